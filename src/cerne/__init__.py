@@ -1,0 +1,1 @@
+"""Cerne: on every model call, only what the model needs now."""

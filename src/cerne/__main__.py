@@ -1,0 +1,3 @@
+from cerne.cli import main
+
+main()

@@ -1,0 +1,24 @@
+"""Delimited blocks for text that Cerne adds to a prompt. What is inside cannot close its own block."""
+
+import re
+from html import escape
+
+_TAG = re.compile(r"<(?=\s*+/?\s*+cerne)", re.IGNORECASE)
+_BLOCK = re.compile(r"<(cerne-[a-z]+)\b[^<>]*>(?:(?!<cerne-).)*?</\1>", re.DOTALL)
+
+
+def block(kind: str, text: str, **attributes: object) -> str:
+    """`text` between <cerne-KIND> tags. Attributes that are None or empty are left out."""
+    shown = {name: " ".join(str(value).split()) for name, value in attributes.items() if value not in (None, "")}
+    opening = "".join(f' {name}="{escape(value)}"' for name, value in shown.items())
+    return f"<cerne-{kind}{opening}>\n{defuse(text)}\n</cerne-{kind}>"
+
+
+def defuse(text: str) -> str:
+    """The text with anything that looks like one of Cerne's tags made inert."""
+    return _TAG.sub("&lt;", text)
+
+
+def without_blocks(text: str) -> str:
+    """What is left when Cerne's own blocks come back inside a message."""
+    return _BLOCK.sub("", text) if "<cerne-" in text else text

@@ -1,0 +1,27 @@
+"""Settings: one optional `cerne.toml`, read once and passed down."""
+
+from pydantic import Field
+
+from cerne.config.base import ModelSettings, Section
+from cerne.config.context import ContextSettings, ProfileSettings
+from cerne.config.knowledge import KnowledgeSettings
+from cerne.config.memory import MemorySettings
+from cerne.config.project import ProjectSettings
+from cerne.config.search import SearchSettings
+from cerne.config.server import ServerSettings
+from cerne.config.tools import ToolSettings
+
+
+class Settings(Section):
+    store: str = "cerne.db"
+    """A path, or a postgresql:// URL."""
+    model: ModelSettings | None = None
+    """A chat model that improves digests and fact extraction. None is required."""
+    context: ContextSettings = Field(default_factory=ContextSettings)
+    profiles: dict[str, ProfileSettings] = Field(default_factory=dict)
+    search: SearchSettings = Field(default_factory=SearchSettings)
+    knowledge: KnowledgeSettings = Field(default_factory=KnowledgeSettings)
+    memory: MemorySettings = Field(default_factory=MemorySettings)
+    tools: ToolSettings = Field(default_factory=ToolSettings)
+    project: ProjectSettings = Field(default_factory=ProjectSettings)
+    server: ServerSettings = Field(default_factory=ServerSettings)

@@ -1,0 +1,7 @@
+"""The `[search]` section."""
+
+from cerne.config.base import Section
+
+
+class SearchSettings(Section):
+    pass

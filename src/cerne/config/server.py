@@ -1,0 +1,7 @@
+"""The `[server]` section."""
+
+from cerne.config.base import Section
+
+
+class ServerSettings(Section):
+    pass

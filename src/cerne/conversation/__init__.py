@@ -1,0 +1,1 @@
+"""Messages, the log, and matching a resent or sliding history to it."""

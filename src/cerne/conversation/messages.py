@@ -1,0 +1,99 @@
+"""One view of a message, whatever its dialect. The wire form is kept beside it, so nothing is lost in reading."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Literal
+
+from cerne import tokens, wire
+from cerne.blocks import without_blocks
+
+Role = Literal["system", "user", "assistant", "tool"]
+
+MESSAGE_OVERHEAD = 4
+CALL_OVERHEAD = 4
+
+_WRAPPERS = "system-reminder|local-command-std(?:out|err)|local-command-caveat|environment_context|ide_[a-z_]+"
+_CLIENT_TEXT = re.compile(rf"<({_WRAPPERS})>.*?(?:</\1>|\Z)", re.DOTALL)
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    id: str
+    name: str
+    arguments: str
+    """JSON text, as a rule; a model can write anything here."""
+
+
+@dataclass(eq=False)
+class Message:
+    """A user's or system's message, one whole reply of the model, or one tool result."""
+
+    role: Role
+    text: str = ""
+    calls: tuple[Call, ...] = ()
+    answers: str | None = None
+    """The id of the call that a tool result answers."""
+    name: str | None = None
+    failed: bool = False
+    thinking: int = 0
+    """The tokens that its reasoning takes: at least 1 if it has any."""
+    opaque: tuple[str, ...] = ()
+    """Hashes of its images, files and unknown blocks."""
+    opaque_tokens: int = 0
+    dialect: str = ""
+    body: bytes = b"[]"
+    """Its wire items, as a JSON list."""
+    _tokens: int = field(default=0, init=False, repr=False)
+
+    @property
+    def items(self) -> list[wire.Json]:
+        """A fresh copy of its wire items."""
+        items: list[wire.Json] = wire.load(self.body)
+        return items
+
+    @property
+    def tokens(self) -> int:
+        if not self._tokens:
+            texts = [self.text, *(part for call in self.calls for part in (call.name, call.arguments))]
+            overhead = MESSAGE_OVERHEAD + CALL_OVERHEAD * len(self.calls)
+            self._tokens = sum(tokens.count_each(texts)) + overhead + self.thinking + self.opaque_tokens
+        return self._tokens
+
+    @property
+    def speech(self) -> str:
+        """What its author said, without the text that clients and Cerne wrap around it."""
+        text = without_blocks(self.text)
+        return (_CLIENT_TEXT.sub("", text) if "<" in text else text).strip()
+
+    @property
+    def full_text(self) -> str:
+        """The text and the calls, as lines."""
+        return "\n".join(filter(None, [self.text, *(f"{call.name}({call.arguments})" for call in self.calls)]))
+
+
+@dataclass(frozen=True, slots=True)
+class Tool:
+    name: str
+    description: str
+    parameters: wire.Json
+    definition: wire.Json
+    tokens: int
+    deferrable: bool
+    """False for a provider's built-in tools, which Cerne leaves alone."""
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    input: int = 0
+    """Every input token, cached or not."""
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.input + other.input,
+            self.output + other.output,
+            self.cache_read + other.cache_read,
+            self.cache_write + other.cache_write,
+        )

@@ -1,0 +1,38 @@
+"""One root, with a branch for each party who must act."""
+
+
+class CerneError(Exception):
+    """Anything that Cerne raises on purpose. The message names the cause."""
+
+
+class ConfigError(CerneError):
+    """A setting is wrong, or an optional extra is missing: the operator must act."""
+
+    @classmethod
+    def missing_extra(cls, extra: str, purpose: str) -> "ConfigError":
+        return cls(f"{purpose} needs the '{extra}' extra. In Cerne's checkout, run: pip install '.[{extra}]'")
+
+
+class InputError(CerneError, ValueError):
+    """A request, an argument or a file is malformed: the caller must act."""
+
+
+class NotFoundError(CerneError, LookupError):
+    """No such handle, report, document or fact for this tenant and user."""
+
+
+class BudgetError(CerneError):
+    """What must be sent does not fit the budget."""
+
+    def __init__(self, needed: int, budget: int, remedy: str) -> None:
+        super().__init__(f"The required items take {needed:,} tokens and the budget is {budget:,}. {remedy}")
+        self.needed = needed
+        self.budget = budget
+
+
+class StoreError(CerneError):
+    """The store is locked, full, damaged, unreachable or from a newer release."""
+
+
+class UpstreamError(CerneError):
+    """A model, an embedder, a tool or a live source failed."""

@@ -1,0 +1,89 @@
+"""What knowledge, memory and skills offer for one call. The context decides which offers go in."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal, Protocol
+
+Need = Literal["required", "conditional", "discardable"]
+
+
+@dataclass(frozen=True, slots=True)
+class Offer:
+    """A piece of text that could be added to the context."""
+
+    key: str
+    """Names this exact content and starts with its category: a new version has a new key."""
+    category: Literal["knowledge", "memory", "skills", "messages"]
+    text: str
+    """As the model will read it, already inside a `cerne.blocks.block`."""
+    label: str
+    """A short name for the report. It must not quote a user's words."""
+    reason: str
+    need: Need = "conditional"
+    score: float = 0.0
+
+
+@dataclass(frozen=True, slots=True)
+class Rejection:
+    """Something that was considered and left out. Neither field may quote a user's words."""
+
+    category: str
+    label: str
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    """What a source may know about the call."""
+
+    text: str
+    """The newest user message."""
+    now: datetime
+    room: int
+    """The tokens that this source's offers may take together."""
+    earlier: tuple[str, ...] = ()
+    """The user's last few messages, oldest first, for reading a follow-up."""
+    topics: tuple[str, ...] = ()
+    """What the conversation's state holds as current, such as the product of interest."""
+    intent: str | None = None
+    """The intent of the previous user message."""
+    user: str | None = None
+    session: str | None = None
+    scope: Mapping[str, str] = field(default_factory=dict)
+    in_view: frozenset[str] = frozenset()
+    """Keys of the offers, and ids of the log's messages, that the model can already see."""
+    visible_text: str = ""
+    """The system prompt and the digest, for leaving out what they already say."""
+
+
+@dataclass(slots=True)
+class Gathered:
+    offers: list[Offer] = field(default_factory=list)
+    """The best first."""
+    rejected: list[Rejection] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+    """Fallbacks that happened, such as lexical search for want of an embedder."""
+    intent: str | None = None
+    tools: tuple[str, ...] = ()
+    """Tools that the intent asks for."""
+    needs_customer: bool = True
+    """False when the intent needs no episodes or facts. Standing instructions apply regardless."""
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """An offer in view no longer holds."""
+
+    key: str
+    reason: str
+    correction: Offer | None = None
+    """What to append, saying what it replaces. None means that the old text must go at once."""
+
+
+class Source(Protocol):
+    def gather(self, question: Question) -> Gathered:
+        """Called once for each new user message."""
+
+    def changes(self, question: Question) -> list[Change]:
+        """Called on every call that has this source's keys in `question.in_view`, so it must be cheap."""

@@ -1,0 +1,70 @@
+"""JSON as providers carry it: lone surrogates and huge integers survive, and nesting is bounded."""
+
+import json
+import re
+from typing import Any
+
+import orjson
+
+from cerne.errors import InputError
+
+Json = dict[str, Any]
+
+MAX_DEPTH = 200
+_TOO_DEEP = f"The JSON is nested more than {MAX_DEPTH} levels deep."
+_SURROGATE = re.compile("[\ud800-\udfff]")
+# Leading whitespace is legal JSON. Here it marks data that orjson would refuse or round.
+_EXOTIC = b" "
+
+
+def dump(value: Any) -> bytes:
+    """Compact JSON that `load` reads back exactly."""
+    try:
+        return orjson.dumps(value)
+    except orjson.JSONEncodeError:
+        check_depth(value)
+    try:
+        return _EXOTIC + json.dumps(value, separators=(",", ":")).encode()
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The value cannot be written as JSON: {error}") from None
+
+
+def load(data: bytes) -> Any:
+    """Read what `dump` wrote. For JSON from outside, use `parse`."""
+    return json.loads(data) if data.startswith(_EXOTIC) else orjson.loads(data)
+
+
+def parse(data: bytes | str) -> Any:
+    """Read JSON from outside, exactly, or raise an InputError that says where it is wrong."""
+    try:
+        return json.loads(data)
+    except RecursionError:
+        raise InputError(_TOO_DEEP) from None
+    except ValueError as error:
+        raise InputError(f"Not valid JSON: {error}") from None
+
+
+def text(value: Any) -> str:
+    """Compact JSON for a model or a person to read."""
+    return dump(value).decode().lstrip()
+
+
+def check_depth(value: Any) -> None:
+    level = [value]
+    for _ in range(MAX_DEPTH):
+        groups = [node.values() if isinstance(node, dict) else node for node in level if isinstance(node, dict | list)]
+        level = [child for group in groups for child in group if isinstance(child, dict | list)]
+        if not level:
+            return
+    raise InputError(_TOO_DEEP)
+
+
+def well_formed(value: str) -> str:
+    """The text with each lone surrogate replaced, so that it can be encoded."""
+    if value.isascii():
+        return value
+    try:
+        value.encode()
+    except UnicodeEncodeError:
+        return _SURROGATE.sub("\ufffd", value)
+    return value
