@@ -1,0 +1,24 @@
+"""What a user's own words say, in Portuguese and English. Pure functions, fast enough to run on every call.
+
+A missed fact is still in the log, where search finds it. An invented one misleads every later conversation.
+So wherever a sentence could be read in two ways, nothing is claimed.
+"""
+
+from cerne.speech.claim import Attribute, Claim
+from cerne.speech.extract import claims_in
+from cerne.speech.letters import fold
+from cerne.speech.revocation import revokes
+from cerne.speech.secrets import mask_secrets
+from cerne.speech.talk import asks_for_work, is_small_talk, language_of
+
+__all__ = [
+    "Attribute",
+    "Claim",
+    "asks_for_work",
+    "claims_in",
+    "fold",
+    "is_small_talk",
+    "language_of",
+    "mask_secrets",
+    "revokes",
+]
