@@ -1,0 +1,148 @@
+"""What the dialects share. Each one fills in how its own items are read and written."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+from cerne import wire
+from cerne.conversation.messages import Call, Message, Role, Usage
+from cerne.dialects import content
+from cerne.errors import InputError
+from cerne.wire import Json
+
+SEARCH_TOOL = "cerne_search_tools"
+_ROLES: dict[str, Role] = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
+
+
+class Dialect(ABC):
+    name: ClassVar[str]
+    history_key: ClassVar[str] = "messages"
+    system_key: ClassVar[str | None] = None
+    text_type: ClassVar[str] = "text"
+    defers_natively: ClassVar[bool] = False
+
+    # Reading
+
+    def history(self, body: Json) -> Any:
+        return body.get(self.history_key)
+
+    def groups(self, items: Any) -> list[list[Json]]:
+        """The wire items that are read together."""
+        return [[item] for item in content.objects(items, self.history_key)]
+
+    def read(self, group: list[Json]) -> list[Message]:
+        return [self.message(group)]
+
+    @abstractmethod
+    def message(self, items: list[Json]) -> Message:
+        """The message whose `body` holds these items."""
+
+    @abstractmethod
+    def reply_items(self, response: Json) -> list[Json]:
+        """A response's output, as a client would send it back."""
+
+    @abstractmethod
+    def usage(self, response: Json) -> Usage: ...
+
+    def is_remote(self, body: Json) -> bool:
+        """Whether the provider holds history that this request continues."""
+        return False
+
+    def reply(self, response: Json) -> Message:
+        try:
+            return self.message(self.reply_items(response))
+        except (LookupError, TypeError, AttributeError):
+            raise InputError(f"This is not a response in the {self.name} dialect.") from None
+
+    # Writing
+
+    def user(self, text: str) -> Message:
+        return self.message([{"role": "user", "content": text}])
+
+    @abstractmethod
+    def assistant(self, text: str, calls: Sequence[Call] = ()) -> Message: ...
+
+    @abstractmethod
+    def result(self, call: Call, text: str, failed: bool = False) -> Message: ...
+
+    @abstractmethod
+    def define(self, name: str, description: str, parameters: Json) -> Json:
+        """A tool definition."""
+
+    def translate(self, message: Message) -> Message:
+        """A message from another dialect, without what only that dialect can carry."""
+        if message.role == "tool":
+            return self.result(Call(message.answers or "", message.name or "", ""), message.text, message.failed)
+        if message.role == "assistant":
+            return self.assistant(message.text or ("" if message.calls else "…"), message.calls)
+        return self.message([{"role": message.role, "content": message.text or "…"}])
+
+    def join(self, messages: Sequence[Message]) -> list[Json]:
+        return [item for message in messages for item in wire.load(message.body)]
+
+    def with_instructions(self, body: Json, text: str) -> Json:
+        """The body with `text` at the end of its system prompt."""
+        key = self.system_key or ""
+        return {**body, key: content.surrounded(body.get(key), "", text, self.text_type)}
+
+    def with_breakpoints(self, body: Json, mark: Json | None) -> Json:
+        """Only Anthropic needs to be told where to cache."""
+        return body
+
+    # Editing one message
+
+    @abstractmethod
+    def without_thinking(self, message: Message) -> Message: ...
+
+    def with_text(self, message: Message, text: str) -> Message:
+        items = message.items
+        holder, key = self.content_slot(items[-1])
+        holder[key] = content.replaced(holder.get(key), text, self.text_type)
+        return self.message(items)
+
+    def with_notes(self, message: Message, before: str = "", after: str = "") -> Message:
+        items = message.items
+        holder, key = self.content_slot(items[-1])
+        holder[key] = content.surrounded(holder.get(key), before, after, self.text_type)
+        return self.message(items)
+
+    def content_slot(self, item: Json) -> tuple[Json, str]:
+        """Where the text of a user's message or of a tool result is."""
+        return item, "content"
+
+    def holds_text(self, message: Message) -> bool:
+        """False for the results of built-in tools that have a shape of their own."""
+        return True
+
+    # The provider's own way of deferring tools
+
+    def native_search(self, description: str, parameters: Json) -> Json:
+        return self.define(SEARCH_TOOL, description, parameters)
+
+    def deferred(self, definitions: Sequence[Json]) -> list[Json]:
+        """What stays in `tools` for the definitions that are not loaded."""
+        return []
+
+    def loaded(self, call: Call, definitions: Sequence[Json]) -> Message:
+        """A search result that makes the provider load these tools."""
+        raise NotImplementedError
+
+
+def role_of(item: Json) -> Role:
+    role = content.string(item, "role")
+    if role not in _ROLES:
+        raise InputError(f"Unknown role {role[:40]!r}.")
+    return _ROLES[role]
+
+
+def number(holder: Any, *path: str) -> int:
+    """A count in a usage object. Servers leave any of them out, or null."""
+    for key in path:
+        holder = holder.get(key) if isinstance(holder, dict) else None
+    return holder if isinstance(holder, int) else 0
+
+
+def openai_usage(response: Json, read: str, written: str) -> Usage:
+    usage, details = response.get("usage"), f"{read}_details"
+    cached = number(usage, details, "cached_tokens"), number(usage, details, "cache_write_tokens")
+    return Usage(number(usage, read), number(usage, written), *cached)

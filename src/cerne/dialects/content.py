@@ -1,0 +1,101 @@
+"""A message's content, which every dialect gives as a string or as a list of typed parts."""
+
+import hashlib
+from dataclasses import dataclass, field
+from typing import Any
+
+from cerne import tokens, wire
+from cerne.errors import InputError
+from cerne.wire import Json
+
+TEXT_TYPES = ("text", "input_text", "output_text")
+IMAGE_TOKENS = 1600  # a large image on most models; reported usage corrects the estimate
+LOW_DETAIL_TOKENS = 85
+FILE_BYTES_PER_TOKEN = 50
+_FILE_TYPES = ("document", "file", "input_file", "input_audio")
+
+
+@dataclass
+class Content:
+    """Collects the parts of one message."""
+
+    texts: list[str] = field(default_factory=list)
+    opaque: list[str] = field(default_factory=list)
+    opaque_tokens: int = 0
+
+    def add(self, content: Any) -> "Content":
+        for part in parts_of(content):
+            if is_text(part):
+                self.texts.append(string(part, "text"))
+            else:
+                self.add_opaque(part)
+        return self
+
+    def add_opaque(self, part: Json) -> None:
+        # SDKs add nulls when they replay a block, and that does not make it another block.
+        data = wire.dump(dict(sorted((key, value) for key, value in part.items() if value is not None)))
+        self.opaque.append(hashlib.blake2b(data, digest_size=8).hexdigest())
+        self.opaque_tokens += _estimate(part, data)
+
+    def fields(self) -> dict[str, Any]:
+        return {"text": "\n".join(self.texts), "opaque": tuple(self.opaque), "opaque_tokens": self.opaque_tokens}
+
+
+def parts_of(content: Any, text_type: str = "text") -> list[Json]:
+    if content is None or content == "":
+        return []
+    if isinstance(content, str):
+        return [{"type": text_type, "text": content}]
+    return objects(content, "content")
+
+
+def is_text(part: Json) -> bool:
+    return part.get("type") in TEXT_TYPES
+
+
+def replaced(content: Any, text: str, text_type: str) -> str | list[Json]:
+    """The content with `text` in place of all its text. Other parts stay."""
+    if not isinstance(content, list):
+        return text
+    first = next((index for index, part in enumerate(content) if is_text(part)), len(content))
+    return [*content[:first], {"type": text_type, "text": text}, *(p for p in content[first:] if not is_text(p))]
+
+
+def surrounded(content: Any, before: str, after: str, text_type: str) -> str | list[Json]:
+    if not isinstance(content, list):
+        return "\n\n".join(filter(None, (before, content, after)))
+    return [*parts_of(before, text_type), *content, *parts_of(after, text_type)]
+
+
+def objects(value: Any, name: str) -> list[Json]:
+    if not isinstance(value, list):
+        raise InputError(f"'{name}' must be a list, not {_kind(value)}.")
+    for index, item in enumerate(value):
+        if not isinstance(item, dict):
+            raise InputError(f"'{name}[{index}]' must be an object, not {_kind(item)}.")
+    return value
+
+
+def string(holder: Any, key: str) -> str:
+    value = holder.get(key) if isinstance(holder, dict) else None
+    if not isinstance(value, str):
+        raise InputError(f"'{key}' must be a string, not {_kind(value)}.")
+    return value
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else "" if value is None else wire.text(value)
+
+
+def _kind(value: Any) -> str:
+    kinds = {type(None): "null", str: "a string", list: "a list", dict: "an object", bool: "a boolean"}
+    return kinds.get(type(value), "a number" if isinstance(value, int | float) else type(value).__name__)
+
+
+def _estimate(part: Json, data: bytes) -> int:
+    kind = str(part.get("type"))
+    if "image" in kind or "screenshot" in kind:
+        return LOW_DETAIL_TOKENS if b'"detail":"low"' in data else IMAGE_TOKENS
+    if kind in _FILE_TYPES and b'"text/plain"' not in data:
+        return max(IMAGE_TOKENS, len(data) // FILE_BYTES_PER_TOKEN)
+    return tokens.count(data.decode())

@@ -1,0 +1,164 @@
+"""A provider's request body, decoded. Clients resend most of it on every call, so what was read is remembered."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from cerne import tokens, wire
+from cerne.conversation.messages import Message, Tool
+from cerne.dialects import detect, dialect_named
+from cerne.dialects.base import Dialect, number
+from cerne.dialects.content import as_text, objects
+from cerne.errors import InputError
+from cerne.lru import Lru
+from cerne.wire import Json
+
+MAX_MESSAGES = 200_000
+REQUEST_OVERHEAD = 3
+REMEMBERED_BYTES = 24_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Toolset:
+    """One list of definitions. The same list decodes to the same object, so it can key a cache."""
+
+    tools: tuple[Tool, ...]
+    data: bytes
+
+    @cached_property
+    def by_name(self) -> dict[str, Tool]:
+        return {tool.name: tool for tool in self.tools}
+
+    @cached_property
+    def tokens(self) -> int:
+        return sum(tool.tokens for tool in self.tools)
+
+    @cached_property
+    def client_defers(self) -> bool:
+        return any(
+            t.definition.get("defer_loading") or "tool_search" in str(t.definition.get("type")) for t in self.tools
+        )
+
+
+@dataclass(frozen=True)
+class Request:
+    dialect: Dialect
+    body: Json
+    preamble: list[Message]
+    """The system prompt, where it is a field of the body."""
+    leading: list[Message]
+    """The system prompt, where it opens the list of messages."""
+    messages: list[Message]
+    toolset: Toolset
+
+    @property
+    def model(self) -> str:
+        return as_text(self.body.get("model"))
+
+    @property
+    def remote(self) -> bool:
+        return self.dialect.is_remote(self.body)
+
+    @property
+    def max_output(self) -> int:
+        return max(number(self.body, key) for key in ("max_tokens", "max_completion_tokens", "max_output_tokens"))
+
+    @cached_property
+    def system(self) -> str:
+        return "\n\n".join(message.text for message in (*self.preamble, *self.leading))
+
+    @cached_property
+    def system_tokens(self) -> int:
+        """With the schema of a structured output, which the model reads too."""
+        formats = [self.body[key] for key in ("response_format", "text", "output_config") if self.body.get(key)]
+        schemas = tokens.count(wire.text(formats)) if formats else 0
+        return REQUEST_OVERHEAD + schemas + sum(message.tokens for message in (*self.preamble, *self.leading))
+
+    @cached_property
+    def tokens(self) -> int:
+        return self.system_tokens + self.toolset.tokens + sum([message.tokens for message in self.messages])
+
+    @property
+    def forced_tools(self) -> set[str]:
+        choice = self.body.get("tool_choice")
+        if not isinstance(choice, dict):
+            return set()
+        allowed = choice.get("allowed_tools", choice)
+        listed = allowed.get("tools") if isinstance(allowed, dict) else None
+        named = listed if isinstance(listed, list) else [choice]
+        return {as_text(_function_in(each).get("name")) for each in named if isinstance(each, dict)} - {""}
+
+    @cached_property
+    def cache_mark(self) -> Json | None:
+        """The client's last breakpoint among the messages."""
+        return next((message.cache_mark for message in reversed(self.messages) if message.cache_mark), None)
+
+    def encode(self, messages: Sequence[Message], tools: list[Json] | None = None) -> Json:
+        """This request with other messages and tools. Every other field passes through."""
+        body = {**self.body, self.dialect.history_key: self.dialect.join([*self.leading, *messages])}
+        if tools:
+            body["tools"] = wire.load(wire.dump(tools))
+        elif tools is not None and self.toolset.tools:
+            body = {k: v for k, v in body.items() if k not in ("tools", "tool_choice", "parallel_tool_calls")}
+        return body
+
+
+class Decoder:
+    def __init__(self) -> None:
+        self._messages: Lru[tuple[str, bytes], list[Message]] = Lru(REMEMBERED_BYTES)
+        self._toolsets: Lru[bytes, Toolset] = Lru(REMEMBERED_BYTES // 4)
+
+    def decode(self, body: Any, dialect: str | None = None) -> Request:
+        if not isinstance(body, dict):
+            raise InputError(f"A request must be a JSON object (a dict), not {type(body).__name__}.")
+        spoken = dialect_named(dialect) if dialect else detect(body)
+        messages = self._read(spoken, spoken.history(body))
+        if not messages and not (spoken.is_remote(body) or body.get("prompt")):
+            raise InputError(f"'{spoken.history_key}' must hold at least one message.")
+        system = body.get(spoken.system_key) if spoken.system_key else None
+        preamble = self._read(spoken, [{"role": "system", "content": system}]) if system else []
+        start = next((index for index, message in enumerate(messages) if message.role != "system"), len(messages))
+        return Request(spoken, body, preamble, messages[:start], messages[start:], self._toolset(body.get("tools")))
+
+    def forget(self) -> None:
+        self._messages.clear()
+
+    def _read(self, dialect: Dialect, items: Any) -> list[Message]:
+        if isinstance(items, list) and len(items) > MAX_MESSAGES:
+            raise InputError(f"A request may hold at most {MAX_MESSAGES:,} messages.")
+        messages: list[Message] = []
+        index = 0
+        for group in dialect.groups(items):
+            try:
+                key = (dialect.name, wire.dump(group))
+                messages += self._messages.get(key) or self._messages.put(key, dialect.read(group), len(key[1]) + 300)
+            except InputError as error:
+                raise InputError(f"{dialect.history_key}[{index}]: {error}") from None
+            index += len(group)
+        return messages
+
+    def _toolset(self, definitions: Any) -> Toolset:
+        data = wire.dump([] if definitions is None else objects(definitions, "tools"))
+        if known := self._toolsets.get(data):
+            return known
+        return self._toolsets.put(data, Toolset(tuple(map(read_tool, wire.load(data))), data), len(data))
+
+
+def read_tool(definition: Json) -> Tool:
+    function = _function_in(definition)
+    parameters = function.get("parameters") or function.get("input_schema")
+    return Tool(
+        name=as_text(function.get("name") or definition.get("type")),
+        description=as_text(function.get("description")),
+        parameters=parameters if isinstance(parameters, dict) else {},
+        definition=definition,
+        tokens=tokens.count(json.dumps(definition)),
+        deferrable="name" in function and definition.get("type") in (None, "function", "custom"),
+    )
+
+
+def _function_in(holder: Json) -> Json:
+    inner = holder.get("function") or holder.get("custom")
+    return inner if isinstance(inner, dict) else holder
