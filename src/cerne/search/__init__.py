@@ -1,0 +1,1 @@
+"""One analyser, embedder and index for knowledge, memory and tools."""

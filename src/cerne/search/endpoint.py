@@ -1,0 +1,52 @@
+"""Any OpenAI-compatible `/embeddings`."""
+
+import os
+from collections.abc import Sequence
+
+import httpx2
+
+from cerne import wire
+from cerne.config.search import SearchSettings
+from cerne.errors import UpstreamError
+from cerne.search.vectors import Vector, unit
+
+BATCH = 64
+_BAD_INPUT = (400, 413, 422)
+
+
+class EndpointEmbedder:
+    def __init__(self, settings: SearchSettings) -> None:
+        self._settings = settings
+        key = os.environ.get(settings.key_env or "")
+        self._client = httpx2.Client(headers={"authorization": f"Bearer {key}"} if key else {})
+
+    def embed(self, texts: Sequence[str], *, urgent: bool) -> list[Vector | None]:
+        timeout = self._settings.timeout * (1 if urgent else 10)
+        return [vector for at in range(0, len(texts), BATCH) for vector in self._batch(texts[at : at + BATCH], timeout)]
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _batch(self, texts: Sequence[str], timeout: float) -> list[Vector | None]:
+        response = self._post(texts, timeout)
+        if response.status_code in _BAD_INPUT:  # one text can spoil a batch, so halve it until that one is alone
+            half = len(texts) // 2
+            return self._batch(texts[:half], timeout) + self._batch(texts[half:], timeout) if half else [None]
+        if not response.is_success:
+            raise UpstreamError(f"the embeddings endpoint answered with status {response.status_code}")
+        try:
+            items = wire.parse(response.content)["data"]
+            found = {item.get("index", position): item["embedding"] for position, item in enumerate(items)}
+            return [unit(found.get(position) or ()) for position in range(len(texts))]
+        except (ValueError, LookupError, TypeError, AttributeError):
+            raise UpstreamError("the embeddings endpoint answered in an unexpected shape") from None
+
+    def _post(self, texts: Sequence[str], timeout: float) -> httpx2.Response:
+        settings = self._settings
+        body: wire.Json = {"model": settings.model, "input": list(texts)}
+        if settings.dimensions:
+            body["dimensions"] = settings.dimensions
+        try:
+            return self._client.post(f"{str(settings.url).rstrip('/')}/embeddings", json=body, timeout=timeout)
+        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+            raise UpstreamError(f"the embeddings endpoint failed ({type(error).__name__})") from None

@@ -1,0 +1,138 @@
+"""A hybrid index in memory. It gives every signal for every item, and leaves the ranking to its user."""
+
+import math
+import threading
+from array import array
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cerne.search.analyser import terms
+from cerne.search.vectors import Vector
+
+Scores: TypeAlias = NDArray[np.float32]
+"""One number for each item, in the order in which they were added."""
+
+K1, B = 1.2, 0.75
+
+
+@dataclass(frozen=True, slots=True)
+class Match:
+    bm25: Scores
+    cosine: Scores
+    """0 where `embedded` is false."""
+    coverage: Scores
+    """The share of the query's words that the item has, weighted by rarity. Words in no item count against all."""
+    embedded: NDArray[np.bool_]
+    """Whether both the query and the item have a vector."""
+
+    def relevance(self) -> Scores:
+        """From 0 to 1 and comparable across queries, so that it can have a threshold. A cosine alone is not."""
+        return np.where(self.embedded, (np.maximum(self.cosine, 0) + self.coverage) / 2, self.coverage)
+
+    def blend(self, semantic: float = 0.5) -> Scores:
+        """For ranking within one query: standardised cosine and BM25, with this share given to the cosine."""
+        return semantic * standardised(self.cosine, self.embedded) + (1 - semantic) * standardised(self.bm25)
+
+
+def standardised(scores: Scores, where: NDArray[np.bool_] | None = None) -> Scores:
+    """Standard deviations from the mean. Items outside `where` take no part, and get 0."""
+    known = scores if where is None else scores[where]
+    spread = float(known.std()) if len(known) else 0.0
+    if spread < 1e-6:
+        return np.zeros_like(scores)
+    result: Scores = (scores - known.mean()) / np.float32(spread)
+    return result if where is None else result * where
+
+
+def best(scores: Scores, limit: int) -> list[int]:
+    """The positions of the highest scores, the best first. Ties go to the earlier item."""
+    if limit <= 0:
+        return []
+    floor = np.partition(scores, -limit)[-limit] if limit < len(scores) else -np.inf
+    chosen = np.flatnonzero(scores >= floor)
+    return [int(position) for position in chosen[np.argsort(-scores[chosen], kind="stable")[:limit]]]
+
+
+class Index:
+    """Items are known by position, and only appended. Safe to share between threads."""
+
+    def __init__(self) -> None:
+        self._postings: dict[str, array[int]] = {}  # position, count, position, count...
+        self._lengths = array("i")
+        self._vectors: NDArray[np.float32] = np.zeros((0, 0), np.float32)  # with spare rows
+        self._embedded = bytearray()
+        self._lock = threading.Lock()
+
+    def __len__(self) -> int:
+        return len(self._lengths)
+
+    def add(self, texts: Iterable[str], vectors: Sequence[Vector | None] | None = None) -> range:
+        """Returns the new items' positions."""
+        counts = [Counter(terms(text)) for text in texts]
+        with self._lock:
+            positions = range(len(self), len(self) + len(counts))
+            for position, counted in zip(positions, counts, strict=True):
+                for term, count in counted.items():
+                    if term not in self._postings:
+                        self._postings[term] = array("i")
+                    self._postings[term].extend((position, count))
+                self._lengths.append(counted.total())
+                self._embedded.append(False)
+        if vectors is not None:
+            self.set_vectors(positions, vectors)
+        return positions
+
+    def set_vector(self, position: int, vector: Vector | None) -> None:
+        self.set_vectors([position], [vector])
+
+    def set_vectors(self, positions: Iterable[int], vectors: Iterable[Vector | None]) -> None:
+        """The first vector fixes the size. One of another size counts as missing."""
+        with self._lock:
+            for position, vector in zip(positions, vectors, strict=True):
+                self._embedded[position] = False
+                if vector is not None and self._vectors.shape[1] in (0, len(vector)):
+                    self._make_room(len(vector))
+                    self._vectors[position] = vector
+                    self._embedded[position] = True
+
+    def vector(self, position: int) -> Vector | None:
+        return self._vectors[position] if self._embedded[position] else None
+
+    def match(self, text: str, vector: Vector | None = None) -> Match:
+        wanted = dict.fromkeys(terms(text))
+        with self._lock:
+            lengths, embedded = np.array(self._lengths, np.float32), np.array(self._embedded, np.bool_)
+            postings = [np.array(self._postings.get(term, ()), np.intp).reshape(-1, 2) for term in wanted]
+            vectors = self._vectors[: len(lengths)]
+        bm25, coverage = _lexical(postings, lengths)
+        cosine = np.zeros_like(lengths)
+        if vector is None or len(vector) != vectors.shape[1]:
+            return Match(bm25, cosine, coverage, np.zeros_like(embedded))
+        cosine[: len(vectors)] = vectors @ vector
+        return Match(bm25, cosine * embedded, coverage, embedded)
+
+    def _make_room(self, size: int) -> None:
+        held = len(self._vectors)
+        if held < len(self):
+            grown = np.zeros((max(len(self), held * 3 // 2), size), np.float32)
+            if held:
+                grown[:held] = self._vectors
+            self._vectors = grown
+
+
+def _lexical(postings: list[NDArray[np.intp]], lengths: Scores) -> tuple[Scores, Scores]:
+    bm25, coverage = np.zeros_like(lengths), np.zeros_like(lengths)
+    usual = max(float(lengths.mean()), 1.0) if len(lengths) else 1.0
+    total = 0.0
+    for posting in postings:
+        items, counts = posting.T
+        rarity = math.log(1 + (len(lengths) - len(items) + 0.5) / (len(items) + 0.5))
+        bm25[items] += rarity * counts * (K1 + 1) / (counts + K1 * (1 - B + B * lengths[items] / usual))
+        coverage[items] += rarity
+        total += rarity
+    return bm25, coverage / np.float32(total or 1)
