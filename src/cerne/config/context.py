@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from cerne.config.base import Section
 
@@ -25,6 +25,8 @@ class ContextSettings(Section):
     """The hard limit for a whole request. By default, the model's window less its output reserve."""
     workload: Literal["auto", "chat", "agent"] = "auto"
     """`auto` picks `agent` for known coding clients, or when tool calls clearly outnumber user messages."""
+    digest: bool = True
+    """False leaves history exactly as it was sent, unless the budget forces a digest."""
     history_target: PositiveInt | None = None
     """The soft limit for history. By default 5,000 tokens for chat and 40% of the window for agents."""
     keep_turns: PositiveInt = 3
@@ -35,7 +37,7 @@ class ContextSettings(Section):
     """`whole` says that clients always send everything, so an unknown start is a new branch, never a continuation."""
     max_result_tokens: PositiveInt = 8000
     """Longer tool output is cut at whole lines. Code is cut only when the budget forces it."""
-    prune: dict[str, PruneRule] = {}
+    prune: dict[str, PruneRule] = Field(default_factory=dict)
     """Rules by tool name, as `[context.prune.NAME]`. Names may use `*`."""
     retention_days: PositiveInt = 90
     """Conversations idle for this long are deleted."""

@@ -22,6 +22,7 @@ class Call:
     name: str
     arguments: str
     """JSON text, as a rule; a model can write anything here."""
+    kind: str = "function"
 
 
 @dataclass(eq=False)
@@ -43,6 +44,10 @@ class Message:
     dialect: str = ""
     body: bytes = b"[]"
     """Its wire items, as a JSON list."""
+    cache_mark: wire.Json | None = None
+    """The cache breakpoint that the client put on it, which is kept out of `body`."""
+    fingerprint: str = field(default="", init=False, repr=False)
+    """What the log knows it by, once the log has seen it."""
     _tokens: int = field(default=0, init=False, repr=False)
 
     @property

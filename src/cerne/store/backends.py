@@ -134,7 +134,8 @@ class Postgres:
 
     @contextmanager
     def transaction(self) -> Iterator[sa.Connection]:
-        with self.engine.connect().execution_options(isolation_level="READ COMMITTED") as connection:
+        with self.engine.connect() as connection:
+            connection.execution_options(isolation_level="READ COMMITTED")
             with connection.begin():
                 yield connection
 

@@ -1,0 +1,1 @@
+"""Deciding what one call sends: gather, vet, fit, arrange, and say why."""
