@@ -5,6 +5,7 @@ import pytest
 import sqlalchemy as sa
 
 from cerne.store import Store
+from tests.fake_provider import FakeProvider
 
 POSTGRES = os.environ.get("CERNE_TEST_POSTGRES")
 
@@ -36,3 +37,10 @@ def store(location):
     store = Store(location)
     yield store
     store.close()
+
+
+@pytest.fixture
+def provider():
+    """The strict fake provider, serving on a loopback socket."""
+    with FakeProvider().serving() as provider:
+        yield provider
