@@ -1,7 +1,65 @@
 """The `[memory]` section."""
 
+import re
+from typing import Annotated
+from zoneinfo import ZoneInfo
+
+from pydantic import Field, PositiveInt, field_validator
+
 from cerne.config.base import Section
 
 
+class AttributeSettings(Section):
+    """Something that a team wants to know about its users, as `[memory.attributes.NAME]`."""
+
+    single: bool = True
+    """Whether a newer value replaces the older one, as with a plan. Otherwise values add up, as with allergies."""
+    cues: tuple[str, ...] = ()
+    """Words that users say just before the value, such as "placa" or "shoe size"."""
+    pattern: str | None = None
+    """A regular expression that the value matches."""
+    label: str | None = None
+    """What the model reads before the value. By default, the attribute's name."""
+    days: PositiveInt | None = None
+    """A value not repeated for this long expires. By default, `fact_days`."""
+
+    @field_validator("pattern")
+    @classmethod
+    def _compiles(cls, pattern: str | None) -> str | None:
+        try:
+            re.compile(pattern or "")
+        except re.error as error:
+            raise ValueError(f"not a regular expression: {error}") from None
+        return pattern
+
+
 class MemorySettings(Section):
-    pass
+    threshold: Annotated[float, Field(ge=0, le=1)] = 0.4
+    """Nothing is recalled unless some item is this relevant. `cerne calibrate` suggests a value."""
+    timezone: str = "UTC"
+    """Where users are, such as "America/Sao_Paulo", for turns whose time comes in UTC or without an offset."""
+    profile: tuple[str, ...] = ("name", "plan")
+    """Attributes whose current values every conversation gets, whatever it is about."""
+    instruction_tokens: PositiveInt = 400
+    """The cap on standing instructions in one call. Past it, the newest stay."""
+    episode_days: PositiveInt = 730
+    """Turns are deleted this long after they were stored. The facts learned from them stay."""
+    fact_days: PositiveInt | None = None
+    """A fact not repeated for this long expires. By default, facts hold until they are replaced."""
+    instruction_days: PositiveInt | None = None
+    """A standing instruction not repeated for this long expires. By default, it holds until it is revoked."""
+    audit_days: PositiveInt = 730
+    """Audit records are deleted after this long."""
+    worker: bool = True
+    """Do the background work in a thread of this process. Turn it off when `cerne memory worker` runs apart."""
+    attributes: dict[str, AttributeSettings] = Field(default_factory=dict)
+    """The team's own attributes, over the built-in ones."""
+
+    @field_validator("timezone")
+    @classmethod
+    def _is_a_zone(cls, name: str) -> str:
+        try:
+            ZoneInfo(name)
+        except (LookupError, ValueError, OSError):
+            raise ValueError(f"'{name}' is not a time zone; write it like America/Sao_Paulo") from None
+        return name

@@ -1,0 +1,22 @@
+"""What outlives a conversation, per user: episodes, facts and standing instructions."""
+
+from cerne.memory.api import Memory
+from cerne.memory.erasure import LogEraser
+from cerne.memory.extract import attributes_from
+from cerne.memory.results import AuditRecord, Authority, Counts, Fact, ParkedJob, Recall, Recalled, Stats
+from cerne.memory.service import MemoryService
+
+__all__ = [
+    "AuditRecord",
+    "Authority",
+    "Counts",
+    "Fact",
+    "LogEraser",
+    "Memory",
+    "MemoryService",
+    "ParkedJob",
+    "Recall",
+    "Recalled",
+    "Stats",
+    "attributes_from",
+]

@@ -1,0 +1,242 @@
+"""One tenant's memory: the public face of this package."""
+
+import secrets
+import time
+from collections.abc import Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+import sqlalchemy as sa
+
+from cerne import tokens, wire
+from cerne.clock import from_seconds
+from cerne.conversation.messages import Message
+from cerne.dialects import read_messages
+from cerne.errors import InputError
+from cerne.memory import episodes, lines, manual, overview, transfer
+from cerne.memory.episodes import Episode, local
+from cerne.memory.jobs import Stage, spans_of
+from cerne.memory.lines import Line
+from cerne.memory.offering import Offering
+from cerne.memory.owners import Owner, owners_where
+from cerne.memory.recall import Search, Seen
+from cerne.memory.results import AuditRecord, Authority, Counts, Fact, ParkedJob, Recall, Recalled, Stats
+from cerne.memory.view import View, held_at
+from cerne.offers import Change, Gathered, Question
+from cerne.speech import Claim
+from cerne.store.tables import memory as tables
+
+if TYPE_CHECKING:
+    from cerne.memory.service import MemoryService
+
+_FLUSH_POLL_SECONDS = 0.01
+
+
+class Memory:
+    def __init__(self, service: "MemoryService", tenant: str) -> None:
+        self._service = service
+        self._store = service.store
+        self.tenant = tenant
+
+    # Writing
+
+    def add(self, messages: Sequence[Any], *, user: str, session: str | None = None, at: datetime | None = None) -> int:
+        """Store new messages, in any dialect, and return how many were speech. Facts follow in the background.
+
+        With `at`, repeating a call adds nothing.
+        """
+        owner, when = self._owner(user), local(at, self._service.zone)
+        call = (owner.id, str(session or ""), str(when.timestamp()) if at else secrets.token_hex(8))
+        said = [
+            (self._store.keyed_hash(*call, str(number), message.role, message.text)[:16], message)
+            for number, message in enumerate(read_messages(messages))
+        ]
+        stored = self.record(said, user=user, session=session, at=when)
+        self.wake()
+        return stored
+
+    def record(self, said: Sequence[tuple[str, Message]], *, user: str, session: str | None, at: datetime) -> int:
+        """For the engine: store messages by their ids in the log, inside its transaction. Call `wake` after it."""
+        spoken = episodes.spoken(said, str(session or ""), local(at, self._service.zone))
+        return episodes.save(self._owner(user), self._service.queue, spoken)
+
+    def wake(self) -> None:
+        self._service.start()
+
+    def flush(self, *, timeout: float | None = None) -> bool:
+        """Do and await the background work that is due. False if time ran out. Failed jobs show in `stats`."""
+        deadline = None if timeout is None else time.monotonic() + timeout
+        while self._service.queue.is_busy(self._whose()):
+            if deadline is not None and time.monotonic() >= deadline:
+                return False
+            if not self._service.processor.step():
+                time.sleep(_FLUSH_POLL_SECONDS)
+        return True
+
+    def remember(
+        self,
+        text: str,
+        *,
+        user: str,
+        attribute: str | None = None,
+        authority: Authority = "operator",
+        at: datetime | None = None,
+    ) -> list[Fact]:
+        """Store a fact or an instruction at once. With `attribute`, the text is its value.
+
+        What a model asks to remember is "inferred": it replaces nothing that a person said, and is never an order.
+        """
+        claims = manual.understood(manual.checked(text), attribute, self.history(user=user), self._service.attributes)
+        return self._write(user, claims, authority, at)
+
+    def edit(self, id: str, text: str, *, user: str, at: datetime | None = None) -> Fact:
+        """Replace a fact with the operator's version. The old one stays in the history."""
+        old = manual.find(self.history(user=user), id)
+        claims = manual.edited(old, manual.checked(text), self._service.attributes)
+        when = local(at, self._service.zone) if at else max(local(None, self._service.zone), old.confirmed_at)
+        return self._write(user, claims, "operator", when, old.speaker)[-1]
+
+    # Reading
+
+    def recall(self, query: str, *, user: str, budget: int = 1000, now: datetime | None = None) -> Recall:
+        """What is relevant to the query, within `budget` tokens. `now` anchors "last week", and never filters."""
+        if not isinstance(budget, int) or budget < 0:
+            raise InputError("The budget is a number of tokens, zero or more.")
+        with self._service.views.of(self._owner(user)) as view:
+            search = self._search(view, query, now)
+            if search is None:
+                return Recall()
+            chosen = search.choose(self._service.settings.threshold, budget, self._service.zone)
+        view.owner.audit("recall", "recall", [line.item.id for line in chosen])
+        text = lines.render(chosen)
+        return Recall(text, tuple(map(_recalled, chosen)), tokens.count(text), tuple(search.notices))
+
+    def relevance(self, query: str, *, user: str, now: datetime | None = None) -> float:
+        """The best item's relevance, from 0 to 1: what `memory.threshold` is compared with."""
+        with self._service.views.of(self._owner(user)) as view:
+            search = self._search(view, query, now)
+        return search.relevance if search else 0.0
+
+    def facts(self, *, user: str, as_of: datetime | None = None) -> list[Fact]:
+        """The facts and standing instructions that hold now, or that held at `as_of`. The oldest first."""
+        if as_of is None:
+            return [fact for fact in self.history(user=user) if fact.status == "current"]
+        then = local(as_of, self._service.zone).timestamp()
+        return [fact for fact in self.history(user=user) if held_at(fact, then)]
+
+    def history(self, *, user: str, attribute: str | None = None) -> list[Fact]:
+        """Every version, the oldest first."""
+        with self._service.views.of(self._owner(user)) as view:
+            return [fact for fact in view.facts.all if attribute in (None, fact.attribute)]
+
+    def gather(self, question: Question, *, customer_data: bool = True) -> Gathered:
+        """For the engine: the offers for one call. Without `customer_data`, standing instructions only."""
+        if not question.user:
+            return Gathered()
+        service = self._service
+        with service.views.of(self._owner(question.user)) as view:
+            offering = Offering(view, question, service.settings, service.zone)
+            gathered = offering.gather(service.embeddings, service.attributes, customer_data)
+        view.owner.audit("recall", "context", [line.item.id for line in offering.offered])
+        return gathered
+
+    def changes(self, question: Question) -> list[Change]:
+        """For the engine: the offers in view that no longer hold."""
+        if not question.user:
+            return []
+        with self._service.views.of(self._owner(question.user)) as view:
+            return Offering(view, question, self._service.settings, self._service.zone).changes()
+
+    # Erasing. Each of these also reaches the log, and the same user in the tenant's compartments.
+
+    def forget(self, id: str, *, user: str) -> Counts:
+        """Erase a fact with the sentences that state it and every mention of its value, or a turn with its facts."""
+        return self._erased(self._service.eraser.item(self._owner(user), id))
+
+    def forget_text(self, text: str, *, user: str) -> Counts:
+        """Erase a phrase wherever it occurs, with any fact whose value holds it."""
+        return self._erased(self._service.eraser.text(self._owner(user), text))
+
+    def forget_user(self, user: str) -> Counts:
+        return self._erased(self._service.eraser.user(self._owner(user)))
+
+    # Operating
+
+    def users(self) -> list[str]:
+        return [owner.user for owner in owners_where(self._store, self._whose())]
+
+    def export(self, *, user: str) -> wire.Json:
+        """All that memory holds about a user, as plain JSON values."""
+        return transfer.export(self._owner(user))
+
+    def restore(self, data: wire.Json, *, user: str | None = None) -> Counts:
+        """Import what `export` gave, for its own user or for `user`. Doing so twice adds nothing."""
+        counts = transfer.restore(self._store, self.tenant, user, self._service.queue, data, self._service.embeds)
+        self.wake()
+        return counts
+
+    def rebuild(self, *, user: str | None = None) -> int:
+        """Queue every stored turn to be read and indexed again, and return how many. Edits and erasures stay."""
+        total = 0
+        for owner in owners_where(self._store, self._whose(user)):
+            with self._store.write() as connection:
+                version = owner.advance(connection)
+                query = sa.select(tables.episodes.c.number).where(tables.episodes.c.owner == owner.id)
+                numbers = sorted(connection.scalars(query))
+                self._service.queue.add(connection, owner, Stage.EXTRACT, spans_of(numbers or [version]))
+                owner.audit("rebuild", "operator", count=len(numbers))
+                owner.drop_if_empty(connection)
+            total += len(numbers)
+        self.wake()
+        return total
+
+    def stats(self, *, user: str | None = None) -> Stats:
+        return overview.stats(self._store, self._whose(user), self._service.embeddings.identity)
+
+    def audit(self, *, user: str | None = None, limit: int = 100) -> list[AuditRecord]:
+        """The newest first. A forgotten user's records are still found by their id."""
+        which = tables.audit.c.tenant == self.tenant if user is None else tables.audit.c.owner == self._owner(user).id
+        return overview.audit(self._store, which, max(limit, 0))
+
+    def parked(self) -> list[ParkedJob]:
+        """Jobs that kept failing, and wait for `retry`."""
+        return overview.parked(self._store, self._whose())
+
+    def retry(self) -> int:
+        """Make every parked or failing job due now, and return how many."""
+        count = self._service.queue.retry(self._whose())
+        self.wake()
+        return count
+
+    def _owner(self, user: str) -> Owner:
+        return Owner.of(self._store, self.tenant, user)
+
+    def _whose(self, user: str | None = None) -> sa.ColumnElement[bool]:
+        return tables.owners.c.tenant == self.tenant if user is None else tables.owners.c.id == self._owner(user).id
+
+    def _search(self, view: View, query: str, now: datetime | None) -> Search | None:
+        if not isinstance(query, str):
+            raise InputError(f"A query is a string, not {type(query).__name__}.")
+        if not (view.episodes or view.facts.current) or not query.strip():
+            return None
+        return Search(view, self._service.embeddings, query, local(now, self._service.zone), Seen())
+
+    def _write(
+        self, user: str, claims: list[Claim], authority: Authority, at: datetime | None, speaker: str = ""
+    ) -> list[Fact]:
+        queue = self._service.queue if self._service.embeds else None
+        facts = manual.write(self._owner(user), queue, claims, authority, local(at, self._service.zone), speaker)
+        self.wake()
+        return facts
+
+    def _erased(self, counts: Counts) -> Counts:
+        self._service.views.clear()
+        self._store.scrub()
+        return counts
+
+
+def _recalled(line: Line) -> Recalled:
+    item = line.item
+    if isinstance(item, Episode):
+        return Recalled(item.id, "episode", line.text, from_seconds(item.at), line.relevance)
+    return Recalled(item.id, item.kind, line.text, item.valid_from, line.relevance)

@@ -1,0 +1,118 @@
+"""The episodic layer: what was said, word for word, with its time and speaker."""
+
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields
+from datetime import date, datetime, timedelta, timezone, tzinfo
+
+import sqlalchemy as sa
+
+from cerne.clock import moment
+from cerne.conversation.messages import Message
+from cerne.errors import InputError
+from cerne.memory.jobs import Queue, Span, Stage, spans_of
+from cerne.memory.owners import Owner
+from cerne.speech import mask_secrets
+from cerne.store.tables.memory import episodes
+
+MAX_CHARACTERS = 50_000
+MAX_SPEAKER = 64
+YEARS = range(1900, 3000)
+_IDS_AT_ONCE = 500
+_INSERT = episodes.insert()
+_KNOWN = sa.select(episodes.c.id).where(
+    episodes.c.owner == sa.bindparam("owner"), episodes.c.id.in_(sa.bindparam("ids", expanding=True))
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Episode:
+    id: str
+    session: str
+    role: str
+    speaker: str
+    text: str
+    at: float
+    utc_offset: int
+    stored_at: float
+    number: int = 0
+
+    @property
+    def day(self) -> date:
+        """Where the user was."""
+        return datetime.fromtimestamp(self.at, timezone(timedelta(seconds=self.utc_offset))).date()
+
+
+COLUMNS = [episodes.c[field.name] for field in fields(Episode)]
+
+
+def local(at: datetime | None, zone: tzinfo) -> datetime:
+    """A time with an offset says where the user is. UTC says nothing, so the configured zone applies."""
+    if not isinstance(at, datetime | None) or (at and at.year not in YEARS):
+        raise InputError(f"A time must be a datetime in the years {YEARS[0]} to {YEARS[-1]}.")
+    at = moment(at)
+    return at if at.utcoffset() else at.astimezone(zone)
+
+
+def spoken(said: Iterable[tuple[str, Message]], session: str | None, at: datetime) -> list[Episode]:
+    """What the user and the assistant said themselves. System text and tool output are no one's speech."""
+    offset, now = int((at.utcoffset() or timedelta()).total_seconds()), time.time()
+    return [
+        Episode(id, session or "", message.role, speaker(message.name), kept(text), at.timestamp(), offset, now)
+        for id, message in said
+        if message.role in ("user", "assistant") and (text := message.speech)
+    ]
+
+
+def kept(text: str) -> str:
+    return mask_secrets(text if len(text) <= MAX_CHARACTERS else f"{text[:MAX_CHARACTERS]}…")
+
+
+def speaker(name: str | None) -> str:
+    return " ".join((name or "")[:MAX_SPEAKER].split())
+
+
+def save(owner: Owner, queue: Queue, said: Sequence[Episode]) -> int:
+    """Store the turns and their jobs together, less those already known or once erased."""
+    if not said:
+        return 0
+    marks = [owner.mark(episode.text) for episode in said]
+    with owner.store.write() as connection:
+        version = owner.advance(connection, len(said))
+        erased = owner.buried(connection, marks)
+        new = {episode.id: episode for episode, mark in zip(said, marks, strict=True) if mark not in erased}
+        ids = list(new)
+        for start in range(0, len(ids), _IDS_AT_ONCE):
+            for known in connection.scalars(_KNOWN, {"owner": owner.id, "ids": ids[start : start + _IDS_AT_ONCE]}):
+                del new[known]
+        if not new:
+            owner.drop_if_empty(connection)
+            return 0
+        numbers = range(version - len(new) + 1, version + 1)
+        rows = [
+            {column.name: getattr(episode, column.name) for column in COLUMNS}
+            | {"owner": owner.id, "number": number, "version": version}
+            for number, episode in zip(numbers, new.values(), strict=True)
+        ]
+        connection.execute(_INSERT, rows)
+        queue.add(connection, owner, Stage.EXTRACT, spans_of(numbers))
+        owner.audit("record", "user", list(new))
+    return len(new)
+
+
+def load(connection: sa.Connection, owner: Owner, *conditions: sa.ColumnElement[bool]) -> list[Episode]:
+    query = sa.select(*COLUMNS).where(episodes.c.owner == owner.id, *conditions).order_by(episodes.c.number)
+    return [Episode(*row) for row in connection.execute(query)]
+
+
+def among(spans: Sequence[Span]) -> sa.ColumnElement[bool]:
+    """The outer range is what the database can find by its index."""
+    outer = episodes.c.number.between(min(spans)[0], max(last for _, last in spans))
+    return outer & sa.or_(*(episodes.c.number.between(*span) for span in spans))
+
+
+def before(connection: sa.Connection, owner: Owner, episode: Episode) -> Episode | None:
+    """The turn just before it in its session."""
+    earlier = (episodes.c.owner == owner.id, episodes.c.number < episode.number, episodes.c.session == episode.session)
+    row = connection.execute(sa.select(*COLUMNS).where(*earlier).order_by(episodes.c.number.desc()).limit(1)).first()
+    return Episode(*row) if row else None

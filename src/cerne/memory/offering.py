@@ -1,0 +1,140 @@
+"""Memory as a source of offers. An offer's key lists what it shows, so no state is kept between calls."""
+
+from collections.abc import Sequence
+from datetime import tzinfo
+
+from cerne import tokens
+from cerne.config.memory import MemorySettings
+from cerne.memory import lines
+from cerne.memory.episodes import Episode, local
+from cerne.memory.lines import Line
+from cerne.memory.recall import Search, Seen
+from cerne.memory.results import Fact
+from cerne.memory.timeline import same
+from cerne.memory.view import View
+from cerne.offers import Change, Gathered, Need, Offer, Question, Rejection
+from cerne.search.analyser import terms
+from cerne.search.embeddings import Embeddings
+from cerne.speech import Attribute, claims_in, fold, is_small_talk, revokes
+
+PREFIX = "memory:"
+
+
+class Offering:
+    """What one user's memory has for one call."""
+
+    def __init__(self, view: View, question: Question, settings: MemorySettings, zone: tzinfo) -> None:
+        self._view = view
+        self._question = question
+        self._settings = settings
+        self._zone = zone
+        self._keys = {key: key[len(PREFIX) :].split("+") for key in question.in_view if key.startswith(PREFIX)}
+        self._gathered = Gathered()
+        self.offered: list[Line] = []
+
+    def gather(self, embeddings: Embeddings, attributes: Sequence[Attribute], customer_data: bool) -> Gathered:
+        facts = self._unseen_facts(attributes)
+        self._instructions([fact for fact in facts if fact.kind == "instruction"])
+        if customer_data:
+            self._profile([fact for fact in facts if fact.kind == "fact" and fact.attribute in self._settings.profile])
+            wanted = {fact.id for fact in facts if fact.kind == "fact"} - {line.item.id for line in self.offered}
+            self._relevant(embeddings, wanted)
+        return self._gathered
+
+    def changes(self) -> list[Change]:
+        return list(filter(None, (self._change(key, refs) for key, refs in sorted(self._keys.items()))))
+
+    def _change(self, key: str, refs: list[str]) -> Change | None:
+        ended: dict[str, Fact] = {}
+        for ref in refs:
+            item = lines.resolve(self._view, ref)
+            if item is None:
+                return Change(key, "erased from memory, or expired")
+            if isinstance(item, Episode):
+                ended |= {fact.id: fact for fact in self._view.facts.outdated_in(item)}
+            elif ref.startswith(lines.CURRENT) and self._view.facts.has_ended(item):
+                ended[item.id] = item
+        news = [line for fact in ended.values() if (line := lines.ended_line(self._view, fact)).refs[0] not in refs]
+        if not news:
+            return None
+        reason = "a remembered fact no longer holds"
+        return Change(key, reason, _offer(news, "correction", reason, "required"))
+
+    def _shown(self, kind: str) -> list[Fact | Episode]:
+        refs = (ref for listed in self._keys.values() for ref in listed if ref.startswith(kind))
+        return list(filter(None, (lines.resolve(self._view, ref) for ref in refs)))
+
+    def _unseen_facts(self, attributes: Sequence[Attribute]) -> list[Fact]:
+        """Less those that the newest message has just overtaken, which the worker may not have read yet."""
+        question, shown = self._question, {fact.id for fact in self._shown(lines.CURRENT)}
+        facts = [f for f in self._view.facts.current if f.id not in shown and question.in_view.isdisjoint(f.sources)]
+        if not facts:
+            return []
+        visible = fold(question.visible_text)
+        claims = [claim for claim in claims_in(question.text, attributes=attributes) if not claim.inferred]
+        replaced = {claim.attribute for claim in claims if claim.single and claim.kind != "retraction"}
+        named = {(claim.attribute, same(claim.value)) for claim in claims}
+
+        def is_overtaken(fact: Fact) -> bool:
+            stated = fact.attribute in replaced or (fact.attribute, same(fact.value)) in named
+            return stated or (fact.kind == "instruction" and revokes(question.text, fact.text))
+
+        unseen = (fact for fact in facts if fold(fact.text) not in visible)
+        return [fact for fact in unseen if fact.authority == "operator" or not is_overtaken(fact)]
+
+    def _instructions(self, unseen: list[Fact]) -> None:
+        """The cap covers those already in view too, so that it holds over a whole conversation."""
+        if not unseen:
+            return
+        rules = [fact for fact in self._view.facts.current if fact.kind == "instruction"]
+        rules.sort(key=lambda rule: (rule.authority == "operator", rule.confirmed_at))
+        room, wanted, dropped = self._settings.instruction_tokens, {fact.id for fact in unseen}, 0
+        for rule in reversed(rules):
+            line = lines.fact_line(self._view, rule, self._zone)
+            offer = _offer([line], "standing instruction", "applies until revoked", "required", kind="instruction")
+            fits = (size := tokens.count(offer.text)) <= room
+            room -= size if fits else 0
+            if rule.id in wanted and fits:
+                self._add(offer, [line])
+            dropped += rule.id in wanted and not fits
+        if dropped:
+            cap = f"past the cap of {self._settings.instruction_tokens} tokens (memory.instruction_tokens)"
+            self._gathered.rejected.append(Rejection("memory", f"{dropped} older standing instructions", cap))
+            self._gathered.notices.append(f"{dropped} older standing instructions were left out: {cap}.")
+
+    def _profile(self, facts: list[Fact]) -> None:
+        if shown := [lines.fact_line(self._view, fact, self._zone) for fact in facts]:
+            offer = _offer(shown, "profile", "who the user is")
+            if tokens.count(offer.text) <= self._question.room:
+                self._add(offer, shown)
+
+    def _relevant(self, embeddings: Embeddings, wanted: set[str]) -> None:
+        view, question = self._view, self._question
+        ids = question.in_view | {turn.id for turn in self._shown(lines.TURN)}
+        hidden = {view.positions[id] for id in ids if id in view.positions}
+        spent = sum(tokens.count(offer.text) for offer in self._gathered.offers if offer.need != "required")
+        if (len(hidden) == len(view.episodes) and not wanted) or spent >= question.room or is_small_talk(question.text):
+            return
+        query = question.text if terms(question.text[:200]) else " ".join([*question.earlier[-1:], question.text])
+        seen = Seen(hidden, {fact.id for fact in view.facts.current} - wanted, question.visible_text)
+        search = Search(view, embeddings, query, local(question.now, self._zone), seen)
+        self._gathered.notices += search.notices
+        best, threshold = search.relevance, self._settings.threshold
+        if chosen := search.choose(threshold, question.room - spent, self._zone):
+            facts = sum(isinstance(line.item, Fact) for line in chosen)
+            label = f"{facts} facts and {len(chosen) - facts} earlier turns"
+            self._add(_offer(chosen, label, f"relevance {best:.2f}", score=best), chosen)
+        else:
+            why = f"relevance {best:.2f} is under {threshold:.2f}" if best < threshold else "already shown, or no room"
+            self._gathered.rejected.append(Rejection("memory", "facts and earlier turns", why))
+
+    def _add(self, offer: Offer, shown: list[Line]) -> None:
+        self._gathered.offers.append(offer)
+        self.offered += shown
+
+
+def _offer(
+    shown: list[Line], label: str, reason: str, need: Need = "conditional", score: float = 1.0, kind: str | None = None
+) -> Offer:
+    key = PREFIX + "+".join(lines.refs_of(shown))
+    return Offer(key, "memory", lines.render(shown, kind=kind), label, reason, need, score)

@@ -1,0 +1,195 @@
+"""What a job does. The slow part runs outside any transaction, and the result commits with the job's removal."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from cerne.config import Settings
+from cerne.errors import CerneError, StoreError, UpstreamError
+from cerne.llm import ChatModel
+from cerne.memory import episodes, extract, statements
+from cerne.memory.episodes import Episode
+from cerne.memory.extract import Turn
+from cerne.memory.jobs import Batch, Queue, Stage
+from cerne.memory.owners import OvertakenError, Owner
+from cerne.memory.redaction import ERASED
+from cerne.memory.timeline import Origin, Statement, Version, replay
+from cerne.search.embeddings import Embeddings
+from cerne.speech import Claim, revokes
+from cerne.store.tables import memory as tables
+
+LATER_TURNS = 200
+"""How far an instruction that arrives late is checked against what the user said after it."""
+
+log = logging.getLogger(__name__)
+
+
+class Processor:
+    def __init__(self, queue: Queue, embeddings: Embeddings, settings: Settings) -> None:
+        self._queue = queue
+        self._embeddings = embeddings
+        self._attributes = extract.attributes_from(settings)
+        self._model = ChatModel(settings.model) if settings.model else None
+
+    def step(self, stages: Sequence[Stage] = tuple(Stage)) -> bool:
+        """Run one batch. False when none is due."""
+        batch = self._queue.take(stages)
+        if batch is None:
+            return False
+        try:
+            (self._embed if batch.stage is Stage.EMBED else self._extract)(batch)
+        except OvertakenError:
+            self._queue.release(batch)
+        except Exception as error:  # noqa: BLE001 - whatever it was, the job keeps it and is retried
+            if batch.owner.store.closed:
+                raise StoreError(f"The store {batch.owner.store.name} is closed.") from None
+            cause = str(error) if isinstance(error, CerneError) else type(error).__name__  # others may quote the user
+            log.warning("A memory job failed at %s, attempt %d: %s", batch.stage.name.lower(), batch.attempts, cause)
+            self._queue.fail(batch, cause)
+        return True
+
+    def _extract(self, batch: Batch) -> None:
+        owner = batch.owner
+        origin: Origin = "model" if batch.stage is Stage.MODEL else "rules"
+        with owner.store.read() as connection:
+            generation = owner.generation(connection)
+            turns = list(_turns(connection, owner, episodes.load(connection, owner, episodes.among(batch.spans))))
+            known = statements.load(connection, owner) if turns else []
+        # A redacted turn no longer shows all that it once stated, so what came from it stays.
+        whole = {turn.episode.id for turn in turns if ERASED not in turn.episode.text}
+        earlier = {each.id for each in known if each.source in whole and each.origin == origin and each.kind != "blank"}
+        others = [each for each in known if each.id not in earlier]
+        new = _unless_erased(owner, self._statements(owner, turns, others, origin), turns)
+        if origin == "rules":
+            new += _revocations(owner, turns, others, new)
+        with owner.store.write() as connection:
+            owner.advance(connection, generation=generation)
+            added = statements.write(connection, owner, new, origin, stale=earlier - {each.id for each in new})
+            self._queue.finish(connection, batch)
+            if origin == "rules" or added:
+                self._queue.add(connection, owner, Stage.EMBED, batch.spans if self._embeddings.identity else [])
+            if origin == "rules" and self._model and turns:
+                self._queue.add(connection, owner, Stage.MODEL, batch.spans)
+
+    def _statements(self, owner: Owner, turns: list[Turn], known: list[Statement], origin: Origin) -> list[Statement]:
+        if origin == "rules":
+            claims = [extract.by_rules(turn, self._attributes) for turn in turns]
+        else:
+            claims = self._ask_model(turns, known)
+        return [
+            statements.heard(owner, claim, turn.episode, origin, order / (2 * extract.MAX_CLAIMS))
+            for turn, found in zip(turns, claims, strict=True)
+            for order, claim in enumerate(found, 1)
+        ]
+
+    def _ask_model(self, turns: list[Turn], known: list[Statement]) -> list[list[Claim]]:
+        """The model adds to what the rules found in a turn, and never contradicts it."""
+        if self._model is None:
+            raise UpstreamError("The job needs a model, and this worker's settings name none.")
+        single = {each.attribute: each.single for each in known if each.kind in ("fact", "instruction")}
+        single |= {attribute.name: attribute.single for attribute in self._attributes}
+        taken = {(each.source, each.quote if each.kind == "instruction" else each.attribute) for each in known}
+        return [
+            [claim for claim in found if taken.isdisjoint([(id, claim.attribute), (id, claim.text)])]
+            for id, found in zip(
+                (turn.episode.id for turn in turns), extract.by_model(self._model, turns, single), strict=True
+            )
+        ]
+
+    def _embed(self, batch: Batch) -> None:
+        from cerne.search.vectors import pack
+
+        owner, identity = batch.owner, self._embeddings.identity
+        if identity is None:
+            raise UpstreamError("The job needs an embedder, and this worker's settings turn it off.")
+        with owner.store.read() as connection:
+            generation = owner.generation(connection)
+            turns = _unembedded(connection, owner, tables.episodes, identity, episodes.among(batch.spans))
+            facts = _unembedded(connection, owner, tables.statements, identity, tables.statements.c.text != "")
+        vectors = [pack(vector) for vector in self._embeddings.documents([row.text for row in (*turns, *facts)])]
+        with owner.store.write() as connection:
+            version = owner.advance(connection, generation=generation)
+            _set_vectors(connection, owner, tables.episodes, turns, vectors, embedder=identity, version=version)
+            if facts:
+                _set_vectors(connection, owner, tables.statements, facts, vectors[len(turns) :], embedder=identity)
+                owner.statements_changed(connection)
+            if all(vectors):
+                self._queue.finish(connection, batch)
+                return
+        failed = f"The embedder gave no vector for {vectors.count(None)} of {len(vectors)} texts."
+        raise UpstreamError(f"{failed} {self._embeddings.notice or ''}".strip())
+
+
+def _turns(connection: sa.Connection, owner: Owner, said: Sequence[Episode]) -> Iterator[Turn]:
+    last: dict[str, Episode] = {}
+    for episode in said:
+        if episode.role == "user":
+            previous = last.get(episode.session) or episodes.before(connection, owner, episode)
+            yield Turn(episode, previous.text if previous and previous.role == "assistant" else "")
+        last[episode.session] = episode
+
+
+def _unless_erased(owner: Owner, found: list[Statement], turns: Sequence[Turn]) -> list[Statement]:
+    """A value stays forgotten in every turn stored before it was erased. The user may state it again later."""
+    marks = [statements.value_mark(owner, statement) for statement in found]
+    stored = {turn.episode.id: turn.episode.stored_at for turn in turns}
+    with owner.store.read() as connection:
+        erased = owner.buried(connection, marks)
+    return [each for each, mark in zip(found, marks, strict=True) if erased.get(mark, 0) < stored[each.source or ""]]
+
+
+def _revocations(owner: Owner, turns: Sequence[Turn], known: list[Statement], new: list[Statement]) -> list[Statement]:
+    """A retraction for each turn that withdraws an instruction given before it, whichever was processed first."""
+    found = []
+    fresh = {statement.id for statement in new}
+    for version in replay([*known, *new]):
+        rule = version.statements[0]
+        if rule.kind != "instruction":
+            continue
+        later = {turn.episode.id: turn.episode for turn in turns}
+        if rule.id in fresh:
+            later |= {episode.id: episode for episode in _said_after(owner, rule)}
+        claim = Claim("retraction", rule.attribute, rule.value, "", "", single=False)
+        found += [
+            statements.heard(owner, claim, episode, "rules", 0)
+            for episode in later.values()
+            if _held_at(version, episode) and revokes(episode.text, rule.text)
+        ]
+    return found
+
+
+def _said_after(owner: Owner, rule: Statement) -> list[Episode]:
+    table = tables.episodes
+    after = (table.c.at > rule.at) | ((table.c.at == rule.at) & (table.c.number > int(rule.position)))
+    query = sa.select(*episodes.COLUMNS).where(table.c.owner == owner.id, table.c.role == "user", after)
+    with owner.store.read() as connection:
+        return [Episode(*row) for row in connection.execute(query.order_by(table.c.at).limit(LATER_TURNS))]
+
+
+def _held_at(version: Version, episode: Episode) -> bool:
+    start, end, when = version.statements[0], version.ended_by, (episode.at, episode.number)
+    return (start.at, start.position) < when and (end is None or when < (end.at, int(end.position)))
+
+
+def _unembedded(
+    connection: sa.Connection, owner: Owner, table: sa.Table, identity: str, which: sa.ColumnElement[bool]
+) -> Sequence[Any]:
+    lacking = table.c.vector.is_(None) | (table.c.embedder != identity)
+    text = table.c.text + " " + table.c.quote if "quote" in table.c else table.c.text
+    query = sa.select(table.c.id, text.label("text")).where(table.c.owner == owner.id, which, lacking)
+    return connection.execute(query).all()
+
+
+def _set_vectors(
+    connection: sa.Connection,
+    owner: Owner,
+    table: sa.Table,
+    rows: Sequence[Any],
+    vectors: Sequence[bytes | None],
+    **shared: object,
+) -> None:
+    if rows:
+        update = table.update().where(table.c.owner == owner.id, table.c.id == sa.bindparam("row")).values(**shared)
+        connection.execute(update, [{"row": row.id, "vector": v} for row, v in zip(rows, vectors, strict=False)])

@@ -1,0 +1,65 @@
+"""What the tenants of one engine share: the queue, its worker and the cache."""
+
+import time
+from contextlib import suppress
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from cerne.clock import moment
+from cerne.config import Settings
+from cerne.errors import StoreError
+from cerne.memory import retention
+from cerne.memory.api import Memory
+from cerne.memory.erasure import Eraser, LogEraser
+from cerne.memory.extract import attributes_from
+from cerne.memory.jobs import Queue, Stage
+from cerne.memory.processing import Processor
+from cerne.memory.results import Counts
+from cerne.memory.view import Views
+from cerne.memory.worker import Worker
+from cerne.search.embeddings import Embeddings
+from cerne.store import Store
+
+CLOSING_SECONDS = 2.0
+
+
+class MemoryService:
+    def __init__(
+        self, store: Store, embeddings: Embeddings, settings: Settings, *, log: LogEraser | None = None
+    ) -> None:
+        self.store = store
+        self.embeddings = embeddings
+        self.settings = settings.memory
+        self.zone = ZoneInfo(settings.memory.timezone)
+        self.attributes = attributes_from(settings)
+        self.embeds = embeddings.identity is not None
+        self.queue = Queue(store, settings.model.timeout if settings.model else 0)
+        self.processor = Processor(self.queue, embeddings, settings)
+        self.views = Views(embeddings.identity)
+        self.eraser = Eraser(self.queue, log, embeds=self.embeds)
+        self._worker = Worker(self.processor.step, self.expire)
+
+    def for_tenant(self, tenant: str) -> Memory:
+        return Memory(self, tenant)
+
+    def start(self) -> None:
+        """Start or wake the worker's thread, unless the settings turn it off. It resumes any jobs left by a crash."""
+        if self.settings.worker:
+            self._worker.wake()
+
+    def run(self) -> None:
+        """Work in this thread until `close`, whatever the settings say."""
+        self._worker.run()
+
+    def expire(self, now: datetime | None = None) -> Counts:
+        """Apply the retention settings to every tenant. The worker does so every hour."""
+        return retention.expire(self.store, self.settings, moment(now).timestamp())
+
+    def close(self) -> None:
+        """A short script's facts are extracted before it ends. Slower work stays in the queue for the next worker."""
+        self._worker.stop()
+        deadline = time.monotonic() + CLOSING_SECONDS
+        with suppress(StoreError):  # the jobs are safe in the store, and closing must not hide an earlier error
+            while self._worker.started and time.monotonic() < deadline and self.processor.step([Stage.EXTRACT]):
+                pass
+        self.views.clear()

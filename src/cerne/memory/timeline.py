@@ -1,0 +1,154 @@
+"""From statements to facts. Pure, and blind to the order in which the statements arrived.
+
+Statements are replayed by the time of their events. One that repeats a current value confirms it. One that
+contradicts a value ends it, unless that value has the higher authority. A single stored row therefore closes
+the old fact and opens the new one, and no reader can see one without the other.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Literal, get_args
+
+from cerne.clock import from_seconds
+from cerne.memory.results import Authority, Fact
+from cerne.speech import fold
+
+Origin = Literal["rules", "model", "manual"]
+RANK = {name: rank for rank, name in enumerate(get_args(Authority))}
+
+
+@dataclass(frozen=True, slots=True)
+class Statement:
+    id: str
+    kind: Literal["fact", "instruction", "retraction", "blank"]
+    """A blank is what erasure and expiry leave: it says nothing, but what it had replaced stays replaced."""
+    attribute: str
+    value: str
+    text: str
+    quote: str
+    single: bool
+    authority: Authority
+    origin: Origin
+    speaker: str
+    source: str | None
+    at: float
+    position: float
+    stored_at: float
+
+
+def same(value: str) -> str:
+    """What two spellings of one value share."""
+    folded = fold(value).rstrip(".!")
+    return "".join(letter for letter in folded if letter.isalnum() or letter in "+#@") or folded
+
+
+@dataclass(slots=True)
+class Version:
+    """A fact, with the statements that support it."""
+
+    statements: list[Statement]
+    speaker: str
+    authority: Authority
+    status: Literal["current", "replaced", "withdrawn", "overruled"] = "current"
+    ended_by: Statement | None = None
+    successor: "Version | None" = None
+
+    @property
+    def id(self) -> str:
+        """That of the first statement stored, which an older one arriving late does not change."""
+        return min(self.statements, key=lambda statement: statement.stored_at).id
+
+    def fact(self) -> Fact:
+        first, last = self.statements[0], self.statements[-1]
+        return Fact(
+            id=self.id,
+            kind="instruction" if any(each.kind == "instruction" for each in self.statements) else "fact",
+            attribute=first.attribute,
+            value=first.value,
+            text=first.text,
+            quote=first.quote,
+            single=first.single,
+            authority=self.authority,
+            speaker=self.speaker,
+            sources=tuple(dict.fromkeys(each.source for each in self.statements if each.source)),
+            valid_from=from_seconds(first.at),
+            learned_at=from_seconds(min(each.stored_at for each in self.statements)),
+            confirmed_at=from_seconds(last.at),
+            valid_until=from_seconds(self.ended_by.at) if self.ended_by else None,
+            status=self.status,
+            replaced_by=self.successor.id if self.successor else None,
+        )
+
+
+@dataclass(slots=True)
+class _Slot:
+    """One attribute of one person."""
+
+    speaker: str
+    versions: list[Version] = field(default_factory=list)
+    current: dict[str, Version] = field(default_factory=dict)
+    hints: dict[str, Statement] = field(default_factory=dict)
+    struck: set[str] = field(default_factory=set)
+    """Values that the operator withdrew, which only the operator can bring back."""
+
+    def apply(self, statement: Statement) -> None:
+        value = same(statement.value)
+        if statement.kind == "retraction":
+            self._end([value] if value else list(self.current), statement, "withdrawn")
+            if statement.authority == "operator":
+                self.struck.add(value)
+        elif statement.kind == "blank":
+            self._end(list(self.current) if statement.single else [], statement, "replaced")
+        elif known := self.current.get(value):
+            known.statements.append(statement)
+            known.authority = max(known.authority, statement.authority, key=RANK.__getitem__)
+            self._end([other for other in self.current if statement.single and other != value], statement, "replaced")
+        elif support := self._support(value, statement):
+            self._open(value, Version(support, self.speaker, statement.authority), statement)
+
+    def _support(self, value: str, statement: Statement) -> list[Statement]:
+        """What was merely inferred from a turn counts once another turn repeats it."""
+        if statement.authority != "inferred" or statement.origin == "manual":
+            return [statement]
+        if self.hints.setdefault(value, statement).source == statement.source:
+            return []
+        return [self.hints.pop(value), statement]
+
+    def _open(self, value: str, version: Version, statement: Statement) -> None:
+        rivals = list(self.current) if statement.single else []
+        outranked = any(RANK[self.current[rival].authority] > RANK[statement.authority] for rival in rivals)
+        self.versions.append(version)
+        if outranked or (value in self.struck and statement.authority != "operator"):
+            version.status, version.ended_by = "overruled", version.statements[0]
+            return
+        for ended in self._end(rivals, statement, "replaced"):
+            ended.successor = version
+        self.current[value] = version
+
+    def _end(self, values: list[str], by: Statement, status: Literal["replaced", "withdrawn"]) -> list[Version]:
+        weaker = [v for v in values if v in self.current and RANK[self.current[v].authority] <= RANK[by.authority]]
+        ended = [self.current.pop(value) for value in weaker]
+        for version in ended:
+            version.status, version.ended_by = status, by
+        return ended
+
+
+def replay(statements: Iterable[Statement]) -> list[Version]:
+    """Every version of every fact, the oldest first."""
+    ordered = sorted(statements, key=_when)
+    shared = len({each.speaker for each in ordered} - {""}) > 1  # a group, whose members do not contradict each other
+    by_slot = defaultdict(list)
+    for statement in ordered:
+        by_slot[statement.speaker if shared else "", statement.attribute].append(statement)
+    versions = []
+    for (speaker, _), said in by_slot.items():
+        slot = _Slot(speaker)
+        for statement in said:
+            slot.apply(statement)
+        versions += slot.versions
+    return sorted(versions, key=lambda version: _when(version.statements[0]))
+
+
+def _when(statement: Statement) -> tuple[float, float, str]:
+    return statement.at, statement.position, statement.id
