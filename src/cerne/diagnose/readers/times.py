@@ -1,0 +1,81 @@
+"""Times as logs, phones and spreadsheets write them. Whether the day or the month comes first is settled per file."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from itertools import pairwise
+from typing import Any, Literal
+
+from cerne import clock
+from cerne.errors import InputError
+
+DateOrder = Literal["dmy", "mdy"]
+
+TIME_KEYS = ("timestamp", "created_at", "createdAt", "at", "time", "ts")
+_HALF_DAY = r"[ap]\.?\s?m\.?|da (?:madrugada|manhã|tarde|noite)|meio-dia|meia-noite"
+STAMP = rf"\d{{1,4}}[/.-]\d{{1,2}}[/.-]\d{{2,4}},?\s(?:às\s)?\d{{1,2}}[:.h]\d\d(?:[:.]\d\d)?(?:\s?(?i:{_HALF_DAY}))?"
+_STAMP = re.compile(STAMP)
+_NUMBER = re.compile(r"\d+")
+_EPOCH = re.compile(r"\d{10}(?:\d{3})?(?:\.\d+)?")
+_AFTERNOON = re.compile(r"p\.?\s?m|tarde|da noite|meio-dia", re.IGNORECASE)
+_MORNING = re.compile(r"a\.?\s?m\.?$|madrugada|manhã|meia-noite", re.IGNORECASE)
+
+
+def time_in(row: Any) -> Any:
+    return next((row[key] for key in TIME_KEYS if row.get(key)), None) if isinstance(row, dict) else None
+
+
+def read_times(
+    values: Sequence[Any], places: Sequence[str], order: DateOrder | None, likely: DateOrder | None = None
+) -> list[datetime | None]:
+    """`likely` is the order that the file's language implies. It serves when the dates themselves allow both."""
+    texts = ["" if value is None else str(value).strip() for value in values]
+    readings = {each: [_read(text, each) for text in texts] for each in ([order] if order else ["dmy", "mdy"])}
+    failures = {
+        each: [index for index, at in enumerate(times) if at is None and texts[index]]
+        for each, times in readings.items()
+    }
+    possible = [readings[each] for each in readings if not failures[each]]
+    if not possible:
+        index = min(failures.values(), key=len)[0]
+        raise InputError(
+            f"{places[index]}: {texts[index][:40]!r} is not a date and time. Write it as 2026-03-31 14:05."
+        )
+    if len(possible) == 1 or possible[0] == possible[1]:
+        return possible[0]
+    if len(ordered := [times for times in possible if _is_chronological(times)]) == 1 and not likely:
+        return ordered[0]
+    if likely:
+        return readings[likely]
+    index = next(index for index, (one, other) in enumerate(zip(*possible, strict=True)) if one != other)
+    raise InputError(
+        f"{places[index]}: {texts[index]!r} could have the day or the month first. Pass --dates dmy or --dates mdy."
+    )
+
+
+def _read(text: str, order: str) -> datetime | None:
+    if _EPOCH.fullmatch(text):
+        return clock.from_seconds(float(text) / (1000 if float(text) > 1e11 else 1))
+    with suppress(ValueError):
+        return clock.moment(datetime.fromisoformat(text.removesuffix(" UTC")))
+    with suppress(ValueError):
+        return _written(text, order) if _STAMP.fullmatch(text) else None
+    return None
+
+
+def _written(text: str, order: str) -> datetime:
+    first, second, third, hour, minute, *seconds = map(int, _NUMBER.findall(text))
+    if first > 31:
+        year, month, day = first, second, third
+    else:
+        year, month, day = (third, second, first) if order == "dmy" else (third, first, second)
+    if _AFTERNOON.search(text):
+        hour = hour % 12 + 12
+    elif _MORNING.search(text):
+        hour %= 12
+    return datetime(year + 2000 * (year < 100), month, day, hour, minute, sum(seconds), tzinfo=UTC)
+
+
+def _is_chronological(times: Sequence[datetime | None]) -> bool:
+    return all(earlier.date() <= later.date() for earlier, later in pairwise(filter(None, times)))

@@ -1,0 +1,123 @@
+"""One recorded conversation, whatever it was read from."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+from itertools import accumulate
+from typing import Self
+
+from cerne.context.report import Report
+from cerne.conversation.messages import Message, Usage
+from cerne.dialects import ANTHROPIC
+from cerne.dialects.base import Dialect
+from cerne.dialects.request import Decoder, Request
+from cerne.wire import Json
+
+REPLY_TOKENS = 4096  # Anthropic refuses a body that states no maximum
+
+
+@dataclass(frozen=True, slots=True)
+class Exchange:
+    """One call to the model."""
+
+    request: Json
+    """It shares its items with the other calls' requests, so copy it before changing it."""
+    at: datetime | None
+    reply: Message | None
+    """None when the recording ends before it."""
+    position: int
+    """How many of the transcript's messages came before the reply."""
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A message, with what the recording says about it."""
+
+    message: Message
+    at: datetime | None = None
+    usage: Usage | None = None
+
+
+@dataclass(frozen=True)
+class Transcript:
+    name: str
+    whole: Request
+    """The whole conversation as one request, decoded."""
+    times: Sequence[datetime | None]
+    """When each message was written, where that is known."""
+    usages: Sequence[Usage | None]
+    """For each reply, what the provider reported, where that is known."""
+    logged: Sequence[Exchange] = ()
+    """The calls as they were really sent, when the source is a log of requests."""
+    reports: Sequence[Report] = ()
+    """Cerne's reports, when the source is its store."""
+    is_complete: bool = True
+    """False when the format leaves out the system prompt and the tools."""
+    notices: Sequence[str] = field(default=())
+    """What the reader assumed or left out."""
+
+    @classmethod
+    def of_request(cls, name: str, body: Json, *, times: Sequence[datetime | None] = ()) -> Self:
+        """The conversation in a provider's request body. `times` has one for each message after the system prompt."""
+        whole = Decoder().decode(body)
+        unknown = [None] * len(whole.messages)
+        return cls(name, whole, [*times, *unknown][: len(unknown)], unknown)
+
+    @classmethod
+    def of_entries(cls, name: str, dialect: Dialect, entries: Sequence[Entry], fields: Json | None = None) -> Self:
+        """`fields` are the rest of the body, such as its model and tools."""
+        start = next((index for index, entry in enumerate(entries) if entry.message.role != "system"), len(entries))
+        leading, rest = [entry.message for entry in entries[:start]], entries[start:]
+        body = dict(fields or {})
+        if dialect is ANTHROPIC:
+            body.setdefault("max_tokens", REPLY_TOKENS)
+            body |= {"system": "\n\n".join(message.text for message in leading)} if leading else {}
+            leading = []
+        body[dialect.history_key] = dialect.join([*leading, *(entry.message for entry in rest)])
+        whole = Decoder().decode(body, dialect.name)
+        # Responses reads neighbouring replies as one, so the entries are lined up with what was decoded.
+        merged = len(whole.messages) != len(rest)
+        kept = [entry for index, entry in enumerate(rest) if not (merged and _continues_reply(rest, index))]
+        return cls(name, whole, [entry.at for entry in kept], [entry.usage for entry in kept], is_complete=start > 0)
+
+    @property
+    def messages(self) -> list[Message]:
+        """Without the system prompt."""
+        return self.whole.messages
+
+    @property
+    def model(self) -> str:
+        """Empty when the recording names none."""
+        return self.whole.model
+
+    @cached_property
+    def turns(self) -> list[int]:
+        """The turn of each message, from 1. Each message of the user's begins one."""
+        return [max(turn, 1) for turn in accumulate(int(message.role == "user") for message in self.messages)]
+
+    def request(self) -> Json:
+        """A provider's body that holds the whole conversation."""
+        return self.whole.body
+
+    def calls(self) -> Iterator[Exchange]:
+        """Each request that was sent, or that a client which resends everything would have sent."""
+        if self.logged:
+            yield from self.logged
+            return
+        dialect, messages = self.whole.dialect, self.messages
+        items, done = dialect.join(self.whole.leading), 0
+        for position in self.call_positions:
+            items, done = items + dialect.join(messages[done:position]), position
+            reply = messages[position] if position < len(messages) else None
+            yield Exchange({**self.whole.body, dialect.history_key: items}, self.times[position - 1], reply, position)
+
+    @cached_property
+    def call_positions(self) -> list[int]:
+        """Where the model spoke, and the end if it is about to."""
+        roles = [*(message.role for message in self.messages), "assistant"]
+        return [at for at in range(1, len(roles)) if roles[at] == "assistant" and roles[at - 1] != "assistant"]
+
+
+def _continues_reply(entries: Sequence[Entry], index: int) -> bool:
+    return index > 0 and entries[index].message.role == entries[index - 1].message.role == "assistant"
