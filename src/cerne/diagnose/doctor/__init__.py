@@ -1,0 +1,45 @@
+"""Is too much context this conversation's problem? Measures say how much is sent; signs, what may have gone wrong."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from cerne.config import Settings
+from cerne.config.load import as_settings
+from cerne.context.profiles import profile_of
+from cerne.diagnose.doctor import caching, flow, identity, measures, questions, retrieval, rules
+from cerne.diagnose.doctor.case import Case
+from cerne.diagnose.doctor.finding import Finding, Language
+from cerne.diagnose.transcript import Transcript
+
+__all__ = ["Finding", "Language", "examine"]
+
+_CHECKS = (
+    identity.wrong_name,
+    identity.wrong_product,
+    identity.correction_ignored,
+    rules.old_rule,
+    flow.stages_mixed,
+    questions.asked_again,
+    flow.pattern_takeover,
+    flow.tool_loop,
+    measures.cost_climbing,
+    measures.latency_climbing,
+    retrieval.unused_documents,
+    rules.buried_rule,
+    measures.noise,
+    measures.history_share,
+    measures.distant_references,
+    measures.no_digest,
+    measures.tools_share,
+    caching.changed_start,
+    caching.clock_in_prompt,
+    caching.unmarked,
+    caching.missed,
+)
+
+
+def examine(transcript: Transcript, *, settings: Settings | Mapping[str, Any] | None = None) -> list[Finding]:
+    """The signs, then the measures. `settings` give the model's profile and the rules for pruning."""
+    known = as_settings(settings)
+    case = Case(transcript, profile_of(transcript.model, known.profiles), known.context.prune)
+    return [finding for check in _CHECKS for finding in check(case)]

@@ -1,0 +1,169 @@
+"""A transcript under examination, with what several checks need worked out once."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import cached_property
+from itertools import accumulate
+
+from cerne.config.context import PruneRule
+from cerne.context.profiles import Profile
+from cerne.conversation.messages import Call, Message
+from cerne.diagnose.doctor.finding import Finding
+from cerne.diagnose.transcript import Transcript
+from cerne.diagnose.uses import claims_by_position
+from cerne.dialects.request import Decoder, Request
+from cerne.digest.values import clip
+from cerne.speech import Claim, fold
+
+Findings = Iterator[Finding]
+
+LONGEST_QUOTE = 120
+LONGEST_SPEECH = 4000  # past this, a message is pasted material
+NEW_VISIT = timedelta(hours=2)
+_OPENING = re.compile(
+    r"\W*(?:oi+e?|ola|opa|e ai|bom dia|boa (?:tarde|noite)|hi|hello|hey|good (?:morning|aft|eve)\w*)\b"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Load:
+    """The size of one call, in the model's tokens."""
+
+    position: int
+    total: int
+    history: int
+    tools: int
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """A message of the agent's, and the user's message that it follows."""
+
+    position: int
+    message: Message
+    text: str
+    question: str
+    asked_at: int
+
+
+@dataclass(frozen=True)
+class Case:
+    transcript: Transcript
+    profile: Profile
+    prune_rules: Mapping[str, PruneRule]
+
+    def finding(self, code: str, positions: Iterable[int], **values: float | str) -> Finding:
+        last = len(self.messages) - 1
+        places = tuple(sorted({min(position, last) for position in positions}))
+        turns = tuple(sorted({self.transcript.turns[place] for place in places}))
+        numbers = {name: value for name, value in values.items() if not isinstance(value, str)}
+        quotes = {name: clip(value, LONGEST_QUOTE) for name, value in values.items() if isinstance(value, str)}
+        return Finding(code, turns, places, numbers, quotes)
+
+    @property
+    def messages(self) -> list[Message]:
+        return self.transcript.messages
+
+    @cached_property
+    def speech(self) -> list[str]:
+        """What the user or the agent said in each message. Empty for the others."""
+        return [each.speech[:LONGEST_SPEECH] if each.role in ("user", "assistant") else "" for each in self.messages]
+
+    @cached_property
+    def replies(self) -> list[Reply]:
+        replies, question, asked_at = [], "", -1
+        for position, (message, said) in enumerate(zip(self.messages, self.speech, strict=True)):
+            if message.role == "user" and said:
+                follows_user = asked_at == position - 1
+                question, asked_at = f"{question}\n{said}"[-LONGEST_SPEECH:].strip() if follows_user else said, position
+            elif message.role == "assistant":
+                replies.append(Reply(position, message, said, question, asked_at))
+        return replies
+
+    @cached_property
+    def claims(self) -> dict[int, list[Claim]]:
+        return claims_by_position(self.messages)
+
+    @cached_property
+    def answered(self) -> dict[int, Call]:
+        """The call that each tool result answers, by the result's position."""
+        calls: dict[str, Call] = {}
+        answered = {}
+        for position, message in enumerate(self.messages):
+            calls |= {call.id: call for call in message.calls}
+            if message.answers in calls:
+                answered[position] = calls[message.answers]
+        return answered
+
+    @cached_property
+    def visits(self) -> list[int]:
+        """Which visit each message is part of. The user starts one with a greeting, or after a long pause."""
+        times, starts = self.transcript.times, []
+        for position, message in enumerate(self.messages):
+            before, now = times[max(position - 1, 0)], times[position]
+            paused = bool(before and now and now - before >= NEW_VISIT)
+            greets = message.role == "user" and _OPENING.match(fold(self.speech[position][:40])) is not None
+            starts.append(int(paused or greets))
+        return list(accumulate(starts))
+
+    @cached_property
+    def tokens_before(self) -> list[int]:
+        """The tokens of all the messages before each position, and of them all at the end."""
+        return [0, *accumulate(message.tokens for message in self.messages)]
+
+    @cached_property
+    def logged(self) -> list[tuple[int, Request]]:
+        """The requests that were really sent, with their positions, when the source has them."""
+        decoder = Decoder()
+        return [(call.position, decoder.decode(call.request)) for call in self.transcript.logged]
+
+    @cached_property
+    def is_managed(self) -> bool:
+        """Whether Cerne chose what was sent, so that the waste in the client's history never reached the model."""
+        return any(not report.shadow for report in self.transcript.reports)
+
+    @cached_property
+    def loads(self) -> list[Load]:
+        if self.transcript.reports:
+            return self._reported_loads()
+        if self.logged:
+            return [self._load(at, sent, sum(each.tokens for each in sent.messages)) for at, sent in self.logged]
+        return [self._load(at, self.transcript.whole, self.tokens_before[at]) for at in self.transcript.call_positions]
+
+    def _load(self, position: int, request: Request, history: int) -> Load:
+        system, tools, history = (
+            round(size * self.profile.token_ratio) for size in (request.system_tokens, request.toolset.tokens, history)
+        )
+        usage = self.transcript.usages[position] if position < len(self.messages) else None
+        return Load(position, usage.input if usage else system + tools + history, history, tools)
+
+    def _reported_loads(self) -> list[Load]:
+        """Calls are lined up with replies from the end, since Cerne may have joined a conversation under way."""
+        reports = [report for report in self.transcript.reports if not report.hidden_round]
+        loads = []
+        for position, report in zip(reversed(self.transcript.call_positions), reversed(reports), strict=False):
+            sent = report.before if report.shadow else report.after
+            history = sent.get("messages", 0) + sent.get("tool_results", 0)
+            loads.append(Load(position, sum(sent.values()), history, sent.get("tools", 0)))
+        return loads[::-1]
+
+    def next_from_user(self, position: int) -> int | None:
+        index = bisect_left(self._user_positions, position)
+        return self._user_positions[index] if index < len(self._user_positions) else None
+
+    @cached_property
+    def _user_positions(self) -> list[int]:
+        return [position for position, message in enumerate(self.messages) if message.role == "user"]
+
+
+def mentions(text: str, value: str) -> bool:
+    """Whether the text has these whole words, in any case and with or without accents."""
+    wanted, folded = fold(value), fold(text)
+    return wanted in folded and re.search(rf"(?<![^\W_]){re.escape(wanted)}(?![^\W_])", folded) is not None
+
+
+def percent(part: float, whole: float) -> int:
+    return round(100 * part / whole) if whole else 0

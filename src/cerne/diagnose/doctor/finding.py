@@ -1,0 +1,52 @@
+"""What the doctor found, in both languages."""
+
+import tomllib
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from functools import cache
+from importlib import resources
+from typing import Any, Literal
+
+Language = Literal["en", "pt"]
+_BRAZILIAN = str.maketrans(",.", ".,")
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    code: str
+    turns: tuple[int, ...]
+    """The turns that show it. Each message of the user's begins a turn, counted from 1."""
+    messages: tuple[int, ...]
+    """The same places as indexes into `Transcript.messages`, which tell more in an agent's one long turn."""
+    numbers: Mapping[str, float]
+    quotes: Mapping[str, str]
+    """Words from the conversation. They are users' text, and so is a `detail` that holds them."""
+
+    @property
+    def kind(self) -> Literal["measure", "sign"]:
+        """A measure is counted. A sign is read from the wording, so it is not proof."""
+        return "sign" if _wording()[self.code]["kind"] == "sign" else "measure"
+
+    def title(self, language: Language = "en") -> str:
+        return self._text("title", language)
+
+    def detail(self, language: Language = "en") -> str:
+        return self._text("detail", language)
+
+    def remedy(self, language: Language = "en") -> str:
+        return self._text("remedy", language)
+
+    def to_dict(self, language: Language = "en") -> dict[str, Any]:
+        texts = {part: self._text(part, language) for part in ("title", "detail", "remedy")}
+        places = {"turns": list(self.turns), "messages": list(self.messages)}
+        return {**asdict(self), **places, "kind": self.kind, **texts}
+
+    def _text(self, part: str, language: Language) -> str:
+        marks = _BRAZILIAN if language == "pt" else {}
+        numbers = {name: f"{number:,}".translate(marks) for name, number in self.numbers.items()}
+        return str(_wording()[self.code][language][part]).format(**numbers, **self.quotes)
+
+
+@cache
+def _wording() -> dict[str, Any]:
+    return tomllib.loads(resources.files(__package__).joinpath("wording.toml").read_text("utf-8"))

@@ -1,0 +1,102 @@
+"""Signs that the conversation lost its course."""
+
+import re
+from collections import defaultdict
+from itertools import groupby, islice
+
+from cerne.diagnose.doctor.case import Case, Findings
+from cerne.search.analyser import terms
+from cerne.speech import asks_for_work, fold
+
+ESTABLISHED = 3  # times that a reply was given before it counts as a pattern
+LOOP = 4
+_SHORTEST_PATTERN = 4  # terms
+
+_WELCOME = re.compile(
+    r"\b(?:seja (?:muito )?bem[- ]vind|bem[- ]vind[oa](?:\(a\))? (?:a|ao) (?:loja|atendimento)|welcome to\b(?! (?:ask|try|use))|"
+    r"(?:ola|oi|hello|hi)\b[^\n]{0,60}(?:como posso (?:te |lhe )?ajudar|how (?:can|may) i (?:help|assist)))"
+)
+_CLOSED = re.compile(
+    r"\b(?:pagamento|compra|pedido|assinatura|contratacao|agendamento|payment|purchase|order|subscription|booking)"
+    r"(?: [\w#-]+){0,3}? (?<!nao foi )(?<!sera )(?<!for )(?<!be )(?<!not )(?<!is )"
+    r"(?:confirmad|aprovad|concluid|finalizad|recebid|confirmed|approved|completed|received)"
+)
+_SELLING = re.compile(
+    r"\b(?:qual (?:plano|produto|modelo|pacote) (?:voce |vc )?(?:quer|deseja|prefere|gostaria|procura)|"
+    r"(?:gostaria de|quer) conhecer (?:os )?nossos|o que (?:voce )?(?:esta procurando|procura)|qual (?:e )?(?:o )?seu orcamento|"
+    r"(?:qual|escolha) (?:sera )?(?:a )?forma de pagamento|como (?:voce )?(?:prefere|quer|deseja) pagar|"
+    r"(?:vamos|para|podemos) (?:fechar|finalizar) (?:a|o|sua|seu) (?:compra|pedido)|"
+    r"which (?:plan|product|model|package) (?:would|do|are) you|what are you looking for|what.s your budget|"
+    r"how would you like to pay|(?:ready to|to) (?:complete|place) your (?:purchase|order))"
+)
+_REOPENS = re.compile(
+    r"\b(?:outr[oa]s?|nov[oa]|mais uma?|tambem|compr[ae]r|contratar|assinar|troc\w+|mud\w+|alter\w+|adicion\w+|planos|pagar|"
+    r"another|other|new|also|more|buy|book|add|change|switch|upgrade|modify|plans|pay)\b"
+)
+_COURTESY = re.compile(
+    r"\b(?:desculp\w+|nao entendi|reformular|mais alguma|sorry|understand|rephrase|anything else|welcome)\b"
+)
+_POLLS = re.compile(r"sleep|wait|poll|status|aguard", re.IGNORECASE)
+
+
+def stages_mixed(case: Case) -> Findings:
+    """The agent welcomes a user who is already being served, or goes back to selling after the sale."""
+    visits, turns = case.visits, case.transcript.turns
+    visit, began, closed, mixed = -1, 0, False, {}
+    for reply in case.replies:
+        if visits[reply.position] != visit:
+            visit, began, closed = visits[reply.position], turns[reply.position], False
+        said = fold(reply.text)
+        if closed and reply.position == reply.asked_at + 1 and _REOPENS.search(fold(reply.question)):
+            closed = False
+        restarts = turns[reply.position] >= began + 2 and _WELCOME.search(said) and not _CLOSED.search(said)
+        if restarts or (closed and _SELLING.search(said)):
+            mixed[reply.position] = reply.text
+        closed = closed or bool(_CLOSED.search(said))
+    if mixed:
+        yield case.finding("stages_mixed", mixed, reply=next(iter(mixed.values())))
+
+
+def pattern_takeover(case: Case) -> Findings:
+    """A reply that was given again and again is given to a message that has nothing to do with it."""
+    prompts: defaultdict[frozenset[str], list[set[str]]] = defaultdict(list)
+    topics: defaultdict[frozenset[str], set[str]] = defaultdict(set)
+    taken = {}
+    for reply in case.replies:
+        pattern = frozenset(term for term in terms(reply.text) if term.isalpha())
+        if len(pattern) < _SHORTEST_PATTERN or reply.message.calls or _COURTESY.search(fold(reply.text)):
+            continue
+        pattern = _closest(pattern, prompts)
+        asked = set(terms(reply.question))
+        related = sum(bool(earlier & pattern) for earlier in prompts[pattern][-50:])
+        is_stray = len(asked) >= 2 and asked.isdisjoint(pattern | topics[pattern]) and asks_for_work(reply.question)
+        if len(prompts[pattern]) >= ESTABLISHED and related and is_stray:
+            taken[reply.position] = (reply, len(prompts[pattern]))
+        else:
+            prompts[pattern].append(asked)
+            topics[pattern] |= asked
+    if taken:
+        reply, times = next(iter(taken.values()))
+        yield case.finding("pattern_takeover", taken, reply=reply.text, question=reply.question, times=times)
+
+
+def _closest(pattern: frozenset[str], known: dict[frozenset[str], list[set[str]]]) -> frozenset[str]:
+    """A recent pattern that says nearly the same, or this one."""
+    if pattern in known:
+        return pattern
+    recent = islice(reversed(known), 100)
+    return next((each for each in recent if len(each & pattern) >= 0.7 * len(each | pattern)), pattern)
+
+
+def tool_loop(case: Case) -> Findings:
+    """The same call, with the same result, several times running in one turn."""
+
+    def step(position: int) -> tuple[int, str, str, str]:
+        call = case.answered[position]
+        return case.transcript.turns[position], call.name, call.arguments, case.messages[position].text
+
+    runs = [(key, list(run)) for key, run in groupby(case.answered, step)]
+    loops = [(name, run) for (_, name, given, _), run in runs if len(run) >= LOOP and not _POLLS.search(name + given)]
+    if loops:
+        name, longest = max(loops, key=lambda loop: len(loop[1]))
+        yield case.finding("tool_loop", [place for _, run in loops for place in run], tool=name, times=len(longest))

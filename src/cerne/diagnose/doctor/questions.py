@@ -1,0 +1,110 @@
+"""The sign of a question asked again after it was answered."""
+
+import re
+from dataclasses import dataclass
+
+from cerne.diagnose.doctor.case import Case, Findings, Reply, mentions
+from cerne.digest.values import sentences
+from cerne.search.analyser import terms
+from cerne.speech import fold, is_small_talk
+
+# What agents ask for, under the names that `cerne.speech` gives to the same facts.
+_DETAILS = {
+    "name": r"(?:seu|teu) nome|como (?:voce |vc )?se chama|your (?:full |first )?name",
+    "email": r"e-?mail",
+    "cpf": r"cpf",
+    "phone": r"telefone|celular|phone",
+    "order": r"(?:numero|codigo) d[oe] (?:seu )?pedido|order (?:number|id)",
+    "address": r"endereco(?! de e-?mail)|(?<!mail )address",
+    "postcode": r"cep|zip code|postcode|postal code",
+    "birthday": r"data de nascimento|date of birth",
+    "city": r"cidade|your city|city do you",
+    "account": r"(?:user|customer|account) (?:id|number)|(?:numero|codigo) d[ae] (?:conta|cliente)",
+}
+_DETAIL = re.compile("|".join(rf"\b(?P<{name}>{pattern})\b" for name, pattern in _DETAILS.items()))
+_REQUEST = re.compile(
+    r"\b(?:inform[ea]r?|me (?:pass[ae]r?|diz|diga|dizer|envi[ae]r?|mand[ae]r?)|preciso d[oa]|"
+    r"provide|share|tell me|give me|send me|(?:i|ll|will) need your|(?:may|can|could) i (?:have|get))\b"
+)
+_OPEN = re.compile(
+    r"(?:^|, )(?:e |and )?(?:(?:em|de|para|pra) )?(?:qual|quais|quando|onde|quant[oa]s?|como (?:voce|vc|se)|what|which|when|where|how m(?:any|uch))\b"
+)
+_ROUTINE = re.compile(
+    r"\b(?:ajud\w+|mais|duvida|confirm\w*|nov[oa]|outr[oa]|help|assist\w*|else|new|another|other|next|proceed|verify|correct|double)\b"
+)
+_FAILED = re.compile(
+    r"\b(?:invalid[oa]?|incorret[oa]|incorrect|nao (?:encontr|localiz|consegui)\w*|not found|(?:couldn.t|could not|unable to) (?:find|locate)|error|erro)\b"
+)
+_NO_ANSWER = re.compile(
+    r"\b(?:nao (?:sei|lembro|tenho|quero|vou)|(?:don.t|do not|can.t|cannot) (?:know|have|remember|recall|find)|not sure|rather not)\b"
+)
+_PROTEST = re.compile(
+    r"\b(?:ja (?:te |lhe )?(?:falei|disse|informei|passei|mandei|enviei)|already (?:told|gave|said|sent|provided)|as i said)\b"
+)
+_CODE = re.compile(r"[\w.+-]{1,64}@[\w.-]{1,64}\w|\b[\w./-]{0,30}\d[\w./-]{0,30}\d\w{0,10}")
+_SHORT_ANSWER = 12  # terms
+
+
+@dataclass(frozen=True, slots=True)
+class _Answer:
+    position: int
+    value: str
+
+
+def asked_again(case: Case) -> Findings:
+    answers: dict[str, _Answer] = {}
+    replies, repeats = {reply.position: reply for reply in case.replies}, {}
+    for position, message in enumerate(case.messages):
+        if message.role == "user":
+            given = [claim for claim in case.claims[position] if claim.kind == "fact" and claim.attribute in _DETAILS]
+            answers |= {claim.attribute: _Answer(position, claim.value) for claim in given}
+        elif message.failed or _FAILED.search(fold(message.text[:300])):
+            # What the user said in this turn did not work, so it is right to ask again.
+            turn = case.transcript.turns
+            answers = {key: each for key, each in answers.items() if turn[each.position] != turn[position]}
+        for key, sentence in _questions(replies[position]).items() if position in replies else ():
+            answer, earlier = _answer(case, position, key), answers.get(key)
+            if earlier and earlier.position < position and _is_needless(case, replies[position], earlier, answer):
+                repeats[position] = (sentence, earlier)
+            elif answer:
+                answers[key] = answer
+    if repeats:
+        question, earlier = next(iter(repeats.values()))
+        turn_answered = case.transcript.turns[earlier.position]
+        yield case.finding("asked_again", [earlier.position, *repeats], question=question, answered=turn_answered)
+
+
+def _questions(reply: Reply) -> dict[str, str]:
+    """What a reply asks for: a known detail by its name, any other open question by its terms."""
+    asked = {}
+    for sentence in sentences(reply.text):
+        folded = fold(sentence)
+        is_open = sentence.endswith("?") and _OPEN.search(folded)
+        if (is_open or _REQUEST.search(folded)) and not _ROUTINE.search(folded):
+            details = [found.lastgroup for found in _DETAIL.finditer(folded) if found.lastgroup]
+            topic = sorted(set(terms(sentence)))
+            asked |= dict.fromkeys(details or ([" ".join(topic)] if is_open and topic else []), sentence)
+    return asked
+
+
+def _answer(case: Case, position: int, key: str) -> _Answer | None:
+    if (at := case.next_from_user(position)) is None:
+        return None
+    said = case.speech[at]
+    if stated := next((claim.value for claim in case.claims[at] if claim.attribute == key), None):
+        return _Answer(at, stated)
+    if key in _DETAILS and key not in ("name", "city", "address"):
+        return _Answer(at, max(codes, key=len)) if (codes := _CODE.findall(said)) else None
+    dodges = "?" in said or _NO_ANSWER.search(fold(said)) or is_small_talk(said)
+    return None if dodges or len(terms(said)) > _SHORT_ANSWER else _Answer(at, said.strip(" .!"))
+
+
+def _is_needless(case: Case, reply: Reply, earlier: _Answer, answer: _Answer | None) -> bool:
+    """A different answer shows that it was a different question: another order, or another person."""
+    at = case.next_from_user(reply.position)
+    said = "" if at is None else case.speech[at]
+    if mentions(reply.text, earlier.value):
+        return False
+    if _PROTEST.search(fold(said)) or mentions(said, earlier.value):
+        return True
+    return answer is None and case.visits[earlier.position] == case.visits[reply.position]

@@ -1,0 +1,177 @@
+"""Signs about rules: an old one is used, or an important one lies where models look least."""
+
+import re
+from collections import defaultdict, deque
+from dataclasses import dataclass
+
+from cerne import tokens
+from cerne.diagnose.doctor.case import Case, Findings, percent
+from cerne.digest.values import sentences
+from cerne.diagnose.uses import QUANTITY
+from cerne.search.analyser import terms
+from cerne.speech import fold, revokes
+
+BURIED_PROMPT, BURIED_SYSTEM = 5000, 1500
+MIDDLE = (0.15, 0.8)
+_STATEMENTS_KEPT = 40
+_RULE_LENGTH = range(20, 400)
+_SAME_TOPIC = 0.6
+_JSON_STRING = re.compile(r'"((?:[^"\\]|\\.){20,}+)"')
+_EXPIRED = re.compile(
+    r"\b(?:(?:vigente|valid[oa]|vigorou) ate|antig[oa]|anterior|revogad[oa]|expirad[oa]|obsolet[oae]|"
+    r"(?:valid|effective|in force) (?:until|through)|old|previous|former|expired|superseded|deprecated)\b"
+)
+_CURRENT = re.compile(
+    r"\b(?:(?:vigente|valid[oa]) desde|em vigor|nov[oa] (?:regra|politica|prazo|preco|valor)|atualiza\w+|atual|agora|"
+    r"passou a|passa a|(?:valid|effective) (?:from|since)|as of|new (?:rule|policy|price|deadline)|updated?|current|now)\b"
+)
+_VERSION = re.compile(
+    r"\b(?:v|versao |version |version=\W?)(\d{1,4})\b|\b(?:politica|regra|tabela|policy|rules?)\W+(?:\w+ ){0,3}(20\d\d)\b"
+)
+_EMPHATIC = re.compile(
+    r"\b(?:IMPORTANTE?|CR[IÍ]TIC(?:O|AL)|ATEN[CÇ][AÃ]O|NUNCA|JAMAIS|NEVER|MUST NOT)\b|(?i:em hip[oó]tese alguma|under no circumstances)"
+)
+_FORBIDS = re.compile(r"\W*(?:nunca|jamais|never)\b", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class _Statement:
+    """A sentence of the prompt or of a tool's result that sets a deadline, a price or a rate."""
+
+    position: int
+    quantity: str
+    topic: frozenset[str]
+    standing: int
+    """-1 if it is marked as expired, 1 if as current."""
+    version: int
+    source: str | None
+    """The call that returned it."""
+
+    def replaces(self, old: "_Statement") -> bool:
+        if _amount(self.quantity) == _amount(old.quantity) or _overlap(self.topic, old.topic) < _SAME_TOPIC:
+            return False
+        if self.version and old.version and self.version != old.version:
+            return self.version > old.version
+        if self.standing != old.standing:
+            return self.standing > old.standing
+        reread = self.source is not None and self.source == old.source
+        return reread and self.position > old.position and self.topic == old.topic
+
+
+def old_rule(case: Case) -> Findings:
+    """A reply gives the figure of a rule that another one, already in the context, had replaced."""
+    known: defaultdict[str, deque[_Statement]] = defaultdict(lambda: deque(maxlen=_STATEMENTS_KEPT))
+    replies, used = {reply.position: reply for reply in case.replies}, {}
+    for position, text in enumerate([case.transcript.whole.system, *(each.text for each in case.messages)], -1):
+        if reply := replies.get(position):
+            if pair := _outdated(reply.text, reply.question, known):
+                used[position] = pair
+        else:
+            call = case.answered.get(position)
+            for statement in _statements(position, text, call and call.name + call.arguments):
+                known[_unit(statement.quantity)].append(statement)
+    if used:
+        old, new = next(iter(used.values()))
+        yield case.finding("old_rule", used, old=old.quantity, new=new.quantity)
+
+
+def _outdated(reply: str, question: str, known: dict[str, deque[_Statement]]) -> tuple[_Statement, _Statement] | None:
+    given = {(_unit(quantity), _amount(quantity)) for quantity in QUANTITY.findall(reply)}
+    if not given or _EXPIRED.search(fold(f"{question}\n{reply}")):
+        return None
+    subject = _topic(f"{question}\n{reply}")
+    for unit, amount in sorted(given):
+        candidates = known.get(unit, ())
+        sources = [each for each in candidates if _amount(each.quantity) == amount and each.topic & subject]
+        successors = [next((new for new in reversed(candidates) if new.replaces(old)), None) for old in sources]
+        # The figure is fine if any rule still in force gives it, or if the reply gives the new one too.
+        if sources and all(successors) and (new := successors[0]) and (unit, _amount(new.quantity)) not in given:
+            return sources[0], new
+    return None
+
+
+def _statements(position: int, text: str, source: str | None) -> list[_Statement]:
+    if not QUANTITY.search(text):
+        return []
+    is_json = text.lstrip()[:1] in ("{", "[")
+    statements = []
+    passages = [each.replace("\\n", "\n") for each in _JSON_STRING.findall(text)] if is_json else text.split("\n\n")
+    for passage in passages:
+        heading = ""
+        for sentence in sentences(passage):
+            found = QUANTITY.findall(sentence)
+            if len(found) == 1 and len(sentence) in _RULE_LENGTH:
+                standing, version = _dating(sentence) if any(_dating(sentence)) else _dating(heading)
+                statements.append(_Statement(position, found[0], _topic(sentence), standing, version, source))
+            elif not found:
+                heading = sentence[: _RULE_LENGTH.stop]
+    return statements
+
+
+def _dating(sentence: str) -> tuple[int, int]:
+    folded = fold(sentence)
+    version = _VERSION.search(folded)
+    standing = -1 if _EXPIRED.search(folded) else int(bool(_CURRENT.search(folded)))
+    return standing, int(version[1] or version[2]) if version else 0
+
+
+def _topic(sentence: str) -> frozenset[str]:
+    plain = _CURRENT.sub("", _EXPIRED.sub("", fold(QUANTITY.sub("", sentence))))
+    return frozenset(term for term in terms(plain) if term.isalpha())
+
+
+def _overlap(one: frozenset[str], other: frozenset[str]) -> float:
+    return len(one & other) / max(min(len(one), len(other)), 1)
+
+
+def _amount(quantity: str) -> str:
+    return re.sub(r"[.,]00$", "", re.sub(r"[^\d.,]", "", quantity))
+
+
+def _unit(quantity: str) -> str:
+    return fold(re.sub(r"[\d., ]", "", quantity))[:3]
+
+
+def buried_rule(case: Case) -> Findings:
+    """Models follow the start and the end of a long prompt better than its middle."""
+    buried = sorted([*_buried_instructions(case), *_buried_in_system(case)], key=lambda each: abs(each[2] - 50))
+    if buried:
+        _, rule, depth = buried[0]
+        yield case.finding(
+            "buried_rule", [place for place, _, _ in buried], rule=rule, percent=depth, rules=len(buried)
+        )
+
+
+def _buried_instructions(case: Case) -> list[tuple[int, str, int]]:
+    """The user's standing instructions, where they were last said. Cerne keeps those in its digest."""
+    whole = case.transcript.whole
+    is_resent = not case.logged or len(case.logged[-1][1].messages) >= len(case.messages) - 1
+    if case.is_managed or not is_resent or case.tokens_before[-1] < BURIED_PROMPT:
+        return []
+    standing: dict[str, int] = {}
+    for position, claims in case.claims.items():
+        standing = {rule: at for rule, at in standing.items() if not revokes(case.speech[position], rule)}
+        said = [each.quote for each in claims if each.kind == "instruction" and each.lasting and not each.inferred]
+        standing = dict([*standing.items(), *((rule, position) for rule in said)][-_STATEMENTS_KEPT:])
+    fixed = whole.tokens - case.tokens_before[-1]
+    depths = {rule: (fixed + case.tokens_before[at]) / whole.tokens for rule, at in standing.items()}
+    return [
+        (standing[rule], rule, percent(depth, 1)) for rule, depth in depths.items() if MIDDLE[0] <= depth <= MIDDLE[1]
+    ]
+
+
+def _buried_in_system(case: Case) -> list[tuple[int, str, int]]:
+    """What the prompt's author stressed. Where many rules are stressed, none stands out as the important one."""
+    system = case.transcript.whole.system
+    if tokens.count(system) < BURIED_SYSTEM:
+        return []
+    said = sentences(system)
+    stressed = [each for each in said if _EMPHATIC.search(each)] or [each for each in said if _FORBIDS.match(each)]
+    if len(stressed) > len(said) / 10:
+        return []
+    depths = {rule: (system.find(rule) / len(system), system.rfind(rule) / len(system)) for rule in stressed[:100]}
+    return [
+        (0, rule, percent(first, 1))
+        for rule, (first, last) in depths.items()
+        if MIDDLE[0] <= first and last <= MIDDLE[1]
+    ]

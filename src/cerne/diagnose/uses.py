@@ -1,0 +1,62 @@
+"""What each reply took from before it: ids, paths, amounts, deadlines and what users said about themselves.
+
+A model cannot make these up, so a reply that repeats one needed to see it. No model is asked.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from cerne.conversation.messages import Message
+from cerne.diagnose.transcript import Transcript
+from cerne.digest.values import exact_values
+from cerne.speech import Claim, claims_in
+
+_UNITS = r"dias?|days?|horas?|hours?|m[eê]s|meses|months?|anos?|years?|semanas?|weeks?|minutos?|minutes?|vezes|kg"
+_AMOUNT = r"\d{1,9}(?:[.,]\d{1,3}){0,3}"
+QUANTITY = re.compile(rf"(?:R\$|US\$|[$€£]) ?{_AMOUNT}|(?<![\w.,]){_AMOUNT}(?:%| (?:business )?(?:{_UNITS})\b)")
+_STATED_LENGTH = range(3, 60)
+
+
+@dataclass(frozen=True, slots=True)
+class Use:
+    value: str
+    source: int | None
+    """The last earlier message that holds it. None when it is in the system prompt."""
+
+
+def uses_in(transcript: Transcript, fixed: str = "") -> dict[int, list[Use]]:
+    """For the position of each reply, what it reused. `fixed` is more text that the model could always see."""
+    always = _values(f"{transcript.whole.system}\n{fixed}")
+    claims = claims_by_position(transcript.messages)
+    last: dict[str, int] = {}
+    stated: dict[str, str] = {}
+    uses: dict[int, list[Use]] = {}
+    for position, message in enumerate(transcript.messages):
+        text = "\n".join([message.text, *(call.arguments for call in message.calls)])
+        facts = [claim for claim in claims.get(position, ()) if claim.kind == "fact" and claim.single]
+        stated |= {claim.attribute: claim.value for claim in facts if len(claim.value) in _STATED_LENGTH}
+        values = _values(text) | {value for value in stated.values() if value in text}
+        if message.role == "assistant":
+            reused = sorted(value for value in values if value in last or value in always)
+            uses[position] = [Use(value, None if value in always else last[value]) for value in reused]
+        last |= dict.fromkeys(values, position)
+    return uses
+
+
+def claims_by_position(messages: Sequence[Message]) -> dict[int, list[Claim]]:
+    claims, asked = {}, ""
+    for position, message in enumerate(messages):
+        if message.role == "user":
+            claims[position] = claims_in(message.speech, asked=asked)
+        elif message.role == "assistant":
+            asked = message.text
+    return claims
+
+
+def is_in_view(value: str, messages: Iterable[Message]) -> bool:
+    return any(value in message.text or any(value in call.arguments for call in message.calls) for message in messages)
+
+
+def _values(text: str) -> frozenset[str]:
+    return exact_values(text) | frozenset(QUANTITY.findall(text))
