@@ -1,0 +1,64 @@
+"""`cerne serve`."""
+
+import logging
+import os
+from typing import Annotated
+
+import typer
+from pydantic import SecretStr
+
+from cerne.cli import common
+from cerne.config import Settings
+from cerne.errors import ConfigError
+from cerne.server.running import DEFAULT_HOST, DEFAULT_PORT, run
+
+app = common.new_app()
+
+
+@app.command()
+def serve(
+    upstream: Annotated[
+        str | None, typer.Option(envvar="CERNE_UPSTREAM", help="The base URL that the client would have used.")
+    ] = None,
+    host: Annotated[str, typer.Option(help="Any address but loopback needs keys.")] = DEFAULT_HOST,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = DEFAULT_PORT,
+    budget: Annotated[int | None, typer.Option(min=1, help="The most tokens that a request may take.")] = None,
+    shadow: Annotated[
+        bool, typer.Option("--shadow", help="Forward everything unchanged, and record what Cerne would have done.")
+    ] = False,
+    store: common.StoreOption = None,
+    config: common.ConfigOption = None,
+    tenant: common.TenantOption = "default",
+) -> None:
+    """Serve the proxy, the HTTP API and the inspector.
+
+    Keys come from the settings, or from CERNE_KEYS=TENANT=KEY,TENANT=KEY.
+
+    Example: cerne serve --upstream https://api.openai.com/v1
+    """
+    from cerne.engine import Engine
+
+    settings = _with_keys(common.settings_from(config), os.environ.get("CERNE_KEYS", ""))
+    upstream = upstream or settings.server.upstream
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
+
+    def announce(url: str) -> None:
+        typer.echo(f"Cerne is listening on {url}" + (" in shadow mode" if shadow else ""))
+        if upstream:
+            typer.echo(f"  OpenAI base URL     {url}/v1\n  Anthropic base URL  {url}")
+        else:
+            typer.echo("  No --upstream was given, so model calls are not proxied.")
+        typer.echo(f"  Inspector           {url}/ui\n  HTTP API            {url}/openapi.json")
+
+    with Engine(store, settings=settings, tenant=tenant) as engine:
+        run(engine, upstream=upstream, host=host, port=port, shadow=shadow, budget=budget, on_ready=announce)
+
+
+def _with_keys(settings: Settings, listed: str) -> Settings:
+    keys = {name: [*held] if isinstance(held, list) else [held] for name, held in settings.server.keys.items()}
+    for entry in filter(str.strip, listed.split(",")):
+        tenant, _, key = entry.partition("=")
+        if not key.strip("= "):
+            raise ConfigError("CERNE_KEYS must be written like acme=KEY,globex=KEY.")
+        keys.setdefault(tenant.strip(), []).append(SecretStr(key))
+    return settings.model_copy(update={"server": settings.server.model_copy(update={"keys": keys})})

@@ -1,0 +1,159 @@
+"""What the three splicers share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from typing import Any, ClassVar
+
+from cerne.dialects.base import number
+from cerne.dialects.streams.sse import Event
+from cerne.wire import Json
+
+_ERROR_TYPES = {
+    401: "authentication_error",
+    403: "permission_error",
+    404: "not_found_error",
+    413: "request_too_large",
+    429: "rate_limit_error",
+    529: "overloaded_error",
+}
+
+
+class Collector(ABC):
+    """Builds, from a stream's events, the response that the same call would have returned whole."""
+
+    complete = False
+
+    @abstractmethod
+    def add(self, event: Event) -> None: ...
+
+    @abstractmethod
+    def response(self) -> Json: ...
+
+
+class Splicer(ABC):
+    """Shows the rounds of one call as a single reply, without the calls to Cerne's tools.
+
+    For each streamed round: `begin`, then `feed` every event, then `skip` if another round follows, or `finish`.
+    Events are relayed as they come, except those that end a reply: only then is it known whether they are true.
+    """
+
+    collector: ClassVar[type[Collector]]
+    output_key: ClassVar[str] = "output_tokens"
+
+    def __init__(self, request: Json) -> None:
+        self.request = request
+        self.edited = False
+        """Whether the client has seen something other than the last round as it came."""
+        self.failed = False
+        """Whether the upstream reported an error inside the stream."""
+        self.earlier_output = 0
+        self._shown = self.collector()
+        self.begin(frozenset(), changed=False)
+
+    def begin(self, hidden: frozenset[str], *, changed: bool) -> None:
+        self.hidden, self.changed = hidden, changed
+        self.round = self.collector()
+        self.ending: list[Event] = []
+
+    def feed(self, event: Event) -> bytes:
+        if not event.payload:
+            return event.raw
+        if event.type == "error" or event.data.get("error"):
+            self.failed = True
+            return self._show(self.abort(event))
+        self.round.add(event)
+        return self._show(self.relay(event))
+
+    def skip(self, response: Json) -> bytes:
+        """End a round that called only Cerne's tools."""
+        self.edited = True
+        self.earlier_output += number(response, "usage", self.output_key)
+        return self._show(self.salvage())
+
+    def finish(self) -> bytes:
+        return self._show(self.close())
+
+    def shown(self) -> Json:
+        """The streamed reply, as the client has it after `finish`."""
+        return self._shown.response()
+
+    def whole(self, response: Json) -> Json:
+        """The last round of a call that is not streamed, as the client gets it."""
+        return self.with_usage(self.without_hidden(response))
+
+    def with_usage(self, holder: Json) -> Json:
+        """Input stays that of the last round, since clients steer their compaction by it. Output adds up."""
+        usage = holder.get("usage")
+        if not self.earlier_output or not isinstance(usage, dict):
+            return holder
+        sums = {
+            key: number(usage, key) + self.earlier_output for key in (self.output_key, "total_tokens") if key in usage
+        }
+        return {**holder, "usage": {**usage, **sums}}
+
+    def _show(self, events: Iterable[Event]) -> bytes:
+        raw = []
+        for event in events:
+            raw.append(event.raw)
+            if self.hidden or self.edited:
+                self._shown.add(event)
+        return b"".join(raw)
+
+    @abstractmethod
+    def without_hidden(self, response: Json) -> Json: ...
+
+    @abstractmethod
+    def relay(self, event: Event) -> Iterable[Event]:
+        """What to send now for this event. One that ends the reply goes into `ending`."""
+
+    @abstractmethod
+    def close(self) -> Iterable[Event]:
+        """The last round's `ending`, made true for the whole reply."""
+
+    def salvage(self) -> Iterable[Event]:
+        """What the client should still get from a hidden round's `ending`."""
+        return ()
+
+    def abort(self, error: Event) -> Iterable[Event]:
+        return [error]
+
+    # Errors, in the provider's own shape
+
+    @classmethod
+    def error_body(cls, status: int, message: str) -> Json:
+        return {"error": {"message": message, "type": error_type(status), "param": None, "code": None}}
+
+    def error_event(self, status: int, message: str) -> bytes:
+        return Event.of("", self.error_body(status, message)).raw
+
+
+def error_type(status: int) -> str:
+    return _ERROR_TYPES.get(status, "invalid_request_error" if status < 500 else "api_error")
+
+
+class Text(list[str]):
+    """A string that arrives in pieces."""
+
+
+def merge(into: Json, delta: Json) -> None:
+    """Add a delta: strings and lists grow, objects merge, and anything else is replaced."""
+    for key, value in delta.items():
+        known = into.get(key)
+        if isinstance(value, str):
+            into[key] = known if isinstance(known, Text) else Text()
+            into[key].append(value)
+        elif isinstance(value, dict):
+            into[key] = known if isinstance(known, dict) else {}
+            merge(into[key], value)
+        elif isinstance(value, list):
+            into[key] = known if type(known) is list else []
+            into[key].extend(value)
+        elif value is not None or key not in into:
+            into[key] = value
+
+
+def joined(value: Any) -> Any:
+    """What `merge` built, as plain JSON values."""
+    if isinstance(value, dict):
+        return {key: joined(each) for key, each in value.items()}
+    return "".join(value) if isinstance(value, Text) else value

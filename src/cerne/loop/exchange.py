@@ -1,0 +1,175 @@
+"""One call of a client, from its request's bytes to its response's bytes, without I/O."""
+
+from collections.abc import Callable
+from functools import partial
+from itertools import count
+
+from cerne import wire
+from cerne.conversation.messages import Usage
+from cerne.dialects.base import Dialect
+from cerne.dialects.streams import SPLICERS
+from cerne.dialects.streams.base import Splicer
+from cerne.dialects.streams.sse import Parser, as_object
+from cerne.errors import InputError, UpstreamError
+from cerne.loop.ledger import Ledger
+from cerne.loop.parties import Caller, Engine, Policy, Stats
+from cerne.loop.requests import read_body
+from cerne.loop.steps import Head, Headers, Read, Send, Steps, Work
+from cerne.wire import Json
+
+STALE_THINKING = b"bound to a different conversation"
+QUICK_BYTES = 1_000_000
+"""A body up to this size is parsed at once, which saves the trip to a worker thread."""
+
+
+class Exchange:
+    ledger: Ledger | None = None
+    splicer: Splicer
+
+    def __init__(
+        self,
+        engine: Engine,
+        dialect: Dialect,
+        identify: Callable[[Json], Caller],
+        policy: Policy,
+        totals: Stats | None = None,
+    ) -> None:
+        self._open = partial(Ledger, engine, dialect, policy)
+        self._dialect, self._identify = dialect, identify
+        self._totals = totals or Stats()
+        self.stats = Stats()
+        self.streaming = False
+        """Whether the client has had the head of a stream, so that an error must now be an event."""
+
+    def run(self, raw: bytes) -> Steps[None]:
+        body = read_body(raw) if len(raw) <= QUICK_BYTES else (yield Work(partial(read_body, raw)))
+        self.splicer = SPLICERS[self._dialect.name](body)
+        self.ledger = ledger = self._open(self._identify(body), body, raw)
+        yield from ledger.prepare()
+        # The engine bounds the hidden rounds, and there is one recovery at most.
+        for round in count():
+            if not (yield from self._round(ledger, round, bool(body.get("stream")))):
+                return
+
+    def _round(self, ledger: Ledger, round: int, wants_stream: bool) -> Steps[bool]:
+        """One request upstream. True if another must follow."""
+        if ledger.reports:
+            self._totals.report = ledger.reports[-1]
+        head: Head = yield Send(ledger.outgoing, round)
+        self.splicer.begin(ledger.own_tools, changed=ledger.changed)
+        if head.status == 200 and wants_stream and b"json" not in head.get(b"content-type"):
+            return (yield from self._streamed(ledger, head))
+        data = yield from _read_all()
+        if head.status == 400 and STALE_THINKING in data and ledger.can_recover:
+            yield from ledger.recover()
+            return True
+        if self.streaming:
+            yield self.splicer.error_event(head.status, _error_message(head, data))
+            return False
+        return (yield from self._whole(ledger, head, data))
+
+    def _whole(self, ledger: Ledger, head: Head, data: bytes) -> Steps[bool]:
+        response = as_object(data) if head.status == 200 else {}
+        if (calls := self._calls_in(response)) is not None:
+            if self._account(ledger, response, calls):
+                self.splicer.skip(response)
+                yield from ledger.follow(response)
+                return True
+            shown = self.splicer.whole(response)
+            data = data if shown == response else wire.dump(shown).lstrip()
+            yield from ledger.record(response, shown if ledger.own_tools.intersection(calls) else None)
+        yield Head(head.status, [*head.headers, *self._disclosures(ledger), (b"content-length", b"%d" % len(data))])
+        yield data
+        return False
+
+    def _streamed(self, ledger: Ledger, head: Head) -> Steps[bool]:
+        splicer = self.splicer
+        if not self.streaming:
+            self.streaming = True
+            yield Head(head.status, [*head.headers, *self._disclosures(ledger)])
+        told = ledger.fallback
+        yield from self._relay()
+        if splicer.failed:
+            return False
+        response = splicer.round.response()
+        calls = self._calls_in(response)
+        if calls is not None and self._account(ledger, response, calls):
+            yield splicer.skip(response)
+            yield from ledger.follow(response)
+            return True
+        ending = splicer.finish()
+        if calls is not None:
+            yield from ledger.record(response, splicer.shown() if splicer.edited else None)
+        if self.stats.hidden_rounds or ledger.fallback != told:
+            # The headers are long gone, and clients skip comments.
+            ending = b"".join(b": %s: %s\n" % header for header in self._disclosures(ledger)) + ending
+        yield ending
+        return False
+
+    def _relay(self) -> Steps[None]:
+        parser, splicer = Parser(), self.splicer
+        while True:
+            try:
+                chunk = yield Read()
+            except Exception:
+                if not splicer.round.complete:
+                    raise
+                chunk = b""  # the connection broke, but the whole reply had come
+            try:
+                shown = b"".join([splicer.feed(event) for event in parser.feed(chunk)])
+            except (LookupError, TypeError, AttributeError) as error:
+                raise UpstreamError(f"The upstream's stream is not in the {self._dialect.name} dialect.") from error
+            if shown:
+                yield shown
+            if not chunk:
+                break
+        if not (splicer.round.complete or splicer.failed):
+            raise UpstreamError("The upstream's stream ended before the reply was complete.")
+
+    def _calls_in(self, response: Json) -> list[str] | None:
+        """The tools that a reply calls. None for anything else: an error, or a background job's receipt."""
+        if response.get("status") in ("queued", "in_progress", "failed"):
+            return None
+        try:
+            return [call.name for call in self._dialect.reply(response).calls]
+        except InputError:
+            return None
+
+    def _account(self, ledger: Ledger, response: Json, calls: list[str]) -> bool:
+        """Count a round's usage, and say whether it is a hidden one."""
+        hidden = bool(calls) and ledger.own_tools.issuperset(calls)
+        for stats in (self.stats, self._totals):
+            stats.add(self._dialect.usage(response), hidden=hidden)
+        return hidden
+
+    def _disclosures(self, ledger: Ledger) -> Headers:
+        report, usage = next(iter(ledger.reports), None), self.stats.usage
+        values = {
+            "report": report and report.id,
+            "tokens-before": report and report.tokens_before,
+            "tokens-after": report and report.tokens_after,
+            "over-budget": report and report.over_budget and "true",
+            "shadow": report and report.shadow and "true",
+            "hidden-rounds": self.stats.hidden_rounds,
+            "usage": usage != Usage() and _usage_text(usage),
+            "fallback": ledger.fallback,
+            "recovered": ledger.recovered and "thinking-dropped",
+        }
+        return [(f"x-cerne-{name}".encode(), str(value).encode()) for name, value in values.items() if value]
+
+
+def _read_all() -> Steps[bytes]:
+    chunks = []
+    while chunk := (yield Read()):
+        chunks.append(chunk)
+    return b"".join(chunks)
+
+
+def _usage_text(usage: Usage) -> str:
+    return f"input={usage.input}, output={usage.output}, cache_read={usage.cache_read}, cache_write={usage.cache_write}"
+
+
+def _error_message(head: Head, data: bytes) -> str:
+    error = as_object(data).get("error")
+    message = error.get("message") if isinstance(error, dict) else error
+    return str(message or f"The upstream answered a hidden round with status {head.status} and no stream.")

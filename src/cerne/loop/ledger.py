@@ -1,0 +1,131 @@
+"""The engine's side of one call: what to send in each round, and what to do when the engine fails."""
+
+import logging
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from cerne import wire
+from cerne.context.report import Report
+from cerne.dialects.base import Dialect, number
+from cerne.errors import CerneError, InputError, StoreError, UpstreamError
+from cerne.loop.parties import Caller, Engine, Policy, Turn
+from cerne.loop.steps import Steps, Work
+from cerne.wire import Json
+
+logger = logging.getLogger("cerne")
+
+
+class Ledger:
+    def __init__(
+        self, engine: Engine, dialect: Dialect, policy: Policy, caller: Caller, body: Json, raw: bytes
+    ) -> None:
+        self._engine, self._dialect, self._policy, self._caller = engine, dialect, policy, caller
+        self._body, self._raw = body, raw
+        self._turn: Turn | None = None
+        self.outgoing = raw
+        self.prepare_seconds = 0.0
+        self.own_tools: frozenset[str] = frozenset()
+        self.reports: list[Report] = []
+        """One for each request that was prepared."""
+        self.fallback: str | None = None
+        """Why the call went on without the engine: "deadline", "store", "input" or "error"."""
+        self.recovered = False
+        """Whether thinking was dropped after the provider refused it."""
+
+    @property
+    def changed(self) -> bool:
+        return self.outgoing is not self._raw
+
+    @property
+    def can_recover(self) -> bool:
+        return self._turn is not None and self.changed and not self.recovered
+
+    def prepare(self) -> Steps[None]:
+        start = time.perf_counter()
+        yield from self._advance(self._prepare, not_ours=() if self._policy.shadow else (InputError,))
+        self.prepare_seconds = time.perf_counter() - start
+
+    def follow(self, response: Json) -> Steps[None]:
+        assert self._turn
+        yield from self._advance(partial(self._turn.follow, response), not_ours=(UpstreamError,))
+
+    def recover(self) -> Steps[None]:
+        assert self._turn
+        self.recovered = True
+        logger.warning("The provider refused thinking that was bound to an earlier prefix. Retrying once without it.")
+        yield from self._advance(self._turn.without_thinking, not_ours=())
+
+    def record(self, response: Json, shown: Json | None) -> Steps[None]:
+        if self._turn:
+            try:
+                yield Work(partial(self._turn.record, response, shown=shown), self._policy.deadline)
+            except Exception as error:  # noqa: BLE001 - raised again, or disclosed
+                self._carry_on(error, "the reply was not recorded")
+
+    def _prepare(self) -> Turn:
+        body, caller = self._body, self._caller
+        # Nobody would be there to answer a background reply, and several choices cannot share one hidden round.
+        can_answer = not body.get("background") and number(body, "n") <= 1
+        return self._engine.prepare(
+            body,
+            user=caller.user,
+            session=caller.session,
+            budget=caller.budget,
+            scope=caller.scope,
+            coding_client=caller.coding_client,
+            serve_tools=can_answer,
+            dialect=self._dialect.name,
+            strict=self._policy.strict,
+            shadow=self._policy.shadow,
+        )
+
+    def _advance(self, job: Callable[[], Turn], not_ours: tuple[type[Exception], ...]) -> Steps[None]:
+        """Take the turn that `job` makes. Errors in `not_ours` are no failure of Cerne's, so they always go up."""
+        try:
+            turn, outgoing = yield Work(lambda: self._encoded(job()), self._policy.deadline, _discard)
+        except not_ours:
+            raise
+        except Exception as error:  # noqa: BLE001 - raised again, or disclosed
+            self._carry_on(error, "the original request was forwarded")
+            self._turn, self.own_tools, self.outgoing = None, frozenset(), self._original()
+        else:
+            self._turn, self.outgoing = turn, outgoing
+            self.own_tools = frozenset() if self._policy.shadow else turn.own_tools
+            self.reports.append(turn.report)
+
+    def _encoded(self, turn: Turn) -> tuple[Turn, bytes]:
+        return turn, wire.dump(turn.request) if turn.changed and not self._policy.shadow else self._raw
+
+    def _original(self) -> bytes:
+        # Not in a worker thread: they may all be stuck on whatever made the engine late.
+        if self._policy.shadow:
+            return self._raw
+        who = self._caller
+        try:
+            body = self._engine.fallback(self._body, user=who.user, session=who.session, dialect=self._dialect.name)
+        except Exception:
+            logger.exception("Could not check the original request for stale thinking.")
+            return self._raw
+        return self._raw if body is self._body else wire.dump(body)
+
+    def _carry_on(self, error: Exception, consequence: str) -> None:
+        is_late = isinstance(error, TimeoutError) and self._policy.deadline is not None
+        if is_late:
+            error = TimeoutError(f"Cerne missed its deadline of {self._policy.deadline:g} s.")
+        if not (self._policy.forward or self._policy.shadow):
+            raise error
+        causes = {StoreError: "store", InputError: "input", TimeoutError: "deadline"}
+        self.fallback = next((cause for kind, cause in causes.items() if isinstance(error, kind)), "error")
+        is_expected = is_late or isinstance(error, CerneError)
+        logger.warning(
+            "Fallback (%s): %s. %s", self.fallback, consequence, error, exc_info=None if is_expected else error
+        )
+
+
+def _discard(prepared: tuple[Turn, Any]) -> None:
+    try:
+        prepared[0].discard()
+    except CerneError as error:
+        logger.warning("Could not discard a request that was never sent. %s", error)

@@ -1,0 +1,93 @@
+"""Serving the application on a socket, until a signal says to stop."""
+
+import math
+import signal
+import socket
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from cerne.errors import ConfigError
+
+if TYPE_CHECKING:
+    from cerne.engine import Engine
+
+DEFAULT_HOST, DEFAULT_PORT = "127.0.0.1", 8686
+MIN_KEY_LENGTH = 16
+BACKLOG = 2048
+KEEP_ALIVE_SECONDS = 75
+"""Longer than clients and load balancers keep an idle connection, so that they are the ones to close it."""
+
+
+def run(
+    engine: "Engine",
+    *,
+    upstream: str | None = None,
+    host: str = DEFAULT_HOST,
+    port: int = DEFAULT_PORT,
+    shadow: bool = False,
+    budget: int | None = None,
+    on_ready: Callable[[str], object] | None = None,
+) -> None:
+    """Serve until SIGTERM or Ctrl-C, then let open requests finish. `on_ready` is given the server's URL."""
+    import uvicorn
+
+    from cerne.server.app import create_app
+
+    _check_exposure(engine, host)
+    config = uvicorn.Config(
+        create_app(engine, upstream=upstream, shadow=shadow, budget=budget),
+        lifespan="on",
+        ws="none",
+        log_config=None,
+        access_log=False,  # a query string can hold a key or a user's id
+        server_header=False,
+        proxy_headers=False,
+        timeout_keep_alive=KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=math.ceil(engine.settings.server.drain_seconds),
+    )
+    server = uvicorn.Server(config)
+    with _listener(host, port) as listener, _on_signals(lambda: setattr(server, "should_exit", True)):
+        if on_ready:
+            on_ready(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
+        server.run([listener])
+
+
+def _check_exposure(engine: "Engine", host: str) -> None:
+    from cerne.server.access import read_keys
+    from cerne.server.guard import is_loopback
+
+    if is_loopback(host):
+        return
+    keys = read_keys(engine.settings.server.keys)
+    if not keys:
+        raise ConfigError(
+            f"Without keys, the server listens on loopback only, not on {host!r}. "
+            "Set CERNE_KEYS=TENANT=KEY, or [server.keys] in cerne.toml."
+        )
+    if weak := [tenant for key, tenant in keys.items() if len(key) < MIN_KEY_LENGTH]:
+        raise ConfigError(f"To listen on {host!r}, the key of '{weak[0]}' needs at least {MIN_KEY_LENGTH} characters.")
+
+
+def _listener(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family, backlog=BACKLOG)
+    except (OSError, OverflowError) as error:
+        raise ConfigError(f"Cannot listen on {host}, port {port}: {error}") from None
+    # Connections inherit this. asyncio does not set it for a socket that it did not make.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+@contextmanager
+def _on_signals(stop: Callable[[], None]) -> Iterator[None]:
+    """uvicorn raises the signal again once it has drained, which would end the process before the store is closed."""
+    signals = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    previous = {number: signal.signal(number, lambda *_: stop()) for number in signals}
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
