@@ -1,24 +1,65 @@
 """From a message to its claims."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
+from cerne.speech import mood
 from cerne.speech.claim import Attribute, Claim
+from cerne.speech.facts import FactReader
+from cerne.speech.frames import frames_for
+from cerne.speech.instructions import instructions_in, note_in
+from cerne.speech.letters import fold
+from cerne.speech.prose import typed_sentences
+from cerne.speech.secrets import MASK, mask_secrets
+from cerne.speech.sentence import Sentence
+from cerne.speech.talk import language_of
 
-_FACTS = {
-    "name": ("nome", r"(?i:meu nome é|me chamo|my name is) ([A-Z]\w+(?: [A-Z]\w+)*)"),
-    "city": ("cidade", r"(?i:(?<!não )moro em|mudei para|I live in|moved to) ([A-Z]\w+(?: [A-Z]\w+)*)"),
-    "plan": ("plano", r"(?i:(?:quero|assinei|ficar com) o plano) (\w+)"),
-}
-_RULE = re.compile(r"(?i)(?:^|, (?:e )?)(?:nunca me|sempre use|never|always|from now on|prefiro)\b")
+_LONGEST_QUESTION = 400
+_LONGEST_ANSWER = 300
+_REQUEST = re.compile(r"(?i)\?|informe|\bme (?:diga|pass|envi|mand)|digite|confirm|preciso d|provide|tell me|enter |share|need your")
 
 
 def claims_in(text: str, *, asked: str = "", attributes: Sequence[Attribute] = ()) -> list[Claim]:
-    claims = []
-    for sentence in re.split(r"(?<=[.!?])\s+|\n", text):
-        for name, (label, pattern) in _FACTS.items():
-            if match := re.search(pattern, sentence):
-                claims.append(Claim("fact", name, match[1], f"{label}: {match[1]}", sentence, True))
-        if _RULE.search(sentence):
-            claims.append(Claim("instruction", "rule", sentence, sentence, sentence, False))
-    return claims
+    """What the user states or instructs in their own words, in order. `asked` is the assistant's previous message.
+
+    Secrets are masked before anything is read, so no claim or quote holds one.
+    """
+    question = _question_in(asked) if asked and len(text) <= _LONGEST_ANSWER else None
+    facts = FactReader(frames_for(tuple(attributes)), question)
+    by_sentence: list[list[Claim]] = []
+    pretending = False
+    for sentence in own_sentences(text, asked):
+        if sentence.find(mood.JOKE):
+            by_sentence[-1:] = by_sentence[-1:] if len(sentence) > 5 else []
+            continue
+        found = [] if pretending else facts.read(sentence)
+        claims = [fact.claim for fact in found]
+        claims += instructions_in(sentence, [fact.at for fact in found])
+        if not claims and (note := note_in(sentence)) and MASK not in note.value:
+            claims.append(note)
+        by_sentence.append(claims)
+        pretending = pretending or bool(sentence.after(mood.MAKE_BELIEVE, 0))
+    return _settled([claim for claims in by_sentence for claim in claims])
+
+
+def own_sentences(text: str, asked: str = "") -> Iterator[Sentence]:
+    usual = language_of(text) or language_of(asked) or "pt"
+    for typed in typed_sentences(text):
+        language = usual if len(typed.text) == len(text) else language_of(typed.text) or usual
+        yield Sentence(mask_secrets(typed.text, asked=asked), language, typed.heading)
+
+
+def _question_in(asked: str) -> Sentence | None:
+    """What the assistant's message ends by asking for."""
+    language = language_of(asked[-_LONGEST_QUESTION:]) or "pt"
+    requests = [typed.text for typed in typed_sentences(asked[-_LONGEST_QUESTION:]) if _REQUEST.search(typed.text)]
+    return Sentence(" ".join(requests[-2:]), language) if requests else None
+
+
+def _settled(claims: list[Claim]) -> list[Claim]:
+    """Each claim once and, where the user corrects a value within the message, only the last."""
+    latest: dict[tuple[str, str, str], Claim] = {}
+    for claim in claims:
+        replaces = claim.single and claim.kind == "fact"
+        latest[claim.kind, claim.attribute, "" if replaces else fold(claim.value)] = claim
+    return list(latest.values())

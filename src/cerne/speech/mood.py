@@ -1,0 +1,91 @@
+"""Whether the user means a stretch of a sentence, rather than asks it, supposes it or reports another's words."""
+
+from cerne.speech.letters import any_of, words
+from cerne.speech.sentence import PAUSES, Sentence, Phrase
+
+_INTERROGATIVE = Phrase(
+    any_of("""
+        qual, quais, quando, quanto, quantos, onde, cade, quem, o que, por que, como(?= (?:faco|eu faco|posso|funciona|fica|eh?) ),
+        sera, voces?, tem como, da para, podem?, poderia, posso, consegue, what, which, when, where, who, why, how, any,
+        (?:can|could|would|will|do|does|did|is|are|am|should|may|have) (?:you|i|we|it|there|that|this|my|the)
+    """)
+)
+_UNMARKED_QUESTION = Phrase(
+    "sera que|^(?:do|am|did|should|can|could) (?:i|we)|^(?:is|was) my|^(?:qual|quais|what|which|why|where|onde)"
+)
+_SEEKS_CONFIRMATION = Phrase(r", (?:ne|certo|correto|nao eh?|right|correct|is not it) \?")
+_REASON = Phrase("porque|pois|ja que|visto que|sendo que|since|because|given that|considering|as")
+
+_CONDITION = Phrase(
+    any_of("""
+        if, unless, whether, in case, when, once, until, before, maybe, perhaps, hope, hopefully, wish, doubt, not sure,
+        not think, not say, not true, dream(?:t|ed)?, (?<!-)se(?! chama), (?<!no )(?<!meu )caso, quando, talvez,
+        quem sabe, tomara, quem dera, duvido, sonhei, nao (?:acho|disse|falei|eh? verdade)
+    """)
+)
+_HEDGE = Phrase("think|guess|suspect|probably|acho|acredito|suspeito|provavelmente")
+MAKE_BELIEVE = Phrase(
+    any_of("""
+        suppose, supposing, (?<!can )(?<!i )imagine, pretend, assume, assuming, hypothetically, let us say, ^say, what if,
+        role-?play, act as, in (?:the|this|my) (?:story|game|novel|dream), suponha, supondo, vamos supor, digamos,
+        imagin[ae] (?:que|se), finja, finge, faz de conta, faca de conta, hipoteticamente, ^e se, no (?:jogo|meu sonho)
+    """)
+)
+_OTHERS_WORDS = Phrase(
+    any_of("""
+        (?<!i )(?<!already )(?:said|told(?: me)?|wrote), says, saying, thinks, claims, (?:you|they|people) (?:think|say),
+        tells me, shows, states, reads, (?<!eu )(?<!ja )(?<!como )(?<!te )(?<!^)disse, diz, dizem, dizendo, disseram, falou,
+        falaram, escreveu, acha, acham, pensa, consta, mostra que, translate, tradu[zc][ai]?r?, how do you say,
+        (?:write|escreva|crie|create) (?:an?|uma?) (?:\\S+ )?(?:story|poem|song|sentence|historia|poema|frase|conto),
+        (?:the|a) (?:sentence|phrase|frase), my character, meu personagem, (?:the|their|his|her) (?:motto|slogan)
+    """)
+)
+_CONTRAST = Phrase("but|mas|porem|so que|actually|na verdade")
+JOKE = Phrase(r"(?:just |only )kidding|^kidding|jk|(?:^|(?<=, )|eh )brincadeira|estou brincando|so que nao(?= [.!]| $)|sqn")
+_OTHER_SUBJECTS = words("he she they you it who that my our the his her their")
+
+
+def question_start(sentence: Sentence) -> int:
+    """Where the asking begins: "Meu pedido é o 48213, já saiu?" states something first. The length, if it never does."""
+    if "?" not in sentence.words:
+        unmarked = sentence.find(_UNMARKED_QUESTION)
+        return unmarked.start if unmarked and "," not in sentence.words else len(sentence)
+    if confirmation := sentence.find(_SEEKS_CONFIRMATION):
+        return sentence.clause(confirmation.start).start
+    last_clause = sentence.clause(sentence.words.index("?")).start
+    asking = sentence.find(_INTERROGATIVE)
+    if not asking or (asking.start > last_clause > 0 and asking.start - last_clause < 3):
+        return last_clause
+    return asking.start
+
+
+def is_asked(sentence: Sentence, at: int) -> bool:
+    start = question_start(sentence)
+    if at < start:
+        return False
+    reason = sentence.find(_REASON, max(at - 3, start + 1), at)
+    return not (reason or (at > start and sentence.word(at - 1) in PAUSES and sentence.word(at) in ("i", "sou")))
+
+
+def is_supposed(sentence: Sentence, at: int) -> bool:
+    return bool(sentence.find(_CONDITION, sentence.clause(at).start, at) or sentence.find(MAKE_BELIEVE, 0, at))
+
+
+def is_hedged(sentence: Sentence, at: int) -> bool:
+    return bool(sentence.find(_HEDGE, sentence.clause(at).start, at))
+
+
+def is_reported(sentence: Sentence, at: int) -> bool:
+    report = sentence.find(_OTHERS_WORDS, 0, at)
+    return bool(report and not sentence.find(_CONTRAST, report.end, at))
+
+
+def continues_about_speaker(sentence: Sentence, at: int) -> bool:
+    """Whether a verb with no subject of its own ("... and live in Denver") belongs to "I"."""
+    for before in range(at - 1, -1, -1):
+        word = sentence.word(before)
+        if word in ("i", "we") or (word, sentence.word(before + 1)) == ("my", "name"):
+            return True
+        if word in _OTHER_SUBJECTS:
+            return False
+    return False
