@@ -1,7 +1,64 @@
 """The `[knowledge]` section."""
 
+from typing import Annotated, Literal
+from zoneinfo import ZoneInfo
+
+from pydantic import Field, PositiveFloat, PositiveInt, field_validator
+
 from cerne.config.base import Section
 
 
+class IntentSettings(Section):
+    """Something that users come for, and what it needs, as `[knowledge.intents.NAME]`."""
+
+    examples: Annotated[tuple[str, ...], Field(min_length=1)]
+    """A few ways in which users say it."""
+    collections: tuple[str, ...] | None = None
+    """The collections to search. By default all of them; `[]` searches none."""
+    tools: tuple[str, ...] = ()
+    """Tools to load ahead."""
+    live: tuple[str, ...] = ()
+    """Live sources to call."""
+    customer: bool = True
+    """Whether it needs what is remembered about the customer."""
+
+
+class LiveSettings(Section):
+    """An HTTP source of current data, such as stock or prices, as `[knowledge.live.NAME]`."""
+
+    url: Annotated[str, Field(pattern="^https?://")]
+    """Gets the message, intent, user, session, scope and topics, and answers with text or JSON."""
+    method: Literal["POST", "GET"] = "POST"
+    """`POST` sends them as JSON, `GET` in the query string."""
+    key_env: str | None = None
+    """The environment variable that holds a bearer token."""
+    timeout: PositiveFloat = 2
+    """Seconds to wait, after which the call goes ahead without this source."""
+    lifetime: PositiveFloat = 300
+    """Seconds after which a result counts as stale."""
+
+
 class KnowledgeSettings(Section):
-    pass
+    threshold: Annotated[float, Field(ge=0, le=1)] = 0.5
+    """Passages that score less are not relevant. `cerne calibrate` suggests a value."""
+    passages: PositiveInt = 3
+    """The most passages retrieved for one message."""
+    timezone: str = "UTC"
+    """Where a validity date begins and ends, such as "America/Sao_Paulo"."""
+    date_order: Literal["auto", "dmy", "mdy"] = "auto"
+    """How to read 01/02/2026. `auto` goes by the file's other dates, then by its being in Portuguese, or else asks."""
+    max_file_megabytes: PositiveInt = 50
+    """Larger files are refused."""
+    intents: dict[str, IntentSettings] = Field(default_factory=dict)
+    """With none, plain relevance serves."""
+    live: dict[str, LiveSettings] = Field(default_factory=dict)
+    """HTTP sources that intents may name."""
+
+    @field_validator("timezone")
+    @classmethod
+    def _is_a_zone(cls, name: str) -> str:
+        try:
+            ZoneInfo(name)
+        except (LookupError, ValueError, OSError):
+            raise ValueError(f"'{name}' is not a time zone; write it like America/Sao_Paulo") from None
+        return name

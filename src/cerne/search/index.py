@@ -16,6 +16,7 @@ from cerne.search.vectors import Vector
 
 Scores: TypeAlias = NDArray[np.float32]
 """One number for each item, in the order in which they were added."""
+Mask: TypeAlias = NDArray[np.bool_]
 
 K1, B = 1.2, 0.75
 
@@ -27,8 +28,10 @@ class Match:
     """0 where `embedded` is false."""
     coverage: Scores
     """The share of the query's words that the item has, weighted by rarity. Words in no item count against all."""
-    embedded: NDArray[np.bool_]
+    embedded: Mask
     """Whether both the query and the item have a vector."""
+    rarity: float = 0.0
+    """The sum of the rarities of the query's words."""
 
     def relevance(self) -> Scores:
         """From 0 to 1 and comparable across queries, so that it can have a threshold. A cosine alone is not."""
@@ -39,7 +42,7 @@ class Match:
         return semantic * standardised(self.cosine, self.embedded) + (1 - semantic) * standardised(self.bm25)
 
 
-def standardised(scores: Scores, where: NDArray[np.bool_] | None = None) -> Scores:
+def standardised(scores: Scores, where: Mask | None = None) -> Scores:
     """Standard deviations from the mean. Items outside `where` take no part, and get 0."""
     known = scores if where is None else scores[where]
     spread = float(known.std()) if len(known) else 0.0
@@ -103,18 +106,33 @@ class Index:
     def vector(self, position: int) -> Vector | None:
         return self._vectors[position] if self._embedded[position] else None
 
-    def match(self, text: str, vector: Vector | None = None) -> Match:
-        wanted = dict.fromkeys(terms(text))
+    def holding(self, term: str) -> NDArray[np.intp]:
+        """The positions of the items that have this term."""
         with self._lock:
-            lengths, embedded = np.array(self._lengths, np.float32), np.array(self._embedded, np.bool_)
-            postings = [np.array(self._postings.get(term, ()), np.intp).reshape(-1, 2) for term in wanted]
-            vectors = self._vectors[: len(lengths)]
-        bm25, coverage = _lexical(postings, lengths)
-        cosine = np.zeros_like(lengths)
+            return np.array(self._postings.get(term, ()), np.intp)[::2]
+
+    def match(self, text: str, vector: Vector | None = None, *, among: Mask | None = None, unseen: int = 0) -> Match:
+        """`among` marks the items by which a word's rarity is judged; any added since it was made are left out.
+
+        `unseen` imagines that many more items with none of the words, which steadies rarity in a tiny index.
+        """
+        with self._lock:
+            among = np.ones(len(self), np.bool_) if among is None else among
+            lengths = np.array(self._lengths, np.float32)[: len(among)]
+            postings = [np.array(self._postings.get(term, ()), np.intp) for term in dict.fromkeys(terms(text))]
+        cosine, embedded = self.cosines(vector, len(among))
+        bm25, coverage, rarity = _lexical(postings, lengths, among, unseen)
+        return Match(bm25, cosine, coverage, embedded, rarity)
+
+    def cosines(self, vector: Vector | None, count: int) -> tuple[Scores, Mask]:
+        """For the first `count` items: their cosines, and which of them have one."""
+        with self._lock:
+            vectors, embedded = self._vectors[:count], np.array(self._embedded[:count], np.bool_)
+        cosine = np.zeros(count, np.float32)
         if vector is None or len(vector) != vectors.shape[1]:
-            return Match(bm25, cosine, coverage, np.zeros_like(embedded))
+            return cosine, np.zeros_like(embedded)
         cosine[: len(vectors)] = vectors @ vector
-        return Match(bm25, cosine * embedded, coverage, embedded)
+        return cosine * embedded, embedded
 
     def _make_room(self, size: int) -> None:
         held = len(self._vectors)
@@ -125,14 +143,22 @@ class Index:
             self._vectors = grown
 
 
-def _lexical(postings: list[NDArray[np.intp]], lengths: Scores) -> tuple[Scores, Scores]:
+def rarity_of(holders: int, items: int) -> float:
+    """BM25's inverse document frequency."""
+    return math.log(1 + (items - holders + 0.5) / (holders + 0.5))
+
+
+def _lexical(
+    postings: list[NDArray[np.intp]], lengths: Scores, among: Mask, unseen: int
+) -> tuple[Scores, Scores, float]:
     bm25, coverage = np.zeros_like(lengths), np.zeros_like(lengths)
-    usual = max(float(lengths.mean()), 1.0) if len(lengths) else 1.0
+    counted = int(np.count_nonzero(among))
+    usual = max(float(lengths[among].mean()), 1.0) if counted else 1.0
     total = 0.0
     for posting in postings:
-        items, counts = posting.T
-        rarity = math.log(1 + (len(lengths) - len(items) + 0.5) / (len(items) + 0.5))
+        items, counts = posting.reshape(-1, 2)[: np.searchsorted(posting[::2], len(among))].T
+        rarity = rarity_of(int(np.count_nonzero(among[items])), counted + unseen)
         bm25[items] += rarity * counts * (K1 + 1) / (counts + K1 * (1 - B + B * lengths[items] / usual))
         coverage[items] += rarity
         total += rarity
-    return bm25, coverage / np.float32(total or 1)
+    return bm25, coverage / np.float32(total or 1), total

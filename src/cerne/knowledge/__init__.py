@@ -1,0 +1,6 @@
+"""What the agent may consult: versioned documents and live sources, retrieved only when a turn needs them."""
+
+from cerne.knowledge.api import Knowledge
+from cerne.knowledge.records import Document, Finding, Hit, Ingested, LiveQuery, Progress
+
+__all__ = ["Document", "Finding", "Hit", "Ingested", "Knowledge", "LiveQuery", "Progress"]

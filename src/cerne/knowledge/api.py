@@ -1,0 +1,229 @@
+"""`engine.knowledge`."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from datetime import date
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from zoneinfo import ZoneInfo
+
+from cerne.clock import from_seconds
+from cerne.config import Settings
+from cerne.errors import ConfigError, InputError, NotFoundError, UpstreamError
+from cerne.knowledge.dates import Calendar
+from cerne.knowledge.drafts import FIELDS, draft
+from cerne.knowledge.governance import Version, newest, statuses
+from cerne.knowledge.live import HttpSource, LiveSource
+from cerne.knowledge.records import Document, Finding, Hit, Ingested, LiveQuery, Progress, Status
+from cerne.knowledge.shelf import Shelf, version_of
+from cerne.offers import Change, Gathered, Question
+from cerne.search.embeddings import Embeddings
+from cerne.speech import is_small_talk
+from cerne.store import Store
+
+if TYPE_CHECKING:
+    from cerne.knowledge.finder import Finder
+    from cerne.knowledge.snapshot import Snapshot
+
+Scope: TypeAlias = Mapping[str, str | Sequence[str]]
+
+
+class Knowledge:
+    """A tenant's documents and live sources. Until there are any, it loads nothing and costs one small query a turn."""
+
+    def __init__(self, store: Store, embeddings: Embeddings, settings: Settings, tenant: str = "default") -> None:
+        self._shelf = Shelf(store, tenant.partition("/")[0])
+        self._embeddings = embeddings
+        self._settings = settings.knowledge
+        self._calendar = Calendar(ZoneInfo(self._settings.timezone), self._settings.date_order)
+        declared = self._settings.live.items()
+        self._sources = {name: LiveSource(HttpSource(each), each.timeout, each.lifetime) for name, each in declared}
+
+    def add(
+        self,
+        text: str,
+        *,
+        id: str,
+        version: str | int | None = None,
+        valid_from: date | str | None = None,
+        valid_until: date | str | None = None,
+        priority: int = 0,
+        scope: Scope | None = None,
+        need: Literal["required", "conditional"] = "conditional",
+        when: Scope | None = None,
+        conflict_group: str = "",
+        collection: str = "",
+        title: str = "",
+        source: str = "",
+    ) -> Document:
+        """Store text or Markdown as a new version of `id`. Adding the same again changes nothing."""
+        given = locals()
+        try:
+            calendar = self._calendar.judging_by([valid_from, valid_until], str(text))
+            stated = draft(text, {name: given[name] for name in FIELDS}, calendar)
+        except InputError as error:
+            raise InputError(f"The document '{str(id)[:100]}' was not added: {error}.") from None
+        self._finder.writer.save({stated.id: [stated]})
+        versions = self.history(stated.id)
+        return next(
+            each for each in versions[::-1] if each.text == stated.text and stated.version in (None, each.version)
+        )
+
+    def add_files(
+        self, paths: str | Path | Iterable[str | Path], *, progress: Progress | None = None, **fields: Any
+    ) -> Ingested:
+        """Load files and folders. `fields` are as in `add`, and override what the files say."""
+        return self._ingest([paths] if isinstance(paths, str | Path) else paths, fields, progress, None)
+
+    def sync(self, folder: str | Path, *, progress: Progress | None = None, **fields: Any) -> Ingested:
+        """Like `add_files`, and also withdraw what came from files that are no longer in the folder."""
+        if not Path(folder).is_dir():
+            raise InputError(f"{folder}: not a folder.")
+        return self._ingest([folder], fields, progress, Path(folder))
+
+    def remove(self, id: str, *, version: str | int | None = None) -> int:
+        """Delete a document with its history, or one version of it. Returns how many versions went."""
+        if not (removed := self._shelf.remove(id, None if version is None else str(version))):
+            raise NotFoundError(f"There is no document '{id}'{'' if version is None else f' in version {version}'}.")
+        return removed
+
+    def search(
+        self,
+        query: str,
+        *,
+        limit: int = 3,
+        scope: Mapping[str, str] | None = None,
+        collections: Collection[str] | None = None,
+        as_of: date | str | None = None,
+        threshold: float | None = None,
+    ) -> list[Hit]:
+        """The best passage of each relevant document in force, the best first. Often there is none."""
+        if not isinstance(query, str) or not isinstance(limit, int) or limit < 1:
+            raise InputError("A search takes a text, and a limit of at least 1.")
+        at = self._seconds(as_of)
+        if is_small_talk(query) or not query.strip() or not (snapshot := self._snapshot()):
+            return []
+        threshold = self._settings.threshold if threshold is None else threshold
+        names = [collections] if isinstance(collections, str) else collections
+        return self._finder.search(
+            snapshot, query, limit=limit, threshold=threshold, scope=scope or {}, collections=names, as_of=at
+        )
+
+    def documents(self, *, as_of: date | str | None = None) -> list[Document]:
+        """One for each id, in order: its version in force, or else its newest."""
+        found = []
+        for _, versions in sorted(self._versions(None, self._seconds(as_of)).items()):
+            current = [each for each, document in versions.items() if document.status in ("in_force", "expired")]
+            found.append(versions[current[0] if current else newest(list(versions))])
+        return found
+
+    def history(self, id: str) -> list[Document]:
+        """Every version, in the order in which they were added."""
+        if not (found := self._versions([id], None)):
+            raise NotFoundError(f"There is no document '{id}'.")
+        return [document for versions in found.values() for document in versions.values()]
+
+    def lint(self, *, prompt: str = "") -> list[Finding]:
+        """Duplicates, expired documents and likely contradictions, in the base and in or against a system prompt."""
+        from cerne.knowledge.lint import lint
+
+        snapshot = self._snapshot()
+        findings = lint(snapshot.standing(time.time()).status if snapshot else {}, self._settings.intents, prompt)
+        notices = self._finder.upkeep.notices(snapshot.embedders) if snapshot else []
+        return findings + [Finding(kind="unembedded", documents=(), message=notice) for notice in notices]
+
+    def reindex(self, *, everything: bool = False, progress: Progress | None = None) -> int:
+        """Embed the chunks that have no vector or another embedder's, or all of them. Returns how many."""
+        if self._embeddings.identity is None:
+            raise ConfigError('There is nothing to reindex with: search.embedder is "none".')
+        done, needed = self._finder.upkeep.embed(foreign=True, everything=everything, progress=progress)
+        if done < needed:
+            cause = self._embeddings.notice or "The embedder refused the rest."
+            raise UpstreamError(f"Only {done:,} of {needed:,} chunks were embedded. {cause}")
+        return done
+
+    def register(
+        self, name: str, function: Callable[[LiveQuery], object], *, timeout: float = 2, lifetime: float = 300
+    ) -> None:
+        """Make a function a live source, for the intents that name it. It returns text, JSON's types or None."""
+        if not callable(function) or timeout <= 0 or lifetime <= 0:
+            raise InputError(f"The live source '{name}' needs a function, and a timeout and a lifetime above 0.")
+        self._sources[name] = LiveSource(function, timeout, lifetime)
+
+    def gather(self, question: Question) -> Gathered:
+        snapshot = self._snapshot()
+        return (
+            self._finder.gather(snapshot, question, self._sources) if snapshot or self._settings.intents else Gathered()
+        )
+
+    def changes(self, question: Question) -> list[Change]:
+        if not any(key.startswith("knowledge:") for key in question.in_view):
+            return []
+        from cerne.knowledge.changes import changes_in
+
+        return changes_in(self._snapshot(), question)
+
+    def warm(self) -> None:
+        """Load the index now, so that the first message does not wait for it."""
+        if snapshot := self._snapshot():
+            snapshot.standing(time.time())
+
+    def close(self) -> None:
+        """Stop background work. Call it before closing the store."""
+        if "_finder" in vars(self):
+            self._finder.upkeep.close()
+        for source in self._sources.values():
+            if isinstance(source.function, HttpSource):
+                source.function.close()
+
+    @cached_property
+    def _finder(self) -> "Finder":
+        from cerne.knowledge.finder import Finder
+
+        return Finder(self._shelf, self._embeddings, self._settings)
+
+    def _snapshot(self) -> "Snapshot | None":
+        state = self._shelf.state()
+        return self._finder.snapshot(state) if state else None
+
+    def _ingest(
+        self, paths: Iterable[str | Path], fields: Mapping[str, Any], progress: Progress | None, mirrored: Path | None
+    ) -> Ingested:
+        from cerne.knowledge.ingest import Ingest
+
+        if unknown := sorted(fields.keys() - set(FIELDS)):
+            raise InputError(f"A document has no field '{unknown[0]}'. It has: {', '.join(FIELDS)}.")
+        ingest = Ingest(self._calendar, self._settings.max_file_megabytes * 1_000_000, fields)
+        ingest.include(map(Path, paths))
+        outcome = ingest.run(self._shelf, self._finder.writer, progress, mirrored)
+        self._finder.upkeep.embed(foreign=False, progress=progress)
+        outcome.notices += filter(
+            None, [self._embeddings.notice, *self._finder.upkeep.notices(self._shelf.embedders())]
+        )
+        return outcome
+
+    def _seconds(self, as_of: date | str | None) -> float | None:
+        try:
+            return None if as_of is None else self._calendar.seconds(as_of, end=True)
+        except InputError as error:
+            raise InputError(f"as_of: {error}.") from None
+
+    def _versions(self, ids: list[str] | None, at: float | None) -> dict[str, dict[Version, Document]]:
+        texts: dict[str, dict[Version, str]] = defaultdict(dict)
+        for row in sorted(self._shelf.rows(ids, text=True), key=lambda row: row.number):
+            texts[row.id][version_of(row)] = row.text
+        found = {}
+        for id, versions in texts.items():
+            status = statuses(list(versions), time.time() if at is None else at, looking_back=at is not None)
+            found[id] = {each: self._document(each, status[each], text) for each, text in versions.items()}
+        return found
+
+    def _document(self, version: Version, status: Status, text: str) -> Document:
+        times = {name: getattr(version, name) for name in ("valid_from", "valid_until", "added_at")}
+        values: dict[str, Any] = {
+            name: at and from_seconds(at).astimezone(self._calendar.zone) for name, at in times.items()
+        }
+        values |= {name: getattr(version.details, name) for name in FIELDS if hasattr(version.details, name)}
+        return Document(id=version.id, version=version.version, status=status, text=text, **values)

@@ -1,0 +1,161 @@
+"""A document as its author states it, in arguments, front matter or columns."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any, Literal
+
+from cerne.errors import InputError
+from cerne.knowledge.dates import Calendar
+from cerne.knowledge.records import Conditions
+from cerne.speech import fold
+from cerne.wire import well_formed
+
+MAX_CHARACTERS = 20_000_000
+MAX_NAME = 300
+
+SCOPES = ("product", "customer", "channel", "stage")
+_ALIASES = {
+    "version": "versao",
+    "title": "titulo",
+    "collection": "colecao",
+    "source": "fonte",
+    "valid_from": "valido_de valido_desde valido_a_partir_de vigente_desde inicio_vigencia inicio_da_vigencia "
+    "inicio_de_vigencia vigencia_inicio effective_from effective_date",
+    "valid_until": "valido_ate vigente_ate fim_vigencia fim_da_vigencia fim_de_vigencia vigencia_fim valid_to "
+    "expires expires_at expira_em",
+    "priority": "prioridade",
+    "scope": "escopo",
+    "need": "necessidade",
+    "when": "quando",
+    "conflict_group": "grupo_de_conflito",
+    "product": "produto",
+    "customer": "cliente",
+    "channel": "canal",
+    "stage": "etapa",
+    "intent": "intencao",
+}
+_CANONICAL = {alias: name for name, aliases in _ALIASES.items() for alias in aliases.split()}
+_NEEDS = {"required": "required", "obrigatorio": "required", "conditional": "conditional", "condicional": "conditional"}
+
+
+@dataclass(frozen=True, slots=True)
+class Details:
+    """What governs a version, besides its number and dates."""
+
+    title: str = ""
+    collection: str = ""
+    source: str = ""
+    priority: int = 0
+    scope: Conditions = field(default_factory=dict)
+    need: Literal["required", "conditional"] = "conditional"
+    when: Conditions = field(default_factory=dict)
+    conflict_group: str = ""
+    row: bool = False
+    """An item of a table, whose figures differ from its neighbours' without contradicting them."""
+
+
+@dataclass(frozen=True, slots=True)
+class Draft:
+    id: str
+    text: str
+    details: Details
+    version: str | None = None
+    valid_from: float | None = None
+    valid_until: float | None = None
+    origin: str | None = None
+    """The file's full path."""
+
+
+@lru_cache(maxsize=1024)
+def canonical(name: str) -> str:
+    """ "Válido até", "valid-until" and "validUntil" are all "valid_until"."""
+    plain = re.sub(r"[\W_]+", "_", fold(re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", "_", name))).strip("_")
+    return _CANONICAL.get(plain.replace("valida_", "valido_"), plain)
+
+
+def draft(text: str, fields: Mapping[str, Any], calendar: Calendar, *, row: bool = False) -> Draft:
+    """Fields have canonical names. An error's message has no full stop, so that a file's name can go before it."""
+    if not isinstance(text, str) or not text.strip():
+        raise InputError("there is no text")
+    if len(text) > MAX_CHARACTERS:
+        raise InputError(f"the text is longer than the limit of {MAX_CHARACTERS:,} characters")
+    values = {name: _field(name, value, calendar) for name, value in fields.items() if value not in (None, "")}
+    if not values.get("id"):
+        raise InputError("it has no id")
+    own = {name: values.pop(name, None) for name in ("id", "version", "valid_from", "valid_until")}
+    if own["valid_from"] and own["valid_until"] and own["valid_until"] < own["valid_from"]:
+        raise InputError("valid_until is before valid_from")
+    return Draft(text=_storable(text).strip(), details=Details(**values, row=row), **own)
+
+
+def is_valid(name: str, value: object) -> bool:
+    try:
+        PARSERS[name](value)
+    except InputError:
+        return False
+    return True
+
+
+def _field(name: str, value: object, calendar: Calendar) -> Any:
+    try:
+        if name in ("valid_from", "valid_until"):
+            return calendar.seconds(value, end=name == "valid_until")
+        return PARSERS[name](value)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+
+
+def _storable(text: str) -> str:
+    return well_formed(text).replace("\0", "\ufffd").replace("\r\n", "\n")
+
+
+def _name(value: object) -> str:
+    if not isinstance(value, str | int | float):
+        raise InputError(f"must be text, not {type(value).__name__}")
+    name = " ".join(_storable(str(value)).split())
+    if len(name) > MAX_NAME:
+        raise InputError(f"is longer than the limit of {MAX_NAME} characters")
+    return name
+
+
+def _priority(value: object) -> int:
+    if not (match := re.fullmatch(r"([+-]?\d{1,9})(?:[.,]0{1,2})?", _name(value).replace("−", "-"))):
+        raise InputError(f"'{value}' is not a whole number")
+    return int(match[1])
+
+
+def _need(value: object) -> str:
+    if not (need := _NEEDS.get(fold(_name(value)).replace("oria", "orio"))):
+        raise InputError(f"'{value}' is neither 'required' nor 'conditional'")
+    return need
+
+
+def _conditions(value: object) -> Conditions:
+    """A mapping, or text such as "channel=whatsapp|site, product=pro"."""
+    if isinstance(value, str):
+        pairs = [re.split("[=:]", part, maxsplit=1) for part in re.split("[,;]", value) if part.strip()]
+        if any(len(pair) != 2 for pair in pairs):
+            raise InputError(f"'{value}' should look like channel=whatsapp|site, product=pro")
+    elif isinstance(value, Mapping):
+        pairs = [[name, values] for name, values in value.items() if values is not None]
+    else:
+        raise InputError("must map names to values, such as {'channel': 'whatsapp'}")
+    found: dict[str, set[str]] = {}
+    for name, values in pairs:
+        listed = values if isinstance(values, list | tuple | set | frozenset) else _name(values).split("|")
+        if not (names := set(filter(None, map(_name, listed)))):
+            raise InputError(f"'{name}' has no value")
+        found.setdefault(canonical(_name(name)), set()).update(names)
+    return {name: tuple(sorted(found[name])) for name in sorted(found)}
+
+
+PARSERS: dict[str, Callable[[object], Any]] = {
+    **dict.fromkeys(("id", "version", "title", "collection", "source", "conflict_group"), _name),
+    "priority": _priority,
+    "need": _need,
+    "scope": _conditions,
+    "when": _conditions,
+}
+FIELDS = (*PARSERS, "valid_from", "valid_until")

@@ -1,0 +1,126 @@
+"""The reading side of a tenant's knowledge: searches, and the flow for each user message."""
+
+import logging
+import time
+from collections.abc import Collection, Mapping
+
+from cerne.config.knowledge import KnowledgeSettings
+from cerne.knowledge import live
+from cerne.knowledge.changes import changes_in
+from cerne.knowledge.flow import Selection
+from cerne.knowledge.governance import situation
+from cerne.knowledge.intents import Intents, context_of
+from cerne.knowledge.records import Hit, LiveQuery
+from cerne.knowledge.retrieval import Candidate, Retrieval
+from cerne.knowledge.shelf import Shelf
+from cerne.knowledge.snapshot import Snapshot, mirror_of
+from cerne.knowledge.upkeep import REINDEX, Upkeep
+from cerne.knowledge.writer import Writer
+from cerne.offers import Gathered, Question
+from cerne.search.embeddings import Embeddings
+from cerne.speech import is_small_talk
+
+log = logging.getLogger(__name__)
+
+
+class Finder:
+    def __init__(self, shelf: Shelf, embeddings: Embeddings, settings: KnowledgeSettings) -> None:
+        self.writer = Writer(shelf, embeddings)
+        self.upkeep = Upkeep(shelf, self.writer, embeddings.identity)
+        self._embeddings = embeddings
+        self._settings = settings
+        self._mirror = mirror_of(shelf, embeddings.identity)
+        self._intents = Intents(settings.intents, embeddings) if settings.intents else None
+        self._logged: list[str] = []
+
+    def snapshot(self, state: tuple[str, int] | None) -> Snapshot | None:
+        snapshot = self._mirror.at(state) if state else None
+        return snapshot if snapshot and snapshot.placed else None
+
+    def search(
+        self,
+        snapshot: Snapshot,
+        query: str,
+        *,
+        limit: int,
+        threshold: float,
+        scope: Mapping[str, str],
+        collections: Collection[str] | None,
+        as_of: float | None,
+    ) -> list[Hit]:
+        standing = snapshot.standing(time.time() if as_of is None else as_of, looking_back=as_of is not None)
+        retrieval = Retrieval(snapshot, standing, situation(scope), collections)
+        hits: dict[str, Hit] = {}
+        for each in retrieval.find(self._embeddings, query, (), threshold=threshold, limit=limit, each_once=True):
+            hits.setdefault(each.version.id, _hit(each))
+        notices = self._after_search(retrieval)
+        for notice in set(notices).difference(self._logged, [self._embeddings.notice]):
+            log.warning("%s", notice)
+        self._logged = notices
+        return list(hits.values())[:limit]
+
+    def gather(self, snapshot: Snapshot | None, question: Question, sources: Mapping[str, live.LiveSource]) -> Gathered:
+        small_talk = is_small_talk(question.text) or not question.text.strip()
+        name = self._intents.of(question) if self._intents and not small_talk else None
+        intent = self._settings.intents[name] if name else None
+        gathered = Gathered(intent=name, tools=intent.tools, needs_customer=intent.customer) if intent else Gathered()
+        corrections = [change.correction for change in changes_in(snapshot, question) if change.correction]
+        selection = Selection(question, gathered, corrections)
+        retrieval = snapshot and Retrieval(
+            snapshot,
+            snapshot.standing(question.now.timestamp()),
+            situation(question.scope),
+            intent.collections if intent else None,
+        )
+        if retrieval:
+            selection.add_unasked(retrieval, small_talk)
+        if name and intent and intent.live:
+            selection.add_readings(live.read(sources, intent.live, _live_query(question, name)))
+        if retrieval and not small_talk and retrieval.collections != ():
+            limit, context = self._settings.passages, context_of(question)
+            found = retrieval.find(
+                self._embeddings, question.text, context, threshold=self._settings.threshold, limit=limit
+            )
+            selection.add_relevant(found, limit, follow_up=bool(context))
+            gathered.notices += self._after_search(retrieval)
+        elif self._intents and not small_talk and self._embeddings.notice:
+            gathered.notices.append(self._embeddings.notice)
+        gathered.rejected += retrieval.rejected if retrieval else []
+        return gathered
+
+    def _after_search(self, retrieval: Retrieval) -> list[str]:
+        """Notices of any fallback. If the embedder has just answered, the chunks that missed it now get their turn."""
+        if notice := self._embeddings.notice:
+            return [notice]
+        if retrieval.mismatched:
+            return [
+                f"The embedder's vectors changed size, so knowledge is found by words alone. {REINDEX[:-2]} --all`."
+            ]
+        if self._embeddings.identity and retrieval.snapshot.embedders[None]:
+            self.upkeep.catch_up_soon()
+        return self.upkeep.notices(retrieval.snapshot.embedders)
+
+
+def _hit(found: Candidate) -> Hit:
+    version = found.version
+    return Hit(
+        id=version.id,
+        text=found.text,
+        score=found.score,
+        version=version.version,
+        heading=found.passage.heading,
+        collection=version.details.collection,
+        source=version.details.source,
+    )
+
+
+def _live_query(question: Question, intent: str) -> LiveQuery:
+    return LiveQuery(
+        text=question.text,
+        intent=intent,
+        user=question.user,
+        session=question.session,
+        scope=dict(question.scope),
+        topics=question.topics,
+        earlier=question.earlier,
+    )

@@ -1,0 +1,96 @@
+"""Which version is in force, and where it applies. Pure."""
+
+import hashlib
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from cerne.knowledge.chunks import Passage
+from cerne.knowledge.drafts import Details, canonical
+from cerne.knowledge.records import Conditions, Status
+from cerne.speech import fold
+
+NUMBERED = re.compile(r"v?\d{1,12}(?:[.,-]\d{1,12})*", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Version:
+    key: str
+    id: str
+    number: int
+    version: str
+    details: Details
+    valid_from: float | None
+    valid_until: float | None
+    added_at: float
+    withdrawn_at: float | None
+    passages: tuple[Passage, ...] = ()
+
+    @property
+    def rank(self) -> tuple[int, int]:
+        """Between conflicting rules the higher wins: priority, then the narrower scope."""
+        scope = self.details.scope
+        return self.details.priority, len(scope) + 100 * ("customer" in scope)
+
+    @property
+    def label(self) -> str:
+        return f"{self.id} (version {self.version})"
+
+
+def newest(versions: Sequence[Version]) -> Version:
+    """The highest numbered, or else the last added. Among the dated ones at the top, the one that starts last."""
+    ordered = sorted(versions, key=lambda each: each.number, reverse=True)
+    if all(NUMBERED.fullmatch(each.version) for each in ordered):
+        ordered.sort(key=lambda each: [int(part) for part in re.findall(r"\d+", each.version)], reverse=True)
+    top = ordered[0]
+    for each in ordered:
+        if each.valid_from is None or top.valid_from is None:
+            break
+        if each.valid_from > top.valid_from:
+            top = each
+    return top
+
+
+def statuses(versions: Sequence[Version], at: float, *, looking_back: bool = False) -> dict[Version, Status]:
+    """For the versions of one id. When the newest expires, an older one does not come back.
+
+    Looking back, a version with no start date began when it was added, and a withdrawn one held until it was withdrawn.
+    Otherwise those times, which come from the real clock, are not compared with `at`, which may not.
+    """
+    found: dict[Version, Status] = {}
+    started = []
+    for each in versions:
+        start = each.added_at if looking_back and each.valid_from is None and each.number > 1 else each.valid_from
+        if each.withdrawn_at is not None and not (looking_back and at < each.withdrawn_at):
+            found[each] = "withdrawn"
+        elif start is not None and at < start:
+            found[each] = "scheduled"
+        else:
+            started.append(each)
+    if not started:
+        return found
+    top = started[0] if len(started) == 1 else newest(started)
+    for each in versions:
+        if each in started or (found[each] == "withdrawn" and each.number < top.number):
+            found[each] = "replaced"
+    found[top] = "expired" if top.valid_until is not None and at > top.valid_until else "in_force"
+    return found
+
+
+def comparable(name: str, value: str) -> str:
+    """A customer's id is exact. Other values match whatever their case and accents."""
+    return value if name == "customer" else fold(value)
+
+
+def situation(scope: Mapping[str, object]) -> dict[str, str]:
+    """The caller's scope, ready for comparing."""
+    named = {canonical(name): str(value) for name, value in scope.items() if value is not None}
+    return {name: comparable(name, value) for name, value in named.items()}
+
+
+def unmet(conditions: Conditions, here: Mapping[str, str]) -> list[str]:
+    return [name for name, values in conditions.items() if here.get(name) not in [comparable(name, v) for v in values]]
+
+
+def short_hash(*parts: str) -> str:
+    return hashlib.blake2b("\0".join(parts).encode(errors="surrogatepass"), digest_size=8).hexdigest()

@@ -1,0 +1,40 @@
+"""Markdown and plain text, with their front matter."""
+
+import difflib
+import re
+from typing import Any
+
+from cerne import frontmatter
+from cerne.knowledge.drafts import FIELDS, SCOPES, Draft, canonical
+from cerne.knowledge.readers.file import File
+
+
+def document(file: File, text: str) -> Draft:
+    matter, body = frontmatter.split(text, str(file.path))
+    fields = _fields(file, matter)
+    body = re.sub(r"\n{3,}", "\n\n", "\n".join(line.rstrip() for line in body.split("\n")))
+    dates = [(fields | dict(file.overrides)).get(name) for name in ("valid_from", "valid_until")]
+    return file.draft(body, fields, file.calendar.judging_by(dates, body))
+
+
+def _fields(file: File, matter: dict[str, Any]) -> dict[str, Any]:
+    """Other tools' keys are let be, but not one that looks like a slip: a missed `valid_untill` would never expire."""
+    fields, scope = {}, {}
+    for key, value in matter.items():
+        name = canonical(key)
+        if value in ("null", "~"):
+            continue
+        if name in FIELDS:
+            fields[name] = value
+        elif name in SCOPES:
+            scope[name] = value
+        elif close := difflib.get_close_matches(name, FIELDS, n=1, cutoff=0.85):
+            raise file.refusal(f"its front matter has '{key}'; the field is called '{close[0]}'")
+    if scope and not isinstance(fields.setdefault("scope", {}), dict):
+        raise file.refusal(f"its front matter has both 'scope' and '{next(iter(scope))}'. Put all of it under 'scope'")
+    return fields | {"scope": fields["scope"] | scope} if scope else fields
+
+
+def markdown_table(rows: list[list[str]]) -> str:
+    lines = ["| " + " | ".join(" ".join(cell.split()) for cell in row) + " |" for row in rows if any(row)]
+    return "\n".join([lines[0], "|" + "---|" * len(rows[0]), *lines[1:]]) if lines else ""

@@ -1,0 +1,86 @@
+"""The plain values that knowledge returns."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal, TypeAlias
+
+Status: TypeAlias = Literal["in_force", "scheduled", "replaced", "expired", "withdrawn"]
+Conditions: TypeAlias = Mapping[str, tuple[str, ...]]
+"""For each name, such as "channel", the values that meet it."""
+Progress: TypeAlias = Callable[[str, int, int], None]
+"""Called with a stage's name, how much of it is done, and its total."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Document:
+    """One version of a document."""
+
+    id: str
+    version: str
+    status: Status
+    text: str
+    title: str
+    collection: str
+    source: str
+    """Where it came from, as the model is told."""
+    valid_from: datetime | None
+    valid_until: datetime | None
+    """The last moment at which it holds."""
+    added_at: datetime
+    priority: int
+    scope: Conditions
+    need: Literal["required", "conditional"]
+    when: Conditions
+    conflict_group: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Hit:
+    """A document's most relevant passage."""
+
+    id: str
+    text: str
+    score: float
+    """From 0 to 1, comparable across queries."""
+    version: str
+    heading: str
+    collection: str
+    source: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Finding:
+    kind: Literal["duplicate", "expired", "contradiction", "unembedded", "setting"]
+    documents: tuple[str, ...]
+    """The ids concerned. A prompt that was checked is called "system prompt"."""
+    message: str
+
+
+@dataclass(slots=True, kw_only=True)
+class Ingested:
+    """What loading files did, by document id."""
+
+    added: list[str] = field(default_factory=list)
+    updated: list[str] = field(default_factory=list)
+    unchanged: list[str] = field(default_factory=list)
+    withdrawn: list[str] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+    """One for each file that was refused, naming it and the cause. Its documents stay as they were."""
+    notices: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class LiveQuery:
+    """What a live source is asked."""
+
+    text: str
+    """The newest user message."""
+    intent: str
+    user: str | None
+    session: str | None
+    scope: Mapping[str, str]
+    topics: tuple[str, ...]
+    """What the conversation holds as current, such as the product of interest."""
+    earlier: tuple[str, ...]
+    """The user's last few messages, oldest first."""

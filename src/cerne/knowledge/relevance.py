@@ -1,0 +1,116 @@
+"""How relevant each passage is, on a scale that holds across queries and bases.
+
+Some passage resembles any message by chance, and the more passages there are, the closer the best resemblance. So a
+passage's evidence is its cosine plus its share of the query's words, less what chance gives in a base of that size.
+"""
+
+import math
+import re
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from cerne.knowledge.snapshot import Snapshot
+from cerne.search.analyser import is_code, terms
+from cerne.search.embeddings import MAX_CHARACTERS, Embeddings
+from cerne.search.index import Mask, Scores, rarity_of
+from cerne.search.vectors import Vector
+
+# Rounded from a logistic regression over bases of 3 to 1,000 chunks, with literal and reworded questions.
+WORDS = 0.9
+CHANCE_PER_SIZE = 0.09
+CHANCE_PER_LENGTH = 0.17
+HEAD_START = 0.1
+WORDS_ALONE = 1.4
+CHANCE_OF_WORDS_ALONE = 0.075
+STEEPNESS = 8
+
+UNSEEN = 3
+LARGE_BASE = 1000  # past this, a higher bar would silence good answers
+LONG_QUERY = 6
+EXACT_CODE = 0.6
+CONTEXT = (0.6, 0.4)
+
+_QUESTION = re.compile(r"[^.!?\n]++\?")
+
+
+def score_of(evidence: float) -> float:
+    return 1 / (1 + math.exp(-STEEPNESS * max(evidence, -10)))
+
+
+class Scorer:
+    """Scores every passage, the ineligible too, so that the report can say what they would have been."""
+
+    def __init__(self, snapshot: Snapshot, embeddings: Embeddings, in_force: Mask, eligible: Mask) -> None:
+        self._snapshot = snapshot
+        self._embeddings = embeddings
+        self._in_force = in_force
+        self._size = math.log(min(int(snapshot.chunk_counts[eligible].sum()), LARGE_BASE) + UNSEEN)
+        self.mismatched = False
+        """The query's vector is of another size than the stored ones."""
+
+    def evidence(self, text: str, context: Sequence[str] = ()) -> Scores:
+        """Above 0, a passage is likelier relevant than not. `context` is what a follow-up leans on."""
+        own = self._evidence(text)
+        leads = [
+            weight * np.clip(self._evidence(each) + 0.1, 0, 0.6) for each, weight in zip(context, CONTEXT, strict=False)
+        ]
+        return own + np.max(leads, axis=0) if leads else own
+
+    def _evidence(self, text: str) -> Scores:
+        cosine, embedded = self._meaning(self._embeddings.query(text) if self._snapshot.size else None)
+        text, exact = self._codes(text if len(text) <= MAX_CHARACTERS else _ends_of(text))
+        # A long message is also judged by each question in it, which the story around it would dilute.
+        questions = [each for each in _QUESTION.findall(text)[-2:] if len(terms(each)) > 1]
+        words = np.max([self._words(each) for each in dict.fromkeys([text, *questions])], axis=0)
+        length = math.log1p(min(max(len(set(terms(text))), 1), LONG_QUERY))
+        chance = CHANCE_PER_SIZE * self._size + CHANCE_PER_LENGTH * length - HEAD_START
+        alone = WORDS_ALONE * words - CHANCE_OF_WORDS_ALONE * self._size
+        return np.asarray(np.where(embedded, cosine + WORDS * words - chance, alone) + EXACT_CODE * exact, np.float32)
+
+    def _meaning(self, vector: Vector | None) -> tuple[Scores, Mask]:
+        snapshot = self._snapshot
+        cosine, embedded = snapshot.indexes.meanings.cosines(vector, snapshot.chunk_count)
+        if vector is not None and snapshot.embedders[self._embeddings.identity] and not embedded.any():
+            self.mismatched = True
+        if snapshot.chunk_count == snapshot.size:
+            return cosine, embedded
+        return np.maximum.reduceat(cosine, snapshot.first_chunks), np.logical_and.reduceat(
+            embedded, snapshot.first_chunks
+        )
+
+    def _words(self, text: str) -> Scores:
+        """BM25 as a share of the query's weight, plus one rare word's, so that a single match is never certainty."""
+        match = self._snapshot.indexes.words.match(text, among=self._in_force, unseen=UNSEEN)
+        return match.bm25 / np.float32(match.rarity + rarity_of(0, int(np.count_nonzero(self._in_force)) + UNSEEN))
+
+    def _codes(self, text: str) -> tuple[str, Mask]:
+        """The text without the codes that no passage has, such as an order's, and the passages that have the rest."""
+        exact = np.zeros(self._snapshot.size, np.bool_)
+        kept = []
+        for word in text.split(" "):
+            codes = [term for term in terms(word)[-1:] if is_code(term)]
+            holders = self._snapshot.indexes.words.holding(codes[0]) if codes else np.zeros(0, np.intp)
+            holders = holders[holders < len(exact)]
+            exact[holders] = True
+            if not codes or len(holders):
+                kept.append(word)
+        return " ".join(kept), exact
+
+
+def is_about_another_code(asked: Collection[str], passage: str) -> bool:
+    """AB-1234 reads almost like AB-1235, and is no answer about it."""
+    held = {term for term in terms(passage) if is_code(term)} if asked else set()
+    return held.isdisjoint(asked) and not {_shape(code) for code in held}.isdisjoint(map(_shape, asked))
+
+
+def codes_in(text: str) -> set[str]:
+    return {term for term in terms(text[:MAX_CHARACTERS]) if is_code(term)}
+
+
+def _shape(code: str) -> str:
+    return re.sub(r"\d", "0", code)
+
+
+def _ends_of(text: str) -> str:
+    return f"{text[: MAX_CHARACTERS // 2]}\n{text[-MAX_CHARACTERS // 2 :]}"

@@ -1,0 +1,196 @@
+"""A tenant's knowledge in memory. Ranking happens here, so it is the same whatever the store."""
+
+import bisect
+import threading
+import weakref
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from cerne.knowledge.chunks import Passage
+from cerne.knowledge.governance import Version, comparable, short_hash, statuses, unmet
+from cerne.knowledge.records import Status
+from cerne.knowledge.shelf import Row, Shelf, version_of
+from cerne.lru import Lru
+from cerne.search.index import Index, Mask
+from cerne.search.vectors import unpack
+from cerne.speech import fold
+
+
+@dataclass(frozen=True, slots=True)
+class Placed:
+    """A version, and where its passages start in the index."""
+
+    version: Version
+    first: int
+    embedders: tuple[str | None, ...]
+    """One for each chunk."""
+
+    @property
+    def span(self) -> slice:
+        return slice(self.first, self.first + len(self.version.passages))
+
+
+class Indexes:
+    """They only grow, so that a snapshot in use stays right while the next one is being made."""
+
+    def __init__(self) -> None:
+        self.words = Index()
+        """By passage."""
+        self.meanings = Index()
+        """By chunk."""
+        self.passages: list[tuple[Version, Passage]] = []
+        self.first_chunks: list[int] = []
+
+    def add(self, rows: Sequence[Row], parts: Sequence[Row], embedder: str | None) -> dict[str, Placed]:
+        chunks = defaultdict(list)
+        for part in parts:
+            chunks[part.document].append(part)
+        placed, texts = {}, []
+        vectors: list[bytes | None] = []
+        for row in rows:
+            if not (own := chunks[row.key]):
+                continue  # deleted between the two queries
+            version = version_of(row, with_passages=True)
+            placed[row.key] = Placed(version, len(self.passages), tuple(part.embedder for part in own))
+            self.passages += [(version, passage) for passage in version.passages]
+            texts += [f"{passage.heading}\n{passage.text}" for passage in version.passages]
+            for at, part in enumerate(own):
+                if at == 0 or part.passage != own[at - 1].passage:
+                    self.first_chunks.append(len(self.meanings) + len(vectors))
+                vectors.append(part.vector if part.embedder == embedder else None)
+        self.words.add(texts)
+        self.meanings.add([""] * len(vectors), [unpack(vector) for vector in vectors])
+        return placed
+
+
+class Standing:
+    """What is in force during one stretch of time."""
+
+    def __init__(self, snapshot: "Snapshot", at: float, looking_back: bool) -> None:
+        self.status: dict[Version, Status] = {}
+        for versions in snapshot.by_id.values():
+            self.status |= statuses(versions, at, looking_back=looking_back)
+        self.current = {version.id: version for version, status in self.status.items() if status == "in_force"}
+        self.in_force = snapshot.mask(self.current.values())
+        self.unasked = sorted(
+            (each for each in self.current.values() if each.details.need == "required" or each.details.when),
+            key=lambda each: (each.details.need != "required", -each.details.priority, each.id),
+        )
+        """Those that may be sent whatever their relevance."""
+        self.groups: dict[str, list[Version]] = defaultdict(list)
+        for each in self.current.values():
+            if each.details.conflict_group:
+                self.groups[each.details.conflict_group].append(each)
+
+
+class Snapshot:
+    """The base at one revision. It never changes."""
+
+    def __init__(self, state: tuple[str, int], indexes: Indexes, placed: dict[str, Placed]) -> None:
+        self.state = state
+        self.indexes = indexes
+        self.placed = placed
+        self.size = len(indexes.passages)
+        self.chunk_count = len(indexes.meanings)
+        self.first_chunks = np.array(indexes.first_chunks, np.intp)
+        self.chunk_counts = np.diff(self.first_chunks, append=self.chunk_count)
+        self.embedders = Counter(embedder for each in placed.values() for embedder in each.embedders)
+        self.by_id: dict[str, list[Version]] = defaultdict(list)
+        self._collections: dict[str, list[Version]] = defaultdict(list)
+        self._scoped: dict[tuple[str, str], list[Version]] = defaultdict(list)
+        for each in placed.values():
+            self._file(each.version)
+        self.stored = self.mask([each.version for each in placed.values()])
+        self._unscoped = self.mask([each.version for each in placed.values() if not each.version.details.scope])
+        times = (time for each in placed.values() for time in (each.version.valid_from, each.version.valid_until))
+        self._turning_points = sorted({time for time in times if time is not None})
+        self._standings: Lru[tuple[float, float], Standing] = Lru(4)
+        self._masks: Lru[object, Mask] = Lru(64)
+
+    @cached_property
+    def ids_by_hash(self) -> dict[str, str]:
+        return {short_hash(id): id for id in self.by_id}
+
+    def standing(self, at: float, *, looking_back: bool = False) -> Standing:
+        points = self._turning_points
+        stretch = (at, -1) if looking_back else (bisect.bisect_left(points, at), bisect.bisect_right(points, at))
+        return self._standings.get(stretch) or self._standings.put(stretch, Standing(self, at, looking_back))
+
+    def mask(self, versions: Collection[Version]) -> Mask:
+        """Which passages belong to these versions."""
+        edges = np.zeros(self.size + 1, np.int8)
+        firsts = np.array([self.placed[each.key].first for each in versions], np.intp)
+        edges[firsts] += 1
+        edges[firsts + np.array([len(each.passages) for each in versions], np.intp)] -= 1
+        return np.cumsum(edges[:-1]) > 0
+
+    def in_scope(self, here: Mapping[str, str]) -> Mask:
+        known = frozenset(pair for pair in here.items() if pair in self._scoped)
+        if not known:
+            return self._unscoped
+        if (mask := self._masks.get(known)) is None:
+            met = {each for pair in known for each in self._scoped[pair] if not unmet(each.details.scope, here)}
+            mask = self._masks.put(known, self._unscoped | self.mask(met))
+        return mask
+
+    def in_collections(self, names: Collection[str] | None) -> Mask:
+        if names is None:
+            return self.stored
+        wanted = tuple(sorted({fold(name) for name in names}))
+        if (mask := self._masks.get(wanted)) is None:
+            members = [each for name in wanted for each in self._collections.get(name, ())]
+            mask = self._masks.put(wanted, self.mask(members))
+        return mask
+
+    def _file(self, version: Version) -> None:
+        self.by_id[version.id].append(version)
+        self._collections[fold(version.details.collection)].append(version)
+        for name, values in version.details.scope.items():
+            for value in values:
+                self._scoped[name, comparable(name, value)].append(version)
+
+
+class Mirror:
+    """Keeps a snapshot current, by loading only what was written since."""
+
+    def __init__(self, shelf: Shelf, embedder: str | None) -> None:
+        self._shelf = shelf
+        self._embedder = embedder
+        self._snapshot: Snapshot | None = None
+        self._lock = threading.Lock()
+
+    def at(self, state: tuple[str, int]) -> Snapshot:
+        if (snapshot := self._snapshot) and snapshot.state == state:
+            return snapshot
+        with self._lock:
+            state = self._shelf.state() or state  # it may have moved on while this thread waited
+            if not self._snapshot or self._snapshot.state != state:
+                self._snapshot = self._load(state, self._snapshot)
+            return self._snapshot
+
+    def _load(self, state: tuple[str, int], last: Snapshot | None) -> Snapshot:
+        # Start over when most of the index is dead, or when an older backup was restored.
+        if last is None or state[1] <= last.state[1] or np.count_nonzero(last.stored) < last.size / 2:
+            indexes, placed, since = Indexes(), {}, 0
+        else:
+            indexes, placed, since = last.indexes, dict(last.placed), last.state[1]
+        for rows, parts in self._shelf.changed_since(since):
+            placed |= indexes.add(rows, parts, self._embedder)
+        if since and last and last.state[0] != state[0]:
+            keys = self._shelf.keys()
+            if not keys <= placed.keys():
+                return self._load(state, None)
+            placed = {key: each for key, each in placed.items() if key in keys}
+        return Snapshot(state, indexes, placed)
+
+
+_mirrors: "weakref.WeakValueDictionary[object, Mirror]" = weakref.WeakValueDictionary()
+
+
+def mirror_of(shelf: Shelf, embedder: str | None) -> Mirror:
+    """A tenant's compartments share one copy."""
+    return _mirrors.setdefault((id(shelf.store), shelf.tenant, embedder), Mirror(shelf, embedder))

@@ -1,0 +1,72 @@
+"""What the model reads, and the keys by which it is recognised later.
+
+A key holds all that is needed to tell whether its text still stands, so nothing is kept for each conversation:
+    knowledge:doc:ID:PASSAGE[:OVERRULED]    hashes of the document's id, of the passage and of sentences left out
+    knowledge:live:TEXT:EXPIRES:SOURCE      a hash of the reading, and when it goes stale, in milliseconds
+    knowledge:note:HASH                     a correction that never needs correcting
+"""
+
+from dataclasses import replace
+from datetime import datetime
+
+from cerne import tokens
+from cerne.blocks import block
+from cerne.knowledge.chunks import Passage
+from cerne.knowledge.governance import Version, short_hash
+from cerne.knowledge.live import Reading
+from cerne.knowledge.retrieval import Candidate
+from cerne.offers import Need, Offer
+
+DOCUMENT, LIVE, NOTE = "knowledge:doc:", "knowledge:live:", "knowledge:note:"
+_CUT = "\n[the rest did not fit]"
+
+
+def passage_key(version: Version, passage: Passage) -> str:
+    """A passage that a new version leaves as it was keeps its key, and is not sent again."""
+    return f"{DOCUMENT}{short_hash(version.id)}:{short_hash(passage.heading, passage.text)}"
+
+
+def passage_offer(candidate: Candidate, reason: str, need: Need = "conditional", replaces: str | None = None) -> Offer:
+    version, passage = candidate.version, candidate.passage
+    text = block(
+        "knowledge",
+        candidate.text,
+        id=version.id,
+        version=version.version,
+        source=version.details.source,
+        section=passage.heading,
+        overrides=", ".join(sorted(candidate.overrides)),
+        replaces=replaces,
+    )
+    key = passage_key(version, passage) + (f":{short_hash(*candidate.overruled)}" if candidate.overruled else "")
+    return Offer(key, "knowledge", text, candidate.label, reason, need, candidate.score)
+
+
+def note(about: str, label: str, text: str, reason: str) -> Offer:
+    return Offer(NOTE + short_hash(about, text), "knowledge", block("knowledge", text), label, reason, "required")
+
+
+def live_offer(reading: Reading, now: datetime, intent: str, room: int) -> Offer:
+    label, reason = f"live source {reading.source}", f"the intent '{intent}' asks for it"
+    if reading.failure:
+        text = f"Current data from {reading.source} is unavailable just now. Do not guess it."
+        return replace(note(now.isoformat(), label, text, f"it {reading.failure}"), need="conditional")
+
+    def wrapped(text: str) -> str:
+        return block("knowledge", text, source=reading.source, read_at=now.isoformat(timespec="seconds"))
+
+    text = wrapped(reading.text)
+    if tokens.count(text) > room and (start := tokens.truncate(reading.text, room - tokens.count(wrapped(_CUT)) - 4)):
+        # Never in the middle of a figure.
+        end = next((at for at in (start.rfind("\n"), start.rfind("},") + 1, start.rfind(" ")) if at > 0), 0)
+        text, reason = wrapped(start[:end] + _CUT), f"{reason}; cut to fit"
+    expires = round((now.timestamp() + reading.lifetime) * 1000)
+    return Offer(
+        f"{LIVE}{short_hash(reading.text)}:{expires}:{reading.source}", "knowledge", text, label, reason, score=1
+    )
+
+
+def live_parts(key: str) -> tuple[str, float, str]:
+    """The reading's hash, when it goes stale, and its source."""
+    text, expires, source = key.removeprefix(LIVE).split(":", 2)
+    return text, int(expires) / 1000, source
