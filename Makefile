@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint test-llama
 
 demo: .venv/.base
 	$(BIN)/cerne demo
 
 test: .venv/.dev
 	$(BIN)/pytest -q -n 2
+
+test-llama: .venv/.dev
+	$(BIN)/python -m tests.llama.run
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
