@@ -34,7 +34,7 @@ class AttributeSettings(Section):
 
 
 class MemorySettings(Section):
-    threshold: Annotated[float, Field(ge=0, le=1)] = 0.4
+    threshold: Annotated[float, Field(ge=0, le=1)] = 0.38
     """Nothing is recalled unless some item is this relevant. `cerne calibrate` suggests a value."""
     timezone: str = "UTC"
     """Where users are, such as "America/Sao_Paulo", for turns whose time comes in UTC or without an offset."""

@@ -208,6 +208,10 @@ class Memory:
         self.wake()
         return count
 
+    def work(self, *, once: bool = False) -> None:
+        """Be a worker for every tenant of the store, until the engine closes or, with `once`, nothing is due."""
+        self._service.work(once=once)
+
     def _owner(self, user: str) -> Owner:
         return Owner.of(self._store, self.tenant, user)
 

@@ -2,9 +2,10 @@
 
 import calendar
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date, timedelta
+from functools import cache
 
 from cerne.speech import fold
 
@@ -116,11 +117,12 @@ def _one_of(name: str, words: dict[str, int] | dict[str, str], other: str = "") 
 _UNIT, _STEP, _MONTH = _one_of("unit", _UNITS), _one_of("step", _STEPS), _one_of("month", _MONTHS)
 _COUNT, _WEEKDAY = _one_of("count", _COUNTS, r"|\d{1,3}"), _one_of("weekday", _WEEKDAYS) + "(?:[- ]feira)?"
 _DAY, _YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th|o)?", r"(?P<year>(?:19|20)\d\d)"
+_NAMED_DAY = _one_of("day", _DAYS)
 _AFTER = "(?=passad|retrasad|que vem)" + _STEP
 _BEFORE = "(?<!the )(?!passad|retrasad|que vem)" + _STEP
 _Reader = Callable[[_Parts, date], _Span]
 _RELATIVE: list[tuple[_Reader, tuple[str, ...]]] = [
-    (lambda parts, today: _shifted(today, "day", _DAYS[parts["day"]]), (_one_of("day", _DAYS) + "(?! em dia)",)),
+    (lambda parts, today: _shifted(today, "day", _DAYS[parts["day"]]), (f"{_NAMED_DAY}(?! em dia)",)),
     (
         lambda parts, today: (_shifted(today, _UNITS[parts["unit"]], -_count(parts))[0], today),
         (f"(?:last|past|ultim[oa]s) {_COUNT} {_UNIT}",),
@@ -149,17 +151,14 @@ _ABSOLUTE: list[tuple[_Reader, tuple[str, ...]]] = [
     ),
     (lambda parts, today: _shifted(date(int(parts["year"]), 1, 1), "year", 0), (f"(?:in|during|em|durante) {_YEAR}",)),
 ]
-_HINTS = {word for words in (_DAYS, _UNITS, _MONTHS, _WEEKDAYS) for phrase in words for word in phrase.split()[-1:]}
 _WORD = re.compile(r"[a-z]+|(?:19|20)\d\d")
 
 
 def periods_in(text: str, today: date) -> list[Period]:
     folded = fold(text[:MAX_CHARACTERS])
-    if not any(word in _HINTS or word.isdigit() for word in _WORD.findall(folded)):
-        return []
-    found = []
-    for pattern, read, relative in _patterns():
-        for match in re.finditer(rf"\b{pattern}\b", folded):
+    words, found = set(_WORD.findall(folded)), []
+    for hints, pattern, read, relative in _rules():
+        for match in () if hints.isdisjoint(words) else pattern.finditer(folded):
             try:
                 found.append(Period(*read(match.groupdict(), today), match[0], relative))
             except (ValueError, OverflowError):  # such as 31 February
@@ -168,6 +167,19 @@ def periods_in(text: str, today: date) -> list[Period]:
     return found
 
 
-def _patterns() -> Iterator[tuple[str, _Reader, bool]]:
-    for rules, relative in ((_RELATIVE, True), (_ABSOLUTE, False)):
-        yield from ((pattern, read, relative) for read, patterns in rules for pattern in patterns)
+@cache
+def _rules() -> list[tuple[frozenset[str], re.Pattern[str], _Reader, bool]]:
+    """Each pattern comes with words of which a match must have one. Most texts then need no search at all."""
+    return [
+        (_hints(pattern), re.compile(rf"\b{pattern}\b"), read, rules is _RELATIVE)
+        for rules in (_RELATIVE, _ABSOLUTE)
+        for read, patterns in rules
+        for pattern in patterns
+    ]
+
+
+def _hints(pattern: str) -> frozenset[str]:
+    for part, phrases in ((_NAMED_DAY, _DAYS), (_UNIT, _UNITS), (_WEEKDAY, _WEEKDAYS), (_MONTH, _MONTHS)):
+        if part in pattern:
+            return frozenset(phrase.split()[-1] for phrase in phrases)
+    return frozenset(map(str, range(1900, 2100)))

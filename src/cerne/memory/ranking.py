@@ -5,6 +5,7 @@ Its score only orders the turns of one query, and draws on their surroundings: a
 of its question, and what matters tends to be said in one sitting.
 """
 
+import math
 import re
 from array import array
 from collections.abc import Collection, Sequence
@@ -17,28 +18,29 @@ from numpy.typing import NDArray
 
 from cerne.memory.episodes import Episode
 from cerne.memory.periods import Period, periods_in
-from cerne.search.analyser import terms
-from cerne.search.index import Index, Scores, best
+from cerne.memory.reading import ASSISTANT, USER, Reading
+from cerne.memory.relevance import calling_for, lifted, relevance_of
+from cerne.search.analyser import is_code
+from cerne.search.index import Index, Match, Scores, best
 from cerne.search.vectors import Vector, unpack
 from cerne.speech import fold
 
 if TYPE_CHECKING:
     from cerne.memory.view import Facts
 
-SEMANTIC = 0.4
-FROM_PREVIOUS, FROM_NEXT, FROM_SECOND, FROM_SESSION = 0.4, 0.2, 0.2, 0.5
-SPEAKER, PERIOD = 2.0, 3.0
-CANDIDATES = 150
-_ABOUT_TALK = frozenset(
-    terms(
-        "talk discuss say said tell told ask mention happen chat conversation "
-        "falar falamos falei conversar conversamos conversa disse dizer perguntei aconteceu tratamos assunto"
-    )
-)
-_TO_ASSISTANT = re.compile(
-    r"\b(?:you (?:\w+ )?(?:said|told|gave|\w+ed|suggest|recommend|say|tell|give|mention|wrote|made)"
-    r"|(?:voces?|vcs?) (?:me |tinha )?(?:diss\w+|deu|\w+(?:ou|iu|aram|iram))|our (?:previous|last|earlier))\b"
-)
+# A score is in standard deviations of this user's turns. So are the weights that are added to it.
+SEMANTIC = 0.5
+FROM_QUESTION, FROM_NEIGHBOUR, FROM_SECOND, FROM_SITTING = 0.3, 0.2, 0.15, 0.4
+SPEAKER, PERIOD, EVENT = 3.5, 4.0, 0.6
+# These close a share of the gap between a turn's relevance and 1.
+ASKED, DATED, CALLED_FOR, SAME_CODE = 0.18, 0.2, 0.3, 0.7
+NEIGHBOUR_RELEVANCE = 0.8
+STANDS_OUT, AS_RELEVANT = 1.0, 0.79
+"""A turn is a candidate if its score is this high, or its relevance is this share of the best."""
+CANDIDATES = 120
+LONG_CHARACTERS = 450
+"""Past this, a turn loses score for the room that it would take."""
+_FILLER = re.compile(r"[^\s\d]{1,12}(?: [^\s\d]{1,12}){0,2}")  # "Anotado.", "Got it, thanks!"
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,85 +49,92 @@ class Ranked:
     """Positions with their relevance, the best score first."""
     facts: list[tuple[int, float]]
     """The same, among the current facts."""
-    relevance: float
-    """The best item's."""
+    best_turn: float = 0.0
+    """The highest relevance of any turn."""
 
 
 class Ranker:
     def __init__(self) -> None:
-        self.index = Index()
-        self._previous, self._next = array("i"), array("i")  # in the same session; -1 for none
-        self._session, self._speaker, self._day, self._length = array("i"), array("i"), array("i"), array("i")
+        self._index = Index()
+        self._previous, self._next = array("i"), array("i")  # in the same sitting; -1 for none
+        self._sitting, self._speaker, self._day, self._asks = array("i"), array("i"), array("i"), array("b")
+        self._fillers, self._cost = array("i"), array("f")
         self._mentions = array("i")  # position, first day, last day, position...
-        self._sessions: dict[str, tuple[int, int]] = {}  # its number and its last position
-        self._speakers: dict[str, int] = {"user": 0, "assistant": 1}
+        self._sittings: dict[tuple[str, date], tuple[int, int]] = {}  # its number and its last position
+        self.speakers: dict[str, int] = {USER: 0, ASSISTANT: 1}
         self._facts: Facts | None = None
         self._fact_index = Index()
+        self._calling_for: list[frozenset[str]] = []
 
     def update(self, episodes: Sequence[Episode], vectors: dict[int, bytes], facts: "Facts") -> None:
-        new = episodes[len(self.index) :]
-        for position, episode in zip(self.index.add(each.text for each in new), new, strict=True):
+        new = episodes[len(self._index) :]
+        for position, episode in zip(self._index.add(each.text for each in new), new, strict=True):
             self._append(position, episode)
-        self.index.set_vectors(vectors, map(unpack, vectors.values()))
+        self._index.set_vectors(vectors, map(unpack, vectors.values()))
         if facts is not self._facts:
             self._facts, self._fact_index = facts, Index()
             texts = (f"{fact.attribute} {fact.text} {fact.quote}" for fact in facts.current)
             self._fact_index.add(texts, [unpack(facts.vectors.get(fact.id)) for fact in facts.current])
+            self._calling_for = [calling_for(fact.attribute, fact.text) for fact in facts.current]
 
-    def rank(self, query: str, vector: Vector | None, today: date, hidden: Collection[int] = ()) -> Ranked:
+    def vector(self, position: int) -> Vector | None:
+        return self._index.vector(position)
+
+    def rank(self, reading: Reading, vector: Vector | None, hidden: Collection[int] = ()) -> Ranked:
         """`hidden` turns are neither returned nor allowed to lift others."""
-        periods = periods_in(query, today)
-        words, speakers, is_named = self._read(query, periods)
-        about_facts = self._fact_index.match(words, vector).relevance()
+        about_facts = relevance_of(self._fact_index.match(reading.words, vector), len(reading.terms), len(self._index))
+        called_for = np.array([not reading.terms.isdisjoint(each) for each in self._calling_for], np.bool_)
+        about_facts = lifted(about_facts, called_for, CALLED_FOR)
         facts = [(position, float(about_facts[position])) for position in best(about_facts, CANDIDATES)]
-        turns, top = [], 0.0
-        if len(hidden) < len(self.index):
-            shown = np.ones(len(self.index), np.bool_)
-            shown[list(hidden)] = False
-            match = self.index.match(words, vector)
-            dated, spoke = self._within(periods), np.isin(self._speaker, speakers)
-            score = self._spread(match.blend(SEMANTIC) * shown) + SPEAKER * spoke + PERIOD * dated
-            relevance = match.relevance()
-            if any(period.first < today for period in periods):
-                only_when = _ABOUT_TALK.issuperset(terms(words))
-                relevance += (1 - relevance) * dated * (1.0 if only_when else 0.2)
-            if is_named:
-                relevance += (1 - relevance) * spoke * 0.2
-            relevance *= shown
-            near = np.maximum(relevance, 0.8 * np.maximum(_at(relevance, self._previous), _at(relevance, self._next)))
-            turns = [(at, float(near[at])) for at in best(np.where(shown, score, -np.inf), CANDIDATES) if shown[at]]
-            top = float(relevance.max())
-        return Ranked(turns, facts, max(top, facts[0][1] if facts else 0.0))
+        if len(hidden) == len(self._index):
+            return Ranked([], facts)
+        shown = np.ones(len(self._index), np.bool_)
+        shown[list(hidden)] = False
+        return self._rank_turns(reading, vector, shown, facts)
+
+    def _rank_turns(
+        self, reading: Reading, vector: Vector | None, shown: NDArray[np.bool_], facts: list[tuple[int, float]]
+    ) -> Ranked:
+        match = self._index.match(reading.words, vector)
+        dated = self._within(reading.periods)
+        spoke = np.isin(self._speaker, [self.speakers[name] for name in reading.speakers])
+        own = self._relevance(match, reading, dated, spoke) * shown
+        relevance = np.maximum(own, NEIGHBOUR_RELEVANCE * np.maximum(_at(own, self._previous), _at(own, self._next)))
+        score = self._spread(match.blend(SEMANTIC) * shown) + PERIOD * dated
+        candidate = shown & ((score >= STANDS_OUT) | (relevance >= AS_RELEVANT * own.max()))
+        candidate[self._fillers] &= own[self._fillers] == own.max()
+        score += SPEAKER * spoke - np.array(self._cost)
+        score[self._mentions[::3]] += EVENT  # a turn that says when is telling what happened
+        order = best(np.where(candidate, score, -np.inf), min(CANDIDATES, int(candidate.sum())))
+        return Ranked([(position, float(relevance[position])) for position in order], facts, float(own.max()))
+
+    def _relevance(self, match: Match, reading: Reading, dated: NDArray[np.bool_], spoke: NDArray[np.bool_]) -> Scores:
+        relevance = relevance_of(match, len(reading.terms), len(self._index))
+        if reading.is_past:
+            relevance = lifted(relevance, dated, 1.0 if reading.asks_only_when else DATED)
+        if codes := " ".join(filter(is_code, reading.terms)):
+            relevance = lifted(relevance, self._index.match(codes).coverage > 0, SAME_CODE)
+        return lifted(relevance, spoke & (relevance > 0), ASKED) if reading.asks_memory else relevance
 
     def _append(self, position: int, episode: Episode) -> None:
+        """A sitting is one day of one session: a WhatsApp thread is a single session for years."""
         day = episode.day
-        number, last = self._sessions.get(key := f"{day} {episode.session}", (len(self._sessions), -1))
-        self._sessions[key] = (number, position)
+        number, last = self._sittings.get((episode.session, day), (len(self._sittings), -1))
+        self._sittings[episode.session, day] = (number, position)
         if last >= 0:
             self._next[last] = position
         self._previous.append(last)
         self._next.append(-1)
-        self._session.append(number)
+        self._sitting.append(number)
         name = fold(episode.speaker) if episode.speaker and episode.role == "user" else episode.role
-        self._speaker.append(self._speakers.setdefault(name, len(self._speakers)))
+        self._speaker.append(self.speakers.setdefault(name, len(self.speakers)))
+        self._cost.append(math.log(min(max(len(episode.text) / LONG_CHARACTERS, 1), 6)))
         self._day.append(day.toordinal())
-        self._length.append(len(episode.text))
+        if episode.role == "assistant" and _FILLER.fullmatch(episode.text) and not (last >= 0 and self._asks[last]):
+            self._fillers.append(position)
+        self._asks.append("?" in episode.text[-120:])
         for period in periods_in(episode.text, day) if episode.role == "user" else ():
             self._mentions.extend((position, period.first.toordinal(), period.last.toordinal()))
-
-    def _read(self, query: str, periods: list[Period]) -> tuple[str, list[int], bool]:
-        """The query's words less its dates and speakers, whose turns it is about, and whether it names them."""
-        words = fold(query)
-        for period in periods:
-            words = words.replace(period.phrase, " ")
-        named = []
-        for name, number in list(self._speakers.items())[2:]:
-            if name in words:
-                words, count = re.subn(rf"\b{re.escape(name)}\b(?:['’]s)?", " ", words)
-                named += [number] if count else []
-        if named:
-            return words, named, True
-        return words, [1] if _TO_ASSISTANT.search(words) else [0, *range(2, len(self._speakers))], False
 
     def _within(self, periods: list[Period]) -> NDArray[np.bool_]:
         """The turns said in one of the periods, or that speak of a time in one."""
@@ -140,12 +149,12 @@ class Ranker:
     def _spread(self, own: Scores) -> Scores:
         lift = np.maximum(own, 0)
         before, after = _at(lift, self._previous), _at(lift, self._next)
-        second = _at(before, self._previous) + _at(after, self._next)
-        sessions = np.array(self._session)
-        peaks = np.zeros(len(self._sessions), np.float32)
-        np.maximum.at(peaks, sessions, lift)
-        spread: Scores = own + FROM_PREVIOUS * before + FROM_NEXT * after + FROM_SECOND * second
-        spread += FROM_SESSION * peaks[sessions]
+        sittings, peaks = np.array(self._sitting), np.zeros(len(self._sittings), np.float32)
+        np.maximum.at(peaks, sittings, lift)
+        spread: Scores = own + FROM_NEIGHBOUR * (before + after)
+        spread += FROM_QUESTION * _at(lift * np.array(self._asks), self._previous)
+        spread += FROM_SECOND * (_at(before, self._previous) + _at(after, self._next))
+        spread += FROM_SITTING * peaks[sittings]
         return spread
 
 

@@ -1,28 +1,26 @@
 """Choosing what to recall: the relevant, each thing once, within a budget that counts the rendered text."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime, tzinfo
-from typing import TYPE_CHECKING
 
 from cerne import tokens
 from cerne.memory import lines
 from cerne.memory.episodes import Episode
 from cerne.memory.lines import Line
+from cerne.memory.reading import read
 from cerne.memory.view import View
-from cerne.search.analyser import is_code, terms
 from cerne.search.embeddings import Embeddings
 from cerne.speech import is_small_talk
 
-if TYPE_CHECKING:
-    from cerne.memory.ranking import Ranked
-
 MAX_QUERY = 2000
-FLOOR = 0.4
-FACTS_SHARE, TURN_SHARE, MIN_TURN = 0.3, 0.25, 120
-SAME_WORDS, SAME_MEANING = 0.75, 0.93
+FLOOR = 0.6
+"""Once some turn has passed the threshold, the others need this share of it."""
+FACTS_SHARE, BEST_TURN_SHARE, TURN_SHARE = 0.3, 0.7, 0.25
+"""Of the budget. A longer turn is cut to its most relevant sentences."""
+NEVER_CUT = 120
 _BLOCK_TOKENS, _HEADING_TOKENS, _SHORTEST_LINE, _MISSES = 12, 8, 12, 8
-_LISTED_CODES = 5
+_SHORT_CHARACTERS = 60
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,94 +32,72 @@ class Seen:
     text: str = ""
 
 
-@dataclass(slots=True)
-class _Group:
-    """A turn and its near-duplicates."""
-
-    position: int
-    relevance: float
-    words: frozenset[str]
-    members: list[Episode] = field(default_factory=list)
-
-
 class Search:
     """One query against one user's memory."""
 
     def __init__(self, view: View, embeddings: Embeddings, query: str, now: datetime, seen: Seen) -> None:
         self._view = view
         self._seen = seen
-        self._query = query[:MAX_QUERY]
         self._ranker = view.ranker()
-        vector = embeddings.query(self._query)
-        self.ranked: Ranked = self._ranker.rank(self._query, vector, now.date(), seen.turns)
-        self.relevance = self.ranked.relevance
+        self._reading = read(query[:MAX_QUERY], now.date(), self._ranker.speakers)
+        # The message as it came is the text that knowledge and tools embed too, so one vector serves all three.
+        vector = embeddings.query(self._reading.words if self._reading.is_named else query)
+        self._ranked = self._ranker.rank(self._reading, vector, seen.turns)
+        self.relevance = max([self._ranked.best_turn, *(relevance for _, relevance in self._ranked.facts[:1])])
         self.notices = [*filter(None, [embeddings.notice if vector is None else None]), *view.notices]
 
     def choose(self, threshold: float, budget: int, zone: tzinfo) -> list[Line]:
-        """The best first."""
-        if self.ranked.relevance < threshold:
-            return []
+        """The facts and then the turns, each with the best first."""
         room = budget - _BLOCK_TOKENS
-        chosen = list(self._facts(threshold, zone))
-        sizes = tokens.count_each([line.text for line in chosen])
-        while len(chosen) > 1 and sum(sizes) + len(sizes) > room * FACTS_SHARE:
-            del chosen[-1], sizes[-1]
-        chosen += self._turns(threshold, room - sum(sizes) - len(sizes), max(int(budget * TURN_SHARE), MIN_TURN))
+        has_turns = self._ranked.best_turn >= threshold
+        chosen: list[Line] = []
+        spent = 0
+        for line in self._facts(threshold, zone):
+            size = tokens.count(f"{line.text}\n")
+            if spent + size <= (room * FACTS_SHARE if chosen and has_turns else room):
+                chosen.append(line)
+                spent += size
+        if has_turns:
+            chosen += self._turns(FLOOR * threshold, room - spent, budget)
         while chosen and tokens.count(lines.render(chosen)) > budget:
             chosen.pop()
         return chosen
 
     def _facts(self, threshold: float, zone: tzinfo) -> Iterator[Line]:
-        for position, relevance in self.ranked.facts:
+        for position, relevance in self._ranked.facts:
             fact = self._view.facts.current[position]
             if relevance >= threshold and fact.id not in self._seen.facts:
                 yield lines.fact_line(self._view, fact, zone, relevance)
 
-    def _turns(self, threshold: float, room: int, longest: int) -> Iterator[Line]:
-        wanted, misses = set(terms(self._query)), 0
+    def _turns(self, floor: float, room: int, budget: int) -> Iterator[Line]:
+        from cerne.memory import repeats
+
+        found = [(position, relevance) for position, relevance in self._ranked.turns if relevance >= floor]
+        turns = [self._view.episodes[position] for position, _ in found]
         headings: set[str] = set()
-        for group in self._groups(FLOOR * max(threshold, self.ranked.relevance) if threshold else 0):
+        misses = 0
+        for at, group in repeats.grouped(turns, [self._ranker.vector(position) for position, _ in found]):
             if room < _SHORTEST_LINE or misses > _MISSES:
                 return
-            episode = max(group.members, key=lambda each: (each.at, each.number))
-            text, heading = episode.text, lines.heading(episode)
-            limit = min(longest, room - _HEADING_TOKENS - _SHORTEST_LINE) if not headings else longest
-            if len(text) > limit > 0 and tokens.count(text) > limit:
-                text = lines.excerpt(text, wanted, limit)
-            line = lines.turn_line(self._view, episode, text, group.relevance, _repeats(group, episode))
-            size = tokens.count(f"{line.text}\n") + (0 if heading in headings else _HEADING_TOKENS)
+            turn = max(group, key=lambda each: (each.at, each.number))
+            if self._adds_nothing(turn):
+                continue
+            limit = max(int(budget * (TURN_SHARE if headings else BEST_TURN_SHARE)), NEVER_CUT)
+            text = self._cut(turn.text, limit if headings else min(limit, room - _HEADING_TOKENS - _SHORTEST_LINE))
+            line = lines.turn_line(self._view, turn, text, found[at][1], repeats.remark(group, turn))
+            size = tokens.count(f"{line.text}\n") + (0 if lines.heading(turn) in headings else _HEADING_TOKENS)
             if size > room:
                 misses += 1
                 continue
             room -= size
-            headings.add(heading)
+            headings.add(lines.heading(turn))
             yield line
 
-    def _groups(self, floor: float) -> list[_Group]:
-        groups: list[_Group] = []
-        for position, relevance in self.ranked.turns:
-            episode = self._view.episodes[position]
-            if relevance <= floor or is_small_talk(episode.text) or self._is_shown(episode):
-                continue
-            words = frozenset(term for term in terms(episode.text[:600]) if term.isalpha())
-            group = next((each for each in groups if self._alike(each, position, words)), None)
-            if group is None:
-                groups.append(group := _Group(position, relevance, words))
-            group.members.append(episode)
-        return groups
+    def _adds_nothing(self, turn: Episode) -> bool:
+        if len(turn.text) < _SHORT_CHARACTERS and is_small_talk(turn.text):
+            return True
+        return len(turn.text.split(maxsplit=3)) > 3 and turn.text in self._seen.text
 
-    def _is_shown(self, episode: Episode) -> bool:
-        return len(episode.text) > 20 and episode.text in self._seen.text
-
-    def _alike(self, group: _Group, position: int, words: frozenset[str]) -> bool:
-        shared = len(group.words & words)
-        return shared > 0 and shared >= SAME_WORDS * (len(group.words) + len(words) - shared)
-
-
-def _repeats(group: _Group, shown: Episode) -> str:
-    if len(group.members) == 1:
-        return ""
-    codes = {term for each in group.members for term in terms(each.text[:600]) if is_code(term)}
-    others = sorted(codes - set(terms(shown.text[:600])))[:_LISTED_CODES]
-    remark = f"said {len(group.members)} times since {min(each.day for each in group.members)}"
-    return f"{remark}, also with {', '.join(others)}" if others else remark
+    def _cut(self, text: str, limit: int) -> str:
+        is_long = len(text) > limit > 0 and tokens.count(text) > limit
+        return lines.excerpt(text, self._reading.terms, limit) if is_long else text

@@ -47,9 +47,14 @@ class MemoryService:
         if self.settings.worker:
             self._worker.wake()
 
-    def run(self) -> None:
-        """Work in this thread until `close`, whatever the settings say."""
-        self._worker.run()
+    def work(self, *, once: bool = False) -> None:
+        """Work in this thread until `close`, whatever the settings say. With `once`, until nothing is due."""
+        if not once:
+            self._worker.run()
+            return
+        while self.processor.step():
+            pass
+        self.expire()
 
     def expire(self, now: datetime | None = None) -> Counts:
         """Apply the retention settings to every tenant. The worker does so every hour."""
