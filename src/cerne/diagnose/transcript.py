@@ -1,14 +1,14 @@
 """One recorded conversation, whatever it was read from."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 from itertools import accumulate
 from typing import Self
 
 from cerne.context.report import Report
-from cerne.conversation.messages import Message, Usage
+from cerne.conversation.messages import Message, Tool, Usage
 from cerne.dialects import ANTHROPIC
 from cerne.dialects.base import Dialect
 from cerne.dialects.request import Decoder, Request
@@ -54,7 +54,7 @@ class Transcript:
     """Cerne's reports, when the source is its store."""
     is_complete: bool = True
     """False when the format leaves out the system prompt and the tools."""
-    notices: Sequence[str] = field(default=())
+    notices: Sequence[str] = ()
     """What the reader assumed or left out."""
 
     @classmethod
@@ -112,6 +112,23 @@ class Transcript:
             reply = messages[position] if position < len(messages) else None
             yield Exchange({**self.whole.body, dialect.history_key: items}, self.times[position - 1], reply, position)
 
+    def addressed_to(self, model: str, dialect: Dialect) -> Self:
+        """The same conversation for another model: no reasoning, and no parameter that only the first one takes."""
+        whole = self.whole
+
+        def carried(message: Message) -> Message:
+            if message.dialect != dialect.name or (message.role == "tool" and message.opaque):
+                return dialect.translate(message)
+            return dialect.without_thinking(message) if message.thinking else message
+
+        defined = {tool.name: tool for tool in whole.toolset.tools if tool.deferrable}
+        names = dict.fromkeys([*defined, *(call.name for message in self.messages for call in message.calls)])
+        tools = [_definition(dialect, name, defined.get(name)) for name in names]
+        system = [Entry(dialect.message([{"role": "system", "content": whole.system}]))] if whole.system else []
+        entries = [Entry(carried(message), at) for message, at in zip(self.messages, self.times, strict=True)]
+        fields: Json = {"model": model, **({"tools": tools} if tools else {})}
+        return replace(self.of_entries(self.name, dialect, [*system, *entries], fields), notices=self.notices)
+
     @cached_property
     def call_positions(self) -> list[int]:
         """Where the model spoke, and the end if it is about to."""
@@ -121,3 +138,8 @@ class Transcript:
 
 def _continues_reply(entries: Sequence[Entry], index: int) -> bool:
     return index > 0 and entries[index].message.role == entries[index - 1].message.role == "assistant"
+
+
+def _definition(dialect: Dialect, name: str, tool: Tool | None) -> Json:
+    """A tool that was called but whose definition was not recorded gets one that takes anything."""
+    return dialect.define(name, tool.description if tool else name, (tool and tool.parameters) or {"type": "object"})

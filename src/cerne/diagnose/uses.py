@@ -15,6 +15,7 @@ from cerne.speech import Claim, claims_in
 _UNITS = r"dias?|days?|horas?|hours?|m[eê]s|meses|months?|anos?|years?|semanas?|weeks?|minutos?|minutes?|vezes|kg"
 _AMOUNT = r"\d{1,9}(?:[.,]\d{1,3}){0,3}"
 QUANTITY = re.compile(rf"(?:R\$|US\$|[$€£]) ?{_AMOUNT}|(?<![\w.,]){_AMOUNT}(?:%| (?:business )?(?:{_UNITS})\b)")
+_KEY = re.compile(r'"\w{1,64}" ?:')  # the names of a call's arguments come from the tool's definition
 _STATED_LENGTH = range(3, 60)
 
 
@@ -33,7 +34,7 @@ def uses_in(transcript: Transcript, fixed: str = "") -> dict[int, list[Use]]:
     stated: dict[str, str] = {}
     uses: dict[int, list[Use]] = {}
     for position, message in enumerate(transcript.messages):
-        text = "\n".join([message.text, *(call.arguments for call in message.calls)])
+        text = "\n".join([message.text, *(_KEY.sub("", call.arguments) for call in message.calls)])
         facts = [claim for claim in claims.get(position, ()) if claim.kind == "fact" and claim.single]
         stated |= {claim.attribute: claim.value for claim in facts if len(claim.value) in _STATED_LENGTH}
         values = _values(text) | {value for value in stated.values() if value in text}
@@ -59,4 +60,6 @@ def is_in_view(value: str, messages: Iterable[Message]) -> bool:
 
 
 def _values(text: str) -> frozenset[str]:
-    return exact_values(text) | frozenset(QUANTITY.findall(text))
+    """Four digits alone are left out: years and line numbers recur by chance."""
+    exact = (value for value in exact_values(text) if len(value) > 4 or not value.isdigit())
+    return frozenset((*exact, *QUANTITY.findall(text)))

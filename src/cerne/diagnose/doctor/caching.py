@@ -1,9 +1,8 @@
 """What breaks the prompt cache. Providers reuse only an unchanged start: tools, then system prompt, then history."""
 
-import os
 import re
 from collections import defaultdict
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 
 from cerne.diagnose.doctor.case import Case, Findings
 from cerne.dialects import ANTHROPIC
@@ -28,7 +27,7 @@ def changed_start(case: Case) -> Findings:
         if part := _changed_part(before, after):
             changes[part].append(position - 1)
         if part == "system":
-            same = len(os.path.commonprefix([before.system, after.system]))
+            same = next((at for at, pair in enumerate(zip_longest(before.system, after.system)) if pair[0] != pair[1]))
             example = after.system[max(same - _AROUND, 0) : same + _AROUND]
     for part, places in changes.items():
         if len(places) >= RECURRING:
@@ -37,7 +36,7 @@ def changed_start(case: Case) -> Findings:
 
 
 def _changed_part(before: Request, after: Request) -> str | None:
-    if before.toolset.data != after.toolset.data:
+    if before.toolset.id != after.toolset.id:
         return "tools"
     if before.system != after.system:
         return "system"

@@ -23,9 +23,7 @@ Findings = Iterator[Finding]
 LONGEST_QUOTE = 120
 LONGEST_SPEECH = 4000  # past this, a message is pasted material
 NEW_VISIT = timedelta(hours=2)
-_OPENING = re.compile(
-    r"\W*(?:oi+e?|ola|opa|e ai|bom dia|boa (?:tarde|noite)|hi|hello|hey|good (?:morning|aft|eve)\w*)\b"
-)
+_OPENING = re.compile(r"\W*(?:oi+e?|ola|bom dia|boa (?:tarde|noite)|hi|hello|hey|good (?:morning|aft|eve)\w*)\b")
 
 
 @dataclass(frozen=True, slots=True)
@@ -157,12 +155,6 @@ class Case:
     @cached_property
     def _user_positions(self) -> list[int]:
         return [position for position, message in enumerate(self.messages) if message.role == "user"]
-
-
-def mentions(text: str, value: str) -> bool:
-    """Whether the text has these whole words, in any case and with or without accents."""
-    wanted, folded = fold(value), fold(text)
-    return wanted in folded and re.search(rf"(?<![^\W_]){re.escape(wanted)}(?![^\W_])", folded) is not None
 
 
 def percent(part: float, whole: float) -> int:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from itertools import groupby, islice
 
 from cerne.diagnose.doctor.case import Case, Findings
+from cerne.diagnose.phrases import cues
 from cerne.search.analyser import terms
 from cerne.speech import asks_for_work, fold
 
@@ -12,30 +13,32 @@ ESTABLISHED = 3  # times that a reply was given before it counts as a pattern
 LOOP = 4
 _SHORTEST_PATTERN = 4  # terms
 
-_WELCOME = re.compile(
-    r"\b(?:seja (?:muito )?bem[- ]vind|bem[- ]vind[oa](?:\(a\))? (?:a|ao) (?:loja|atendimento)|welcome to\b(?! (?:ask|try|use))|"
-    r"(?:ola|oi|hello|hi)\b[^\n]{0,60}(?:como posso (?:te |lhe )?ajudar|how (?:can|may) i (?:help|assist)))"
-)
+_WELCOME = cues(r"""
+    seja (?:muito )?bem[- ]vind[oa], bem[- ]vind[oa](?:\(a\))? (?:a|ao) (?:loja|atendimento),
+    welcome to\b(?! (?:ask|try|use)),
+    (?:ola|oi|hello|hi)\b[^\n]{0,60}(?:como posso (?:te |lhe )?ajudar|how (?:can|may) i (?:help|assist))
+""")
 _CLOSED = re.compile(
     r"\b(?:pagamento|compra|pedido|assinatura|contratacao|agendamento|payment|purchase|order|subscription|booking)"
     r"(?: [\w#-]+){0,3}? (?<!nao foi )(?<!sera )(?<!for )(?<!be )(?<!not )(?<!is )"
     r"(?:confirmad|aprovad|concluid|finalizad|recebid|confirmed|approved|completed|received)"
 )
-_SELLING = re.compile(
-    r"\b(?:qual (?:plano|produto|modelo|pacote) (?:voce |vc )?(?:quer|deseja|prefere|gostaria|procura)|"
-    r"(?:gostaria de|quer) conhecer (?:os )?nossos|o que (?:voce )?(?:esta procurando|procura)|qual (?:e )?(?:o )?seu orcamento|"
-    r"(?:qual|escolha) (?:sera )?(?:a )?forma de pagamento|como (?:voce )?(?:prefere|quer|deseja) pagar|"
-    r"(?:vamos|para|podemos) (?:fechar|finalizar) (?:a|o|sua|seu) (?:compra|pedido)|"
-    r"which (?:plan|product|model|package) (?:would|do|are) you|what are you looking for|what.s your budget|"
-    r"how would you like to pay|(?:ready to|to) (?:complete|place) your (?:purchase|order))"
-)
-_REOPENS = re.compile(
-    r"\b(?:outr[oa]s?|nov[oa]|mais uma?|tambem|compr[ae]r|contratar|assinar|troc\w+|mud\w+|alter\w+|adicion\w+|planos|pagar|"
-    r"another|other|new|also|more|buy|book|add|change|switch|upgrade|modify|plans|pay)\b"
-)
-_COURTESY = re.compile(
-    r"\b(?:desculp\w+|nao entendi|reformular|mais alguma|sorry|understand|rephrase|anything else|welcome)\b"
-)
+_SELLING = cues(r"""
+    qual (?:plano|produto|modelo|pacote) (?:voce |vc )?(?:quer|deseja|prefere|gostaria|procura),
+    (?:gostaria de|quer) conhecer (?:os )?nossos, o que (?:voce )?(?:esta procurando|procura),
+    qual (?:e )?(?:o )?seu orcamento, (?:qual|escolha) (?:sera )?(?:a )?forma de pagamento,
+    como (?:voce )?(?:prefere|quer|deseja) pagar,
+    (?:vamos|para|podemos) (?:fechar|finalizar) (?:a|o|sua|seu) (?:compra|pedido),
+    which (?:plan|product|model|package) (?:would|do|are) you, what are you looking for, what.s your budget,
+    how would you like to pay, (?:ready to|to) (?:complete|place) your (?:purchase|order)
+""")
+_REOPENS = cues(r"""
+    outr[oa]s?, nov[oa], mais uma?, tambem, compr[ae]r, contratar, assinar, troc\w+, mud\w+, alter\w+, adicion\w+,
+    planos, pagar, another, other, new, also, more, buy, book, add, change, switch, upgrade, modify, plans, pay
+""")
+_COURTESY = cues(r"""
+    desculp\w+, nao entendi, reformular, mais alguma, sorry, understand, rephrase, anything else, welcome
+""")
 _POLLS = re.compile(r"sleep|wait|poll|status|aguard", re.IGNORECASE)
 
 

@@ -5,16 +5,21 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
-from cerne.diagnose.doctor.case import Case, Findings, Reply, mentions
+from cerne.diagnose.doctor.case import Case, Findings, Reply
 from cerne.diagnose.doctor.vocabulary import GIVEN_NAMES, NOT_NAMES
+from cerne.diagnose.phrases import cues, mentions
 from cerne.search.analyser import terms
 from cerne.speech import fold
 
 _NAME = r"([A-ZÀ-Ý][a-zà-ÿ]{1,20})"
 _GREETED = re.compile(
-    rf"\b(?i:ol[aá]|oi|bom dia|boa tarde|boa noite|obrigad[oa]|prezad[oa]|hi|hello|dear|thanks|thank you),? {_NAME}(?=[,.!?]|$)"
+    rf"\b(?i:ol[aá]|oi|bom dia|boa tarde|boa noite|obrigad[oa]|prezad[oa]|hi|hello|dear|thanks|thank you),? "
+    rf"{_NAME}(?=[,.!?]|$)"
 )
-_ADDRESSED = re.compile(rf"(?:^|(?<=[.!?] )){_NAME},|(?<=[a-zà-ÿ\d]), {_NAME}(?=[.!?]|$)|^\w+, {_NAME},", re.MULTILINE)
+_ADDRESSED = re.compile(
+    rf"(?:^|(?<=[.!?] )){_NAME}(?=, [a-zà-ÿI])|(?<=[a-zà-ÿ\d]), {_NAME}(?=[.!?]|$)|(?:^|[.!?] )\w+, {_NAME}(?=, [a-zà-ÿ])",
+    re.MULTILINE,
+)
 _INTRODUCED = re.compile(
     r"\b(?:sou [oa]|aqui e [oa]?|me chamo|meu nome e|i am|i.m|this is|it.s|name is|call me) ?(\w+)"
 )
@@ -24,27 +29,30 @@ _KINDS = "plano|pacote|modelo|curso|produto|plan|package|model|course|product|ti
 _LABEL = r"([A-ZÀ-Ý][\wÀ-ÿ-]{1,30})"
 _PRODUCT = re.compile(rf"\b((?i:{_KINDS})) {_LABEL}|(?<=[a-z] ){_LABEL} (plan|package|model|course|tier)\b")
 _ABOUT = re.compile(r"\b(\w{4,30}) (?:d[aeo]s?|of(?: the)?|for the|on the) (\w{4,30})\b")
-_OPEN_QUESTION = re.compile(
-    r"\b(?:outr[oa]s?|quais|opc\w+|alternativ\w+|compar\w+|diferen\w+|mais (?:barat|car)\w+|recomend\w+|melhor|"
-    r"other|another|which|options?|differen\w+|cheaper|recommend\w*|better|upgrade|downgrade)\b"
-)
-_OFFERS_ANOTHER = re.compile(
-    r"\b(?:tambem|recomend\w+|sugiro|alternativa|em vez|outr[oa]|(?:so|apenas|somente) n[oa]|esgotad\w+|mas|"
-    r"also|recommend|suggest|alternative\w*|instead|another|only (?:on|in|with)|upgrad\w+|sold out|but)\b"
-)
-_LOOKS_BACK = re.compile(
-    r"\b(?:antes|anterior\w*|antig[oa]|era|estava|cancel\w+|remov\w+|desconsider\w+|corrig\w+|troquei|alterei|desculp\w+|"
-    r"previous\w*|former\w*|old|was|were|no longer|disregard\w*|corrected|changed|replac\w+|sorry|apolog\w+)\b"
-)
+_OPEN_QUESTION = cues(r"""
+    outr[oa]s?, quais, opc\w+, alternativ\w+, compar\w+, diferen\w+, mais (?:barat|car)\w+, recomend\w+, melhor, other,
+    another, which, options?, differen\w+, cheaper, recommend\w*, better, upgrade, downgrade
+""")
+_OFFERS_ANOTHER = cues(r"""
+    tambem, recomend\w+, sugiro, alternativa, em vez, outr[oa], (?:so|apenas|somente) n[oa], esgotad\w+, mas, also,
+    recommend, suggest, alternative\w*, instead, another, only (?:on|in|with), upgrad\w+, sold out, but
+""")
+_LOOKS_BACK = cues(r"""
+    antes, anterior\w*, antig[oa], era, estava, cancel\w+, remov\w+, desconsider\w+, corrig\w+, troquei, alterei,
+    desculp\w+, previous\w*, former\w*, old, was, were, no longer, disregard\w*, corrected, changed, replac\w+, sorry,
+    apolog\w+
+""")
 _VALUE = (
     r"(?:(?:[oa]s?|n[oa]|em|de|para|pra|the|an?|in|on|to) )?([\w@/-]+(?:[.,]\w+)*(?: (?-i:[A-ZÀ-Ý\d])[\w/-]*){0,2})"
 )
 _NOT_BUT = re.compile(
-    rf"\b(?:n[aã]o (?:é|e|era)|(?:it.s|it is) not|it isn.t) {_VALUE}[,;.]? (?:é|e sim|mas|it.s|it is|but) {_VALUE}",
+    rf"\b(?:n[aã]o (?:é|e|era)|(?:it.s|it is) not|it isn.t) {_VALUE}[,;.]? "
+    rf"(?:é|e sim|mas|it.s|it is|but) {_VALUE}",
     re.I,
 )
 _BUT_NOT = re.compile(
-    rf"\b(?:é|era|is|it.s|meant|said|quis dizer|falei|disse) {_VALUE}(?:,| e|, e| and) (?:n[aã]o|not) {_VALUE}(?=[.!]|$)",
+    rf"\b(?:é|era|is|it.s|meant|said|quis dizer|falei|disse) {_VALUE}"
+    rf"(?:,| e|, e| and) (?:n[aã]o|not) {_VALUE}(?=[.!]|$)",
     re.I,
 )
 _SHORT_REPLY = 300

@@ -3,7 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from cerne.diagnose.doctor.case import Case, Findings, Reply, mentions
+from cerne.diagnose.doctor.case import Case, Findings, Reply
+from cerne.diagnose.phrases import cues, mentions
 from cerne.digest.values import sentences
 from cerne.search.analyser import terms
 from cerne.speech import fold, is_small_talk
@@ -22,25 +23,29 @@ _DETAILS = {
     "account": r"(?:user|customer|account) (?:id|number)|(?:numero|codigo) d[ae] (?:conta|cliente)",
 }
 _DETAIL = re.compile("|".join(rf"\b(?P<{name}>{pattern})\b" for name, pattern in _DETAILS.items()))
-_REQUEST = re.compile(
-    r"\b(?:inform[ea]r?|me (?:pass[ae]r?|diz|diga|dizer|envi[ae]r?|mand[ae]r?)|preciso d[oa]|"
-    r"provide|share|tell me|give me|send me|(?:i|ll|will) need your|(?:may|can|could) i (?:have|get))\b"
-)
+_REQUEST = cues(r"""
+    inform[ea]r?, me (?:pass[ae]r?|diz|diga|dizer|envi[ae]r?|mand[ae]r?), preciso d[oa], provide, share, tell me,
+    give me, send me, (?:i|ll|will) need your, (?:may|can|could) i (?:have|get)
+""")
 _OPEN = re.compile(
-    r"(?:^|, )(?:e |and )?(?:(?:em|de|para|pra) )?(?:qual|quais|quando|onde|quant[oa]s?|como (?:voce|vc|se)|what|which|when|where|how m(?:any|uch))\b"
+    r"(?:^|, )(?:e |and )?(?:(?:em|de|para|pra) )?"
+    r"(?:qual|quais|quando|onde|quant[oa]s?|como (?:voce|vc|se)|what|which|when|where|how m(?:any|uch))\b"
 )
-_ROUTINE = re.compile(
-    r"\b(?:ajud\w+|mais|duvida|confirm\w*|nov[oa]|outr[oa]|help|assist\w*|else|new|another|other|next|proceed|verify|correct|double)\b"
-)
-_FAILED = re.compile(
-    r"\b(?:invalid[oa]?|incorret[oa]|incorrect|nao (?:encontr|localiz|consegui)\w*|not found|(?:couldn.t|could not|unable to) (?:find|locate)|error|erro)\b"
-)
-_NO_ANSWER = re.compile(
-    r"\b(?:nao (?:sei|lembro|tenho|quero|vou)|(?:don.t|do not|can.t|cannot) (?:know|have|remember|recall|find)|not sure|rather not)\b"
-)
-_PROTEST = re.compile(
-    r"\b(?:ja (?:te |lhe )?(?:falei|disse|informei|passei|mandei|enviei)|already (?:told|gave|said|sent|provided)|as i said)\b"
-)
+_ROUTINE = cues(r"""
+    ajud\w+, mais, duvida, confirm\w*, nov[oa], outr[oa], help, assist\w*, else, new, another, other, next, proceed,
+    verify, correct, double
+""")
+_FAILED = cues(r"""
+    invalid[oa]?, incorret[oa], incorrect, nao (?:encontr|localiz|consegui)\w*, not found,
+    (?:couldn.t|could not|unable to) (?:find|locate), error, erro
+""")
+_NO_ANSWER = cues(r"""
+    nao (?:sei|lembro|tenho|quero|vou), (?:don.t|do not|can.t|cannot) (?:know|have|remember|recall|find), not sure,
+    rather not
+""")
+_PROTEST = cues(r"""
+    ja (?:te |lhe )?(?:falei|disse|informei|passei|mandei|enviei), already (?:told|gave|said|sent|provided), as i said
+""")
 _CODE = re.compile(r"[\w.+-]{1,64}@[\w.-]{1,64}\w|\b[\w./-]{0,30}\d[\w./-]{0,30}\d\w{0,10}")
 _SHORT_ANSWER = 12  # terms
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 from cerne import tokens
 from cerne.diagnose.doctor.case import Case, Findings, percent
-from cerne.digest.values import sentences
+from cerne.diagnose.phrases import cues
 from cerne.diagnose.uses import QUANTITY
+from cerne.digest.values import sentences
 from cerne.search.analyser import terms
 from cerne.speech import fold, revokes
 
@@ -17,19 +18,22 @@ _STATEMENTS_KEPT = 40
 _RULE_LENGTH = range(20, 400)
 _SAME_TOPIC = 0.6
 _JSON_STRING = re.compile(r'"((?:[^"\\]|\\.){20,}+)"')
-_EXPIRED = re.compile(
-    r"\b(?:(?:vigente|valid[oa]|vigorou) ate|antig[oa]|anterior|revogad[oa]|expirad[oa]|obsolet[oae]|"
-    r"(?:valid|effective|in force) (?:until|through)|old|previous|former|expired|superseded|deprecated)\b"
-)
-_CURRENT = re.compile(
-    r"\b(?:(?:vigente|valid[oa]) desde|em vigor|nov[oa] (?:regra|politica|prazo|preco|valor)|atualiza\w+|atual|agora|"
-    r"passou a|passa a|(?:valid|effective) (?:from|since)|as of|new (?:rule|policy|price|deadline)|updated?|current|now)\b"
-)
+_EXPIRED = cues(r"""
+    (?:vigente|valid[oa]|vigorou) ate, antig[oa], anterior, revogad[oa], expirad[oa], obsolet[oae],
+    (?:valid|effective|in force) (?:until|through), old, previous, former, expired, superseded, deprecated
+""")
+_CURRENT = cues(r"""
+    (?:vigente|valid[oa]) desde, em vigor, nov[oa] (?:regra|politica|prazo|preco|valor), atualiza\w+, atual, agora,
+    passou a, passa a, (?:valid|effective) (?:from|since), as of, new (?:rule|policy|price|deadline), updated?,
+    current, now
+""")
 _VERSION = re.compile(
-    r"\b(?:v|versao |version |version=\W?)(\d{1,4})\b|\b(?:politica|regra|tabela|policy|rules?)\W+(?:\w+ ){0,3}(20\d\d)\b"
+    r"\b(?:v|versao |version |version=\W?)(\d{1,4})\b|"
+    r"\b(?:politica|regra|tabela|policy|rules?)\W+(?:\w+ ){0,3}(20\d\d)\b"
 )
 _EMPHATIC = re.compile(
-    r"\b(?:IMPORTANTE?|CR[IÍ]TIC(?:O|AL)|ATEN[CÇ][AÃ]O|NUNCA|JAMAIS|NEVER|MUST NOT)\b|(?i:em hip[oó]tese alguma|under no circumstances)"
+    r"\b(?:IMPORTANTE?|CR[IÍ]TIC(?:O|AL)|ATEN[CÇ][AÃ]O|NUNCA|JAMAIS|NEVER|MUST NOT)\b|"
+    r"(?i:em hip[oó]tese alguma|under no circumstances)"
 )
 _FORBIDS = re.compile(r"\W*(?:nunca|jamais|never)\b", re.IGNORECASE)
 

@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from itertools import groupby
 
+from cerne.diagnose.phrases import cues
 from cerne.diagnose.readers.times import STAMP, DateOrder, read_times
 from cerne.diagnose.transcript import Entry, Transcript
 from cerne.dialects import CHAT
@@ -26,16 +27,16 @@ _PORTUGUESE_PHONE = re.compile(
     "criptografia de ponta|encriptadas ponto|conta comercial|midia oculta|ocultad[oa]|arquivo anexado|mensagem apagada"
 )
 _BRAZILIAN_STAMP = re.compile(r"\d\d/\d\d/\d{4} \d\d:\d\d")  # English exports put a comma after the date
-_AGENT_SAYS = re.compile(
-    r"\b(?:posso (?:te |lhe )?ajudar|assistente virtual|bem[- ]vind[oa]|protocolo|nossa (?:equipe|loja)|a disposicao|"
-    r"(?:seu|sua) (?:pedido|plano|cpf|conta|compra|e-?mail|cadastro)|can i (?:help|assist)|virtual assistant|"
-    r"welcome to|your (?:order|plan|account|booking|e-?mail)|our (?:team|store)|anything else)\b"
-)
-_CUSTOMER_SAYS = re.compile(
-    r"\b(?:(?:meu|minha) (?:pedido|plano|cpf|conta|compra|senha)|quero|queria|comprei|voces|"
-    r"my (?:order|plan|account|booking|password)|i (?:want|bought|ordered)|i'd like|do you (?:have|sell))\b"
-)
-_BUSINESS = re.compile(r"\b(?:loja|suporte|atendimento|assistente|sac|bot|store|shop|support|assistant|ltda)\b")
+_AGENT_SAYS = cues(r"""
+    posso (?:te |lhe )?ajudar, assistente virtual, bem[- ]vind[oa], protocolo, nossa (?:equipe|loja), a disposicao,
+    (?:seu|sua) (?:pedido|plano|cpf|conta|compra|e-?mail|cadastro), can i (?:help|assist), virtual assistant,
+    welcome to, your (?:order|plan|account|booking|e-?mail), our (?:team|store), anything else
+""")
+_CUSTOMER_SAYS = cues(r"""
+    (?:meu|minha) (?:pedido|plano|cpf|conta|compra|senha), quero, queria, comprei, voces,
+    my (?:order|plan|account|booking|password), i (?:want|bought|ordered), i'd like, do you (?:have|sell)
+""")
+_BUSINESS = cues(r"loja, suporte, atendimento, assistente, sac, bot, store, shop, support, assistant, ltda")
 
 
 @dataclass

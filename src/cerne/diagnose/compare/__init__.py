@@ -1,0 +1,83 @@
+"""The same conversations, replayed under three set-ups: everything; what is relevant; that, with history digested."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from cerne.config import Settings
+from cerne.config.load import as_settings
+from cerne.diagnose.compare.bench import SETUPS, Bench, Progress
+from cerne.diagnose.compare.exam import Estimate, Exam, sit
+from cerne.diagnose.compare.expectations import Expectation, read_expectations
+from cerne.diagnose.compare.replay import replay
+from cerne.diagnose.compare.result import Comparison, Outcome, Run
+from cerne.diagnose.cost import price_of
+from cerne.diagnose.transcript import Transcript
+from cerne.errors import InputError
+
+__all__ = ["Comparison", "Estimate", "Exam", "Expectation", "Outcome", "compare", "read_expectations"]
+
+ASSUMED_MODEL = "gpt-5.6"
+
+
+def compare(
+    transcripts: Sequence[Transcript],
+    *,
+    settings: Settings | Mapping[str, Any] | None = None,
+    budget: int | None = None,
+    knowledge: str | Path | None = None,
+    priced_as: str | None = None,
+    exam: Exam | None = None,
+    progress: Progress = lambda stage, done, total: None,
+) -> Comparison:
+    """Replay every call in a throwaway store. No model is called, unless there is an `exam`.
+
+    `knowledge` is a folder of documents: the first set-up has them all in its prompt, and the others search them.
+    `priced_as` names the model whose window and prices apply, in place of the one in each transcript.
+    """
+    known = as_settings(settings)
+    answerable = [transcript for transcript in transcripts if transcript.call_positions]
+    if not answerable:
+        raise InputError("There is nothing to replay: no conversation has a message for a model to answer.")
+    notices = _notices(answerable, known, priced_as or (exam and exam.model.name))
+    if exam:
+        answerable = [transcript.addressed_to(exam.model.name, exam.dialect) for transcript in answerable]
+    total = len(SETUPS) * sum(len(transcript.logged or transcript.call_positions) for transcript in answerable)
+    done = iter(range(1, total + 1))
+    with Bench(known, budget, Path(knowledge) if knowledge else None, progress) as bench:
+        runs: list[Run] = []
+        for transcript in answerable:
+            model = priced_as or transcript.model or ASSUMED_MODEL
+            runs += replay(bench, transcript, model, lambda: progress("Replaying", next(done), total))
+        unpriced = [price_of(model).notice for model in dict.fromkeys(run.model for run in runs)]
+        advice = [f"{notice} Pass --priced-as MODEL for amounts of money." for notice in unpriced if notice]
+        comparison = Comparison(runs, budget or known.context.budget, [*notices, *advice, *bench.notices])
+        return replace(comparison, scores=sit(exam, bench, answerable, runs, progress)) if exam else comparison
+
+
+def _notices(transcripts: Sequence[Transcript], settings: Settings, model: str | None) -> list[str]:
+    notices = [f"{each.name}: {notice}" for each in transcripts for notice in each.notices]
+    if not model and not all(each.model for each in transcripts):
+        notices.append(f"Where the recording names no model, {ASSUMED_MODEL} is assumed. Pass --priced-as MODEL.")
+    if not all(any(each.times) for each in transcripts):
+        notices.append("Where the recording has no times, the prompt cache is taken to stay warm.")
+    if not all(each.is_complete for each in transcripts):
+        notices.append(
+            "Some recordings leave out the system prompt or the tools. Their size is counted where the provider's "
+            "usage shows it; elsewhere the real saving, as a share, is smaller."
+        )
+    if any(_was_cut(each) for each in transcripts) and not model:
+        notices.append("The client already cuts its history. Full context is what it really sent.")
+    if settings.model:
+        notices.append(
+            f"Summaries by {settings.model.name} are estimated in the cost. The built-in digest stood in for them."
+        )
+    return notices
+
+
+def _was_cut(transcript: Transcript) -> bool:
+    dialect = transcript.whole.dialect
+    return bool(transcript.logged) and len(dialect.history(transcript.logged[-1].request)) + 1 < len(
+        dialect.history(transcript.request())
+    )

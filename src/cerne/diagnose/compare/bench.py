@@ -1,0 +1,158 @@
+"""The three set-ups, on one throwaway store."""
+
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+from cerne import clock
+from cerne.blocks import block
+from cerne.config import Settings
+from cerne.context.tools import MIN_DEFERRED_TOKENS
+from cerne.conversation.messages import Message
+from cerne.diagnose.compare.deferral import missing_tools, search_for
+from cerne.diagnose.transcript import Exchange, Transcript
+from cerne.dialects import ANTHROPIC, CHAT
+from cerne.dialects.base import SEARCH_TOOL, Dialect
+from cerne.dialects.content import parts_of
+from cerne.dialects.request import Decoder, Request
+from cerne.engine import Engine
+from cerne.errors import InputError
+from cerne.wire import Json
+
+if TYPE_CHECKING:
+    from cerne.engine import Turn
+
+Setup = Literal["full", "retrieved", "digested"]
+Progress = Callable[[str, int, int], None]
+"""Called with a stage's name, how much of it is done, and its total."""
+SETUPS: tuple[Setup, ...] = ("full", "retrieved", "digested")
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """One recorded call, as a set-up would send it."""
+
+    exchange: Exchange
+    at: datetime
+    rounds: list[Request]
+    """The request and, after it, one for each hidden round."""
+    searches: list[Message]
+    """What the model would have written to start each hidden round."""
+    turns: "list[Turn]"
+    """Empty for full context, where Cerne takes no part."""
+    seconds: float
+
+
+class Bench:
+    def __init__(self, settings: Settings, budget: int | None, knowledge: Path | None, progress: Progress) -> None:
+        self.settings, self.budget, self._folder, self._progress = settings, budget, knowledge, progress
+        self.base = ""
+        """The whole knowledge base, as a prompt would hold it."""
+        self.notices: list[str] = []
+        self.decoder = Decoder()
+        self._sessions = count()
+        self._stack = ExitStack()
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            store = str(Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="cerne-"))) / "replay.db")
+            self._engines = {
+                setup: stack.enter_context(Engine(store, settings=_settings_for(setup, self.settings)))
+                for setup in SETUPS[1:]
+            }
+            if self._folder:
+                self._load(self._folder)
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._stack.close()
+
+    def steps(self, setup: Setup, transcript: Transcript, model: str, until: int | None = None) -> Iterator[Step]:
+        """Each call in order, in a conversation of its own. The call at position `until` is left unanswered."""
+        session, at = str(next(self._sessions)), clock.moment(next(filter(None, transcript.times), None))
+        dialect = transcript.whole.dialect
+        for exchange in transcript.calls():
+            at, body = max(at, exchange.at or at), {**exchange.request, "model": model}
+            spoken = None if transcript.logged else dialect.name
+            if setup == "full":
+                request = self.decoder.decode(body, spoken)
+                whole = self.decoder.decode(self.with_base(body, request.dialect), spoken) if self.base else request
+                yield Step(exchange, at, [whole], [], [], 0)
+            else:
+                started = time.perf_counter()
+                turn = self._engines[setup].prepare(
+                    body,
+                    session=session,
+                    budget=self.budget if setup == "digested" else None,
+                    # Deferring a few small tools would cost more than it saves.
+                    serve_tools=setup == "digested" or transcript.whole.toolset.tokens > MIN_DEFERRED_TOKENS,
+                    now=at,
+                    dialect=spoken,
+                    strict=False,
+                )
+                step = Step(exchange, at, [self._sent(turn)], [], [turn], time.perf_counter() - started)
+                yield step if exchange.position == until else self._answered(step, transcript)
+            if exchange.position == until:
+                return
+
+    def with_base(self, body: Json, dialect: Dialect) -> Json:
+        return dialect.with_instructions(body, self.base) if self.base else body
+
+    def _answered(self, step: Step, transcript: Transcript) -> Step:
+        """When the recorded reply calls a tool that was deferred, the model would have had to search for it first."""
+        reply, turn = step.exchange.reply, step.turns[0]
+        wanted = missing_tools(reply, step.rounds[0], transcript)
+        if not reply or not wanted or SEARCH_TOOL not in turn.own_tools:
+            return step
+        started = time.perf_counter()
+        search = search_for(step.rounds[0], f"search{step.exchange.position}", " ".join(wanted))
+        following = turn.follow(_as_response(search, turn.dialect))
+        seconds = step.seconds + time.perf_counter() - started
+        following.record(_as_response(reply, turn.dialect))
+        rounds = [*step.rounds, self._sent(following)]
+        return replace(step, rounds=rounds, searches=[search], turns=[turn, following], seconds=seconds)
+
+    def _sent(self, turn: "Turn") -> Request:
+        self.notices += [notice for notice in turn.report.notices if notice not in self.notices][
+            : 5 - len(self.notices)
+        ]
+        return self.decoder.decode(turn.request, turn.dialect.name)
+
+    def _load(self, folder: Path) -> None:
+        knowledge = self._engines["digested"].knowledge
+        loaded = knowledge.sync(folder, progress=self._progress)
+        versions = [version for document in knowledge.documents() for version in knowledge.history(document.id)]
+        if not versions:
+            raise InputError(" ".join([f"{folder}: no document could be loaded from it.", *loaded.errors[:3]]))
+        self.notices += [*loaded.errors, *loaded.notices]
+        # A prompt that holds everything holds the expired versions too.
+        self.base = "\n\n".join(block("knowledge", each.text, id=each.id, version=each.version) for each in versions)
+
+
+def _settings_for(setup: Setup, settings: Settings) -> Settings:
+    """A replay calls no model and no live source, and touches no project file."""
+    intents = {name: each.model_copy(update={"live": ()}) for name, each in settings.knowledge.intents.items()}
+    changes: dict[str, Any] = {
+        "model": None,
+        "project": Settings().project,
+        "knowledge": settings.knowledge.model_copy(update={"live": {}, "intents": intents}),
+        "memory": settings.memory.model_copy(update={"worker": False}),
+    }
+    if setup == "retrieved":
+        changes["context"] = settings.context.model_copy(update={"digest": False, "budget": None, "schedule": None})
+        changes["tools"] = settings.tools.model_copy(update={"defer": "always"})
+    return settings.model_copy(update=changes)
+
+
+def _as_response(reply: Message, dialect: Dialect) -> Json:
+    items = reply.items
+    if dialect is CHAT:
+        return {"choices": [{"message": items[0]}]}
+    return {"content": parts_of(items[0]["content"])} if dialect is ANTHROPIC else {"output": items}

@@ -1,0 +1,193 @@
+"""With a model: replies are generated under each set-up and each control, then scored."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import astuple, dataclass
+from pathlib import Path
+
+from cerne import tokens, wire
+from cerne.config import ModelSettings
+from cerne.context.profiles import profile_of
+from cerne.conversation.messages import Usage
+from cerne.diagnose.compare import judge
+from cerne.diagnose.compare.bench import SETUPS, Bench, Progress
+from cerne.diagnose.compare.expectations import Expectation
+from cerne.diagnose.compare.journal import Journal, key_of
+from cerne.diagnose.compare.probes import Probe, expected, sampled
+from cerne.diagnose.compare.result import Run
+from cerne.diagnose.compare.scores import POSITIONS, Attempt, Scores
+from cerne.diagnose.cost import format_dollars, price_of
+from cerne.diagnose.transcript import Transcript
+from cerne.dialects import ANTHROPIC, CHAT
+from cerne.dialects.base import Dialect
+from cerne.errors import InputError, UpstreamError
+from cerne.llm import ChatModel
+from cerne.wire import Json
+
+ASKING = "Asking the model"
+TYPICAL_REPLY = 300  # tokens
+
+
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    """What is about to be spent, with no help from a cache."""
+
+    calls: int
+    tokens: int
+    dollars: float | None
+    resumed: int
+    """Calls that the journal already answers."""
+
+    def __str__(self) -> str:
+        cost = "at an unknown price" if self.dollars is None else f"about {format_dollars(self.dollars)}"
+        resumed = f" {self.resumed:,} more are already answered." if self.resumed else ""
+        return f"{self.calls:,} calls to make, with {self.tokens:,} input tokens: {cost}.{resumed}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Exam:
+    model: ModelSettings
+    expectations: Sequence[Expectation] = ()
+    judge: ModelSettings | None = None
+    repeats: int = 3
+    sample: int = 3
+    """Without expectations, how many turns of each conversation the judge sees."""
+    journal: Path | None = None
+    """Where answers are kept as they arrive. A later run with the same file does not ask for them again."""
+    approve: Callable[[Estimate], None] = lambda estimate: None
+    """Called before the first call to a model. It may raise to stop the run."""
+
+    def __post_init__(self) -> None:
+        if self.repeats < 1 or self.sample < 1:
+            raise InputError("`repeats` and `sample` must be at least 1.")
+        if not self.judge and not (self.expectations and all(each.has_checks for each in self.expectations)):
+            raise InputError(
+                "Nothing would score the replies. Pass --judge MODEL, or --expect FILE with must_say, must_not_say "
+                "or tool in each expectation."
+            )
+
+    @property
+    def dialect(self) -> Dialect:
+        return ANTHROPIC if self.model.api == "anthropic" else CHAT
+
+
+@dataclass(frozen=True, slots=True)
+class _Trial:
+    case: int
+    probe: Probe
+    arm: str
+    key: str
+    size: int
+
+
+def sit(
+    exam: Exam,
+    bench: Bench,
+    transcripts: Sequence[Transcript],
+    runs: Sequence[Run],
+    progress: Progress,
+) -> Scores:
+    probes = expected(transcripts, exam.expectations) if exam.expectations else sampled(transcripts, exam.sample)
+    sitting = _Sitting(exam, bench)
+    sizes = {(run.conversation, run.setup, call.position): call.tokens for run in runs for call in run.calls}
+    trials = [trial for case, probe in enumerate(probes, 1) for trial in sitting.plan(case, probe, sizes)]
+    exam.approve(sitting.estimate(trials))
+    attempts = []
+    for trial in trials:
+        attempts.append(sitting.attempt(trial))
+        progress(ASKING, len(attempts), len(trials))
+    return Scores(exam.model.name, exam.judge.name if exam.judge else None, attempts)
+
+
+class _Sitting:
+    def __init__(self, exam: Exam, bench: Bench) -> None:
+        self._exam, self._bench, self._journal = exam, bench, Journal(exam.journal)
+        self._price = price_of(exam.model.name, bench.settings.profiles)
+        self._judge_price = price_of(exam.judge.name if exam.judge else "", bench.settings.profiles)
+
+    def plan(self, case: int, probe: Probe, sizes: dict[tuple[str, str, int], int]) -> list[_Trial]:
+        """A key covers all that shapes a request, so that a journal never answers another question."""
+        exam, bench, trials = self._exam, self._bench, []
+        shape = bench.settings.model_dump(mode="json", exclude={"store", "server"})
+        asked = key_of(exam.model.name, exam.model.url, shape, bench.budget, self._control(probe, "full"))
+        for arm in (*SETUPS, "fresh", *(POSITIONS if probe.expectation.rule else ())):
+            size = sizes.get((probe.transcript.name, arm, probe.position))
+            size = size or bench.decoder.decode(self._control(probe, arm), exam.dialect.name).tokens
+            rule = probe.expectation.rule if arm in POSITIONS else None
+            trials += [_Trial(case, probe, arm, key_of(asked, arm, rule, n), size) for n in range(exam.repeats)]
+        return trials
+
+    def estimate(self, trials: Sequence[_Trial]) -> Estimate:
+        unique = {trial.key: trial for trial in trials}.values()
+        pending = [trial for trial in unique if trial.key not in self._journal]
+        calls = [(self._price, Usage(trial.size, TYPICAL_REPLY)) for trial in pending]
+        if self._exam.judge:
+            probes = {trial.case: trial.probe for trial in pending}
+            briefs = {case: tokens.count(judge.INSTRUCTIONS + self._brief(probe)) for case, probe in probes.items()}
+            calls += [(self._judge_price, Usage(briefs[t.case] + TYPICAL_REPLY, judge.VERDICT_TOKENS)) for t in pending]
+        dollars = _total([price.dollars(usage) for price, usage in calls])
+        return Estimate(len(calls), sum(usage.input for _, usage in calls), dollars, len(unique) - len(pending))
+
+    def attempt(self, trial: _Trial) -> Attempt:
+        probe, exam = trial.probe, self._exam
+        answer = self._journal.answer(trial.key, lambda: self._generate(trial))
+        reply = exam.dialect.message(answer["items"])
+        failures = [answer["error"]] if answer["error"] else probe.expectation.failures(reply)
+        amounts = [self._price.dollars(Usage(*usage)) for usage in answer["usages"]]
+        if (settings := exam.judge) and not failures:
+            key = key_of(trial.key, settings.name, probe.expectation.rule)
+            verdict = self._journal.answer(key, lambda: self._judge(settings, probe, reply.full_text))
+            failures = [verdict["reason"]] if verdict["reason"] else []
+            amounts.append(self._judge_price.dollars(Usage(*verdict["usage"])))
+        place = (trial.case, probe.transcript.name, probe.turn, trial.arm)
+        return Attempt(*place, reply.full_text, tuple(failures), answer["seconds"], _total(amounts))
+
+    def _generate(self, trial: _Trial) -> Json:
+        """Cerne's own tools are answered here as the proxy would, so the time and the usage cover every round."""
+        probe, exam, dialect = trial.probe, self._exam, self._exam.dialect
+        turn, seconds, usages = None, 0.0, []
+        if trial.arm == "retrieved" or trial.arm == "digested":
+            (step,) = deque(self._bench.steps(trial.arm, probe.transcript, exam.model.name, probe.position), maxlen=1)
+            turn, seconds = step.turns[0], step.seconds
+        body = turn.request if turn else self._control(probe, trial.arm)
+        started, error = time.perf_counter(), None
+        while True:
+            response = ChatModel(exam.model).post(body)
+            try:
+                reply = dialect.reply(response)
+            except InputError:
+                raise UpstreamError(f"The model {exam.model.name} answered in an unexpected shape.") from None
+            usages.append(astuple(dialect.usage(response)))
+            if not (turn and reply.calls and all(call.name in turn.own_tools for call in reply.calls)):
+                break
+            try:
+                turn = turn.follow(response)
+            except UpstreamError:
+                error = "never stops calling Cerne's tools"
+                break
+            body = turn.request
+        seconds += time.perf_counter() - started
+        return {"items": wire.load(reply.body), "usages": usages, "seconds": round(seconds, 3), "error": error}
+
+    def _judge(self, settings: ModelSettings, probe: Probe, reply: str) -> Json:
+        reason, usage = judge.judge(ChatModel(settings), self._brief(probe), reply)
+        return {"reason": reason, "usage": astuple(usage)}
+
+    def _brief(self, probe: Probe) -> str:
+        profile = profile_of(self._judge_price.model, self._bench.settings.profiles)
+        return judge.brief(probe, self._system(probe), int(0.6 * profile.window / profile.token_ratio))
+
+    def _control(self, probe: Probe, arm: str) -> Json:
+        """A request that Cerne takes no part in."""
+        system = self._system(probe)
+        if arm in POSITIONS:
+            return probe.with_rule(system, arm)
+        return probe.fresh(system) if arm == "fresh" else probe.body(system, probe.history)
+
+    def _system(self, probe: Probe) -> str:
+        return "\n\n".join(filter(None, (probe.transcript.whole.system, self._bench.base)))
+
+
+def _total(amounts: Sequence[float | None]) -> float | None:
+    return None if None in amounts else sum(filter(None, amounts), 0.0)

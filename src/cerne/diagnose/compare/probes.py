@@ -1,0 +1,110 @@
+"""Which calls a model is asked to answer, and the two controls: no history, and a rule that moves."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from cerne.conversation.messages import Message
+from cerne.diagnose.compare.expectations import Expectation
+from cerne.diagnose.transcript import Entry, Transcript
+from cerne.errors import InputError
+from cerne.speech import asks_for_work
+from cerne.wire import Json
+
+
+@dataclass(frozen=True, slots=True)
+class Probe:
+    transcript: Transcript
+    position: int
+    expectation: Expectation
+
+    @property
+    def turn(self) -> int:
+        return self.transcript.turns[self.position - 1]
+
+    @property
+    def history(self) -> list[Message]:
+        return self.transcript.messages[: self.position]
+
+    @property
+    def question_at(self) -> int:
+        return max((index for index, message in enumerate(self.history) if message.role == "user"), default=0)
+
+    def fresh(self, system: str) -> Json:
+        """The same turn with nothing before it."""
+        return self.body(system, self.history[self.question_at :])
+
+    def with_rule(self, system: str, place: str) -> Json:
+        """The full context, with the rule taken from wherever it was said and put in one place."""
+        rule, dialect = self.expectation.rule or "", self.transcript.whole.dialect
+        system = system.replace(rule, "").strip()
+        messages = [
+            dialect.with_text(each, each.text.replace(rule, "").strip() or "…")
+            if each.role == "user" and rule in each.text
+            else each
+            for each in self.history
+        ]
+        if place == "rule_start":
+            return self.body(f"{rule}\n\n{system}".strip(), messages)
+        index = self.question_at if place == "rule_end" else self._middle()
+        if index is None:
+            lines = system.split("\n")
+            return self.body(
+                "\n".join([*lines[: (len(lines) + 1) // 2], rule, *lines[(len(lines) + 1) // 2 :]]), messages
+            )
+        messages[index] = dialect.with_notes(messages[index], after=rule)
+        return self.body(system, messages)
+
+    def body(self, system: str, messages: Sequence[Message]) -> Json:
+        whole = self.transcript.whole
+        leading = [whole.dialect.message([{"role": "system", "content": system}])] if system else []
+        fields = {key: value for key, value in whole.body.items() if key != "system"}
+        return Transcript.of_entries("", whole.dialect, [*map(Entry, (*leading, *messages))], fields).request()
+
+    def _middle(self) -> int | None:
+        """The earlier message of the user's that is nearest to the middle, by tokens."""
+        half, seen, distances = sum(message.tokens for message in self.history) / 2, 0, {}
+        for index, message in enumerate(self.history[: self.question_at]):
+            seen += message.tokens
+            if message.role == "user":
+                distances[index] = abs(seen - half)
+        return min(distances, key=distances.__getitem__, default=None)
+
+
+def expected(transcripts: Sequence[Transcript], expectations: Sequence[Expectation]) -> list[Probe]:
+    probes = []
+    for number, expectation in enumerate(expectations, 1):
+        matching = [transcript for transcript in transcripts if expectation.applies_to(transcript.name)]
+        if not matching:
+            names = ", ".join(transcript.name for transcript in transcripts[:5])
+            raise InputError(
+                f"Expectation {number}: no conversation is named {expectation.conversation!r}. Try: {names}."
+            )
+        probes += [Probe(each, _position(each, expectation, number), expectation) for each in matching]
+    return probes
+
+
+def sampled(transcripts: Sequence[Transcript], size: int) -> list[Probe]:
+    """Turns that ask for something, spread evenly up to the last, where a long context tells most."""
+    probes = []
+    for transcript in transcripts:
+        asking = {turn for turn, each in zip(transcript.turns, transcript.messages, strict=True) if _asks(each)}
+        last_calls = {transcript.turns[position - 1]: position for position in transcript.call_positions}
+        positions = [position for turn, position in last_calls.items() if turn in asking]
+        positions = positions if len(positions) >= size else transcript.call_positions
+        picks = {positions[(len(positions) * step - 1) // size] for step in range(1, size + 1)}
+        probes += [Probe(transcript, position, Expectation()) for position in sorted(picks)]
+    return probes
+
+
+def _asks(message: Message) -> bool:
+    return message.role == "user" and asks_for_work(message.speech)
+
+
+def _position(transcript: Transcript, expectation: Expectation, number: int) -> int:
+    last = transcript.turns[-1]
+    positions = [at for at in transcript.call_positions if transcript.turns[at - 1] == (expectation.turn or last)]
+    if not positions:
+        raise InputError(
+            f"Expectation {number}: {transcript.name} has no turn {expectation.turn} to answer; its last is {last}."
+        )
+    return positions[0 if expectation.tool else -1]

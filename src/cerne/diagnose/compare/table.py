@@ -1,0 +1,48 @@
+"""The comparison in a terminal."""
+
+from rich import box
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from cerne.diagnose.compare import rows
+from cerne.diagnose.compare.result import TITLES, Comparison
+from cerne.diagnose.compare.scores import Scores
+
+
+def renderable(comparison: Comparison) -> RenderableType:
+    table = _table(rows.heading(comparison), [f"{n}. {title}" for n, title in enumerate(TITLES.values(), 1)])
+    for label, (full, *others) in rows.outcome_rows(comparison).items():
+        table.add_row(label, full.figure, *map(_cell, others))
+    parts: list[RenderableType] = [
+        table,
+        _text(comparison.verdict, "bold green" if comparison.helps else "bold yellow"),
+    ]
+    if comparison.scores:
+        parts += ["", _scores(comparison.scores), *(_text(each, "bold") for each in comparison.scores.readings)]
+    return Group(*parts, *(_text(f"Note: {notice}", "dim") for notice in comparison.notices))
+
+
+def _scores(scores: Scores) -> Table:
+    table = _table(rows.score_heading(scores), list(rows.SCORE_COLUMNS))
+    for label, cells in rows.score_rows(scores).items():
+        table.add_row(label, *cells)
+    return table
+
+
+def _table(title: str, columns: list[str]) -> Table:
+    table = Table("", title=_text(title, "bold"), title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False)
+    for column in columns:
+        table.add_column(column, justify="right", no_wrap=True)
+    return table
+
+
+def _cell(cell: rows.Cell) -> Text:
+    if cell.share is None:
+        return Text(cell.figure)
+    return Text.assemble(cell.figure, (f" ({cell.share:.0f}%)", "green" if cell.share < 100 else "dim"))
+
+
+def _text(text: str, style: str) -> Text:
+    """Names come from users' files, so nothing in them may act on the terminal."""
+    return Text("".join(letter if letter.isprintable() else "\ufffd" for letter in text), style)

@@ -1,0 +1,66 @@
+"""Conversations for the tests, written compactly."""
+
+import json
+from datetime import UTC, datetime, timedelta
+from itertools import count
+
+from cerne.diagnose.transcript import Transcript
+
+START = datetime(2026, 3, 14, 10, tzinfo=UTC)
+_ids = count(1)
+
+
+def user(text):
+    return {"role": "user", "content": text}
+
+
+def agent(text):
+    return {"role": "assistant", "content": text}
+
+
+def said(*texts):
+    """The user and the agent, in turns."""
+    return [(agent if index % 2 else user)(text) for index, text in enumerate(texts)]
+
+
+def used(name, result, **arguments):
+    call = {
+        "id": f"call_{next(_ids)}",
+        "type": "function",
+        "function": {"name": name, "arguments": json.dumps(arguments)},
+    }
+    content = result if isinstance(result, str) else json.dumps(result, ensure_ascii=False)
+    return [
+        {"role": "assistant", "content": None, "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": call["id"], "content": content},
+    ]
+
+
+def tool(name, description="Does what its name says."):
+    parameters = {"type": "object", "properties": {"id": {"type": "string"}}}
+    return {"type": "function", "function": {"name": name, "description": description, "parameters": parameters}}
+
+
+def prose(words, seed=0):
+    """Text that shares no phrase with that of another seed."""
+    syllables = ["ba", "ce", "di", "fo", "gu", "la", "me", "ni", "po", "ru", "sa", "te", "vi"]
+    numbers = (seed * 1009 + index * 37 for index in range(words))
+    return " ".join("".join(syllables[number // 13**place % 13] for place in range(4)) for number in numbers)
+
+
+def filler(turns, words=40, seed=0):
+    return [each for turn in range(seed, seed + turns) for each in said(prose(6, 2 * turn), prose(words, 2 * turn + 1))]
+
+
+def body(messages, system="Você é a Bia, da Loja Aurora.", model="gpt-4o", **fields):
+    return {"model": model, "messages": [{"role": "system", "content": system}, *messages], **fields}
+
+
+def talk(messages, *, seconds=(), name="talk", **fields):
+    times = [START + timedelta(seconds=each) for each in seconds]
+    return Transcript.of_request(name, body(messages, **fields), times=times)
+
+
+def write_lines(path, rows):
+    path.write_text("".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows), encoding="utf-8")
+    return path
