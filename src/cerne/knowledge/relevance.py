@@ -1,26 +1,31 @@
 """How relevant each passage is, on a scale that holds across queries and bases.
 
-Some passage resembles any message by chance, and the more passages there are, the closer the best resemblance. So a
-passage's evidence is its cosine plus its share of the query's words, less what chance gives in a base of that size.
+Some passage resembles any message by chance: the more passages there are, and the longer, the closer the best
+resemblance. So a passage's evidence is its cosine plus its share of the query's words, less what chance would give.
 """
 
 import math
 import re
 from collections.abc import Collection, Sequence
+from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 
+from cerne.knowledge.chunks import Passage
 from cerne.knowledge.snapshot import Snapshot
 from cerne.search.analyser import is_code, terms
 from cerne.search.embeddings import MAX_CHARACTERS, Embeddings
-from cerne.search.index import Mask, Scores, rarity_of
+from cerne.search.index import Mask, Scores, best, rarity_of
 from cerne.search.vectors import Vector
 
 # Rounded from a logistic regression over bases of 3 to 1,000 chunks, with literal and reworded questions.
-WORDS = 0.9
-CHANCE_PER_SIZE = 0.09
-CHANCE_PER_LENGTH = 0.17
-HEAD_START = 0.1
+WORDS = 0.85
+PHRASES = 0.35
+CHANCE_PER_SIZE = 0.04
+CHANCE_PER_PASSAGE_LENGTH = 0.012
+CHANCE_PER_QUERY_LENGTH = 0.11
+HEAD_START = 0.02
 WORDS_ALONE = 1.4
 CHANCE_OF_WORDS_ALONE = 0.075
 STEEPNESS = 8
@@ -28,6 +33,8 @@ STEEPNESS = 8
 UNSEEN = 3
 LARGE_BASE = 1000  # past this, a higher bar would silence good answers
 LONG_QUERY = 6
+PASSAGE_LENGTHS = (10, 80)
+REREAD = 12
 EXACT_CODE = 0.6
 CONTEXT = (0.6, 0.4)
 
@@ -46,12 +53,16 @@ class Scorer:
         self._embeddings = embeddings
         self._in_force = in_force
         self._size = math.log(min(int(snapshot.chunk_counts[eligible].sum()), LARGE_BASE) + UNSEEN)
+        wordiness = np.log(np.clip(snapshot.lengths, *PASSAGE_LENGTHS))
+        self._chance = self._size * (CHANCE_PER_SIZE + CHANCE_PER_PASSAGE_LENGTH * wordiness)
+        self._eligible = eligible
         self.mismatched = False
         """The query's vector is of another size than the stored ones."""
 
     def evidence(self, text: str, context: Sequence[str] = ()) -> Scores:
         """Above 0, a passage is likelier relevant than not. `context` is what a follow-up leans on."""
         own = self._evidence(text)
+        self._reward_phrases(own, text)
         leads = [
             weight * np.clip(self._evidence(each) + 0.1, 0, 0.6) for each, weight in zip(context, CONTEXT, strict=False)
         ]
@@ -64,9 +75,17 @@ class Scorer:
         questions = [each for each in _QUESTION.findall(text)[-2:] if len(terms(each)) > 1]
         words = np.max([self._words(each) for each in dict.fromkeys([text, *questions])], axis=0)
         length = math.log1p(min(max(len(set(terms(text))), 1), LONG_QUERY))
-        chance = CHANCE_PER_SIZE * self._size + CHANCE_PER_LENGTH * length - HEAD_START
+        chance = self._chance + CHANCE_PER_QUERY_LENGTH * length - HEAD_START
         alone = WORDS_ALONE * words - CHANCE_OF_WORDS_ALONE * self._size
         return np.asarray(np.where(embedded, cosine + WORDS * words - chance, alone) + EXACT_CODE * exact, np.float32)
+
+    def _reward_phrases(self, evidence: Scores, text: str) -> None:
+        """The best few are read again, for words that stand together as they do in the query."""
+        asked = set(pairwise(terms(text[:MAX_CHARACTERS])))
+        positions = np.flatnonzero(self._eligible)
+        for position in positions[best(evidence[positions], REREAD if asked else 0)]:
+            shared = asked & _neighbours(self._snapshot.indexes.passages[position][1])
+            evidence[position] += PHRASES * len(shared) / (len(asked) + 1)
 
     def _meaning(self, vector: Vector | None) -> tuple[Scores, Mask]:
         snapshot = self._snapshot
@@ -106,6 +125,13 @@ def is_about_another_code(asked: Collection[str], passage: str) -> bool:
 
 def codes_in(text: str) -> set[str]:
     return {term for term in terms(text[:MAX_CHARACTERS]) if is_code(term)}
+
+
+@lru_cache(maxsize=256)
+def _neighbours(passage: Passage) -> set[tuple[str, str]]:
+    """Pairs of terms that are adjacent, in either order, or one term apart."""
+    found = terms(f"{passage.heading}\n{passage.text}")
+    return {*pairwise(found), *pairwise(found[::-1]), *zip(found, found[2:], strict=False)}
 
 
 def _shape(code: str) -> str:

@@ -106,6 +106,11 @@ class Index:
     def vector(self, position: int) -> Vector | None:
         return self._vectors[position] if self._embedded[position] else None
 
+    def lengths(self) -> Scores:
+        """How many terms each item has."""
+        with self._lock:
+            return np.array(self._lengths, np.float32)
+
     def holding(self, term: str) -> NDArray[np.intp]:
         """The positions of the items that have this term."""
         with self._lock:
