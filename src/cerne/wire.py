@@ -1,5 +1,6 @@
 """JSON as providers carry it: lone surrogates and huge integers survive, and nesting is bounded."""
 
+import dataclasses
 import json
 import re
 from typing import Any
@@ -24,7 +25,7 @@ def dump(value: Any) -> bytes:
     except orjson.JSONEncodeError:
         check_depth(value)
     try:
-        return _EXOTIC + json.dumps(value, separators=(",", ":")).encode()
+        return _EXOTIC + json.dumps(value, separators=(",", ":"), default=dataclasses.asdict).encode()
     except (TypeError, ValueError) as error:
         raise InputError(f"The value cannot be written as JSON: {error}") from None
 

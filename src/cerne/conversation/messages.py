@@ -13,6 +13,7 @@ MESSAGE_OVERHEAD = 4
 CALL_OVERHEAD = 4
 
 _WRAPPERS = "system-reminder|local-command-std(?:out|err)|local-command-caveat|environment_context|ide_[a-z_]+"
+_WRAPPERS += "|user_instructions|INSTRUCTIONS"
 _CLIENT_TEXT = re.compile(rf"<({_WRAPPERS})>.*?(?:</\1>|\Z)", re.DOTALL)
 
 
@@ -69,6 +70,11 @@ class Message:
         """What its author said, without the text that clients and Cerne wrap around it."""
         text = without_blocks(self.text)
         return (_CLIENT_TEXT.sub("", text) if "<" in text else text).strip()
+
+    @property
+    def client_text(self) -> str:
+        """What the client wrapped around the user's words, such as a project's instruction files."""
+        return "\n".join(found[0] for found in _CLIENT_TEXT.finditer(self.text))
 
     @property
     def full_text(self) -> str:

@@ -77,6 +77,9 @@ class Anthropic(Dialect):
             previous = message.role
         return joined
 
+    def lacks_breakpoints(self, body: Json) -> bool:
+        return not body.get("cache_control")
+
     def with_breakpoints(self, body: Json, mark: Json | None) -> Json:
         """Mark the end, where the last call ended, and the fixed layer, as far as the client's own marks allow."""
         system, messages = parts_of(body.get("system")), list(body["messages"])
@@ -95,6 +98,14 @@ class Anthropic(Dialect):
     def without_thinking(self, message: Message) -> Message:
         (item,) = message.items
         return self.message([{**item, "content": [b for b in item["content"] if b.get("type") not in _THINKING]}])
+
+    def with_text(self, message: Message, text: str) -> Message:
+        if self.holds_text(message):
+            return super().with_text(message, text)
+        return self.result(Call(message.answers or "", "", ""), text)
+
+    def continues(self, message: Message) -> bool:
+        return bool(message.opaque) and message.body.count(b'_tool_result"') > message.body.count(b'_tool_use"')
 
     def content_slot(self, item: Json) -> tuple[Json, str]:
         blocks = parts_of(item.get("content"))

@@ -85,6 +85,10 @@ class Dialect(ABC):
         key = self.system_key or ""
         return {**body, key: content.surrounded(body.get(key), "", text, self.text_type)}
 
+    def lacks_breakpoints(self, body: Json) -> bool:
+        """Whether nothing would be cached, unless a message is marked."""
+        return False
+
     def with_breakpoints(self, body: Json, mark: Json | None) -> Json:
         """Only Anthropic needs to be told where to cache."""
         return body
@@ -105,6 +109,19 @@ class Dialect(ABC):
         holder, key = self.content_slot(items[-1])
         holder[key] = content.surrounded(holder.get(key), before, after, self.text_type)
         return self.message(items)
+
+    def merged(self, messages: Sequence[Message]) -> Message:
+        """User messages as one."""
+        items = [message.items[0] for message in messages]
+        contents = [item.get("content") for item in items]
+        if all(isinstance(each, str) for each in contents):
+            return self.message([{**items[-1], "role": "user", "content": "\n\n".join(map(str, contents))}])
+        parts = [part for each in contents for part in content.parts_of(each, self.text_type)]
+        return self.message([{**items[-1], "role": "user", "content": parts}])
+
+    def continues(self, message: Message) -> bool:
+        """Whether it finishes what a provider's own tool began in the reply before it."""
+        return False
 
     def content_slot(self, item: Json) -> tuple[Json, str]:
         """Where the text of a user's message or of a tool result is."""

@@ -1,5 +1,6 @@
 """A provider's request body, decoded. Clients resend most of it on every call, so what was read is remembered."""
 
+import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -25,7 +26,16 @@ class Toolset:
     """One list of definitions. The same list decodes to the same object, so it can key a cache."""
 
     tools: tuple[Tool, ...]
-    data: bytes
+
+    @cached_property
+    def id(self) -> str:
+        """The same while the provider's cache would hold, which tools that the client defers do not affect."""
+        sent = [tool.definition for tool in self.tools if not tool.definition.get("defer_loading")]
+        return hashlib.blake2b(wire.dump(sent), digest_size=16).hexdigest()
+
+    @cached_property
+    def deferrable(self) -> tuple[Tool, ...]:
+        return tuple(tool for tool in self.tools if tool.deferrable)
 
     @cached_property
     def by_name(self) -> dict[str, Tool]:
@@ -95,6 +105,12 @@ class Request:
         """The client's last breakpoint among the messages."""
         return next((message.cache_mark for message in reversed(self.messages) if message.cache_mark), None)
 
+    @property
+    def caches_for_an_hour(self) -> bool:
+        marks = (self.cache_mark, self.body.get("cache_control"), self.body.get("prompt_cache_options"))
+        is_long = any(isinstance(mark, dict) and str(mark.get("ttl")).endswith("h") for mark in marks)
+        return is_long or self.body.get("prompt_cache_retention") == "24h"
+
     def encode(self, messages: Sequence[Message], tools: list[Json] | None = None) -> Json:
         """This request with other messages and tools. Every other field passes through."""
         body = {**self.body, self.dialect.history_key: self.dialect.join([*self.leading, *messages])}
@@ -143,7 +159,7 @@ class Decoder:
         data = wire.dump([] if definitions is None else objects(definitions, "tools"))
         if known := self._toolsets.get(data):
             return known
-        return self._toolsets.put(data, Toolset(tuple(map(read_tool, wire.load(data))), data), len(data))
+        return self._toolsets.put(data, Toolset(tuple(map(read_tool, wire.load(data)))), len(data))
 
 
 def read_tool(definition: Json) -> Tool:
@@ -154,7 +170,7 @@ def read_tool(definition: Json) -> Tool:
         description=as_text(function.get("description")),
         parameters=parameters if isinstance(parameters, dict) else {},
         definition=definition,
-        tokens=tokens.count(json.dumps(definition)),
+        tokens=0 if definition.get("defer_loading") else tokens.count(json.dumps(definition)),
         deferrable="name" in function and definition.get("type") in (None, "function", "custom"),
     )
 

@@ -90,6 +90,11 @@ class Responses(Dialect):
         items = [item for item in message.items if item.get("type") != "reasoning"]
         return self.message([{key: value for key, value in item.items() if key != "id"} for item in items])
 
+    def with_text(self, message: Message, text: str) -> Message:
+        if self.holds_text(message):
+            return super().with_text(message, text)
+        return self.loaded(Call(message.answers or "", "", ""), [])
+
     def content_slot(self, item: Json) -> tuple[Json, str]:
         return item, "content" if "role" in item else "output"
 

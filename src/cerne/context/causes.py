@@ -1,0 +1,90 @@
+"""When an epoch may begin. An edit costs the provider's cache, so each needs one of these causes."""
+
+from enum import StrEnum
+
+from cerne.context.frame import Frame
+from cerne.context.tidy import pending_edits
+from cerne.context.view import View
+from cerne.conversation.entries import Entry
+
+MIN_WASTE = 1000  # tokens
+MAX_HORIZON = 20  # calls
+MIN_GAIN_SHARE = 0.25
+
+
+class Cause(StrEnum):
+    BUDGET = "the budget forced it"
+    TARGET = "the history passed its target"
+    SCHEDULE = "the digest schedule was due"
+    ASKED = "a digest was asked for"
+    ERASURE = "something in view was erased"
+    WITHDRAWN = "something in view was withdrawn or changed"
+    TOOLS = "other tools were needed"
+    FIRST = "nothing had been sent yet, so edits were free"
+    COLD = "the cache was cold, so edits were free"
+    PAYS = "removing stale and repeated items pays for the cache that it costs"
+    THINKING = "thinking was bound to another prefix"
+
+
+def history_cause(frame: Frame, view: View, fresh: list[Entry]) -> Cause | None:
+    """What the history itself gives as a cause, if anything."""
+    context = frame.settings.context
+    if context.digest and _is_due(frame, context.digest_every):
+        return Cause.SCHEDULE
+    if context.digest and _is_past_target(frame, view):
+        return Cause.TARGET
+    if frame.is_cold:
+        return Cause.COLD if frame.last_call else Cause.FIRST
+    return Cause.PAYS if any(entry.form.key for entry in fresh) and _pays(frame, view) else None
+
+
+def recent_starts(frame: Frame) -> list[int]:
+    """Where the last K turns begin, then the last K - 1, and so on. An agent's one long turn is counted in steps."""
+    keep, start, path = frame.settings.context.keep_turns, frame.previous.cut, frame.path
+    turns = [entry.position for entry, _ in zip(frame.turns(start), range(keep), strict=False)]
+    steps = (position for position in range(len(path) - 1, start - 1, -1) if can_cut_at(frame, position))
+    last_steps = [position for position, _ in zip(steps, range(keep), strict=False)][::-1]
+    if frame.workload == "agent":
+        return last_steps
+    began_earlier = [start] if len(turns) < keep else []
+    return [*began_earlier, *turns[::-1], *(step for step in last_steps if not turns or step > turns[0])]
+
+
+def can_cut_at(frame: Frame, position: int) -> bool:
+    """A call goes or stays with its results, and with the reply that a provider's own tool finishes in."""
+    message = frame.path[position].message
+    return message.role in ("user", "assistant") and not frame.request.dialect.continues(message)
+
+
+def _is_due(frame: Frame, every: int | None) -> bool:
+    if every is None:
+        return False
+    since = sum(1 for _ in frame.turns(frame.previous.digested_at))
+    return since > every and min(recent_starts(frame), default=0) > frame.previous.cut
+
+
+def _is_past_target(frame: Frame, view: View) -> bool:
+    """And enough of it is older than the last turns, or every call would begin an epoch and gain nothing."""
+    if view.total <= frame.target:
+        return False
+    recent = min(recent_starts(frame), default=0)
+    required = sum(each.tokens for each in view.shown if each.entry.position in frame.required)
+    older = sum(s.tokens for s in view.shown if s.entry.position < recent and s.entry.position not in frame.required)
+    notes = view.total - view.tokens["messages"] - view.tokens["tool_results"]
+    return view.total - required > frame.target and older + notes >= MIN_GAIN_SHARE * frame.target
+
+
+def _pays(frame: Frame, view: View) -> bool:
+    """Removing D cached tokens ahead of S that stay is repaid after (write - read) / read × S / D calls."""
+    edits = {
+        at: edit for at, edit in pending_edits(frame).items() if at not in frame.previous.edit_at and not edit.note
+    }
+    if not edits or frame.last_call is None:
+        return False
+    removed = sum(each.tokens for each in view.shown if each.entry.position in edits)
+    first = min(edits)
+    staying = sum(each.tokens for each in view.shown if each.entry.position > first) - removed
+    profile = frame.profile
+    repaid_after = (profile.cache_write - profile.cache_read) / profile.cache_read * staying / max(removed, 1)
+    # A conversation is likely to last about as long again as it already has.
+    return removed >= MIN_WASTE and repaid_after <= min(frame.last_call.calls, MAX_HORIZON)

@@ -1,0 +1,208 @@
+"""Planning a new epoch: what is tidied away, where the digest ends, and what must be cut to fit."""
+
+import secrets
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from cerne import tokens
+from cerne.context.causes import Cause, can_cut_at, recent_starts
+from cerne.context.epoch import Edit, Epoch, Loadout
+from cerne.context.frame import Frame
+from cerne.context.settle import reach
+from cerne.context.tidy import REPEAT, pending_edits
+from cerne.context.tools import loadout_tokens
+from cerne.context.view import show
+from cerne.digest.shorten import shorten
+from cerne.toolbox.own import RECALL
+
+LOW_WATER = 0.45  # of the limit: an epoch leaves the rest free, so that the next one is many calls away
+DIGEST_SHARE = 0.55  # of what is kept
+MAX_DIGEST = 4000
+RECENT_SHARE = 0.85  # the last turns stay whole up to this much of the room
+MIN_DIGEST_SHARE = 0.15
+CUT_RESULT_SHARE = 0.6
+MIN_RESULT = 40
+PREAMBLE_SHARE = 0.25
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    epoch: Epoch
+    """Complete, apart from its digest."""
+    digest_room: int
+
+
+@dataclass(frozen=True)
+class Fitting:
+    frame: Frame
+    cause: Cause
+    tools: Loadout
+    """What is loaded whatever stays in view."""
+    reserve: int
+    """Tokens to leave free for what is retrieved."""
+
+    def plan(self) -> Plan:
+        previous = self.frame.previous
+        if not self._needs_digest():
+            room = max(tokens.count(previous.digest), self._digest_share)
+            return Plan(self._epoch(previous.cut, {}), min(room, self._free - self._weights.get(previous.cut, 0)))
+        cut, edits = self._cut()
+        free = self._free - (
+            self._weights.get(cut, 0) - sum(self._sizes[at] - self._size(e) for at, e in edits.items())
+        )
+        spare = max(0, self._low - self._digest_share - self._weights.get(cut, 0))
+        return Plan(self._epoch(cut, edits), int(min(self._digest_share + spare, MAX_DIGEST, 0.8 * free)))
+
+    def _needs_digest(self) -> bool:
+        if self.cause in (Cause.SCHEDULE, Cause.ASKED):
+            return True
+        previous = self.frame.previous
+        size = self._weights.get(previous.cut, 0) + tokens.count(previous.digest)
+        if not self.frame.settings.context.digest:
+            return size > self._free
+        # The cache is lost anyway, so this is the time to make room.
+        is_opportune = self.cause is not Cause.FIRST and self.cause is not Cause.PAYS
+        return size > (
+            1.25 * self._low if is_opportune and self.frame.last_call else min(self.frame.target, self._free)
+        )
+
+    def _cut(self) -> tuple[int, dict[int, Edit]]:
+        frame, weights = self.frame, self._weights
+        starts = recent_starts(frame)
+        limit = min(RECENT_SHARE * self._free, self._free - MIN_DIGEST_SHARE * min(self._free, frame.target))
+        recent = next((start for start in starts if weights[start] <= limit), None)
+        if recent is None:
+            return self._cut_last_step(starts[-1], limit) if starts else (frame.previous.cut, {})
+        if self.cause in (Cause.SCHEDULE, Cause.ASKED):
+            return recent, {}
+        is_chat = frame.workload == "chat"
+        places = (at for at in range(frame.previous.cut, recent) if weights[at] <= self._low - self._digest_share)
+        return next(
+            (at for at in places if (frame.path[at].opens_turn if is_chat else can_cut_at(frame, at))), recent
+        ), {}
+
+    def _cut_last_step(self, start: int, limit: float) -> tuple[int, dict[int, Edit]]:
+        """The model is about to answer these results, so they stay if any cut of them can."""
+        frame, weight = self.frame, self._weights[start]
+        if weight <= self._free - min(200, 0.1 * self._free):
+            return start, {}
+        results = [
+            e for e in frame.path[start:] if e.message.role == "tool" and frame.request.dialect.holds_text(e.message)
+        ]
+        results.sort(key=lambda entry: self._sizes[entry.position])
+        others = weight - sum(self._sizes[entry.position] for entry in results)
+        room = max(CUT_RESULT_SHARE * self._free, (others + limit) / 2) - others
+        edits = {}
+        for left, entry in zip(range(len(results), 0, -1), results, strict=True):
+            size, share = self._sizes[entry.position], max(int(room / left), MIN_RESULT)
+            if size > share:
+                source = entry.message.text if entry.form.cut else entry.form.text or entry.message.text
+                text = shorten(source, share - entry.message.opaque_tokens, reach(frame, entry))
+                edits[entry.position] = Edit(entry.position, "cut at whole lines to fit the budget", text)
+            room -= min(size, share)
+        smallest = others + sum(
+            self._size(edits[e.position]) if e.position in edits else self._sizes[e.position] for e in results
+        )
+        return (start, edits) if smallest <= self._free or not weight else (len(frame.path), {})
+
+    def _epoch(self, cut: int, cuts: dict[int, Edit]) -> Epoch:
+        frame, previous = self.frame, self.frame.previous
+        edits = {at: edit for at, edit in (self._draft.edit_at | cuts).items() if at >= cut}
+        if cut > previous.cut:  # the digest has counted the repeats before the cut
+            tidied = pending_edits(replace(frame, previous=replace(previous, cut=cut)))
+            edits = {at: edit for at, edit in edits.items() if not edit.note and edit.reason != REPEAT} | tidied
+        preamble = {at: edit for at, edit in self._preamble.items() if at < cut}
+        kept = tuple(sorted({*preamble, *(position for position in frame.required if position < cut)}))
+        called = {call.name for entry in frame.path[cut:] for call in entry.message.calls}
+        return replace(
+            self._draft,
+            id=secrets.token_hex(8),
+            cut=cut,
+            kept=kept,
+            edits=tuple(sorted((edits | preamble).values(), key=lambda edit: edit.position)),
+            digested_at=frame.question.position if cut > previous.cut and frame.question else previous.digested_at,
+            tools=self._loadout(called, bool(cut or cuts or any(edit.text for edit in edits.values()))),
+        )
+
+    def _loadout(self, called: set[str], leaves_out: bool) -> Loadout:
+        tools = self._with_recall if leaves_out else self.tools
+        if tools.loaded is None:
+            return tools
+        wanted = called.union(tools.loaded)
+        return replace(
+            tools, loaded=tuple(tool.name for tool in self.frame.request.toolset.tools if tool.name in wanted)
+        )
+
+    @cached_property
+    def _with_recall(self) -> Loadout:
+        has_it = RECALL in self.tools.own or not self.frame.serves_tools
+        return self.tools if has_it else replace(self.tools, own=(RECALL, *self.tools.own))
+
+    @cached_property
+    def _draft(self) -> Epoch:
+        """The previous epoch with every free edit made, and no notes."""
+        frame, previous = self.frame, self.frame.previous
+        edits = {at: edit for at, edit in previous.edit_at.items() if at >= previous.cut and edit.text is not None}
+        for entry in frame.path[previous.cut :]:
+            if entry.form.loaded_tokens:  # from here on, the request itself says which tools are loaded
+                edits[entry.position] = Edit(entry.position, "its tools are now loaded", ", ".join(entry.form.tools))
+        return replace(
+            previous,
+            id="draft",
+            number=previous.number + 1,
+            start=len(frame.path),
+            edits=tuple((edits | pending_edits(frame)).values()),
+            bare=len(frame.path) if frame.profile.binds_thinking else previous.bare,
+            notes=(),
+            notes_at=-1,
+            notices=(),
+        )
+
+    @cached_property
+    def _preamble(self) -> dict[int, Edit]:
+        """Coding clients put a project's instruction files in the first user messages. Those must outlive them."""
+        edits, room = {}, PREAMBLE_SHARE * self.frame.room
+        for entry in self.frame.path[:3]:
+            if entry.message.role != "user" or entry.form.erased:
+                break
+            text = entry.message.client_text
+            if text and entry.position not in self.frame.required and (room := room - tokens.count(text)) > 0:
+                edits[entry.position] = Edit(entry.position, "only the client's own instructions in it stay", text)
+        return edits
+
+    @cached_property
+    def _sizes(self) -> dict[int, int]:
+        frame = self.frame
+        positions = (*frame.required, *range(frame.previous.cut, len(frame.path)))
+        return {at: show(frame.path[at], self._draft, frame.request.dialect).tokens for at in positions}
+
+    def _size(self, edit: Edit) -> int:
+        return show(
+            self.frame.path[edit.position], replace(self._draft, edits=(edit,)), self.frame.request.dialect
+        ).tokens
+
+    @cached_property
+    def _weights(self) -> dict[int, int]:
+        """For each position, what keeping everything from there on costs, with the tools that it keeps loaded."""
+        frame, total, weights = self.frame, 0, {}
+        unloaded = {tool.name: tool.tokens for tool in frame.request.toolset.tools if not self.tools.has(tool.name)}
+        for position in range(len(frame.path) - 1, frame.previous.cut - 1, -1):
+            total += 0 if position in frame.required else self._sizes[position]
+            total += sum(unloaded.pop(call.name, 0) for call in frame.path[position].message.calls)
+            weights[position] = total
+        return weights
+
+    @cached_property
+    def _free(self) -> int:
+        """The room left by everything that must be sent."""
+        frame = self.frame
+        required = sum(self._sizes[at] for at in frame.required) + sum(map(self._size, self._preamble.values()))
+        return frame.room - loadout_tokens(frame, self._with_recall) - self.reserve - required
+
+    @cached_property
+    def _low(self) -> float:
+        return LOW_WATER * max(0, min(self.frame.target, self._free))
+
+    @cached_property
+    def _digest_share(self) -> int:
+        return int(min(DIGEST_SHARE * self._low, MAX_DIGEST))

@@ -1,0 +1,184 @@
+"""Everything that deciding one call depends on. Nothing here does I/O."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+from typing import NamedTuple
+
+from cerne.config import Settings
+from cerne.context.epoch import Epoch
+from cerne.context.fixed import Fixed
+from cerne.context.profiles import Profile
+from cerne.context.view import View, view_of
+from cerne.conversation.entries import Entry, Sent
+from cerne.dialects.request import Request
+from cerne.speech import asks_for_work, language_of
+
+CHAT_TARGET = 5000
+AGENT_TARGET_SHARE = 0.4
+AGENT_CALLS_PER_TURN, AGENT_MIN_CALLS = 3, 6
+TASK_SEARCH = 200  # turns
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    now: datetime
+    user: str | None = None
+    session: str | None = None
+    budget: int | None = None
+    serve_tools: bool = False
+    scope: Mapping[str, str] = field(default_factory=dict)
+    coding_client: bool = False
+    strict: bool = True
+    shadow: bool = False
+    local: bool = True
+    """False when the call came over the network."""
+
+
+class Totals(NamedTuple):
+    """Of everything that the client has sent on a path."""
+
+    message_tokens: int = 0
+    result_tokens: int = 0
+    turns: int = 0
+    calls: int = 0
+
+
+@dataclass(frozen=True)
+class Frame:
+    request: Request
+    options: Options
+    settings: Settings
+    profile: Profile
+    fixed: Fixed
+    path: list[Entry]
+    previous: Epoch
+    ratio: float
+    """The model's tokens for each of Cerne's."""
+
+    @cached_property
+    def stated_budget(self) -> int:
+        """In the model's tokens."""
+        window = self.profile.window
+        reserve = min(self.request.max_output or self.profile.output_reserve, window // 2)
+        return self.options.budget or self.settings.context.budget or window - reserve
+
+    @cached_property
+    def budget(self) -> int:
+        return int(self.stated_budget / self.ratio)
+
+    @cached_property
+    def room(self) -> int:
+        """For tools, history and what is retrieved."""
+        return self.budget - self.fixed.tokens
+
+    @cached_property
+    def workload(self) -> str:
+        if self.settings.context.workload != "auto":
+            return self.settings.context.workload
+        totals = totals_of(self.path)
+        is_busy = totals.calls >= max(AGENT_MIN_CALLS, AGENT_CALLS_PER_TURN * totals.turns)
+        return "agent" if self.options.coding_client or is_busy else "chat"
+
+    @cached_property
+    def target(self) -> int:
+        context = self.settings.context
+        default = CHAT_TARGET if self.workload == "chat" else AGENT_TARGET_SHARE * self.profile.window
+        return int((context.history_target or default) / self.ratio) if context.digest else self.budget
+
+    @cached_property
+    def last_call(self) -> Sent | None:
+        return next((entry.form.sent for entry in reversed(self.path) if entry.form.sent), None)
+
+    @cached_property
+    def is_cold(self) -> bool:
+        """Whether the provider can have nothing of this conversation in its cache, so that any edit is free."""
+        last, lifetime = self.last_call, self.profile.cache_seconds
+        if lifetime and self.request.caches_for_an_hour:
+            lifetime = max(lifetime, 3600)
+        return not (last and lifetime and last.fixed == self.fixed.id and self.at - last.at <= lifetime)
+
+    @cached_property
+    def serves_tools(self) -> bool:
+        """Whether Cerne may offer tools of its own."""
+        has_tools = bool(self.request.toolset.tools) or self.settings.tools.add_to_toolless
+        return self.options.serve_tools and has_tools and not self.request.remote
+
+    @property
+    def remembers(self) -> bool:
+        return self.options.user is not None
+
+    @property
+    def is_side_call(self) -> bool:
+        """A coding client's call without tools is its own housekeeping, such as finding a title."""
+        return self.options.coding_client and not self.request.toolset.tools
+
+    @cached_property
+    def held_before(self) -> int:
+        """Where the request begins, if the provider holds all before it. It has not seen Cerne's last answers."""
+        if not self.request.remote:
+            return 0
+        start = max(0, len(self.path) - len(self.request.messages))
+        while start and self.path[start - 1].hidden:
+            start -= 1
+        return start
+
+    def view(self, epoch: Epoch) -> View:
+        is_remote, dialect = self.request.remote, self.request.dialect
+        return view_of(self.path, epoch, dialect, self.profile.alternates, self.held_before if is_remote else None)
+
+    @property
+    def takes_notes(self) -> bool:
+        """Whether corrections go to a project's MEMORY.md. A server's callers must not write to its files."""
+        return self.settings.project.root is not None and self.options.local
+
+    @property
+    def at(self) -> float:
+        return self.options.now.timestamp()
+
+    def turns(self, start: int = 0) -> Iterator[Entry]:
+        """The user's messages from `start` on, the newest first."""
+        return (self.path[at] for at in range(len(self.path) - 1, start - 1, -1) if self.path[at].opens_turn)
+
+    @cached_property
+    def question(self) -> Entry | None:
+        """The newest thing that the user said."""
+        return next(self.turns(), None)
+
+    @cached_property
+    def task(self) -> Entry | None:
+        """The last user message that asked for work, rather than saying "ok, go on"."""
+        recent = (entry for entry, _ in zip(self.turns(), range(TASK_SEARCH), strict=False))
+        return next((e for e in recent if e.message.opaque or asks_for_work(e.message.speech)), None) or next(
+            (self.path[at] for at in reversed(self.previous.kept) if self.path[at].opens_turn), None
+        )
+
+    @cached_property
+    def required(self) -> list[int]:
+        """The positions of the messages that survive every digest."""
+        last = next((e for e in reversed(self.path) if e.message.role == "user" and not e.form.erased), None)
+        return sorted({entry.position for entry in (self.task, self.question, last) if entry})
+
+    @cached_property
+    def portuguese(self) -> bool:
+        language = language_of(self.question.message.speech) if self.question else None
+        return language == "pt" if language else self.previous.portuguese
+
+
+def totals_of(path: list[Entry]) -> Totals:
+    """Each entry keeps its running totals, so only new ones are counted."""
+    known = next((at for at in range(len(path), 0, -1) if path[at - 1].totals), 0)
+    totals: Totals = path[known - 1].totals if known else Totals()
+    for entry in path[known:]:
+        message = entry.message
+        if not entry.hidden:
+            is_result = message.role == "tool"
+            totals = Totals(
+                totals.message_tokens + message.tokens * (not is_result),
+                totals.result_tokens + message.tokens * is_result,
+                totals.turns + entry.opens_turn,
+                totals.calls + len(message.calls),
+            )
+        entry.totals = totals
+    return totals

@@ -1,0 +1,157 @@
+"""Asking each source what this turn needs: skills, the log's own past, knowledge and memory."""
+
+import re
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import islice
+
+from cerne.blocks import block
+from cerne.context.frame import Frame
+from cerne.context.parts import Parts
+from cerne.context.recall import Postings, Recalling
+from cerne.context.view import View
+from cerne.conversation.entries import Entry
+from cerne.conversation.tree import Conversation
+from cerne.digest.wording import wording_for
+from cerne.offers import Change, Gathered, Offer, Question, Source
+from cerne.speech import asks_for_work, claims_in, fold, is_small_talk
+from cerne.toolbox.own import skill_text
+
+KNOWLEDGE_SHARE, MEMORY_SHARE, RECALL_SHARE = 0.3, 0.15, 0.15
+MAX_RECALL = 800
+EARLIER_MESSAGES = 3
+CLAIMS_SEARCH = 30  # turns
+SKILL_TASKS = 3
+"""A skill stays active until the user has asked for this many other things."""
+
+_SLASH = re.compile(r"\s*(?:<command-name>)?/([\w-]{1,64})(?![\w/.-])")
+
+
+@dataclass(frozen=True)
+class Gathering:
+    parts: Parts
+    conversation: Conversation
+    frame: Frame
+    _changes: list[Change] = field(default_factory=list)
+
+    def changes(self, view: View) -> list[Change]:
+        """What is in view and no longer holds. Their corrections lead whatever is gathered afterwards."""
+        corrected = (
+            {key for entry in self.frame.path[view.epoch.start :] for key in entry.form.corrected}
+            if view.notes
+            else set()
+        )
+        keys = frozenset(note.key for note in view.notes) - corrected
+        sources: dict[str, Source] = {"knowledge:": self.parts.knowledge, "memory:": self.parts.memory}
+        for prefix, source in sources.items():
+            if any(key.startswith(prefix) for key in keys):
+                self._changes.extend(source.changes(replace(self._question, in_view=keys)))
+        return self._changes
+
+    def gather(self, view: View, *, again: bool) -> Gathered:
+        """Once for each user message, and `again` when an epoch has cleared what was gathered before."""
+        frame, question = self.frame, self.frame.question
+        corrections = {change.correction.key: change.correction for change in self._changes if change.correction}
+        gathered = Gathered([replace(offer, need="required") for offer in corrections.values()])
+        if question is None or (question.form.gathered and not again) or frame.is_side_call:
+            return gathered
+        keys = {note.key for note in view.notes} | set(corrections)
+        gathered.offers += [offer for offer in self._skills(view, question) if offer.key not in keys]
+        gathered.offers += [] if again else self._corrections(view, question)
+        visible = f"{frame.fixed.system.text}\n{view.epoch.digest}"
+        asked = replace(self._question, in_view=frozenset(keys), visible_text=visible, topics=view.epoch.topics)
+        _merge(gathered, self.parts.knowledge.gather(replace(asked, room=int(KNOWLEDGE_SHARE * self._room))))
+        recalling = self.recalling(view)
+        recalled = self._recall(view, recalling, gathered)
+        if frame.remembers:
+            shown = (each.entry for each in view.shown)
+            ids = {entry.id for entry in (*shown, *recalled, *(recalling.outdated if view.epoch.cut else ()))}
+            asked = replace(asked, in_view=frozenset(keys | ids), room=int(MEMORY_SHARE * self._room))
+            _merge(gathered, self.parts.memory.gather(asked, customer_data=gathered.needs_customer))
+        return gathered
+
+    def recalling(self, view: View) -> Recalling:
+        postings = self.conversation.derived.setdefault("postings", Postings())
+        return Recalling(self.frame.path, view.epoch, postings, wording_for(self.frame.portuguese))
+
+    @cached_property
+    def _room(self) -> int:
+        return max(0, self.frame.room)
+
+    @cached_property
+    def _question(self) -> Question:
+        frame, options = self.frame, self.frame.options
+        earlier = list(islice(frame.turns(), 1, 1 + EARLIER_MESSAGES))
+        return Question(
+            text=frame.question.message.speech if frame.question else "",
+            now=options.now,
+            room=int(KNOWLEDGE_SHARE * self._room),
+            earlier=tuple(entry.message.speech for entry in reversed(earlier)),
+            intent=earlier[0].form.intent if earlier else None,
+            user=options.user,
+            session=options.session,
+            scope=options.scope,
+        )
+
+    def _skills(self, view: View, question: Entry) -> list[Offer]:
+        """The one that the user names with a slash, and active ones whose loading is no longer in view."""
+        skills = {skill.name: skill for skill in self.parts.project.skills()}
+        if not skills:
+            return []
+        if (typed := _SLASH.match(question.message.speech)) and typed[1].lower() in skills:
+            question.form.skills = [typed[1].lower()]
+        active, loaded, tasks = dict[str, None](), set[str](), 0
+        for entry in reversed(self.frame.path):
+            active |= dict.fromkeys(entry.form.skills)
+            loaded.update(entry.form.skills if entry.hidden and entry.position >= view.epoch.cut else ())
+            if entry.opens_turn and (tasks := tasks + asks_for_work(entry.message.speech)) > SKILL_TASKS:
+                break
+        wanted = (skills[name] for name in active if name in skills and name not in loaded)
+        return [
+            Offer(f"skills:{s.name}", "skills", skill_text(s), s.name, "its task is active", "required") for s in wanted
+        ]
+
+    def _corrections(self, view: View, question: Entry) -> list[Offer]:
+        """When the user replaces a value that is still in view, the same call says which one holds."""
+        attributes = self.parts.maker.attributes
+        stated = [c for c in claims_in(question.message.speech, attributes=attributes) if c.single and c.kind == "fact"]
+        if not stated:
+            return []
+        known = dict(view.epoch.details)
+        for entry in reversed(list(islice(self.frame.turns(view.epoch.cut), 1, CLAIMS_SEARCH))):
+            claims = claims_in(entry.message.speech, attributes=attributes)
+            known |= {claim.attribute: (claim.value, claim.text) for claim in claims if claim.kind == "fact"}
+        template = wording_for(self.frame.portuguese).corrected
+        lines = [
+            template.format(old=old[1], new=claim.text)
+            for claim in stated
+            if (old := known.get(claim.attribute))
+            and fold(old[0]) not in fold(claim.value)
+            and fold(claim.value) not in fold(old[0])
+        ]
+        text, reason = block("note", "\n".join(lines)), "the user replaced a value that is in view"
+        return [Offer(f"messages:correction:{question.id}", "messages", text, "correction", reason)] if lines else []
+
+    def _recall(self, view: View, recalling: Recalling, gathered: Gathered) -> list[Entry]:
+        text = self._question.text
+        if is_small_talk(text) or not recalling.knows_any(text):
+            return []
+        others = (each for each in view.shown if each.entry is not self.frame.question)
+        visible = "\n".join([view.epoch.digest, *(e.text for e in others), *(note.text for note in view.notes)])
+        found = recalling.named_in(text, visible, min(MAX_RECALL, int(RECALL_SHARE * self._room)))
+        if found:
+            lines = "\n".join([recalling.wording.recalled, *(f"- {each.text}" for each in found)])
+            key, label = f"messages:{'+'.join(f.entry.handle for f in found)}", f"{len(found)} earlier messages"
+            gathered.offers.append(
+                Offer(key, "messages", block("recalled", lines), label, "the new message names them")
+            )
+        return [each.entry for each in found]
+
+
+def _merge(gathered: Gathered, more: Gathered) -> None:
+    gathered.offers += more.offers
+    gathered.rejected += more.rejected
+    gathered.notices += more.notices
+    gathered.intent = gathered.intent or more.intent
+    gathered.tools += more.tools
+    gathered.needs_customer &= more.needs_customer

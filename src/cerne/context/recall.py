@@ -1,0 +1,194 @@
+"""Finding again what was left out, when a new message names it or the model asks for it."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from cerne import tokens
+from cerne.context.epoch import Epoch
+from cerne.context.settle import differs
+from cerne.conversation.entries import Entry
+from cerne.digest.excerpts import call_lines
+from cerne.digest.values import clip, sentences
+from cerne.digest.wording import Wording
+from cerne.search.analyser import is_code, terms
+
+MAX_POSTINGS = 64
+MAX_HITS = 4
+MAX_LINES, LINE_LENGTH = 8, 500
+WHOLE_LENGTH = 600  # a message this short comes back whole
+QUERY_LENGTH = 2000
+INDEXED_LENGTH = 2_000_000
+VISIBLE_LENGTH = 16_000  # of each end of the view; its middle is where a model looks least
+MIN_COVERAGE = 0.6
+RARE_SHARE = 0.1
+
+
+@dataclass
+class Postings:
+    """Which entries have each term. An entry is analysed once, and only after it has been left out."""
+
+    indexed: set[Entry] = field(default_factory=set)
+    entries: dict[str, list[Entry]] = field(default_factory=dict)
+    counts: Counter[str] = field(default_factory=Counter)
+    epoch: str | None = None
+
+    def cover(self, entries: Iterable[Entry]) -> None:
+        for entry in entries:
+            if entry in self.indexed or entry.hidden or entry.form.erased:
+                continue
+            self.indexed.add(entry)
+            text = entry.message.text if entry.form.cut or entry.form.text is None else entry.form.text
+            for term in set(terms(" ".join([text[:INDEXED_LENGTH], *(c.arguments for c in entry.message.calls)]))):
+                self.counts[term] += 1
+                having = self.entries.setdefault(term, [])
+                having.append(entry)
+                if len(having) > MAX_POSTINGS:  # the first mention is often the one that explains
+                    del having[1]
+
+
+@dataclass(frozen=True, slots=True)
+class Found:
+    entry: Entry
+    text: str
+
+
+@dataclass(frozen=True)
+class Recalling:
+    path: list[Entry]
+    epoch: Epoch
+    postings: Postings
+    wording: Wording
+
+    def named_in(self, message: str, visible: str, room: int) -> list[Found]:
+        """What a user's message clearly refers to and the view lacks. An id is enough; words must mostly agree."""
+        wanted = self._known(message)
+        seen = frozenset(terms(visible[:VISIBLE_LENGTH] + visible[VISIBLE_LENGTH:][-VISIBLE_LENGTH:]))
+        codes = {term for term in wanted if is_code(term) or (term.isdigit() and len(term) >= 4 and not _is_year(term))}
+        is_rare = max(4, RARE_SHARE * len(self.postings.indexed))
+        unseen = {term for term in wanted - seen if self.postings.counts[term] <= is_rare and len(term) > 3}
+        total = sum(map(self._weight, set(terms(message[:QUERY_LENGTH]))))
+
+        def is_meant(entry: Entry, matched: set[str]) -> bool:
+            agrees = matched & unseen and sum(map(self._weight, matched)) >= MIN_COVERAGE * total
+            return bool(matched & codes or (agrees and entry not in self.outdated))
+
+        return self._excerpts([hit for hit in self._ranked(wanted) if is_meant(*hit)], codes, seen, room)
+
+    def knows_any(self, message: str) -> bool:
+        return bool(self._known(message))
+
+    def search(self, query: str, room: int) -> list[Found]:
+        return self._excerpts(self._ranked(self._known(query)), set(), frozenset(), room)
+
+    @cached_property
+    def outdated(self) -> set[Entry]:
+        """Results that a later read contradicted, and what the agent went on to say in the same turn."""
+        keyed = [entry for entry in self.path if entry.form.key and entry.message.role == "tool"]
+        latest = {entry.form.key: entry for entry in keyed}
+        outdated = set()
+        for result in keyed:
+            if (newest := latest[result.form.key]) is not result and differs(result, newest):
+                outdated.add(result)
+                for entry in self.path[result.position + 1 : min(result.position + 8, newest.position)]:
+                    if entry.opens_turn:
+                        break
+                    outdated |= {entry} if entry.message.role == "assistant" else set()
+        return outdated
+
+    def _known(self, query: str) -> set[str]:
+        epoch, postings = self.epoch, self.postings
+        if postings.epoch != epoch.id:
+            postings.cover([*self.path[: epoch.cut], *(self.path[edit.position] for edit in epoch.edits)])
+            postings.epoch = epoch.id
+        postings.cover(entry for entry in self.path[epoch.cut :] if entry.form.cut)
+        return {term for term in terms(query[:QUERY_LENGTH]) if term in postings.entries} if postings.entries else set()
+
+    def _is_left_out(self, entry: Entry) -> bool:
+        edit = self.epoch.edit_at.get(entry.position)
+        is_digested = entry.position < self.epoch.cut and entry.position not in self.epoch.kept
+        return entry.is_on(self.path) and (is_digested or entry.form.cut or (edit is not None and not edit.note))
+
+    def _weight(self, term: str) -> float:
+        return math.log(1 + len(self.postings.indexed) / max(self.postings.counts[term], 1))
+
+    def _ranked(self, wanted: set[str]) -> list[tuple[Entry, set[str]]]:
+        matched: dict[Entry, set[str]] = {}
+        for term in wanted:
+            for entry in filter(self._is_left_out, self.postings.entries[term]):
+                matched.setdefault(entry, set()).add(term)
+
+        def rank(hit: tuple[Entry, set[str]]) -> tuple[float, int]:
+            return round(sum(map(self._weight, sorted(hit[1]))), 6), hit[0].position
+
+        return sorted(matched.items(), key=rank, reverse=True)
+
+    def _excerpts(
+        self, hits: list[tuple[Entry, set[str]]], codes: set[str], seen: frozenset[str], room: int
+    ) -> list[Found]:
+        found: dict[Entry, str] = {}
+        said = set(seen)
+        for hit, matched in hits[: 4 * MAX_HITS]:
+            for entry in self._with_answer(hit):
+                lines = _lines(entry, matched & codes or matched)
+                news = set(terms("\n".join(lines))) - said
+                text = f"{self._label(entry)}: " + "\n  ".join(lines)
+                if entry not in found and news and len(found) < 2 * MAX_HITS and (size := tokens.count(text)) <= room:
+                    found[entry], room = text, room - size
+                    said |= news
+        return [Found(entry, found[entry]) for entry in sorted(found, key=lambda entry: entry.position)]
+
+    def _with_answer(self, entry: Entry) -> list[Entry]:
+        """A question is worth little without its answer, and a call without its result."""
+        following = self.path[entry.position + 1 : entry.position + 8]
+        if entry.message.calls:
+            ids = {call.id for call in entry.message.calls}
+            return [e for e in following if e.message.answers in ids and self._is_left_out(e)] or [entry]
+        reply = next(
+            (e for e in following if e.opens_turn or (e.message.role == "assistant" and not e.message.calls)), None
+        )
+        is_answer = entry.opens_turn and reply and not reply.opens_turn and reply not in self.outdated
+        return [entry, reply] if reply and is_answer and self._is_left_out(reply) else [entry]
+
+    def _label(self, entry: Entry) -> str:
+        label = self.wording.roles[entry.message.role]
+        if entry.message.role == "tool":
+            calls = (
+                call
+                for earlier in self.path[max(0, entry.position - 50) : entry.position]
+                for call in earlier.message.calls
+            )
+            label = next((call_lines(call)[0] for call in calls if call.id == entry.message.answers), label)
+        return f"{label} [{self.wording.replaced}]" if entry in self.outdated else label
+
+
+def _lines(entry: Entry, wanted: set[str]) -> list[str]:
+    """The whole of a short message. Of a long one, the lines with the wanted terms, under their table's header."""
+    message = entry.message
+    text = (
+        message.speech
+        if message.role == "user"
+        else message.full_text
+        if entry.form.cut
+        else entry.form.text or message.full_text
+    )
+    if len(text) <= WHOLE_LENGTH:
+        return [line for line in text.splitlines() if line.strip()]
+    lines = [part for line in text.splitlines() for part in _pieces(line)]
+    chosen = [number for number, line in enumerate(lines) if not wanted.isdisjoint(terms(line))][:MAX_LINES] or [0]
+    titles = [number for number in range(chosen[0]) if " rows" in lines[number] and "[" in lines[number]][-1:]
+    return [clip(lines[number], LINE_LENGTH) for number in sorted({*chosen, *titles, *(title + 1 for title in titles)})]
+
+
+def _pieces(line: str) -> list[str]:
+    if len(line) <= LINE_LENGTH:
+        return [line]
+    parts = sentences(line.replace("},", "},\n").replace("}, ", "},\n").replace("\\n", "\n"))
+    step = LINE_LENGTH - 100  # they overlap, so that a value at the edge of one is whole in the next
+    return [part[start : start + LINE_LENGTH] for part in parts for start in range(0, max(len(part) - 100, 1), step)]
+
+
+def _is_year(number: str) -> bool:
+    return len(number) == 4 and number.startswith(("19", "20"))

@@ -1,0 +1,107 @@
+"""Shrinking each message before its first send. After that it is replayed exactly, so the cache holds."""
+
+import hashlib
+
+from cerne import tokens
+from cerne.blocks import block
+from cerne.context.frame import Frame
+from cerne.conversation.entries import Entry
+from cerne.conversation.identity import canonical_arguments
+from cerne.conversation.messages import Call
+from cerne.digest.prune import prune
+from cerne.digest.reads import is_unchanged, read_key, rule_for, shows_file
+from cerne.digest.shorten import shorten
+from cerne.digest.values import exact_values
+from cerne.offers import Offer
+from cerne.speech import claims_in, fold
+from cerne.toolbox.own import RECALL
+
+MIN_SAVING = 8  # tokens; less is not worth changing a request for
+MIN_REPEAT_TOKENS = 25
+MAX_REPEAT_MESSAGES = 12
+
+_NEWER = block("note", "This result replaces the earlier one of the same call.")
+
+
+def settle(frame: Frame) -> list[Entry]:
+    """Decide the form of the entries that were never sent, and return them."""
+    path = frame.path
+    start = len(path)
+    while start and not (path[start - 1].form.settled and not path[start - 1].hidden):
+        start -= 1
+    fresh = [entry for entry in path[start:] if not entry.form.settled]
+    calls = {call.id: call for entry in path[_reply_before(path, start) :] for call in entry.message.calls}
+    for entry in fresh:
+        entry.form.settled = True
+        if entry.form.erased or not frame.settings.context.digest:
+            continue
+        if entry.message.role == "tool" and (call := calls.get(entry.message.answers or "")):
+            _settle_result(frame, entry, call)
+        elif entry.message.role == "assistant" and not entry.message.calls:
+            entry.form.key = _exchange_key(path, entry.position)
+    _announce_replacements(path, fresh)
+    return fresh
+
+
+def reach(frame: Frame, entry: Entry) -> str:
+    """How to get back what a marker stands for. A tool is named only if there will be one."""
+    return f'{RECALL}(handle="{entry.handle}") has it' if frame.serves_tools else f"handle {entry.handle}"
+
+
+def _settle_result(frame: Frame, entry: Entry, call: Call) -> None:
+    context, message, form = frame.settings.context, entry.message, entry.form
+    if not message.failed and not is_unchanged(message.text) and (read := read_key(call, context.prune)):
+        form.key = _key("read", read)
+    rule = rule_for(call, context.prune)
+    if rule.exact or shows_file(call) or not frame.request.dialect.holds_text(message):
+        return
+    text = prune(message.text, rule, call.name)
+    size = tokens.count(text) if text is not message.text else message.tokens
+    if size > context.max_result_tokens:
+        form.text, form.cut = shorten(text, context.max_result_tokens, reach(frame, entry)), True
+        form.reason = f"longer than {context.max_result_tokens:,} tokens, so cut at whole lines"
+    elif text is not message.text and (rule.drop or tokens.count(message.text) - size >= MIN_SAVING):
+        form.text, form.reason = text, "compact JSON, with tables and without transport metadata"
+
+
+def _exchange_key(path: list[Entry], end: int) -> str:
+    """The same for turns that did and said the same. How the user put it counts only if it told something new."""
+    span = path[max(0, end - MAX_REPEAT_MESSAGES) : end + 1]
+    start = next((at for at in range(len(span) - 1, -1, -1) if span[at].opens_turn), None)
+    if start is None or sum(entry.message.tokens for entry in span[start:]) < MIN_REPEAT_TOKENS:
+        return ""
+    asked, *rest = span[start:]
+    if any(entry.message.opaque or entry.message.role in ("user", "system") for entry in rest) or asked.message.opaque:
+        return ""
+    calls = [f"{call.name} {canonical_arguments(call)}" for entry in rest for call in entry.message.calls]
+    speech = asked.message.speech
+    is_just_a_request = calls and len(speech) < 200 and not exact_values(speech) and not claims_in(speech)
+    said = [entry.form.text or entry.message.text for entry in rest]
+    return _key("turn", "" if is_just_a_request else fold(asked.message.text), *calls, *said)
+
+
+def _announce_replacements(path: list[Entry], fresh: list[Entry]) -> None:
+    """The old result must wait for the next epoch, so the new one says which of the two holds."""
+    reads = [entry for entry in fresh if entry.form.key and entry.message.role == "tool"]
+    if not reads:
+        return
+    latest = {entry.form.key: entry for entry in path[: reads[0].position] if entry.form.key}
+    for entry in reads:
+        earlier, latest[entry.form.key] = latest.get(entry.form.key), entry
+        if earlier and differs(earlier, entry):
+            note = Offer(
+                f"messages:{entry.id}", "messages", _NEWER, "newer result", "the same read gave another result"
+            )
+            entry.form.notes.append(note)
+
+
+def differs(one: Entry, other: Entry) -> bool:
+    return (one.form.text or one.message.text) != (other.form.text or other.message.text)
+
+
+def _reply_before(path: list[Entry], position: int) -> int:
+    return next((at for at in range(position - 1, -1, -1) if path[at].message.role == "assistant"), 0)
+
+
+def _key(*parts: str) -> str:
+    return hashlib.blake2b("\0".join(parts).encode(errors="replace"), digest_size=6).hexdigest()

@@ -1,0 +1,102 @@
+"""Finding a request's messages in the log, whether it holds the whole history, a window or only what is new."""
+
+import heapq
+import re
+import zlib
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from cerne.conversation.entries import Entry
+from cerne.conversation.messages import Message
+from cerne.conversation.tree import Conversation
+
+MAX_STARTS = 20
+VOICE_WORDS = 24
+
+
+@dataclass(slots=True)
+class Match:
+    end: Entry | None
+    """The entry that the new messages follow. None starts a branch of its own."""
+    start: int = 0
+    known: list[Entry] = field(default_factory=list)
+    """The entries of `messages[start:]`, as far as the log has them."""
+
+    @property
+    def count(self) -> int:
+        """How many of the request's messages are not new."""
+        return self.start + len(self.known)
+
+
+def match_exactly(conversation: Conversation, messages: list[Message]) -> Match:
+    """With no session id, a request is matched to nothing that it does not itself contain."""
+    return _walk(conversation, None, messages, 0, skip_tools=False)
+
+
+def match(conversation: Conversation, messages: list[Message], head: Entry | None, *, whole: bool) -> Match:
+    """`whole` says that this client always sends its entire history."""
+    from_root = _walk(conversation, None, messages, 0, skip_tools=not whole)
+    if whole or not messages or _closeness(from_root, head) == 2:
+        return from_root
+    if len(messages) == 1:
+        return _match_one(messages[0], from_root, head)
+    windows = [w for w in _windows(conversation, messages) if len(w.known) > 1 or _closeness(w, head)]
+    best = max([*windows, from_root], key=lambda found: len(found.known) + _closeness(found, head))
+    if best.known:
+        return best
+    is_own_history = messages[0].role == "user" and any(message.role == "assistant" for message in messages)
+    return Match(None if is_own_history else head)
+
+
+@lru_cache(maxsize=32)
+def voice_of(system: str) -> list[int]:
+    """A small sample of a system prompt's words, the same for prompts that are nearly the same."""
+    words = set(re.findall(r"[^\W\d]{4,}", system.lower()))
+    return heapq.nsmallest(VOICE_WORDS, (zlib.crc32(word.encode()) for word in words))
+
+
+def _match_one(message: Message, from_root: Match, head: Entry | None) -> Match:
+    if head and head.fingerprint == message.fingerprint:  # a retry
+        return Match(head, known=[head])
+    return from_root if _closeness(from_root, head) else Match(head)
+
+
+def _windows(conversation: Conversation, messages: list[Message]) -> list[Match]:
+    """A window can open in the middle of a reply, so its first user message is tried as a start too."""
+    first_user = next((index for index, message in enumerate(messages) if message.role == "user"), 0)
+    return [
+        _walk(conversation, entry.parent, messages, start, skip_tools=True)
+        for start in sorted({0, first_user})
+        for entry in reversed(conversation.by_fingerprint.get(messages[start].fingerprint, [])[-MAX_STARTS:])
+    ]
+
+
+def _closeness(found: Match, head: Entry | None) -> int:
+    """2 if the match ends where the conversation does, and 1 if only the last reply is missing from it."""
+    if not found.known or head is None:
+        return 0
+    if found.end is head:
+        return 2
+    return int(head.message.role == "assistant" and head.parent is not None and found.end is head.parent.anchor)
+
+
+def _walk(conversation: Conversation, at: Entry | None, messages: list[Message], start: int, skip_tools: bool) -> Match:
+    known: list[Entry] = []
+    choices = conversation.after(at)
+    for message in messages[start:]:
+        found = choices.get(message.fingerprint) or (_past_tools(choices, message) if skip_tools and known else None)
+        if found is None:
+            break
+        known.append(found)
+        choices = found.children
+    return Match(known[-1] if known else at, start, known)
+
+
+def _past_tools(choices: dict[str, Entry], message: Message) -> Entry | None:
+    """Some clients keep only what was said, and leave tool calls out of the history that they replay."""
+    if message.role == "tool" or message.calls:
+        return None
+    while choices and message.fingerprint not in choices:
+        newest = next(reversed(choices.values()))
+        choices = newest.children if newest.is_tool_traffic else {}
+    return choices.get(message.fingerprint)

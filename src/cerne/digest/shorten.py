@@ -1,0 +1,49 @@
+"""Cutting long output at whole lines. The marker says what is left out and how to get it."""
+
+import re
+from collections.abc import Iterable
+
+from cerne import tokens
+
+START_SHARE, ALARM_SHARE = 0.6, 0.15
+MAX_ALARMS = 8
+GAP_TOKENS = 14
+
+_ALARM = re.compile(r"\b(?:error|erro|fail(?:ed|ure)?|falh\w+|exception|traceback|fatal|panic)\b", re.IGNORECASE)
+
+
+def shorten(text: str, limit: int, reach: str) -> str:
+    """The start, the end and the lines that report errors, in about `limit` tokens. `reach` is how to get the rest."""
+    lines = text.split("\n")
+    if len(lines) == 1 and text.count("\\n") > 2:  # a JSON string holds the lines
+        lines = text.replace("\\n", "\\n\n").split("\n")
+    room = limit - tokens.count(reach) - 2 * GAP_TOKENS
+    sizes = [size + 1 for size in tokens.count_each(lines)]
+    kept = _taken(range(len(lines)), sizes, room * START_SHARE)
+    alarms = [number for number in range(len(kept), len(lines)) if _ALARM.search(lines[number])][:MAX_ALARMS]
+    kept |= _taken(alarms, [size + GAP_TOKENS for size in sizes], room * ALARM_SHARE)
+    spent = sum(sizes[number] for number in kept) + GAP_TOKENS * len(kept.intersection(alarms))
+    kept |= _taken(reversed(range(len(lines))), sizes, room - spent)
+    if sum(sizes[number] for number in kept) < room / 10 and max(sizes) > room * START_SHARE:
+        start = tokens.truncate(text, room)
+        return f"{start}\n[… {len(text) - len(start):,} more characters left out; {reach}]"
+    return "\n".join(_with_gaps(lines, kept, reach))
+
+
+def _taken(numbers: Iterable[int], sizes: list[int], room: float) -> set[int]:
+    taken = set()
+    for number in numbers:
+        if (room := room - sizes[number]) < 0:
+            break
+        taken.add(number)
+    return taken
+
+
+def _with_gaps(lines: list[str], kept: set[int], reach: str) -> Iterable[str]:
+    expected, how = 0, f" of {len(lines)} left out; {reach}"
+    for number in [*sorted(kept), len(lines)]:
+        if number > expected:
+            yield f"[… lines {expected + 1}–{number}{how}]"
+            how = " left out"
+        yield from lines[number : number + 1]
+        expected = number + 1

@@ -1,0 +1,44 @@
+"""Exact values: the ids, amounts, dates, paths and symbols that a model cannot make up once they are out of view."""
+
+import re
+
+from cerne.speech import fold
+
+MAX_LENGTH = 120
+
+_WORD = re.compile(r"\w+(?:[./@:-]\w+)*")
+_EXACT = re.compile(r"\d|\w[_./@]\w|[a-z][A-Z]")
+_ESCAPED_SPACE = re.compile(r"\\[nrt]")
+_SENTENCE_END = re.compile(r"(?<=[^\W\d][.!?])\s+(?=\S)|(?<=\d\d[.!?])\s+(?=[A-ZÀ-Ý])")
+
+
+def exact_values(text: str) -> frozenset[str]:
+    return frozenset(word for word in _words(text) if _is_exact(word))
+
+
+def terms_of(text: str) -> tuple[frozenset[str], frozenset[str]]:
+    """The exact values, and the other words that are long enough to carry meaning."""
+    words = _words(text)
+    exact = frozenset(word for word in words if _is_exact(word))
+    return exact, frozenset(fold(word)[:6] for word in words - exact if len(word) > 3)
+
+
+def sentences(text: str) -> list[str]:
+    """Lines, with prose split further."""
+    return [part.strip() for line in text.splitlines() for part in _SENTENCE_END.split(line) if part.strip()]
+
+
+def clip(text: str, length: int) -> str:
+    """One line of at most `length` characters, which ends between words so that no value is cut in half."""
+    line = " ".join(text[: 4 * length].split())
+    if len(line) <= length and len(text) <= 4 * length:
+        return line
+    return f"{line[:length].rpartition(' ')[0] or line[:length]}…"
+
+
+def _words(text: str) -> set[str]:
+    return set(_WORD.findall(_ESCAPED_SPACE.sub(" ", text) if "\\" in text else text))
+
+
+def _is_exact(word: str) -> bool:
+    return 3 < len(word) <= MAX_LENGTH and _EXACT.search(word) is not None

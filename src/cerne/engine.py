@@ -1,0 +1,258 @@
+"""The library's door onto the one path."""
+
+import copy
+import logging
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from cerne import wire
+from cerne.clock import moment
+from cerne.config import Settings
+from cerne.config.load import as_settings, load_settings
+from cerne.context import pipeline
+from cerne.context.archive import Archive
+from cerne.context.fallback import fallback
+from cerne.context.fixed import FixedLayers
+from cerne.context.frame import Options
+from cerne.context.ledger import Ledger
+from cerne.context.parts import Parts
+from cerne.context.standalone import digest_of
+from cerne.context.summaries import Summariser
+from cerne.context.tools import Shelf
+from cerne.context.turn import Turn
+from cerne.conversation.erasure import Eraser
+from cerne.conversation.log import Log
+from cerne.conversation.messages import Message
+from cerne.conversation.tree import Owner
+from cerne.dialects import dialect_named
+from cerne.dialects.request import Decoder
+from cerne.digest.maker import Digest, Maker
+from cerne.errors import CerneError, InputError, NotFoundError
+from cerne.knowledge import Knowledge
+from cerne.llm import ChatModel
+from cerne.lru import Lru
+from cerne.memory import Memory, MemoryService, attributes_from
+from cerne.search.embeddings import Embeddings
+from cerne.store import Store
+from cerne.toolbox import Project, ToolIndex
+
+Client = TypeVar("Client")
+
+MAX_NAME = 512
+CACHED_TENANTS = 256
+EXPIRY_SECONDS = 3600
+
+logger = logging.getLogger("cerne")
+
+
+class Engine:
+    """Decides what a model sees on each call. Threads may share one.
+
+    `store` is a file's path, a postgresql:// URL or ":memory:"; by default, that of the settings.
+    """
+
+    def __init__(
+        self,
+        store: str | Path | None = None,
+        *,
+        settings: Settings | Mapping[str, Any] | None = None,
+        tenant: str = "default",
+    ) -> None:
+        self.settings = settings = as_settings(settings)
+        self.embeddings = Embeddings(settings.search)
+        self.project = Project(settings.project, self.embeddings)
+        self.store = Store(store or settings.store)
+        log, eraser = Log(self.store, _revive), Eraser(self.store)
+        self._memories = MemoryService(self.store, self.embeddings, settings, log=eraser)
+        self._bases: Lru[str, tuple[Knowledge, ToolIndex]] = Lru(CACHED_TENANTS)
+        self._expiry = _Hourly()
+        self._shared: dict[str, Any] = {
+            "settings": settings,
+            "decoder": Decoder(),
+            "log": log,
+            "ledger": Ledger(self.store),
+            "eraser": eraser,
+            "fixed": FixedLayers(self.store, self.project),
+            "maker": Maker(settings.context.prune, attributes_from(settings)),
+            "summariser": Summariser(log, ChatModel(settings.model) if settings.model else None),
+            "shelf": Shelf(self.embeddings),
+            "project": self.project,
+        }
+        self._become(tenant)
+
+    @classmethod
+    def from_config(cls, path: str | Path = "cerne.toml", *, tenant: str = "default") -> Self:
+        return cls(settings=load_settings(Path(path)), tenant=tenant)
+
+    def for_tenant(self, tenant: str) -> Self:
+        """Another tenant's view of the same store and caches. Closing either closes both."""
+        other = copy.copy(self)
+        other._become(tenant)
+        return other
+
+    def prepare(
+        self,
+        request: wire.Json,
+        *,
+        user: str | None = None,
+        session: str | None = None,
+        budget: int | None = None,
+        serve_tools: bool = False,
+        scope: Mapping[str, str] | None = None,
+        now: datetime | None = None,
+        dialect: str | None = None,
+        coding_client: bool = False,
+        strict: bool = True,
+        shadow: bool = False,
+        local: bool = True,
+    ) -> Turn:
+        """Turn a provider's request body into the one to send. The caller's dict is not changed.
+
+        `serve_tools` promises that the caller hands calls to `turn.own_tools` back to the turn.
+        `coding_client` says that the client is an agent that always sends its whole history.
+        Unless `strict`, required items past the budget give the smallest valid request rather than a BudgetError.
+        `shadow` marks the report of a request that will not be sent. Unless `local`, no project file is written.
+        """
+        options = Options(
+            now=moment(_checked("now", now, datetime)),
+            user=_name("user", user),
+            session=_name("session", session),
+            budget=_budget(budget),
+            serve_tools=serve_tools,
+            scope={str(key): str(value) for key, value in (_checked("scope", scope, Mapping) or {}).items()},
+            coding_client=coding_client,
+            strict=strict,
+            shadow=shadow,
+            local=local,
+        )
+        turn = Turn(self._parts, pipeline.prepare(self._parts, request, dialect, options))
+        if self._expiry.is_due():
+            threading.Thread(target=self._expire, name="cerne-retention", daemon=True).start()
+        return turn
+
+    def wrap(
+        self,
+        client: Client,
+        *,
+        user: str | None = None,
+        session: str | None = None,
+        budget: int | None = None,
+        scope: Mapping[str, str] | None = None,
+    ) -> Client:
+        """The official OpenAI or Anthropic client, sync or async, with Cerne inside. Cheap for each conversation."""
+        from cerne.loop import wrap
+
+        return wrap(self, client, user=user, session=session, budget=budget, scope=scope)
+
+    def expand(self, handle: str, *, user: str | None = None, session: str | None = None) -> str:
+        """The original of something that was left out."""
+        return self.log.expand(handle, user=_name("user", user), session=_name("session", session))
+
+    def fallback(
+        self, request: wire.Json, *, user: str | None = None, session: str | None = None, dialect: str | None = None
+    ) -> wire.Json:
+        """What to send when `prepare` fails: the same object, unless some of its thinking must go. Does no I/O."""
+        return fallback(self._parts, request, dialect, Owner(self.tenant, user, session))
+
+    def digest(self, messages: Sequence[Any], *, budget: int = 1000) -> Digest:
+        """Messages of any dialect, or any other JSON items, in at most `budget` tokens. Nothing is stored."""
+        return digest_of(self._parts.maker, messages, _budget(budget) or 1000)
+
+    def compact(self, *, session: str, user: str | None = None) -> None:
+        """Make the conversation's next call digest all but its last turns."""
+        log = self._parts.log
+        conversation = log.of_session(Owner(self.tenant, _name("user", user), _name("session", session)))
+
+        def ask() -> None:
+            if not conversation.entries:
+                raise NotFoundError(f"There is no conversation in the session {session!r} yet.")
+            conversation.state.pending = conversation.state.pending or "compact"
+            with log.saving(conversation):
+                pass
+
+        log.change(conversation, ask)
+
+    def forget(self, *, user: str) -> None:
+        """Erase a user from the log, its digests and reports, and from memory."""
+        self.memory.forget_user(user)
+        self._parts.log.forget_cached()
+        self._parts.decoder.forget()
+
+    def start(self) -> None:
+        """For a server: resume the background work that a crash left, and load the embedder ahead of need."""
+        self._memories.start()
+
+    def flush(self) -> None:
+        """Wait for the background work: model summaries and memory."""
+        self._parts.summariser.flush()
+        self.memory.flush()
+
+    def close(self) -> None:
+        if not self.store.closed:
+            self._parts.summariser.close()
+            self._memories.close()
+            self.embeddings.close()
+            self.store.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _become(self, tenant: str) -> None:
+        self.tenant: str = _name("tenant", tenant) or "default"
+        owner = self.tenant.partition("/")[0]  # a compartment reads its tenant's knowledge
+        base = self._bases.get(owner) or self._bases.put(
+            owner, (Knowledge(self.store, self.embeddings, self.settings, owner), ToolIndex(self.embeddings))
+        )
+        self.knowledge: Knowledge = base[0]
+        self.tools: ToolIndex = base[1]
+        self.memory: Memory = self._memories.for_tenant(self.tenant)
+        self._parts = Parts(**self._shared, tenant=self.tenant, knowledge=self.knowledge, memory=self.memory)
+        self.log = Archive(self._parts)
+
+    def _expire(self) -> None:
+        try:
+            self.log.expire()
+        except CerneError as error:
+            if not self.store.closed:
+                logger.warning("Retention did not run, and will be tried again in an hour. %s", error)
+
+
+class _Hourly:
+    def __init__(self) -> None:
+        self._next = 0.0
+
+    def is_due(self) -> bool:
+        if is_due := time.monotonic() >= self._next:
+            self._next = time.monotonic() + EXPIRY_SECONDS
+        return is_due
+
+
+def _revive(dialect: str, body: bytes) -> Message:
+    return dialect_named(dialect).message(wire.load(body))
+
+
+def _checked(name: str, value: Any, kind: type) -> Any:
+    if value is not None and not isinstance(value, kind):
+        raise InputError(f"`{name}` must be a {kind.__name__}, not {type(value).__name__}.")
+    return value
+
+
+def _name(name: str, value: Any) -> str | None:
+    """A number is accepted, since ids often are one. An empty name is no name."""
+    text = str(value) if type(value) is int else _checked(name, value, str)
+    if text and (len(text) > MAX_NAME or "\0" in text or wire.well_formed(text) != text):
+        raise InputError(f"`{name}` must be well-formed text of at most {MAX_NAME} characters.")
+    return text or None
+
+
+def _budget(value: Any) -> int | None:
+    if value is not None and (type(value) is not int or value < 1):
+        raise InputError(f"`budget` must be a positive whole number of tokens, not {value!r}.")
+    return value

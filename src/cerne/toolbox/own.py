@@ -1,0 +1,56 @@
+"""Cerne's own tools, as the model reads them. Every word here is paid for on every call."""
+
+from collections.abc import Sequence
+
+from cerne.blocks import block
+from cerne.toolbox.skills import Skill
+from cerne.wire import Json
+
+RECALL, SEARCH, SKILL, REMEMBER = "cerne_recall", "cerne_search_tools", "cerne_load_skill", "cerne_remember"
+MAX_LISTING = 6000  # characters of skill names and descriptions; past it, skills are searched
+
+_TOOLS: dict[str, tuple[str, dict[str, str], list[str]]] = {
+    RECALL: (
+        "Get back what was left out of this conversation, or said in earlier ones. Give a handle or a query.",
+        {"handle": "string", "query": "string", "from_line": "integer"},
+        [],
+    ),
+    SEARCH: (
+        "Find and load more tools, by what you need to do or by name. Search before you say that you cannot. {kinds}",
+        {"query": "string"},
+        ["query"],
+    ),
+    SKILL: (
+        "Load a skill's instructions by name before doing a task that it covers; add `file` to read one of its files. "
+        "`query` searches the skills.\n{skills}",
+        {"name": "string", "file": "string", "query": "string"},
+        [],
+    ),
+    REMEMBER: (
+        "Save a correction or lasting preference that the user stated, in their words, for all later conversations.",
+        {"text": "string"},
+        ["text"],
+    ),
+}
+
+
+def describe(name: str, *, kinds: str, skills: str) -> tuple[str, Json]:
+    """A tool's description and the schema of its arguments."""
+    description, arguments, required = _TOOLS[name]
+    schema = {"type": "object", "properties": {argument: {"type": kind} for argument, kind in arguments.items()}}
+    text = description.format(kinds=f"There are tools for: {kinds}" if kinds else "", skills=skills).strip()
+    return text, schema | ({"required": required} if required else {})
+
+
+def list_skills(skills: Sequence[Skill]) -> str:
+    offered = [skill for skill in skills if not skill.user_only]
+    listing = "\n".join(f"- {skill.name}: {' '.join(skill.description.split())}" for skill in offered)
+    if len(listing) <= MAX_LISTING:
+        return listing
+    names = ", ".join(skill.name for skill in offered)
+    return f"There are {len(offered)} skills" + (f": {names}" if len(names) <= MAX_LISTING / 3 else ".")
+
+
+def skill_text(skill: Skill) -> str:
+    files = f"\n\nFiles of this skill: {', '.join(skill.files)}" if skill.files else ""
+    return block("skill", skill.body.strip() + files, name=skill.name)
