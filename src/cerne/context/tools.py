@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from itertools import takewhile
 
 from cerne.context.epoch import Loadout
 from cerne.context.frame import Frame
@@ -73,7 +74,8 @@ class Choosing:
         needed = self.frame.request.forced_tools
         if not current.native:  # a provider that defers loads what a search finds, and keeps its cache
             best = [hit.name for hit in self._hits[:1] if hit.relevant] if is_new_question else []
-            needed = needed.union(self.asked_for, self.frame.path[-1].form.tools, best if self._preloads else ())
+            answers = takewhile(lambda entry: entry.message.role != "assistant", reversed(self.frame.path))
+            needed = needed.union(self.asked_for, *(e.form.tools for e in answers), best if self._preloads else ())
         return any(name in self.frame.request.toolset.by_name and not current.has(name) for name in needed)
 
     def _own(self) -> tuple[str, ...]:
