@@ -13,13 +13,10 @@ from cerne.dialects.streams.sse import Parser, as_object
 from cerne.errors import InputError, UpstreamError
 from cerne.loop.ledger import Ledger
 from cerne.loop.parties import Caller, Engine, Policy, Stats
-from cerne.loop.requests import read_body
-from cerne.loop.steps import Head, Headers, Read, Send, Steps, Work
+from cerne.loop.steps import Head, Headers, Read, Send, Steps
 from cerne.wire import Json
 
 STALE_THINKING = b"bound to a different conversation"
-QUICK_BYTES = 1_000_000
-"""A body up to this size is parsed at once, which saves the trip to a worker thread."""
 
 
 class Exchange:
@@ -42,22 +39,21 @@ class Exchange:
         """Whether the client has had the head of a stream, so that an error must now be an event."""
 
     def run(self, raw: bytes) -> Steps[None]:
-        body = read_body(raw) if len(raw) <= QUICK_BYTES else (yield Work(partial(read_body, raw)))
-        self.splicer = SPLICERS[self._dialect.name](body)
-        self.ledger = ledger = self._open(self._identify(body), body, raw)
-        yield from ledger.prepare()
+        self.ledger = ledger = self._open(raw)
+        yield from ledger.prepare(self._identify)
+        self.splicer = SPLICERS[self._dialect.name](ledger.body)
         # The engine bounds the hidden rounds, and there is one recovery at most.
         for round in count():
-            if not (yield from self._round(ledger, round, bool(body.get("stream")))):
+            if not (yield from self._round(ledger, round)):
                 return
 
-    def _round(self, ledger: Ledger, round: int, wants_stream: bool) -> Steps[bool]:
+    def _round(self, ledger: Ledger, round: int) -> Steps[bool]:
         """One request upstream. True if another must follow."""
         if ledger.reports:
             self._totals.report = ledger.reports[-1]
         head: Head = yield Send(ledger.outgoing, round)
         self.splicer.begin(ledger.own_tools, changed=ledger.changed)
-        if head.status == 200 and wants_stream and b"json" not in head.get(b"content-type"):
+        if head.status == 200 and ledger.body.get("stream") and b"json" not in head.get(b"content-type"):
             return (yield from self._streamed(ledger, head))
         data = yield from _read_all()
         if head.status == 400 and STALE_THINKING in data and ledger.can_recover:

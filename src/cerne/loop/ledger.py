@@ -11,18 +11,21 @@ from cerne.context.report import Report
 from cerne.dialects.base import Dialect, number
 from cerne.errors import CerneError, InputError, StoreError, UpstreamError
 from cerne.loop.parties import Caller, Engine, Policy, Turn
+from cerne.loop.requests import read_body
 from cerne.loop.steps import Steps, Work
 from cerne.wire import Json
 
 logger = logging.getLogger("cerne")
 
+QUICK_BYTES = 1_000_000
+"""A body up to this size is parsed at once, which saves the trip to a worker thread."""
+
 
 class Ledger:
-    def __init__(
-        self, engine: Engine, dialect: Dialect, policy: Policy, caller: Caller, body: Json, raw: bytes
-    ) -> None:
-        self._engine, self._dialect, self._policy, self._caller = engine, dialect, policy, caller
-        self._body, self._raw = body, raw
+    def __init__(self, engine: Engine, dialect: Dialect, policy: Policy, raw: bytes) -> None:
+        self._engine, self._dialect, self._policy, self._raw = engine, dialect, policy, raw
+        self._caller = Caller()
+        self.body: Json = {}
         self._turn: Turn | None = None
         self.outgoing = raw
         self.prepare_seconds = 0.0
@@ -42,9 +45,16 @@ class Ledger:
     def can_recover(self) -> bool:
         return self._turn is not None and self.changed and not self.recovered
 
-    def prepare(self) -> Steps[None]:
-        start = time.perf_counter()
-        yield from self._advance(self._prepare, not_ours=() if self._policy.shadow else (InputError,))
+    def prepare(self, identify: Callable[[Json], Caller]) -> Steps[None]:
+        start, raw = time.perf_counter(), self._raw
+        try:
+            self.body = read_body(raw) if len(raw) <= QUICK_BYTES else (yield Work(partial(read_body, raw)))
+            self._caller = identify(self.body)
+            yield from self._advance(self._prepare, not_ours=(InputError,))
+        except InputError as error:
+            if not self._policy.shadow:
+                raise
+            self._carry_on(error, "the original request was forwarded")
         self.prepare_seconds = time.perf_counter() - start
 
     def follow(self, response: Json) -> Steps[None]:
@@ -65,7 +75,7 @@ class Ledger:
                 self._carry_on(error, "the reply was not recorded")
 
     def _prepare(self) -> Turn:
-        body, caller = self._body, self._caller
+        body, caller = self.body, self._caller
         # Nobody would be there to answer a background reply, and several choices cannot share one hidden round.
         can_answer = not body.get("background") and number(body, "n") <= 1
         return self._engine.prepare(
@@ -79,6 +89,7 @@ class Ledger:
             dialect=self._dialect.name,
             strict=self._policy.strict,
             shadow=self._policy.shadow,
+            local=self._policy.local,
         )
 
     def _advance(self, job: Callable[[], Turn], not_ours: tuple[type[Exception], ...]) -> Steps[None]:
@@ -104,11 +115,11 @@ class Ledger:
             return self._raw
         who = self._caller
         try:
-            body = self._engine.fallback(self._body, user=who.user, session=who.session, dialect=self._dialect.name)
+            body = self._engine.fallback(self.body, user=who.user, session=who.session, dialect=self._dialect.name)
         except Exception:
             logger.exception("Could not check the original request for stale thinking.")
             return self._raw
-        return self._raw if body is self._body else wire.dump(body)
+        return self._raw if body is self.body else wire.dump(body)
 
     def _carry_on(self, error: Exception, consequence: str) -> None:
         is_late = isinstance(error, TimeoutError) and self._policy.deadline is not None

@@ -39,6 +39,7 @@ class Engine(Protocol):
         coding_client: bool,
         strict: bool,
         shadow: bool,
+        local: bool,
     ) -> Turn: ...
     def fallback(self, request: Json, *, user: str | None, session: str | None, dialect: str) -> Json: ...
 
@@ -63,6 +64,8 @@ class Policy:
     deadline: float | None = None
     """Seconds allowed for each piece of the engine's work."""
     shadow: bool = False
+    local: bool = True
+    """Whether the caller is on this machine, and so may write to the project's files."""
 
 
 @dataclass

@@ -32,7 +32,8 @@ def create_app(
     access, metrics = Access(engine), Metrics()
     base_url = upstream or settings.upstream
     provider = Upstream(base_url, settings.upstream_timeout, access.is_cerne_key) if base_url else None
-    policy = Policy(strict=False, forward=settings.on_error == "forward", deadline=settings.deadline, shadow=shadow)
+    forward = settings.on_error == "forward"
+    policy = Policy(strict=False, forward=forward, deadline=settings.deadline, shadow=shadow, local=False)
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
