@@ -34,6 +34,8 @@ class AttributeSettings(Section):
 
 
 class MemorySettings(Section):
+    enabled: bool = True
+    """Whether calls that have a user id write to long-term memory and draw on it."""
     threshold: Annotated[float, Field(ge=0, le=1)] = 0.38
     """Nothing is recalled unless some item is this relevant. `cerne calibrate` suggests a value."""
     timezone: str = "UTC"

@@ -51,14 +51,15 @@ class Memory:
             (self._store.keyed_hash(*call, str(number), message.role, message.text)[:16], message)
             for number, message in enumerate(read_messages(messages))
         ]
-        stored = self.record(said, user=user, session=session, at=when)
+        stored = episodes.save(owner, self._service.queue, episodes.spoken(said, str(session or ""), when))
         self.wake()
         return stored
 
     def record(self, said: Sequence[tuple[str, Message]], *, user: str, session: str | None, at: datetime) -> int:
         """For the engine: store messages by their ids in the log, inside its transaction. Call `wake` after it."""
         spoken = episodes.spoken(said, str(session or ""), local(at, self._service.zone))
-        return episodes.save(self._owner(user), self._service.queue, spoken)
+        is_live = [turn.role for turn in spoken] == ["user"]  # the log has told it from resent history
+        return episodes.save(self._owner(user), self._service.queue, spoken, is_live=is_live)
 
     def wake(self) -> None:
         self._service.start()

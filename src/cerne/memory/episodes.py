@@ -18,7 +18,7 @@ from cerne.store.tables.memory import episodes
 MAX_CHARACTERS = 50_000
 MAX_SPEAKER = 64
 YEARS = range(1900, 3000)
-_IDS_AT_ONCE = 500
+_IDS_AT_ONCE = _LOOK_BACK = 500
 _INSERT = episodes.insert()
 _KNOWN = sa.select(episodes.c.id).where(
     episodes.c.owner == sa.bindparam("owner"), episodes.c.id.in_(sa.bindparam("ids", expanding=True))
@@ -72,14 +72,17 @@ def speaker(name: str | None) -> str:
     return " ".join((name or "")[:MAX_SPEAKER].split())
 
 
-def save(owner: Owner, queue: Queue, said: Sequence[Episode]) -> int:
-    """Store the turns and their jobs together, less those already known or once erased."""
+def save(owner: Owner, queue: Queue, said: Sequence[Episode], *, is_live: bool = False) -> int:
+    """Store the turns and their jobs together, less those already known or once erased.
+
+    A live turn is being said now, not resent: a user who was forgotten can give their name again.
+    """
     if not said:
         return 0
     marks = [owner.mark(episode.text) for episode in said]
     with owner.store.write() as connection:
         version = owner.advance(connection, len(said))
-        erased = owner.buried(connection, marks)
+        erased = {} if is_live else owner.buried(connection, marks)
         new = {episode.id: episode for episode, mark in zip(said, marks, strict=True) if mark not in erased}
         ids = list(new)
         for start in range(0, len(ids), _IDS_AT_ONCE):
@@ -113,6 +116,7 @@ def among(spans: Sequence[Span]) -> sa.ColumnElement[bool]:
 
 def before(connection: sa.Connection, owner: Owner, episode: Episode) -> Episode | None:
     """The turn just before it in its session."""
-    earlier = (episodes.c.owner == owner.id, episodes.c.number < episode.number, episodes.c.session == episode.session)
+    recent = episodes.c.number.between(episode.number - _LOOK_BACK, episode.number - 1)
+    earlier = (episodes.c.owner == owner.id, recent, episodes.c.session == episode.session)
     row = connection.execute(sa.select(*COLUMNS).where(*earlier).order_by(episodes.c.number.desc()).limit(1)).first()
     return Episode(*row) if row else None

@@ -136,7 +136,8 @@ def _redact_turns(connection: sa.Connection, owner: Owner, redact: Redactor) -> 
         if (text, speaker) == (turn.text, turn.speaker):
             continue
         row = (table.c.owner == owner.id, table.c.number == turn.number)
-        connection.execute(table.update().where(*row).values(text=text, speaker=speaker, vector=None, embedder=None))
+        rewrite = table.update().values(text=text, speaker=speaker, vector=None, embedder=None)
+        connection.execute((rewrite if text.replace(ERASED, "").strip(" .,!?") else table.delete()).where(*row))
         owner.bury(connection, [owner.mark(turn.text)])
         changed.append(turn)
     return changed

@@ -110,7 +110,8 @@ class Queue:
         spans = [(oldest.first, oldest.last)]
         if not oldest.attempts:  # one that has failed runs alone, so that it holds up no other
             others = due.where(mine, jobs.c.attempts == 0, jobs.c.first > oldest.first)
-            near = others.where(jobs.c.last < oldest.first + 2 * JOB_SIZE)
+            end = oldest.first + 2 * JOB_SIZE
+            near = others.where(jobs.c.first < end, jobs.c.last < end)
             spans += [(row.first, row.last) for row in connection.execute(near)]
         lease, attempts = secrets.token_hex(8), oldest.attempts + 1
         until = time.time() + LEASE_SECONDS + (self._model_seconds if stage is Stage.MODEL else 0)

@@ -91,7 +91,7 @@ class Offering:
         room, wanted, dropped = self._settings.instruction_tokens, {fact.id for fact in unseen}, 0
         for rule in reversed(rules):
             line = lines.fact_line(self._view, rule, self._zone)
-            offer = _offer([line], "standing instruction", "applies until revoked", "required", kind="instruction")
+            offer = _offer([line], "standing instruction", "applies until revoked", "required", type="instruction")
             fits = (size := tokens.count(offer.text)) <= room
             room -= size if fits else 0
             if rule.id in wanted and fits:
@@ -134,7 +134,7 @@ class Offering:
 
 
 def _offer(
-    shown: list[Line], label: str, reason: str, need: Need = "conditional", score: float = 1.0, kind: str | None = None
+    shown: list[Line], label: str, reason: str, need: Need = "conditional", score: float = 1.0, type: str | None = None
 ) -> Offer:
     key = PREFIX + "+".join(lines.refs_of(shown))
-    return Offer(key, "memory", lines.render(shown, kind=kind), label, reason, need, score)
+    return Offer(key, "memory", lines.render(shown, type=type), label, reason, need, score)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from itertools import compress
 from typing import Any
 
 import sqlalchemy as sa
@@ -39,7 +40,7 @@ class Processor:
         if batch is None:
             return False
         try:
-            (self._embed if batch.stage is Stage.EMBED else self._extract)(batch)
+            self._run(batch)
         except OvertakenError:
             self._queue.release(batch)
         except Exception as error:  # noqa: BLE001 - whatever it was, the job keeps it and is retried
@@ -50,9 +51,21 @@ class Processor:
             self._queue.fail(batch, cause)
         return True
 
-    def _extract(self, batch: Batch) -> None:
+    def _run(self, batch: Batch) -> None:
+        if batch.stage is Stage.EXTRACT:
+            self._extract(batch, None)
+        elif batch.stage is Stage.MODEL and self._model:
+            self._extract(batch, self._model)
+        elif batch.stage is Stage.EMBED and (identity := self._embeddings.identity):
+            self._embed(batch, identity)
+        else:
+            log.warning("A memory job was dropped, since these settings turn its stage off: %s", batch.stage.name)
+            with batch.owner.store.write() as connection:
+                self._queue.finish(connection, batch)
+
+    def _extract(self, batch: Batch, model: ChatModel | None) -> None:
         owner = batch.owner
-        origin: Origin = "model" if batch.stage is Stage.MODEL else "rules"
+        origin: Origin = "model" if model else "rules"
         with owner.store.read() as connection:
             generation = owner.generation(connection)
             turns = list(_turns(connection, owner, episodes.load(connection, owner, episodes.among(batch.spans))))
@@ -61,7 +74,8 @@ class Processor:
         whole = {turn.episode.id for turn in turns if ERASED not in turn.episode.text}
         earlier = {each.id for each in known if each.source in whole and each.origin == origin and each.kind != "blank"}
         others = [each for each in known if each.id not in earlier]
-        new = _unless_erased(owner, self._statements(owner, turns, others, origin), turns)
+        claims = self._ask(model, turns, others) if model else [extract.by_rules(t, self._attributes) for t in turns]
+        new = _unless_erased(owner, _statements(owner, turns, claims, origin), turns)
         if origin == "rules":
             new += _revocations(owner, turns, others, new)
         with owner.store.write() as connection:
@@ -73,53 +87,49 @@ class Processor:
             if origin == "rules" and self._model and turns:
                 self._queue.add(connection, owner, Stage.MODEL, batch.spans)
 
-    def _statements(self, owner: Owner, turns: list[Turn], known: list[Statement], origin: Origin) -> list[Statement]:
-        if origin == "rules":
-            claims = [extract.by_rules(turn, self._attributes) for turn in turns]
-        else:
-            claims = self._ask_model(turns, known)
-        return [
-            statements.heard(owner, claim, turn.episode, origin, order / (2 * extract.MAX_CLAIMS))
-            for turn, found in zip(turns, claims, strict=True)
-            for order, claim in enumerate(found, 1)
-        ]
-
-    def _ask_model(self, turns: list[Turn], known: list[Statement]) -> list[list[Claim]]:
+    def _ask(self, model: ChatModel, turns: list[Turn], known: list[Statement]) -> list[list[Claim]]:
         """The model adds to what the rules found in a turn, and never contradicts it."""
-        if self._model is None:
-            raise UpstreamError("The job needs a model, and this worker's settings name none.")
         single = {each.attribute: each.single for each in known if each.kind in ("fact", "instruction")}
         single |= {attribute.name: attribute.single for attribute in self._attributes}
         taken = {(each.source, each.quote if each.kind == "instruction" else each.attribute) for each in known}
-        return [
-            [claim for claim in found if taken.isdisjoint([(id, claim.attribute), (id, claim.text)])]
-            for id, found in zip(
-                (turn.episode.id for turn in turns), extract.by_model(self._model, turns, single), strict=True
-            )
-        ]
 
-    def _embed(self, batch: Batch) -> None:
+        def is_new(claim: Claim, turn: Turn) -> bool:
+            return taken.isdisjoint([(turn.episode.id, claim.attribute), (turn.episode.id, claim.text)])
+
+        found = zip(turns, extract.by_model(model, turns, single), strict=True)
+        return [[claim for claim in claims if is_new(claim, turn)] for turn, claims in found]
+
+    def _embed(self, batch: Batch, identity: str) -> None:
         from cerne.search.vectors import pack
 
-        owner, identity = batch.owner, self._embeddings.identity
-        if identity is None:
-            raise UpstreamError("The job needs an embedder, and this worker's settings turn it off.")
+        owner = batch.owner
         with owner.store.read() as connection:
             generation = owner.generation(connection)
             turns = _unembedded(connection, owner, tables.episodes, identity, episodes.among(batch.spans))
             facts = _unembedded(connection, owner, tables.statements, identity, tables.statements.c.text != "")
         vectors = [pack(vector) for vector in self._embeddings.documents([row.text for row in (*turns, *facts)])]
+        # Every job tries the user's unembedded statements, so one that failed before is not this job's failure.
+        counts = [True] * len(turns) + [row.embedder != identity for row in facts]
+        failed = sum(vector is None for vector in compress(vectors, counts))
         with owner.store.write() as connection:
             version = owner.advance(connection, generation=generation)
             _set_vectors(connection, owner, tables.episodes, turns, vectors, embedder=identity, version=version)
             if facts:
                 _set_vectors(connection, owner, tables.statements, facts, vectors[len(turns) :], embedder=identity)
                 owner.statements_changed(connection)
-            if all(vectors):
+            if not failed:
                 self._queue.finish(connection, batch)
-                return
-        failed = f"The embedder gave no vector for {vectors.count(None)} of {len(vectors)} texts."
-        raise UpstreamError(f"{failed} {self._embeddings.notice or ''}".strip())
+        if failed:
+            cause = self._embeddings.notice or "It refused them."
+            raise UpstreamError(f"The embedder gave no vector for {failed} of {len(vectors)} texts. {cause}")
+
+
+def _statements(owner: Owner, turns: list[Turn], claims: list[list[Claim]], origin: Origin) -> list[Statement]:
+    return [
+        statements.heard(owner, claim, turn.episode, origin, order / (extract.MAX_CLAIMS + 1))
+        for turn, found in zip(turns, claims, strict=True)
+        for order, claim in enumerate(found, 1)
+    ]
 
 
 def _turns(connection: sa.Connection, owner: Owner, said: Sequence[Episode]) -> Iterator[Turn]:
@@ -178,7 +188,7 @@ def _unembedded(
 ) -> Sequence[Any]:
     lacking = table.c.vector.is_(None) | (table.c.embedder != identity)
     text = table.c.text + " " + table.c.quote if "quote" in table.c else table.c.text
-    query = sa.select(table.c.id, text.label("text")).where(table.c.owner == owner.id, which, lacking)
+    query = sa.select(table.c.id, table.c.embedder, text.label("text")).where(table.c.owner == owner.id, which, lacking)
     return connection.execute(query).all()
 
 

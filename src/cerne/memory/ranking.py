@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from cerne.memory.episodes import Episode
 from cerne.memory.periods import Period, periods_in
 from cerne.memory.reading import ASSISTANT, USER, Reading
-from cerne.memory.relevance import calling_for, lifted, relevance_of
+from cerne.memory.relevance import calling_for, lifted, matched, relevance_of
 from cerne.search.analyser import is_code
 from cerne.search.index import Index, Match, Scores, best
 from cerne.search.vectors import Vector, unpack
@@ -30,10 +30,10 @@ if TYPE_CHECKING:
 
 # A score is in standard deviations of this user's turns. So are the weights that are added to it.
 SEMANTIC = 0.5
-FROM_QUESTION, FROM_NEIGHBOUR, FROM_SECOND, FROM_SITTING = 0.3, 0.2, 0.15, 0.4
-SPEAKER, PERIOD, EVENT = 3.5, 4.0, 0.6
+FROM_QUESTION, FROM_NEIGHBOUR, FROM_SECOND, FROM_SITTING = 0.35, 0.2, 0.2, 0.35
+SPEAKER, PERIOD, EVENT = 3.5, 4.0, 0.8
 # These close a share of the gap between a turn's relevance and 1.
-ASKED, DATED, CALLED_FOR, SAME_CODE = 0.18, 0.2, 0.3, 0.7
+NAMED, ASKED, DATED, CALLED_FOR, SAME_CODE = 0.28, 0.18, 0.2, 0.4, 0.7
 NEIGHBOUR_RELEVANCE = 0.8
 STANDS_OUT, AS_RELEVANT = 1.0, 0.79
 """A turn is a candidate if its score is this high, or its relevance is this share of the best."""
@@ -82,7 +82,9 @@ class Ranker:
 
     def rank(self, reading: Reading, vector: Vector | None, hidden: Collection[int] = ()) -> Ranked:
         """`hidden` turns are neither returned nor allowed to lift others."""
-        about_facts = relevance_of(self._fact_index.match(reading.words, vector), len(reading.terms), len(self._index))
+        about_facts = relevance_of(
+            matched(self._fact_index, reading.words, vector), len(reading.terms), len(self._index)
+        )
         called_for = np.array([not reading.terms.isdisjoint(each) for each in self._calling_for], np.bool_)
         about_facts = lifted(about_facts, called_for, CALLED_FOR)
         facts = [(position, float(about_facts[position])) for position in best(about_facts, CANDIDATES)]
@@ -95,7 +97,7 @@ class Ranker:
     def _rank_turns(
         self, reading: Reading, vector: Vector | None, shown: NDArray[np.bool_], facts: list[tuple[int, float]]
     ) -> Ranked:
-        match = self._index.match(reading.words, vector)
+        match = matched(self._index, reading.words, vector)
         dated = self._within(reading.periods)
         spoke = np.isin(self._speaker, [self.speakers[name] for name in reading.speakers])
         own = self._relevance(match, reading, dated, spoke) * shown
@@ -114,7 +116,8 @@ class Ranker:
             relevance = lifted(relevance, dated, 1.0 if reading.asks_only_when else DATED)
         if codes := " ".join(filter(is_code, reading.terms)):
             relevance = lifted(relevance, self._index.match(codes).coverage > 0, SAME_CODE)
-        return lifted(relevance, spoke & (relevance > 0), ASKED) if reading.asks_memory else relevance
+        share = NAMED if reading.is_named else ASKED if reading.looks_back else 0
+        return lifted(relevance, spoke & (relevance > 0), share)
 
     def _append(self, position: int, episode: Episode) -> None:
         """A sitting is one day of one session: a WhatsApp thread is a single session for years."""

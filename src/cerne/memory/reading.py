@@ -36,8 +36,8 @@ class Reading:
     is_named: bool
     """Whether it names its speakers."""
     is_past: bool
-    asks_memory: bool
-    """Whether its very form asks about the past of someone here: "when did I…", "você disse…"."""
+    looks_back: bool
+    """Whether its very form asks about the past: "when did I…", "você disse…"."""
 
     @property
     def asks_only_when(self) -> bool:
@@ -63,5 +63,5 @@ def read(query: str, today: date, speakers: Iterable[str]) -> Reading:
         speakers=named or ([ASSISTANT] if to_assistant else people),
         is_named=bool(named),
         is_past=any(period.first < today for period in periods),
-        asks_memory=bool(named) or to_assistant or looks_back,
+        looks_back=to_assistant or looks_back,
     )

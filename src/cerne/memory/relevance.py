@@ -10,7 +10,8 @@ import math
 import numpy as np
 
 from cerne.search.analyser import terms
-from cerne.search.index import Match, Scores
+from cerne.search.index import Index, Match, Scores
+from cerne.search.vectors import Vector
 
 COSINE_SHARE = 0.6
 USUAL_TERMS, USUAL_ITEMS = 4, 500
@@ -26,6 +27,11 @@ _CALLS_FOR = {
     "phone": "telefone celular phone",
     "email": "email e-mail",
 }
+
+
+def matched(index: Index, words: str, vector: Vector | None) -> Match:
+    """Among a handful of items, a word that half of them have is a topic, and not yet a stop word."""
+    return index.match(words, vector, unseen=max(FEWEST_ITEMS - len(index), 0))
 
 
 def relevance_of(match: Match, query_terms: int, items: int) -> Scores:

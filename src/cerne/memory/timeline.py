@@ -48,6 +48,7 @@ class Version:
     """A fact, with the statements that support it."""
 
     statements: list[Statement]
+    """The first is the one that opened it."""
     speaker: str
     authority: Authority
     status: Literal["current", "replaced", "withdrawn", "overruled"] = "current"
@@ -60,7 +61,7 @@ class Version:
         return min(self.statements, key=lambda statement: statement.stored_at).id
 
     def fact(self) -> Fact:
-        first, last = self.statements[0], self.statements[-1]
+        first = self.statements[0]
         return Fact(
             id=self.id,
             kind="instruction" if any(each.kind == "instruction" for each in self.statements) else "fact",
@@ -74,7 +75,7 @@ class Version:
             sources=tuple(dict.fromkeys(each.source for each in self.statements if each.source)),
             valid_from=from_seconds(first.at),
             learned_at=from_seconds(min(each.stored_at for each in self.statements)),
-            confirmed_at=from_seconds(last.at),
+            confirmed_at=from_seconds(max(each.at for each in self.statements)),
             valid_until=from_seconds(self.ended_by.at) if self.ended_by else None,
             status=self.status,
             replaced_by=self.successor.id if self.successor else None,
@@ -113,7 +114,7 @@ class _Slot:
             return [statement]
         if self.hints.setdefault(value, statement).source == statement.source:
             return []
-        return [self.hints.pop(value), statement]
+        return [statement, self.hints.pop(value)]
 
     def _open(self, value: str, version: Version, statement: Statement) -> None:
         rivals = list(self.current) if statement.single else []

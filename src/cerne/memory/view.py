@@ -1,6 +1,7 @@
 """One user's memory in this process. Each use checks one row of the store, and loads only what has changed."""
 
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 CACHE_BYTES = 256_000_000
 _ITEM_BYTES = 3000  # a vector, and the objects around it
+_QUEUED_SECONDS = 3600  # a turn with no vector after this long was stored while embeddings were off
 _STATE = sa.select(tables.owners.c.generation, tables.owners.c.version, tables.owners.c.statements_version).where(
     tables.owners.c.id == sa.bindparam("owner")
 )
@@ -88,7 +90,7 @@ class View:
     def notices(self) -> list[str]:
         causes = (
             (self._failed, "the embedder failed on them; `cerne memory stats` shows the retries"),
-            (self._foreign, "another embedder indexed them; `cerne memory rebuild` indexes them again"),
+            (self._foreign, "this embedder has not indexed them; `cerne memory rebuild` will"),
         )
         return [f"{len(turns)} remembered turns are found by words alone: {why}." for turns, why in causes if turns]
 
@@ -123,7 +125,7 @@ class View:
         position = self.numbered[episode.number]
         self._failed.discard(position)
         self._foreign.discard(position)
-        if embedder is None or self._embedder is None:
+        if self._embedder is None or (embedder is None and episode.stored_at > time.time() - _QUEUED_SECONDS):
             return
         if embedder != self._embedder:
             self._foreign.add(position)

@@ -1,0 +1,132 @@
+import json
+import threading
+import zlib
+from datetime import UTC, datetime
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+import sqlalchemy as sa
+
+from cerne.config import Settings
+from cerne.memory import MemoryService
+from cerne.search.analyser import terms
+from cerne.search.embeddings import Embeddings
+from cerne.store import Store
+from cerne.store.tables import metadata
+
+MARCH, APRIL, JUNE = (datetime(2026, month, 10, 15, tzinfo=UTC) for month in (3, 4, 6))
+
+
+def user(text, **more):
+    return {"role": "user", "content": text, **more}
+
+
+def assistant(text):
+    return {"role": "assistant", "content": text}
+
+
+def tell(memory, *said, at=MARCH, who="maria", session="s"):
+    memory.add([user(each) if isinstance(each, str) else each for each in said], user=who, session=session, at=at)
+    assert memory.flush(timeout=20)
+
+
+def values(memory, who="maria", **options):
+    return [fact.value for fact in memory.facts(user=who, **options)]
+
+
+def everything_in(store):
+    """Every row of every table and, on SQLite, the files' bytes."""
+    with store.read() as connection:
+        held = repr([connection.execute(sa.select(table)).all() for table in metadata.sorted_tables]).encode()
+    if path := getattr(store.backend, "path", None):
+        held += b"".join(file.read_bytes() for file in path.parent.glob(f"{path.name}*"))
+    return held.lower()
+
+
+@pytest.fixture
+def open_memory():
+    """Opens a tenant's memory as a separate process would, with a cache and an embedder of its own."""
+    opened = []
+
+    def open_(store, tenant="default", *, log=None, search=None, model=None, **memory):
+        values = {"search": search or {"embedder": "none"}, "memory": {"worker": False, **memory}, "model": model}
+        settings = Settings.model_validate(values)
+        opened.append(MemoryService(store, Embeddings(settings.search), settings, log=log))
+        return opened[-1].for_tenant(tenant)
+
+    yield open_
+    for service in opened:
+        service.close()
+        service.embeddings.close()
+
+
+@pytest.fixture
+def sqlite(tmp_path):
+    store = Store(tmp_path / "only.db")
+    yield store
+    store.close()
+
+
+@pytest.fixture
+def memory(store, open_memory):
+    """On both databases."""
+    return open_memory(store)
+
+
+@pytest.fixture
+def light(sqlite, open_memory):
+    """On SQLite alone, for what is decided in Python."""
+    return open_memory(sqlite)
+
+
+class Upstream(ThreadingHTTPServer):
+    """A chat model that says what `answer` returns, and an embedder that hashes words."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.answer = lambda turns: {"claims": []}
+        self.refused = "\0"
+        self.embedded = []
+        url = f"http://127.0.0.1:{self.server_port}/v1"
+        self.model = {"name": "small", "url": url, "timeout": 20}
+        self.search = {"embedder": "openai", "url": url, "model": "hashing"}
+
+    def reply(self, path, body):
+        if path.endswith("/embeddings"):
+            if any(self.refused in text for text in body["input"]):
+                return 400, {}
+            self.embedded += body["input"]
+            return 200, {"data": [{"embedding": _hashed(text, body["model"])} for text in body["input"]]}
+        answer = self.answer(json.loads(body["messages"][-1]["content"])["turns"])
+        if isinstance(answer, int):
+            return answer, {}
+        return 200, {"choices": [{"message": {"content": answer if isinstance(answer, str) else json.dumps(answer)}}]}
+
+    def handle_error(self, request, client_address):
+        """A test may kill its client in the middle of a request."""
+
+
+def _hashed(text, model):
+    vector = [0.001] * 64
+    for term in terms(text):
+        vector[zlib.crc32(f"{model}{term}".encode()) % 64] += 1
+    return vector
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        status, reply = self.server.reply(self.path, json.loads(self.rfile.read(int(self.headers["content-length"]))))
+        self.send_response(status)
+        self.end_headers()
+        self.wfile.write(json.dumps(reply).encode())
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def upstream():
+    with Upstream() as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
