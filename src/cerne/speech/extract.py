@@ -16,6 +16,7 @@ from cerne.speech.talk import language_of
 
 _LONGEST_QUESTION = 400
 _LONGEST_ANSWER = 300
+_A_GREETING = 20
 _REQUEST = re.compile(r"(?i)\?|informe|\bme (?:diga|pass|envi|mand)|digite|confirm|preciso d|provide|tell me|enter |share|need your")
 
 
@@ -45,8 +46,9 @@ def claims_in(text: str, *, asked: str = "", attributes: Sequence[Attribute] = (
 def own_sentences(text: str, asked: str = "") -> Iterator[Sentence]:
     usual = language_of(text) or language_of(asked) or "pt"
     for typed in typed_sentences(text):
-        language = usual if len(typed.text) == len(text) else language_of(typed.text) or usual
-        yield Sentence(mask_secrets(typed.text, asked=asked), language, typed.heading)
+        is_alone = len(text) - len(typed.text) < _A_GREETING
+        language = usual if is_alone else language_of(typed.text) or usual
+        yield Sentence(mask_secrets(typed.text, asked=asked), language, typed.heading, is_alone=is_alone)
 
 
 def _question_in(asked: str) -> Sentence | None:

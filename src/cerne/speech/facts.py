@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from cerne.speech import mood, values
-from cerne.speech.attributes import Trait
+from cerne.speech.traits import Trait
 from cerne.speech.claim import Claim
 from cerne.speech.frames import Frame, Frames
 from cerne.speech.letters import any_of, words
@@ -15,16 +15,14 @@ from cerne.speech.talk import asks_for_work
 from cerne.speech.values import Reader
 
 _PREPOSITION = "(?: (?:em|n[oa]|para|in|at|to|a|ao))?"
-_CORRECTION = Phrase(
-    rf"(?:[,.-] )*(?:quer dizer|digo|ou melhor|alias|ops|na verdade|i mean|sorry|oops|no wait|make that)(?: ,)?(?: eh| it is| i mean)?{_PREPOSITION}"
-)
-_RESUMPTION = Phrase(
-    any_of(rf"""
-        (?:^|(?<=[\,;:-] )|(?:mas|but|and) )(?:(?:agora|now|hoje|na verdade|actually)(?: \,)? )?(?:eh|it is|it should be|use|usa)(?: now| actually)?{_PREPOSITION},
-        agora e{_PREPOSITION}, (?<=\, )e(?: sim)?{_PREPOSITION}, (?:e|mas) sim{_PREPOSITION}, (?:o|a) (?:novo|nova|certo|correto|atual) eh?,
-        the (?:new|right|correct) one is, (?:mudou|mudei|troquei) para, :
-    """)
-)
+_I_MEAN = "(?:quer dizer|digo|ou melhor|alias|ops|na verdade|i mean|sorry|oops|no wait|make that)"
+_CORRECTION = Phrase(f"(?:[,.-] )*{_I_MEAN}(?: ,)?(?: eh| it is| i mean)?{_PREPOSITION}")
+_NOW = "(?:(?:agora|now|hoje|na verdade|actually)(?: ,)? )?"
+_RESUMPTION = Phrase(f"""
+    (?:^|(?<=[,;:-] )|(?:mas|but|and) ){_NOW}(?:eh|it is|it should be|use|usa|uso)(?: now| actually)?{_PREPOSITION}
+    (?:agora e|(?<=, )e(?: sim)?|(?:e|mas) sim|(?<=, )mas){_PREPOSITION}|(?:mudou|mudei|troquei) para|:
+    (?:o|a) (?:novo|nova|certo|correto|atual) eh?|the (?:new|right|correct) one is
+""")
 _NEXT_ITEM = Phrase(",(?: e| and)?|e|and|nem|or")
 _ITEM_LEAD = Phrase("tambem|also|a|ao|aos|de|to|o")
 _NOT_NOW = Phrase(
@@ -38,12 +36,19 @@ _OF_ANOTHER = Phrase(r"dele|dela|d[oa] (?:meu|minha)|for my \S+|is (?:his|her|no
 _ABOUT_OTHERS = re.compile(r"\b(?:d[oa]s? \w+|del[ae]|his|her|their|\w+'s|for|of|customer|recipient|passenger|example)\b")
 _ANSWER_LEAD = Phrase(
     any_of("""
-        sim, claro, ok, ah, oi, ola, opa, bom dia, boa (?:tarde|noite), entao, eh?, sou, aqui, com, em, n[oa], de, dia, tenho,
+        sim, nao(?= \\,), no(?= \\,), claro, ok, ah, oi, ola, opa, bom dia, boa (?:tarde|noite), entao, eh?, sou, aqui, com, em, n[oa], de, dia, tenho,
         segue, pode ser, quero, prefiro, pelo, por, so, a(?= \\S), yes, yeah, sure, of course, oh, hi, hello, it is, that is,
         i am, this is, in, at, from, by, to, just, only, that would be, here you go, [\\,.!:-]
     """)
 )
 _AFTER_AN_ANSWER = PAUSES | words("e and mesmo por please anos years plan obrigado obrigada thanks")
+_STRICTER: dict[Reader, Reader] = {
+    values.name: values.likely_name,
+    values.place: values.likely_place,
+    values.words_of: values.job,
+}
+_EVASION = Phrase("nenhuma?|none|nope|depende|depends|esqueci|forgot|pera|perai|espera|calma|wait|hold|skip|pular")
+_MOVE = Phrase("mudei|mudamos|mudar|moved|relocated")
 _OPPOSITES = {"like": ("dislike", ("não gosta de", "dislikes"))}
 _CHANGED_MIND = words("mais anymore longer")
 
@@ -87,8 +92,9 @@ class FactReader:
                     self._awaited = None if resumed else frame.trait
                     yield from resumed
                 continue
-            captured = sentence.written(origin[skeleton.position(match.start(1))], origin[skeleton.position(match.end(1))] + 1) if match.lastindex else ""
-            yield from self._statement(sentence, frame, lead, captured.lower().removesuffix("'s").removesuffix("’s"))
+            named = [origin[skeleton.position(offset)] for offset in match.span(1)] if match.lastindex else [0, -1]
+            captured = re.sub("['’]s$", "", sentence.written(named[0], named[1] + 1).lower())
+            yield from self._statement(sentence, frame, lead, captured)
 
     def _statement(self, sentence: Sentence, frame: Frame, lead: Span, captured: str) -> Iterator[Found]:
         trait, at = frame.trait, lead.end
@@ -98,9 +104,9 @@ class FactReader:
         if not spans or not _is_meant(sentence, frame, lead.start) or sentence.after(_OF_ANOTHER, spans[-1].end):
             return
         negated = _is_negated(sentence, Span(lead.start, at))
-        if (frame.ends and negated) or (trait.denied and not negated):
+        if negated if frame.ends else (not negated and (trait.negative or not frame.read)):
             return
-        retracts = frame.ends or negated != trait.denied
+        retracts = frame.ends or negated != trait.negative
         for span in spans:
             yield from _claims(sentence, trait, span, lead.start, retracts=retracts, captured=captured)
         if negated and retracts and trait.single:
@@ -145,21 +151,25 @@ def _values(sentence: Sentence, trait: Trait, read: Reader, at: int) -> list[Spa
         return []
     if (corrected := sentence.after(_CORRECTION, span.end)) and (better := _strictly(sentence, read, corrected)):
         return [better]
-    spans = [span]
-    while not trait.single and "{}" not in trait.labels and (following := sentence.after(_NEXT_ITEM, spans[-1].end)):
-        item = (values.code if read is values.code else values.thing if read is trait.read else read)(sentence, sentence.skip(_ITEM_LEAD, following))
-        if not item or item.end - item.start > 3 or (read is not values.code and not read(sentence, item.start)):
+    return [span] if trait.single or "{}" in trait.labels else _list_from(sentence, span, read)
+
+
+def _list_from(sentence: Sentence, first: Span, read: Reader) -> list[Span]:
+    items = [first]
+    while following := sentence.after(_NEXT_ITEM, items[-1].end):
+        item = read(sentence, sentence.skip(_ITEM_LEAD, following))
+        if not item or item.end - item.start > 3 or item != values.thing(sentence, item.start):
             break
-        spans.append(item)
-    while len(spans) > 1 and sentence.word(spans[-2].end) == "," and spans[-1].start == spans[-2].end + 1 and spans[-1].end - spans[-1].start > 1:
-        spans.pop()  # a list ends with "and", so this is the next clause
-    return spans
+        items.append(item)
+    # Several words after the last comma are the next clause, since a list would have ended with "and".
+    while len(items) > 1 and sentence.word(items[-1].start - 1) == "," and items[-1].end - items[-1].start > 1:
+        items.pop()
+    return items
 
 
 def _strictly(sentence: Sentence, read: Reader, at: int) -> Span | None:
     """Far from the words that introduce it, a value must be known by its own looks and end its clause."""
-    stricter = {values.name: values.likely_name, values.place: values.likely_place, values.words_of: values.job}
-    span = stricter.get(read, read)(sentence, at)
+    span = _STRICTER.get(read, read)(sentence, at)
     return span if span and sentence.word(span.end) in _AFTER_AN_ANSWER | ADVERBS else None
 
 
@@ -196,9 +206,6 @@ def _bare_values(sentence: Sentence, trait: Trait, at: int) -> list[Span]:
     return [] if is_a_remark or is_a_phrase else spans
 
 
-_EVASION = Phrase(r"nenhuma?|none|nope|depende|depends|esqueci|forgot|pera|perai|espera|calma|wait|hold|skip|pular|\S+(?:ar|er|ir)(?= (?:pedido|conta|plano))")
-
-
 def _claims(sentence: Sentence, trait: Trait, span: Span, at: int, *, retracts: bool = False, captured: str = "") -> Iterator[Found]:
     value = " ".join(sentence.written(*span).split()).strip("\"'“”‘’`")
     if MASK in value:
@@ -216,6 +223,3 @@ def _claims(sentence: Sentence, trait: Trait, span: Span, at: int, *, retracts: 
     if trait.name in _OPPOSITES and _CHANGED_MIND.isdisjoint(sentence.words):
         opposite, labels = _OPPOSITES[trait.name]
         yield Found(at, Claim("fact", opposite, value, f"{labels[english]}: {value}", sentence.text, False))
-
-
-_MOVE = Phrase("mudei|mudamos|mudar|moved|relocated")

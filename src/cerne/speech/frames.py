@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from cerne.errors import ConfigError
 from cerne.speech import values
-from cerne.speech.attributes import TRAITS, Trait
+from cerne.speech.traits import TRAITS, Trait
 from cerne.speech.claim import Attribute
 from cerne.speech.letters import any_of
 from cerne.speech.lexicon import FUNCTION_WORDS
@@ -18,29 +18,40 @@ from cerne.speech.values import Reader
 _MY = "(?:meu|minha|meus|minhas|nosso|nossa|my|our)"
 _NEW = "(?:novo|nova|atual|certo|certa|correto|correta|new|current|correct|right|updated|real|actual)"
 _KIND = any_of(f"""
-    {_NEW}, pessoal, principal, de contato, para contato, de cadastro, preferid[oa], personal, main, primary, preferred, best
+    {_NEW}, pessoal, principal, comercial, d[eo] trabalho, (?:de|para) contato, de cadastro, preferid[oa], completo,
+    personal, main, primary, preferred, best, work
 """)
 _IS = any_of("eh?, sao, is, are, should be, :, =, (?:mudou|passou) para, passou a ser, (?:has )?changed to")
 _CHANGED = any_of("troquei, mudei, alterei, atualizei, changed, updated, switched")
 _CHANGE = any_of("(?:atualiz|alter|mud|troc|corrig)(?:a|e|ar|ir), troque, corrija, update, change, set, correct")
-_TAKE_DOWN = any_of("anot[ae](?: ai)?, segue, salv[ae], cadastr[ae], use, usa, here is, save, note, esse eh? o")
+_TAKE_DOWN = any_of("anot[ae](?: ai)?, segue, salv[ae], cadastr[ae], use, usa, here is, save, note, es[st]e eh? o")
 
 # "NOUN" stands for the attribute's nouns, with any word that qualifies them.
-_STATED = any_of(rf"""
-    {_MY} NOUN(?: \,)? {_IS}(?: (?:esse|este|essa|esta|o seguinte|this) :| :| no dia| dia| em| on)?,
-    (?:{_CHANGED}|{_CHANGE}) (?:de |[oa] )?(?:{_MY} )?NOUN (?:(?:de|d[oa]|from) (?:\S+ ){{1,4}})?(?:para|to),
-    {_TAKE_DOWN} (?:[oa] )?{_MY} NOUN(?: [:\,-])?, (?:^|(?<=[.\,;] ))NOUN :
-""")
-_STATED_AS_NEW = rf"(?:^|(?:o|a|the) )(?:{_NEW} NOUN|NOUN {_NEW}) {_IS}"
+_STATED = rf"""
+    {_MY} NOUN(?: ,)? {_IS}(?: (?:esse|este|essa|esta|o seguinte|this) :| :| no dia| dia| em| on)?
+    (?:{_CHANGED}|{_CHANGE}) (?:de |[oa] )?(?:{_MY} )?NOUN (?:(?:de|d[oa]|from) (?:\S+ ){{1,4}})?(?:para|to)
+    {_TAKE_DOWN} (?:[oa] )?(?:{_MY} NOUN|NOUN {_NEW}|{_NEW} NOUN)(?: [:,-])?
+    (?:^|(?<=[.,;] ))NOUN :
+    (?:^|(?<=, )|(?:o|a|the) )(?:{_NEW} NOUN|NOUN {_NEW}) {_IS}
+"""
 _IN_PASSING = rf"{_MY} NOUN(?: [,(-])?"
-_TO_BE_REPLACED = any_of(rf"""
-    {_CHANGED} (?:de |[oa] )?(?:{_MY} )?NOUN, (?:{_CHANGE}|errei|misspelled|mistyped) (?:[oa] )?{_MY} NOUN,
-    {_MY} NOUN (?:mudou|era|antigo|(?:has )?changed|was|used to be|(?:esta|estava|is) (?:errad[oa]|wrong)),
-    my old NOUN, (?:got|have|tenho|estou com|estou de) (?:a |uma? )?(?:{_NEW} NOUN|NOUN {_NEW}), (?:wrong NOUN|NOUN errad[oa])
-""")
-_FORGOTTEN = rf"(?:esquec[ae]|apag(?:a|ue)|remov[ae]|exclu[ai]|forget|delete|remove) (?:[oa] )?{_MY} NOUN(?= (?:[,.!] |$|from |d[oa]s? ))"
-_ASKED = r"(?:seu|sua|your|teu|tua) (?:\S+ )?NOUN(?! d[oa] )|(?:qual|informe|informar|confirme|and|e)(?: eh?)?(?: [oa]| the)? NOUN(?= (?:[?,.:] |$|e |and |para |por ))"
-_ASKED_NUMBER = r"(?:numero|codigo) d[oae] (?:seu |sua )?NOUN|NOUN (?:number|id|code)|(?:qual|which)(?: eh?)?(?: o)? NOUN"
+_TO_BE_REPLACED = rf"""
+    {_CHANGED} (?:de |[oa] )?(?:{_MY} )?NOUN|(?:{_CHANGE}|errei|misspelled|mistyped) (?:[oa] )?(?:{_MY} )?NOUN
+    {_MY} NOUN (?:mudou|era|antigo|(?:has )?changed|was|used to be|(?:esta|estava|is) (?:errad[oa]|wrong))
+    (?:got|have|tenho|estou com|estou de) (?:a |uma? )?(?:{_NEW} NOUN|NOUN {_NEW})
+    (?:my old|wrong) NOUN|NOUN (?:errad[oa]|antig[oa])
+"""
+_FORGOTTEN = rf"""
+    (?:esquec[ae]|apag(?:a|ue)|remov[ae]|exclu[ai]|forget|delete|remove) (?:[oa] )?{_MY} NOUN(?= (?:[,.!] |$|from |do ))
+"""
+_ASKED = r"""
+    (?:seu|sua|your|teu|tua|melhor|best) (?:\S+ )?NOUN(?! d[oa] )
+    (?:qual|informe|informar|confirme|and|e)(?: eh?)?(?: [oa]| the)? NOUN(?= (?:[?,.:] |$|e |and |para |por ))
+"""
+_ASKED_NUMBER = r"""
+    (?:numero|codigo) d[oae] (?:seu |sua )?NOUN|NOUN (?:number|id|code)|(?:qual|which)(?: eh?)?(?: o)? NOUN
+"""
+_BEFORE_A_VALUE = ("o", "a", "the", "an", "um", "uma", "#", "numero", "number", "plano")
 _KNOWN_BY_SHAPE = (values.email, values.phone, values.postal_code, values.document, values.code)
 
 
@@ -84,14 +95,14 @@ def frames_for(attributes: tuple[Attribute, ...]) -> Frames:
 
 def _frames_of(trait: Trait) -> Iterator[tuple[str, Frame]]:
     noun = f"(?:{_KIND} )?{any_of(trait.nouns)}(?: {_KIND})?"
-    for pattern, read in trait.said.items():
-        yield pattern, Frame(trait, read or trait.read)
-    for pattern, read in trait.ended.items():
-        yield pattern, Frame(trait, read, ends=True)
+    yield trait.said, Frame(trait, trait.read)
+    yield trait.denied, Frame(trait, None)
+    yield from ((pattern, Frame(trait, read)) for read, pattern in trait.said_if.items())
+    yield from ((pattern, Frame(trait, read, ends=True)) for read, pattern in trait.ended.items())
     if trait.presupposed:
         yield noun, Frame(trait, trait.read, presupposes=True)
     elif trait.nouns:
-        yield f"{_STATED}|{_STATED_AS_NEW}".replace("NOUN", noun), Frame(trait, trait.read)
+        yield _STATED.replace("NOUN", noun), Frame(trait, trait.read)
         yield _TO_BE_REPLACED.replace("NOUN", noun), Frame(trait, trait.read, awaits=True)
         yield _FORGOTTEN.replace("NOUN", noun), Frame(trait, None, ends=True)
         if trait.read in _KNOWN_BY_SHAPE:
@@ -100,7 +111,7 @@ def _frames_of(trait: Trait) -> Iterator[tuple[str, Frame]]:
 
 def _questions_about(trait: Trait) -> str:
     by_noun = (_ASKED_NUMBER if trait.presupposed else _ASKED).replace("NOUN", any_of(trait.nouns))
-    return "|".join(filter(None, (trait.nouns and by_noun, trait.asked and any_of(trait.asked))))
+    return (by_noun if trait.nouns else "") + trait.asked
 
 
 def _declared(attribute: Attribute, built_in: Trait | None) -> Trait:
@@ -108,20 +119,21 @@ def _declared(attribute: Attribute, built_in: Trait | None) -> Trait:
     cues = [_skeleton_of(cue) for cue in attribute.cues or (label, attribute.name.replace("_", " "))]
     leads = [cue for cue in cues if len(cue) > 1 and (cue[-1] in FUNCTION_WORDS or cue[0] == "i")]
     nouns = ", ".join(" ".join(map(re.escape, cue)) for cue in cues if cue and cue not in leads)
-    said: dict[str, Reader | None] = {" ".join(map(re.escape, cue)): None for cue in leads}
-    read = _matching(attribute) if attribute.pattern else built_in.read if built_in else values.words_of
+    said = [" ".join(map(re.escape, cue)) for cue in leads]
     if nouns and attribute.pattern:
-        said[rf"(?<!his )(?<!her )(?<!seu )(?<!sua )(?<!your ){any_of(nouns)}(?: {_IS})?"] = None
+        said.append(rf"(?<!his )(?<!her )(?<!seu )(?<!sua )(?<!your ){any_of(nouns)}(?: {_IS})?")
     elif nouns:
-        said[rf"^(?:[oa]|the) {any_of(nouns)} {_IS}"] = None
-    trait = built_in or Trait(attribute.name, (label, label), read)
+        said.append(rf"^(?:[oa]|the) {any_of(nouns)} {_IS}")
+    trait = built_in or Trait(attribute.name, (label, label), values.words_of)
+    if attribute.pattern:  # the pattern tells a value from anything else, so it replaces every reader
+        said += trait.said_if.values()
+        trait = replace(trait, read=_matching(attribute), said_if={})
     return replace(
         trait,
         labels=(label, label) if attribute.label else trait.labels,
-        read=read,
         single=attribute.single,
         nouns=", ".join(filter(None, (nouns, trait.nouns))),
-        said={**({} if attribute.pattern else trait.said), **said} | dict.fromkeys(trait.said if attribute.pattern else ()),
+        said="\n".join([*said, trait.said]),
     )
 
 
@@ -138,7 +150,7 @@ def _matching(attribute: Attribute) -> Reader:
         raise ConfigError(f"The pattern of the attribute '{attribute.name}' is not valid: {error}.") from None
 
     def read(sentence: Sentence, at: int) -> Span | None:
-        for start in range(at, min(at + 1 + (sentence.word(at) in _SKIPPED), len(sentence))):
+        for start in range(at, min(at + 1 + (sentence.word(at) in _BEFORE_A_VALUE), len(sentence))):
             if (match := shape.match(sentence.text, sentence.places[start][0])) and match[0]:
                 low, high = match.span(1 if shape.groups and match[1] else 0)
                 inside = [place for place, (begins, ends) in enumerate(sentence.places) if begins < high and ends > low]
@@ -147,6 +159,3 @@ def _matching(attribute: Attribute) -> Reader:
         return None
 
     return read
-
-
-_SKIPPED = ("o", "a", "the", "an", "um", "uma", "#", "numero", "number", "plano")

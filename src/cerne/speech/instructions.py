@@ -7,9 +7,9 @@ from typing import NamedTuple
 from cerne.speech import mood
 from cerne.speech.claim import Claim
 from cerne.speech.letters import any_of, words
-from cerne.speech.rules import CHANNEL, DO_EN, DO_PT, FROM_NOW_ON, HERE, LANGUAGE, LENGTH, NOT_A_RULE, REPLIES, Rule, rules
+from cerne.speech.rules import CHANNEL, FROM_NOW_ON, HERE, LANGUAGE, LENGTH, NOT_A_RULE, REPLIES, Rule, rules
 from cerne.speech.sentence import PAUSES, Sentence, Span, Phrase
-from cerne.speech.verbs import INFINITIVE_PT
+from cerne.speech.verbs import DO_EN, DO_PT, INFINITIVE_PT
 
 FILLER = Phrase(
     any_of(r"""
@@ -40,9 +40,13 @@ _HABIT = Phrase(
         {CHANNEL}, {REPLIES}, me (?:mand|envi|cham|avis|trat|incomod|interromp|transf|cobr)\\w+, (?:send|address|ask|bother|transfer|remind|message) me, comigo, contat\\w+, contact\\w*, lig(?:ue|uem|a|ar), calling, emojis?, us(?:e|em|a|ar|ing), utiliz\\w+, push\\w*,
         comm?it\\w*, deploys?, touch\\w*, mex\\w+, toque, comments, comentarios, markdown, jargon, jargao, girias?, apologi\\w+, desculpas?,
         shar(?:e|ing), compartilh\\w+, suggest\\w*, sug[ei]r\\w+, ofere\\w+, recommend\\w*, spoilers?, bullets?, preambles?, mocks?,
-        promoc\\w+, propagandas?, marketing, dependenc\\w+, portaria, vizinhos?, neighbou?rs?, semicolons, em dashes, hard-?code
+        promoc\\w+, propagandas?, marketing, dependenc\\w+, prod(?:uction|ucao)?, main, master, secrets?, portaria, vizinhos?, neighbou?rs?, semicolons, em dashes, hard-?code
     """)
 )
+_ONE_OFF = Phrase(r"""
+    modify|change|edit|alter|update|cancel|remove|fix|close|book|go|start|do(?! not)|tell|give|only|stop|their|his|her
+    modifi\w+|mud\w+|edit\w+|alter\w+|atualiz\w+|cancel\w+|remov\w+|fech\w+|fa[cz]a?|so|somente|apenas
+""")
 _THIS_ONE = Phrase("it|that(?= [.!,] | $| one )|this|these|those|them|isso|isto|ess[ea]s?|est[ea]s?|nisso|nel[ea]")
 _A_CHOICE = Phrase(r"(?:prefiro|preferimos) (?:[oa]s?|nao|cancelar|trocar|devolver|ficar|manter|um|uma)|would (?:\S+ )?(?:prefer|rather)|prefer (?:the|an?|not|to (?:keep|cancel|wait|stay|go|proceed|use (?:my|the)))")
 _REPLACED = Phrase(r"(?:, )?(?:instead of|rather than|em vez d[eoa]|ao inves d[eoa]|no lugar d[eoa]|(?:e )?nao mais|(?:and )?no longer)")
@@ -50,20 +54,21 @@ _REJECTED = Phrase(r"instead|over|(?:,|e|and) (?:nao|not)(?! (?:me|mande|ligue) 
 _FORBIDS = Phrase(r"nunca|jamais|nao|never|not|no(?= (?:more|calls?|phone|emails?|texts?) )|stop|avoid|evitem?|parem?|para de|chega|sem|nada de|odeio|detesto|hate")
 _RULE_LIST = re.compile(r"\b(?:rules|regras|conventions|convencoes|guidelines|preferences|preferencias|from now on|daqui pra frente|de agora em diante)\b")
 _BARE_HEADING = re.compile(r"\W*(?:please |por favor\W+)?(never|always|do not|don'?t|nunca|sempre|nao)\W*")
-_NOTE = Phrase(
-    any_of("""
-        (?:lembre|lembra|lembrem|nao (?:se )?esqueca|nao esquece)(?: sempre)?(?: de)?(?: que| :| disso :),
-        (?:anot[ae]|guard[ae]|registr[ae]|memoriz[ae]|grav[ae])(?: ai| isso)?(?: que| :), (?:fique sabendo|saiba|tenha em mente) que,
-        (?:so )?para (?:voce saber|constar|registro)(?: [\\,:])?, (?:remember|do not forget|never forget)(?: this)?(?: that| :|(?: \\,)?(?= (?:i|my|our|we) )),
-        (?:keep|bear) in mind(?: that| :| \\,)?, make a note(?: that| :), for (?:future reference|the record)(?: [\\,:])?
-    """)
-)
+_NOTE = Phrase("""
+    (?:lembre|lembra|lembrem|lembrando|nao (?:se )?esqueca|nao esquece)(?: sempre)?(?: de)?(?: que| :| disso :)
+    (?:anot[ae]|guard[ae]|registr[ae]|memoriz[ae]|grav[ae]|salv[ae])(?: ai| isso| es[st]a informacao)?(?: que| :)
+    (?:fique sabendo|saiba|tenha em mente|deixa anotado|quero que (?:voce )?(?:lembre|saiba)) que
+    para (?:voce saber|constar|registro)(?: [,:])?|for (?:future reference|the record|your records)(?: [,:])?
+    (?:i want you to )?(?:remember|do not forget|never forget)(?: this)?(?: that| :|(?: ,)?(?= (?:i|my|our|we) ))
+    (?:keep|bear) in mind(?: that| :| ,)?|(?:make a note|save this|write this down)(?: that| :)
+    (?:note that|you should know(?: that)?|so you know ,|fyi(?: [,:])?)(?= (?:i|my|our|we) )
+""")
 _NOTE_LEAD = Phrase(r"ah|oh|ok|e|and|also|please|por favor|so|just|btw|mas|but|(?:can|could) you|[,:.!-]")
 
 # Subjects on which a user holds one choice at a time: what names the choice, and what shows that it is this subject.
 _TOPICS = {
     "language": (LANGUAGE, rf"respond\w*|fal\w+|atend\w+|convers\w+|answer\w*|repl\w+|speak|talk|prefiro|prefer\w*|{REPLIES}"),
-    "contact": (CHANNEL, r"contat\w+|contact\w*|reach\w*|comigo|me|so|somente|apenas|only|prefiro|prefer\w*|rather"),
+    "contact": (f"{CHANNEL}|(?<=me )lig(?:ue|uem|a|ar)", r"contat\w+|contact\w*|reach\w*|comigo|me|so|somente|apenas|only|prefiro|prefer\w*|rather"),
     "length": (LENGTH, rf"{REPLIES}|seja|be|respond\w*|answer|reply"),
     "indentation": ("tabs?|spaces|espacos", r"us\w+|indent\w*|prefiro|prefer"),
     "package manager": ("p?npm|yarn|bun", r"us\w+|utiliz\w+|prefiro|prefer"),
@@ -105,7 +110,7 @@ def instructions_in(sentence: Sentence, facts: list[int]) -> Iterator[Claim]:
 
 
 def note_in(sentence: Sentence) -> Claim | None:
-    """ "Remember that ...", where what follows is no attribute that is known."""
+    """A "remember that ...", where what follows is no attribute that is known."""
     start = sentence.after(_NOTE, sentence.skip(_NOTE_LEAD, 0))
     if not start or len(sentence) - start < 3 or ("?" in sentence.words and sentence.word(0) not in ("can", "could")):
         return None
@@ -141,7 +146,7 @@ def _starts(sentence: Sentence) -> Iterator[Start]:
             continue
         for phrase, rule in candidates:
             if (end := sentence.after(phrase, at)) and _is_meant(sentence, at):
-                if not (has_rule and rule.name in ("only this channel", "none of that", "no, this way")):
+                if not (has_rule and rule.name in ("only this channel", "none of that", "correction")):
                     yield Start(at, rule)
                 reached, has_rule = end, True
                 break
@@ -164,10 +169,11 @@ def _may_start(sentence: Sentence, at: int, *, after_rule: bool) -> bool:
     opening = sentence.skip(FILLER, 0)
     if after_rule or before in ("so", "entao") or sentence.word(at) in ("i", "you", "eu") or sentence.after(_UNMISTAKABLE, at):
         return True
-    return bool(sentence.after(_COMMAND, opening)) or (opening < clause and sentence.word(opening) not in _NARRATOR)
+    follows_a_command = sentence.after(_COMMAND, opening) or sentence.after(_COMMAND, sentence.skip(FILLER, clause))
+    return bool(follows_a_command) or (clause >= at - 1 and sentence.word(opening) not in _NARRATOR)
 
 
-_UNMISTAKABLE = Phrase(r"(?:nunca|nao|sempre)(?: mais)? me (?:ligue|mande|envie|chame|avise)m?|(?:never|do not) (?:call|text|email|send|contact) me")
+_UNMISTAKABLE = Phrase(r"(?:nunca|nao|sempre)(?: mais)? me (?:ligue|mande|envie|chame|avise)m?|(?:never|do not) (?:call|text|email|send|contact) me|do not ever")
 
 
 def _is_meant(sentence: Sentence, at: int) -> bool:
@@ -190,7 +196,7 @@ def _listed(sentence: Sentence) -> Iterator[Claim]:
 
 
 def _claim(sentence: Sentence, span: Span, rule: Rule) -> Claim:
-    inferred = rule.reach == "correction"
+    inferred = rule.inferred
     if inferred:
         span = Span(next(at for at in range(*span) if sentence.word(at).startswith(("us", "utiliz"))), span.end)
     topic = topic_of(sentence, span)
@@ -207,7 +213,7 @@ def _claim(sentence: Sentence, span: Span, rule: Rule) -> Claim:
 def _is_lasting(sentence: Sentence, span: Span, rule: Rule, *, has_topic: bool) -> bool:
     if sentence.find(_FOR_NOW, *span) or re.search(r"\b(?:for now|this task|por enquanto|est[ae] tarefa)\b", sentence.heading):
         return False
-    if rule.reach != "depends" or has_topic or sentence.find(_FOR_GOOD, *span) or _RULE_LIST.search(sentence.heading):
+    if rule.for_good or has_topic or sentence.find(_FOR_GOOD, *span) or _RULE_LIST.search(sentence.heading):
         return True
     first_clause = Span(span.start, min(sentence.clause(span.start).end, span.end))
     if sentence.find(_THIS_ONE, *first_clause):
@@ -216,7 +222,8 @@ def _is_lasting(sentence: Sentence, span: Span, rule: Rule, *, has_topic: bool) 
         return not sentence.find(_A_CHOICE, *span)
     opening = sentence.skip(FILLER, 0)
     qualifies_a_task = opening < span.start and sentence.after(_COMMAND, opening) and not sentence.after(_UNMISTAKABLE, span.start)
-    return bool(sentence.find(_HABIT, *span)) and not qualifies_a_task
+    is_general = sentence.find(_HABIT, *span) or (sentence.is_alone and not sentence.find(_ONE_OFF, *first_clause))
+    return bool(is_general) and not qualifies_a_task
 
 
 def _trimmed(sentence: Sentence, span: Span) -> str:

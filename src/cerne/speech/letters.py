@@ -17,6 +17,11 @@ def words(listing: str) -> frozenset[str]:
     return frozenset(listing.split())
 
 
+def any_line(patterns: str) -> str:
+    """A pattern for any one of these lines."""
+    return "|".join(filter(None, map(str.strip, patterns.split("\n"))))
+
+
 def any_of(listing: str) -> str:
     """A pattern for any one of the comma-separated phrases, each of which may be a pattern itself."""
     phrases = (" ".join(phrase.split()) for phrase in re.split(r",\s", listing))

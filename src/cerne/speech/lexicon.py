@@ -83,7 +83,7 @@ COUNTRIES = any_of("""
 """)
 
 NOT_PLACES = words("""
-    casa apartamento ap apto condominio predio sitio chacara fazenda centro interior litoral zona bairro cidade capital
+    casa edificio residencial vila jardim conjunto manha tarde noite debito credito apartamento ap apto condominio predio sitio chacara fazenda centro interior litoral zona bairro cidade capital
     frente cima baixo area regiao andar terreo fundos exterior republica kitnet roca praia paz comunidade rua lugar
     primeiro segundo terceiro quarto ultimo familia town city downtown apartment house suburbs fear hope peace denial
     constant rural student terminal production prod staging main master dev step plan plano pix boleto cartao

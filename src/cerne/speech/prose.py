@@ -66,7 +66,7 @@ _BACK_TO_THE_AGENT = re.compile(
         (?:what (?:do you|should i)|how (?:do|should) i|o que (?:voce acha|eu faco|eu respondo))
     """)
 )
-_ABBREVIATION = re.compile(r"(?:\b(?i:av|al|dra?|sra?|mrs?|ms|st|ave|rd|apto?|ap|n|nr|num|tel|prof|vs|e\.g|i\.e)|\b[A-Z])$")
+_ABBREVIATION = re.compile(r"(?:\b(?i:av|al|dra?|sra?|mrs?|ms|st|ave|rd|apto?|ap|n|nr|num|(?<=order )no|tel|prof|vs|e\.g|i\.e)|\b[A-Z])$")
 _SENTENCE_END = re.compile(rf"{QUOTED}|(?P<end>[.!?…]++)[)*_]{{0,3}}(?P<gap>\s|$)?")
 
 
@@ -189,7 +189,7 @@ def _unwrapped(lines: Iterator[str]) -> Iterator[str]:
 def _split(line: str) -> Iterator[str]:
     start = 0
     for stop in _SENTENCE_END.finditer(line):
-        is_abbreviation = stop["end"] == "." and _ABBREVIATION.search(line[max(stop.start() - 6, 0) : stop.start()])
+        is_abbreviation = stop["end"] == "." and _ABBREVIATION.search(line[max(stop.start() - 10, 0) : stop.start()])
         is_initial_at_the_end = is_abbreviation and re.match(r"(?:I|Eu|My|Meu|Minha)\b", line[stop.end() :][:7])
         if stop["gap"] is not None and (is_initial_at_the_end or not is_abbreviation):
             yield line[start : stop.end()].strip()

@@ -105,7 +105,7 @@ def _change_in(text: str) -> Change:
             rule = Sentence(claim.text, sentence.language)
             if not claim.inferred and not rule.find(_JUST_ONCE if not claim.lasting else _WITHDRAWS_ALL):
                 lifts += (demand._replace(forbids=not demand.forbids) for demand in _demands(rule) if demand.verb or claim.lasting)
-                chooses += filter(None, [claim.single and topic_of(rule, Span(0, len(rule)))])
+                chooses += filter(None, [topic_of(rule, Span(0, len(rule))) if claim.single else None])
     return Change(tuple(lifts), tuple(withdraws), tuple(chooses))
 
 
@@ -135,7 +135,7 @@ def _withdrawn(sentence: Sentence) -> Iterator[frozenset[str]]:
 
 
 def _demands(rule: Sentence) -> Iterator[Demand]:
-    """ "Nunca me ligue, só WhatsApp" forbids one thing and requires another."""
+    """A rule such as "nunca me ligue, só WhatsApp" forbids one thing and requires another."""
     start = 0
     while start < len(rule):
         pause = rule.find(_BREAK, start)
@@ -164,7 +164,7 @@ def _stem(word: str) -> str:
 
 
 def _is_same(lifted: Demand, demand: Demand) -> bool:
-    """ "You can push" lifts "never push to main". "You can push to my fork" and "you can read main" do not."""
+    """The rule "never push to main" is lifted by "you can push", but not by "you can push to my fork"."""
     if lifted.forbids != demand.forbids or not (lifted.subject and demand.subject):
         return False
     if lifted.verb and lifted.verb not in demand.subject:

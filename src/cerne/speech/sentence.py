@@ -5,10 +5,11 @@ from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
-from cerne.speech.letters import fold, words
+from cerne.speech.letters import any_line, fold, words
 from cerne.speech.talk import Language
 
-QUOTED = r"""(?:"[^"\n]{1,600}"|“[^“”\n]{1,600}”|`[^`\n]{1,300}`|(?<!\w)['‘](?:[^'‘’\n]|(?<=\w)['’](?=\w)){1,300}+['’](?!\w))"""
+_IN_SINGLE_QUOTES = r"(?<!\w)['‘](?:[^'‘’\n]|(?<=\w)['’](?=\w)){1,300}+['’](?!\w)"
+QUOTED = rf'(?:"[^"\n]{{1,600}}+"|“[^“”\n]{{1,600}}+”|`[^`\n]{{1,300}}+`|{_IN_SINGLE_QUOTES})'
 QUOTE = "<quote>"
 """The one word that stands for whatever is between quotation marks."""
 PAUSES = words(", ; : - ( ) . ! ?")
@@ -29,7 +30,7 @@ _EITHER_LANGUAGE = _spellings("""
     pfv pfvr pf porfavor=por favor, zap wpp whats zapzap=whatsapp, cel=celular, tel=telefone, e-mail=email, e-mails=emails,
     nº n° nr nro núm=numero, chamo-me=me chamo, mudei-me=me mudei, lembre-se lembra-te=lembre, — –=-, …=.,
     i'm im=i am, i've ive=i have, i'll=i will, i'd=i would, we're=we are, we've=we have, we'll=we will, we'd=we would,
-    you're youre=you are, you'll=you will, it's=it is, that's thats=that is, here's heres=here is, what's whats's=what is,
+    you're youre=you are, you'll=you will, it's=it is, that's thats=that is, here's heres=here is, what's=what is,
     name's=name is, email's=email is, number's=number is, birthday's=birthday is, let's lets=let us,
     don't dont=do not, doesn't doesnt=does not, didn't didnt=did not, can't cant cannot=can not, won't wont=will not,
     isn't isnt=is not, aren't=are not, wasn't=was not, haven't havent=have not, shouldn't shouldnt=should not,
@@ -57,10 +58,10 @@ class Span(NamedTuple):
 
 
 class Phrase:
-    """A pattern over whole words of a `Row`, compiled when it is first needed."""
+    """A pattern over whole words of a `Row`, compiled when it is first needed. Its lines are alternatives."""
 
     def __init__(self, source: str) -> None:
-        self.source = source
+        self.source = any_line(source)
 
     @cached_property
     def regex(self) -> re.Pattern[str]:
@@ -102,10 +103,11 @@ class Row:
 
 
 class Sentence(Row):
-    def __init__(self, text: str, language: Language, heading: str = "") -> None:
+    def __init__(self, text: str, language: Language, heading: str = "", *, is_alone: bool = True) -> None:
         self.text = text
         self.language = language
         self.heading = fold(heading)
+        self.is_alone = is_alone  # nearly all of its message
         self.places: list[tuple[int, int]] = []
         row: list[str] = []
         spellings = _SPELLINGS[language]

@@ -1,6 +1,6 @@
 """Hundreds of patterns, of which a sentence compiles and tries only the few that its words make possible.
 
-Each alternative of a pattern has some letters that it cannot match without: "aler" and so on for allergies. They are
+Each alternative of a pattern has some letters that it cannot match without: "alergia", say. They are
 read from the pattern itself, so the tables need no list of keywords that could fall out of step with them.
 """
 
@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Generic, TypeVar
 
+from cerne.speech.letters import any_line
 from cerne.speech.lexicon import FUNCTION_WORDS
 from cerne.speech.sentence import Phrase
 
@@ -25,7 +26,7 @@ _LITERAL = re.compile(r"\\.|\[[^\]]*\]|\{[\d,]*\}|([a-z]+)(?![?*{])")
 
 class Sieve(Generic[T]):
     def __init__(self, entries: Iterable[tuple[str, T]]) -> None:
-        self.entries = [(Phrase(branch), item) for pattern, item in entries for branch in _branches(pattern)]
+        self.entries = [(Phrase(branch), item) for pattern, item in entries for branch in _branches(any_line(pattern))]
         self._by_clue: dict[str, list[int]] = defaultdict(list)
         for number, (phrase, _) in enumerate(self.entries):
             for clue in _clues(phrase.source) or [""]:
@@ -71,7 +72,7 @@ def _branches(pattern: str) -> Iterator[str]:
     for parts in _alternatives(pattern):
         if len(parts) == 1 and parts[0].startswith("(?:") and not _PLAIN_GROUP.fullmatch(parts[0]):
             yield from _branches(parts[0][3:-1])
-        else:
+        elif parts:
             yield "".join(parts)
 
 

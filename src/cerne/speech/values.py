@@ -17,13 +17,14 @@ _ADJECTIVE = re.compile(r".{2,}(?:ed|ing|ous|ful|less|ble|ish|ese|ive|ndo|ad[oa]
 _GREETING = Phrase("oi|ola|opa|alo|bom dia|boa tarde|boa noite")
 _AFTER_A_NAME = PAUSES | words("and from here with by again speaking e de da do aqui falando mesmo tudo preciso quero queria gostaria")
 _CITY, _COUNTRY, _TIER, _JOB = map(Phrase, (lexicon.CITIES, lexicon.COUNTRIES, lexicon.TIERS, lexicon.JOBS))
-_STREET = any_of("rua, r \\., av, avenida, alameda, travessa, estrada, rodovia, praca, largo, quadra, sq[ns]")
+_STREET = any_of(r"rua, r \., av(?: \.)?, avenida, alameda, travessa, estrada, rodovia, praca, largo, quadra, sq[ns]")
 _ROAD = any_of("street, st, avenue, ave, road, rd, lane, ln, drive, dr, boulevard, blvd, way, court, place, terrace, square")
 _ADDRESS_START = Phrase(rf"{_STREET} (?!de tras|sem )\S+|\d+[a-z]? (?:\S+ ){{1,3}}{_ROAD}")
 _ADDRESS_PART = Phrase(r"\S*\d\S*|apto?|ap|apartamento|apartment|bloco|casa|bairro|centro|numero|suite|unit|flat|sala")
 _AFTER_AN_ADDRESS = Phrase("e|mas|and|but|agora|now|desde|since|porque|because|nao|not|anymore|last|ha|faz|cep|zip|[!?;(]")
-_CODE_LEAD = Phrase(r"numero|number|num|n|no|nao(?= [.\d])|id|code|codigo|de(?= numero)|eh?|foi|is|o|[#:.°]")
+_CODE_LEAD = Phrase(r"numero|number|num|n|no|nao(?= [.\d])|sao|are|id|code|codigo|de(?= numero)|eh?|foi|is|o|[#:.°]")
 _UNITS = words("reais dolares dollars unidades units itens items pecas dias days times vezes of more")
+_NOT_A_CODE = re.compile(r"\d\d?/\d\d?(?:/\d+)?|\d+(?:st|nd|rd|th|h)|\d+-[a-z]{3,}|.*@.*")
 _LINKS = words("de do da of")
 _ENDS_A_THING = PAUSES | words("""
     e ou mas nem porque entao tambem desde demais viu ne agora mais and or but so because too as since anymore though now
@@ -46,6 +47,10 @@ def _is_content(word: str) -> bool:
     return word not in FUNCTION_WORDS and word[0].isalnum()
 
 
+def _links(sentence: Sentence, at: int) -> bool:
+    return sentence.word(at) in _PARTICLES or (sentence.word(at) == "." and len(sentence.word(at - 1)) <= 2)
+
+
 def _proper(sentence: Sentence, at: int, longest: int = 5) -> Span | None:
     """A run of capitalised words or, in lower case, a short run of words that are not grammar."""
     capitals = sentence.is_capitalised(at) and not sentence.text.isupper()
@@ -57,7 +62,7 @@ def _proper(sentence: Sentence, at: int, longest: int = 5) -> Span | None:
         return _is_content(word) and not word[0].isdigit()
 
     end = at
-    while fits(end) or (end > at and sentence.word(end) in _PARTICLES and fits(end + 1)):
+    while fits(end) or (end > at and _links(sentence, end) and fits(end + 1)):
         end += 1
     return Span(at, end) if at < end <= at + longest + capitals else None
 
@@ -90,7 +95,8 @@ def likely_name(sentence: Sentence, at: int) -> Span | None:
 def country(sentence: Sentence, at: int) -> Span | None:
     at = sentence.skip(_ARTICLE, at)
     end = sentence.after(_COUNTRY, at)
-    return Span(at, end) if end else None
+    is_a_city = sentence.word(at - 1) == "em" and sentence.word(at) == "franca"  # the country takes "na"
+    return Span(at, end) if end and not is_a_city else None
 
 
 def place(sentence: Sentence, at: int) -> Span | None:
@@ -110,7 +116,14 @@ def likely_place(sentence: Sentence, at: int) -> Span | None:
     if not span or sentence.after(_CITY, span.start):
         return span
     is_product = sentence.find(_TIER, *span) or sentence.word(span.end)[0].isdigit() or sentence.word(span.end) == "plan"
-    return span if span.start == at and sentence.written(at).istitle() and not is_product else None
+    return span if span.start == at and _looks_proper(sentence, span) and not is_product else None
+
+
+def _looks_proper(sentence: Sentence, span: Span) -> bool:
+    """Capitalised or, in Portuguese chat, bare: a common noun would have an article, and a verb its ending."""
+    if sentence.language == "pt" and sentence.text[1:].islower():
+        return not sentence.word(span.start).endswith(("ar", "er", "ir")) and sentence.word(span.start - 1) == "para"
+    return sentence.written(span.start).istitle()
 
 
 def company(sentence: Sentence, at: int) -> Span | None:
@@ -156,8 +169,9 @@ def code(sentence: Sentence, at: int) -> Span | None:
     at = sentence.skip(_CODE_LEAD, at)
     word, written = sentence.word(at), sentence.written(at)
     digits = sum(map(str.isdigit, word))
-    is_code = digits >= 3 or (len(word) >= 5 and (digits > 0 or (len(word) == 6 and written.isupper() and not sentence.text.isupper())))
-    is_amount = sentence.word(at + 1) in _UNITS or re.fullmatch(r"\d\d?/\d\d?(?:/\d+)?|\d+(?:st|nd|rd|th|h)|.*@.*", word)
+    is_locator = len(word) == 6 and written.isupper() and not sentence.text.isupper()
+    is_code = digits >= 3 or (len(word) >= 5 and digits > 0) or is_locator
+    is_amount = sentence.word(at + 1) in _UNITS or _NOT_A_CODE.fullmatch(word)
     return Span(at, at + 1) if is_code and not is_amount else None
 
 
@@ -192,7 +206,7 @@ def job(sentence: Sentence, at: int) -> Span | None:
 
 
 def plan(sentence: Sentence, at: int) -> Span | None:
-    """ "o plano Ouro" or "the Gold plan". A meal plan and a "plano de saúde" have no name."""
+    """As in "o plano Ouro" or "the Gold plan". A meal plan and a "plano de saúde" have no name."""
     start = sentence.skip(_ARTICLE, at)
     if sentence.word(start) in ("plano", "pacote", "assinatura"):
         span = plan_name(sentence, start + 1)

@@ -42,9 +42,9 @@ def _imperatives(infinitive: str) -> tuple[str, str]:
 # Only a person does these, so that "não manda áudio" is an order, while "não abre" is a complaint.
 _SPOKEN = words("""
     mandar enviar usar mexer tocar fazer chamar falar responder escrever colocar botar commitar comitar apagar deletar
-    avisar perguntar confirmar explicar inventar oferecer subir rodar alterar editar deixar tratar esquecer
+    avisar perguntar confirmar explicar inventar oferecer subir rodar alterar editar deixar tratar
 """)
-_PORTUGUESE = _SPOKEN | _IRREGULAR.keys() | words("""
+_PORTUGUESE = _SPOKEN.union(_IRREGULAR) | words("""
     ligar telefonar contatar contactar entrar procurar incomodar utilizar modificar mudar trocar remover criar adicionar
     acrescentar instalar atualizar executar testar validar verificar checar revisar formatar documentar comentar publicar
     mergear reescrever refatorar renomear mover copiar salvar guardar gravar armazenar compartilhar passar repassar
@@ -53,7 +53,7 @@ _PORTUGUESE = _SPOKEN | _IRREGULAR.keys() | words("""
     priorizar terminar finalizar iniciar evitar ignorar pular forcar desativar desabilitar importar logar imprimir
     retornar tentar esperar aguardar notificar anexar encaminhar abreviar separar converter calcular interromper insistir
     reiniciar derrubar quebrar nomear tipar ordenar apresentar aprovar aceitar comprar reservar vender substituir lembrar
-""") - {"esquecer"}
+""")
 
 ENGLISH_VERBS = words("""
     use call phone ring text email message contact send reply respond answer write speak talk address refer say tell ask
@@ -66,7 +66,7 @@ ENGLISH_VERBS = words("""
     begin end finish sign wrap indent sort name prefix document comment annotate type return raise throw catch handle
     overwrite reset revert restart kill break build work stay be do go pick choose select set pin treat provide wait
     notify remind warn let bother spam convert round display pass access look search try fix implement reach post
-    upload attach cc copy sell buy transfer forward interrupt number output present split squash tag default apply
+    upload attach cc copy sell buy transfer forward interrupt number output present split tag default apply
 """)
 
 
@@ -74,11 +74,25 @@ def _any(forms: set[str] | frozenset[str]) -> str:
     return f"(?:{'|'.join(sorted(forms))})"
 
 
-_FORMAL = {_imperatives(verb)[0] for verb in _PORTUGUESE} - {"de", "entre"}
-ORDER_PT = rf"(?:{_any(_FORMAL)}m?(?:-me)?|de (?:push|commit|merge|deploy)|entrem? em contato)"
-"""Unmistakably an order."""
-SPOKEN_PT = rf"(?:{_any({_imperatives(verb)[1] for verb in _SPOKEN - {'esquecer'}})}|da (?:push|commit|merge|deploy)|(?<=me )liga|liga(?= para mim))"
-INFINITIVE_PT = _any(_PORTUGUESE - {"por", "ser"})
-ORDER_EN = _any(ENGLISH_VERBS)
+_FORMAL = _any({_imperatives(verb)[0] for verb in _PORTUGUESE} - {"de", "entre"})
+_GIT = "(?:push|commit|merge|deploy)"
+_NOT_AN_ORDER = _any(
+    words("""
+        got had saw felt thought heard knew made did went took gave was found met a an the in on at for with such quite
+        fail have want need like know see get think understand remember recall recognize believe feel mind receive miss
+        forget love enjoy underestimate
+    """)
+)
 
-INFINITIVES = {form: verb for verb in _PORTUGUESE for form in (*_imperatives(verb), _imperatives(verb)[0] + "m") if len(form) > 2}
+ORDER_PT = f"(?:{_FORMAL}m?(?:-me)?|de {_GIT}|entrem? em contato)"
+"""Unmistakably an order."""
+_SPOKEN_PT = f"{_any({_imperatives(verb)[1] for verb in _SPOKEN})}|da {_GIT}|(?<=me )liga|liga(?= para mim)"
+DO_PT = f"(?:me |nos )?(?:{ORDER_PT}|{_SPOKEN_PT})"
+INFINITIVE_PT = _any(_PORTUGUESE - {"por", "ser"})
+
+# A verb that is in no list is known by having no ending, and an object after it.
+_OTHER_VERB = rf"(?!\S+(?:ed|ing|[^s]s|en|ly) |{_NOT_AN_ORDER} )[a-z-]{{3,}}(?= (?:the|any\w*|my|me|our|<quote>) )"
+DO_EN = f"(?:{_any(ENGLISH_VERBS)}|{_OTHER_VERB})"
+
+_FORMS = {verb: (*_imperatives(verb), _imperatives(verb)[0] + "m") for verb in _PORTUGUESE}
+INFINITIVES = {form: verb for verb, forms in _FORMS.items() for form in forms if len(form) > 2}

@@ -1,0 +1,78 @@
+"""Where the user lives and comes from."""
+
+from cerne.speech import values
+from cerne.speech.traits.trait import EM, FROM, I_AM, I_DID, WE, Trait
+from cerne.speech.values import either, one_of
+
+_LIVES = rf"""
+    (?:moro|moramos|resido|residimos|a gente mora) (?:sozinh[oa] )?(?:(?:ha|faz) \S+ (?:anos?|meses) )?{EM}
+    (?:estou|estamos|continuo|sigo) (?:morando|residindo|vivendo) {EM}|(?:voltei a|passei a|vim|fui|viemos) morar {EM}
+    (?:minha casa|minha residencia) (?:eh?|fica) {EM}
+    {WE} (?:live|reside)(?: alone| here| out| up| down| over)? (?:in|at|on)|{WE} settled in|my home is in
+    (?:{I_AM} |^)(?:living|based|located|settled) (?:in|at|out of)|(?:i|we) have been living in
+    (?:i|we) have lived in(?= (?:\S+ ){{1,3}}(?:since|for|all my life))
+"""
+_MOVED_HOUSE = rf"""
+    (?:me mudei|nos mudamos|acabei de me mudar|acabamos de nos mudar|acabei me mudando)(?: \S+){{0,4}}? para
+    {I_DID}relocated{FROM} to|{I_DID}moved house{FROM} to
+"""
+_MOVED = rf"""
+    (?:mudei|mudamos|a gente (?:se )?mudou|acabei de mudar)(?: de vez| de volta)?{FROM}(?: ,)? para
+    {I_DID}moved(?: back| out| over| here| up| down)?{FROM}(?: \S+ (?:week|month|year))? to
+"""
+_ANY_HOME = _LIVES + _MOVED_HOUSE + _MOVED
+
+TRAITS = (
+    Trait(
+        "city",
+        ("cidade", "city"),
+        values.place,
+        nouns="cidade, city",
+        said=_LIVES + _MOVED_HOUSE,
+        said_if={
+            values.likely_place: rf"""{_MOVED}
+                vivo {EM}|(?:^|(?<=, ))home is|my new home is
+                (?:mudei de cidade|me mudei|i(?: have)? moved)(?: \S+){{0,2}} (?:[,:-]|e|and) (?:estou {EM}|{I_AM} in)
+                moro (?:n[oa]|em uma?|numa?) (?:\S+ ){{1,4}}(?:de|em)
+                i live in (?:an?|the) (?:\S+ ){{1,3}}(?:in|of)|i live in downtown
+            """
+        },
+        ended={values.likely_place: "(?:sai|me mudei|fui embora) d[eoa]|i(?: have)? (?:left|moved (?:out of|away from))"},
+        denied="moro la|i live there",
+        asked="""
+            onde (?:voce )?(?:mora|reside)|(?:qual|que) cidade (?:voce )?(?:mora|esta|eh|fala)|voce (?:ainda )?mora em
+            where (?:do you live|are you (?:based|located))|(?:what|which) city (?:do you live|are you in)
+            do you (?:still )?live in
+        """,
+    ),
+    Trait("country", ("país", "country"), values.country, nouns="country", said=_ANY_HOME),
+    Trait(
+        "hometown",
+        ("origem", "hometown"),
+        either(values.likely_place, values.country),
+        nouns="cidade natal, hometown",
+        said=f"sou (?:natural )?de|nasci {EM}|i am (?:originally )?from|i (?:was born|grew up) in",
+        asked="de onde voce eh|where are you from",
+    ),
+    Trait(
+        "address",
+        ("endereço", "address"),
+        values.address,
+        nouns="endereco(?: de (?:entrega|cobranca))?, morada, (?:home |shipping |delivery |mailing |billing )?address",
+        said=_ANY_HOME,
+        asked="onde (?:voce )?mora|where do you live",
+    ),
+    Trait(
+        "postal_code",
+        ("CEP", "postal code"),
+        values.postal_code,
+        nouns="cep, codigo postal, zip(?: code)?, post(?:al )?code",
+        said="(?:^|(?<=, )|e )(?:o )?cep(?: daqui| de casa)?(?: eh?)?",
+    ),
+    Trait(
+        "time_zone",
+        ("fuso horário", "time zone"),
+        one_of(r"[a-z]+/[a-z_]+|(?:utc|gmt)\S*|[ecmp][sd]?t|cest?|brt|ist|jst|pacific|eastern|central"),
+        nouns="fuso(?: horario)?, time ?zone",
+    ),
+)
