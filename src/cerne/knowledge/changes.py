@@ -1,10 +1,11 @@
 """Which of the passages and readings in view no longer hold."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from cerne.knowledge import wording
 from cerne.knowledge.chunks import Passage
-from cerne.knowledge.governance import Version, situation, unmet
+from cerne.knowledge.governance import Version, short_hash, situation, unmet
 from cerne.knowledge.retrieval import Candidate
 from cerne.knowledge.snapshot import Snapshot, Standing
 from cerne.lru import Lru
@@ -36,7 +37,7 @@ def _stale_readings(question: Question) -> Iterator[Change]:
 
 
 def _change(key: str, snapshot: Snapshot, standing: Standing, here: Mapping[str, str]) -> Change | None:
-    whole = ":".join(key.split(":")[:4])
+    whole = ":".join(key.partition("~")[0].split(":")[:4])
     id = snapshot.ids_by_hash.get(key.split(":")[2], "")
     current = standing.current.get(id)
     if current and whole in _by_key(current):
@@ -79,4 +80,5 @@ def _replaced(key: str, old: Version, passage: Passage, current: Version) -> Cha
         text = f"The passage quoted earlier from {old.label} is not in version {current.version}. Do not rely on it."
         return Change(key, reason, wording.note(key, current.label, text, reason))
     replaces = f"version {old.version}, quoted earlier, which no longer holds"
-    return Change(key, reason, wording.passage_offer(Candidate(current, successor), reason, "required", replaces))
+    offer = wording.passage_offer(Candidate(current, successor), reason, "required", replaces)
+    return Change(key, reason, replace(offer, key=f"{offer.key}~{short_hash(key)}"))

@@ -3,13 +3,14 @@
 import logging
 import time
 from collections.abc import Collection, Mapping
+from functools import partial
 
-from cerne.config.knowledge import KnowledgeSettings
+from cerne.config.knowledge import IntentSettings, KnowledgeSettings
 from cerne.knowledge import live
 from cerne.knowledge.changes import changes_in
 from cerne.knowledge.flow import Selection
 from cerne.knowledge.governance import situation
-from cerne.knowledge.intents import Intents, context_of
+from cerne.knowledge.intents import Guess, Intents, context_of
 from cerne.knowledge.records import Hit, LiveQuery
 from cerne.knowledge.retrieval import Candidate, Retrieval
 from cerne.knowledge.shelf import Shelf
@@ -19,6 +20,8 @@ from cerne.knowledge.writer import Writer
 from cerne.offers import Gathered, Question
 from cerne.search.embeddings import Embeddings
 from cerne.speech import is_small_talk
+
+_ANY_INTENT = IntentSettings(examples=("",))
 
 log = logging.getLogger(__name__)
 
@@ -61,32 +64,43 @@ class Finder:
 
     def gather(self, snapshot: Snapshot | None, question: Question, sources: Mapping[str, live.LiveSource]) -> Gathered:
         small_talk = is_small_talk(question.text) or not question.text.strip()
-        name = self._intents.of(question) if self._intents and not small_talk else None
-        intent = self._settings.intents[name] if name else None
-        gathered = Gathered(intent=name, tools=intent.tools, needs_customer=intent.customer) if intent else Gathered()
+        guess = self._intents.of(question) if self._intents and not small_talk else Guess()
+        intent = self._settings.intents[guess.name] if guess.name else _ANY_INTENT
+        gathered = Gathered(intent=guess.name, tools=intent.tools, needs_customer=intent.customer)
         corrections = [change.correction for change in changes_in(snapshot, question) if change.correction]
         selection = Selection(question, gathered, corrections)
-        retrieval = snapshot and Retrieval(
-            snapshot,
-            snapshot.standing(question.now.timestamp()),
-            situation(question.scope),
-            intent.collections if intent else None,
-        )
-        if retrieval:
+        retrieval = None
+        if snapshot:
+            standing = snapshot.standing(question.now.timestamp())
+            retrieval = Retrieval(snapshot, standing, situation(question.scope), intent.collections)
             selection.add_unasked(retrieval, small_talk)
-        if name and intent and intent.live:
-            selection.add_readings(live.read(sources, intent.live, _live_query(question, name)))
-        if retrieval and not small_talk and retrieval.collections != ():
-            limit, context = self._settings.passages, context_of(question)
-            found = retrieval.find(
-                self._embeddings, question.text, context, threshold=self._settings.threshold, limit=limit
-            )
-            selection.add_relevant(found, limit, follow_up=bool(context))
+        if guess.name and intent.live:
+            selection.add_readings(live.read(sources, intent.live, _live_query(question, guess.name)))
+        if retrieval and not small_talk:
+            context = context_of(question)
+            found = self._find(retrieval, question.text, context, guess, gathered)
+            selection.add_relevant(found, self._settings.passages, follow_up=bool(context))
             gathered.notices += self._after_search(retrieval)
         elif self._intents and not small_talk and self._embeddings.notice:
             gathered.notices.append(self._embeddings.notice)
         gathered.rejected += retrieval.rejected if retrieval else []
         return gathered
+
+    def _find(
+        self, retrieval: Retrieval, text: str, context: list[str], guess: Guess, gathered: Gathered
+    ) -> list[Candidate]:
+        """A few examples can mislead, and a doubtful intent must not hide the answer."""
+        settings, explained = self._settings, len(retrieval.rejected)
+        find = partial(
+            retrieval.find, self._embeddings, text, context, threshold=settings.threshold, limit=settings.passages
+        )
+        found = find()
+        if not found and not guess.sure and retrieval.collections is not None:
+            retrieval.collections = None
+            del retrieval.rejected[explained:]
+            if found := find():
+                gathered.notices.append(f"The intent '{guess.name}' was doubtful, so every collection was searched.")
+        return found
 
     def _after_search(self, retrieval: Retrieval) -> list[str]:
         """Notices of any fallback. If the embedder has just answered, the chunks that missed it now get their turn."""

@@ -1,6 +1,7 @@
 """Choosing what to offer for one message: required documents, then live data, then the relevant passages."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from cerne import tokens
 from cerne.knowledge import wording
@@ -20,7 +21,8 @@ class Selection:
         self._question = question
         self._gathered = gathered
         self._room = question.room
-        self._coming = {offer.key for offer in corrections}
+        standing = [key for key in question.in_view if wording.note_key(key) not in question.in_view]
+        self._seen = {key.partition("~")[0] for key in (*standing, *(offer.key for offer in corrections))}
         self._taken: set[str] = set()
         self._visible = " ".join(question.visible_text.split())
 
@@ -79,7 +81,7 @@ class Selection:
         text = " ".join(candidate.passage.text.split())
         if offer.key in self._taken:
             return
-        if offer.key in self._question.in_view or offer.key in self._coming:
+        if offer.key in self._seen:
             self._reject(offer.label, "it is already in view")
         elif len(text) > 30 and text in self._visible:
             self._reject(offer.label, "the prompt already says it")
@@ -87,7 +89,10 @@ class Selection:
             self._reject(offer.label, "another passage says the same")
         else:
             self._taken.add(same)
-            self._add(offer)
+            key = offer.key
+            while key in self._question.in_view:
+                key += "~"
+            self._add(replace(offer, key=key))
         self._taken.add(offer.key)
 
     def _add(self, offer: Offer) -> None:

@@ -2,54 +2,68 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import islice
 
 from cerne.config.knowledge import IntentSettings
 from cerne.offers import Question
-from cerne.search.analyser import terms
+from cerne.search.analyser import spelled_out, terms
 from cerne.search.embeddings import MAX_CHARACTERS, Embeddings
 from cerne.search.index import Index
+from cerne.search.vectors import unit
 from cerne.speech import asks_for_work, fold
 
 WORDS = 0.5
-THRESHOLD = 0.55
-THRESHOLD_OF_WORDS_ALONE = 0.25
-SURE = 0.8
-"""What a follow-up needs in order to change the intent."""
+LIKELY, SURE = 0.5, 0.8
+LIKELY_BY_WORDS, SURE_BY_WORDS = 0.25, 0.5
 
 _CONTINUES = re.compile(r"\W*(?:(?:ok|ta|certo|entendi|mas|but)\W+)?(?:e|and|what about|how about|what if)\b")
 _REFERS = re.compile(r"\b(?:d?el[ea]s?|nel[ea]s?|[dn]?isso|[dn]?ess[ea]s?|it|its|that|those|them|this one)\b")
 
 
+@dataclass(frozen=True, slots=True)
+class Guess:
+    name: str | None = None
+    sure: bool = False
+
+
 class Intents:
-    """Each is known by its nearest example."""
+    """Each is known by the words of all its examples, and by the mean of their vectors."""
 
     def __init__(self, declared: Mapping[str, IntentSettings], embeddings: Embeddings) -> None:
         self._embeddings = embeddings
-        self._names = [name for name, intent in declared.items() for _ in intent.examples]
-        self._examples = [example for intent in declared.values() for example in intent.examples]
+        self._declared = declared
+        self._names = list(declared)
         self._index = Index()
-        self._index.add(self._examples)
+        self._index.add("\n".join(intent.examples) for intent in declared.values())
         self._embedded = False
 
-    def of(self, question: Question) -> str | None:
-        name, sure = self._nearest(question.text[:MAX_CHARACTERS])
-        if question.intent in self._names and is_follow_up(question.text):
-            return name if sure or (name and not _CONTINUES.match(fold(question.text))) else question.intent
-        return name
+    def of(self, question: Question) -> Guess:
+        """A follow-up keeps the intent before it, unless it clearly has another."""
+        guess = self._nearest(question.text[:MAX_CHARACTERS])
+        if question.intent in self._declared and is_follow_up(question.text) and not guess.sure:
+            return guess if guess.name and not _CONTINUES.match(fold(question.text)) else Guess(question.intent)
+        return guess
 
-    def _nearest(self, text: str) -> tuple[str | None, bool]:
+    def _nearest(self, text: str) -> Guess:
         vector = self._embeddings.query(text)
         if vector is not None and not self._embedded:  # the embedder is at hand, so this downloads nothing
-            vectors = self._embeddings.documents(self._examples)
-            self._index.set_vectors(range(len(vectors)), vectors)
-            self._embedded = any(each is not None for each in vectors)
+            self._embed()
         match = self._index.match(text, vector, unseen=3)
         if match.embedded.any():
-            scores, threshold, sure = match.cosine + WORDS * match.coverage, THRESHOLD, SURE
+            scores, likely, sure = match.cosine + WORDS * match.coverage, LIKELY, SURE
         else:
-            scores, threshold, sure = match.coverage, THRESHOLD_OF_WORDS_ALONE, 0.5
+            scores, likely, sure = match.coverage, LIKELY_BY_WORDS, SURE_BY_WORDS
         top = int((scores + match.bm25 / 1000).argmax())
-        return self._names[top] if scores[top] >= threshold else None, bool(scores[top] >= sure)
+        return Guess(self._names[top], bool(scores[top] >= sure)) if scores[top] >= likely else Guess()
+
+    def _embed(self) -> None:
+        groups = [intent.examples for intent in self._declared.values()]
+        vectors = iter(self._embeddings.documents([spelled_out(example) for group in groups for example in group]))
+        for position, group in enumerate(groups):
+            if known := [vector for vector in islice(vectors, len(group)) if vector is not None]:
+                self._index.set_vector(position, unit(sum(known)))
+                self._embedded = True
 
 
 def is_follow_up(text: str) -> bool:

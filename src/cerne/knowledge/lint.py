@@ -111,7 +111,7 @@ def _likely_pairs(stated: list[tuple[Version, Statement]]) -> Iterable[tuple[tup
 def _undecided(one: Version, other: Version, first: Statement, second: Statement) -> bool:
     """Neither priority nor scope settles it. Within a document, a more specific sentence is taken as an exception."""
     if one is other:
-        return one.id == PROMPT or first.subject == second.subject
+        return one.id == PROMPT or (first.subject, first.heading) == (second.subject, second.heading)
     return PROMPT in (one.id, other.id) or (one.rank == other.rank and _meet(one, other))
 
 

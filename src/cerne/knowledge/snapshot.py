@@ -44,6 +44,8 @@ class Indexes:
         """By chunk."""
         self.passages: list[tuple[Version, Passage]] = []
         self.first_chunks: list[int] = []
+        self.sizes: set[int] = set()
+        """Of the vectors. The index holds only those of the first size that it met."""
 
     def add(self, rows: Sequence[Row], parts: Sequence[Row], embedder: str | None) -> dict[str, Placed]:
         chunks = defaultdict(list)
@@ -62,6 +64,7 @@ class Indexes:
                 if at == 0 or part.passage != own[at - 1].passage:
                     self.first_chunks.append(len(self.meanings) + len(vectors))
                 vectors.append(part.vector if part.embedder == embedder else None)
+        self.sizes |= {len(vector) for vector in vectors if vector}
         self.words.add(texts)
         self.meanings.add([""] * len(vectors), [unpack(vector) for vector in vectors])
         return placed
@@ -181,6 +184,8 @@ class Mirror:
             indexes, placed, since = last.indexes, dict(last.placed), last.state[1]
         for rows, parts in self._shelf.changed_since(since):
             placed |= indexes.add(rows, parts, self._embedder)
+        if since and len(indexes.sizes) > 1:
+            return self._load(state, None)
         if since and last and last.state[0] != state[0]:
             keys = self._shelf.keys()
             if not keys <= placed.keys():

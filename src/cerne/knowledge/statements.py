@@ -41,6 +41,7 @@ _FIGURE = re.compile(
 )
 _SENTENCE = re.compile(r"(?:[^.!?;\n]|[.](?=\w))++[.!?;]?")
 _NEGATION = re.compile(r"\b(?:nao|nunca|jamais|not|never|cannot|\w+n['’]t)\b")
+_LETTER = re.compile(r"(?<=\w )[AEO]\b")  # "plano A" is no article
 _CONDITION = re.compile(r"\b(?:sem|se|quando|apos|exceto|without|if|when|after|unless|except)\b")
 # Words that any rule may have, and that say nothing about which rule it is.
 _GENERIC = frozenset(
@@ -49,7 +50,7 @@ _GENERIC = frozenset(
         "após dentro partir corridos úteis máximo aceitamos aceita aceito feito feita fazer realizar solicitar valor "
         "custa preço recebimento contados data direito permitido oferecemos agora "
         "policy rule customer customers product purchase order all every after within window period deadline accept "
-        "accepted allowed made make request price cost costs up date offer now receipt"
+        "accepted allowed made make request price cost costs up date offer now receipt sempre always"
     )
 )
 
@@ -61,12 +62,14 @@ class Statement:
     """The words that say what it is about."""
     figures: frozenset[tuple[str, float]]
     negated: bool
+    heading: frozenset[str]
 
 
 def statements_in(passage: Passage, scope: Iterable[str] = ()) -> list[Statement]:
     """The words of the document's own `scope` do not make a rule another rule: "no WhatsApp, troque em 7 dias"."""
     ignored = _GENERIC.union(*map(terms, scope))
     heading = frozenset(terms(passage.heading.rpartition(" > ")[2])) - ignored
+    heading = frozenset(word for word in heading if not word.isdigit())
     found = []
     for sentence in map(str.strip, _SENTENCE.findall(passage.text)):
         if len(sentence) > MAX_SENTENCE or sentence.endswith("?"):
@@ -74,14 +77,17 @@ def statements_in(passage: Passage, scope: Iterable[str] = ()) -> list[Statement
         plain = fold(sentence)
         figures = frozenset(figure for match in _FIGURE.finditer(plain) for figure in _figures(match))
         words = frozenset(terms(_NEGATION.sub(" ", _FIGURE.sub(" ", plain)))) - ignored
+        words |= {letter.lower() for letter in _LETTER.findall(sentence)}
         subject = words | heading if len(words) < 2 else words
         if subject and (figures or not _CONDITION.search(plain)):
-            found.append(Statement(sentence, subject, figures, bool(_NEGATION.search(plain))))
+            found.append(Statement(sentence, subject, figures, bool(_NEGATION.search(plain)), heading))
     return found
 
 
 def contradict(one: Statement, other: Statement) -> bool:
     """They are about the same thing, and either their figures differ or just one of them is negated."""
+    if one.heading & other.heading and one.heading - other.heading and other.heading - one.heading:
+        return False  # "Plano Básico" and "Plano Premium"
     if not (one.figures or other.figures):
         return one.negated != other.negated and one.subject == other.subject
     smaller, larger = sorted((one.subject, other.subject), key=len)

@@ -3,7 +3,8 @@
 A key holds all that is needed to tell whether its text still stands, so nothing is kept for each conversation:
     knowledge:doc:ID:PASSAGE[:OVERRULED]    hashes of the document's id, of the passage and of sentences left out
     knowledge:live:TEXT:EXPIRES:SOURCE      a hash of the reading, and when it goes stale, in milliseconds
-    knowledge:note:HASH                     a correction that never needs correcting
+    knowledge:note:HASH                     a correction that never needs correcting, with a hash of the key it calls off
+A passage that comes as a correction, or again after it was called off, has a suffix from "~" on.
 """
 
 from dataclasses import replace
@@ -42,15 +43,19 @@ def passage_offer(candidate: Candidate, reason: str, need: Need = "conditional",
     return Offer(key, "knowledge", text, candidate.label, reason, need, candidate.score)
 
 
+def note_key(about: str) -> str:
+    return NOTE + short_hash(about)
+
+
 def note(about: str, label: str, text: str, reason: str) -> Offer:
-    return Offer(NOTE + short_hash(about, text), "knowledge", block("knowledge", text), label, reason, "required")
+    return Offer(note_key(about), "knowledge", block("knowledge", text), label, reason, "required")
 
 
 def live_offer(reading: Reading, now: datetime, intent: str, room: int) -> Offer:
     label, reason = f"live source {reading.source}", f"the intent '{intent}' asks for it"
     if reading.failure:
         text = f"Current data from {reading.source} is unavailable just now. Do not guess it."
-        return replace(note(now.isoformat(), label, text, f"it {reading.failure}"), need="conditional")
+        return replace(note(f"{reading.source} {now}", label, text, f"it {reading.failure}"), need="conditional")
 
     def wrapped(text: str) -> str:
         return block("knowledge", text, source=reading.source, read_at=now.isoformat(timespec="seconds"))

@@ -29,6 +29,10 @@ _SINGULAR = {"oes": "ao", "ais": "al", "eis": "el", "ens": "em", "ons": "om"}
 _ACCENTED = {"cao": "ção", "avel": "ável", "ivel": "ível", "encia": "ência", "ancia": "ância"}
 _UNACCENTED = re.compile(f"({'|'.join(_ACCENTED)})s?$")
 
+# What it leaves apart: troquei and trocar, paguei and pagar, devolver and devolução.
+_STEADY = {"qu": "c", "gu": "g", "olv": "olu"}
+_VARYING = re.compile(f"(?<=..)(?:{'|'.join(_STEADY)})$")
+
 _STEMMING = threading.Lock()  # a Stemmer keeps state between calls
 _ENGLISH, _PORTUGUESE = Stemmer.Stemmer("english", 0), Stemmer.Stemmer("portuguese", 0)
 
@@ -83,4 +87,5 @@ def _stem(word: str) -> str:
     with _STEMMING:
         if _ENGLISH_ENDING.search(word):
             word = _ENGLISH.stemWord(word)
-        return fold(_PORTUGUESE.stemWord(_UNACCENTED.sub(lambda ending: _ACCENTED[ending[1]], word)))
+        stem = fold(_PORTUGUESE.stemWord(_UNACCENTED.sub(lambda ending: _ACCENTED[ending[1]], word)))
+    return _VARYING.sub(lambda ending: _STEADY[ending[0]], stem)

@@ -67,13 +67,13 @@ def _reader(text: str, delimiter: str, strict: bool = False) -> Any:
     return csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=delimiter != " ", strict=strict)
 
 
-def _fit(text: str, delimiter: str) -> int:
-    """How many of the first rows have the width of one that could be their header."""
+def _fit(text: str, delimiter: str) -> tuple[int, int]:
+    """How many of the first rows have the width of one that could be their header, and how many it splits."""
     rows = (row for row in _reader(text[:100_000], delimiter) if any(cell.strip() for cell in row))
     sample = list(islice(rows, _SAMPLE))
     widths = Counter(len(row) for row in sample)
     headers = (row for row in sample[:10] if len(row) > 1 and not any(_FIGURE.fullmatch(cell) for cell in row))
-    return max((widths[len(row)] for row in headers), default=0)
+    return max((widths[len(row)] for row in headers), default=0), len(sample) - widths[1]
 
 
 def _workbook(file: File) -> list[Table]:

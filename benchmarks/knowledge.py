@@ -1,0 +1,138 @@
+"""Speed of knowledge: search and tokens per turn as the base grows, and bulk ingest against the embedder alone.
+
+    python -m benchmarks.knowledge [--store LOCATION] [--sizes 100 10000 100000] [--peer PYTHON]
+
+The large bases are filled with synthetic vectors; queries go through the real embedder, and none is asked twice.
+`--peer` is an interpreter that has langchain-core and numpy. Its InMemoryVectorStore then searches as many vectors,
+with no time counted for embedding.
+"""
+
+import argparse
+import itertools
+import json
+import random
+import statistics
+import subprocess
+import tempfile
+import time
+import tomllib
+import uuid
+from collections.abc import Callable, Iterable, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+
+from cerne import tokens
+from cerne.config import Settings
+from cerne.knowledge import Knowledge
+from cerne.offers import Question
+from cerne.search.embeddings import Embeddings
+from cerne.search.vectors import Vector, unit
+from cerne.store import Store
+
+FAQS = tomllib.loads((Path(__file__).parents[1] / "tests/knowledge/faqs.toml").read_text(encoding="utf-8"))
+ENTRIES = {
+    f"{name}/{id}": each for name in ("loja", "clinica", "provedor") for id, each in FAQS[name]["entries"].items()
+}
+QUESTIONS = [text for entry in ENTRIES.values() for text in entry[1:]]
+DIMENSIONS, INGESTED = 384, 2000
+
+PEER = """
+import statistics, sys, time, numpy
+from langchain_core.embeddings import DeterministicFakeEmbedding
+from langchain_core.vectorstores import InMemoryVectorStore
+store = InMemoryVectorStore(DeterministicFakeEmbedding(size=384))
+store.add_texts([str(number) for number in range(int(sys.argv[1]))])
+seconds = []
+for vector in numpy.random.default_rng(0).normal(size=(5, 384)).tolist():
+    start = time.perf_counter()
+    store.similarity_search_by_vector(vector, k=3)
+    seconds.append(time.perf_counter() - start)
+print(round(statistics.median(seconds) * 1000, 1))
+"""
+
+
+class Synthetic(Embeddings):
+    def documents(self, texts: Sequence[str]) -> list[Vector | None]:
+        return [unit(row) for row in np.random.default_rng(len(texts)).normal(size=(len(texts), DIMENSIONS))]
+
+
+def filler(count: int) -> list[str]:
+    """Words of Zipf's frequencies, with the FAQs' own spread among them, so that queries meet long posting lists."""
+    pick = random.Random(count)
+    real = sorted({word for entry in ENTRIES.values() for word in entry[0].lower().split() if word.isalpha()})
+    syllables = [first + second for first in "bdfglmnprstv" for second in "aeiou"]
+    words = real + ["".join(pick.choices(syllables, k=3)) for _ in range(5000)]
+    pick.shuffle(words)
+    weights = list(itertools.accumulate(1 / rank for rank in range(1, len(words) + 1)))
+    return [" ".join(pick.choices(words, cum_weights=weights, k=28)) + "." for _ in range(count)]
+
+
+def load(knowledge: Knowledge, texts: list[str]) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        rows = (json.dumps({"id": f"r{number}", "text": text}) for number, text in enumerate(texts))
+        Path(folder, "rows.jsonl").write_text("\n".join(rows))
+        return seconds_for(lambda: knowledge.sync(folder))
+
+
+def seconds_for(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def milliseconds(work: Callable[[str], object], texts: Iterable[str]) -> dict[str, float]:
+    cuts = statistics.quantiles([seconds_for(lambda text=text: work(text)) * 1000 for text in texts], n=20)
+    return {"p50": round(cuts[9], 1), "p95": round(cuts[18], 1)}
+
+
+def searching(store: Store, size: int) -> dict[str, object]:
+    settings, tenant = Settings(), uuid.uuid4().hex
+    stored = load(Knowledge(store, Synthetic(settings.search), settings, tenant), filler(size - len(ENTRIES)))
+    knowledge = Knowledge(store, Embeddings(settings.search), settings, tenant)
+    for id, entry in ENTRIES.items():
+        knowledge.add(entry[0], id=id)
+    loaded = seconds_for(knowledge.warm)
+    search = milliseconds(knowledge.search, QUESTIONS)
+    turns = [knowledge.gather(Question(text, datetime.now(UTC), room=2000)).offers for text in QUESTIONS]
+    sent = [sum(tokens.count(offer.text) for offer in offers) for offers in turns]
+    knowledge.add("Um documento novo.", id="new")
+    return {
+        "chunks": size,
+        "search_ms": search,
+        "tokens_per_turn": {"mean": round(statistics.mean(sent)), "most": max(sent)},
+        "store_s": round(stored, 1),
+        "load_s": round(loaded, 2),
+        "refresh_s": round(seconds_for(knowledge.warm), 3),
+    }
+
+
+def ingesting(store: Store) -> dict[str, object]:
+    settings, texts = Settings(), filler(INGESTED)
+    embeddings = Embeddings(settings.search)
+    alone = seconds_for(lambda: embeddings.documents(texts))
+    whole = load(Knowledge(store, embeddings, settings, uuid.uuid4().hex), texts)
+    return {"ingest_chunks_per_s": round(INGESTED / whole), "embedder_alone_per_s": round(INGESTED / alone)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--store", default=":memory:", help="a scratch store, which is left full")
+    parser.add_argument("--sizes", type=int, nargs="+", default=[100, 10_000, 100_000])
+    parser.add_argument("--peer")
+    arguments = parser.parse_args()
+    if not (embeddings := Embeddings(Settings().search)).warm():
+        raise SystemExit(embeddings.notice)
+    store = Store(arguments.store)
+    for size in arguments.sizes:
+        figures = searching(store, size)
+        if arguments.peer:
+            figures["langchain_search_ms"] = float(subprocess.check_output([arguments.peer, "-c", PEER, str(size)]))
+        print(json.dumps(figures), flush=True)
+    print(json.dumps(ingesting(store)))
+    store.close()
+
+
+if __name__ == "__main__":
+    main()
