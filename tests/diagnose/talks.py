@@ -64,3 +64,20 @@ def talk(messages, *, seconds=(), name="talk", **fields):
 def write_lines(path, rows):
     path.write_text("".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows), encoding="utf-8")
     return path
+
+
+LEXICAL = {"search": {"embedder": "none"}}
+TOOLS = [tool(f"tool_{n}", prose(30, n)) for n in range(15)]
+
+
+def shopping(turns):
+    """Each turn looks up an order, gets it wrapped in metadata, and quotes its tracking code."""
+    messages = []
+    for n in range(turns):
+        result = {"data": {"rastreio": f"QX{n:04}BR", "nota": prose(40, n)}, "trace_id": prose(30, 500 + n)}
+        messages += [
+            user(f"Cadê o pedido AB-{n:04}?"),
+            *used("tool_0", result, id=f"AB-{n:04}"),
+            agent(f"É o QX{n:04}BR."),
+        ]
+    return messages

@@ -202,7 +202,7 @@ def test_n8n_exports_read_alike(saved, content, encoding):
 
 
 def test_a_bad_n8n_row_is_named_by_its_line(saved):
-    with pytest.raises(InputError, match="line 9: Not valid JSON"):
+    with pytest.raises(InputError, match="line 9: the column 'message'"):
         read(saved(n8n_table(above="Title\n") + "11,wa-1,{broken\n"))
 
 

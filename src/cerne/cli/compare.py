@@ -12,7 +12,8 @@ import typer
 from rich.progress import Progress, TaskID
 
 from cerne.cli import common, recordings
-from cerne.config import ModelSettings, Settings
+from cerne.config import Settings
+from cerne.config.base import ModelSettings
 from cerne.diagnose.compare import Comparison, Estimate, Exam, compare, read_expectations
 from cerne.diagnose.compare.exam import ASKING
 from cerne.diagnose.cost import format_dollars

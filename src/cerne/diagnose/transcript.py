@@ -11,7 +11,7 @@ from cerne.context.report import Report
 from cerne.conversation.messages import Message, Tool, Usage
 from cerne.dialects import ANTHROPIC
 from cerne.dialects.base import Dialect
-from cerne.dialects.request import Decoder, Request
+from cerne.dialects.request import Decoder, Request, Toolset
 from cerne.wire import Json
 
 REPLY_TOKENS = 4096  # Anthropic refuses a body that states no maximum
@@ -75,6 +75,8 @@ class Transcript:
             body |= {"system": "\n\n".join(message.text for message in leading)} if leading else {}
             leading = []
         body[dialect.history_key] = dialect.join([*leading, *(entry.message for entry in rest)])
+        if not entries:
+            return cls(name, Request(dialect, body, [], [], [], Toolset(())), [], [])
         whole = Decoder().decode(body, dialect.name)
         # Responses reads neighbouring replies as one, so the entries are lined up with what was decoded.
         merged = len(whole.messages) != len(rest)

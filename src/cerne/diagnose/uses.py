@@ -14,7 +14,8 @@ from cerne.speech import Claim, claims_in
 
 _UNITS = r"dias?|days?|horas?|hours?|m[eê]s|meses|months?|anos?|years?|semanas?|weeks?|minutos?|minutes?|vezes|kg"
 _AMOUNT = r"\d{1,9}(?:[.,]\d{1,3}){0,3}"
-QUANTITY = re.compile(rf"(?:R\$|US\$|[$€£]) ?{_AMOUNT}|(?<![\w.,]){_AMOUNT}(?:%| (?:business )?(?:{_UNITS})\b)")
+_CURRENCY = re.compile(r"(?:R\$|US\$|[$€£]) ?")
+QUANTITY = re.compile(rf"{_CURRENCY.pattern}{_AMOUNT}|(?<![\w.,]){_AMOUNT}(?:%| (?:business )?(?:{_UNITS})\b)")
 _KEY = re.compile(r'"\w{1,64}" ?:')  # the names of a call's arguments come from the tool's definition
 _STATED_LENGTH = range(3, 60)
 
@@ -56,7 +57,11 @@ def claims_by_position(messages: Sequence[Message]) -> dict[int, list[Claim]]:
 
 
 def is_in_view(value: str, messages: Iterable[Message]) -> bool:
-    return any(value in message.text or any(value in call.arguments for call in message.calls) for message in messages)
+    """A price is in view as a bare number too, which is how tools give it."""
+    wanted = _CURRENCY.sub("", value)
+    texts = (text for message in messages for text in (message.text, *(call.arguments for call in message.calls)))
+    holding = (text for text in texts if wanted in text)
+    return any(wanted == value or re.search(rf"(?<![\w-]){re.escape(wanted)}(?![\w-])", text) for text in holding)
 
 
 def _values(text: str) -> frozenset[str]:

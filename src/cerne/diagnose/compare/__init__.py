@@ -7,7 +7,7 @@ from typing import Any
 
 from cerne.config import Settings
 from cerne.config.load import as_settings
-from cerne.diagnose.compare.bench import SETUPS, Bench, Progress
+from cerne.diagnose.compare.bench import SETUPS, Bench, Progress, replayed
 from cerne.diagnose.compare.exam import Estimate, Exam, sit
 from cerne.diagnose.compare.expectations import Expectation, read_expectations
 from cerne.diagnose.compare.replay import replay
@@ -40,10 +40,10 @@ def compare(
     answerable = [transcript for transcript in transcripts if transcript.call_positions]
     if not answerable:
         raise InputError("There is nothing to replay: no conversation has a message for a model to answer.")
-    notices = _notices(answerable, known, priced_as or (exam and exam.model.name))
     if exam:
         answerable = [transcript.addressed_to(exam.model.name, exam.dialect) for transcript in answerable]
-    total = len(SETUPS) * sum(len(transcript.logged or transcript.call_positions) for transcript in answerable)
+    notices = _notices(answerable, known, priced_as)
+    total = len(SETUPS) * sum(map(replayed, answerable))
     done = iter(range(1, total + 1))
     with Bench(known, budget, Path(knowledge) if knowledge else None, progress) as bench:
         runs: list[Run] = []
@@ -64,10 +64,10 @@ def _notices(transcripts: Sequence[Transcript], settings: Settings, model: str |
         notices.append("Where the recording has no times, the prompt cache is taken to stay warm.")
     if not all(each.is_complete for each in transcripts):
         notices.append(
-            "Some recordings leave out the system prompt or the tools. Their size is counted where the provider's "
+            "Some recordings leave out the system prompt or the tools. Their size is counted where a report or the "
             "usage shows it; elsewhere the real saving, as a share, is smaller."
         )
-    if any(_was_cut(each) for each in transcripts) and not model:
+    if any(map(_was_cut, transcripts)):
         notices.append("The client already cuts its history. Full context is what it really sent.")
     if settings.model:
         notices.append(

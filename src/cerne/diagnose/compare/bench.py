@@ -6,18 +6,20 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from datetime import datetime
-from itertools import count
+from itertools import count, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import Any, Self
 
 from cerne import clock
 from cerne.blocks import block
 from cerne.config import Settings
 from cerne.context.tools import MIN_DEFERRED_TOKENS
+from cerne.context.turn import Turn
 from cerne.conversation.messages import Message
 from cerne.diagnose.compare.deferral import missing_tools, search_for
+from cerne.diagnose.compare.series import Series
 from cerne.diagnose.transcript import Exchange, Transcript
-from cerne.dialects import ANTHROPIC, CHAT
+from cerne.dialects import ANTHROPIC, CHAT, detect
 from cerne.dialects.base import SEARCH_TOOL, Dialect
 from cerne.dialects.content import parts_of
 from cerne.dialects.request import Decoder, Request
@@ -25,13 +27,11 @@ from cerne.engine import Engine
 from cerne.errors import InputError
 from cerne.wire import Json
 
-if TYPE_CHECKING:
-    from cerne.engine import Turn
-
-Setup = Literal["full", "retrieved", "digested"]
 Progress = Callable[[str, int, int], None]
 """Called with a stage's name, how much of it is done, and its total."""
-SETUPS: tuple[Setup, ...] = ("full", "retrieved", "digested")
+_KEEPS_TOOLS = 'The third set-up keeps every tool loaded, as the settings say. Try defer = "always" under [tools].'
+MAX_NOTICES = 8
+SETUPS = ("full", "retrieved", "digested")
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +44,7 @@ class Step:
     """The request and, after it, one for each hidden round."""
     searches: list[Message]
     """What the model would have written to start each hidden round."""
-    turns: "list[Turn]"
+    turns: list[Turn]
     """Empty for full context, where Cerne takes no part."""
     seconds: float
 
@@ -74,38 +74,33 @@ class Bench:
     def __exit__(self, *error: object) -> None:
         self._stack.close()
 
-    def steps(self, setup: Setup, transcript: Transcript, model: str, until: int | None = None) -> Iterator[Step]:
-        """Each call in order, in a conversation of its own. The call at position `until` is left unanswered."""
-        session, at = str(next(self._sessions)), clock.moment(next(filter(None, transcript.times), None))
-        dialect = transcript.whole.dialect
-        for exchange in transcript.calls():
+    def steps(self, setup: str, transcript: Transcript, model: str, until: int | None = None) -> Iterator[Step]:
+        """Each call in order, in a conversation of its own. The call at position `until` is the last, left unanswered."""
+        series, at = Series(self.decoder), clock.moment(next(filter(None, transcript.times), None))
+        # A recorded reply never calls Cerne's tools, so they are served only where there are tools worth deferring,
+        # or where a real model is about to answer.
+        serves = transcript.whole.toolset.tokens > MIN_DEFERRED_TOKENS or (until is not None and setup == "digested")
+        budget = self.budget if setup == "digested" else None
+        options: Json = {"session": str(next(self._sessions)), "budget": budget, "serve_tools": serves, "strict": False}
+        for exchange in islice(transcript.calls(), None if until else replayed(transcript)):
             at, body = max(at, exchange.at or at), {**exchange.request, "model": model}
-            spoken = None if transcript.logged else dialect.name
+            dialect = detect(exchange.request) if transcript.logged else transcript.whole.dialect
             if setup == "full":
-                request = self.decoder.decode(body, spoken)
-                whole = self.decoder.decode(self.with_base(body, request.dialect), spoken) if self.base else request
-                yield Step(exchange, at, [whole], [], [], 0)
-            else:
-                started = time.perf_counter()
-                turn = self._engines[setup].prepare(
-                    body,
-                    session=session,
-                    budget=self.budget if setup == "digested" else None,
-                    # Deferring a few small tools would cost more than it saves.
-                    serve_tools=setup == "digested" or transcript.whole.toolset.tokens > MIN_DEFERRED_TOKENS,
-                    now=at,
-                    dialect=spoken,
-                    strict=False,
-                )
-                step = Step(exchange, at, [self._sent(turn)], [], [turn], time.perf_counter() - started)
-                yield step if exchange.position == until else self._answered(step, transcript)
+                body = dialect.with_instructions(body, self.base) if self.base else body
+                yield Step(exchange, at, [series.decode(body, dialect)], [], [], 0)
+                continue
+            started = time.perf_counter()
+            turn = self._engines[setup].prepare(body, now=at, dialect=dialect.name, **options)
+            seconds = time.perf_counter() - started
+            step = Step(exchange, at, [self._sent(turn, series)], [], [turn], seconds)
             if exchange.position == until:
+                yield step
                 return
+            if setup == "digested" and serves and SEARCH_TOOL not in turn.own_tools:
+                self._notice(_KEEPS_TOOLS)
+            yield self._answered(step, transcript, series)
 
-    def with_base(self, body: Json, dialect: Dialect) -> Json:
-        return dialect.with_instructions(body, self.base) if self.base else body
-
-    def _answered(self, step: Step, transcript: Transcript) -> Step:
+    def _answered(self, step: Step, transcript: Transcript, series: Series) -> Step:
         """When the recorded reply calls a tool that was deferred, the model would have had to search for it first."""
         reply, turn = step.exchange.reply, step.turns[0]
         wanted = missing_tools(reply, step.rounds[0], transcript)
@@ -116,14 +111,17 @@ class Bench:
         following = turn.follow(_as_response(search, turn.dialect))
         seconds = step.seconds + time.perf_counter() - started
         following.record(_as_response(reply, turn.dialect))
-        rounds = [*step.rounds, self._sent(following)]
+        rounds = [*step.rounds, self._sent(following, series)]
         return replace(step, rounds=rounds, searches=[search], turns=[turn, following], seconds=seconds)
 
-    def _sent(self, turn: "Turn") -> Request:
-        self.notices += [notice for notice in turn.report.notices if notice not in self.notices][
-            : 5 - len(self.notices)
-        ]
-        return self.decoder.decode(turn.request, turn.dialect.name)
+    def _sent(self, turn: Turn, series: Series) -> Request:
+        for notice in turn.report.notices:
+            self._notice(notice)
+        return series.decode(turn.request, turn.dialect)
+
+    def _notice(self, notice: str) -> None:
+        if notice not in self.notices and len(self.notices) < MAX_NOTICES:
+            self.notices.append(notice)
 
     def _load(self, folder: Path) -> None:
         knowledge = self._engines["digested"].knowledge
@@ -136,7 +134,13 @@ class Bench:
         self.base = "\n\n".join(block("knowledge", each.text, id=each.id, version=each.version) for each in versions)
 
 
-def _settings_for(setup: Setup, settings: Settings) -> Settings:
+def replayed(transcript: Transcript) -> int:
+    """How many calls are replayed. A last message that got no reply was never paid for, unless it is all there is."""
+    answered = sum(position < len(transcript.messages) for position in transcript.call_positions)
+    return len(transcript.logged) or answered or 1
+
+
+def _settings_for(setup: str, settings: Settings) -> Settings:
     """A replay calls no model and no live source, and touches no project file."""
     intents = {name: each.model_copy(update={"live": ()}) for name, each in settings.knowledge.intents.items()}
     changes: dict[str, Any] = {

@@ -1,5 +1,7 @@
 """Deferred tools, as a model meets them: which it can call, and what it writes to load another."""
 
+from dataclasses import replace
+
 from cerne import wire
 from cerne.conversation.messages import Call, Message, Tool
 from cerne.diagnose.transcript import Transcript
@@ -20,17 +22,15 @@ def missing_tools(reply: Message | None, sent: Request, transcript: Transcript) 
 def loaded_tools(request: Request) -> list[Tool]:
     """The definitions that the model reads: those not deferred, and those that a search result loaded."""
     tools = [tool for tool in request.toolset.tools if not tool.definition.get("defer_loading")]
-    for message in request.messages if request.toolset.client_defers or len(tools) < len(request.toolset.tools) else ():
-        tools += tools_loaded_by(message, request)
-    return tools
+    return tools + [tool for each in request.messages if each.opaque for tool in tools_loaded_by(each, request)]
 
 
 def tools_loaded_by(message: Message, request: Request) -> list[Tool]:
     if message.role != "tool" or not message.opaque:
         return []
     item = message.items[0]
-    if item.get("type") == "tool_search_output":
-        return [read_tool(definition) for definition in item.get("tools") or []]
+    if item.get("type") == "tool_search_output":  # its definitions are in the message, and counted with it
+        return [replace(read_tool(definition), tokens=0) for definition in item.get("tools") or []]
     blocks = [part for block in parts_of(item.get("content")) for part in parts_of(block.get("content"))]
     known = request.toolset.by_name
     return [known[block["tool_name"]] for block in blocks if block.get("tool_name") in known]

@@ -2,12 +2,12 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import astuple, dataclass
 from pathlib import Path
 
 from cerne import tokens, wire
-from cerne.config import ModelSettings
+from cerne.config.base import ModelSettings
 from cerne.context.profiles import profile_of
 from cerne.conversation.messages import Usage
 from cerne.diagnose.compare import judge
@@ -90,8 +90,8 @@ def sit(
 ) -> Scores:
     probes = expected(transcripts, exam.expectations) if exam.expectations else sampled(transcripts, exam.sample)
     sitting = _Sitting(exam, bench)
-    sizes = {(run.conversation, run.setup, call.position): call.tokens for run in runs for call in run.calls}
-    trials = [trial for case, probe in enumerate(probes, 1) for trial in sitting.plan(case, probe, sizes)]
+    by_name = {(run.conversation, run.setup): run for run in runs}
+    trials = [trial for case, probe in enumerate(probes, 1) for trial in sitting.plan(case, probe, by_name)]
     exam.approve(sitting.estimate(trials))
     attempts = []
     for trial in trials:
@@ -106,14 +106,13 @@ class _Sitting:
         self._price = price_of(exam.model.name, bench.settings.profiles)
         self._judge_price = price_of(exam.judge.name if exam.judge else "", bench.settings.profiles)
 
-    def plan(self, case: int, probe: Probe, sizes: dict[tuple[str, str, int], int]) -> list[_Trial]:
+    def plan(self, case: int, probe: Probe, runs: Mapping[tuple[str, str], Run]) -> list[_Trial]:
         """A key covers all that shapes a request, so that a journal never answers another question."""
         exam, bench, trials = self._exam, self._bench, []
         shape = bench.settings.model_dump(mode="json", exclude={"store", "server"})
         asked = key_of(exam.model.name, exam.model.url, shape, bench.budget, self._control(probe, "full"))
         for arm in (*SETUPS, "fresh", *(POSITIONS if probe.expectation.rule else ())):
-            size = sizes.get((probe.transcript.name, arm, probe.position))
-            size = size or bench.decoder.decode(self._control(probe, arm), exam.dialect.name).tokens
+            size = self._size(probe, arm, runs)
             rule = probe.expectation.rule if arm in POSITIONS else None
             trials += [_Trial(case, probe, arm, key_of(asked, arm, rule, n), size) for n in range(exam.repeats)]
         return trials
@@ -143,11 +142,19 @@ class _Sitting:
         place = (trial.case, probe.transcript.name, probe.turn, trial.arm)
         return Attempt(*place, reply.full_text, tuple(failures), answer["seconds"], _total(amounts))
 
+    def _size(self, probe: Probe, arm: str, runs: Mapping[tuple[str, str], Run]) -> int:
+        if arm in SETUPS[1:]:
+            return [call for call in runs[probe.transcript.name, arm].calls if call.position <= probe.position][
+                -1
+            ].tokens
+        request = self._bench.decoder.decode(self._control(probe, arm), self._exam.dialect.name)
+        return round(request.tokens * profile_of(request.model, self._bench.settings.profiles).token_ratio)
+
     def _generate(self, trial: _Trial) -> Json:
         """Cerne's own tools are answered here as the proxy would, so the time and the usage cover every round."""
         probe, exam, dialect = trial.probe, self._exam, self._exam.dialect
         turn, seconds, usages = None, 0.0, []
-        if trial.arm == "retrieved" or trial.arm == "digested":
+        if trial.arm in SETUPS[1:]:
             (step,) = deque(self._bench.steps(trial.arm, probe.transcript, exam.model.name, probe.position), maxlen=1)
             turn, seconds = step.turns[0], step.seconds
         body = turn.request if turn else self._control(probe, trial.arm)

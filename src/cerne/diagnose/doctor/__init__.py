@@ -40,6 +40,8 @@ _CHECKS = (
 
 def examine(transcript: Transcript, *, settings: Settings | Mapping[str, Any] | None = None) -> list[Finding]:
     """The signs, then the measures. `settings` give the model's profile and the rules for pruning."""
+    if not transcript.messages:
+        return []
     known = as_settings(settings)
     case = Case(transcript, profile_of(transcript.model, known.profiles), known.context.prune)
     return [finding for check in _CHECKS for finding in check(case)]

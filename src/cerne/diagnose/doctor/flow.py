@@ -4,18 +4,19 @@ import re
 from collections import defaultdict
 from itertools import groupby, islice
 
-from cerne.diagnose.doctor.case import Case, Findings
+from cerne.diagnose.doctor.case import Case, Findings, Reply
 from cerne.diagnose.phrases import cues
 from cerne.search.analyser import terms
 from cerne.speech import asks_for_work, fold
 
 ESTABLISHED = 3  # times that a reply was given before it counts as a pattern
 LOOP = 4
+_OPENING_LENGTH = 120
 _SHORTEST_PATTERN = 4  # terms
 
 _WELCOME = cues(r"""
     seja (?:muito )?bem[- ]vind[oa], bem[- ]vind[oa](?:\(a\))? (?:a|ao) (?:loja|atendimento),
-    welcome to\b(?! (?:ask|try|use)),
+    (?<!re )(?<!most )welcome to,
     (?:ola|oi|hello|hi)\b[^\n]{0,60}(?:como posso (?:te |lhe )?ajudar|how (?:can|may) i (?:help|assist))
 """)
 _CLOSED = re.compile(
@@ -52,12 +53,19 @@ def stages_mixed(case: Case) -> Findings:
         said = fold(reply.text)
         if closed and reply.position == reply.asked_at + 1 and _REOPENS.search(fold(reply.question)):
             closed = False
-        restarts = turns[reply.position] >= began + 2 and _WELCOME.search(said) and not _CLOSED.search(said)
+        restarts = turns[reply.position] >= began + 2 and _welcomes(reply)
         if restarts or (closed and _SELLING.search(said)):
             mixed[reply.position] = reply.text
         closed = closed or bool(_CLOSED.search(said))
     if mixed:
         yield case.finding("stages_mixed", mixed, reply=next(iter(mixed.values())))
+
+
+def _welcomes(reply: Reply) -> bool:
+    """A welcome opens a reply. It is in order after a sale, or after a lone word that may be a greeting."""
+    said = fold(reply.text)
+    is_prompted = _CLOSED.search(said) or (len(reply.question.split()) < 2 and "?" not in reply.question)
+    return _WELCOME.search(said, 0, _OPENING_LENGTH) is not None and not is_prompted
 
 
 def pattern_takeover(case: Case) -> Findings:

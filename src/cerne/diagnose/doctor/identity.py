@@ -17,7 +17,8 @@ _GREETED = re.compile(
     rf"{_NAME}(?=[,.!?]|$)"
 )
 _ADDRESSED = re.compile(
-    rf"(?:^|(?<=[.!?] )){_NAME}(?=, [a-zà-ÿI])|(?<=[a-zà-ÿ\d]), {_NAME}(?=[.!?]|$)|(?:^|[.!?] )\w+, {_NAME}(?=, [a-zà-ÿ])",
+    rf"(?:^|(?<=[.!?] )){_NAME}(?=, [a-zà-ÿI])|(?<=[a-zà-ÿ\d]), {_NAME}(?=[.!?]|$)|"
+    rf"(?:^|[.!?] )\w+, {_NAME}(?=, [a-zà-ÿ])",
     re.MULTILINE,
 )
 _INTRODUCED = re.compile(

@@ -81,7 +81,7 @@ def asked_again(case: Case) -> Findings:
 
 def _questions(reply: Reply) -> dict[str, str]:
     """What a reply asks for: a known detail by its name, any other open question by its terms."""
-    asked = {}
+    asked: dict[str, str] = {}
     for sentence in sentences(reply.text):
         folded = fold(sentence)
         is_open = sentence.endswith("?") and _OPEN.search(folded)

@@ -35,6 +35,7 @@ _EMPHATIC = re.compile(
     r"\b(?:IMPORTANTE?|CR[IÍ]TIC(?:O|AL)|ATEN[CÇ][AÃ]O|NUNCA|JAMAIS|NEVER|MUST NOT)\b|"
     r"(?i:em hip[oó]tese alguma|under no circumstances)"
 )
+_PROHIBITS = cues("nunca, jamais, nao, evite, never, don.t, do not, avoid")
 _FORBIDS = re.compile(r"\W*(?:nunca|jamais|never)\b", re.IGNORECASE)
 
 
@@ -72,7 +73,7 @@ def old_rule(case: Case) -> Findings:
                 used[position] = pair
         else:
             call = case.answered.get(position)
-            for statement in _statements(position, text, call and call.name + call.arguments):
+            for statement in _statements(position, text, call.name + call.arguments if call else None):
                 known[_unit(statement.quantity)].append(statement)
     if used:
         old, new = next(iter(used.values()))
@@ -156,12 +157,17 @@ def _buried_instructions(case: Case) -> list[tuple[int, str, int]]:
     for position, claims in case.claims.items():
         standing = {rule: at for rule, at in standing.items() if not revokes(case.speech[position], rule)}
         said = [each.quote for each in claims if each.kind == "instruction" and each.lasting and not each.inferred]
-        standing = dict([*standing.items(), *((rule, position) for rule in said)][-_STATEMENTS_KEPT:])
+        standing = dict([*standing.items(), *((rule, position) for rule in said if _is_firm(rule))][-_STATEMENTS_KEPT:])
     fixed = whole.tokens - case.tokens_before[-1]
     depths = {rule: (fixed + case.tokens_before[at]) / whole.tokens for rule, at in standing.items()}
     return [
         (standing[rule], rule, percent(depth, 1)) for rule, depth in depths.items() if MIDDLE[0] <= depth <= MIDDLE[1]
     ]
+
+
+def _is_firm(rule: str) -> bool:
+    """A prohibition, or something stressed. A mere preference is not an important rule."""
+    return bool(_PROHIBITS.search(fold(rule)) or _EMPHATIC.search(rule))
 
 
 def _buried_in_system(case: Case) -> list[tuple[int, str, int]]:

@@ -47,13 +47,14 @@ def read(
 
 
 def _read_text(text: str, agent: str | None, dates: DateOrder | None) -> list[Transcript]:
+    text = _unfenced(text)
     if not text.strip():
         return []
     if whatsapp.is_export(text):
         return [whatsapp.read(text, agent, dates)]
     if text.lstrip()[0] in "[{":
         return _read_records(records_in(text), dates)
-    if rows := n8n.rows_in_table(text):
+    if (rows := n8n.rows_in_table(text)) is not None:
         return n8n.read(rows, dates)
     raise InputError(f"its format is not recognised. Cerne reads {_FORMATS}.")
 
@@ -70,6 +71,13 @@ def _read_records(records: list[Record], dates: DateOrder | None) -> list[Transc
     if requests.body_in(records[0].value) is not None:
         return requests.read_requests(records, dates)
     raise records[0].error(f"this JSON is not a conversation. Cerne reads {_FORMATS}.")
+
+
+def _unfenced(text: str) -> str:
+    """Without the code fence that it was copied with. Its first line stays, empty, so that line numbers hold."""
+    if not (text.startswith("```") and text.rstrip().endswith("\n```")):
+        return text
+    return text[text.index("\n") : text.rindex("```")]
 
 
 def _unpacked(data: bytes, path: Path) -> bytes:

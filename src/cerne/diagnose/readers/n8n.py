@@ -29,14 +29,14 @@ def is_row(value: Any) -> bool:
     return "message" in row and ("session_id" in row or "id" in row) and "role" not in row
 
 
-def rows_in_table(text: str) -> list[Record]:
-    """The rows of a CSV export, with any delimiter and any title above them. Empty if the text is not one."""
+def rows_in_table(text: str) -> list[Record] | None:
+    """The rows of a CSV export, with any delimiter and any title above them. None if the text is not one."""
     if header := _HEADER.search(text[:_LOOKED_AT]):
         start, delimiter, names = header.start(), max(",;\t|", key=header[0].count), []
     elif headless := _HEADLESS.match(text):
         start, delimiter, names = 0, headless[1], ["id", "session_id", "message", "created_at"]
     else:
-        return []
+        return None
     csv.field_size_limit(_MAX_CELL)
     reader = csv.reader(io.StringIO(text[start:]), delimiter=delimiter, skipinitialspace=True)
     above, line, records = text.count("\n", 0, start), 0, []
@@ -66,7 +66,7 @@ def _columns(value: Any) -> Json:
     row = value.get("json", value) if isinstance(value, dict) else None
     if not isinstance(row, dict):
         return {}
-    return {_COLUMNS.get(re.sub("[^a-z]", "", key.lower()), key): cell for key, cell in row.items()}
+    return {_COLUMNS.get(re.sub("[^a-z]", "", key.lower())) or key: cell for key, cell in row.items()}
 
 
 def _serial(row: Json) -> str:
@@ -75,7 +75,10 @@ def _serial(row: Json) -> str:
 
 
 def _message(cell: Any) -> Message:
-    stored = wire.parse(cell) if isinstance(cell, str) and cell else cell
+    try:
+        stored = wire.parse(cell) if isinstance(cell, str) else cell
+    except InputError:
+        raise InputError("the column 'message' does not hold valid JSON.") from None
     kind = stored.get("type") if isinstance(stored, dict) else None
     if not isinstance(kind, str) or kind not in _ROLES:
         raise InputError(f"'message' must be a JSON object whose type is one of: {', '.join(_ROLES)}.")

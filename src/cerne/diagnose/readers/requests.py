@@ -115,7 +115,7 @@ class _Threads:
         if session:
             self._named[session] = thread
         else:
-            self._by_ending[tuple(marks[-2:])].append(thread)
+            self._by_ending[tuple(marks[-1:])].append(thread)
 
     def _by_session(self, session: str, marks: list[Mark]) -> tuple[_Thread | None, int]:
         if not (thread := self._named.get(session)):
@@ -128,9 +128,11 @@ class _Threads:
 
     def _by_overlap(self, marks: list[Mark]) -> tuple[_Thread | None, int]:
         for cut in _cuts(marks):
-            waiting = self._by_ending.get(tuple(marks[max(cut - 2, 0) : cut]), [])
+            waiting = self._by_ending.get((marks[cut - 1],), [])
             for index in reversed(range(max(len(waiting) - _MOST_NEW, 0), len(waiting))):
-                if _overlaps(waiting[index].marks, marks[:cut]):
+                before = waiting[index].marks
+                # One shared message could be chance, unless it was all of that request or the window is as long.
+                if _overlaps(before, marks[:cut]) and (cut > 1 or len(before) in (1, len(marks))):
                     return waiting.pop(index), cut
         return None, 0
 

@@ -19,27 +19,31 @@ _PAGE = 200
 
 
 def read_stored(engine: "Engine", conversation: str) -> Transcript:
-    """One conversation of the engine's tenant, by its id: the latest branch, as the client sent it."""
+    """One conversation of the engine's tenant, by its id: the latest branch, as the client sent it.
+
+    The store keeps the size of the tools, but not their definitions.
+    """
     info, reports = engine.log.conversation(conversation), engine.log.reports(conversation)
     said = engine.log.messages(conversation)
-    if not said:
-        raise InputError(f"The conversation {conversation} has no messages.")
-    dialect = dialect_named(said[-1][1].dialect)
+    dialect = dialect_named(said[-1][1].dialect if said else "chat")
     entries = [Entry(each if each.dialect == dialect.name else dialect.translate(each), at) for at, each in said]
     name = "/".join(filter(None, (info.user, info.session))) or info.id
     fields = {"model": reports[-1].model} if reports and reports[-1].model else {}
-    return replace(Transcript.of_entries(name, dialect, entries, fields), reports=reports)
+    system = next((item.text for item in reports[-1].items if item.category == "system"), "") if reports else ""
+    leading = [Entry(dialect.message([{"role": "system", "content": system}]))] if system else []
+    return replace(
+        Transcript.of_entries(name, dialect, [*leading, *entries], fields), reports=reports, is_complete=False
+    )
 
 
 def read_log(engine: "Engine", *, user: str | None = None) -> list[Transcript]:
     """Every conversation of the engine's tenant and its compartments, or of one user there."""
     transcripts: list[Transcript] = []
-    for view in map(engine.for_tenant, engine.log.tenants()):
-        offset = 0
-        while page := view.log.conversations(user=user, limit=_PAGE, offset=offset):
-            transcripts += [read_stored(view, info.id) for info in page if info.calls]
-            offset += len(page)
-    return transcripts
+    offset = 0
+    while page := engine.log.conversations(user=user, limit=_PAGE, offset=offset):
+        transcripts += [read_stored(engine, info.id) for info in page]
+        offset += len(page)
+    return [transcript for transcript in transcripts if transcript.messages]
 
 
 def is_store(path: Path) -> bool:

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from email.utils import parsedate_to_datetime
 from itertools import pairwise
 from typing import Any, Literal
 
@@ -14,10 +15,14 @@ DateOrder = Literal["dmy", "mdy"]
 
 TIME_KEYS = ("timestamp", "created_at", "createdAt", "at", "time", "ts")
 _HALF_DAY = r"[ap]\.?\s?m\.?|da (?:madrugada|manhã|tarde|noite)|meio-dia|meia-noite"
-STAMP = rf"\d{{1,4}}[/.-]\d{{1,2}}[/.-]\d{{2,4}},?\s(?:às\s)?\d{{1,2}}[:.h]\d\d(?:[:.]\d\d)?(?:\s?(?i:{_HALF_DAY}))?"
+STAMP = (
+    rf"\d{{1,4}}[/.-]\d{{1,2}}[/.-]\d{{2,4}},?\s{{1,2}}(?:às\s)?\d{{1,2}}[:.h]\d\d(?:[:.]\d\d)?(?:\s?(?i:{_HALF_DAY}))?"
+)
 _STAMP = re.compile(STAMP)
 _NUMBER = re.compile(r"\d+")
 _EPOCH = re.compile(r"\d{10}(?:\d{3})?(?:\.\d+)?")
+_SERIAL = re.compile(r"[3-6]\d{4}(?:[.,]\d+)?")  # a spreadsheet's count of days
+_SERIAL_START = datetime(1899, 12, 30, tzinfo=UTC)
 _AFTERNOON = re.compile(r"p\.?\s?m|tarde|da noite|meio-dia", re.IGNORECASE)
 _MORNING = re.compile(r"a\.?\s?m\.?$|madrugada|manhã|meia-noite", re.IGNORECASE)
 
@@ -57,10 +62,12 @@ def read_times(
 def _read(text: str, order: str) -> datetime | None:
     if _EPOCH.fullmatch(text):
         return clock.from_seconds(float(text) / (1000 if float(text) > 1e11 else 1))
-    with suppress(ValueError):
-        return clock.moment(datetime.fromisoformat(text.removesuffix(" UTC")))
-    with suppress(ValueError):
-        return _written(text, order) if _STAMP.fullmatch(text) else None
+    if _SERIAL.fullmatch(text):
+        return _SERIAL_START + timedelta(seconds=round(86_400 * float(text.replace(",", "."))))
+    with suppress(ValueError, OverflowError):
+        return clock.moment(datetime.fromisoformat(text.removesuffix(" UTC"))).astimezone(UTC)
+    with suppress(ValueError, OverflowError):
+        return _written(text, order) if _STAMP.fullmatch(text) else clock.moment(parsedate_to_datetime(text))
     return None
 
 

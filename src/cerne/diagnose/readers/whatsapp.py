@@ -15,8 +15,8 @@ from cerne.speech import fold
 _LEAD = 2  # cues by which one speaker must lead to be taken for the agent
 _MARKS = "\u200e\u200f\u202a\u202c\u2068\u2069\ufeff"
 _UNMARKED = str.maketrans("\u202f\xa0", "  ", _MARKS)
-_START = re.compile(rf"[{_MARKS}\s]*+(?:\[({STAMP})\]|({STAMP})\s[-–])\s")
-_SPEAKER = re.compile(r"([^:\n\"“]{1,80}):(?: |$)")
+_START = re.compile(rf"[{_MARKS}\s]*+(?:\[({STAMP})\]|({STAMP})\s++[-–])\s++")
+_SPEAKER = re.compile(r"([^:\n\"“]{1,80}):(?:\s|$)")
 _NOTICE = re.compile(
     "end-to-end encrypt|criptografia de ponta|encriptadas ponto a ponto|business account|conta comercial|"
     "secure service from meta|servico seguro da meta|security code|codigo de seguranca|disappearing messages|"

@@ -1,0 +1,86 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from cerne import Engine
+from tests.diagnose.talks import LEXICAL, body, filler, said
+from tests.fake_provider import Reply
+
+SICK = said("Meu nome é Maria.", "Olá, Maria!", "Cadê?", "Saiu, João.")
+
+
+def saved(messages, name="chat.json"):
+    Path(name).write_text(json.dumps(body(messages)))
+    return name
+
+
+def test_doctor_exits_with_1_only_when_it_finds_something(cerne):
+    code, out, _ = cerne("doctor", saved(SICK[:2]))
+    assert (code, "Nothing found" in out) == (0, True)
+    code, out, _ = cerne("doctor", saved(SICK))
+    assert code == 1
+    assert all(text in out for text in ("The wrong name", "turn 2", "Remedy:", "not proof"))
+
+
+def test_doctor_prints_json_in_portuguese(cerne):
+    (conversation,) = json.loads(cerne("doctor", saved(SICK), "--json", "--lang", "pt")[1])["conversations"]
+    (finding,) = conversation["findings"]
+    assert (finding["code"], finding["title"], finding["turns"]) == ("wrong_name", "Nome errado", [2])
+
+
+@pytest.mark.parametrize("command", ["doctor", "compare"])
+def test_users_text_cannot_act_on_the_terminal(cerne, command):
+    messages = [*said("Troca", "Qual o número do pedido?", "48213", "Ok.", "Então?"), SICK[1]]
+    messages[-1] = {"role": "assistant", "content": "Qual [red]o\x1b[2J número do pedido?"}
+    Path("chat.json").write_text(json.dumps(body(messages, model="[red]\x1b[2J")))
+    out = cerne(command, "chat.json")[1]
+    assert "[red]" in out and "\x1b" not in out
+
+
+def test_a_store_is_read_with_the_store_option(cerne, location):
+    with Engine(location, settings=LEXICAL) as engine:
+        engine.prepare(body([*SICK, *said("Sou a Maria!")]), session="wa-1")
+    assert "wrong_name" in cerne("doctor", "--store", location, "--json")[1]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["doctor"], "at least one FILE"),
+        (["doctor", "missing.json"], "missing.json: No such file"),
+        (["doctor", "--store", "missing.db"], "missing.db: No such file"),
+        (["compare", "chat.json", "--min-pass", "90"], "need --model"),
+        (["compare", "chat.json", "--model", "gpt-4o", "--judge", "gpt-4o"], "Say where gpt-4o is served"),
+        (["compare", "chat.json", "--html", "no/such.html"], "folder does not exist"),
+    ],
+)
+def test_a_mistake_gets_a_message(cerne, arguments, message):
+    saved(SICK)
+    code, _, errors = cerne(*arguments)
+    assert (code, message in errors) == (2, True)
+
+
+def test_compare_writes_its_page_and_fails_on_a_threshold(cerne):
+    code, out, errors = cerne("compare", saved(filler(3)), "--json", "--html", "out.html", "--max-billed", "80")
+    assert (code, json.loads(out)["helps"]) == (1, False)
+    assert "above --max-billed 80" in errors
+    assert "would not help" in Path("out.html").read_text()
+    assert not Path("cerne.db").exists()
+
+
+def test_compare_with_a_model_estimates_resumes_and_gates(cerne, provider):
+    Path("expect.toml").write_text('[[expect]]\nmust_say = "Maria"')
+    command = ["compare", saved(SICK), "--model", "gpt-4o", "--url", provider.openai_url, "--expect", "expect.toml"]
+    code, _, errors = cerne(*command, "--max-cost", "0.0001")
+    assert (code, "12 calls to make" in errors, provider.requests) == (2, True, [])
+
+    provider.script("Maria", Reply(status=500))
+    code, _, errors = cerne(*command)
+    assert (code, "Run the same command to go on" in errors) == (3, True)
+
+    code, out, errors = cerne(*command, "--min-pass", "90", "--html", "out.html")
+    assert (code, len(provider.requests), "Fresh conversation" in out) == (1, 13, True)
+    assert all(text in errors for text in ("1 more", "Asking the model: 12 of 12", "below --min-pass 90"))
+    assert "does not say “Maria”" in Path("out.html").read_text()
+    assert not list(Path().glob("*.jsonl"))
