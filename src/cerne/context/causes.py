@@ -2,13 +2,15 @@
 
 from enum import StrEnum
 
+from cerne.context.epoch import DIGEST_SHARE, LOW_WATER, MAX_DIGEST
 from cerne.context.frame import Frame
 from cerne.context.tidy import pending_edits
 from cerne.context.view import View
 from cerne.conversation.entries import Entry
 
 MIN_WASTE = 1000  # tokens
-MAX_HORIZON = 20  # calls
+TIDY_HORIZON, DIGEST_HORIZON = 20, 7  # calls
+NEAR_SHARE = 0.6
 MIN_GAIN_SHARE = 0.25
 
 
@@ -23,6 +25,7 @@ class Cause(StrEnum):
     FIRST = "nothing had been sent yet, so edits were free"
     COLD = "the cache was cold, so edits were free"
     PAYS = "removing stale and repeated items pays for the cache that it costs"
+    DIGEST_PAYS = "a digest now pays for the cache that it costs"
     THINKING = "thinking was bound to another prefix"
 
 
@@ -35,6 +38,8 @@ def history_cause(frame: Frame, view: View, fresh: list[Entry]) -> Cause | None:
         return Cause.TARGET
     if frame.is_cold:
         return Cause.COLD if frame.last_call else Cause.FIRST
+    if context.digest and _digest_pays(frame, view):
+        return Cause.DIGEST_PAYS
     return Cause.PAYS if any(entry.form.key for entry in fresh) and _pays(frame, view) else None
 
 
@@ -75,16 +80,31 @@ def _is_past_target(frame: Frame, view: View) -> bool:
 
 
 def _pays(frame: Frame, view: View) -> bool:
-    """Removing D cached tokens ahead of S that stay is repaid after (write - read) / read × S / D calls."""
-    edits = {
-        at: edit for at, edit in pending_edits(frame).items() if at not in frame.previous.edit_at and not edit.note
-    }
-    if not edits or frame.last_call is None:
+    edits = {at for at, edit in pending_edits(frame).items() if at not in frame.previous.edit_at and not edit.note}
+    if not edits:
         return False
     removed = sum(each.tokens for each in view.shown if each.entry.position in edits)
     first = min(edits)
     staying = sum(each.tokens for each in view.shown if each.entry.position > first) - removed
+    return _is_repaid(frame, removed, staying, TIDY_HORIZON)
+
+
+def _digest_pays(frame: Frame, view: View) -> bool:
+    """Unlike tidying, a digest loses detail, so it must be near anyway and be repaid soon."""
+    limit = min(frame.target, frame.room)
+    if view.total < NEAR_SHARE * limit:
+        return False
+    last_step = max(recent_starts(frame), default=0) if frame.workload == "agent" else min(recent_starts(frame), default=0)
+    loose = [each for each in view.shown if each.entry.position not in frame.required]
+    recent = sum(each.tokens for each in loose if each.entry.position >= last_step)
+    staying = max(int(LOW_WATER * limit), recent + min(MAX_DIGEST, int(LOW_WATER * DIGEST_SHARE * limit)))
+    history = view.total - sum(each.tokens for each in view.shown) + sum(each.tokens for each in loose)
+    return history > 2 * staying and _is_repaid(frame, history - staying, staying, DIGEST_HORIZON)
+
+
+def _is_repaid(frame: Frame, removed: int, staying: int, horizon: int) -> bool:
+    """Removing D cached tokens ahead of S that stay is repaid after (write - read) / read × S / D calls."""
     profile = frame.profile
     repaid_after = (profile.cache_write - profile.cache_read) / profile.cache_read * staying / max(removed, 1)
     # A conversation is likely to last about as long again as it already has.
-    return removed >= MIN_WASTE and repaid_after <= min(frame.last_call.calls, MAX_HORIZON)
+    return removed >= MIN_WASTE and repaid_after <= min(frame.last_call.calls if frame.last_call else 0, horizon)

@@ -5,6 +5,10 @@ from functools import cached_property
 
 from cerne.offers import Offer
 
+LOW_WATER = 0.3  # of the history's limit: an epoch leaves the rest free, so that the next one is many calls away
+DIGEST_SHARE = 0.75  # of what it keeps
+MAX_DIGEST = 4000
+
 
 @dataclass(frozen=True, slots=True)
 class Edit:

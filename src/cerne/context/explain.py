@@ -11,6 +11,7 @@ from cerne.context.frame import totals_of
 from cerne.context.ledger import Basis, StoredCall
 from cerne.context.rebuild import EARLIER
 from cerne.context.report import CATEGORIES, Fate, Item, Layer, Report
+from cerne.context.tidy import STALE
 from cerne.context.tools import loadout_tokens, own_tools
 from cerne.context.view import Shown, View, size_of, view_of
 from cerne.conversation.entries import Entry
@@ -168,7 +169,7 @@ class Explanation:
         message, is_result = entry.message, entry.message.role == "tool"
         fate, reason = self._fate(entry, shown, view)
         is_out = shown is None or fate == "dropped"
-        need: Need = "discardable" if fate == "dropped" or reason.startswith("a newer") else "conditional"
+        need: Need = "discardable" if fate == "dropped" or reason == STALE else "conditional"
         name = f"result of {calls.get(message.answers or '', 'a tool')}" if is_result else message.role
         return Item(
             category="tool_results" if is_result else "messages",

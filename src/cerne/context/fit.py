@@ -6,23 +6,21 @@ from functools import cached_property
 
 from cerne import tokens
 from cerne.context.causes import Cause, can_cut_at, recent_starts
-from cerne.context.epoch import Edit, Epoch, Loadout
+from cerne.context.epoch import DIGEST_SHARE, LOW_WATER, MAX_DIGEST, Edit, Epoch, Loadout
 from cerne.context.frame import Frame
 from cerne.context.settle import reach
-from cerne.context.tidy import REPEAT, pending_edits
+from cerne.context.tidy import last_replaced, pending_edits
 from cerne.context.tools import loadout_tokens
 from cerne.context.view import show
 from cerne.digest.shorten import shorten
 from cerne.toolbox.own import RECALL
 
-LOW_WATER = 0.45  # of the limit: an epoch leaves the rest free, so that the next one is many calls away
-DIGEST_SHARE = 0.55  # of what is kept
-MAX_DIGEST = 4000
-RECENT_SHARE = 0.85  # the last turns stay whole up to this much of the room
-MIN_DIGEST_SHARE = 0.15
+TURN_SHARE, STEP_SHARE, MAX_RECENT_SHARE = 0.12, 0.03, 0.85  # of the free room: for each turn, each step, and all
+SMALL_TURN = 450  # tokens; turns of this size always count as fitting
 CUT_RESULT_SHARE = 0.6
 MIN_RESULT = 40
 PREAMBLE_SHARE = 0.25
+BRIEF_LENGTH = 1500  # characters; a first message this long sets the terms of the whole run
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +42,8 @@ class Fitting:
     def plan(self) -> Plan:
         previous = self.frame.previous
         if not self._needs_digest():
+            if (cut := self._past_replaced) > previous.cut:
+                return Plan(self._epoch(cut, {}), min(self._digest_share, self._free - self._weights[cut]))
             room = max(tokens.count(previous.digest), self._digest_share)
             return Plan(self._epoch(previous.cut, {}), min(room, self._free - self._weights.get(previous.cut, 0)))
         cut, edits = self._cut()
@@ -69,19 +69,18 @@ class Fitting:
     def _cut(self) -> tuple[int, dict[int, Edit]]:
         frame, weights = self.frame, self._weights
         starts = recent_starts(frame)
-        limit = min(RECENT_SHARE * self._free, self._free - MIN_DIGEST_SHARE * min(self._free, frame.target))
-        recent = next((start for start in starts if weights[start] <= limit), None)
+        recent = next((start for start in starts if weights[start] <= self._recent_room), None)
         if recent is None:
-            return self._cut_last_step(starts[-1], limit) if starts else (frame.previous.cut, {})
+            return self._cut_last_step(starts[-1]) if starts else (frame.previous.cut, {})
         if self.cause in (Cause.SCHEDULE, Cause.ASKED):
             return recent, {}
         is_chat = frame.workload == "chat"
-        places = (at for at in range(frame.previous.cut, recent) if weights[at] <= self._low - self._digest_share)
+        places = (at for at in range(self._past_replaced, recent) if weights[at] <= self._low - self._digest_share)
         return next(
             (at for at in places if (frame.path[at].opens_turn if is_chat else can_cut_at(frame, at))), recent
         ), {}
 
-    def _cut_last_step(self, start: int, limit: float) -> tuple[int, dict[int, Edit]]:
+    def _cut_last_step(self, start: int) -> tuple[int, dict[int, Edit]]:
         """The model is about to answer these results, so they stay if any cut of them can."""
         frame, weight = self.frame, self._weights[start]
         if weight <= self._free - min(200, 0.1 * self._free):
@@ -91,7 +90,7 @@ class Fitting:
         ]
         results.sort(key=lambda entry: self._sizes[entry.position])
         others = weight - sum(self._sizes[entry.position] for entry in results)
-        room = max(CUT_RESULT_SHARE * self._free, (others + limit) / 2) - others
+        room = max(CUT_RESULT_SHARE * self._free, (others + 0.9 * self._free) / 2) - others
         edits = {}
         for left, entry in zip(range(len(results), 0, -1), results, strict=True):
             size, share = self._sizes[entry.position], max(int(room / left), MIN_RESULT)
@@ -110,7 +109,7 @@ class Fitting:
         edits = {at: edit for at, edit in (self._draft.edit_at | cuts).items() if at >= cut}
         if cut > previous.cut:  # the digest has counted the repeats before the cut
             tidied = pending_edits(replace(frame, previous=replace(previous, cut=cut)))
-            edits = {at: edit for at, edit in edits.items() if not edit.note and edit.reason != REPEAT} | tidied
+            edits = {at: edit for at, edit in edits.items() if edit.text is not None} | tidied | cuts
         preamble = {at: edit for at, edit in self._preamble.items() if at < cut}
         kept = tuple(sorted({*preamble, *(position for position in frame.required if position < cut)}))
         called = {call.name for entry in frame.path[cut:] for call in entry.message.calls}
@@ -132,6 +131,14 @@ class Fitting:
         return replace(
             tools, loaded=tuple(tool.name for tool in self.frame.request.toolset.tools if tool.name in wanted)
         )
+
+    @cached_property
+    def _past_replaced(self) -> int:
+        """The earliest cut that leaves no replaced value in view, apart from the last turns."""
+        frame, recent = self.frame, min(recent_starts(self.frame), default=0)
+        if not frame.settings.context.digest or (replaced := last_replaced(frame, recent)) < 0:
+            return frame.previous.cut
+        return next((at for at in range(replaced + 1, recent) if frame.path[at].opens_turn), recent)
 
     @cached_property
     def _with_recall(self) -> Loadout:
@@ -160,14 +167,16 @@ class Fitting:
 
     @cached_property
     def _preamble(self) -> dict[int, Edit]:
-        """Coding clients put a project's instruction files in the first user messages. Those must outlive them."""
+        """What stays of the opening messages: an agent's brief, and instruction files that a client put there."""
         edits, room = {}, PREAMBLE_SHARE * self.frame.room
         for entry in self.frame.path[:3]:
             if entry.message.role != "user" or entry.form.erased:
                 break
-            text = entry.message.client_text
+            is_brief = self.frame.workload == "agent" and len(entry.message.speech) > BRIEF_LENGTH
+            text = entry.message.text if is_brief else entry.message.client_text
             if text and entry.position not in self.frame.required and (room := room - tokens.count(text)) > 0:
-                edits[entry.position] = Edit(entry.position, "only the client's own instructions in it stay", text)
+                reason = "the agent's opening brief stays" if is_brief else "only the client's instructions in it stay"
+                edits[entry.position] = Edit(entry.position, reason, text)
         return edits
 
     @cached_property
@@ -198,6 +207,13 @@ class Fitting:
         frame = self.frame
         required = sum(self._sizes[at] for at in frame.required) + sum(map(self._size, self._preamble.values()))
         return frame.room - loadout_tokens(frame, self._with_recall) - self.reserve - required
+
+    @cached_property
+    def _recent_room(self) -> float:
+        """The last turns fit if they leave room to grow. Otherwise every call would begin an epoch."""
+        keep, is_chat = self.frame.settings.context.keep_turns, self.frame.workload == "chat"
+        share = TURN_SHARE if is_chat else STEP_SHARE
+        return min(MAX_RECENT_SHARE * self._free, keep * max(share * self._free, SMALL_TURN))
 
     @cached_property
     def _low(self) -> float:

@@ -9,12 +9,13 @@ from cerne.blocks import block
 from cerne.context.frame import Frame
 from cerne.context.parts import Parts
 from cerne.context.recall import Postings, Recalling
+from cerne.context.tidy import replaces
 from cerne.context.view import View
 from cerne.conversation.entries import Entry
 from cerne.conversation.tree import Conversation
 from cerne.digest.wording import wording_for
 from cerne.offers import Change, Gathered, Offer, Question, Source
-from cerne.speech import asks_for_work, claims_in, fold, is_small_talk
+from cerne.speech import asks_for_work, is_small_talk
 from cerne.toolbox.own import skill_text
 
 KNOWLEDGE_SHARE, MEMORY_SHARE, RECALL_SHARE = 0.3, 0.15, 0.15
@@ -113,22 +114,15 @@ class Gathering:
 
     def _corrections(self, view: View, question: Entry) -> list[Offer]:
         """When the user replaces a value that is still in view, the same call says which one holds."""
-        attributes = self.parts.maker.attributes
-        stated = [c for c in claims_in(question.message.speech, attributes=attributes) if c.single and c.kind == "fact"]
-        if not stated:
+        frame = self.frame
+        if not any(claim.single for claim in frame.claims_of(question)):
             return []
         known = dict(view.epoch.details)
-        for entry in reversed(list(islice(self.frame.turns(view.epoch.cut), 1, CLAIMS_SEARCH))):
-            claims = claims_in(entry.message.speech, attributes=attributes)
-            known |= {claim.attribute: (claim.value, claim.text) for claim in claims if claim.kind == "fact"}
-        template = wording_for(self.frame.portuguese).corrected
-        lines = [
-            template.format(old=old[1], new=claim.text)
-            for claim in stated
-            if (old := known.get(claim.attribute))
-            and fold(old[0]) not in fold(claim.value)
-            and fold(claim.value) not in fold(old[0])
-        ]
+        for entry in reversed(list(islice(frame.turns(view.epoch.cut), 1, CLAIMS_SEARCH))):
+            known |= {c.attribute: (c.value, c.text) for c in frame.claims_of(entry) if c.kind == "fact"}
+        template = wording_for(frame.portuguese).corrected
+        pairs = ((known[claim.attribute], claim) for claim in frame.claims_of(question) if claim.attribute in known)
+        lines = [template.format(old=line, new=claim.text) for (value, line), claim in pairs if replaces(claim, value)]
         text, reason = block("note", "\n".join(lines)), "the user replaced a value that is in view"
         return [Offer(f"messages:correction:{question.id}", "messages", text, "correction", reason)] if lines else []
 

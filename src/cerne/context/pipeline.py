@@ -101,6 +101,7 @@ def _decide(parts: Parts, conversation: Conversation, request: Request, options:
         path=path,
         previous=parts.ledger.epoch_of(conversation, path),
         ratio=conversation.state.token_ratios.get(request.model, profile.token_ratio),
+        attributes=parts.maker.attributes,
     )
     return Decision(parts, conversation, frame).decide(intake.bare)
 

@@ -9,17 +9,20 @@ from cerne.conversation.entries import Entry
 from cerne.conversation.identity import canonical_arguments
 from cerne.conversation.messages import Call
 from cerne.digest.prune import prune
-from cerne.digest.reads import is_unchanged, read_key, rule_for, shows_file
-from cerne.digest.shorten import shorten
+from cerne.digest.reads import command_of, is_unchanged, read_key, rule_for, shows_file
+from cerne.digest.shorten import quieten, shorten
 from cerne.digest.values import exact_values
 from cerne.offers import Offer
-from cerne.speech import claims_in, fold
+from cerne.speech import fold
 from cerne.toolbox.own import RECALL
 
 MIN_SAVING = 8  # tokens; less is not worth changing a request for
 MIN_REPEAT_TOKENS = 25
 MAX_REPEAT_MESSAGES = 12
+MAX_REQUEST_LENGTH = 160
 
+_COMPACT = "compact JSON, with tables and without transport metadata"
+_QUIET = "without colour codes, progress bars and runs of one line"
 _NEWER = block("note", "This result replaces the earlier one of the same call.")
 
 
@@ -38,7 +41,7 @@ def settle(frame: Frame) -> list[Entry]:
         if entry.message.role == "tool" and (call := calls.get(entry.message.answers or "")):
             _settle_result(frame, entry, call)
         elif entry.message.role == "assistant" and not entry.message.calls:
-            entry.form.key = _exchange_key(path, entry.position)
+            entry.form.key = _exchange_key(frame, entry.position)
     _announce_replacements(path, fresh)
     return fresh
 
@@ -55,18 +58,19 @@ def _settle_result(frame: Frame, entry: Entry, call: Call) -> None:
     rule = rule_for(call, context.prune)
     if rule.exact or shows_file(call) or not frame.request.dialect.holds_text(message):
         return
-    text = prune(message.text, rule, call.name)
-    size = tokens.count(text) if text is not message.text else message.tokens
+    is_shell = command_of(call) is not None
+    text = quieten(message.text) if is_shell else prune(message.text, rule, call.name)
+    size = tokens.count(text) if text != message.text else message.tokens
     if size > context.max_result_tokens:
         form.text, form.cut = shorten(text, context.max_result_tokens, reach(frame, entry)), True
         form.reason = f"longer than {context.max_result_tokens:,} tokens, so cut at whole lines"
-    elif text is not message.text and (rule.drop or tokens.count(message.text) - size >= MIN_SAVING):
-        form.text, form.reason = text, "compact JSON, with tables and without transport metadata"
+    elif text != message.text and (rule.drop or tokens.count(message.text) - size >= MIN_SAVING):
+        form.text, form.reason = text, _QUIET if is_shell else _COMPACT
 
 
-def _exchange_key(path: list[Entry], end: int) -> str:
+def _exchange_key(frame: Frame, end: int) -> str:
     """The same for turns that did and said the same. How the user put it counts only if it told something new."""
-    span = path[max(0, end - MAX_REPEAT_MESSAGES) : end + 1]
+    span = frame.path[max(0, end - MAX_REPEAT_MESSAGES) : end + 1]
     start = next((at for at in range(len(span) - 1, -1, -1) if span[at].opens_turn), None)
     if start is None or sum(entry.message.tokens for entry in span[start:]) < MIN_REPEAT_TOKENS:
         return ""
@@ -74,10 +78,15 @@ def _exchange_key(path: list[Entry], end: int) -> str:
     if any(entry.message.opaque or entry.message.role in ("user", "system") for entry in rest) or asked.message.opaque:
         return ""
     calls = [f"{call.name} {canonical_arguments(call)}" for entry in rest for call in entry.message.calls]
-    speech = asked.message.speech
-    is_just_a_request = calls and len(speech) < 200 and not exact_values(speech) and not claims_in(speech)
     said = [entry.form.text or entry.message.text for entry in rest]
-    return _key("turn", "" if is_just_a_request else fold(asked.message.text), *calls, *said)
+    return _key("turn", "" if calls and only_asks(frame, asked, " ".join(calls)) else fold(asked.message.text), *calls, *said)
+
+
+def only_asks(frame: Frame, entry: Entry, arguments: str) -> bool:
+    """Whether a user's message tells nothing that the calls made for it do not."""
+    message = entry.message
+    is_short = len(message.text) < MAX_REQUEST_LENGTH and not message.opaque
+    return is_short and exact_values(message.text) <= exact_values(arguments) and not frame.claims_of(entry)
 
 
 def _announce_replacements(path: list[Entry], fresh: list[Entry]) -> None:

@@ -1,15 +1,18 @@
-"""Edits that lose nothing current: results that a newer read replaced, and exchanges that happened again."""
+"""What an epoch removes because it no longer holds: stale reads, repeated exchanges and values that were replaced."""
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
 
 from cerne.blocks import block
 from cerne.context.epoch import Edit
 from cerne.context.frame import Frame
-from cerne.context.settle import differs, reach
+from cerne.context.settle import MAX_REPEAT_MESSAGES, differs, only_asks, reach
 from cerne.conversation.entries import Entry
+from cerne.speech import Claim, fold
 
 STALE = "a newer result of the same read replaces it"
+STALE_TURN = "a newer result of the same read replaces what this turn found"
 REPEAT = "the same exchange happens again later, where it is counted"
 MIN_DUPLICATE_TOKENS = 40
 
@@ -21,35 +24,70 @@ def pending_edits(frame: Frame) -> dict[int, Edit]:
     if len(latest) == len(keyed):
         return {}
     earlier = [entry for entry in keyed if latest[entry.form.key] is not entry]
-    stale = _stale(frame, [entry for entry in earlier if entry.message.role == "tool"], latest)
-    repeats = _repeats(frame, [entry for entry in earlier if entry.message.role == "assistant"], latest)
-    return {edit.position: edit for edit in (*stale, *repeats)}
+    stale = [entry for entry in earlier if entry.message.role == "tool"]
+    replies = [entry for entry in earlier if entry.message.role == "assistant"]
+    edits = (*_stale_results(frame, stale, latest), *_stale_turns(frame, stale, latest), *_repeats(frame, replies, latest))
+    return {edit.position: edit for edit in edits}
 
 
-def _stale(frame: Frame, results: list[Entry], latest: dict[str, Entry]) -> Iterator[Edit]:
+def replaces(claim: Claim, value: str) -> bool:
+    """A fuller or shorter form of the same value, such as a first name, replaces nothing."""
+    old, new = fold(value), fold(claim.value)
+    return claim.kind == "fact" and claim.single and old not in new and new not in old
+
+
+def last_replaced(frame: Frame, before: int) -> int:
+    """The position of the last user message before this one that states a value since replaced, or -1."""
+    newest: dict[str, Claim] = {}
+    for entry in frame.turns(frame.previous.cut):
+        for claim in reversed([claim for claim in frame.claims_of(entry) if claim.kind == "fact"]):
+            if entry.position < before and replaces(newest.get(claim.attribute, claim), claim.value):
+                return entry.position
+            newest.setdefault(claim.attribute, claim)
+    return -1
+
+
+def _stale_results(frame: Frame, results: list[Entry], latest: dict[str, Entry]) -> Iterator[Edit]:
     for entry in results:
         is_worth_it = differs(entry, latest[entry.form.key]) or entry.message.tokens > MIN_DUPLICATE_TOKENS
         if is_worth_it and frame.request.dialect.holds_text(entry.message):
-            marker = f"[Outdated: replaced by a later result of the same call; {reach(frame, entry)}]"
-            yield Edit(entry.position, STALE, marker)
+            yield Edit(entry.position, STALE, f"[Replaced by a later result of the same call; {reach(frame, entry)}]")
+
+
+def _stale_turns(frame: Frame, results: list[Entry], latest: dict[str, Entry]) -> Iterator[Edit]:
+    """A turn that only looked something up goes whole, or its reply would go on stating the old answer."""
+    outdated = {entry for entry in results if differs(entry, latest[entry.form.key])}
+    for turn in {_removable_turn(frame, entry) for entry in outdated} - {range(0)}:
+        asked, *rest = frame.path[turn.start : turn.stop]
+        arguments = " ".join(call.arguments for entry in rest for call in entry.message.calls)
+        if all(e.message.role == "assistant" or e in outdated for e in rest) and only_asks(frame, asked, arguments):
+            yield from (Edit(entry.position, STALE_TURN) for entry in (asked, *rest))
 
 
 def _repeats(frame: Frame, replies: list[Entry], latest: dict[str, Entry]) -> Iterator[Edit]:
-    recent = [entry.position for entry, _ in zip(frame.turns(), range(frame.settings.context.keep_turns), strict=False)]
     dropped: Counter[str] = Counter()
     for reply in replies:
-        turn = _turn_of(frame, reply)
-        is_whole_turn = turn and frame.path[reply.position + 1].opens_turn
-        if is_whole_turn and turn[0] < min(recent) and turn[0] not in frame.required:
+        if (turn := _removable_turn(frame, reply)) and turn[-1] == reply.position:
             dropped[reply.form.key] += 1
             yield from (Edit(position, REPEAT) for position in turn)
     for key, count in dropped.items():
         note = block("note", f"This exchange happened {count + 1} times. The earlier {count} are left out.")
-        yield Edit(_turn_of(frame, latest[key])[0], f"stands for {count + 1} identical exchanges", note=note)
+        start = next(frame.path[at] for at in range(latest[key].position, -1, -1) if frame.path[at].opens_turn)
+        yield Edit(start.position, f"stands for {count + 1} identical exchanges", note=note)
 
 
-def _turn_of(frame: Frame, reply: Entry) -> range:
-    """Empty if the turn began before the cut."""
-    positions = range(reply.position, frame.previous.cut - 1, -1)
-    start = next((position for position in positions if frame.path[position].opens_turn), reply.position + 1)
-    return range(start, reply.position + 1)
+def _removable_turn(frame: Frame, entry: Entry) -> range:
+    """Empty if the entry's turn is one of the last, or holds the task in hand."""
+    turn = _turn_of(frame, entry)
+    recent = [each.position for each in islice(frame.turns(), frame.settings.context.keep_turns)]
+    return turn if turn and turn[0] < min(recent) and turn[0] not in frame.required else range(0)
+
+
+def _turn_of(frame: Frame, entry: Entry) -> range:
+    """Empty if the turn is long, or began before the cut."""
+    path, at = frame.path, entry.position
+    first = max(frame.previous.cut, at - MAX_REPEAT_MESSAGES)
+    start = next((position for position in range(at, first - 1, -1) if path[position].opens_turn), None)
+    later = range(at + 1, min(at + MAX_REPEAT_MESSAGES, len(path)) + 1)
+    end = next((position for position in later if position == len(path) or path[position].opens_turn), None)
+    return range(0) if start is None or end is None else range(start, end)

@@ -88,7 +88,8 @@ class Entry:
     """Cerne's last answer to the calls of this reply, which what the client sends next must follow."""
     rendered: Any = field(default=None, repr=False)
     totals: Any = field(default=None, repr=False)
-    """Both are caches that the context keeps here."""
+    claims: Any = field(default=None, repr=False)
+    """These three are caches that the context keeps here."""
 
     def __post_init__(self) -> None:
         self.position: int = self.parent.position + 1 if self.parent else 0

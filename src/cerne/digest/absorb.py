@@ -1,6 +1,7 @@
 """The built-in, extractive maker: folding messages into the state, one at a time."""
 
 import math
+import re
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -13,16 +14,20 @@ from cerne.digest import cues
 from cerne.digest.excerpts import call_lines, result_lines, tidy, useful
 from cerne.digest.reads import Rules, command_of, is_unchanged, read_key
 from cerne.digest.state import Kind, OpenTurn, Record, State
-from cerne.digest.values import clip, exact_values, sentences
+from cerne.digest.values import clip, exact_values, sentences, shape_of
 from cerne.digest.worth import mention
 from cerne.speech import Attribute, Claim, asks_for_work, claims_in, fold, is_small_talk, language_of, revokes
 
 REQUEST_LENGTH, REPLY_LENGTH, SENTENCE_LENGTH = 200, 160, 240
 EARLIER_OUTCOMES = 3
-MODEL_BOOST = 3.0
+MAX_SHAPES = 60
+MODEL_BOOST, REFUSED_BOOST = 3.0, 0.3
 
 # How strongly each kind of mention suggests that a value will be needed again.
-IN_CALL, FROM_USER, FROM_AGENT, IN_RESULT = 3.0, 3.0, 1.5, 1.5
+IN_CALL, FROM_USER, FROM_AGENT, IN_RESULT = 3.0, 3.0, 1.5, 2.5
+
+_LABEL = re.compile(r"\A[A-Z]{3,}: ")
+_REFUSED = re.compile(r"✗|err(?:or|o)\b", re.IGNORECASE)
 
 
 @dataclass
@@ -48,6 +53,7 @@ class Absorber:
     def heed(self, message: Message) -> None:
         """Let a message that stays in view overrule the state, without entering it."""
         self._calls |= {call.id: call for call in message.calls}
+        self._note_shapes(message)
         if message.role == "user":
             self._correct(message.speech)
         elif (call := self._calls.get(message.answers)) and (read := self._read_made(call, message)):
@@ -107,7 +113,8 @@ class Absorber:
     def _watch(self, message: Message) -> None:
         self._calls |= {call.id: call for call in message.calls}
         self._weigh(message.text, FROM_AGENT)
-        said = [line for line in map(tidy, sentences(message.text)) if line]
+        self._note_shapes(message)
+        said = [line for line in map(tidy, sentences(_LABEL.sub("", message.text))) if line]
         if not message.calls:
             self._close_turn(said)
         elif said:
@@ -156,13 +163,14 @@ class Absorber:
         self._weigh(call.arguments, IN_CALL)
         self._weigh(result.text, IN_RESULT)
         called, *arguments = call_lines(call)
+        self._weigh(called, IN_CALL)  # what a call is about counts twice
         outcome, lines = excerpt = result_lines(call, result, self.rules)
         outcome = f"✗ {outcome}" if result.failed else outcome or "∅"
         record = Record("done", f"{called} → {outcome}", self.state.position, (*arguments, *lines), value=outcome)
         if read := self._read_made(call, result):
             self.state.outdate(read, _checksum(excerpt))
             kind: Kind = "step" if command_of(call) else "fact"
-            self.state.put(read, replace(record, kind=kind, value=_checksum(excerpt), boost=0.4 if lines else 1.0))
+            self.state.put(read, replace(record, kind=kind, value=_checksum(excerpt)))
             self.state.turn.reads.append(read)
         else:
             self._file_action(call, record)
@@ -170,7 +178,11 @@ class Absorber:
     def _file_action(self, call: Call, record: Record) -> None:
         key = f"action {call.name} {zlib.crc32(canonical_arguments(call).encode(errors='replace'))}"
         if command_of(call) is not None:
-            record = replace(record, kind="step", boost=2.0)
+            record = replace(record, kind="step")
+        elif record.head.endswith("(…) → ∅"):  # a scratchpad: all text in, nothing out
+            return
+        elif _REFUSED.match(record.value):
+            record = replace(record, boost=REFUSED_BOOST)
         elif (earlier := self.state.records.get(key)) and earlier.value != record.value:
             # Two refunds are two events, each with its own outcome.
             outcomes = [f"↳ {earlier.value}", *(line for line in earlier.lines if line.startswith("↳ "))]
@@ -202,6 +214,10 @@ class Absorber:
     ) -> None:
         key = kind if kind in ("goal", "product", "pending", "next") else f"{kind} {fold(same)}"
         self.state.put(key, Record(kind, head, self.state.position, lines, reads=reads, boost=boost))
+
+    def _note_shapes(self, message: Message) -> None:
+        used = sorted({shape_of(value) for call in message.calls for value in exact_values(call.arguments)})
+        self.state.shapes = list(dict.fromkeys([*used, *self.state.shapes]))[:MAX_SHAPES]
 
     def _weigh(self, text: str, strength: float) -> None:
         """A value among hundreds is less likely to matter than a value on its own."""

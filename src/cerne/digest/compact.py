@@ -1,8 +1,7 @@
-"""Writing parsed JSON in few tokens: compact JSON with tables for the model, and key=value lines for the digest."""
+"""Writing parsed JSON in few tokens: without spacing, and with arrays of like objects as tables."""
 
 import json
 import re
-from collections.abc import Iterator
 from typing import Any
 
 MIN_ROWS = 3
@@ -25,34 +24,6 @@ def compact(value: Any, tables: bool = True) -> str:
     if isinstance(value, list):
         return (tables and _table(value)) or "[" + ",".join(compact(each, tables) for each in value) + "]"
     return value if isinstance(value, Number) else _quoted(value)
-
-
-def fields_of(value: Any, prefix: str = "") -> Iterator[list[str]]:
-    """Rows of key=value: first an object's own fields, then a row for each object nested in it."""
-    if not isinstance(value, dict):
-        items = value if isinstance(value, list) else [value]
-        if not any(isinstance(item, dict | list) for item in items):
-            yield [f"{prefix}{_bare(value)}"]
-            return
-        for item in items:
-            yield from fields_of(item, prefix)
-        return
-    own = [f"{key}={_bare(each)}" for key, each in value.items() if not _has_objects(each)]
-    if own:
-        yield [prefix + own[0], *own[1:]]
-    for key, each in value.items():
-        if _has_objects(each):
-            yield from fields_of(each, f"{key}: ")
-
-
-def _has_objects(value: Any) -> bool:
-    return isinstance(value, dict) or (isinstance(value, list) and any(isinstance(v, dict | list) for v in value))
-
-
-def _bare(value: Any) -> str:
-    if isinstance(value, list):
-        return f"[{', '.join(map(_bare, value))}]"
-    return value if isinstance(value, str) and value else _quoted(value)
 
 
 def _table(items: list[Any]) -> str | None:

@@ -24,7 +24,7 @@ _FROM_USER: dict[Kind, re.Pattern[str]] = {
     ),
     "product": _cue(
         r"(?:tenho interesse|interessad[oa]) (?:em|n[oa]s?)|(?:estou|to) (?:procurando|atras d[eoa])|quero comprar",
-        r"interested in|(?:i'?m|i am) looking for|(?:want|like) to buy",
+        r"interested in (?!\w+ing\b)\w+|(?:i'?m|i am) looking for|(?:want|like) to buy",
     ),
 }
 _FROM_AGENT: dict[Kind, re.Pattern[str]] = {
@@ -40,6 +40,7 @@ _FROM_AGENT: dict[Kind, re.Pattern[str]] = {
         r"(?:i|we)(?:'ll| will) (?!need)\w+|you(?:'ll| will) (?:receive|get|be)|voce (?:vai receber|recebera)",
     ),
 }
+_COURTESY = _cue(r"please|happy to|glad to|let me know|be here|proceed|go ahead|por favor|ajudar|prosseguir")
 _WISH = _cue(r"quero|queria|preciso|gostaria|i (?:want|need)|(?:i'?d|i would) like|i'?m (?:looking|trying) to|help me")
 _INTENTION = _cue(r"(?:i|we)(?:'ll| will| need to| should)|next|let'?s|vou|vamos|proximo passo|em seguida")
 
@@ -49,7 +50,8 @@ def user_kind(sentence: str) -> Kind | None:
 
 
 def agent_kind(sentence: str) -> Kind | None:
-    return _first(_FROM_AGENT, sentence)
+    kind = _first(_FROM_AGENT, sentence)
+    return None if kind == "commitment" and _COURTESY.search(_plain(sentence)) else kind
 
 
 def is_wish(text: str) -> bool:

@@ -1,6 +1,8 @@
 """From messages to the digest that the model reads."""
 
 import copy
+import re
+from itertools import groupby
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -19,6 +21,8 @@ from cerne.speech import Attribute
 BATCH = 400  # messages between two trims, which keeps a very long history linear
 MIN_STATE_TOKENS = 3000
 MAX_RULES = 200
+
+_FIELD = re.compile(r"\w+=[^=]*")
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,7 +118,8 @@ def _sections(records: list[Record], wording: Wording) -> dict[str, list[str]]:
 
 def _entry(record: Record, wording: Wording) -> str:
     marks = (f" ({record.count}×)" if record.count > 1 else "") + (f" [{wording.replaced}]" if record.replaced else "")
-    return "\n  ".join([record.head + marks, *record.lines])
+    runs = groupby(record.lines, key=lambda line: _FIELD.fullmatch(line) is not None)
+    return "\n  ".join([record.head + marks, *((", " if are_fields else "\n  ").join(run) for are_fields, run in runs)])
 
 
 def _text(sections: dict[str, list[str]], wording: Wording, shape: Shape) -> str:

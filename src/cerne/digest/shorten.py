@@ -2,14 +2,31 @@
 
 import re
 from collections.abc import Iterable
+from itertools import groupby
 
 from cerne import tokens
 
 START_SHARE, ALARM_SHARE = 0.6, 0.15
 MAX_ALARMS = 8
 GAP_TOKENS = 14
+MIN_RUN = 5
 
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 _ALARM = re.compile(r"\b(?:error|erro|fail(?:ed|ure)?|falh\w+|exception|traceback|fatal|panic)\b", re.IGNORECASE)
+
+
+def without_colours(text: str) -> str:
+    return _COLOUR.sub("", text) if "\x1b" in text else text
+
+
+def quieten(text: str) -> str:
+    """A terminal's output as a person saw it: no colour codes, progress bars at their end, and runs of a line counted."""
+    lines = (line.rstrip("\r").rpartition("\r")[2] for line in without_colours(text).split("\n"))
+    kept: list[str] = []
+    for line, run in groupby(lines):
+        count = sum(1 for _ in run)
+        kept += [line, f"[the line above, {count} times in all]"] if count >= MIN_RUN and line.strip() else [line] * count
+    return "\n".join(kept)
 
 
 def shorten(text: str, limit: int, reach: str) -> str:

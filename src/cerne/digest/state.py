@@ -4,12 +4,15 @@ import re
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from cerne.digest.values import exact_values
 from cerne.speech import fold
 
 Kind = Literal[
     "rule", "goal", "product", "detail", "decision", "objection", "done", "answered", "step", "fact", "said",
     "commitment", "pending", "next",
 ]  # fmt: skip
+
+ANOTHERS = 0.1
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +30,7 @@ class Record:
     value: str = ""
     """What a newer record under the same key must differ in to replace this one."""
     boost: float = 1.0
+    """Scales the worth of all its lines."""
     replaced: bool = False
 
 
@@ -45,6 +49,8 @@ class State:
     records: dict[str, Record] = field(default_factory=dict)
     weights: dict[str, tuple[float, int]] = field(default_factory=dict)
     """For each exact value: how likely it is to be needed again, as of a position."""
+    shapes: list[str] = field(default_factory=list)
+    """The kinds of value that the agent has lately passed to its tools."""
     position: int = 0
     """How many messages it covers."""
     portuguese: int = 0
@@ -83,14 +89,19 @@ class State:
             plain = fold(text)
             return mention.search(plain) is not None and not (new and fold(new) in plain)
 
+        # What was looked up or done for another id is not this user's, and is how customers get mixed up.
+        is_id = bool(exact_values(old))
         for key, record in list(self.records.items()):
-            if record.kind in ("rule", "detail", "fact", "step") or not is_outdated(
-                " ".join((record.head, *record.lines))
-            ):
+            if record.kind in ("rule", "detail", "step") or (record.kind == "fact" and not is_id):
+                continue
+            lines = tuple(line for line in record.lines if not is_outdated(line))
+            if len(lines) == len(record.lines) and not is_outdated(record.head):
                 continue
             if record.kind == "done":
-                self.records[key] = replace(record, replaced=True)
+                self.records[key] = replace(record, replaced=not is_id, boost=ANOTHERS if is_id else record.boost)
+            elif record.kind == "fact":
+                self.records[key] = replace(record, boost=ANOTHERS * record.boost)
             elif is_outdated(record.head):
                 del self.records[key]
             else:
-                self.records[key] = replace(record, lines=tuple(x for x in record.lines if not is_outdated(x)))
+                self.records[key] = replace(record, lines=lines)

@@ -8,6 +8,7 @@ MAX_LENGTH = 120
 
 _WORD = re.compile(r"\w+(?:[./@:-]\w+)*")
 _EXACT = re.compile(r"\d|\w[_./@]\w|[a-z][A-Z]")
+_DIGITS, _UPPER, _LOWER = re.compile(r"\d+"), re.compile("[A-Z]+"), re.compile("[a-z][a-z_]*")
 _ESCAPED_SPACE = re.compile(r"\\[nrt]")
 _SENTENCE_END = re.compile(r"(?<=[^\W\d][.!?])\s+(?=\S)|(?<=\d\d[.!?])\s+(?=[A-ZÀ-Ý])")
 
@@ -21,6 +22,11 @@ def terms_of(text: str) -> tuple[frozenset[str], frozenset[str]]:
     words = _words(text)
     exact = frozenset(word for word in words if _is_exact(word))
     return exact, frozenset(fold(word)[:6] for word in words - exact if len(word) > 3)
+
+
+def shape_of(value: str) -> str:
+    """The same for values of one kind, such as AB1234 and XYZ99."""
+    return _LOWER.sub("a", _UPPER.sub("A", _DIGITS.sub("9", value)))
 
 
 def sentences(text: str) -> list[str]:

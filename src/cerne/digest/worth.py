@@ -1,19 +1,25 @@
 """Choosing which lines of the state fit in a digest: those that add the most that is not yet in view, per token."""
 
 import heapq
+import re
 from collections.abc import Set
 from dataclasses import dataclass, replace
 
 from cerne import tokens
 from cerne.digest.state import Kind, Record, State
-from cerne.digest.values import terms_of
+from cerne.digest.values import shape_of, terms_of
 
-VALUE_HALF_LIFE, RECORD_HALF_LIFE = 40, 120  # messages
-MAX_WEIGHT = 8.0
-WORD_WORTH = 0.15
+VALUE_HALF_LIFE, FILE_HALF_LIFE, RECORD_HALF_LIFE = 15, 100, 20  # messages; after that, fading slows
+MAX_WEIGHT = 12.0
+UNUSED_SHAPE = 0.25  # a kind of value that the agent never passes to a tool is less likely to be needed
+FOCUS_WORTH = 0.25  # per token
+FOCUS_LENGTH = 700  # characters
+BARE = 0.1
+WORD_WORTH = 0.1
 MIN_WORTH_PER_TOKEN = 0.004
 LINE_OVERHEAD = 2
 
+_FILE = re.compile(r"/.*\.\w+$|\.(?:py|[jt]sx?|go|rs|java|rb|php|[ch]|cpp|cs|sh|sql|md|rst|txt|json|ya?ml|toml|html|css)$")
 _WORTH: dict[Kind, float] = {
     "detail": 40, "goal": 20, "product": 10, "pending": 10, "next": 10, "decision": 8, "done": 6, "fact": 6,
     "objection": 5, "commitment": 3, "answered": 1, "step": 1, "said": 0.3,
@@ -27,7 +33,10 @@ class _Line:
     """Among its record's lines; -1 for the head."""
     cost: int
     base: float
-    freshness: float
+    word_worth: float
+    boost: float
+    is_chatter: bool
+    """Worth only as much as it differs from what is already chosen."""
     values: frozenset[str]
     words: frozenset[str]
 
@@ -38,9 +47,10 @@ def mention(state: State, value: str, strength: float) -> None:
 
 def choose(state: State, room: int, in_view: Set[str] = frozenset()) -> dict[str, Record]:
     """The records, each with only its chosen lines, that fit in `room` tokens. Rules are not chosen here."""
-    lines = _lines_of(state)
+    lines = _lines_of(state, in_view)
+    shapes = set(state.shapes)
     heads = {line.key: line for line in lines if line.index < 0}
-    weights = {value: _weight(state, value) for value in state.weights}
+    weights = {v: _weight(state, v) * (1 if shape_of(v) in shapes else UNUSED_SHAPE) for v in state.weights}
     seen, chosen = set(in_view), dict[str, list[int]]()
 
     def needs(line: _Line) -> list[_Line]:
@@ -85,31 +95,53 @@ def trim(state: State, room: int) -> None:
     state.weights = {value: weight for value, weight in state.weights.items() if value in values}
 
 
-def _lines_of(state: State) -> list[_Line]:
+def _lines_of(state: State, in_view: Set[str]) -> list[_Line]:
     places = [
         (key, record, index, text)
         for key, record in state.records.items()
         if record.kind != "rule"
         for index, text in enumerate((record.head, *record.lines), -1)
     ]
-    lines = []
-    for (key, record, index, text), cost in zip(places, tokens.count_each([place[3] for place in places]), strict=True):
-        freshness = 0.5 ** ((state.position - record.position) / RECORD_HALF_LIFE)
-        lasting = max(freshness, 0.5) if record.kind == "detail" else freshness
-        base = _WORTH[record.kind] * record.boost * lasting if index < 0 else 0
-        marks = 3 * (record.count > 1) + 6 * record.replaced if index < 0 else 0
-        lines.append(_Line(key, index, cost + marks + LINE_OVERHEAD, base, freshness, *terms_of(text)))
-    return lines
+    costs = tokens.count_each([place[3] for place in places])
+    focus = {key: _focus(state, record, in_view) for key, record in state.of_kind("fact").items()}
+    return [_line(state, *place, cost, focus.get(place[0], 0)) for place, cost in zip(places, costs, strict=True)]
+
+
+def _focus(state: State, record: Record, in_view: Set[str]) -> float:
+    """What was looked up about something that is still being talked about is worth keeping whole, if it is small."""
+    subjects = terms_of(record.head.partition(" → ")[0].partition("(")[2])[0] - _keys_in(record.head)
+    talk = min((_weight(state, value) / MAX_WEIGHT + 0.5 * (value in in_view) for value in subjects), default=0.2)
+    return FOCUS_WORTH * talk * min(1, FOCUS_LENGTH / max(1, sum(map(len, record.lines)))) ** 2
+
+
+def _keys_in(head: str) -> set[str]:
+    return set(re.findall(r"(\w+)=", head))
+
+
+def _line(state: State, key: str, record: Record, index: int, text: str, cost: int, focus: float) -> _Line:
+    freshness = 1 / (1 + (state.position - record.position) / RECORD_HALF_LIFE)
+    if index >= 0:
+        base = focus * cost
+    else:
+        is_bare = record.kind in ("fact", "step") and text.endswith("→ …")  # it says only that something was read
+        base = _WORTH[record.kind] * (BARE if is_bare else 1) * max(freshness, 0.5 * (record.kind == "detail"))
+        cost += 3 * (record.count > 1) + 6 * record.replaced
+    # The words of code and logs mean little on their own.
+    word_worth = 0 if record.kind == "step" else WORD_WORTH * freshness
+    is_chatter = record.kind in ("answered", "said")
+    return _Line(key, index, cost + LINE_OVERHEAD, base, word_worth, record.boost, is_chatter, *terms_of(text))
 
 
 def _gain(line: _Line, seen: set[str], weights: dict[str, float]) -> float:
     values = sum(weights.get(value, 0) for value in sorted(line.values - seen))  # sorted: replicas must agree
-    return line.base + values + WORD_WORTH * line.freshness * len(line.words - seen)
+    words = len(line.words - seen)
+    novelty = (words + 0.1) / (len(line.words) + 0.1) if line.is_chatter else 1
+    return line.boost * (line.base * novelty + line.word_worth * words) + values * line.boost**0.5
 
 
 def _weight(state: State, value: str) -> float:
     weight, position = state.weights.get(value, (0.0, 0))
-    return float(weight * 0.5 ** ((state.position - position) / VALUE_HALF_LIFE))
+    return weight / (1 + (state.position - position) / (FILE_HALF_LIFE if _FILE.search(value) else VALUE_HALF_LIFE))
 
 
 def _narrowed(record: Record, indexes: list[int]) -> Record:
