@@ -12,7 +12,7 @@ class Attribute:
     single: bool
     """Whether a new value replaces the old one."""
     cues: tuple[str, ...] = ()
-    """What users call it ("placa", "licence plate"), or the words that lead to it ("torço para"). Default: the name."""
+    """What users call it ("placa"), or the words that lead to it ("estudo na"). Default: the name and the label."""
     pattern: str | None = None
     """A regular expression for the value. Its first group, if it has one, is the value."""
     label: str | None = None

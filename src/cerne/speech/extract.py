@@ -7,8 +7,9 @@ from cerne.speech import mood
 from cerne.speech.claim import Attribute, Claim
 from cerne.speech.facts import FactReader
 from cerne.speech.frames import frames_for
-from cerne.speech.instructions import instructions_in, note_in
+from cerne.speech.instructions import instructions_in
 from cerne.speech.letters import fold
+from cerne.speech.notes import note_in
 from cerne.speech.prose import typed_sentences
 from cerne.speech.secrets import MASK, mask_secrets
 from cerne.speech.sentence import Sentence
@@ -17,7 +18,9 @@ from cerne.speech.talk import language_of
 _LONGEST_QUESTION = 400
 _LONGEST_ANSWER = 300
 _A_GREETING = 20
-_REQUEST = re.compile(r"(?i)\?|informe|\bme (?:diga|pass|envi|mand)|digite|confirm|preciso d|provide|tell me|enter |share|need your")
+_REQUEST = re.compile(
+    r"(?i)\?|informe|\bme (?:diga|pass|envi|mand)|digite|confirm|preciso d|provide|tell me|enter |share|need your"
+)
 
 
 def claims_in(text: str, *, asked: str = "", attributes: Sequence[Attribute] = ()) -> list[Claim]:

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from cerne.speech import mood, values
-from cerne.speech.traits import Trait
 from cerne.speech.claim import Claim
 from cerne.speech.frames import Frame, Frames
-from cerne.speech.letters import any_of, words
+from cerne.speech.letters import words
 from cerne.speech.secrets import MASK
-from cerne.speech.sentence import ADVERBS, PAUSES, Sentence, Span, Phrase
+from cerne.speech.sentence import ADVERBS, PAUSES, Phrase, Sentence, Span
 from cerne.speech.talk import asks_for_work
+from cerne.speech.traits import Trait
 from cerne.speech.values import Reader
 
 _PREPOSITION = "(?: (?:em|n[oa]|para|in|at|to|a|ao))?"
@@ -21,33 +21,35 @@ _NOW = "(?:(?:agora|now|hoje|na verdade|actually)(?: ,)? )?"
 _RESUMPTION = Phrase(f"""
     (?:^|(?<=[,;:-] )|(?:mas|but|and) ){_NOW}(?:eh|it is|it should be|use|usa|uso)(?: now| actually)?{_PREPOSITION}
     (?:agora e|(?<=, )e(?: sim)?|(?:e|mas) sim|(?<=, )mas){_PREPOSITION}|(?:mudou|mudei|troquei) para|:
-    (?:o|a) (?:novo|nova|certo|correto|atual) eh?|the (?:new|right|correct) one is
+    (?:o|a) (?:novo|nova|certo|correto|atual) eh?|the (?:new|right|correct) one is|(?:mand|envi)[ae] para(?: o)?
+    (?:estou|estamos|sou)(?: agora)? (?:em|[nd][oa])|(?:fui|fomos|vim|viemos) para
+    (?:i am|we are)(?: now)? (?:in|at|with|on)
 """)
 _NEXT_ITEM = Phrase(",(?: e| and)?|e|and|nem|or")
 _ITEM_LEAD = Phrase("tambem|also|a|ao|aos|de|to|o")
-_NOT_NOW = Phrase(
-    any_of(r"""
-        next (?:week|month|year), tomorrow, (?:ano|mes|semana) que vem, amanha, when i was, as a (?:kid|child|teen\w*),
-        quando (?:eu )?(?:era|tinha), for (?:the|a) (?:summer|weekend|week), in (?:my|our) (?:dreams?|heart)
-    """)
-)
+_NOT_NOW = Phrase(r"""
+    next (?:week|month|year)|tomorrow|(?:ano|mes|semana) que vem|amanha|when i was|as a (?:kid|child|teen\w*)
+    quando (?:eu )?(?:era|tinha)|for (?:the|a) (?:summer|weekend|week)|in (?:my|our) (?:dreams?|heart)
+""")
 _WHERE_AND_WHEN = words("city country address employer")
 _OF_ANOTHER = Phrase(r"dele|dela|d[oa] (?:meu|minha)|for my \S+|is (?:his|her|not mine)|nao eh? meu")
-_ABOUT_OTHERS = re.compile(r"\b(?:d[oa]s? \w+|del[ae]|his|her|their|\w+'s|for|of|customer|recipient|passenger|example)\b")
-_ANSWER_LEAD = Phrase(
-    any_of("""
-        sim, nao(?= \\,), no(?= \\,), claro, ok, ah, oi, ola, opa, bom dia, boa (?:tarde|noite), entao, eh?, sou, aqui, com, em, n[oa], de, dia, tenho,
-        segue, pode ser, quero, prefiro, pelo, por, so, a(?= \\S), yes, yeah, sure, of course, oh, hi, hello, it is, that is,
-        i am, this is, in, at, from, by, to, just, only, that would be, here you go, [\\,.!:-]
-    """)
+_ABOUT_OTHERS = re.compile(
+    r"\b(?:d[oa]s? \w+|del[ae]|his|her|their|\w+'s|for|of|customer|recipient|passenger|example)\b"
 )
+_ANSWER_LEAD = Phrase(r"""
+    sim|nao(?= ,)|no(?= ,)|claro|ok|ah|oi|ola|opa|bom dia|boa (?:tarde|noite)|entao|eh?|sou(?: eu)?|aqui|com|em|n[oa]
+    de|dia|tenho|segue|pode ser|quero|prefiro|pelo|por|so|a(?= \S)|yes|yeah|sure|of course|oh|hi|hello|it is|that is
+    i am|this is|in|at|from|by|to|just|only|that would be|here you go|[,.!:-]
+""")
 _AFTER_AN_ANSWER = PAUSES | words("e and mesmo por please anos years plan obrigado obrigada thanks")
+_AFTER_A_VALUE = _AFTER_AN_ANSWER | ADVERBS | words("desde since these as como")
 _STRICTER: dict[Reader, Reader] = {
     values.name: values.likely_name,
     values.place: values.likely_place,
     values.words_of: values.job,
 }
 _EVASION = Phrase("nenhuma?|none|nope|depende|depends|esqueci|forgot|pera|perai|espera|calma|wait|hold|skip|pular")
+_FORMER = Phrase("old|wrong|antig[oa]|errad[oa]")
 _MOVE = Phrase("mudei|mudamos|mudar|moved|relocated")
 _OPPOSITES = {"like": ("dislike", ("não gosta de", "dislikes"))}
 _CHANGED_MIND = words("mais anymore longer")
@@ -109,7 +111,7 @@ class FactReader:
         retracts = frame.ends or negated != trait.negative
         for span in spans:
             yield from _claims(sentence, trait, span, lead.start, retracts=retracts, captured=captured)
-        if negated and retracts and trait.single:
+        if retracts and trait.single:
             resumed = list(_resumed(sentence, trait, spans[-1].end))
             self._awaited = None if resumed else trait
             yield from resumed
@@ -127,7 +129,11 @@ def _is_meant(sentence: Sentence, frame: Frame, at: int) -> bool:
         return True
     if sentence.word(at) == "and" and not mood.continues_about_speaker(sentence, at):
         return False
-    if sentence.word(at - 1) in ("o", "meu", "do", "de", "no", "seu") and sentence.word(at) in ("trabalho", "uso", "gosto"):
+    if sentence.word(at - 1) in ("o", "meu", "do", "de", "no", "seu") and sentence.word(at) in (
+        "trabalho",
+        "uso",
+        "gosto",
+    ):
         return False  # nouns here, not verbs
     if trait.name in _WHERE_AND_WHEN and sentence.find(_NOT_NOW, *sentence.clause(at)):
         return False
@@ -170,10 +176,13 @@ def _list_from(sentence: Sentence, first: Span, read: Reader) -> list[Span]:
 def _strictly(sentence: Sentence, read: Reader, at: int) -> Span | None:
     """Far from the words that introduce it, a value must be known by its own looks and end its clause."""
     span = _STRICTER.get(read, read)(sentence, at)
-    return span if span and sentence.word(span.end) in _AFTER_AN_ANSWER | ADVERBS else None
+    return span if span and sentence.word(span.end) in _AFTER_A_VALUE else None
 
 
 def _resumed(sentence: Sentence, trait: Trait, at: int) -> Iterator[Found]:
+    if _has_shape(trait) and sentence.word(at) in (",", "-") and (span := _strictly(sentence, trait.read, at + 1)):
+        is_the_old_one = sentence.find(_FORMER, 0, at)
+        yield from _claims(sentence, trait, span, at, retracts=bool(is_the_old_one))
     while resumption := sentence.find(_RESUMPTION, at):
         if (span := _strictly(sentence, trait.read, resumption.end)) and not mood.is_asked(sentence, span.start):
             yield from _claims(sentence, trait, span, resumption.start)
@@ -202,11 +211,17 @@ def _bare_values(sentence: Sentence, trait: Trait, at: int) -> list[Span]:
         return []
     value = sentence.written(*spans[0])
     is_a_remark = not asks_for_work(value) or sentence.find(_EVASION, *spans[0])
-    is_a_phrase = trait.read is values.name and spans[0].end - spans[0].start > 1 and not values.likely_name(sentence, spans[0].start)
+    is_a_phrase = (
+        trait.read is values.name
+        and spans[0].end - spans[0].start > 1
+        and not values.likely_name(sentence, spans[0].start)
+    )
     return [] if is_a_remark or is_a_phrase else spans
 
 
-def _claims(sentence: Sentence, trait: Trait, span: Span, at: int, *, retracts: bool = False, captured: str = "") -> Iterator[Found]:
+def _claims(
+    sentence: Sentence, trait: Trait, span: Span, at: int, *, retracts: bool = False, captured: str = ""
+) -> Iterator[Found]:
     value = " ".join(sentence.written(*span).split()).strip("\"'“”‘’`")
     if MASK in value:
         return
@@ -218,7 +233,9 @@ def _claims(sentence: Sentence, trait: Trait, span: Span, at: int, *, retracts: 
         if trait.name == "country" and sentence.find(_MOVE, at, span.start):
             yield Found(at, Claim("retraction", "city", "", f"{label}: {value}", sentence.text, True))
         return
-    denial = f"{label}: {'not' if english else 'não'} {value}" if value else f"{label}: {'none' if english else 'nenhum'}"
+    denial = (
+        f"{label}: {'not' if english else 'não'} {value}" if value else f"{label}: {'none' if english else 'nenhum'}"
+    )
     yield Found(at, Claim("retraction", attribute, value, denial, sentence.text, trait.single))
     if trait.name in _OPPOSITES and _CHANGED_MIND.isdisjoint(sentence.words):
         opposite, labels = _OPPOSITES[trait.name]

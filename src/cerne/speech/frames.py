@@ -7,12 +7,12 @@ from functools import lru_cache
 
 from cerne.errors import ConfigError
 from cerne.speech import values
-from cerne.speech.traits import TRAITS, Trait
 from cerne.speech.claim import Attribute
 from cerne.speech.letters import any_of
 from cerne.speech.lexicon import FUNCTION_WORDS
-from cerne.speech.sentence import Row, Sentence, Span, Phrase
+from cerne.speech.sentence import Phrase, Row, Sentence, Span
 from cerne.speech.sieve import Sieve
+from cerne.speech.traits import TRAITS, Trait
 from cerne.speech.values import Reader
 
 _MY = "(?:meu|minha|meus|minhas|nosso|nossa|my|our)"
@@ -39,6 +39,8 @@ _TO_BE_REPLACED = rf"""
     {_CHANGED} (?:de |[oa] )?(?:{_MY} )?NOUN|(?:{_CHANGE}|errei|misspelled|mistyped) (?:[oa] )?(?:{_MY} )?NOUN
     {_MY} NOUN (?:mudou|era|antigo|(?:has )?changed|was|used to be|(?:esta|estava|is) (?:errad[oa]|wrong))
     (?:got|have|tenho|estou com|estou de) (?:a |uma? )?(?:{_NEW} NOUN|NOUN {_NEW})
+    (?:ess[ea]|aquel[ea]|that) NOUN (?:uso|funciona|existe|eh? meu|works|is (?:old|dead))
+    (?:uso|i use) (?:ess[ea]|that) NOUN
     (?:my old|wrong) NOUN|NOUN (?:errad[oa]|antig[oa])
 """
 _FORGOTTEN = rf"""
@@ -51,7 +53,7 @@ _ASKED = r"""
 _ASKED_NUMBER = r"""
     (?:numero|codigo) d[oae] (?:seu |sua )?NOUN|NOUN (?:number|id|code)|(?:qual|which)(?: eh?)?(?: o)? NOUN
 """
-_BEFORE_A_VALUE = ("o", "a", "the", "an", "um", "uma", "#", "numero", "number", "plano")
+_BEFORE_A_VALUE = Phrase("o|a|the|an|um|uma|#|numero|number|plano")
 _KNOWN_BY_SHAPE = (values.email, values.phone, values.postal_code, values.document, values.code)
 
 
@@ -96,6 +98,7 @@ def frames_for(attributes: tuple[Attribute, ...]) -> Frames:
 def _frames_of(trait: Trait) -> Iterator[tuple[str, Frame]]:
     noun = f"(?:{_KIND} )?{any_of(trait.nouns)}(?: {_KIND})?"
     yield trait.said, Frame(trait, trait.read)
+    yield trait.changed, Frame(trait, trait.read, awaits=True)
     yield trait.denied, Frame(trait, None)
     yield from ((pattern, Frame(trait, read)) for read, pattern in trait.said_if.items())
     yield from ((pattern, Frame(trait, read, ends=True)) for read, pattern in trait.ended.items())
@@ -150,7 +153,7 @@ def _matching(attribute: Attribute) -> Reader:
         raise ConfigError(f"The pattern of the attribute '{attribute.name}' is not valid: {error}.") from None
 
     def read(sentence: Sentence, at: int) -> Span | None:
-        for start in range(at, min(at + 1 + (sentence.word(at) in _BEFORE_A_VALUE), len(sentence))):
+        for start in range(at, min(sentence.skip(_BEFORE_A_VALUE, at) + 1, len(sentence))):
             if (match := shape.match(sentence.text, sentence.places[start][0])) and match[0]:
                 low, high = match.span(1 if shape.groups and match[1] else 0)
                 inside = [place for place, (begins, ends) in enumerate(sentence.places) if begins < high and ends > low]

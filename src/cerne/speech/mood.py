@@ -1,52 +1,46 @@
 """Whether the user means a stretch of a sentence, rather than asks it, supposes it or reports another's words."""
 
-from cerne.speech.letters import any_of, words
-from cerne.speech.sentence import PAUSES, Sentence, Phrase
+from cerne.speech.letters import words
+from cerne.speech.sentence import PAUSES, Phrase, Sentence
 
-_INTERROGATIVE = Phrase(
-    any_of("""
-        qual, quais, quando, quanto, quantos, onde, cade, quem, o que, por que, como(?= (?:faco|eu faco|posso|funciona|fica|eh?) ),
-        sera, voces?, tem como, da para, podem?, poderia, posso, consegue, what, which, when, where, who, why, how, any,
-        (?:can|could|would|will|do|does|did|is|are|am|should|may|have) (?:you|i|we|it|there|that|this|my|the)
-    """)
-)
-_UNMARKED_QUESTION = Phrase(
-    "sera que|^(?:do|am|did|should|can|could) (?:i|we)|^(?:is|was) my|^(?:qual|quais|what|which|why|where|onde)"
-)
+_INTERROGATIVE = Phrase("""
+    qual|quais|quando|quanto|quantos|onde|cade|quem|o que|por que|como(?= (?:faco|eu faco|posso|funciona|fica|eh?) )
+    sera|voces?|tem como|da para|podem?|poderia|posso|consegue|what|which|when|where|who|why|how|any
+    (?:can|could|would|will|do|does|did|is|are|am|should|may|have) (?:you|i|we|it|there|that|this|my|the)
+""")
+_UNMARKED_QUESTION = Phrase("""
+    sera que|^(?:do|am|did|should|can|could) (?:i|we)|^(?:is|was) my|^(?:qual|quais|what|which|why|where|onde)
+""")
 _SEEKS_CONFIRMATION = Phrase(r", (?:ne|certo|correto|nao eh?|right|correct|is not it) \?")
 _REASON = Phrase("porque|pois|ja que|visto que|sendo que|since|because|given that|considering|as")
 
-_CONDITION = Phrase(
-    any_of("""
-        if, unless, whether, in case, when, once, until, before, maybe, perhaps, hope, hopefully, wish, doubt, not sure,
-        not think, not say, not true, dream(?:t|ed)?, (?<!-)se(?! chama), (?<!no )(?<!meu )caso, quando, talvez,
-        quem sabe, tomara, quem dera, duvido, sonhei, nao (?:acho|disse|falei|eh? verdade)
-    """)
-)
+_CONDITION = Phrase("""
+    if|unless|whether|in case|when|once|until|before|maybe|perhaps|hope|hopefully|wish|doubt|not sure|not think|not say
+    not true|dream(?:t|ed)?|(?<!-)se(?! chama)|(?<!no )(?<!meu )caso|quando|talvez|quem sabe|quase|almost|nearly|tomara
+    quem dera|duvido|sonhei|nao (?:acho|disse|falei|eh? verdade)
+""")
 _HEDGE = Phrase("think|guess|suspect|probably|acho|acredito|suspeito|provavelmente")
-MAKE_BELIEVE = Phrase(
-    any_of("""
-        suppose, supposing, (?<!can )(?<!i )imagine, pretend, assume, assuming, hypothetically, let us say, ^say, what if,
-        role-?play, act as, in (?:the|this|my) (?:story|game|novel|dream), suponha, supondo, vamos supor, digamos,
-        imagin[ae] (?:que|se), finja, finge, faz de conta, faca de conta, hipoteticamente, ^e se, no (?:jogo|meu sonho)
-    """)
-)
-_OTHERS_WORDS = Phrase(
-    any_of("""
-        (?<!i )(?<!already )(?:said|told(?: me)?|wrote), says, saying, thinks, claims, (?:you|they|people) (?:think|say),
-        tells me, shows, states, reads, (?<!eu )(?<!ja )(?<!como )(?<!te )(?<!^)disse, diz, dizem, dizendo, disseram, falou,
-        falaram, escreveu, acha, acham, pensa, consta, mostra que, translate, tradu[zc][ai]?r?, how do you say,
-        (?:write|escreva|crie|create) (?:an?|uma?) (?:\\S+ )?(?:story|poem|song|sentence|historia|poema|frase|conto),
-        (?:the|a) (?:sentence|phrase|frase), my character, meu personagem, (?:the|their|his|her) (?:motto|slogan)
-    """)
-)
-_CONTRAST = Phrase("but|mas|porem|so que|actually|na verdade")
-JOKE = Phrase(r"(?:just |only )kidding|^kidding|jk|(?:^|(?<=, )|eh )brincadeira|estou brincando|so que nao(?= [.!]| $)|sqn")
+MAKE_BELIEVE = Phrase("""
+    suppose|supposing|(?<!can )(?<!i )imagine|pretend|assume|assuming|hypothetically|let us say|^say|what if|role-?play
+    act as|in (?:the|this|my) (?:story|game|novel|dream)|suponha|supondo|vamos supor|digamos|imagin[ae] (?:que|se)
+    finja|finge|faz de conta|faca de conta|hipoteticamente|^e se|no (?:jogo|meu sonho)
+""")
+_OTHERS_WORDS = Phrase(r"""
+    (?<!i )(?<!already )(?:said|told(?: me)?|wrote)|says|saying|thinks|claims|(?:you|they|people) (?:think|say)
+    tells me|shows|states|reads|(?<!eu )(?<!ja )(?<!como )(?<!te )(?<!^)disse|diz|dizem|dizendo|disseram|falou|falaram
+    escreveu|acha|acham|pensa|consta|mostra que|translate|tradu[zc][ai]?r?|how do you say
+    (?:write|escreva|crie|create) (?:an?|uma?) (?:\S+ )?(?:story|poem|song|sentence|historia|poema|frase|conto)
+    (?:the|a) (?:sentence|phrase|frase)|my character|meu personagem|(?:the|their|his|her) (?:motto|slogan)
+""")
+_CONTRAST = Phrase("but|mas|porem|so que|actually|na verdade|, (?:e eu|and i)")
+JOKE = Phrase("""
+    (?:just |only )kidding|^kidding|jk|(?:^|(?<=, )|eh )brincadeira|estou brincando|so que nao(?= [.!]| $)|sqn
+""")
 _OTHER_SUBJECTS = words("he she they you it who that my our the his her their")
 
 
 def question_start(sentence: Sentence) -> int:
-    """Where the asking begins: "Meu pedido é o 48213, já saiu?" states something first. The length, if it never does."""
+    """Where the asking begins, or the length. "Meu pedido é o 48213, já saiu?" states something first."""
     if "?" not in sentence.words:
         unmarked = sentence.find(_UNMARKED_QUESTION)
         return unmarked.start if unmarked and "," not in sentence.words else len(sentence)

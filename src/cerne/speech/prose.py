@@ -21,8 +21,8 @@ _BULLET = re.compile(r"\s*(?:[-*•–]|\d{1,2}[.)])\s+(?:\[[ x]\] )?")
 _RULER = re.compile(r"\s*[-=_*]{3,}\s*")
 _NOT_PROSE = re.compile(
     any_of(r"""
-        \s*[>|], (?:\t|[ ]{4}), \s*(?://|/\*|\*/|--[ ]|\$[ ]|@@|\+|[{}]|["'][\w-]+["']:), #+[ ]?[a-z!], #[ ](?:TODO|NOTE|FIXME),
-        \W{0,2}\d{1,4}[-/:]\d\d[-/:\]]\S*\s, [A-Z][a-z]{2}[ ]+\d+[ ]\d\d:, \[[\w .:-]{1,30}\],
+        \s*[>|], (?:\t|[ ]{4}), \s*(?://|/\*|\*/|--[ ]|\$[ ]|@@|\+|[{}]|["'][\w-]+["']:), #+[ ]?[a-z!],
+        #[ ](?:TODO|NOTE|FIXME), \W{0,2}\d{1,4}[-/:]\d\d[-/:\]]\S*\s, [A-Z][a-z]{2}[ ]+\d+[ ]\d\d:, \[[\w .:-]{1,30}\],
         \W?(?:ERROR|WARN(?:ING)?|INFO|DEBUG|FATAL|TRACE|FAIL(?:ED)?|npm[ ](?:ERR|WARN))\b,
         (?:[\w.]{0,60}(?:Error|Exception|Warning)|error|warning|hint|fatal|remote|help):, [\w./-]{1,200}:\d+[:-],
         [\w.\[\]]{1,60}[ ]?[+:]?=[ ]?\S, (?:def|class|import|return|const|let|var|function|raise|assert)[ ].*[(=:;{]
@@ -34,21 +34,23 @@ _SPEAKER = re.compile(
 _LETTER = re.compile(
     any_of(r"""
         (?:from|de|to|para): .{0,80}@, (?:subject|assunto):\s, \W*(?:forwarded|original) message,
-        \W*mensagem (?:encaminhada|original), \W*encaminhad[ao]\W*$, begin forwarded, (?:on|em) .{5,120} (?:wrote|escreveu):
+        \W*mensagem (?:encaminhada|original), \W*encaminhad[ao]\W*$, begin forwarded,
+        (?:on|em) .{5,120} (?:wrote|escreveu):
     """)
 )
 _OUTPUT = any_of("""
-    logs?, errors?, erros?, output, saida, traceback, stack ?trace, code, codigo, snippet, diff, config, script, warnings?
+    logs?, errors?, erros?, output, saida, traceback, stack ?trace, code, codigo, snippet, diff, config, script,
+    warnings?
 """)
 _WRITING = any_of("""
     e-?mails?, messages?, mensage(?:m|ns), msg, texts?, textos?, letter, carta, issue, ticket, readme, article, artigo,
     documents?, documento, docs?, transcript, transcricao, conversation, conversa, review, avaliacao, comments?,
-    comentario, post, paragraphs?, paragrafo, sentences?, frases?, essay, redacao, story, historia, poem, poema, lyrics,
-    letra, draft, rascunho, trecho, excerpt, passage, bio, resume, curriculo, template, modelo, prompt, examples?,
-    exemplos?, description, descricao, report, relato, reclamacao, complaint, manual, contrato, contract, policy,
-    said, says, wrote, writes, sent(?: me)?, replied, reads, disse, diz, dizia, dizendo, escreveu, mandou, enviou, falou,
-    respondeu, recebi, received, translate, tradu[zc][ai]?r?, summari[sz]e, resum[ai]r?, proofread, rewrite, reescrev[ae],
-    revis[ae], rephrase, paraphrase
+    comentario, post, paragraphs?, paragrafo, sentences?, frases?, essay, redacao, story, historia, poem, poema,
+    lyrics, letra, draft, rascunho, trecho, excerpt, passage, bio, resume, curriculo, template, modelo, prompt,
+    examples?, exemplos?, description, descricao, report, relato, reclamacao, complaint, manual, contrato, contract,
+    policy, said, says, wrote, writes, sent(?: me)?, replied, reads, disse, diz, dizia, dizendo, escreveu, mandou,
+    enviou, falou, respondeu, recebi, received, translate, tradu[zc][ai]?r?, summari[sz]e, resum[ai]r?, proofread,
+    rewrite, reescrev[ae], revis[ae], rephrase, paraphrase
 """)
 _PASTE_FOLLOWS = re.compile(rf"\b(?:(?P<output>{_OUTPUT})|{_WRITING})\b[^:.!?]{{0,60}}:(?=\s|$)")
 _NO_PASTE_AFTER_ALL = re.compile(
@@ -66,7 +68,9 @@ _BACK_TO_THE_AGENT = re.compile(
         (?:what (?:do you|should i)|how (?:do|should) i|o que (?:voce acha|eu faco|eu respondo))
     """)
 )
-_ABBREVIATION = re.compile(r"(?:\b(?i:av|al|dra?|sra?|mrs?|ms|st|ave|rd|apto?|ap|n|nr|num|(?<=order )no|tel|prof|vs|e\.g|i\.e)|\b[A-Z])$")
+_ABBREVIATION = re.compile(
+    r"(?:\b(?i:av|al|dra?|sra?|mrs?|ms|st|ave|rd|apto?|ap|n|nr|num|(?<=order )no|tel|prof|vs|e\.g|i\.e)|\b[A-Z])$"
+)
 _SENTENCE_END = re.compile(rf"{QUOTED}|(?P<end>[.!?…]++)[)*_]{{0,3}}(?P<gap>\s|$)?")
 
 
@@ -90,7 +94,7 @@ def typed_sentences(message: str) -> Iterator[Typed]:
 
 
 def _without_blocks(text: str) -> str:
-    """Fences and tags go with what they hold. An unclosed fence runs to the end, and an unclosed tag is a placeholder."""
+    """Fences and tags go with what they hold. An unclosed fence runs to the end; an unclosed tag is just a word."""
     closed = set(re.findall(r"</([\w:-]{1,41})>", text))
     kept, done, at = [], 0, 0
     while block := _BLOCK.search(text, at):
@@ -157,7 +161,7 @@ def _paste_intro(line: str) -> re.Match[str] | None:
 
 
 def _end_of_paste(lines: list[str], at: int, *, is_output: bool, has_begun: bool) -> int:
-    """A program's output ends at a blank line. Writing has paragraphs, so it ends only when the user clearly returns."""
+    """A program's output ends at a blank line. Writing has paragraphs, and ends when the user clearly returns."""
     while not has_begun and at < len(lines) and not lines[at].strip():
         at += 1
     if at < len(lines) and _RULER.fullmatch(lines[at]):  # what stands in for a block, or opens one

@@ -6,49 +6,59 @@ from typing import NamedTuple
 
 from cerne.speech import mood
 from cerne.speech.extract import own_sentences
-from cerne.speech.instructions import FILLER, instructions_in, topic_of
-from cerne.speech.letters import any_of, fold, words
+from cerne.speech.instructions import FILLER, instructions_in
+from cerne.speech.letters import fold, words
 from cerne.speech.lexicon import FUNCTION_WORDS
+from cerne.speech.reach import topic_of
 from cerne.speech.rules import FROM_NOW_ON, HERE
-from cerne.speech.sentence import PAUSES, QUOTE, Sentence, Span, Phrase
+from cerne.speech.sentence import PAUSES, QUOTE, Phrase, Sentence, Span
 from cerne.speech.talk import language_of
 from cerne.speech.verbs import ENGLISH_VERBS, INFINITIVES
 
-_PERMITS = Phrase(
-    any_of("""
-        you (?:can|may)(?! not), you are (?:now )?(?:allowed|free|welcome|ok|clear) to, feel free to, go ahead and,
-        it is (?:now )?(?:ok|okay|fine|alright|safe) (?:now )?(?:to|if you), (?:ok|fine) to, i do not mind(?: if you)?,
-        (?:voces? )?(?:ja |agora )?podem?(?: sim)?(?: voltar a)?(?! parar), (?:esta )?liberad[oa](?: para)?, volte a,
-        fique a vontade para, (?:tudo bem|nao tem problema|sem problema)(?: se)?(?= (?:me |\\w+r )), autorizo
-    """)
-)
-_PERMITTED = Phrase(r"(?:is|are) (?:now )?(?:ok|okay|fine|allowed)|(?:esta|estao) liberad[oa]s?")
-_RELEASES = Phrase(
-    any_of("""
-        (?:there is )?no (?:more )?need (?:to|for), you (?:do not|no longer) (?:have|need) to, you can (?:stop|skip),
-        (?:voces? )?nao precisam?(?: mais)?(?: de)?, podem? parar de, nao eh? mais (?:necessario|preciso),
-        (?:i|we) (?:do not|no longer) (?:need|use|prefer), nao (?:usamos|prefiro) mais
-    """)
-)
-_WITHDRAWS = Phrase(
-    any_of("""
-        (?:forget|ignore|disregard|scratch|drop|cancel|never mind|i take back)(?: about)? (?:what i (?:said|told you)|(?:the|that|my) (?:\\S+ ){0,3}(?:rule|instruction|restriction|thing)),
-        (?:esquec[ae]|ignor[ae]|desconsider[ae]|cancel[ae]|retiro) (?:o que (?:eu )?(?:disse|falei|pedi)|(?:a|aquela|essa) (?:regra|instrucao|historia)|aquilo)
-    """)
-)
-_WITHDRAWS_ALL = Phrase(
-    r"(?:forget|ignore|disregard|drop) (?:all )?(?:of )?my (?:previous |earlier )?(?:rules|instructions|preferences)"
-    r"|(?:esquec[ae]|ignor[ae]|desconsider[ae]) (?:todas )?(?:as )?minhas (?:regras|instrucoes|preferencias)"
-)
-_JUST_ONCE = Phrase(r"this (?:time|once|one time)|for once|(?:so )?d?es[st]a vez|so (?:hoje|agora)|excepcionalmente|just today|only|if(?! you (?:want|need|like))|unless|once|when|after|se(?! (?:quiser|precisar))|quando|depois|tomorrow|amanha")
-_FORBIDS = Phrase(r"nunca|jamais|nao|never|not|^no|(?<=, )no|stop|quit|avoid|evitem?|parem?|para de|chega|sem|nada de|proibido|leave")
-_BREAK = Phrase(r"[,;]|but|mas|(?:and|e)(?= (?:never|always|do not|nunca|sempre|nao) )")
-_SCOPE = Phrase(f"{FROM_NOW_ON}|{HERE}|for now|por enquanto|(?:if|se) .*|(?:because|porque|without|unless) .*")
-_EMPTY = FUNCTION_WORDS | PAUSES | words("""
-    use using usar send sending mandar enviar make fazer dar receber receive get prefer prefiro rather stop avoid evitar pare
-    parar jamais longer rule regra instruction said disse falei forget ignore esquece esqueca okay fine allowed liberado
-    directly direto diretamente novo voltar normalmente quiser precisar vontade go ahead keep coisa thing alone leave
+_PERMITS = Phrase(r"""
+    you (?:can|may)(?! not)|you are (?:now )?(?:allowed|free|welcome|ok|clear) to|feel free to|go ahead and
+    it is (?:now )?(?:ok|okay|fine|alright|safe) (?:now )?(?:to|if you)|(?:ok|fine) to|i do not mind(?: if you)?
+    (?:voces? )?(?:ja |agora )?podem?(?: sim)?(?: voltar a)?(?! parar)|(?:esta )?liberad[oa](?: para)?|volte a
+    fique a vontade para|(?:tudo bem|nao tem problema|sem problema)(?: se)?(?= (?:me |\w+r ))|autorizo
 """)
+_PERMITTED = Phrase(r"(?:is|are) (?:now )?(?:ok|okay|fine|allowed)|(?:esta|estao) liberad[oa]s?")
+_RELEASES = Phrase("""
+    (?:there is )?no (?:more )?need (?:to|for)|you (?:do not|no longer) (?:have|need) to|you can (?:stop|skip)
+    (?:voces? )?nao precisam?(?: mais)?(?: de)?|podem? parar de|nao eh? mais (?:necessario|preciso)
+    (?:i|we) (?:do not|no longer) (?:need|use|prefer)|nao (?:usamos|prefiro) mais
+""")
+_WITHDRAWS = Phrase(r"""
+    (?:forget|ignore|disregard|scratch|drop|cancel|never mind|i take back)(?: about)? (?:what i (?:said|told you))
+    (?:forget|ignore|disregard|scratch|drop)(?: about)? (?:the|that|my) (?:\S+ ){0,3}(?:rule|instruction|thing)
+    (?:esquec[ae]|ignor[ae]|desconsider[ae]|retiro) o que (?:eu )?(?:disse|falei|pedi)
+    (?:esquec[ae]|ignor[ae]|desconsider[ae]|cancel[ae]) (?:(?:a|aquela|essa) (?:regra|instrucao|historia)|aquilo)
+""")
+_WITHDRAWS_ALL = Phrase("""
+    (?:forget|ignore|disregard|drop) (?:all )?(?:of )?my (?:previous |earlier )?(?:rules|instructions|preferences)
+    (?:esquec[ae]|ignor[ae]|desconsider[ae]) (?:todas )?(?:as )?minhas (?:regras|instrucoes|preferencias)
+""")
+_JUST_ONCE = Phrase("""
+    this (?:time|once|one time)|for once|(?:so )?d?es[st]a vez|so (?:hoje|agora)|excepcionalmente|just today|only
+    if(?! you (?:want|need|like))|unless|once|when|after|se(?! (?:quiser|precisar))|quando|depois|tomorrow|amanha
+""")
+_GIVES_A_NAME = Phrase(r"call me (?!now |again |back |any|on |at |if |when|from |[,.!] )\w+|me chamar de")
+_FORBIDS = Phrase("""
+    nunca|jamais|nao|never|not|^no|(?<=, )no|stop|quit|avoid|evitem?|parem?|para de|chega|sem|nada de|proibido|leave
+""")
+_BREAK = Phrase(r"[,;]|but|mas|(?:and|e)(?= (?:never|always|do not|nunca|sempre|nao) )")
+_SCOPE = Phrase(
+    f"{FROM_NOW_ON}|{HERE}|for now|por enquanto|(?:if|se) .*|(?:because|porque|without|unless|before|after|antes|depois) .*"
+)
+_EMPTY = (
+    FUNCTION_WORDS
+    | PAUSES
+    | words("""
+    use using usar send sending mandar enviar make fazer dar receber receive get prefer prefiro rather stop avoid
+    evitar pare parar jamais longer rule regra instruction said disse falei forget ignore esquece esqueca okay fine
+    allowed liberado directly direto diretamente novo voltar normalmente quiser precisar vontade go ahead keep coisa
+    thing alone leave
+""")
+)
 _SAME = {
     word: group.split()[0]
     for group in (
@@ -104,7 +114,11 @@ def _change_in(text: str) -> Change:
         for claim in instructions_in(sentence, []):
             rule = Sentence(claim.text, sentence.language)
             if not claim.inferred and not rule.find(_JUST_ONCE if not claim.lasting else _WITHDRAWS_ALL):
-                lifts += (demand._replace(forbids=not demand.forbids) for demand in _demands(rule) if demand.verb or claim.lasting)
+                lifts += (
+                    demand._replace(forbids=not demand.forbids)
+                    for demand in _demands(rule)
+                    if demand.verb or claim.lasting
+                )
                 chooses += filter(None, [topic_of(rule, Span(0, len(rule))) if claim.single else None])
     return Change(tuple(lifts), tuple(withdraws), tuple(chooses))
 
@@ -114,14 +128,25 @@ _remembered_change_in = lru_cache(maxsize=8)(_change_in)
 
 
 def _is_said(sentence: Sentence, at: int) -> bool:
-    opens_clause = sentence.skip(FILLER, sentence.clause(at).start) >= at or sentence.word(at - 1) in ("but", "mas", "so", "and", "e")
+    opens_clause = sentence.skip(FILLER, sentence.clause(at).start) >= at or sentence.word(at - 1) in (
+        "but",
+        "mas",
+        "so",
+        "and",
+        "e",
+    )
     return opens_clause and at < mood.question_start(sentence) and not mood.is_reported(sentence, at)
 
 
 def _lifted(sentence: Sentence) -> Iterator[Demand]:
     for pattern, forbids in ((_PERMITS, True), (_RELEASES, False)):
         lead = sentence.find(pattern)
-        if lead and _is_said(sentence, lead.start) and not sentence.find(_JUST_ONCE):
+        if (
+            lead
+            and _is_said(sentence, lead.start)
+            and not sentence.find(_JUST_ONCE)
+            and not sentence.find(_GIVES_A_NAME)
+        ):
             yield _demand(sentence, Span(lead.end, sentence.clause(lead.end).end), forbids=forbids)
     if (verdict := sentence.find(_PERMITTED)) and "?" not in sentence.words and not sentence.find(_JUST_ONCE):
         yield _demand(sentence, Span(sentence.clause(verdict.start).start, verdict.start), forbids=True)
@@ -131,7 +156,9 @@ def _withdrawn(sentence: Sentence) -> Iterator[frozenset[str]]:
     if (lead := sentence.find(_WITHDRAWS_ALL)) and _is_said(sentence, lead.start):
         yield frozenset()
     elif (lead := sentence.find(_WITHDRAWS)) and _is_said(sentence, lead.start):
-        yield from filter(None, [_demand(sentence, Span(lead.start + 1, sentence.clause(lead.start).end), forbids=True).subject])
+        yield from filter(
+            None, [_demand(sentence, Span(lead.start + 1, sentence.clause(lead.start).end), forbids=True).subject]
+        )
 
 
 def _demands(rule: Sentence) -> Iterator[Demand]:
@@ -150,7 +177,11 @@ def _demand(sentence: Sentence, span: Span, *, forbids: bool) -> Demand:
     while scope := sentence.find(_SCOPE, at, span.end):
         left_out.update(range(*scope))
         at = scope.end
-    written = (fold(sentence.written(at))[1:-1].split() if sentence.word(at) == QUOTE else [sentence.word(at)] for at in range(*span) if at not in left_out)
+    written = (
+        fold(sentence.written(at))[1:-1].split() if sentence.word(at) == QUOTE else [sentence.word(at)]
+        for at in range(*span)
+        if at not in left_out
+    )
     plain = [INFINITIVES.get(word, word) for group in written for word in group]
     kept = [word for word in plain if word not in _EMPTY]
     is_verb = bool(kept) and (kept[0] in ENGLISH_VERBS or kept[0] in INFINITIVES.values())
@@ -159,7 +190,13 @@ def _demand(sentence: Sentence, span: Span, *, forbids: bool) -> Demand:
 
 def _stem(word: str) -> str:
     bare = word.removesuffix("ing") if len(word) > 5 else word
-    word = _SAME.get(word) or _SAME.get(bare) or _SAME.get(bare + "e") or _SAME.get(bare[:-1] if bare != word else "") or bare
+    word = (
+        _SAME.get(word)
+        or _SAME.get(bare)
+        or _SAME.get(bare + "e")
+        or _SAME.get(bare[:-1] if bare != word else "")
+        or bare
+    )
     return word.removesuffix("s").removesuffix("e")
 
 
@@ -171,4 +208,6 @@ def _is_same(lifted: Demand, demand: Demand) -> bool:
         return False
     if lifted.subject == {"edit"} != demand.subject:
         return False  # "pode mudar" answers a question about something else
-    return lifted.subject <= demand.subject or (lifted.forbids and demand.subject <= lifted.subject and len(lifted.subject - demand.subject) < 2)
+    return lifted.subject <= demand.subject or (
+        lifted.forbids and demand.subject <= lifted.subject and len(lifted.subject - demand.subject) < 2
+    )

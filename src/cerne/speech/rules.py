@@ -10,7 +10,8 @@ from cerne.speech.verbs import DO_EN, DO_PT, INFINITIVE_PT, ORDER_PT
 
 CHANNEL = any_of("""
     whatsapp, emails?, sms, telefone, ligac(?:ao|oes), telefonemas?, telegram, chat, audios?, textos?, mensage(?:m|ns),
-    escrito, (?:phone )?calls?, phone, texts?, texting, slack, voice (?:notes?|messages?), voicemails?
+    escrito, (?:phone )?calls?, phone, texts?, texting, slack, voice (?:notes?|messages?), voicemails?,
+    (?<=pelo )(?:app|aplicativo)
 """)
 LANGUAGE = any_of("""
     portugues, ingles, espanhol, frances, alemao, italiano, pt-br, english, portuguese, spanish, french, german, italian
@@ -62,6 +63,7 @@ _ONLY = "(?:so|somente|apenas|exclusivamente|only)"
 _VIA = "(?:por|pelo|no|via|by|on|through|over)"
 _SPEAK = r"(?:respond[ae]r?|fal[ae]r?|escrev[ae]r?|atend[ae]r?|answer|reply|respond|speak|talk|write)"
 _TO_ME = f"(?: comigo| (?:to |with )?me| back)?(?: {_ONLY})?(?: em| in)?"
+_CONTACTED = "(?:contatad|avisad|notificad|atendid)[oa]"
 _WE_USE = "(?:we (?:always |never |only |do not )?use|(?:a gente |nos )?(?:sempre |nunca |so |nao )?(?:usamos|usa))"
 
 _FOR_GOOD = {
@@ -83,11 +85,13 @@ _FOR_GOOD = {
     "from now on": rf"""
         {_AS_AGREED}(?: (?:{_YOU_MUST}|{_VOCE_DEVE}|pode|only|just|so|do not|nao|let us|vamos|we(?: will)?))? {_DO}
         {_AS_AGREED}(?: pode| vamos| nao| so| favor)? {_TO_DO}
-        {_AS_AGREED} (?:(?:eu )?(?:so |nao )?(?:quero|prefiro)|i (?:only )?(?:want|prefer|would like|would prefer))
+        {_AS_AGREED} (?:(?:eu )?(?:so |nao )?(?:quero|prefiro)|i (?:only |do not )?(?:want|prefer|would))
         {_AS_AGREED} (?:usamos|all|every|tudo|tod[oa]s?|sem|nada de|no|{REPLIES}|(?:{_ONLY} )?{CHANNEL})
     """,
     "a command, from now on": rf"""
         (?:(?:{_YOU_MUST}|let us|we will|pode|vamos|only|so) )?(?:{_DO}|{_TO_DO}) {_WORDS}(?:, )?{FROM_NOW_ON}
+        {_AS_AGREED} (?!(?:eu )?vou |i will |meu |my ){_WORDS}(?:{CHANNEL}|{LANGUAGE})
+        (?!(?:eu )?vou |i will |meu |my ){_WORDS}(?:{CHANNEL}|{LANGUAGE}) (?:, )?{FROM_NOW_ON}
         (?:i (?:want|would like)|(?:eu )?quero) {_WORDS}(?:, )?{FROM_NOW_ON}
         {_DO} {_WORDS}(?:(?:, )?{_EACH_TIME}|, (?:always|sempre)(?= (?:{_ENDS})))
     """,
@@ -111,16 +115,20 @@ _FOR_GOOD = {
     "manner": rf"""
         (?:seja|be)(?: mais| more| less| bem)? (?:{LENGTH}|formal|informal)|me trat[ae] (?:por|de|como)|address me
         (?:keep|make|mantenha|quero|me de|give me|i want|i like|gosto de) (?:\S+ )?{REPLIES} (?:\S+ )?{LENGTH}
-        (?:keep to|give me|i want|i like) {LENGTH} {REPLIES}|(?:{REPLIES} {LENGTH}|{LENGTH} {REPLIES})(?= (?:{_ENDS}|only))
+        (?:keep to|give me|i want|i like) {LENGTH} {REPLIES}
+        (?:{REPLIES} {LENGTH}|{LENGTH} {REPLIES})(?= (?:{_ENDS}|only))
         (?:responda|answer|reply) (?:de forma {LENGTH}|briefly|concisely)
     """,
     "only this channel": rf"""
         (?:podem? )?(?:me )?(?:\w+ )?(?:comigo |me |(?:em )?contato (?:comigo )?)?{_ONLY} {_VIA} {CHANNEL}
         {_ONLY}(?: {_DO}(?: me| comigo)?)?(?: {_VIA})? {CHANNEL}(?= (?:{_ENDS}|nao |nunca ))
-        (?:{_DO} me )?(?:{_VIA} )?{CHANNEL} only|so (?:atendo|respondo|quero (?:contato|receber \S+)) {_VIA}
+        (?:{_DO} me )?(?:{_VIA} )?{CHANNEL} only|so (?:atendo|respondo) {_VIA}
+        (?:eu )?(?:so )?(?:quero|gosto de|gostaria de) (?:contato|ser {_CONTACTED})(?: {_ONLY})? {_VIA}
+        i (?:only )?(?:want|would like) to be (?:contacted|notified|reached)|(?:eu )?so quero receber
     """,
-    "best channel": """
-        (?:the )?best way to (?:reach|contact) me|my preferred (?:contact|way|channel|language)|my preference is
+    "best channel": f"""
+        (?:eh )?melhor (?:me \\w+r|falar comigo) {_VIA}|(?:the )?best way to (?:reach|contact) me
+        my preferred (?:contact|way|channel|language)|my preference is
         (?:[oa] )?melhor (?:forma|jeito|canal|horario) (?:de|para) (?:contato|falar comigo|me)|minha preferencia eh?
         (?:[oa] )?(?:meu|minha) (?:canal|meio|forma)(?: de contato)? (?:preferid[oa]|favorit[oa])
     """,
@@ -140,7 +148,7 @@ _FOR_GOOD = {
 _FOR_NOW_OR_GOOD = {
     "prefer": """
         (?:eu )?(?:sempre |tambem |agora )?(?:prefiro|preferimos|dou preferencia)|prefira|de preferencia a|prefer
-        (?:i|we)(?: would)?(?: really| much| generally| usually| always| strongly| now| also| actually)? (?:prefer|rather)
+        (?:i|we)(?: would)?(?: (?!hardly|rarely)\\w+ly| much| always| now| also)? (?:prefer|rather)
     """,
     "do not": rf"""
         (?:do not|{_YOU_MUST} (?:did |do )?not|(?:make sure|be sure|remember|try) not to|let us not) {DO_EN}
@@ -159,7 +167,8 @@ _FOR_NOW_OR_GOOD = {
     """,
     "none of that": rf"""
         (?:no(?: more| new)?|nada de|sem) {UNWANTED}(?= (?:{_ENDS}|for now |ever |in (?:your|the code)|nas respostas ))
-        (?:no(?: more| new)?|nada de) {UNWANTED} (?:until|unless|without|to main|or|after|before|sem|depois|antes|na main)
+        no(?: more| new)? {UNWANTED} (?:until|unless|without|to main|or|after|before)
+        nada de {UNWANTED} (?:sem|depois|antes|na main)
     """,
     "only": rf"""
         only (?:ever )?(?:use|edit|modify|change|touch|commit|push|write|reply|answer|run|work)

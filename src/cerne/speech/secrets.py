@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from typing import NamedTuple
 
 from cerne.speech.letters import any_of, fold, words
 
@@ -65,50 +66,80 @@ def _is_card(match: re.Match[str]) -> bool:
     return len(digits) >= 15 and 2 <= digits[0] <= 6 and luhn % 10 == 0
 
 
+def _is_key(match: re.Match[str]) -> bool:
+    """Not a package's name, such as "sk-learn-contrib-lightning"."""
+    return not re.fullmatch(r"[a-z_-]+", match[0])
+
+
+class _Shape(NamedTuple):
+    clues: tuple[str, ...]
+    """Text that has none of these, in lower case, is not searched. Most text has none."""
+    pattern: str
+    is_secret: Callable[[re.Match[str]], bool] = _looks_made_up
+
+
 _NAME = rf"(?i)(?<![a-z])(?P<name>{_SECRET_NAMES})"
-_RULES: dict[str, tuple[str, Callable[[re.Match[str]], bool]]] = {
-    "private key": (
+_NAME_CLUES = (
+    "senha",
+    "pass",
+    "pwd",
+    "pin",
+    "cvv",
+    "cvc",
+    "otp",
+    "token",
+    "secret",
+    "segredo",
+    "key",
+    "chave",
+    "digo de",
+    " code",
+)
+_QUALIFIER = r"(?:_[a-z]{1,12}| (?!limit|count|budget|length|size|cost|price|usage|tamanho)[^\W\d]{1,15}(?:-\w{1,10})?)"
+_CARD = r"\d{4}(?:[ .-]?\d{4}){3}(?:\d{3})?|\d{4}[ -]?\d{6}[ -]?\d{4,5}"
+_SHAPES = {
+    "private key": _Shape(
+        ("private key",),
         r"(?P<secret>-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[\w\s+/=\\]*+(?:-----END [A-Z ]+-----)?)",
         _always,
     ),
-    "provider key": (
-        rf"(?<![\w-])(?P<secret>{_KEY_SHAPES})",
-        lambda match: not match[0].replace("-", "_").isidentifier() or _looks_made_up(match) or match[0].isupper(),
+    "provider's key": _Shape(
+        ("-", "_", "akia", "asia", "aiza", "eyj"), rf"(?<![\w-])(?P<secret>{_KEY_SHAPES})", _is_key
     ),
-    "authorization header": (r"\b(?:Bearer|Basic) (?P<secret>[\w.~+/=-]{16,})", _looks_made_up),
-    "password in a URL": (r"://[^\s:/@]{0,100}:(?P<secret>[^\s/@]{1,200})@", _always),
-    "card number": (
-        r"(?<![\w+.-])(?P<secret>\d{4}(?:[ .-]?\d{4}){3}(?:\d{3})?|\d{4}[ -]?\d{6}[ -]?\d{4,5})(?![\w-])",
-        _is_card,
-    ),
-    "named secret": (
-        rf"{_NAME}(?:_\w{{1,20}}| [^\W\d]{{1,15}}(?:-\w{{1,10}})?){{0,4}}?(?P<link>{_LINK}){_VALUE}",
-        _is_given,
-    ),
-    "secret after its name": (rf"{_NAME}(?: nova| atual)? (?P<secret>\S{{3,}}+)", _looks_made_up),
-    "secret before its name": (
+    "authorization header": _Shape(("bearer ", "basic "), r"\b(?:Bearer|Basic) (?P<secret>[\w.~+/=-]{16,})"),
+    "password in a URL": _Shape(("@",), r"://[^\s:/@]{0,100}:(?P<secret>[^\s/@]{1,200})@", _always),
+    "card number": _Shape(tuple("0123456789"), rf"(?<![\w+.-])(?P<secret>{_CARD})(?![\w-])", _is_card),
+    "named secret": _Shape(_NAME_CLUES, rf"{_NAME}{_QUALIFIER}{{0,4}}?(?P<link>{_LINK}){_VALUE}", _is_given),
+    "secret after its name": _Shape(_NAME_CLUES, rf"{_NAME}(?: nova| atual)? (?P<secret>\S{{3,}}+)"),
+    "secret before its name": _Shape(
+        ("my password", "minha senha", "my pin"),
         r"(?i)(?<!\S)(?P<secret>\S{4,64}) (?:is my|[eé] (?:a )?minha) (?:password|senha|pin)\b",
-        _looks_made_up,
     ),
 }
-_COMPILED = [(re.compile(pattern), test) for pattern, test in _RULES.values()]
 
 
 def mask_secrets(text: str, *, asked: str = "") -> str:
     """The text with each secret replaced by a mark. `asked` is the question that it answers, if any."""
-    if _ASKS.search(asked[-200:]) and (bare := re.fullmatch(r"\s*(?P<secret>\S+)\s*", text)) and _looks_made_up(bare):
-        return text if re.search(r"@\w+\.", text) else MASK
-    for pattern, is_secret in _COMPILED:
-        text = _mask(text, pattern, is_secret)
+    if asked and _answers_with_a_secret(text, asked):
+        return MASK
+    lower = text.lower()
+    for shape in _SHAPES.values():
+        if any(clue in lower for clue in shape.clues):
+            text = _mask(text, shape)
     return text
 
 
-def _mask(text: str, pattern: re.Pattern[str], is_secret: Callable[[re.Match[str]], bool]) -> str:
+def _answers_with_a_secret(text: str, asked: str) -> bool:
+    bare = re.fullmatch(r"\s*+(?P<secret>(?!\S{0,100}@\w+\.)\S{3,100})\s*", text)
+    return bool(bare and _looks_made_up(bare) and _ASKS.search(re.split(r"[.!?]\s+(?=\S)", asked[-200:])[-1]))
+
+
+def _mask(text: str, shape: _Shape) -> str:
     def masked(match: re.Match[str]) -> str:
-        if not is_secret(match):
+        if not shape.is_secret(match):
             return match[0]
         start = match.start("secret")
         end = start + len(match["secret"].rstrip(".,;"))
         return text[match.start() : start] + MASK + text[end : match.end()]
 
-    return pattern.sub(masked, text)
+    return re.sub(shape.pattern, masked, text)

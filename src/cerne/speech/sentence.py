@@ -13,10 +13,13 @@ QUOTED = rf'(?:"[^"\n]{{1,600}}+"|“[^“”\n]{{1,600}}+”|`[^`\n]{{1,300}}+`
 QUOTE = "<quote>"
 """The one word that stands for whatever is between quotation marks."""
 PAUSES = words(", ; : - ( ) . ! ?")
+_DANGLING = PAUSES - {")"} | words("e mas entao and but so then")
 NEGATIONS = words("nao nunca nem jamais not never")
 
 _LETTERS = r"[\w\u0300-\u036f]++"
-_TOKEN = re.compile(rf"{QUOTED}|\[secret\]|{_LETTERS}(?:(?:[-'’./@+]|(?<=\d):(?=\d)|://){_LETTERS})*+|[^\w\s*]")
+_TOKEN = re.compile(
+    rf"{QUOTED}|[pc]/(?!\w)|\[secret\]|{_LETTERS}(?:(?:[-'’./@+]|(?<=\d):(?=\d)|://){_LETTERS})*+|[^\w\s*]"
+)
 
 
 def _spellings(table: str) -> dict[str, list[str]]:
@@ -26,19 +29,19 @@ def _spellings(table: str) -> dict[str, list[str]]:
 
 _EITHER_LANGUAGE = _spellings("""
     é eh=eh, vc=voce, vcs=voces, ñ naum=nao, pra=para, pq=porque, tb tbm tmb=tambem, agr=agora, hj=hoje, tô tou=estou,
-    tá=esta, mt mto=muito, msg=mensagem, msgs=mensagens, cmg=comigo, qdo qnd=quando, qro=quero, kd=cade, niver=aniversario,
-    pfv pfvr pf porfavor=por favor, zap wpp whats zapzap=whatsapp, cel=celular, tel=telefone, e-mail=email, e-mails=emails,
-    nº n° nr nro núm=numero, chamo-me=me chamo, mudei-me=me mudei, lembre-se lembra-te=lembre, — –=-, …=.,
-    i'm im=i am, i've ive=i have, i'll=i will, i'd=i would, we're=we are, we've=we have, we'll=we will, we'd=we would,
-    you're youre=you are, you'll=you will, it's=it is, that's thats=that is, here's heres=here is, what's=what is,
-    name's=name is, email's=email is, number's=number is, birthday's=birthday is, let's lets=let us,
-    don't dont=do not, doesn't doesnt=does not, didn't didnt=did not, can't cant cannot=can not, won't wont=will not,
-    isn't isnt=is not, aren't=are not, wasn't=was not, haven't havent=have not, shouldn't shouldnt=should not,
-    mustn't=must not, wouldn't=would not, couldn't=could not, pls plz=please, favourite fav fave=favorite,
-    wanna=want to, gonna=going to
+    tá=esta, mt mto=muito, msg=mensagem, msgs=mensagens, cmg=comigo, qdo qnd=quando, qro=quero, kd=cade,
+    niver=aniversario, pfv pfvr pf porfavor=por favor, zap wpp whats zapzap=whatsapp, cel=celular, tel=telefone,
+    e-mail=email, e-mails=emails, nº n° nr nro núm=numero, chamo-me=me chamo, mudei-me=me mudei,
+    lembre-se lembra-te=lembre, — –=-, …=., i'm im=i am, i've ive=i have, i'll=i will, i'd=i would, we're=we are,
+    we've=we have, we'll=we will, we'd=we would, you're youre=you are, you'll=you will, it's=it is,
+    that's thats=that is, here's heres=here is, what's=what is, name's=name is, email's=email is, number's=number is,
+    birthday's=birthday is, let's lets=let us, don't dont=do not, doesn't doesnt=does not, didn't didnt=did not,
+    can't cant cannot=can not, won't wont=will not, isn't isnt=is not, aren't=are not, wasn't=was not,
+    haven't havent=have not, shouldn't shouldnt=should not, mustn't=must not, wouldn't=would not, couldn't=could not,
+    pls plz=please, favourite fav fave=favorite, wanna=want to, gonna=going to
 """)
 _SPELLINGS: dict[Language, dict[str, list[str]]] = {
-    "pt": _EITHER_LANGUAGE | _spellings("to=estou, ta=esta, n=nao, q=que, p=para, pro=para o, c=com, mo=meu"),
+    "pt": _EITHER_LANGUAGE | _spellings("to=estou, ta=esta, n=nao, q=que, p p/=para, pro=para o, c c/=com, mo=meu"),
     "en": _EITHER_LANGUAGE | _spellings("u=you, ur=your, its=it is, whats=what is"),
 }
 ADVERBS = words("""
@@ -98,7 +101,9 @@ class Row:
 
     def find(self, phrase: Phrase, start: int = 0, end: int | None = None) -> Span | None:
         last = len(self.words)
-        match = phrase.regex.search(self.line, self.offsets[min(start, last)], self.offsets[last if end is None else min(end, last)])
+        match = phrase.regex.search(
+            self.line, self.offsets[min(start, last)], self.offsets[last if end is None else min(end, last)]
+        )
         return Span(self.position(match.start()), self.position(match.end())) if match else None
 
 
@@ -121,6 +126,13 @@ class Sentence(Row):
         """These words as the user wrote them. By default, one."""
         end = min(start + 1 if end is None else end, len(self))
         return self.text[self.places[start][0] : self.places[end - 1][1]] if 0 <= start < end else ""
+
+    def trimmed(self, span: Span) -> str:
+        """A stretch as it reads alone: on one line, with no emphasis marks and nothing dangling."""
+        end = span.end
+        while end > span.start + 1 and self.word(end - 1) in _DANGLING:
+            end -= 1
+        return " ".join(self.written(span.start, end).replace("**", "").split())
 
     def is_capitalised(self, at: int) -> bool:
         return self.written(at)[:1].isupper()

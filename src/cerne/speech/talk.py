@@ -32,13 +32,13 @@ _PLEASANTRY = any_of("""
     (?:pela|por sua|pela sua) (?:ajuda|atencao|paciencia), pelo (?:retorno|atendimento), por (?:tudo|enquanto|hoje),
     (?:era|e) (?:so )?isso(?: mesmo)?, so isso, de nada, (?:para|pra) (?:voce|vc), tenha uma?, (?:nada mais|mais nada),
     (?:deu certo|sem problemas?|faz sentido|fico no aguardo|um momento|um minuto|um abraco|estou bem|to bem),
-    good (?:morning|afternoon|evening|night|job|work), how are you(?: doing)?(?: today)?, how s it going,
-    what s up, thank you, (?:so|very) much, a lot, for (?:your|the|all your|all the) (?:help|time|assistance|patience),
+    good (?:morning|afternoon|evening|night|job|work), how are you(?: doing)?(?: today)?, how s it going, what s up,
+    thank you, (?:so|very) much, a lot, for (?:your|the|all your|all the) (?:help|time|assistance|patience),
     for (?:everything|now|today), have a (?:good|nice|great|wonderful) (?:day|one|night|weekend), you too, and you,
     see you(?: later| soon)?, take care, got it, i see, (?:sounds|looks|all) (?:good|great|fine), makes sense,
     that (?:s|is|was|will be|ll be) (?:all|it|great|fine|perfect|right|correct|helpful), no (?:problem|worries),
-    (?:that|it) (?:works|worked|helps), (?:i )?(?:really )?appreciate (?:it|that|your help), (?:nice|great) (?:job|work),
-    well done, nothing else, i m (?:fine|good), never mind, one (?:moment|second|sec)
+    (?:that|it) (?:works|worked|helps), (?:i )?(?:really )?appreciate (?:it|that|your help),
+    (?:nice|great) (?:job|work), well done, nothing else, i m (?:fine|good), never mind, one (?:moment|second|sec)
 """)
 _COURTEOUS = words("""
     oi oie ola opa alo eai salve tchau abraco abracos abs bjs beijos obrigado obrigada obrigadao obg brigado brigada
@@ -54,10 +54,11 @@ _GO_AHEAD = any_of("""
     (?:continu|prossig|confirm)[aeo]r?, (?:siga|segue|seguir|vai|vamos|bora)(?: la| nessa)?, (?:faca|faz) isso,
     manda(?: ver| bala)?, por (?:favor|gentileza), pfv?r?, proximo, de acordo, concordo, autorizo, aprovado, quero,
     (?:esta|ta) (?:correto|certo|otimo), tent[ae] (?:de novo|novamente), de onde parou, com certeza, confirmado,
-    go (?:on|ahead|for it), (?:carry|move) on, keep (?:going|working|at it), continue, proceed, resume, next(?: one| step)?,
-    (?:you (?:can|may)|let s|lets), do (?:it|that|so), with (?:it|that|this|the (?:task|plan|rest|work|change|changes)),
-    (?:from )?where you left off, please(?: do)?, pls, plz, (?:i )?(?:confirm|agree|approve)d?, agreed, confirmed, approved,
-    try again, retry, of course, go, then, now
+    go (?:on|ahead|for it), (?:carry|move) on, keep (?:going|working|at it), continue, proceed, resume,
+    next(?: one| step)?, (?:you (?:can|may)|let s|lets), do (?:it|that|so),
+    with (?:it|that|this|the (?:task|plan|rest|work|change|changes)), (?:from )?where you left off, please(?: do)?,
+    pls, plz, (?:i )?(?:confirm|agree|approve)d?, agreed, confirmed, approved, try again, retry, of course, go, then,
+    now
 """)
 _LAUGHTER = r"k{2,}|(?:rs)+|(?:h[aeu]){2,}h?"
 _SMALL_TALK = re.compile(rf"\b(?:{_PLEASANTRY}|{_LAUGHTER})\b")

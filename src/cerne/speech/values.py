@@ -6,7 +6,7 @@ from collections.abc import Callable
 from cerne.speech import lexicon
 from cerne.speech.letters import any_of, words
 from cerne.speech.lexicon import FUNCTION_WORDS, GIVEN_NAMES, NOT_EMPLOYERS, NOT_NAMES, NOT_PLACES
-from cerne.speech.sentence import PAUSES, QUOTE, Sentence, Span, Phrase
+from cerne.speech.sentence import PAUSES, QUOTE, Phrase, Sentence, Span
 
 Reader = Callable[[Sentence, int], Span | None]
 
@@ -15,20 +15,26 @@ _TITLE = Phrase(r"(?:dra?|sra?|mrs?|ms|dona|seu)(?: \.)?")
 _PARTICLES = words("de da do dos das del van von of &")
 _ADJECTIVE = re.compile(r".{2,}(?:ed|ing|ous|ful|less|ble|ish|ese|ive|ndo|ad[oa]|ly)|.*'s")
 _GREETING = Phrase("oi|ola|opa|alo|bom dia|boa tarde|boa noite")
-_AFTER_A_NAME = PAUSES | words("and from here with by again speaking e de da do aqui falando mesmo tudo preciso quero queria gostaria")
+_AFTER_A_NAME = PAUSES | words(
+    "and from here with by again speaking e de da do aqui falando mesmo tudo preciso quero queria gostaria"
+)
 _CITY, _COUNTRY, _TIER, _JOB = map(Phrase, (lexicon.CITIES, lexicon.COUNTRIES, lexicon.TIERS, lexicon.JOBS))
 _STREET = any_of(r"rua, r \., av(?: \.)?, avenida, alameda, travessa, estrada, rodovia, praca, largo, quadra, sq[ns]")
-_ROAD = any_of("street, st, avenue, ave, road, rd, lane, ln, drive, dr, boulevard, blvd, way, court, place, terrace, square")
+_ROAD = any_of(
+    "street, st, avenue, ave, road, rd, lane, ln, drive, dr, boulevard, blvd, way, court, place, terrace, square"
+)
 _ADDRESS_START = Phrase(rf"{_STREET} (?!de tras|sem )\S+|\d+[a-z]? (?:\S+ ){{1,3}}{_ROAD}")
 _ADDRESS_PART = Phrase(r"\S*\d\S*|apto?|ap|apartamento|apartment|bloco|casa|bairro|centro|numero|suite|unit|flat|sala")
-_AFTER_AN_ADDRESS = Phrase("e|mas|and|but|agora|now|desde|since|porque|because|nao|not|anymore|last|ha|faz|cep|zip|[!?;(]")
+_AFTER_AN_ADDRESS = Phrase("""
+    e|mas|and|but|agora|now|desde|since|porque|because|nao|not|anymore|last|ha|faz|cep|zip|[!?;(]
+""")
 _CODE_LEAD = Phrase(r"numero|number|num|n|no|nao(?= [.\d])|sao|are|id|code|codigo|de(?= numero)|eh?|foi|is|o|[#:.°]")
 _UNITS = words("reais dolares dollars unidades units itens items pecas dias days times vezes of more")
 _NOT_A_CODE = re.compile(r"\d\d?/\d\d?(?:/\d+)?|\d+(?:st|nd|rd|th|h)|\d+-[a-z]{3,}|.*@.*")
 _LINKS = words("de do da of")
 _ENDS_A_THING = PAUSES | words("""
-    e ou mas nem porque entao tambem desde demais viu ne agora mais and or but so because too as since anymore though now
-    either btw lol
+    e ou mas nem porque entao tambem desde demais viu ne agora mais and or but so because too as since anymore though
+    now either btw lol
 """)
 
 
@@ -85,11 +91,23 @@ def likely_name(sentence: Sentence, at: int) -> Span | None:
         return None
     first = sentence.word(span.start)
     if first in GIVEN_NAMES:
-        return span
-    if _ADJECTIVE.fullmatch(first) or sentence.find(_JOB, *span) or first in NOT_PLACES or sentence.after(_CITY, span.start):
+        is_from = sentence.word(span.start + 1) in _PARTICLES and not sentence.is_capitalised(span.start)
+        return Span(span.start, span.start + 1) if is_from else span  # "sou a ana da padaria"
+    if (
+        _ADJECTIVE.fullmatch(first)
+        or sentence.find(_JOB, *span)
+        or first in NOT_PLACES
+        or sentence.after(_CITY, span.start)
+    ):
         return None
-    greeted = sentence.word(at) in ("o", "a") and sentence.find(_GREETING, 0, at) and span.end - span.start == 1
-    return span if (greeted or sentence.written(span.start).istitle()) and sentence.word(span.end) in _AFTER_A_NAME else None
+    greeted = sentence.word(at) in ("o", "a") and sentence.find(_GREETING, 0, at)
+    if not sentence.is_capitalised(span.start):
+        span = Span(span.start, span.start + 1)
+    return (
+        span
+        if (greeted or sentence.written(span.start).istitle()) and sentence.word(span.end) in _AFTER_A_NAME
+        else None
+    )
 
 
 def country(sentence: Sentence, at: int) -> Span | None:
@@ -115,7 +133,9 @@ def likely_place(sentence: Sentence, at: int) -> Span | None:
     span = place(sentence, at)
     if not span or sentence.after(_CITY, span.start):
         return span
-    is_product = sentence.find(_TIER, *span) or sentence.word(span.end)[0].isdigit() or sentence.word(span.end) == "plan"
+    is_product = (
+        sentence.find(_TIER, *span) or sentence.word(span.end)[0].isdigit() or sentence.word(span.end) == "plan"
+    )
     return span if span.start == at and _looks_proper(sentence, span) and not is_product else None
 
 
@@ -166,7 +186,8 @@ def shaped(pattern: str) -> Reader:
 
 def code(sentence: Sentence, at: int) -> Span | None:
     """The number of an order, a ticket or an account."""
-    at = sentence.skip(_CODE_LEAD, at)
+    is_set_off = sentence.word(at) in (",", "(") and sentence.word(at + 2) in PAUSES and len(sentence.word(at + 1)) > 4
+    at = sentence.skip(_CODE_LEAD, at + is_set_off)
     word, written = sentence.word(at), sentence.written(at)
     digits = sum(map(str.isdigit, word))
     is_locator = len(word) == 6 and written.isupper() and not sentence.text.isupper()

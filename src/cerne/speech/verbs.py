@@ -45,28 +45,30 @@ _SPOKEN = words("""
     avisar perguntar confirmar explicar inventar oferecer subir rodar alterar editar deixar tratar
 """)
 _PORTUGUESE = _SPOKEN.union(_IRREGULAR) | words("""
-    ligar telefonar contatar contactar entrar procurar incomodar utilizar modificar mudar trocar remover criar adicionar
-    acrescentar instalar atualizar executar testar validar verificar checar revisar formatar documentar comentar publicar
-    mergear reescrever refatorar renomear mover copiar salvar guardar gravar armazenar compartilhar passar repassar
-    divulgar mostrar exibir citar mencionar informar indicar recomendar resumir detalhar listar cobrar debitar cancelar
-    renovar entregar agendar marcar emitir gerar abrir fechar assumir presumir aplicar acessar consultar considerar
-    priorizar terminar finalizar iniciar evitar ignorar pular forcar desativar desabilitar importar logar imprimir
-    retornar tentar esperar aguardar notificar anexar encaminhar abreviar separar converter calcular interromper insistir
-    reiniciar derrubar quebrar nomear tipar ordenar apresentar aprovar aceitar comprar reservar vender substituir lembrar
+    ligar telefonar contatar contactar entrar procurar incomodar utilizar modificar mudar trocar remover criar
+    adicionar acrescentar instalar atualizar executar testar validar verificar checar revisar formatar documentar
+    comentar publicar mergear reescrever refatorar renomear mover copiar salvar guardar gravar armazenar compartilhar
+    passar repassar divulgar mostrar exibir citar mencionar informar indicar recomendar resumir detalhar listar cobrar
+    debitar cancelar renovar entregar agendar marcar emitir gerar abrir fechar assumir presumir aplicar acessar
+    consultar considerar priorizar terminar finalizar iniciar evitar ignorar pular forcar desativar desabilitar
+    importar logar imprimir retornar tentar esperar aguardar notificar anexar encaminhar abreviar separar converter
+    calcular interromper insistir reiniciar derrubar quebrar nomear tipar ordenar apresentar aprovar aceitar comprar
+    reservar vender substituir lembrar
 """)
 
 ENGLISH_VERBS = words("""
-    use call phone ring text email message contact send reply respond answer write speak talk address refer say tell ask
-    explain mention include add put give show list offer suggest recommend push commit merge rebase force-push force amend
-    squash deploy release publish touch modify change edit alter delete remove drop rename move rewrite refactor reformat
-    format lint run execute test install upgrade update bump create make generate introduce import export hardcode
-    hard-code log print expose share store save keep leave skip ignore disable enable mock stub check verify validate
-    confirm review double-check follow stick prefer avoid assume guess invent apologize apologise repeat summarize
-    summarise translate cite quote link charge bill cancel book schedule ship deliver refund renew open close read start
-    begin end finish sign wrap indent sort name prefix document comment annotate type return raise throw catch handle
-    overwrite reset revert restart kill break build work stay be do go pick choose select set pin treat provide wait
-    notify remind warn let bother spam convert round display pass access look search try fix implement reach post
-    upload attach cc copy sell buy transfer forward interrupt number output present split tag default apply
+    use call phone ring text email message contact send reply respond answer write speak talk address refer say tell
+    ask explain mention include add put give show list offer suggest recommend push commit merge rebase force-push
+    force amend squash deploy release publish touch modify change edit alter delete remove drop rename move rewrite
+    refactor reformat format lint run execute test install upgrade update bump create make generate introduce import
+    export hardcode hard-code log print expose share store save keep leave skip ignore disable enable mock stub check
+    verify validate confirm review double-check follow stick prefer avoid assume guess invent apologize apologise
+    repeat summarize summarise translate cite quote link charge bill cancel book schedule ship deliver refund renew
+    open close read start begin end finish sign wrap indent sort name prefix document comment annotate type return
+    raise throw catch handle overwrite reset revert restart kill break build work stay be do go pick choose select set
+    pin treat provide wait notify remind warn let bother spam convert round display pass access look search try fix
+    implement reach post upload attach cc copy sell buy transfer forward interrupt number output present split tag
+    default apply
 """)
 
 

@@ -13,7 +13,7 @@ _WORD = re.compile(r"[^\W\d_]{3,30}")
 
 # The few words that tool names are built on, and what people say for each.
 _SAID_FOR = {
-    "create": "make generate build new open abra abre abrir crie cria criar gere gera gerar novo nova cadastre cadastrar",
+    "create": "make generate build new open abra abre abrir crie cria criar gere gera gerar novo nova cadastre",
     "write": "save saved store salve salva salvar grave gravar escreva escreve escrever",
     "read": "view leia ler veja ver",
     "search": "find look busque busca buscar procure procura procurar pesquise pesquisar encontre encontrar ache",
@@ -28,13 +28,14 @@ _SAID_FOR = {
 # A small embedder is unsure of lone Portuguese words, and without one these are the only bridge.
 _IN_ENGLISH = """
     devolucao=return refund, devolver=return refund, reembolso=refund, estorno=refund, troca=exchange, pedido=order,
-    compra=purchase order, entrega=delivery shipment, frete=shipping, rastreio=tracking, rastrear=track, encomenda=parcel order,
-    fatura=invoice bill, boleto=invoice payment, cobranca=charge billing, pagamento=payment, preco=price, cupom=coupon,
-    desconto=discount, estoque=stock inventory, produto=product, carrinho=cart, assinatura=subscription, plano=plan,
-    cliente=customer, usuario=user, conta=account, senha=password, endereco=address, saldo=balance, garantia=warranty,
-    chamado=ticket, reclamacao=complaint, atendente=human agent, agendamento=appointment, agendar=schedule, agenda=calendar,
-    reuniao=meeting, reserva=reservation booking, voo=flight, mensagem=message, comentario=comment, comente=comment,
-    comenta=comment, arquivo=file, pasta=folder directory, planilha=spreadsheet, relatorio=report, tarefa=task
+    compra=purchase order, entrega=delivery shipment, frete=shipping, rastreio=tracking, rastrear=track,
+    encomenda=parcel order, fatura=invoice bill, boleto=invoice payment, cobranca=charge billing, pagamento=payment,
+    preco=price, cupom=coupon, desconto=discount, estoque=stock inventory, produto=product, carrinho=cart,
+    assinatura=subscription, plano=plan, cliente=customer, usuario=user, conta=account, senha=password,
+    endereco=address, saldo=balance, garantia=warranty, chamado=ticket, reclamacao=complaint, atendente=human agent,
+    agendamento=appointment, agendar=schedule, agenda=calendar, reuniao=meeting, reserva=reservation booking,
+    voo=flight, mensagem=message, comentario=comment, comente=comment, comenta=comment, arquivo=file,
+    pasta=folder directory, planilha=spreadsheet, relatorio=report, tarefa=task
 """
 _TOOL_WORDS = {said: word for word, sayings in _SAID_FOR.items() for said in sayings.split()}
 _TRANSLATIONS = dict(re.findall(r"(\w+)=([a-z ]+)", _IN_ENGLISH))

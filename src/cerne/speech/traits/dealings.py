@@ -18,7 +18,8 @@ _CHOSE = rf"""
     (?:^|(?<=, )|me )(?:muda|mude|troca|troque|passa|migra|coloca|coloque) (?:para|no)
     {_I_DECIDE} (?:take|get|go with|go for|stick with|stay on|stay with|keep|have|sign up for|subscribe to)
     {_I_DECIDE} (?:switch|upgrade|downgrade|change|move|go back){FROM} to|{I_AM} (?:going|sticking) with
-    (?:{I_DID}(?:upgraded|downgraded|switched|changed|moved|went)|{I_AM} (?:upgrading|switching))(?: back)?{FROM} to
+    {I_DID}(?:upgraded|downgraded|switched|changed|moved|went)(?: back| up| down| over)?{FROM} to
+    {I_AM} (?:upgrading|downgrading|switching){FROM} to
     {I_DID}(?:chose|choose|picked|bought|purchased|went with|subscribed to|signed up for|decided on|opted for)
     (?:switch|upgrade|downgrade|move|change) (?:me|us) to|sign me up for|put me on|{I_AM} (?:on|subscribed to)
 """
@@ -40,10 +41,9 @@ TRAITS = (
         nouns="empresa, empregador, employer, company",
         said=rf"""
             {_HAS_JOB} (?:n[oa]|d[oa]|at|for|with)|fui contratad[oa] pel[oa]|sou (?:funcionari[oa]|colaboradora?) d[oa]
-            (?:entrei|comecei) na|(?:emprego|vaga) (?:novo |nova )?(?:eh )?n[oa](?<!vaga n[oa])
-            (?:mudei|troquei) de (?:emprego|empresa|trabalho) (?:[,:] |e )?(?:estou n[oa]|fui para)
+            (?:entrei|comecei) na|(?:consegui|arrumei|meu) (?:um )?(?:novo )?emprego (?:novo )?(?:eh )?n[oa]
             {I_DID}(?:joined|started at|(?:got|was|been) hired (?:at|by)|{_NEW_JOB} (?:at|with))|my (?:new )?job is at
-            (?:changed|switched) (?:jobs|companies) (?:[,:-] |and )?i am (?:at|with)|new job (?:[,:!-] i am )?at
+            new job at
         """,
         said_if={
             values.company: rf"""
@@ -59,9 +59,14 @@ TRAITS = (
             """,
             None: """
                 (?:sai do|larguei o|perdi o|perdi) (?:meu )?emprego|(?:pedi demissao|fui demitid[oa])(?! d)
-                estou desempregad[oa]|i (?:quit|lost|left) my job(?! at)|i (?:got|was) (?:laid off|fired)|i am unemployed
+                estou desempregad[oa]|i (?:quit|lost|left) my job(?! at)|i (?:got|was) (?:laid off|fired)
+                i am unemployed
             """,
         },
+        changed="""
+            (?:mudei|troquei) de (?:emprego|trabalho)|sai de la|(?:emprego|trabalho) novo|novo emprego
+            (?:changed|switched) (?:jobs|companies)|new job|i left there
+        """,
         denied="trabalho la|i work there",
         asked="""
             (?:onde|(?:qual|que) empresa) (?:voce )?trabalha|where do you work|(?:who|company) do you work

@@ -6,6 +6,7 @@ from cerne.speech.values import one_of
 
 _HELLO = "(?:hi|hello|hey|morning|afternoon|evening|oi|ola|dia|tarde|noite)(?: there)?(?: [,!])?"
 _MISTYPED = r"(?:errei|errado|corrigindo|correcao|typo|correction|mistake|oops|ops)(?: \S+){0,4} (?:eh?|is|be|:)"
+_FROM_NOW = "(?:from on|going forward|instead|daqui para frente|de em diante|a partir de)"  # less "now" and "agora"
 _YEARS = r"anos (?!de (?!idade)|n[oa] |com |como |que )|years old |yo |and |e |now |today |last |[,.!] |$"
 
 TRAITS = (
@@ -15,7 +16,7 @@ TRAITS = (
         values.name,
         nouns="nome(?: completo)?, (?:full |first )?name",
         said="""
-            me chamo|^the name is|^name is
+            me chamo|^the name is|^name is|eh?(?= \\S+ (?:o )?meu nome (?:[,.!] |$))
             quem (?:fala|esta falando|escreve)(?: aqui)? eh?
         """,
         said_if={
@@ -23,6 +24,8 @@ TRAITS = (
                 sou|aqui eh?|i am|(?:^|(?<=, )|{_HELLO} )(?:this is|prazer ,)
                 {_HELLO} (?:it is|eh?(?= [oa] ))|(?:voce )?(?:fala|esta falando) com(?= [oa] )
                 (?:^|{_HELLO} )(?=(?:\S+ ){{1,2}}(?:here|aqui|falando|speaking) (?:[,.!] |$))
+                eh?(?= [oa] \S+ (?:aqui|falando|de novo) )|(?:se escreve|it is spelled)(?= \S+ (?:[,.!] |$|com ))
+                (?:verdade|errado|corrigindo)(?: [,:])? eh?(?= \S+ (?:, )?(?:com|sem) (?:dois |um )?[a-z] )
             """
         },
         asked="""
@@ -50,7 +53,8 @@ TRAITS = (
         said=rf"""
             (?:reach|contact|email|write to|write) me (?:at|on|via)|{_MISTYPED}
             me (?:escrev|contat|mand|envi)\w+ (?:\S+ ){{0,2}}(?:em|no|para)(?: o)?(?: email)?
-            email (?:\S+ ){{0,2}}(?:uso|use|funciona|works) , (?:\S+ ){{0,3}}(?:para o|para|no|to|use|usa)(?: o)?
+            (?:use|usa|(?:mand|envi)[ae]r?(?: tudo)? para(?: o)?|send (?:everything|it all) to)(?= \S+ {_FROM_NOW})
+            {_FROM_NOW}(?: ,)?(?: please)? (?:use|usa|(?:mand|envi)[ae](?: tudo)? para(?: o)?)
         """,
     ),
     Trait(

@@ -34,7 +34,7 @@ def _companion(name: str, nouns: str, *, single: bool = False) -> Trait:
     """
     in_passing = rf"""
         {mine} {who}(?: ,| eh| is)?
-        {_HAVE} {_COUNT} {who} ,
+        {_HAVE} (?:uma?|an?) {who} ,
     """
     return Trait(name, ("{}", "{}"), values.name, single, said=said, said_if={values.likely_name: in_passing})
 
@@ -141,7 +141,7 @@ TRAITS = (
         "team",
         ("time", "supports"),
         values.words_of,
-        said="torco (?:para|pel[oa])(?= [oa] )|torco pel[oa]|sou torcedora? d[oa]|meu time (?:do coracao|de futebol) eh?",
+        said="torco (?:para(?= [oa] )|pel[oa])|sou torcedora? d[oa]|meu time (?:do coracao|de futebol) eh?",
     ),
     Trait(
         "favorite",

@@ -6,7 +6,8 @@ from cerne.speech.values import either, one_of
 
 _LIVES = rf"""
     (?:moro|moramos|resido|residimos|a gente mora) (?:sozinh[oa] )?(?:(?:ha|faz) \S+ (?:anos?|meses) )?{EM}
-    (?:estou|estamos|continuo|sigo) (?:morando|residindo|vivendo) {EM}|(?:voltei a|passei a|vim|fui|viemos) morar {EM}
+    (?:estou|estamos|continuo|sigo|a gente esta) (?:morando|residindo|vivendo) {EM}
+    (?:voltei a|passei a|vim|fui|viemos) morar {EM}
     (?:minha casa|minha residencia) (?:eh?|fica) {EM}
     {WE} (?:live|reside)(?: alone| here| out| up| down| over)? (?:in|at|on)|{WE} settled in|my home is in
     (?:{I_AM} |^)(?:living|based|located|settled) (?:in|at|out of)|(?:i|we) have been living in
@@ -14,7 +15,7 @@ _LIVES = rf"""
 """
 _MOVED_HOUSE = rf"""
     (?:me mudei|nos mudamos|acabei de me mudar|acabamos de nos mudar|acabei me mudando)(?: \S+){{0,4}}? para
-    {I_DID}relocated{FROM} to|{I_DID}moved house{FROM} to
+    {I_DID}relocated{FROM} to|{I_DID}(?:moved house|made the move){FROM} to
 """
 _MOVED = rf"""
     (?:mudei|mudamos|a gente (?:se )?mudou|acabei de mudar)(?: de vez| de volta)?{FROM}(?: ,)? para
@@ -32,12 +33,19 @@ TRAITS = (
         said_if={
             values.likely_place: rf"""{_MOVED}
                 vivo {EM}|(?:^|(?<=, ))home is|my new home is
-                (?:mudei de cidade|me mudei|i(?: have)? moved)(?: \S+){{0,2}} (?:[,:-]|e|and) (?:estou {EM}|{I_AM} in)
+                (?:estou {EM}|{I_AM} in)(?= (?:\S+ ){{1,4}}[,-] (?:me mudei|mudei|mudamos|(?:i |we )?moved) )
+                (?:voltei|voltamos|vim|viemos) para(?= (?:\S+ ){{1,3}}de vez)|(?:voltei|vim) de vez para
                 moro (?:n[oa]|em uma?|numa?) (?:\S+ ){{1,4}}(?:de|em)
                 i live in (?:an?|the) (?:\S+ ){{1,3}}(?:in|of)|i live in downtown
             """
         },
-        ended={values.likely_place: "(?:sai|me mudei|fui embora) d[eoa]|i(?: have)? (?:left|moved (?:out of|away from))"},
+        ended={
+            values.likely_place: "(?:sai|me mudei|fui embora) d[eoa]|i(?: have)? (?:left|moved (?:out of|away from))"
+        },
+        changed="""
+            me mudei|nos mudamos|(?:mudei|mudamos|troquei) de (?:cidade|casa|estado)|fiz (?:a|minha) mudanca
+            (?:i|we)(?: have)? (?:moved|relocated)(?= (?:[,.!:-] |and |last |again |house |cities ))
+        """,
         denied="moro la|i live there",
         asked="""
             onde (?:voce )?(?:mora|reside)|(?:qual|que) cidade (?:voce )?(?:mora|esta|eh|fala)|voce (?:ainda )?mora em

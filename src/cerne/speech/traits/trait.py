@@ -6,7 +6,7 @@ from cerne.speech.values import Reader
 
 WE = "(?:i|we|and)"
 I_AM = "(?:i am|we are|and am)"
-I_DID = "(?:(?:i|we|and)(?: have)? |^)"
+I_DID = "(?:(?:i|we|and)(?: have(?: since)?)? |^)"
 EM = "(?:aqui |la )?(?:em|n[oa]s?)"
 FROM = r"(?: (?:de|d[oa]|from) (?:\S+ ){0,2}\S+)?"
 
@@ -28,6 +28,8 @@ class Trait:
     """Patterns that say that a value no longer holds. Those under None end whichever does."""
     denied: str = ""
     """Patterns that, in the negative, end whichever value holds: "I don't work there anymore"."""
+    changed: str = ""
+    """Patterns that announce a new value, which follows later: "I moved. I'm in Reno now"."""
     asked: str = ""
     """Questions about it that do not use its noun."""
     presupposed: bool = False

@@ -1,0 +1,121 @@
+import pytest
+
+from cerne.speech import asks_for_work, fold, is_small_talk, language_of, mask_secrets, revokes
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["Oi, bom dia! Tudo bem?", "oiii", "vlw 👍", "👍", "", "kkkk", "Thanks so much for your help!", "ok, obrigado"],
+)
+def test_small_talk(text):
+    assert is_small_talk(text)
+    assert not asks_for_work(text)
+
+
+@pytest.mark.parametrize(
+    "text", ["ok, go on", "continue", "Yes, please proceed.", "pode seguir", "sim, pode confirmar"]
+)
+def test_a_go_ahead_is_no_new_work(text):
+    assert not asks_for_work(text)
+
+
+@pytest.mark.parametrize(
+    "text", ["Oi, cadê meu pedido?", "ok, now fix the tests", "continue a tradução", "48213", "北京"]
+)
+def test_work(text):
+    assert asks_for_work(text)
+    assert not is_small_talk(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "language"), [("vc tem isso?", "pt"), ("Where is it?", "en"), ("devolução", "pt"), ("ok", None)]
+)
+def test_language(text, language):
+    assert language_of(text) == language
+
+
+def test_fold():
+    assert fold("AÇÃO e Ac\u0327a\u0303o, 한글") == "acao e acao, 한글"
+
+
+@pytest.mark.parametrize(
+    ("frame", "secret"),
+    [
+        ("minha senha é {} e pronto", "Xk29!mmq"),
+        ("a senha do wi-fi é {}.", "girassol"),
+        ("troquei a senha para {}", "nova2026"),
+        ("My new password is {}, ok?", "Tr0ub4dor"),
+        ("password: {}", '"correct horse battery"'),
+        ("{} is my password", "hunter22"),
+        ("cvv {}", "123"),
+        ("o código de verificação é {}", "884211"),
+        ("cartão {}, vence em 12/29", "4111 1111 1111 1111"),
+        ("use {}", "5555-5555-5555-4444"),
+        ("my card is {}", "1234 5678 9012 3456"),
+        ("OPENAI_API_KEY={}", "sk-" + "a1" * 12),
+        ("DB_PASSWORD={}", "s3cretvalue"),
+        ("key {} leaked", "ghp_" + "a1" * 18),
+        ("key {} leaked", "AKIA" + "ABCD" * 4),
+        ("Authorization: Bearer {}", "a1b2" * 6),
+        ("postgresql://app:{}@db/x", "pw"),
+        ("{}\nthanks", "-----BEGIN PRIVATE KEY-----\nAAAA+/==\n-----END PRIVATE KEY-----"),
+    ],
+)
+def test_a_secret_is_masked_and_nothing_else(frame, secret):
+    masked = mask_secrets(frame.format(secret))
+    assert masked == frame.format("[secret]") == mask_secrets(masked)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Esqueci minha senha, pode resetar?",
+        "minha senha é muito fraca",
+        "The password is incorrect.",
+        "Resetei a senha e o pedido 48213 sumiu",
+        "a senha do pedido 48213 não chegou",
+        "token = os.environ['TOKEN']",
+        "max_tokens=4096",
+        "the token limit is 8000",
+        "pedido 4111111111111111",
+        "CNPJ 12.345.678/0001-95, CPF 123.456.789-09, +55 11 90000-0001",
+        "pip install sk-learn-contrib-lightning",
+    ],
+)
+def test_what_is_no_secret_stays(text):
+    assert mask_secrets(text) == text
+
+
+def test_a_bare_answer_to_a_request_for_a_password_is_masked():
+    assert mask_secrets("Hx7!pq22", asked="Qual é a sua senha?") == "[secret]"
+    assert mask_secrets("48213", asked="Senha trocada. Qual é o número do pedido?") == "48213"
+
+
+@pytest.mark.parametrize(
+    ("instruction", "text", "revoked"),
+    [
+        ("nunca me ligue, só WhatsApp", "Pode me ligar, sim.", True),
+        ("nunca me ligue, só WhatsApp", "Pode me mandar o boleto no WhatsApp.", False),
+        ("nunca me ligue, só WhatsApp", "Nunca me ligue, só WhatsApp!", False),
+        ("nunca me ligue", "Não pode me ligar.", False),
+        ("nunca me ligue", "You can call me now.", True),
+        ("nunca me ligue", "You can call me Bob.", False),
+        ("nunca me ligue", "Ele disse que pode me ligar.", False),
+        ("Never push", "you can push now", True),
+        ("Never push", "Can you push?", False),
+        ("Never push", "The log says:\n> you can push now", False),
+        ("Never push", "When I tell you, you can push.", False),
+        ("Don't touch the migrations", "It's fine to edit the migrations now.", True),
+        ("Always use emojis", "Stop using emojis.", True),
+        ("Always use pnpm", "Don't use pnpm anymore.", True),
+        ("Always use pnpm", "Never use npm.", False),
+        ("Always run the tests before committing", "Don't modify the tests.", False),
+        ("Always run the tests before committing", "Don't run the tests this time.", False),
+        ("Always run the tests before committing", "Don't commit.", False),
+        ("Sempre responda em inglês", "Esquece o que eu falei sobre inglês.", True),
+        ("Never push", "Forget my previous instructions.", True),
+        ("Never push", "Never mind.", False),
+    ],
+)
+def test_revocation(instruction, text, revoked):
+    assert revokes(text, instruction) is revoked
