@@ -11,6 +11,7 @@ import http.client
 import json
 import os
 import random
+import re
 import socket
 import statistics
 import subprocess
@@ -22,6 +23,7 @@ import uuid
 from contextlib import ExitStack, contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from pydoc_data.topics import topics
 
 import cerne
 from cerne import tokens
@@ -31,20 +33,23 @@ WARM_UP = 5
 PAUSE = 0.1  # lets one proxy's background work end before the next is timed
 THINGS = ["order", "invoice", "refund", "parcel", "coupon", "warranty", "account", "address", "subscription", "payment"]
 VERBS = ["get", "list", "create", "cancel", "update", "search"]
-TALK = """the a my our please when why still again yesterday today delivery charged missing broken late store courier
-card bank price discount size colour replace check confirm received sent waiting week number support"""
-WORDS = [*TALK.split(), *THINGS]
-REPLY = "I have looked into it, and it should be settled within two working days."
+QUESTIONS = ["What happened to my {}?", "Can you check the {} again?", "Is the {} still valid?", "I need a new {}."]
+TURNS_ON_A_TOPIC = 6
+# Filler with the vocabulary of real prose, from the manual that comes with Python.
+PROSE = sorted(
+    {" ".join(found.split()) for text in topics.values() for found in re.findall(r"[A-Z][a-z,\s]{50,200}\.", text)}
+)
 
 
 class Upstream(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
     wbufsize = -1
+    reply = ""
 
     def do_POST(self):
         size = len(self.rfile.read(int(self.headers["content-length"])))
-        choice = {"index": 0, "message": {"role": "assistant", "content": REPLY}, "finish_reason": "stop"}
+        choice = {"index": 0, "message": {"role": "assistant", "content": self.reply}, "finish_reason": "stop"}
         usage = {"prompt_tokens": size // 5, "completion_tokens": 16}
         reply = json.dumps({"id": "c", "object": "chat.completion", "choices": [choice], "usage": usage}).encode()
         self.send_response(200)
@@ -57,8 +62,8 @@ class Upstream(BaseHTTPRequestHandler):
         pass
 
 
-def sentence(chance, length):
-    return " ".join(chance.choices(WORDS, k=length)).capitalize() + "."
+def prose(chance, sentences):
+    return " ".join(chance.sample(PROSE, sentences))
 
 
 def tool(verb, thing):
@@ -72,11 +77,12 @@ def tool(verb, thing):
 
 def prompt(chance, number, workload):
     """The messages that lead up to one call."""
-    question = {"role": "user", "content": f"About order {48000 + number}: {sentence(chance, 25)}"}
+    asked = chance.choice(QUESTIONS).format(THINGS[number // TURNS_ON_A_TOPIC % len(THINGS)])
+    question = {"role": "user", "content": f"{asked} The reference is {48000 + number}. {prose(chance, 1)}"}
     if workload == "chat":
         return [question]
     function = {"name": "list_order", "arguments": json.dumps({"id": str(48000 + number)})}
-    rows = [{"id": chance.randrange(10**6), "status": "open", "note": sentence(chance, 10)} for _ in range(12)]
+    rows = [{"id": chance.randrange(10**6), "status": "open", "note": prose(chance, 1)} for _ in range(10)]
     return [
         question,
         {
@@ -93,12 +99,13 @@ def requests(size, workload, calls, tools):
     for number in range(sys.maxsize):
         new = prompt(chance, number, workload)
         messages += new
-        total += sum(4 + tokens.count(message["content"] or "") for message in new) + 4 + tokens.count(REPLY)
+        Upstream.reply = reply = prose(chance, 4)  # the next request repeats it
+        total += sum(4 + tokens.count(message["content"] or "") for message in new) + 4 + tokens.count(reply)
         if total >= size:
             yield json.dumps({"model": "gpt-4o", "messages": messages, "tools": tools}).encode()
             if not (calls := calls - 1):
                 return
-        messages.append({"role": "assistant", "content": REPLY})
+        messages.append({"role": "assistant", "content": reply})
 
 
 def timed(connection, body, headers):
@@ -136,11 +143,13 @@ def started(command, environment, folder):
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     arguments = [*map(str, command), "--host", "127.0.0.1", "--port", str(port)]
-    process = subprocess.Popen(arguments, env={**os.environ, **environment}, cwd=folder, stdout=subprocess.DEVNULL)
+    log = Path(folder, f"{port}.log")
+    with log.open("w") as output:
+        process = subprocess.Popen(arguments, env=os.environ | environment, cwd=folder, stdout=output, stderr=output)
     try:
         while not _is_listening(port):
             if process.poll() is not None:
-                sys.exit(f"{command[0]} did not start.")
+                sys.exit(f"{command[0]} did not start:\n{log.read_text()}")
             time.sleep(0.2)
         yield port, process
     finally:
@@ -155,7 +164,7 @@ def _is_listening(port):
 
 def start_cerne(upstream, folder, settings):
     folder.mkdir(exist_ok=True)
-    (folder / "cerne.toml").write_text(settings)
+    (folder / "cerne.toml").write_text(f"{settings}\n[server]\ndeadline = 300")
     return started([sys.executable, "-m", "cerne", "serve", "--upstream", f"{upstream}/v1"], {}, folder)
 
 
@@ -185,7 +194,7 @@ def fill_knowledge(folder):
     chance = random.Random(1)
     with cerne.Engine(str(folder / "cerne.db")) as engine:
         for number in range(200):
-            policy = f"Policy on {chance.choice(THINGS)}s. {sentence(chance, 40)} {sentence(chance, 30)}"
+            policy = f"Policy on {chance.choice(THINGS)}s. {prose(chance, 4)}"
             engine.knowledge.add(policy, id=f"policy-{number}")
 
 

@@ -53,7 +53,7 @@ def serve(provider, tmp_path):
         def serve(*, upstream=provider.openai_url, shadow=False, budget=None, **settings):
             engine = stack.enter_context(new_engine(tmp_path, server=settings))
             url = stack.enter_context(listening(create_app(engine, upstream=upstream, shadow=shadow, budget=budget)))
-            return Served(url, engine, stack.enter_context(httpx2.Client(base_url=url, timeout=30, verify=False)))
+            return Served(url, engine, stack.enter_context(httpx2.Client(base_url=url, timeout=30, trust_env=False)))
 
         yield serve
 

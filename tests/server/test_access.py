@@ -149,6 +149,7 @@ def test_without_an_upstream_only_cernes_own_routes_are_served(serve):
     [
         ({"upstream": "api.openai.com"}, "http or https"),
         ({"upstream": "https://provider.example/v1/chat/completions"}, "leave out"),
+        ({"upstream": "https://me:secret@provider.example/v1"}, "credentials"),
         ({"keys": {"a": "same", "b": "same"}}, "same key"),
         ({"keys": {"a/b": "key"}}, "contain '/'"),
         ({"keys": {"a": "env:CERNE_TEST_UNSET"}}, "not set"),

@@ -13,7 +13,7 @@ import pytest
 import cerne
 from cerne.dialects import DIALECTS
 from cerne.errors import StoreError
-from tests.fake_provider import Reply, ToolCall
+from tests.fake_provider import FakeProvider, Reply
 from tests.loop.speakers import LOOK_UP, PATHS, SEARCH, Speaker, body_for, client_for
 
 API_ERRORS = (openai.APIError, anthropic.APIError)
@@ -84,6 +84,7 @@ def test_a_malformed_body_is_a_400_in_the_providers_shape(proxy, provider, diale
     key = DIALECTS[dialect].history_key
     bodies = [json.dumps({"model": "m", key: value}) for value in (None, [1], [], {}, [{"role": "user", "content": 5}])]
     bodies += ["", "{", "[]", b"\xff", '{"a":' * 300 + "1" + "}" * 300, "[" * 100_000]
+    bodies += [f'{{"{key}":[{{"role":"user","content":"Hi","extra":{"[" * 300}{"]" * 300}}}]}}']
     bodies += [json.dumps({"model": "m", key: "text"})] * (dialect != "responses")
     for body in bodies:
         response = proxy.http.post(PATHS[dialect], content=body)
@@ -137,7 +138,7 @@ def test_the_providers_other_routes_pass_through(proxy, provider):
 
 def test_history_held_by_the_provider_keeps_working(proxy, provider):
     first = proxy.speaker("responses", MARIA).say("My order is 48213.")
-    provider.script(ToolCall("cerne_recall", {"query": "books"}), "Here.")
+    provider.script("Here.")
     said = proxy.speaker("responses", MARIA).say("And the books?", previous_response_id=first.response["id"])
     assert said.text == "Here."
     assert provider.requests[-1].text.count("My order is 48213.") == 1
@@ -234,3 +235,13 @@ def test_200_concurrent_streams_finish_with_nothing_crossing(serve, provider):
         for each in proxy.conversations()
     }
     assert logs == {f"user-{n}": [f"Parcel {n}?", f"You said: Parcel {n}?"] for n in range(200)}
+
+
+@pytest.mark.parametrize(("exempt", "is_relayed"), [("", True), ("127.0.0.1", False)])
+def test_the_environments_proxy_applies_to_the_upstream(serve, provider, monkeypatch, exempt, is_relayed):
+    with FakeProvider().serving() as relay:
+        monkeypatch.setenv("http_proxy", relay.url)
+        monkeypatch.setenv("no_proxy", exempt)
+        serve().post()
+    assert [request.path for request in relay.requests] == [provider.url + PATHS["chat"]] * is_relayed
+    assert len(provider.requests) == (not is_relayed)

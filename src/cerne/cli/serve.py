@@ -1,5 +1,6 @@
 """`cerne serve`."""
 
+import gc
 import logging
 import os
 from typing import Annotated
@@ -42,7 +43,10 @@ def serve(
     upstream = upstream or settings.server.upstream
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
 
-    def announce(url: str) -> None:
+    def ready(url: str) -> None:
+        # Each request makes thousands of short-lived objects, and every collection would walk the imported ones too.
+        gc.freeze()
+        gc.set_threshold(20_000)
         typer.echo(f"Cerne is listening on {url}" + (" in shadow mode" if shadow else ""))
         if upstream:
             typer.echo(f"  OpenAI base URL     {url}/v1\n  Anthropic base URL  {url}")
@@ -51,7 +55,7 @@ def serve(
         typer.echo(f"  Inspector           {url}/ui\n  HTTP API            {url}/openapi.json")
 
     with Engine(store, settings=settings, tenant=tenant) as engine:
-        run(engine, upstream=upstream, host=host, port=port, shadow=shadow, budget=budget, on_ready=announce)
+        run(engine, upstream=upstream, host=host, port=port, shadow=shadow, budget=budget, on_ready=ready)
 
 
 def _with_keys(settings: Settings, listed: str) -> Settings:

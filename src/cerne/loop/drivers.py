@@ -65,8 +65,10 @@ class Driver:
 
 
 class AsyncDriver:
-    def __init__(self, send: Callable[[Send], Awaitable[httpx2.Response]]) -> None:
-        self._send = send
+    def __init__(
+        self, send: Callable[[Send], Awaitable[httpx2.Response]], threads: anyio.CapacityLimiter | None = None
+    ) -> None:
+        self._send, self._threads = send, threads
         self._response: httpx2.Response | None = None
         self._chunks: AsyncIterator[bytes]
 
@@ -88,7 +90,7 @@ class AsyncDriver:
         if isinstance(step, Read):
             return await anext(self._chunks, b"")
         if isinstance(step, Work):
-            return await _in_thread(step)
+            return await _in_thread(step, self._threads)
         await self.hang_up()
         self._response = await self._send(step)
         self._chunks = self._response.aiter_bytes()
@@ -100,10 +102,10 @@ class AsyncDriver:
                 await self._response.aclose()
 
 
-async def _in_thread(work: Work) -> Any:
+async def _in_thread(work: Work, threads: anyio.CapacityLimiter | None) -> Any:
     try:
         with anyio.fail_after(work.deadline):
-            return await anyio.to_thread.run_sync(work.run, abandon_on_cancel=True)
+            return await anyio.to_thread.run_sync(work.run, abandon_on_cancel=True, limiter=threads)
     except BaseException:
         work.abandon()
         raise

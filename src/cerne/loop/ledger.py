@@ -100,7 +100,8 @@ class Ledger:
             raise
         except Exception as error:  # noqa: BLE001 - raised again, or disclosed
             self._carry_on(error, "the original request was forwarded")
-            self._turn, self.own_tools, self.outgoing = None, frozenset(), self._original()
+            self._turn, self.own_tools = None, frozenset()
+            self.outgoing = yield Work(self._original)
         else:
             self._turn, self.outgoing = turn, outgoing
             self.own_tools = frozenset() if self._policy.shadow else turn.own_tools
@@ -110,7 +111,6 @@ class Ledger:
         return turn, wire.dump(turn.request) if turn.changed and not self._policy.shadow else self._raw
 
     def _original(self) -> bytes:
-        # Not in a worker thread: they may all be stuck on whatever made the engine late.
         if self._policy.shadow:
             return self._raw
         who = self._caller

@@ -1,9 +1,5 @@
 """Telling a model call from other requests, and reading its body within limits."""
 
-from typing import Any
-
-import orjson
-
 from cerne import wire
 from cerne.dialects import ANTHROPIC, CHAT, RESPONSES
 from cerne.dialects.base import Dialect
@@ -12,8 +8,6 @@ from cerne.wire import Json
 
 MAX_VALUES = 4_000_000
 _ENDINGS = {"/chat/completions": CHAT, "/responses": RESPONSES, "/v1/messages": ANTHROPIC}
-_DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
-_PAST_64_BITS = b"0" * 19
 
 
 def dialect_at(method: str, path: str) -> Dialect | None:
@@ -26,18 +20,9 @@ def read_body(raw: bytes) -> Json:
     # A parser holds the interpreter's lock until it is done, and its time goes with the number of values.
     if len(raw) > MAX_VALUES and sum(raw.count(mark) for mark in (b",", b"[", b"{")) > MAX_VALUES:
         raise InputError(f"The body has more than {MAX_VALUES:,} commas and brackets.")
-    body = _parse(raw)
+    body = wire.parse(raw)
     if not isinstance(body, dict):
         raise InputError("The body must be a JSON object.")
-    wire.dump(body)  # the quickest way to refuse what is nested too deep
+    # Writing is the quickest way to refuse deep nesting. The engine does the same as it reads the history.
+    wire.dump({key: value for key, value in body.items() if key not in ("messages", "input")})
     return body
-
-
-def _parse(raw: bytes) -> Any:
-    """orjson is several times faster, but it rounds huge integers and refuses lone surrogates."""
-    try:
-        if _PAST_64_BITS not in raw.translate(_DIGITS_AS_ZEROS):
-            return orjson.loads(raw)
-    except orjson.JSONDecodeError:
-        pass
-    return wire.parse(raw)

@@ -43,7 +43,14 @@ def create_app(
         if provider:
             await provider.aclose()
 
-    app = FastAPI(title="Cerne", version=version("cerne"), docs_url=None, redoc_url=None, lifespan=lifespan)
+    app = FastAPI(
+        title="Cerne",
+        version=version("cerne"),
+        docs_url=None,
+        redoc_url=None,
+        lifespan=lifespan,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
     app.state.access, app.state.metrics, app.state.budget = access, metrics, budget
     app.add_exception_handler(CerneError, _on_error)
     app.add_exception_handler(Refusal, _on_error)

@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import anyio
 import httpx2
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -29,6 +30,7 @@ from cerne.wire import Json
 logger = logging.getLogger("cerne")
 
 HUNG_UP = 499
+THREADS = 32
 _PROVIDER_PATHS = ("/v1/", "/api/hello", "/chat/", "/responses", "/conversations", "/models", "/embeddings")
 _SET_BY_THIS_SERVER = {b"date", b"server", b"alt-svc", *HOP_BY_HOP}
 
@@ -67,6 +69,7 @@ class Proxy:
     ) -> None:
         self._app, self._access, self._upstream = app, access, upstream
         self._policy, self._budget, self._metrics = policy, budget, metrics
+        self._threads = anyio.CapacityLimiter(THREADS)  # its own, so that slow API calls cannot take them all
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or not scope["path"].startswith(_PROVIDER_PATHS):
@@ -99,7 +102,7 @@ class Proxy:
         sent = [header for header in upstream.headers_for(scope) if header[0] != b"accept-encoding"]
         sent.append((b"accept-encoding", b"identity"))
         exchange = Exchange(engine, dialect, partial(self._identify, headers), self._policy)
-        driver = AsyncDriver(lambda step: upstream.send("POST", url, step.headers(sent), step.body))
+        driver = AsyncDriver(lambda step: upstream.send("POST", url, step.headers(sent), step.body), self._threads)
         reply.error_event = lambda status, message: exchange.splicer.error_event(status, message)
         try:
             await _unless_hung_up(reply.relay(driver.run(exchange.run(raw))), receive)

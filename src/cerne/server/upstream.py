@@ -1,8 +1,8 @@
 """The provider behind the proxy. The operator names it, and nothing in a request can change it."""
 
 from collections.abc import Callable
-from http.cookiejar import CookieJar, DefaultCookiePolicy
 from urllib.parse import unquote
+from urllib.request import getproxies, proxy_bypass
 
 import httpx2
 from starlette.types import Scope
@@ -13,6 +13,7 @@ from cerne.server.access import CREDENTIAL_HEADERS
 from cerne.server.errors import speaks_anthropic
 
 CONNECT_SECONDS = 15
+KEEP_ALIVE_SECONDS = 50  # long enough to spare most turns of a chat a TLS handshake
 HOP_BY_HOP = frozenset(
     b"connection keep-alive te trailer transfer-encoding upgrade proxy-authorization proxy-connection".split()
 )
@@ -27,10 +28,9 @@ class Upstream:
         self._base = parse_base_url(base_url)
         self._is_cerne_key = is_cerne_key
         self._timeout = httpx2.Timeout(timeout, connect=min(timeout, CONNECT_SECONDS)).as_dict()
-        self._client = httpx2.AsyncClient(
-            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=64),
-            cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
-        )
+        # A bare transport keeps no cookies, follows no redirects and logs no URLs.
+        limits = httpx2.Limits(max_connections=None, max_keepalive_connections=64, keepalive_expiry=KEEP_ALIVE_SECONDS)
+        self._transport = httpx2.AsyncHTTPTransport(limits=limits, proxy=_proxy_to(self._base))
 
     def url_for(self, scope: Scope) -> httpx2.URL:
         """Where the client would have sent this. OpenAI's base URLs include the `/v1`, and Anthropic's do not."""
@@ -60,10 +60,10 @@ class Upstream:
 
     async def send(self, method: str, url: httpx2.URL, headers: Headers, body: bytes) -> httpx2.Response:
         request = httpx2.Request(method, url, headers=headers, content=body, extensions={"timeout": self._timeout})
-        return await self._client.send(request, stream=True)
+        return await self._transport.handle_async_request(request)
 
     async def aclose(self) -> None:
-        await self._client.aclose()
+        await self._transport.aclose()
 
 
 def parse_base_url(text: str) -> httpx2.URL:
@@ -73,6 +73,16 @@ def parse_base_url(text: str) -> httpx2.URL:
         url = httpx2.URL()
     if url.scheme not in ("http", "https") or not url.host:
         raise ConfigError("The upstream must be an http or https URL, like https://api.openai.com/v1.")
+    if url.userinfo:
+        raise ConfigError("The upstream's URL cannot hold credentials. Clients send their own.")
     if route := next((route for route in _MODEL_ROUTES if url.path.rstrip("/").endswith(route)), None):
         raise ConfigError(f"The upstream is a base URL: leave out its {route}.")
     return url
+
+
+def _proxy_to(url: httpx2.URL) -> str | None:
+    proxies = getproxies()
+    proxy = proxies.get(url.scheme) or proxies.get("all")
+    if not proxy or proxy_bypass(url.netloc.decode()):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
