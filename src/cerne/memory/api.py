@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
-from cerne import tokens, wire
+from cerne import wire
 from cerne.clock import from_seconds
 from cerne.conversation.messages import Message
 from cerne.dialects import read_messages
 from cerne.errors import InputError
-from cerne.memory import episodes, lines, manual, overview, transfer
+from cerne.memory import episodes, manual, overview, transfer
 from cerne.memory.episodes import Episode, local
 from cerne.memory.jobs import Stage, spans_of
 from cerne.memory.lines import Line
@@ -108,9 +108,8 @@ class Memory:
             if search is None:
                 return Recall()
             chosen = search.choose(self._service.settings.threshold, budget, self._service.zone)
-        view.owner.audit("recall", "recall", [line.item.id for line in chosen])
-        text = lines.render(chosen)
-        return Recall(text, tuple(map(_recalled, chosen)), tokens.count(text), tuple(search.notices))
+        view.owner.audit("recall", "recall", [line.item.id for line in chosen.lines])
+        return Recall(chosen.text, tuple(map(_recalled, chosen.lines)), chosen.tokens, tuple(search.notices))
 
     def relevance(self, query: str, *, user: str, now: datetime | None = None) -> float:
         """The best item's relevance, from 0 to 1: what `memory.threshold` is compared with."""

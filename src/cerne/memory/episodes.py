@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
-from datetime import date, datetime, timedelta, timezone, tzinfo
+from datetime import date, datetime, timedelta, tzinfo
 
 import sqlalchemy as sa
 
@@ -19,6 +19,7 @@ MAX_CHARACTERS = 50_000
 MAX_SPEAKER = 64
 YEARS = range(1900, 3000)
 _IDS_AT_ONCE = _LOOK_BACK = 500
+_EPOCH = date(1970, 1, 1).toordinal()
 _INSERT = episodes.insert()
 _KNOWN = sa.select(episodes.c.id).where(
     episodes.c.owner == sa.bindparam("owner"), episodes.c.id.in_(sa.bindparam("ids", expanding=True))
@@ -40,7 +41,7 @@ class Episode:
     @property
     def day(self) -> date:
         """Where the user was."""
-        return datetime.fromtimestamp(self.at, timezone(timedelta(seconds=self.utc_offset))).date()
+        return date.fromordinal(_EPOCH + int((self.at + self.utc_offset) // 86_400))
 
 
 COLUMNS = [episodes.c[field.name] for field in fields(Episode)]

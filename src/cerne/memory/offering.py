@@ -120,7 +120,7 @@ class Offering:
         search = Search(view, embeddings, query, local(question.now, self._zone), seen)
         self._gathered.notices += search.notices
         best, threshold = search.relevance, self._settings.threshold
-        if chosen := search.choose(threshold, question.room - spent, self._zone):
+        if chosen := search.choose(threshold, question.room - spent, self._zone).lines:
             facts = sum(isinstance(line.item, Fact) for line in chosen)
             label = f"{facts} facts and {len(chosen) - facts} earlier turns"
             self._add(_offer(chosen, label, f"relevance {best:.2f}", score=best), chosen)

@@ -2,10 +2,10 @@
 
 import calendar
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import date, timedelta
-from functools import cache
+from functools import cached_property
 
 from cerne.speech import fold
 
@@ -117,69 +117,77 @@ def _one_of(name: str, words: dict[str, int] | dict[str, str], other: str = "") 
 _UNIT, _STEP, _MONTH = _one_of("unit", _UNITS), _one_of("step", _STEPS), _one_of("month", _MONTHS)
 _COUNT, _WEEKDAY = _one_of("count", _COUNTS, r"|\d{1,3}"), _one_of("weekday", _WEEKDAYS) + "(?:[- ]feira)?"
 _DAY, _YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th|o)?", r"(?P<year>(?:19|20)\d\d)"
-_NAMED_DAY = _one_of("day", _DAYS)
 _AFTER = "(?=passad|retrasad|que vem)" + _STEP
 _BEFORE = "(?<!the )(?!passad|retrasad|que vem)" + _STEP
-_Reader = Callable[[_Parts, date], _Span]
-_RELATIVE: list[tuple[_Reader, tuple[str, ...]]] = [
-    (lambda parts, today: _shifted(today, "day", _DAYS[parts["day"]]), (f"{_NAMED_DAY}(?! em dia)",)),
-    (
-        lambda parts, today: (_shifted(today, _UNITS[parts["unit"]], -_count(parts))[0], today),
-        (f"(?:last|past|ultim[oa]s) {_COUNT} {_UNIT}",),
-    ),
-    (
-        lambda parts, today: _shifted(today, _UNITS[parts["unit"]], -_count(parts)),
-        (f"{_COUNT} {_UNIT} (?:ago|atras)", f"(?:ha|faz) {_COUNT} {_UNIT}"),
-    ),
-    (lambda parts, today: _shifted(today, _UNITS[parts["unit"]], _count(parts)), (f"daqui (?:a )?{_COUNT} {_UNIT}",)),
-    (
-        lambda parts, today: _shifted(today, _UNITS[parts["unit"]], _STEPS[parts["step"]]),
-        (f"{_BEFORE} (?!d[ai]){_UNIT}", f"{_UNIT} {_AFTER}"),
-    ),
-    (_weekday, (f"{_BEFORE} {_WEEKDAY}(?! via| vez)", f"{_WEEKDAY} {_AFTER}")),
-]
-_ABSOLUTE: list[tuple[_Reader, tuple[str, ...]]] = [
-    (
-        _dated,
-        (
-            rf"{_YEAR}-(?P<month>\d\d)-(?P<day>\d\d)",
-            rf"{_DAY} (?:of |de )?{_MONTH}(?:,? ?(?:de )?{_YEAR})?",
-            rf"{_MONTH} {_DAY}(?:,? ?{_YEAR})?",
-            rf"{_MONTH},? (?:of |de )?{_YEAR}",
-            rf"(?:in|of|during|last|early|late|mid|em|mes de|durante) {_MONTH}",  # alone, "may" is no month
-        ),
-    ),
-    (lambda parts, today: _shifted(date(int(parts["year"]), 1, 1), "year", 0), (f"(?:in|during|em|durante) {_YEAR}",)),
-]
+_YEARS = [str(year) for year in range(1900, 2100)]
 _WORD = re.compile(r"[a-z]+|(?:19|20)\d\d")
+
+
+def _last_days(parts: _Parts, today: date) -> _Span:
+    return _shifted(today, _UNITS[parts["unit"]], -_count(parts))[0], today
+
+
+def _ago(parts: _Parts, today: date) -> _Span:
+    return _shifted(today, _UNITS[parts["unit"]], -_count(parts))
+
+
+def _ahead(parts: _Parts, today: date) -> _Span:
+    return _shifted(today, _UNITS[parts["unit"]], _count(parts))
+
+
+def _stepped(parts: _Parts, today: date) -> _Span:
+    return _shifted(today, _UNITS[parts["unit"]], _STEPS[parts["step"]])
+
+
+def _named_day(parts: _Parts, today: date) -> _Span:
+    return _shifted(today, "day", _DAYS[parts["day"]])
+
+
+def _year(parts: _Parts, today: date) -> _Span:
+    return _shifted(date(int(parts["year"]), 1, 1), "year", 0)
+
+
+class _Rule:
+    """A text is searched only if it has a word from each of `needs`, which spares most texts every search."""
+
+    def __init__(self, read: Callable[[_Parts, date], _Span], pattern: str, *needs: Iterable[str]) -> None:
+        self.read = read
+        self.needs = [frozenset(phrase.split()[-1] for phrase in phrases) for phrases in needs]
+        self._pattern = pattern
+
+    @cached_property
+    def pattern(self) -> re.Pattern[str]:
+        return re.compile(rf"\b{self._pattern}\b")
+
+
+_RULES = [
+    _Rule(_named_day, f"{_one_of('day', _DAYS)}(?! em dia)", _DAYS),
+    _Rule(_last_days, f"(?:last|past|ultim[oa]s) {_COUNT} {_UNIT}", ["last", "past", "ultimos", "ultimas"], _UNITS),
+    _Rule(_ago, f"{_COUNT} {_UNIT} (?:ago|atras)", ["ago", "atras"]),
+    _Rule(_ago, f"(?:ha|faz) {_COUNT} {_UNIT}", ["ha", "faz"], _UNITS),
+    _Rule(_ahead, f"daqui (?:a )?{_COUNT} {_UNIT}", ["daqui"]),
+    _Rule(_stepped, f"{_BEFORE} (?!d[ai]){_UNIT}", _UNITS, _STEPS),
+    _Rule(_stepped, f"{_UNIT} {_AFTER}", _UNITS, _STEPS),
+    _Rule(_weekday, f"{_BEFORE} {_WEEKDAY}(?! via| vez)", _WEEKDAYS),
+    _Rule(_weekday, f"{_WEEKDAY} {_AFTER}", _WEEKDAYS),
+    _Rule(_dated, rf"{_YEAR}-(?P<month>\d\d)-(?P<day>\d\d)", _YEARS),
+    _Rule(_dated, rf"{_DAY} (?:of |de )?{_MONTH}(?:,? ?(?:de )?{_YEAR})?", _MONTHS),
+    _Rule(_dated, rf"{_MONTH} {_DAY}(?:,? ?{_YEAR})?", _MONTHS),
+    _Rule(_dated, rf"{_MONTH},? (?:of |de )?{_YEAR}", _MONTHS),
+    _Rule(_dated, rf"(?:in|of|during|last|early|late|mid|em|mes de|durante) {_MONTH}", _MONTHS),  # not "you may"
+    _Rule(_year, f"(?:in|during|em|durante) {_YEAR}", _YEARS),
+]
+_NEEDED = frozenset().union(*(words for rule in _RULES for words in rule.needs))
 
 
 def periods_in(text: str, today: date) -> list[Period]:
     folded = fold(text[:MAX_CHARACTERS])
-    words, found = set(_WORD.findall(folded)), []
-    for hints, pattern, read, relative in _rules():
-        for match in () if hints.isdisjoint(words) else pattern.finditer(folded):
+    words, found = _NEEDED.intersection(_WORD.findall(folded)), []
+    for rule in _RULES if words else ():
+        for match in () if any(map(words.isdisjoint, rule.needs)) else rule.pattern.finditer(folded):
             try:
-                found.append(Period(*read(match.groupdict(), today), match[0], relative))
+                found.append(Period(*rule.read(match.groupdict(), today), match[0], rule.read not in (_dated, _year)))
             except (ValueError, OverflowError):  # such as 31 February
                 continue
             folded = folded[: match.start()] + "\0" * len(match[0]) + folded[match.end() :]
     return found
-
-
-@cache
-def _rules() -> list[tuple[frozenset[str], re.Pattern[str], _Reader, bool]]:
-    """Each pattern comes with words of which a match must have one. Most texts then need no search at all."""
-    return [
-        (_hints(pattern), re.compile(rf"\b{pattern}\b"), read, rules is _RELATIVE)
-        for rules in (_RELATIVE, _ABSOLUTE)
-        for read, patterns in rules
-        for pattern in patterns
-    ]
-
-
-def _hints(pattern: str) -> frozenset[str]:
-    for part, phrases in ((_NAMED_DAY, _DAYS), (_UNIT, _UNITS), (_WEEKDAY, _WEEKDAYS), (_MONTH, _MONTHS)):
-        if part in pattern:
-            return frozenset(phrase.split()[-1] for phrase in phrases)
-    return frozenset(map(str, range(1900, 2100)))

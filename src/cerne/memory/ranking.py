@@ -20,6 +20,7 @@ from cerne.memory.episodes import Episode
 from cerne.memory.periods import Period, periods_in
 from cerne.memory.reading import ASSISTANT, USER, Reading
 from cerne.memory.relevance import calling_for, lifted, matched, relevance_of
+from cerne.memory.repeats import Repeats
 from cerne.search.analyser import is_code
 from cerne.search.index import Index, Match, Scores, best
 from cerne.search.vectors import Vector, unpack
@@ -37,7 +38,7 @@ NAMED, ASKED, DATED, CALLED_FOR, SAME_CODE = 0.28, 0.18, 0.2, 0.4, 0.7
 NEIGHBOUR_RELEVANCE = 0.8
 STANDS_OUT, AS_RELEVANT = 1.0, 0.79
 """A turn is a candidate if its score is this high, or its relevance is this share of the best."""
-CANDIDATES = 120
+CANDIDATES = 250
 LONG_CHARACTERS = 450
 """Past this, a turn loses score for the room that it would take."""
 _FILLER = re.compile(r"[^\s\d]{1,12}(?: [^\s\d]{1,12}){0,2}")  # "Anotado.", "Got it, thanks!"
@@ -54,8 +55,11 @@ class Ranked:
 
 
 class Ranker:
-    def __init__(self) -> None:
+    def __init__(self, episodes: Sequence[Episode]) -> None:
+        """`episodes` only grows, and `update` takes in the new ones."""
+        self._episodes = episodes
         self._index = Index()
+        self.repeats = Repeats(episodes, self._index)
         self._previous, self._next = array("i"), array("i")  # in the same sitting; -1 for none
         self._sitting, self._speaker, self._day, self._asks = array("i"), array("i"), array("i"), array("b")
         self._fillers, self._cost = array("i"), array("f")
@@ -66,8 +70,8 @@ class Ranker:
         self._fact_index = Index()
         self._calling_for: list[frozenset[str]] = []
 
-    def update(self, episodes: Sequence[Episode], vectors: dict[int, bytes], facts: "Facts") -> None:
-        new = episodes[len(self._index) :]
+    def update(self, vectors: dict[int, bytes], facts: "Facts") -> None:
+        new = self._episodes[len(self._index) :]
         for position, episode in zip(self._index.add(each.text for each in new), new, strict=True):
             self._append(position, episode)
         self._index.set_vectors(vectors, map(unpack, vectors.values()))
@@ -76,9 +80,6 @@ class Ranker:
             texts = (f"{fact.attribute} {fact.text} {fact.quote}" for fact in facts.current)
             self._fact_index.add(texts, [unpack(facts.vectors.get(fact.id)) for fact in facts.current])
             self._calling_for = [calling_for(fact.attribute, fact.text) for fact in facts.current]
-
-    def vector(self, position: int) -> Vector | None:
-        return self._index.vector(position)
 
     def rank(self, reading: Reading, vector: Vector | None, hidden: Collection[int] = ()) -> Ranked:
         """`hidden` turns are neither returned nor allowed to lift others."""
@@ -99,16 +100,16 @@ class Ranker:
     ) -> Ranked:
         match = matched(self._index, reading.words, vector)
         dated = self._within(reading.periods)
-        spoke = np.isin(self._speaker, [self.speakers[name] for name in reading.speakers])
+        spoke = np.array([name in reading.speakers for name in self.speakers])[np.array(self._speaker)]
         own = self._relevance(match, reading, dated, spoke) * shown
         relevance = np.maximum(own, NEIGHBOUR_RELEVANCE * np.maximum(_at(own, self._previous), _at(own, self._next)))
         score = self._spread(match.blend(SEMANTIC) * shown) + PERIOD * dated
         candidate = shown & ((score >= STANDS_OUT) | (relevance >= AS_RELEVANT * own.max()))
         candidate[self._fillers] &= own[self._fillers] == own.max()
         score += SPEAKER * spoke - np.array(self._cost)
-        score[self._mentions[::3]] += EVENT  # a turn that says when is telling what happened
+        score[np.array(self._mentions)[::3]] += EVENT  # a turn that says when is telling what happened
         order = best(np.where(candidate, score, -np.inf), min(CANDIDATES, int(candidate.sum())))
-        return Ranked([(position, float(relevance[position])) for position in order], facts, float(own.max()))
+        return Ranked(list(zip(order, relevance[order].tolist(), strict=True)), facts, float(own.max()))
 
     def _relevance(self, match: Match, reading: Reading, dated: NDArray[np.bool_], spoke: NDArray[np.bool_]) -> Scores:
         relevance = relevance_of(match, len(reading.terms), len(self._index))

@@ -19,8 +19,8 @@ FLOOR = 0.6
 FACTS_SHARE, BEST_TURN_SHARE, TURN_SHARE = 0.3, 0.7, 0.25
 """Of the budget. A longer turn is cut to its most relevant sentences."""
 NEVER_CUT = 120
-_BLOCK_TOKENS, _HEADING_TOKENS, _SHORTEST_LINE, _MISSES = 12, 8, 12, 8
-_SHORT_CHARACTERS = 60
+_BLOCK_TOKENS, _HEADING_TOKENS, _SHORTEST_LINE, _MISSES = 12, 8, 12, 5
+_SHORT_CHARACTERS, _FEWEST_CANDIDATES = 60, 64
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +30,14 @@ class Seen:
     turns: Collection[int] = ()
     facts: Collection[str] = ()
     text: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    lines: list[Line]
+    """The facts and then the turns, each with the best first."""
+    text: str
+    tokens: int
 
 
 class Search:
@@ -46,8 +54,7 @@ class Search:
         self.relevance = max([self._ranked.best_turn, *(relevance for _, relevance in self._ranked.facts[:1])])
         self.notices = [*filter(None, [embeddings.notice if vector is None else None]), *view.notices]
 
-    def choose(self, threshold: float, budget: int, zone: tzinfo) -> list[Line]:
-        """The facts and then the turns, each with the best first."""
+    def choose(self, threshold: float, budget: int, zone: tzinfo) -> Choice:
         room = budget - _BLOCK_TOKENS
         has_turns = self._ranked.best_turn >= threshold
         chosen: list[Line] = []
@@ -59,9 +66,9 @@ class Search:
                 spent += size
         if has_turns:
             chosen += self._turns(FLOOR * threshold, room - spent, budget)
-        while chosen and tokens.count(lines.render(chosen)) > budget:
+        while (size := tokens.count(text := lines.render(chosen))) > budget:  # the sum of the parts is an estimate
             chosen.pop()
-        return chosen
+        return Choice(chosen, text, size)
 
     def _facts(self, threshold: float, zone: tzinfo) -> Iterator[Line]:
         for position, relevance in self._ranked.facts:
@@ -72,11 +79,11 @@ class Search:
     def _turns(self, floor: float, room: int, budget: int) -> Iterator[Line]:
         from cerne.memory import repeats
 
-        found = [(position, relevance) for position, relevance in self._ranked.turns if relevance >= floor]
-        turns = [self._view.episodes[position] for position, _ in found]
+        considered = self._ranked.turns[: max(budget // _SHORTEST_LINE, _FEWEST_CANDIDATES)]
+        found = {position: relevance for position, relevance in considered if relevance >= floor}
         headings: set[str] = set()
         misses = 0
-        for at, group in repeats.grouped(turns, [self._ranker.vector(position) for position, _ in found]):
+        for position, group in self._ranker.repeats.grouped(list(found)):
             if room < _SHORTEST_LINE or misses > _MISSES:
                 return
             turn = max(group, key=lambda each: (each.at, each.number))
@@ -84,7 +91,7 @@ class Search:
                 continue
             limit = max(int(budget * (TURN_SHARE if headings else BEST_TURN_SHARE)), NEVER_CUT)
             text = self._cut(turn.text, limit if headings else min(limit, room - _HEADING_TOKENS - _SHORTEST_LINE))
-            line = lines.turn_line(self._view, turn, text, found[at][1], repeats.remark(group, turn))
+            line = lines.turn_line(self._view, turn, text, found[position], repeats.remark(group, turn))
             size = tokens.count(f"{line.text}\n") + (0 if lines.heading(turn) in headings else _HEADING_TOKENS)
             if size > room:
                 misses += 1

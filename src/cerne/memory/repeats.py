@@ -1,61 +1,69 @@
 """Turns that say the same thing are recalled once, so that twelve password resets crowd nothing out."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache
+from itertools import islice
 
 import numpy as np
 
 from cerne.memory.episodes import Episode
 from cerne.search.analyser import is_code, terms
+from cerne.search.index import Index
 from cerne.search.vectors import Vector
 
 # Shares of their words that two turns have in common, and cosines between them.
-SAME_WORDS, HALF_THE_WORDS = 0.75, 0.5
-SAME_MEANING, NEAR_MEANING = 0.9, 0.7
+SAME_WORDS, HALF_THE_WORDS = 0.75, 0.6
+SAME_MEANING, NEAR_MEANING = 0.9, 0.75
 LISTED_CODES = 5
 _COMPARED_CHARACTERS = 600
 
 
-def grouped(turns: Sequence[Episode], vectors: Sequence[Vector | None]) -> Iterator[tuple[int, list[Episode]]]:
-    """Each turn's place with its later near-duplicates, itself included. Lazy, since few groups fit a budget."""
-    cosines = _cosines(vectors)
-    taken: set[int] = set()
+class Repeats:
+    def __init__(self, turns: Sequence[Episode], index: Index) -> None:
+        self._turns = turns
+        self._index = index
+        self._words: dict[int, frozenset[str]] = {}
 
-    @cache
-    def words(at: int) -> frozenset[str]:
-        return frozenset(term for term in terms(turns[at].text[:_COMPARED_CHARACTERS]) if term.isalpha())
+    def grouped(self, positions: Sequence[int]) -> Iterator[tuple[int, list[Episode]]]:
+        """Each turn's position, with the turn and its near-duplicates further down. Lazy, since few fit a budget."""
+        vectors = [self._index.vector(position) for position in positions]
+        matrix, embedded = _stacked(vectors), np.array([vector is not None for vector in vectors])
+        speakers = np.array([hash((self._turns[at].role, self._turns[at].speaker)) for at in positions])
+        free = np.ones(len(positions), np.bool_)
+        for at, position in enumerate(positions):
+            if not free[at]:
+                continue
+            free[at] = False
+            cosines = np.where(embedded & embedded[at], matrix @ matrix[at], NEAR_MEANING)  # else the words decide
+            near = np.flatnonzero(free & (speakers == speakers[at]) & (cosines >= NEAR_MEANING)).tolist()
+            needed = np.where(cosines >= SAME_MEANING, HALF_THE_WORDS, SAME_WORDS).tolist()
+            twins = [other for other in near if self._overlap(position, positions[other]) >= needed[other]]
+            free[twins] = False
+            yield position, [self._turns[positions[each]] for each in (at, *twins)]
 
-    def alike(one: int, other: int) -> bool:
-        if other in taken or (turns[one].role, turns[one].speaker) != (turns[other].role, turns[other].speaker):
-            return False
-        shared = len(words(one) & words(other))
-        share = shared / (len(words(one)) + len(words(other)) - shared or 1)
-        return bool(share >= (HALF_THE_WORDS if cosines[one, other] >= SAME_MEANING else SAME_WORDS))
+    def _overlap(self, one: int, other: int) -> float:
+        first, second = self._words.get(one) or self._read(one), self._words.get(other) or self._read(other)
+        shared = len(first & second)
+        return shared / (len(first) + len(second) - shared)
 
-    for at, turn in enumerate(turns):
-        if at not in taken:
-            near = np.flatnonzero(cosines[at, at + 1 :] >= NEAR_MEANING) + at + 1
-            twins = [other for other in near.tolist() if alike(at, other)]
-            taken.update(twins)
-            yield at, [turn, *(turns[other] for other in twins)]
+    def _read(self, position: int) -> frozenset[str]:
+        """Its words without its numbers or, if it has no words, the text itself."""
+        text = self._turns[position].text[:_COMPARED_CHARACTERS]
+        self._words[position] = frozenset(filter(str.isalpha, terms(text))) or frozenset([text])
+        return self._words[position]
 
 
 def remark(group: Sequence[Episode], shown: Episode) -> str:
     """How often it was said, and the ids that only the others had: two refunds are two events."""
     if len(group) == 1:
         return ""
-    texts = (turn.text[:_COMPARED_CHARACTERS] for turn in group)
-    words = dict.fromkeys(word.strip(".,;:!?()") for text in texts for word in text.split() if not word.isalpha())
-    codes = [word for word in words if word not in shown.text and any(map(is_code, terms(word)))]
+    words = (word.strip(".,;:!?()") for turn in group for word in turn.text[:_COMPARED_CHARACTERS].split())
+    others = dict.fromkeys(word for word in words if not word.isalpha() and word not in shown.text)
+    codes = list(islice((word for word in others if any(map(is_code, terms(word)))), LISTED_CODES + 1))
     times = f"said {len(group)} times since {min(group, key=lambda turn: turn.at).day}"
     more = "…" if len(codes) > LISTED_CODES else ""
     return f"{times}, also with {', '.join(codes[:LISTED_CODES])}{more}" if codes else times
 
 
-def _cosines(vectors: Sequence[Vector | None]) -> np.ndarray:
-    """Where a vector is missing, the words alone decide."""
-    cosines = np.full((len(vectors), len(vectors)), NEAR_MEANING)
-    if known := {at: vector for at, vector in enumerate(vectors) if vector is not None}:
-        matrix = np.stack(list(known.values()))
-        cosines[np.ix_(list(known), list(known))] = np.einsum("ik,jk->ij", matrix, matrix)
-    return cosines
+def _stacked(vectors: Sequence[Vector | None]) -> np.ndarray:
+    zeros = np.zeros(next((len(vector) for vector in vectors if vector is not None), 1), np.float32)
+    return np.array([zeros if vector is None else vector for vector in vectors])

@@ -51,7 +51,7 @@ class Recall:
     text: str = ""
     """Ready for a prompt, and empty when nothing is relevant."""
     items: tuple[Recalled, ...] = ()
-    """The best first."""
+    """The facts and then the turns, each with the best first."""
     tokens: int = 0
     notices: tuple[str, ...] = ()
     """Fallbacks that happened, such as searching by words alone."""

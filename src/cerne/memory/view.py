@@ -99,8 +99,8 @@ class View:
         if self._ranker is None:
             from cerne.memory.ranking import Ranker
 
-            self._ranker = Ranker()
-        self._ranker.update(self.episodes, self._new_vectors, self.facts)
+            self._ranker = Ranker(self.episodes)
+        self._ranker.update(self._new_vectors, self.facts)
         self._new_vectors = {}
         return self._ranker
 
