@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from cerne.knowledge import relevance
 from tests.knowledge.conftest import ids, question
 
 FAQS = tomllib.loads(Path(__file__).with_name("faqs.toml").read_text(encoding="utf-8"))
@@ -102,3 +103,20 @@ def test_intents_are_recognised_in_other_words(opened, local):
     }
     assert sum(knowledge.gather(question(text)).intent == name for text, name in wanted.items()) >= 5
     assert sum(bool(knowledge.gather(question(text)).intent) for text in OFF_TOPIC["pt"]) <= 2
+
+
+def test_the_shortcut_for_huge_bases_finds_the_same_passages(opened, local, monkeypatch):
+    knowledge = opened(search=local)
+    entries = {f"{name}/{id}": entry for name, faq in FAQS.items() for id, entry in faq["entries"].items()}
+    for id, entry in entries.items():
+        knowledge.add(entry[0], id=id)
+
+    def firsts():
+        return [
+            [(hit.id, round(hit.score, 2)) for hit in knowledge.search(each[1], limit=1)] for each in entries.values()
+        ]
+
+    exact = firsts()
+    monkeypatch.setattr(relevance, "HUGE_BASE", 0)
+    monkeypatch.setattr(relevance, "SHORTLIST", 10)
+    assert firsts() == exact

@@ -71,7 +71,7 @@ def statuses(versions: Sequence[Version], at: float, *, looking_back: bool = Fal
         return found
     top = started[0] if len(started) == 1 else newest(started)
     for each in versions:
-        if each in started or (found[each] == "withdrawn" and each.number < top.number):
+        if each not in found or (found[each] == "withdrawn" and each.number < top.number):
             found[each] = "replaced"
     found[top] = "expired" if top.valid_until is not None and at > top.valid_until else "in_force"
     return found

@@ -16,7 +16,7 @@ from cerne.knowledge.chunks import Passage
 from cerne.knowledge.snapshot import Snapshot
 from cerne.search.analyser import is_code, terms
 from cerne.search.embeddings import MAX_CHARACTERS, Embeddings
-from cerne.search.index import Mask, Scores, best, rarity_of
+from cerne.search.index import Mask, Scores, best_among, rarity_of
 from cerne.search.vectors import Vector
 
 # Rounded from a logistic regression over bases of 3 to 1,000 chunks, with literal and reworded questions.
@@ -33,12 +33,14 @@ STEEPNESS = 8
 UNSEEN = 3
 LARGE_BASE = 1000  # past this, a higher bar would silence good answers
 LONG_QUERY = 6
-PASSAGE_LENGTHS = (10, 80)
 REREAD = 12
+HUGE_BASE = 20_000
+SHORTLIST = 1500
+ROUGH_DISCOUNT = 0.3  # so that no estimate outranks what was measured
 EXACT_CODE = 0.6
 CONTEXT = (0.6, 0.4)
 
-_QUESTION = re.compile(r"[^.!?\n]++\?")
+_QUESTION = re.compile(r"(?<![^.!?\n])[^.!?\n]++\?")
 
 
 def score_of(evidence: float) -> float:
@@ -52,9 +54,10 @@ class Scorer:
         self._snapshot = snapshot
         self._embeddings = embeddings
         self._in_force = in_force
-        self._size = math.log(min(int(snapshot.chunk_counts[eligible].sum()), LARGE_BASE) + UNSEEN)
-        wordiness = np.log(np.clip(snapshot.lengths, *PASSAGE_LENGTHS))
-        self._chance = self._size * (CHANCE_PER_SIZE + CHANCE_PER_PASSAGE_LENGTH * wordiness)
+        self._size = math.log(
+            min(int(snapshot.chunk_counts[np.flatnonzero(eligible)[:LARGE_BASE]].sum()), LARGE_BASE) + UNSEEN
+        )
+        self._chance = self._size * (CHANCE_PER_SIZE + CHANCE_PER_PASSAGE_LENGTH * snapshot.wordiness)
         self._eligible = eligible
         self.mismatched = False
         """The query's vector is of another size than the stored ones."""
@@ -69,11 +72,12 @@ class Scorer:
         return own + np.max(leads, axis=0) if leads else own
 
     def _evidence(self, text: str) -> Scores:
-        cosine, embedded = self._meaning(self._embeddings.query(text) if self._snapshot.size else None)
+        vector = self._embeddings.query(text)
         text, exact = self._codes(text if len(text) <= MAX_CHARACTERS else _ends_of(text))
         # A long message is also judged by each question in it, which the story around it would dilute.
         questions = [each for each in _QUESTION.findall(text)[-2:] if len(terms(each)) > 1]
         words = np.max([self._words(each) for each in dict.fromkeys([text, *questions])], axis=0)
+        cosine, embedded = self._meaning(vector, words + exact)
         length = math.log1p(min(max(len(set(terms(text))), 1), LONG_QUERY))
         chance = self._chance + CHANCE_PER_QUERY_LENGTH * length - HEAD_START
         alone = WORDS_ALONE * words - CHANCE_OF_WORDS_ALONE * self._size
@@ -82,21 +86,26 @@ class Scorer:
     def _reward_phrases(self, evidence: Scores, text: str) -> None:
         """The best few are read again, for words that stand together as they do in the query."""
         asked = set(pairwise(terms(text[:MAX_CHARACTERS])))
-        positions = np.flatnonzero(self._eligible)
-        for position in positions[best(evidence[positions], REREAD if asked else 0)]:
+        for position in best_among(evidence, self._eligible, REREAD if asked else 0):
             shared = asked & _neighbours(self._snapshot.indexes.passages[position][1])
             evidence[position] += PHRASES * len(shared) / (len(asked) + 1)
 
-    def _meaning(self, vector: Vector | None) -> tuple[Scores, Mask]:
-        snapshot = self._snapshot
-        cosine, embedded = snapshot.indexes.meanings.cosines(vector, snapshot.chunk_count)
-        if vector is not None and snapshot.embedders[self._embeddings.identity] and not embedded.any():
-            self.mismatched = True
-        if snapshot.chunk_count == snapshot.size:
-            return cosine, embedded
-        return np.maximum.reduceat(cosine, snapshot.first_chunks), np.logical_and.reduceat(
-            embedded, snapshot.first_chunks
-        )
+    def _meaning(self, vector: Vector | None, lead: Scores) -> tuple[Scores, Mask]:
+        """Each passage's best cosine. In a huge base it is exact only for those that could win, given their `lead`."""
+        snapshot, index = self._snapshot, self._snapshot.indexes.meanings
+        rough = snapshot.chunk_count > HUGE_BASE
+        cosine, embedded = index.cosines(vector, snapshot.chunk_count, rough=rough)
+        if vector is not None and not embedded.any():
+            self.mismatched = bool(snapshot.embedders[self._embeddings.identity])
+        elif vector is not None and rough:
+            hopes = snapshot.by_passage(np.maximum, cosine) + lead
+            shortlist = np.zeros(snapshot.size, np.bool_)
+            shortlist[best_among(hopes, self._eligible, SHORTLIST)] = True
+            shortlist[best_among(hopes, ~self._eligible, SHORTLIST // 10)] = True
+            chunks = np.flatnonzero(np.repeat(shortlist, snapshot.chunk_counts) & embedded)
+            cosine -= ROUGH_DISCOUNT
+            cosine[chunks] = index.cosines_at(vector, chunks)
+        return snapshot.by_passage(np.maximum, cosine), snapshot.by_passage(np.logical_and, embedded)
 
     def _words(self, text: str) -> Scores:
         """BM25 as a share of the query's weight, plus one rare word's, so that a single match is never certainty."""

@@ -4,8 +4,6 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
-import numpy as np
-
 from cerne.knowledge.chunks import Passage
 from cerne.knowledge.governance import Version, unmet
 from cerne.knowledge.relevance import Scorer, codes_in, is_about_another_code, score_of
@@ -13,7 +11,7 @@ from cerne.knowledge.snapshot import Snapshot, Standing
 from cerne.knowledge.statements import Statement, contradict, statements_in
 from cerne.offers import Rejection
 from cerne.search.embeddings import Embeddings
-from cerne.search.index import Mask, Scores, best
+from cerne.search.index import Mask, Scores, best_among
 
 CANDIDATES = 16
 REPORTED = 5
@@ -136,13 +134,12 @@ class Retrieval:
         return None, []
 
     def _best(self, evidence: Scores, among: Mask, limit: int, each_once: bool) -> list[Candidate]:
-        positions = np.flatnonzero(among)
-        scores, depth = evidence[positions], limit
+        depth = limit
         while True:
-            found = ((self.snapshot.indexes.passages[positions[at]], scores[at]) for at in best(scores, depth))
+            found = ((self.snapshot.indexes.passages[at], evidence[at]) for at in best_among(evidence, among, depth))
             top = [Candidate(version, passage, float(score)) for (version, passage), score in found]
             top.sort(key=lambda each: (-round(each.evidence, 4), each.version.id))  # whatever the order of loading
-            if not each_once or len({each.version for each in top}) >= limit or depth >= len(positions):
+            if not each_once or len({each.version for each in top}) >= limit or len(top) < depth:
                 return top
             depth *= 4
 

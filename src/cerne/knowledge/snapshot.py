@@ -7,8 +7,10 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cerne.knowledge.chunks import Passage
 from cerne.knowledge.governance import Version, comparable, short_hash, statuses, unmet
@@ -18,6 +20,9 @@ from cerne.lru import Lru
 from cerne.search.index import Index, Mask
 from cerne.search.vectors import unpack
 from cerne.speech import fold
+
+USUAL_LENGTHS = (10, 80)
+"""Of passages, in terms."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,7 +106,7 @@ class Snapshot:
         self.chunk_count = len(indexes.meanings)
         self.first_chunks = np.array(indexes.first_chunks, np.intp)
         self.chunk_counts = np.diff(self.first_chunks, append=self.chunk_count)
-        self.lengths = indexes.words.lengths()
+        self.wordiness = np.log(np.clip(indexes.words.lengths(), *USUAL_LENGTHS))
         self.embedders = Counter(embedder for each in placed.values() for embedder in each.embedders)
         self.by_id: dict[str, list[Version]] = defaultdict(list)
         self._collections: dict[str, list[Version]] = defaultdict(list)
@@ -131,6 +136,10 @@ class Snapshot:
         edges[firsts] += 1
         edges[firsts + np.array([len(each.passages) for each in versions], np.intp)] -= 1
         return np.cumsum(edges[:-1]) > 0
+
+    def by_passage(self, combine: np.ufunc, values: NDArray[Any]) -> NDArray[Any]:
+        """From a value for each chunk."""
+        return values if self.chunk_count == self.size else combine.reduceat(values, self.first_chunks)
 
     def in_scope(self, here: Mapping[str, str]) -> Mask:
         known = frozenset(pair for pair in here.items() if pair in self._scoped)

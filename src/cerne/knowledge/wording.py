@@ -3,7 +3,7 @@
 A key holds all that is needed to tell whether its text still stands, so nothing is kept for each conversation:
     knowledge:doc:ID:PASSAGE[:OVERRULED]    hashes of the document's id, of the passage and of sentences left out
     knowledge:live:TEXT:EXPIRES:SOURCE      a hash of the reading, and when it goes stale, in milliseconds
-    knowledge:note:HASH                     a correction that never needs correcting, with a hash of the key it calls off
+    knowledge:note:HASH                     a hash of the key that it calls off; a note is never corrected
 A passage that comes as a correction, or again after it was called off, has a suffix from "~" on.
 """
 

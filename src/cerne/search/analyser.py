@@ -29,8 +29,8 @@ _SINGULAR = {"oes": "ao", "ais": "al", "eis": "el", "ens": "em", "ons": "om"}
 _ACCENTED = {"cao": "ção", "avel": "ável", "ivel": "ível", "encia": "ência", "ancia": "ância"}
 _UNACCENTED = re.compile(f"({'|'.join(_ACCENTED)})s?$")
 
-# What it leaves apart: troquei and trocar, paguei and pagar, devolver and devolução.
-_STEADY = {"qu": "c", "gu": "g", "olv": "olu"}
+# What it leaves apart: troquei and trocar, paguei, pagamento and pagar, devolver and devolução.
+_STEADY = {"qu": "c", "gu": "g", "olv": "olu", "ament": ""}
 _VARYING = re.compile(f"(?<=..)(?:{'|'.join(_STEADY)})$")
 
 _STEMMING = threading.Lock()  # a Stemmer keeps state between calls

@@ -58,7 +58,12 @@ def best(scores: Scores, limit: int) -> list[int]:
         return []
     floor = np.partition(scores, -limit)[-limit] if limit < len(scores) else -np.inf
     chosen = np.flatnonzero(scores >= floor)
-    return [int(position) for position in chosen[np.argsort(-scores[chosen], kind="stable")[:limit]]]
+    return list(chosen[np.argsort(-scores[chosen], kind="stable")[:limit]].tolist())
+
+
+def best_among(scores: Scores, among: Mask, limit: int) -> list[int]:
+    positions = np.flatnonzero(among)
+    return list(positions[best(scores[positions], limit)].tolist())
 
 
 class Index:
@@ -68,6 +73,7 @@ class Index:
         self._postings: dict[str, array[int]] = {}  # position, count, position, count...
         self._lengths = array("i")
         self._vectors: NDArray[np.float32] = np.zeros((0, 0), np.float32)  # with spare rows
+        self._signs: NDArray[np.uint64] = np.zeros((0, 0), np.uint64)
         self._embedded = bytearray()
         self._lock = threading.Lock()
 
@@ -96,12 +102,16 @@ class Index:
     def set_vectors(self, positions: Iterable[int], vectors: Iterable[Vector | None]) -> None:
         """The first vector fixes the size. One of another size counts as missing."""
         with self._lock:
+            written = []
             for position, vector in zip(positions, vectors, strict=True):
                 self._embedded[position] = False
                 if vector is not None and self._vectors.shape[1] in (0, len(vector)):
                     self._make_room(len(vector))
                     self._vectors[position] = vector
                     self._embedded[position] = True
+                    written.append(position)
+            if written:
+                self._signs[written] = _signs_of(self._vectors[written])
 
     def vector(self, position: int) -> Vector | None:
         return self._vectors[position] if self._embedded[position] else None
@@ -129,23 +139,46 @@ class Index:
         bm25, coverage, rarity = _lexical(postings, lengths, among, unseen)
         return Match(bm25, cosine, coverage, embedded, rarity)
 
-    def cosines(self, vector: Vector | None, count: int) -> tuple[Scores, Mask]:
-        """For the first `count` items: their cosines, and which of them have one."""
+    def cosines(self, vector: Vector | None, count: int, *, rough: bool = False) -> tuple[Scores, Mask]:
+        """For the first `count` items: their cosines, and which of them have one.
+
+        Rough ones come from the components' signs alone. They read a 32nd of the memory, and are off by about 0.08.
+        """
         with self._lock:
-            vectors, embedded = self._vectors[:count], np.array(self._embedded[:count], np.bool_)
+            vectors, signs = self._vectors[:count], self._signs[:count]
+            embedded = np.array(self._embedded[:count], np.bool_)
         cosine = np.zeros(count, np.float32)
         if vector is None or len(vector) != vectors.shape[1]:
             return cosine, np.zeros_like(embedded)
-        cosine[: len(vectors)] = vectors @ vector
+        if rough:
+            differing = np.bitwise_count(signs ^ _signs_of(vector[None])).sum(axis=1, dtype=np.uint16)
+            cosine[: len(vectors)] = np.cos(differing * np.float32(math.pi / len(vector)))
+        else:
+            cosine[: len(vectors)] = _dots(vectors, vector)
         return cosine * embedded, embedded
+
+    def cosines_at(self, vector: Vector, positions: NDArray[np.intp]) -> Scores:
+        """For items that have a vector."""
+        return _dots(self._vectors[positions], vector)
 
     def _make_room(self, size: int) -> None:
         held = len(self._vectors)
         if held < len(self):
-            grown = np.zeros((max(len(self), held * 3 // 2), size), np.float32)
+            rows = max(len(self), held * 3 // 2)
+            vectors, signs = np.zeros((rows, size), np.float32), np.zeros((rows, -(-size // 64)), np.uint64, order="F")
             if held:
-                grown[:held] = self._vectors
-            self._vectors = grown
+                vectors[:held], signs[:held] = self._vectors, self._signs
+            self._vectors, self._signs = vectors, signs
+
+
+def _dots(vectors: NDArray[np.float32], vector: Vector) -> Scores:
+    """Not by `@`, whose BLAS threads spin while they wait, and stall on a busy machine."""
+    dots: Scores = np.einsum("ij,j->i", vectors, vector)
+    return dots
+
+
+def _signs_of(vectors: NDArray[np.float32]) -> NDArray[np.uint64]:
+    return np.packbits(np.pad(vectors > 0, ((0, 0), (0, -vectors.shape[1] % 64))), axis=1).view(np.uint64)
 
 
 def rarity_of(holders: int, items: int) -> float:

@@ -23,5 +23,5 @@ def read(file: File) -> list[Draft]:
     if suffix in _PROSE:
         return [prose.document(file, _PROSE[suffix](file))]
     if suffix in tables.READERS:
-        return [each for table in tables.tables_in(file) for each in rows.items(file, table)]
+        return [each for at, table in enumerate(tables.tables_in(file)) for each in rows.items(file, table, at == 0)]
     raise InputError(f"{file.path}: Cerne does not read this kind of file. Save it as one of: {' '.join(SUFFIXES)}")

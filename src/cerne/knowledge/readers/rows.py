@@ -30,7 +30,8 @@ _NOTATIONS = {  # by decimal mark
 }
 
 
-def items(file: File, table: Table) -> Iterator[Draft]:
+def items(file: File, table: Table, is_first: bool) -> Iterator[Draft]:
+    """The first table's name is no part of its ids, so that adding a second sheet changes none."""
     columns: dict[str, list[Any]] = {}
     for _, values in table.records:
         for name, value in values.items():
@@ -41,7 +42,7 @@ def items(file: File, table: Table) -> Iterator[Draft]:
         (value for values in columns.values() for value in values), sample, _in_portuguese(columns)
     )
     marks = {} if table.typed else {name: _decimal_mark(values) for name, values in columns.items()}
-    prefix = "/".join(filter(None, (file.overrides.get("id") or file.stem, table.name)))
+    prefix = "/".join(filter(None, (file.overrides.get("id") or file.stem, "" if is_first else table.name)))
     file = replace(file, overrides={name: value for name, value in file.overrides.items() if name != "id"})
     keys = Counter(_key(record, roles) for record in table.records)
     seen = set()
@@ -54,14 +55,14 @@ def items(file: File, table: Table) -> Iterator[Draft]:
         text = _text(shown, values, roles)
         key = _key(record, roles)
         if "id" not in fields and keys[key] > 1 and not fields.keys() & {"version", "valid_from"}:
-            key += f"-{short_hash(text)[:6]}"
+            key += f"-{short_hash(text, str(fields.get('scope')))[:6]}"
         if "id" not in fields or str(fields["id"]).isdigit():  # row numbers repeat from one file to the next
             fields["id"] = f"{prefix}/{fields.get('id', key)}"
         if not text:
             file.notices.append(f"{file.path}, {place}: skipped, as it has no text.")
         elif (identity := wire.text([fields, text])) not in seen:
             seen.add(identity)
-            yield file.draft(text, fields, calendar, place)
+            yield file.draft(f"{text}\n({table.name})" if table.name else text, fields, calendar, place)
 
 
 def _in_portuguese(columns: dict[str, list[Any]]) -> bool:

@@ -19,6 +19,7 @@ MAX_CELLS = 20_000_000
 _DELIMITERS = ";\t,|"
 _SAMPLE = 50
 _FIGURE = re.compile(r"[-+R$€£\s]*\d[\d.,/:%\s-]*")
+_WORD = re.compile(r"[^\W_]")
 _TOTAL = re.compile(r"(?:sub|grand )?tota(?:l|is)(?: geral)?:?", re.IGNORECASE)
 
 Record = tuple[str, dict[str, Any]]
@@ -28,7 +29,7 @@ Record = tuple[str, dict[str, Any]]
 @dataclass(frozen=True, slots=True)
 class Table:
     name: str
-    """The sheet's, in a workbook that has several."""
+    """Of the sheet or list, in a file that has several."""
     records: list[Record]
     typed: bool = False
     """Its values are JSON's, and need no reading as numbers or dates."""
@@ -48,23 +49,25 @@ def _csv(file: File) -> list[Table]:
     if hint := re.match(r'"?sep=(.)"?[^\n]*\n', text, re.IGNORECASE):
         text, skipped = text[hint.end() :], 1
     delimiter = hint[1] if hint else max(_DELIMITERS, key=lambda each: _fit(text, each))
-    reader = _reader(text, delimiter, strict=True)
-    rows, line = [], 1
+    return [Table("", _records(file, _csv_rows(file, text, delimiter, skipped, strict=True)))]
+
+
+def _csv_rows(file: File, text: str, delimiter: str, skipped: int, strict: bool) -> list[tuple[str, list[str]]]:
+    reader, rows, line = _reader(text, delimiter, strict), [], 1 + skipped
     try:
         for cells in reader:
-            rows.append((f"line {line + skipped}", cells))
-            line = reader.line_num + 1
+            rows.append((f"line {line}", cells))
+            line = reader.line_num + 1 + skipped
     except csv.Error as error:
-        if "expected after" not in str(error):
-            cause = "a quotation mark is never closed" if "end of data" in str(error) else str(error)
-            raise file.refusal(cause, f"line {line + skipped}") from None
-        reader = _reader(text, delimiter)  # spaces after a closing quote, or a quotation that opens a cell
-        rows = [(f"line {reader.line_num + skipped}", cells) for cells in reader]
-    return [Table("", _records(file, rows))]
+        if "expected after" in str(error):  # spaces after a closing quote, or a quotation that opens a cell
+            return _csv_rows(file, text, delimiter, skipped, strict=False)
+        cause = "a quotation mark is never closed" if "end of data" in str(error) else str(error)
+        raise file.refusal(cause, f"line {line}") from None
+    return rows
 
 
 def _reader(text: str, delimiter: str, strict: bool = False) -> Any:
-    return csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=delimiter != " ", strict=strict)
+    return csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict)
 
 
 def _fit(text: str, delimiter: str) -> tuple[int, int]:
@@ -89,8 +92,12 @@ def _workbook(file: File) -> list[Table]:
         raise file.refusal("it is encrypted. Save a copy without a password") from None
     except calamine.CalamineError:
         raise file.refusal("not a readable spreadsheet") from None
-    filled = {name: records for name, records in sheets.items() if records}
-    return [Table(name if len(filled) > 1 else "", records) for name, records in filled.items()]
+    widths = {name: max(len(values) for _, values in records) for name, records in sheets.items() if records}
+    kept = [name for name, width in widths.items() if width > 1] or list(widths)
+    file.notices.extend(
+        f"{file.path}: the sheet '{name}' was skipped, as it holds no table." for name in widths if name not in kept
+    )
+    return [Table(name if len(kept) > 1 else "", sheets[name]) for name in kept]
 
 
 def _sheet_rows(file: File, sheet: Any) -> list[tuple[str, list[str]]]:
@@ -113,7 +120,8 @@ def _cell(value: object) -> str:
 
 
 def _records(file: File, rows: Iterable[tuple[str, list[str]]]) -> list[Record]:
-    filled = [(place, cells) for place, row in rows if any(cells := [_bare(cell) for cell in row])]
+    # Besides empty rows, this drops rules and fences.
+    filled = [(place, list(map(_bare, row))) for place, row in rows if any(map(_WORD.search, row))]
     if len(filled) < 2:
         return []
     at = _header_row([cells for _, cells in filled[:_SAMPLE]])
