@@ -6,8 +6,11 @@ import zipfile
 from datetime import UTC, datetime
 
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from cerne.diagnose import readers
+from cerne.diagnose.doctor import examine
 from cerne.diagnose.readers import read
 from cerne.errors import InputError
 from tests.diagnose.talks import agent, body, said, used, user, write_lines
@@ -262,3 +265,35 @@ def test_a_zipped_whatsapp_export(tmp_path):
         archive.writestr("_chat.txt", IOS_PT)
         archive.writestr("nota.txt", "an attachment")
     assert len(read(tmp_path / "chat.zip")[0].messages) == 2
+
+
+WELL_FORMED = [
+    CHAT,
+    ANTHROPIC,
+    RESPONSES,
+    [{"body": BODIES["responses"], "response": {"output": [agent("Sim.")]}, "timestamp": "2026-03-14 10:00"}] * 2,
+    [{"headers": {"x-session-id": "s"}, "request": each} for each in BODIES.values()],
+    [{"id": number, "session_id": session, "message": message} for number, session, message in N8N],
+    [code_line("1", None, "user", "Oi"), code_line("2", "1", "assistant", ANTHROPIC[1]["content"], "m")],
+]
+STRAY = [None, 7, -1e308, True, "", "x", "\ud800", "1", [], [None], [[]], {}, {"type": []}, [{"type": "text"}]]
+
+
+def slots(value):
+    for key in value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
+        yield value, key
+        yield from slots(value[key])
+
+
+@settings(derandomize=True, deadline=None, max_examples=300, suppress_health_check=list(HealthCheck))
+@given(st.sampled_from(WELL_FORMED), st.sampled_from(STRAY), st.data())
+def test_a_stray_value_anywhere_is_read_or_refused_by_name(saved, rows, stray, data):
+    rows = json.loads(json.dumps(rows))
+    holder, key = data.draw(st.sampled_from(list(slots(rows))))
+    holder[key] = stray
+    try:
+        transcripts = read(saved(rows))
+    except InputError as error:
+        assert "file.txt: " in str(error)
+    else:
+        assert all(examine(each) == [] and each.request() for each in transcripts)

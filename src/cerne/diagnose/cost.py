@@ -62,7 +62,7 @@ def price_of(model: str, profiles: Mapping[str, ProfileSettings] | None = None) 
 def format_dollars(amount: float | None) -> str:
     if amount is None:
         return "unknown"
-    return f"${amount:,.2f}" if amount >= 1 else f"${amount:.4f}"
+    return f"${amount:,.2f}" if amount >= 0.1 else f"${amount:.4f}"
 
 
 @lru_cache(maxsize=256)

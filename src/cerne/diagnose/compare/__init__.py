@@ -19,6 +19,8 @@ from cerne.errors import InputError
 __all__ = ["Comparison", "Estimate", "Exam", "Expectation", "Outcome", "compare", "read_expectations"]
 
 ASSUMED_MODEL = "gpt-5.6"
+WORTH_A_BUDGET = 20_000
+_TRY_A_BUDGET = "The history is far from filling this model's window, so it is left whole. Try a --budget."
 
 
 def compare(
@@ -53,6 +55,8 @@ def compare(
         unpriced = [price_of(model).notice for model in dict.fromkeys(run.model for run in runs)]
         advice = [f"{notice} Pass --priced-as MODEL for amounts of money." for notice in unpriced if notice]
         comparison = Comparison(runs, budget or known.context.budget, [*notices, *advice, *bench.notices])
+        if not (comparison.helps or comparison.budget) and comparison.outcomes[0].peak > WORTH_A_BUDGET:
+            comparison = replace(comparison, notices=[*comparison.notices, _TRY_A_BUDGET])
         return replace(comparison, scores=sit(exam, bench, answerable, runs, progress)) if exam else comparison
 
 

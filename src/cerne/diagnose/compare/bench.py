@@ -75,7 +75,7 @@ class Bench:
         self._stack.close()
 
     def steps(self, setup: str, transcript: Transcript, model: str, until: int | None = None) -> Iterator[Step]:
-        """Each call in order, in a conversation of its own. The call at position `until` is the last, left unanswered."""
+        """Each call in order, in a conversation of its own. The call at `until` is the last, left unanswered."""
         series, at = Series(self.decoder), clock.moment(next(filter(None, transcript.times), None))
         # A recorded reply never calls Cerne's tools, so they are served only where there are tools worth deferring,
         # or where a real model is about to answer.

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
-from statistics import median
+from statistics import fmean, median
 from typing import TYPE_CHECKING, Any
 
 from cerne.conversation.messages import Usage
@@ -63,8 +63,8 @@ class Outcome:
     tokens: int
     tokens_percent: float
     peak: int
+    """A conversation's largest call, on average."""
     peak_percent: float
-    """Of each conversation's largest call, summed."""
     billed_percent: float
     """Input under the cache's prices, with hidden rounds and summaries."""
     dollars: float | None
@@ -91,7 +91,7 @@ class Outcome:
             setup=runs[0].setup,
             tokens=usage.input,
             tokens_percent=percent(usage.input, sum(run.usage.input for run in full)),
-            peak=max(run.peak for run in runs),
+            peak=round(fmean(run.peak for run in runs)),
             peak_percent=percent(sum(run.peak for run in runs), sum(run.peak for run in full)),
             billed_percent=percent(sum(run.billed for run in runs), sum(run.billed for run in full)),
             dollars=None if dollars is None else round(dollars, 6),
@@ -137,21 +137,17 @@ class Comparison:
     @property
     def verdict(self) -> str:
         full, _, digested = self.outcomes
-        cost, peak = _cost_percent(digested), digested.peak_percent
+        cost, peak, in_view = _cost_percent(digested), digested.peak_percent, digested.in_view_percent
         if not self.helps:
-            why = "these conversations have little to leave out" if peak > WORTHWHILE else "the cache is already cheap"
-            return f"Cerne would not help here: {why}. The cost would be {cost:.0f}% of sending everything."
-        bill = (
-            f"cut the cost by {100 - cost:.0f}%" if cost <= WORTHWHILE else f"not cut the cost ({cost:.0f}% of today's)"
-        )
-        joined = "and" if cost <= WORTHWHILE else "but would cut"
-        largest = f" {joined} the largest call by {100 - peak:.0f}%" if peak <= LOWER_PEAK else ""
-        if digested.in_view_percent is None:
-            return f"Cerne would {bill}{largest}."
-        before = f", against {full.in_view_percent:g}% today" if full.in_view_percent != 100 else ""
-        return (
-            f"Cerne would {bill}{largest}. {digested.in_view_percent:g}% of replies keep all they used in view{before}."
-        )
+            return f"Cerne would not help here: the cost would be {cost:.0f}% of today's, and the peak {peak:.0f}%."
+        saves = cost <= WORTHWHILE
+        text = f"cut the cost by {100 - cost:.0f}%" if saves else f"not cut the cost ({cost:.0f}% of today's)"
+        if peak <= LOWER_PEAK:
+            text += f" {'and' if saves else 'but would cut'} the largest call by {100 - peak:.0f}%"
+        if in_view is not None:
+            text += f", with {in_view:g}% of replies keeping all they used in view"
+            text += f" ({full.in_view_percent:g}% today)" if full.in_view_percent != 100 else ""
+        return f"Cerne would {text}."
 
     def to_dict(self) -> dict[str, Any]:
         return {

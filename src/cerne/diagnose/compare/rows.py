@@ -30,13 +30,14 @@ def heading(comparison: Comparison) -> str:
 
 def outcome_rows(comparison: Comparison) -> dict[str, list[Cell]]:
     outcomes = comparison.outcomes
+    largest = "Largest call" if len(comparison.conversations) == 1 else "Largest call, on average"
     rows: dict[str, Callable[[Outcome], Cell]] = {
         "Tokens sent": lambda each: Cell(f"{each.tokens:,}", each.tokens_percent),
-        "Largest call": lambda each: Cell(f"{each.peak:,}", 100 * each.peak / outcomes[0].peak),
+        largest: lambda each: Cell(f"{each.peak:,}", each.peak_percent),
         "Read from the cache": lambda each: Cell(f"{each.cached_percent:.0f}%"),
         "Input billed": lambda each: Cell(f"{each.billed_percent:.0f}%"),
         "Cost, with replies": lambda each: Cell(format_dollars(each.dollars), each.dollars_percent),
-        "Replies with all they used in view": lambda each: Cell(_percentage(each.in_view_percent)),
+        "What replies used, in view": lambda each: Cell(_percentage(each.in_view_percent)),
         "Time added to a call": lambda each: Cell(f"{each.median_ms:g} ms"),
     }
     counts = {"over_budget": "Calls over the budget", "hidden_rounds": "Hidden rounds", "summaries": "Model summaries"}
