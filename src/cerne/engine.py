@@ -29,7 +29,7 @@ from cerne.conversation.log import Log
 from cerne.conversation.messages import Message
 from cerne.conversation.tree import Owner
 from cerne.dialects import dialect_named
-from cerne.dialects.request import Decoder
+from cerne.dialects.decoder import Decoder
 from cerne.digest.maker import Digest, Maker
 from cerne.errors import CerneError, InputError, NotFoundError
 from cerne.knowledge import Knowledge

@@ -94,7 +94,9 @@ def _digest_pays(frame: Frame, view: View) -> bool:
     limit = min(frame.target, frame.room)
     if view.total < NEAR_SHARE * limit:
         return False
-    last_step = max(recent_starts(frame), default=0) if frame.workload == "agent" else min(recent_starts(frame), default=0)
+    last_step = (
+        max(recent_starts(frame), default=0) if frame.workload == "agent" else min(recent_starts(frame), default=0)
+    )
     loose = [each for each in view.shown if each.entry.position not in frame.required]
     recent = sum(each.tokens for each in loose if each.entry.position >= last_step)
     staying = max(int(LOW_WATER * limit), recent + min(MAX_DIGEST, int(LOW_WATER * DIGEST_SHARE * limit)))

@@ -19,6 +19,7 @@ TURN_SHARE, STEP_SHARE, MAX_RECENT_SHARE = 0.12, 0.03, 0.85  # of the free room:
 SMALL_TURN = 450  # tokens; turns of this size always count as fitting
 CUT_RESULT_SHARE = 0.6
 MIN_RESULT = 40
+OPPORTUNE_SHARE = 0.5
 PREAMBLE_SHARE = 0.25
 BRIEF_LENGTH = 1500  # characters; a first message this long sets the terms of the whole run
 
@@ -60,11 +61,11 @@ class Fitting:
         size = self._weights.get(previous.cut, 0) + tokens.count(previous.digest)
         if not self.frame.settings.context.digest:
             return size > self._free
-        # The cache is lost anyway, so this is the time to make room.
-        is_opportune = self.cause is not Cause.FIRST and self.cause is not Cause.PAYS
-        return size > (
-            1.25 * self._low if is_opportune and self.frame.last_call else min(self.frame.target, self._free)
-        )
+        if self.cause in (Cause.TARGET, Cause.DIGEST_PAYS):
+            return size > 1.25 * self._low
+        # Where the cache is lost anyway, room is made early rather than at a price a few calls later.
+        is_opportune = self.cause is not Cause.PAYS and self.frame.last_call is not None
+        return size > (OPPORTUNE_SHARE if is_opportune else 1) * min(self.frame.target, self._free)
 
     def _cut(self) -> tuple[int, dict[int, Edit]]:
         frame, weights = self.frame, self._weights

@@ -1,6 +1,6 @@
 """Everything that deciding one call depends on. Nothing here does I/O."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -13,7 +13,8 @@ from cerne.context.profiles import Profile
 from cerne.context.view import View, view_of
 from cerne.conversation.entries import Entry, Sent
 from cerne.dialects.request import Request
-from cerne.speech import Attribute, Claim, asks_for_work, claims_in, language_of
+from cerne.digest.claims import claims_of
+from cerne.speech import Attribute, Claim, asks_for_work, language_of
 
 CHAT_TARGET = 5000
 AGENT_TARGET_SHARE = 0.4
@@ -56,7 +57,7 @@ class Frame:
     previous: Epoch
     ratio: float
     """The model's tokens for each of Cerne's."""
-    attributes: Sequence[Attribute] = ()
+    attributes: tuple[Attribute, ...] = ()
 
     @cached_property
     def stated_budget(self) -> int:
@@ -142,11 +143,11 @@ class Frame:
         """The user's messages from `start` on, the newest first."""
         return (self.path[at] for at in range(len(self.path) - 1, start - 1, -1) if self.path[at].opens_turn)
 
-    def claims_of(self, entry: Entry) -> list[Claim]:
+    def claims_of(self, entry: Entry) -> tuple[Claim, ...]:
         if entry.claims is None:
             asked = entry.parent.message.text if entry.parent and entry.parent.message.role == "assistant" else ""
-            entry.claims = claims_in(entry.message.speech, asked=asked, attributes=self.attributes)
-        claims: list[Claim] = entry.claims
+            entry.claims = claims_of(entry.message.speech, asked, self.attributes)
+        claims: tuple[Claim, ...] = entry.claims
         return claims
 
     @cached_property

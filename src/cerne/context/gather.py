@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 
 from cerne.blocks import block
 from cerne.context.frame import Frame
@@ -19,6 +19,7 @@ from cerne.speech import asks_for_work, is_small_talk
 from cerne.toolbox.own import skill_text
 
 KNOWLEDGE_SHARE, MEMORY_SHARE, RECALL_SHARE = 0.3, 0.15, 0.15
+RECENT_MESSAGES = 100  # what is only further back than this is worth bringing near the question again
 MAX_RECALL = 800
 EARLIER_MESSAGES = 3
 CLAIMS_SEARCH = 30  # turns
@@ -128,10 +129,10 @@ class Gathering:
 
     def _recall(self, view: View, recalling: Recalling, gathered: Gathered) -> list[Entry]:
         text = self._question.text
-        if is_small_talk(text) or not recalling.knows_any(text):
+        if is_small_talk(text):
             return []
-        others = (each for each in view.shown if each.entry is not self.frame.question)
-        visible = "\n".join([view.epoch.digest, *(e.text for e in others), *(note.text for note in view.notes)])
+        recent = (each.text for each in view.shown[-RECENT_MESSAGES:] if each.entry is not self.frame.question)
+        visible = chain([view.epoch.digest], recent, (note.text for note in view.notes))
         found = recalling.named_in(text, visible, min(MAX_RECALL, int(RECALL_SHARE * self._room)))
         if found:
             lines = "\n".join([recalling.wording.recalled, *(f"- {each.text}" for each in found)])

@@ -9,7 +9,7 @@ from cerne.context.summaries import Summariser
 from cerne.context.tools import Shelf
 from cerne.conversation.erasure import Eraser
 from cerne.conversation.log import Log
-from cerne.dialects.request import Decoder
+from cerne.dialects.decoder import Decoder
 from cerne.digest.maker import Maker
 from cerne.knowledge import Knowledge
 from cerne.memory import Memory

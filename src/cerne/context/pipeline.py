@@ -43,7 +43,7 @@ class Prepared:
 
 
 def prepare(parts: Parts, body: Any, dialect: str | None, options: Options) -> Prepared:
-    request = parts.decoder.decode(body, dialect)
+    request = parts.decoder.decode(body, dialect, options.session)
     parts.log.fingerprint(request.messages)
     owner = Owner(parts.tenant, options.user, options.session)
     if options.session is None:

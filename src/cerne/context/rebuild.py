@@ -36,7 +36,8 @@ def rebuild(
     margin = 0
     for _ in range(ATTEMPTS):
         plan = Fitting(frame, cause, tools, reserve + margin).plan()
-        epoch, progress = _with_digest(parts, conversation, frame, plan) if plan.epoch.cut else (plan.epoch, None)
+        stands = not plan.epoch.cut or (cause is Cause.TOOLS and plan.epoch.cut == frame.previous.cut and not margin)
+        epoch, progress = (plan.epoch, None) if stands else _with_digest(parts, conversation, frame, plan)
         view = frame.view(epoch)
         excess = view.total + loadout_tokens(frame, epoch.tools) + reserve - frame.room
         if excess <= 0:

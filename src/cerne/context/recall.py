@@ -21,7 +21,7 @@ MAX_LINES, LINE_LENGTH = 8, 500
 WHOLE_LENGTH = 600  # a message this short comes back whole
 QUERY_LENGTH = 2000
 INDEXED_LENGTH = 2_000_000
-VISIBLE_LENGTH = 16_000  # of each end of the view; its middle is where a model looks least
+VISIBLE_LENGTH = 20_000
 MIN_COVERAGE = 0.6
 RARE_SHARE = 0.1
 
@@ -34,6 +34,13 @@ class Postings:
     entries: dict[str, list[Entry]] = field(default_factory=dict)
     counts: Counter[str] = field(default_factory=Counter)
     epoch: str | None = None
+    _visible: dict[str, frozenset[str]] = field(default_factory=dict)
+
+    def terms_in(self, texts: Iterable[str]) -> frozenset[str]:
+        """Of the view, which is mostly the same texts as on the last call."""
+        known = self._visible
+        self._visible = {text: known.get(text) or frozenset(terms(text[:VISIBLE_LENGTH])) for text in texts}
+        return frozenset().union(*self._visible.values())
 
     def cover(self, entries: Iterable[Entry]) -> None:
         for entry in entries:
@@ -62,26 +69,26 @@ class Recalling:
     postings: Postings
     wording: Wording
 
-    def named_in(self, message: str, visible: str, room: int) -> list[Found]:
+    def named_in(self, message: str, visible: Iterable[str], room: int) -> list[Found]:
         """What a user's message clearly refers to and the view lacks. An id is enough; words must mostly agree."""
         wanted = self._known(message)
-        seen = frozenset(terms(visible[:VISIBLE_LENGTH] + visible[VISIBLE_LENGTH:][-VISIBLE_LENGTH:]))
-        codes = {term for term in wanted if is_code(term) or (term.isdigit() and len(term) >= 4 and not _is_year(term))}
+        codes = set(filter(_is_id, wanted))
         is_rare = max(4, RARE_SHARE * len(self.postings.indexed))
-        unseen = {term for term in wanted - seen if self.postings.counts[term] <= is_rare and len(term) > 3}
-        total = sum(map(self._weight, set(terms(message[:QUERY_LENGTH]))))
+        rare = {term for term in wanted if self.postings.counts[term] <= is_rare and len(term) > 3}
+        if not (codes or rare):
+            return []
+        seen = self.postings.terms_in(visible)
+        enough = MIN_COVERAGE * sum(map(self._weight, sorted(set(terms(message[:QUERY_LENGTH])))))
 
         def is_meant(entry: Entry, matched: set[str]) -> bool:
-            agrees = matched & unseen and sum(map(self._weight, matched)) >= MIN_COVERAGE * total
-            return bool(matched & codes or (agrees and entry not in self.outdated))
+            return bool(matched & codes) or (self._score(matched) >= enough and entry not in self.outdated)
 
-        return self._excerpts([hit for hit in self._ranked(wanted) if is_meant(*hit)], codes, seen, room)
-
-    def knows_any(self, message: str) -> bool:
-        return bool(self._known(message))
+        hits = self._ranked(wanted, leads=codes | (rare - seen))
+        return self._excerpts([hit for hit in hits if is_meant(*hit)], codes, seen, room)
 
     def search(self, query: str, room: int) -> list[Found]:
-        return self._excerpts(self._ranked(self._known(query)), set(), frozenset(), room)
+        wanted = self._known(query)
+        return self._excerpts(self._ranked(wanted, leads=wanted), set(), frozenset(), room)
 
     @cached_property
     def outdated(self) -> set[Entry]:
@@ -114,16 +121,17 @@ class Recalling:
     def _weight(self, term: str) -> float:
         return math.log(1 + len(self.postings.indexed) / max(self.postings.counts[term], 1))
 
-    def _ranked(self, wanted: set[str]) -> list[tuple[Entry, set[str]]]:
-        matched: dict[Entry, set[str]] = {}
-        for term in wanted:
-            for entry in filter(self._is_left_out, self.postings.entries[term]):
-                matched.setdefault(entry, set()).add(term)
+    def _score(self, matched: set[str]) -> float:
+        return sum(map(self._weight, sorted(matched)))
 
-        def rank(hit: tuple[Entry, set[str]]) -> tuple[float, int]:
-            return round(sum(map(self._weight, sorted(hit[1]))), 6), hit[0].position
-
-        return sorted(matched.items(), key=rank, reverse=True)
+    def _ranked(self, wanted: set[str], leads: set[str]) -> list[tuple[Entry, set[str]]]:
+        """The entries that have one of the leads, each with the wanted terms that it has, the best first."""
+        having = self.postings.entries
+        matched = {entry: set[str]() for term in leads for entry in having[term] if self._is_left_out(entry)}
+        for term in wanted if matched else ():
+            for entry in matched.keys() & having[term]:
+                matched[entry].add(term)
+        return sorted(matched.items(), key=lambda hit: (self._score(hit[1]), hit[0].position), reverse=True)
 
     def _excerpts(
         self, hits: list[tuple[Entry, set[str]]], codes: set[str], seen: frozenset[str], room: int
@@ -190,5 +198,6 @@ def _pieces(line: str) -> list[str]:
     return [part[start : start + LINE_LENGTH] for part in parts for start in range(0, max(len(part) - 100, 1), step)]
 
 
-def _is_year(number: str) -> bool:
-    return len(number) == 4 and number.startswith(("19", "20"))
+def _is_id(term: str) -> bool:
+    is_year = len(term) == 4 and term.startswith(("19", "20"))
+    return is_code(term) or (term.isdigit() and len(term) >= 4 and not is_year)

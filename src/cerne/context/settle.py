@@ -79,7 +79,9 @@ def _exchange_key(frame: Frame, end: int) -> str:
         return ""
     calls = [f"{call.name} {canonical_arguments(call)}" for entry in rest for call in entry.message.calls]
     said = [entry.form.text or entry.message.text for entry in rest]
-    return _key("turn", "" if calls and only_asks(frame, asked, " ".join(calls)) else fold(asked.message.text), *calls, *said)
+    return _key(
+        "turn", "" if calls and only_asks(frame, asked, " ".join(calls)) else fold(asked.message.text), *calls, *said
+    )
 
 
 def only_asks(frame: Frame, entry: Entry, arguments: str) -> bool:

@@ -26,7 +26,11 @@ def pending_edits(frame: Frame) -> dict[int, Edit]:
     earlier = [entry for entry in keyed if latest[entry.form.key] is not entry]
     stale = [entry for entry in earlier if entry.message.role == "tool"]
     replies = [entry for entry in earlier if entry.message.role == "assistant"]
-    edits = (*_stale_results(frame, stale, latest), *_stale_turns(frame, stale, latest), *_repeats(frame, replies, latest))
+    edits = (
+        *_stale_results(frame, stale, latest),
+        *_stale_turns(frame, stale, latest),
+        *_repeats(frame, replies, latest),
+    )
     return {edit.position: edit for edit in edits}
 
 

@@ -18,6 +18,7 @@ from cerne.wire import Json
 WINDOW_SHARE, BUDGET_SHARE = 0.1, 1 / 3
 MIN_DEFERRED_TOKENS = 1000  # below this, the search tool would cost about what it saves
 LOADED_SHARE = 0.5
+KEPT_PRELOADS = 3
 HEADROOM = 300
 QUERY_LENGTH = 2000
 INDEXED_TOOLS = 10_000
@@ -56,6 +57,8 @@ class Choosing:
         frame, mine = self.frame, self._own()
         if self._defers:
             likely = [hit.name for hit in self._hits[: frame.settings.tools.preload] if hit.relevant]
+            if not frame.is_cold:  # or a user who goes back and forth between two subjects loses the cache each time
+                likely = [*likely, *(frame.previous.tools.loaded or ())][: KEPT_PRELOADS * frame.settings.tools.preload]
             native = frame.profile.native_deferral and frame.request.dialect.defers_natively
             return Loadout(self._filled(likely), (*mine, own.SEARCH), native, self.index().kinds())
         if self._must_drop:

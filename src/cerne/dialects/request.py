@@ -1,24 +1,18 @@
-"""A provider's request body, decoded. Clients resend most of it on every call, so what was read is remembered."""
+"""A provider's request body, decoded."""
 
 import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 from cerne import tokens, wire
 from cerne.conversation.messages import Message, Tool
-from cerne.dialects import detect, dialect_named
 from cerne.dialects.base import Dialect, number
-from cerne.dialects.content import as_text, objects
-from cerne.errors import InputError
-from cerne.lru import Lru
+from cerne.dialects.content import as_text
 from cerne.wire import Json
 
-MAX_MESSAGES = 200_000
 REQUEST_OVERHEAD = 3
-REMEMBERED_BYTES = 24_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,47 +113,6 @@ class Request:
         elif tools is not None and self.toolset.tools:
             body = {k: v for k, v in body.items() if k not in ("tools", "tool_choice", "parallel_tool_calls")}
         return body
-
-
-class Decoder:
-    def __init__(self) -> None:
-        self._messages: Lru[tuple[str, bytes], list[Message]] = Lru(REMEMBERED_BYTES)
-        self._toolsets: Lru[bytes, Toolset] = Lru(REMEMBERED_BYTES // 4)
-
-    def decode(self, body: Any, dialect: str | None = None) -> Request:
-        if not isinstance(body, dict):
-            raise InputError(f"A request must be a JSON object (a dict), not {type(body).__name__}.")
-        spoken = dialect_named(dialect) if dialect else detect(body)
-        messages = self._read(spoken, spoken.history(body))
-        if not messages and not (spoken.is_remote(body) or body.get("prompt")):
-            raise InputError(f"'{spoken.history_key}' must hold at least one message.")
-        system = body.get(spoken.system_key) if spoken.system_key else None
-        preamble = self._read(spoken, [{"role": "system", "content": system}]) if system else []
-        start = next((index for index, message in enumerate(messages) if message.role != "system"), len(messages))
-        return Request(spoken, body, preamble, messages[:start], messages[start:], self._toolset(body.get("tools")))
-
-    def forget(self) -> None:
-        self._messages.clear()
-
-    def _read(self, dialect: Dialect, items: Any) -> list[Message]:
-        if isinstance(items, list) and len(items) > MAX_MESSAGES:
-            raise InputError(f"A request may hold at most {MAX_MESSAGES:,} messages.")
-        messages: list[Message] = []
-        index = 0
-        for group in dialect.groups(items):
-            try:
-                key = (dialect.name, wire.dump(group))
-                messages += self._messages.get(key) or self._messages.put(key, dialect.read(group), len(key[1]) + 300)
-            except InputError as error:
-                raise InputError(f"{dialect.history_key}[{index}]: {error}") from None
-            index += len(group)
-        return messages
-
-    def _toolset(self, definitions: Any) -> Toolset:
-        data = wire.dump([] if definitions is None else objects(definitions, "tools"))
-        if known := self._toolsets.get(data):
-            return known
-        return self._toolsets.put(data, Toolset(tuple(map(read_tool, wire.load(data)))), len(data))
 
 
 def read_tool(definition: Json) -> Tool:

@@ -11,22 +11,25 @@ from cerne.conversation.entries import Point
 from cerne.conversation.identity import canonical_arguments
 from cerne.conversation.messages import Call, Message
 from cerne.digest import cues
-from cerne.digest.excerpts import call_lines, result_lines, tidy, useful
+from cerne.digest.claims import ASKED_LENGTH, claims_of
+from cerne.digest.excerpts import call_lines, prose, result_lines, useful
 from cerne.digest.reads import Rules, command_of, is_unchanged, read_key
 from cerne.digest.state import Kind, OpenTurn, Record, State
-from cerne.digest.values import clip, exact_values, sentences, shape_of
+from cerne.digest.values import clip, exact_values, is_file, shape_of
 from cerne.digest.worth import mention
-from cerne.speech import Attribute, Claim, asks_for_work, claims_in, fold, is_small_talk, language_of, revokes
+from cerne.speech import Attribute, Claim, asks_for_work, fold, is_small_talk, language_of, revokes
 
 REQUEST_LENGTH, REPLY_LENGTH, SENTENCE_LENGTH = 200, 160, 240
 EARLIER_OUTCOMES = 3
+MIN_THOUGHT = 60  # characters; a shorter remark only announces the call that follows it
+MAX_FILE_LINES = 400
 MAX_SHAPES = 60
 MODEL_BOOST, REFUSED_BOOST = 3.0, 0.3
 
 # How strongly each kind of mention suggests that a value will be needed again.
-IN_CALL, FROM_USER, FROM_AGENT, IN_RESULT = 3.0, 3.0, 1.5, 2.5
+IN_CALL, FROM_USER, FROM_AGENT, IN_RESULT = 3.0, 3.0, 1.5, 2.0
 
-_LABEL = re.compile(r"\A[A-Z]{3,}: ")
+_LABEL = re.compile(r"\A[A-Z]{3,}:\s")
 _REFUSED = re.compile(r"✗|err(?:or|o)\b", re.IGNORECASE)
 
 
@@ -34,7 +37,7 @@ _REFUSED = re.compile(r"✗|err(?:or|o)\b", re.IGNORECASE)
 class Absorber:
     state: State
     rules: Rules = field(default_factory=dict)
-    attributes: Sequence[Attribute] = ()
+    attributes: tuple[Attribute, ...] = ()
     _calls: dict[str | None, Call] = field(default_factory=dict)
 
     def absorb(self, message: Message, points: Sequence[Point] = ()) -> None:
@@ -58,7 +61,7 @@ class Absorber:
             self._correct(message.speech)
         elif (call := self._calls.get(message.answers)) and (read := self._read_made(call, message)):
             self.state.outdate(read, _checksum(result_lines(call, message, self.rules)))
-        self.state.asked = message.text[-SENTENCE_LENGTH:] if message.role == "assistant" else self.state.asked
+        self.state.asked = message.text[-ASKED_LENGTH:] if message.role == "assistant" else self.state.asked
 
     # The user
 
@@ -70,7 +73,7 @@ class Absorber:
             self._note(claim)
         self._weigh(speech, FROM_USER)
         quoted = "\n".join(claim.quote for claim in claims)
-        said = [line for line in map(tidy, sentences(speech)) if line and (line.endswith("?") or line not in quoted)]
+        said = [line for line in prose(speech) if line.endswith("?") or line not in quoted]
         said = [line for line in said if not is_small_talk(line) and not self._file_as(cues.user_kind(line), line)]
         request, rest = _opening(said, REQUEST_LENGTH)
         self.state.turn = OpenTurn(request, f"said {self.state.position}")
@@ -78,11 +81,11 @@ class Absorber:
             lines = tuple(useful(rest, plain=len(rest) < 20))
             self.state.put(self.state.turn.key, Record("said", f"“{request}”", self.state.position, lines))
 
-    def _correct(self, speech: str) -> list[Claim]:
+    def _correct(self, speech: str) -> tuple[Claim, ...]:
         """The user's corrections win: take out whatever this message withdraws or replaces."""
         state = self.state
         state.portuguese = max(-5, min(5, state.portuguese + {"pt": 1, "en": -1, None: 0}[language_of(speech)]))
-        claims = claims_in(speech, asked=state.asked, attributes=self.attributes)
+        claims = claims_of(speech, state.asked, self.attributes)
         answered = state.of_kind("pending") if claims or exact_values(speech) else {}
         revoked = [key for key, rule in state.of_kind("rule").items() if revokes(speech, rule.head)]
         for key in (*answered, *revoked, *state.of_kind("next")):
@@ -114,15 +117,15 @@ class Absorber:
         self._calls |= {call.id: call for call in message.calls}
         self._weigh(message.text, FROM_AGENT)
         self._note_shapes(message)
-        said = [line for line in map(tidy, sentences(_LABEL.sub("", message.text))) if line]
+        said = prose(_LABEL.sub("", message.text))
         if not message.calls:
             self._close_turn(said)
-        elif said:
+        elif sum(map(len, said)) > MIN_THOUGHT:
             head, rest = _opening(said, REPLY_LENGTH)
             self._put("said", head, f"→ {head}", lines=tuple(useful(rest)))
             if plan := next(filter(cues.is_intention, reversed(said)), None):
                 self.state.put("next", Record("next", clip(plan, SENTENCE_LENGTH), self.state.position))
-        self.state.asked = message.text[-SENTENCE_LENGTH:]
+        self.state.asked = message.text[-ASKED_LENGTH:]
 
     def _close_turn(self, said: list[str]) -> None:
         state, turn = self.state, self.state.turn
@@ -167,13 +170,27 @@ class Absorber:
         outcome, lines = excerpt = result_lines(call, result, self.rules)
         outcome = f"✗ {outcome}" if result.failed else outcome or "∅"
         record = Record("done", f"{called} → {outcome}", self.state.position, (*arguments, *lines), value=outcome)
-        if read := self._read_made(call, result):
-            self.state.outdate(read, _checksum(excerpt))
-            kind: Kind = "step" if command_of(call) else "fact"
-            self.state.put(read, replace(record, kind=kind, value=_checksum(excerpt)))
-            self.state.turn.reads.append(read)
-        else:
+        if (read := self._read_made(call, result)) is None:
             self._file_action(call, record)
+        elif command_of(call):
+            self._file_look(read, called, record)
+        else:
+            self.state.outdate(read, _checksum(excerpt))
+            self.state.put(read, replace(record, kind="fact", value=_checksum(excerpt)))
+            self.state.turn.reads.append(read)
+
+    def _file_look(self, read: str, command: str, record: Record) -> None:
+        """An agent looks at one file many times, a piece at a time. The pieces go under the latest look."""
+        files = sorted(filter(is_file, exact_values(command)))
+        key = f"file {files[0]}" if len(files) == 1 else read
+        earlier = self.state.records.pop(key, None)
+        lines, pieces = record.lines, read
+        if earlier and earlier.value != read:
+            look = earlier.head.partition(" → ")[0].replace(files[0], "⋯")
+            lines, pieces = (*earlier.lines, look, *record.lines), ""
+        self.state.put(
+            key, replace(record, kind="step", lines=tuple(dict.fromkeys(lines))[-MAX_FILE_LINES:], value=pieces)
+        )
 
     def _file_action(self, call: Call, record: Record) -> None:
         key = f"action {call.name} {zlib.crc32(canonical_arguments(call).encode(errors='replace'))}"

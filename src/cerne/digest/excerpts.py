@@ -7,7 +7,7 @@ from cerne.conversation.identity import arguments_of
 from cerne.conversation.messages import Call, Message
 from cerne.digest.fields import fields_of
 from cerne.digest.prune import pruned_value
-from cerne.digest.reads import Rules, command_of, rule_for, shows_file
+from cerne.digest.reads import Rules, command_of, read_key, rule_for, shows_file
 from cerne.digest.shorten import without_colours
 from cerne.digest.values import clip, sentences, terms_of
 
@@ -16,7 +16,8 @@ LINE_LENGTH, FIELDS_LENGTH = 300, 170
 OUTCOME_LENGTH = 240  # a result this short is told whole
 MAX_LINES = 300
 
-_MARKUP = re.compile(r"^</?\w+>$|^```\w*$|\*\*|^#+ ")
+_MARKUP = re.compile(r"^</?\w+>$|^```\w*$")
+_EMPHASIS = re.compile(r"\*\*|^#+ ")
 _FIELD = re.compile(r"[^:(=]+=")
 _STATUS = re.compile(r"(?:\w*_)?(?:status|state|result|error|id|situacao|resultado|erro)=", re.IGNORECASE)
 _TAGGED = re.compile(r"^<(\w+)>([^<]*)</\1>$")
@@ -66,7 +67,8 @@ def _text_lines(call: Call, text: str) -> tuple[str, list[str]]:
     lines = [line for line in lines if line and not _EXIT_ZERO.fullmatch(line)] or ["ok"] * bool(lines)
     if sum(map(len, lines)) <= (GIST_LENGTH if is_shell else OUTCOME_LENGTH):
         return "; ".join(lines), []
-    gist = "" if is_file else clip(lines[-1 if is_shell else 0], FIELDS_LENGTH)
+    is_listing = is_file or (is_shell and read_key(call) is not None)  # no line of it sums up the rest
+    gist = "" if is_listing else clip(lines[-1 if is_shell else 0], FIELDS_LENGTH)
     return f"{gist} …".lstrip(), useful(_short([line for line in lines if line != gist]), plain=len(lines) < 12)
 
 
@@ -84,6 +86,11 @@ def useful(lines: list[str], plain: bool = False) -> list[str]:
             kept[line if words or plain or not previous else f"{previous} ⏎ {line}"] = None
         previous = line if words else previous
     return list(kept)[:MAX_LINES]
+
+
+def prose(text: str) -> list[str]:
+    """What someone said, as sentences without Markdown's marks."""
+    return [line for sentence in sentences(text) if (line := _EMPHASIS.sub("", tidy(sentence)))]
 
 
 def tidy(line: str) -> str:

@@ -2,9 +2,9 @@
 
 import copy
 import re
-from itertools import groupby
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 
 from cerne import tokens
 from cerne.blocks import block
@@ -19,7 +19,7 @@ from cerne.digest.worth import choose, trim
 from cerne.speech import Attribute
 
 BATCH = 400  # messages between two trims, which keeps a very long history linear
-MIN_STATE_TOKENS = 3000
+MIN_STATE_TOKENS, STATE_SHARE = 3000, 3  # the state holds more than one digest shows, as what matters shifts
 MAX_RULES = 200
 
 _FIELD = re.compile(r"\w+=[^=]*")
@@ -48,7 +48,7 @@ class Shape:
 @dataclass(frozen=True, slots=True)
 class Maker:
     rules: Rules = field(default_factory=dict)
-    attributes: Sequence[Attribute] = ()
+    attributes: tuple[Attribute, ...] = ()
 
     def advance(self, state: State, steps: Iterable[tuple[Message | None, Sequence[Point]]], room: int) -> State:
         """A new state that also covers these messages. None stands for one that is no part of the story."""
@@ -90,7 +90,7 @@ def _copy(state: State) -> State:
 
 
 def _bound(state: State, room: int) -> None:
-    trim(state, max(2 * room, MIN_STATE_TOKENS))
+    trim(state, max(STATE_SHARE * room, MIN_STATE_TOKENS))
     for key in list(state.of_kind("rule"))[:-MAX_RULES]:
         del state.records[key]
         state.rules_lost += 1

@@ -20,12 +20,14 @@ def without_colours(text: str) -> str:
 
 
 def quieten(text: str) -> str:
-    """A terminal's output as a person saw it: no colour codes, progress bars at their end, and runs of a line counted."""
+    """Output as a terminal showed it: no colour codes, progress bars at their end, and runs of a line counted."""
     lines = (line.rstrip("\r").rpartition("\r")[2] for line in without_colours(text).split("\n"))
     kept: list[str] = []
     for line, run in groupby(lines):
         count = sum(1 for _ in run)
-        kept += [line, f"[the line above, {count} times in all]"] if count >= MIN_RUN and line.strip() else [line] * count
+        kept += (
+            [line, f"[the line above, {count} times in all]"] if count >= MIN_RUN and line.strip() else [line] * count
+        )
     return "\n".join(kept)
 
 

@@ -9,6 +9,9 @@ MAX_LENGTH = 120
 _WORD = re.compile(r"\w+(?:[./@:-]\w+)*")
 _EXACT = re.compile(r"\d|\w[_./@]\w|[a-z][A-Z]")
 _DIGITS, _UPPER, _LOWER = re.compile(r"\d+"), re.compile("[A-Z]+"), re.compile("[a-z][a-z_]*")
+_FILE = re.compile(
+    r"/.*\.\w+$|\.(?:py|[jt]sx?|go|rs|java|rb|php|[ch]|cpp|cs|sh|sql|md|rst|txt|json|ya?ml|toml|html|css)$"
+)
 _ESCAPED_SPACE = re.compile(r"\\[nrt]")
 _SENTENCE_END = re.compile(r"(?<=[^\W\d][.!?])\s+(?=\S)|(?<=\d\d[.!?])\s+(?=[A-ZÀ-Ý])")
 
@@ -22,6 +25,10 @@ def terms_of(text: str) -> tuple[frozenset[str], frozenset[str]]:
     words = _words(text)
     exact = frozenset(word for word in words if _is_exact(word))
     return exact, frozenset(fold(word)[:6] for word in words - exact if len(word) > 3)
+
+
+def is_file(value: str) -> bool:
+    return _FILE.search(value) is not None
 
 
 def shape_of(value: str) -> str:

@@ -1,13 +1,14 @@
 """Choosing which lines of the state fit in a digest: those that add the most that is not yet in view, per token."""
 
 import heapq
+import math
 import re
 from collections.abc import Set
 from dataclasses import dataclass, replace
 
 from cerne import tokens
 from cerne.digest.state import Kind, Record, State
-from cerne.digest.values import shape_of, terms_of
+from cerne.digest.values import is_file, shape_of, terms_of
 
 VALUE_HALF_LIFE, FILE_HALF_LIFE, RECORD_HALF_LIFE = 15, 100, 20  # messages; after that, fading slows
 MAX_WEIGHT = 12.0
@@ -19,7 +20,6 @@ WORD_WORTH = 0.1
 MIN_WORTH_PER_TOKEN = 0.004
 LINE_OVERHEAD = 2
 
-_FILE = re.compile(r"/.*\.\w+$|\.(?:py|[jt]sx?|go|rs|java|rb|php|[ch]|cpp|cs|sh|sql|md|rst|txt|json|ya?ml|toml|html|css)$")
 _WORTH: dict[Kind, float] = {
     "detail": 40, "goal": 20, "product": 10, "pending": 10, "next": 10, "decision": 8, "done": 6, "fact": 6,
     "objection": 5, "commitment": 3, "answered": 1, "step": 1, "said": 0.3,
@@ -136,12 +136,12 @@ def _gain(line: _Line, seen: set[str], weights: dict[str, float]) -> float:
     values = sum(weights.get(value, 0) for value in sorted(line.values - seen))  # sorted: replicas must agree
     words = len(line.words - seen)
     novelty = (words + 0.1) / (len(line.words) + 0.1) if line.is_chatter else 1
-    return line.boost * (line.base * novelty + line.word_worth * words) + values * line.boost**0.5
+    return line.boost * (line.base * novelty + line.word_worth * words) + values * math.sqrt(line.boost)
 
 
 def _weight(state: State, value: str) -> float:
     weight, position = state.weights.get(value, (0.0, 0))
-    return weight / (1 + (state.position - position) / (FILE_HALF_LIFE if _FILE.search(value) else VALUE_HALF_LIFE))
+    return weight / (1 + (state.position - position) / (FILE_HALF_LIFE if is_file(value) else VALUE_HALF_LIFE))
 
 
 def _narrowed(record: Record, indexes: list[int]) -> Record:
