@@ -34,6 +34,7 @@ _STATED = rf"""
     (?:^|(?<=[.,;] ))NOUN :
     (?:^|(?<=, )|(?:o|a|the) )(?:{_NEW} NOUN|NOUN {_NEW}) {_IS}
 """
+_IN_USE = "(?:uso|estou usando|passei a usar|i use|i am using) (?:o |the |ess[ea] |this )?NOUN(?: :)?"
 _IN_PASSING = rf"{_MY} NOUN(?: [,(-])?"
 _TO_BE_REPLACED = rf"""
     {_CHANGED} (?:de |[oa] )?(?:{_MY} )?NOUN|(?:{_CHANGE}|errei|misspelled|mistyped) (?:[oa] )?(?:{_MY} )?NOUN
@@ -109,6 +110,7 @@ def _frames_of(trait: Trait) -> Iterator[tuple[str, Frame]]:
         yield _TO_BE_REPLACED.replace("NOUN", noun), Frame(trait, trait.read, awaits=True)
         yield _FORGOTTEN.replace("NOUN", noun), Frame(trait, None, ends=True)
         if trait.read in _KNOWN_BY_SHAPE:
+            yield _IN_USE.replace("NOUN", noun), Frame(trait, trait.read)
             yield _IN_PASSING.replace("NOUN", noun), Frame(trait, trait.read, presupposes=True)
 
 

@@ -76,7 +76,7 @@ def _starts(sentence: Sentence) -> Iterator[Start]:
             continue
         for phrase, rule in candidates:
             if (end := sentence.after(phrase, at)) and _is_meant(sentence, at):
-                if not (has_rule and rule.name in ("only this channel", "none of that", "correction")):
+                if not (has_rule and rule.name in ("only this channel", "this channel", "none of that", "correction")):
                     yield Start(at, rule)
                 reached, has_rule = end, True
                 break

@@ -46,9 +46,10 @@ _FORBIDS = Phrase("""
     nunca|jamais|nao|never|not|^no|(?<=, )no|stop|quit|avoid|evitem?|parem?|para de|chega|sem|nada de|proibido|leave
 """)
 _BREAK = Phrase(r"[,;]|but|mas|(?:and|e)(?= (?:never|always|do not|nunca|sempre|nao) )")
-_SCOPE = Phrase(
-    f"{FROM_NOW_ON}|{HERE}|for now|por enquanto|(?:if|se) .*|(?:because|porque|without|unless|before|after|antes|depois) .*"
-)
+_SCOPE = Phrase(f"""
+    {FROM_NOW_ON}|{HERE}|for now|por enquanto
+    (?:if|se|because|porque|without|unless|before|after|antes|depois) .*
+""")
 _EMPTY = (
     FUNCTION_WORDS
     | PAUSES

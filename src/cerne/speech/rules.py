@@ -69,7 +69,7 @@ _WE_USE = "(?:we (?:always |never |only |do not )?use|(?:a gente |nos )?(?:sempr
 _FOR_GOOD = {
     "never, always": rf"""
         (?:{_YOU_MUST} )?(?:never(?: ,)?(?: ever)?|always|do not ever|not ever)(?: ,)? {DO_EN}
-        (?:never|do not ever) forget to|i (?:always|never) want (?:you|my|the|your|all)
+        (?:never|do not ever) forget to|do not , (?:under any|ever)|i (?:always|never) want (?:you|my|the|your|all)
     """,
     "nunca, sempre": rf"""
         (?:{_VOCE_DEVE} )?(?:nunca|jamais|sempre)(?: mais)? (?:{DO_PT}|{_TO_DO}|(?:se )?esqueca de)
@@ -126,6 +126,10 @@ _FOR_GOOD = {
         (?:eu )?(?:so )?(?:quero|gosto de|gostaria de) (?:contato|ser {_CONTACTED})(?: {_ONLY})? {_VIA}
         i (?:only )?(?:want|would like) to be (?:contacted|notified|reached)|(?:eu )?so quero receber
     """,
+    "this channel": f"""
+        (?:me (?:cham[ae]|contat[ae]|procur[ae])m?|fal[ae]m? comigo|(?:mand|envi)[ae]m? tudo) {_VIA} {CHANNEL}
+        (?:(?:contact|reach) me|send everything) {_VIA} {CHANNEL}|nao precisam? me ligar
+    """,
     "best channel": f"""
         (?:eh )?melhor (?:me \\w+r|falar comigo) {_VIA}|(?:the )?best way to (?:reach|contact) me
         my preferred (?:contact|way|channel|language)|my preference is
@@ -152,6 +156,7 @@ _FOR_NOW_OR_GOOD = {
     """,
     "do not": rf"""
         (?:do not|{_YOU_MUST} (?:did |do )?not|(?:make sure|be sure|remember|try) not to|let us not) {DO_EN}
+        do not , {_WORDS}, {DO_EN}
         i (?:do not|never) want you(?: to {DO_EN}| \w+ing)
         you (?:can|may) not (?:use|touch|modify|change|push|commit|edit|delete)
     """,

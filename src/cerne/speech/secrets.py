@@ -1,7 +1,7 @@
 """Passwords, keys and card numbers, which must never reach memory."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from cerne.speech.letters import any_of, fold, words
@@ -12,6 +12,9 @@ _KEY_SHAPES = any_of(r"""
     (?:sk|pk|rk)[-_][\w-]{16,}, gh[pousr]_\w{20,}, github_pat_\w{20,}, glpat-[\w-]{16,}, xox[abeprs]-[\w-]{10,},
     (?:AKIA|ASIA)[A-Z0-9]{16}, AIza[\w-]{30,}, (?:hf|npm|gsk|whsec)_[A-Za-z0-9]{24,}, pypi-[\w-]{40,},
     APP_USR-[\w-]{20,}, eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*
+""")
+_KEY_CLUES = words("""
+    sk- sk_ pk- pk_ rk- rk_ ghp_ gho_ ghu_ ghs_ ghr_ _pat_ glpat xox akia asia aiza hf_ npm_ whsec_ pypi- app_usr eyj
 """)
 _SECRET_NAMES = any_of(r"""
     senhas?, pass(?:word|wd|phrase|code), pwd, pin, cv[vc]2?, otp, token, secret, segredo,
@@ -72,13 +75,13 @@ def _is_key(match: re.Match[str]) -> bool:
 
 
 class _Shape(NamedTuple):
-    clues: tuple[str, ...]
+    clues: Iterable[str]
     """Text that has none of these, in lower case, is not searched. Most text has none."""
     pattern: str
     is_secret: Callable[[re.Match[str]], bool] = _looks_made_up
 
 
-_NAME = rf"(?i)(?<![a-z])(?P<name>{_SECRET_NAMES})"
+_NAME = rf"(?i)(?=[acloptsv2])(?<![a-z])(?P<name>{_SECRET_NAMES})"
 _NAME_CLUES = (
     "senha",
     "pass",
@@ -103,12 +106,10 @@ _SHAPES = {
         r"(?P<secret>-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[\w\s+/=\\]*+(?:-----END [A-Z ]+-----)?)",
         _always,
     ),
-    "provider's key": _Shape(
-        ("-", "_", "akia", "asia", "aiza", "eyj"), rf"(?<![\w-])(?P<secret>{_KEY_SHAPES})", _is_key
-    ),
+    "provider's key": _Shape(_KEY_CLUES, rf"(?<![\w-])(?P<secret>{_KEY_SHAPES})", _is_key),
     "authorization header": _Shape(("bearer ", "basic "), r"\b(?:Bearer|Basic) (?P<secret>[\w.~+/=-]{16,})"),
     "password in a URL": _Shape(("@",), r"://[^\s:/@]{0,100}:(?P<secret>[^\s/@]{1,200})@", _always),
-    "card number": _Shape(tuple("0123456789"), rf"(?<![\w+.-])(?P<secret>{_CARD})(?![\w-])", _is_card),
+    "card number": _Shape("0123456789", rf"(?<![\w+.-])(?P<secret>{_CARD})(?![\w-])", _is_card),
     "named secret": _Shape(_NAME_CLUES, rf"{_NAME}{_QUALIFIER}{{0,4}}?(?P<link>{_LINK}){_VALUE}", _is_given),
     "secret after its name": _Shape(_NAME_CLUES, rf"{_NAME}(?: nova| atual)? (?P<secret>\S{{3,}}+)"),
     "secret before its name": _Shape(

@@ -95,7 +95,7 @@ class Ranker:
         if not (self._embeddings and meanings) or (vector := self._embeddings.query(message)) is None:
             return None
         words = _embed(wording.content_words(widened, WORDS_OF_A_MESSAGE), self._embeddings)
-        cosine = meanings.tools @ vector
+        cosine = _cosines(meanings.tools, vector)
         semantic = standardised(cosine) + CLOSEST_WORD * standardised(meanings.closest_word(vector))
         if words is not None:
             semantic += WORDS_ECHOED * standardised(meanings.echoed(words))
@@ -131,27 +131,27 @@ class _Meanings:
         return None if words is None else cls(texts, words, words_of)
 
     def closest_word(self, message: Vector) -> Scores:
-        closest: Scores = (self._words @ message)[self._words_of].max(axis=1)
+        closest: Scores = _cosines(self._words, message)[self._words_of].max(axis=1)
         return closest
 
     def echoed(self, said: Matrix) -> Scores:
         """How much of each tool's wording the message has, in the same words or others. Rare words count most."""
-        likeness = (self._upright @ _unit(said - self._lean).T).max(axis=1)
+        likeness = _cosines(self._upright, _unit(said - self._lean)).max(axis=0)
         echo = np.clip((likeness - UNRELATED) / (1 - UNRELATED), 0, 1) ** 1.5
         totals: Scores = (echo[self._words_of] * self._weights).sum(axis=1)
         return totals
 
     def telling_word(self, said: Matrix) -> Scores:
         """How close the message's best word comes to each tool, which finds the tool for a minor step of a task."""
-        closest: Scores = (self._distinctive @ _unit(said - self._lean).T).max(axis=1)
+        closest: Scores = _cosines(self._distinctive, _unit(said - self._lean)).max(axis=0)
         return closest
 
     def companions(self, scores: Scores) -> Scores:
         """A task seldom needs one tool alone: those akin to the likeliest ones gain a little."""
         leaders = np.argsort(-scores)[:20]
-        kinship = np.maximum(self._distinctive[leaders] @ self._distinctive.T, 0) ** 2
+        kinship = np.maximum(_cosines(self._distinctive, self._distinctive[leaders]), 0) ** 2
         kinship[np.arange(len(leaders)), leaders] = 0
-        return standardised(np.exp(scores[leaders] - scores.max()) @ kinship)
+        return standardised((np.exp(scores[leaders, None] - scores.max()) * kinship).sum(axis=0))
 
 
 def _shares(names: list[set[str]], said: set[str]) -> Scores:
@@ -182,6 +182,12 @@ def _embed(texts: list[str], embeddings: Embeddings) -> Matrix | None:
     if known is None:
         return None
     return np.array([np.zeros_like(known) if vectors[text] is None else vectors[text] for text in texts])
+
+
+def _cosines(rows: Matrix, others: Matrix) -> Matrix:
+    """Without BLAS, whose threads spin while they wait, and stall on a busy machine for longer than the work takes."""
+    products: Matrix = np.einsum("nd,...d->...n", rows, others)
+    return products
 
 
 def _unit(rows: Matrix) -> Matrix:

@@ -15,6 +15,7 @@ _CHOSE = rf"""
     assinei|assino|contratei|escolhi|escolho|peguei|renovei|assinamos|contratamos|(?:optei|decidi) pel[oa]|aderi ao
     (?:mudei|troquei|migrei|passei|voltei|subi|desci|mudamos|migramos|acabei (?:mud|troc|migr|volt)ando){FROM} para
     (?:{_RESOLVI} (?:mudar|trocar|migrar|voltar|passar)|(?:fiz|fazer) (?:o |um )?(?:up|down)grade){FROM} para
+    (?:{_RESOLVI} (?:trocar|optar)|troquei|substitui)(?: o \S+(?: \S+)?)? pel[oa]
     (?:^|(?<=, )|me )(?:muda|mude|troca|troque|passa|migra|coloca|coloque) (?:para|no)
     {_I_DECIDE} (?:take|get|go with|go for|stick with|stay on|stay with|keep|have|sign up for|subscribe to)
     {_I_DECIDE} (?:switch|upgrade|downgrade|change|move|go back){FROM} to|{I_AM} (?:going|sticking) with

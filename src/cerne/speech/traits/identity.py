@@ -5,7 +5,8 @@ from cerne.speech.traits.trait import Trait
 from cerne.speech.values import one_of
 
 _HELLO = "(?:hi|hello|hey|morning|afternoon|evening|oi|ola|dia|tarde|noite)(?: there)?(?: [,!])?"
-_MISTYPED = r"(?:errei|errado|corrigindo|correcao|typo|correction|mistake|oops|ops)(?: \S+){0,4} (?:eh?|is|be|:)"
+_SORRY = "(?:errei|errado|corrigindo|correcao|ops|na verdade|typo|correction|mistake|oops|scratch that|sorry)"
+_MISTYPED = rf"{_SORRY}(?: [,:.!-])? (?:(?:o certo |o correto )?eh?|it is|it should be|i meant)"
 _FROM_NOW = "(?:from on|going forward|instead|daqui para frente|de em diante|a partir de)"  # less "now" and "agora"
 _YEARS = r"anos (?!de (?!idade)|n[oa] |com |como |que )|years old |yo |and |e |now |today |last |[,.!] |$"
 
@@ -65,7 +66,9 @@ TRAITS = (
             (?:numero d[eo] )?(?:telefone|celular|whatsapp|telemovel), fone, contato, numero(?! d[eoa] ),
             (?:phone|cell|mobile|telephone|contact)(?: phone)?(?: number)?, number(?! of )
         """,
-        said=r"(?:reach|call|text|contact) me (?:at|on)|me (?:lig|cham)\w+ n(?:o|esse|este)(?: numero)?(?: :)?",
+        said=r"""
+            (?:reach|call|text|contact) me (?:at|on)|me (?:lig|cham)\w+ n(?:o|esse|este)(?: numero)?(?: :)?
+        """,
     ),
     Trait("cpf", ("CPF", "CPF"), values.document, nouns="cpf", said="(?:^|(?<=, )|e )(?:o )?cpf(?: eh?)?"),
     Trait("cnpj", ("CNPJ", "CNPJ"), values.document, nouns="cnpj", said="cnpj da (?:minha|nossa) empresa eh?"),

@@ -7,7 +7,7 @@ from cerne.speech.values import either, one_of
 _LIVES = rf"""
     (?:moro|moramos|resido|residimos|a gente mora) (?:sozinh[oa] )?(?:(?:ha|faz) \S+ (?:anos?|meses) )?{EM}
     (?:estou|estamos|continuo|sigo|a gente esta) (?:morando|residindo|vivendo) {EM}
-    (?:voltei a|passei a|vim|fui|viemos) morar {EM}
+    (?:(?:volt|pass|comec)(?:ei|amos) a|acabei \w+ndo(?: a)?|vim|fui|viemos|fomos) morar {EM}
     (?:minha casa|minha residencia) (?:eh?|fica) {EM}
     {WE} (?:live|reside)(?: alone| here| out| up| down| over)? (?:in|at|on)|{WE} settled in|my home is in
     (?:{I_AM} |^)(?:living|based|located|settled) (?:in|at|out of)|(?:i|we) have been living in
