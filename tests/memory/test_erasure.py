@@ -3,6 +3,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from cerne.conversation.messages import Message
 from cerne.errors import InputError, NotFoundError
 from cerne.memory import Counts
 from cerne.memory.redaction import Redactor
@@ -94,6 +95,7 @@ def test_erasure_reaches_the_log_and_the_compartments(store, open_memory):
     shop, inside, other = (open_memory(store, name, log=log) for name in ("shop", "shop/key", "shopping"))
     for memory in (shop, inside, other):
         tell(memory, *SAID)
+    assert (shop.compartments(), shop.stats().users, inside.stats().users) == (["shop/key"], 2, 1)
     shop.forget(city(shop).id, user="maria")
     assert [call[0] for call in log.calls] == ["shop", "shop/key", "shop/logged"]
     assert all({"Xiquexique", "cidade: Xiquexique"} <= call[2] for call in log.calls)
@@ -185,3 +187,11 @@ def test_a_bad_export_is_refused_whole(light, document, named):
     with pytest.raises(InputError, match=named):
         light.restore(document)
     assert light.users() == []
+
+
+def test_a_forgotten_user_can_introduce_themselves_again_in_a_conversation(light):
+    said = [("first", Message("user", "Meu nome é Maria."))]
+    light.record(said, user="maria", session="s", at=MARCH)
+    light.forget_user("maria")
+    assert light.record([*said, ("next", Message("user", "ok"))], user="maria", session="s", at=JUNE) == 1
+    assert light.record(said, user="maria", session="new", at=JUNE) == 1

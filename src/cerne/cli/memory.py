@@ -59,6 +59,7 @@ def list_(
             common.print_json(engine.memory.users())
         else:
             _table(["user"], ([name] for name in engine.memory.users()), "No user has any memory yet.")
+        _mention_compartments(engine, user)
 
 
 @app.command()
@@ -180,6 +181,7 @@ def export(
     """
     with common.open_engine(store, config, tenant) as engine:
         document = engine.memory.export(user=user)
+        _mention_compartments(engine, user)
     if output is None:
         common.print_json(document)
         return
@@ -308,6 +310,11 @@ def worker(
     with common.open_engine(store, config) as engine, suppress(KeyboardInterrupt):
         common.warn(f"Working on {engine.store.name}.")
         engine.memory.work(once=once)
+
+
+def _mention_compartments(engine: "Engine", user: str | None) -> None:
+    for name in engine.memory.compartments(user=user):
+        common.warn(f"More is remembered under --tenant {name}")
 
 
 def _index(engine: "Engine") -> None:

@@ -18,7 +18,7 @@ from cerne.memory.episodes import Episode, local
 from cerne.memory.jobs import Stage, spans_of
 from cerne.memory.lines import Line
 from cerne.memory.offering import Offering
-from cerne.memory.owners import Owner, owners_where
+from cerne.memory.owners import Owner, owners_where, within
 from cerne.memory.recall import Search, Seen
 from cerne.memory.results import AuditRecord, Authority, Counts, Fact, ParkedJob, Recall, Recalled, Stats
 from cerne.memory.view import View, held_at
@@ -163,7 +163,13 @@ class Memory:
     # Operating
 
     def users(self) -> list[str]:
-        return [owner.user for owner in owners_where(self._store, self._whose())]
+        return [owner.user for owner in owners_where(self._store, tables.owners.c.tenant == self.tenant)]
+
+    def compartments(self, *, user: str | None = None) -> list[str]:
+        """The tenant's compartments that hold memory, each of which is read as a tenant of its own."""
+        query = sa.select(tables.owners.c.tenant).where(self._whose(user), tables.owners.c.tenant != self.tenant)
+        with self._store.read() as connection:
+            return sorted(connection.scalars(query.distinct()))
 
     def export(self, *, user: str) -> wire.Json:
         """All that memory holds about a user, as plain JSON values."""
@@ -216,7 +222,8 @@ class Memory:
         return Owner.of(self._store, self.tenant, user)
 
     def _whose(self, user: str | None = None) -> sa.ColumnElement[bool]:
-        return tables.owners.c.tenant == self.tenant if user is None else tables.owners.c.id == self._owner(user).id
+        """The queue and the figures cover the tenant's compartments too, so that no failure there goes unseen."""
+        return within(self.tenant) if user is None else within(self.tenant) & (tables.owners.c.user_id == user)
 
     def _search(self, view: View, query: str, now: datetime | None) -> Search | None:
         if not isinstance(query, str):
