@@ -120,3 +120,12 @@ def test_the_shortcut_for_huge_bases_finds_the_same_passages(opened, local, monk
     monkeypatch.setattr(relevance, "HUGE_BASE", 0)
     monkeypatch.setattr(relevance, "SHORTLIST", 10)
     assert firsts() == exact
+
+
+def test_a_word_that_the_base_lacks_neither_hides_the_answer_nor_passes_for_a_follow_up(opened, local):
+    knowledge = opened(search=local)
+    for id, (text, *_) in FAQS["loja"]["entries"].items():
+        knowledge.add(text, id=id)
+    for thing in ("mochila", "travesseiro", "garrafa"):
+        assert "garantia" in ids(knowledge.search(f"Qual a garantia de {thing}?", limit=2))
+    assert not knowledge.gather(question("Vocês têm mochila?", earlier=("Esqueci minha senha",))).offers

@@ -10,7 +10,7 @@ from cerne.knowledge.live import Reading
 from cerne.knowledge.retrieval import REPORTED, Candidate, Retrieval
 from cerne.offers import Gathered, Offer, Question, Rejection
 
-MARGIN = 0.2
+MARGIN = 0.18
 """How far behind the best passage's evidence another's may be."""
 
 

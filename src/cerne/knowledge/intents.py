@@ -18,6 +18,7 @@ LIKELY, SURE = 0.5, 0.8
 LIKELY_BY_WORDS, SURE_BY_WORDS = 0.25, 0.5
 
 _CONTINUES = re.compile(r"\W*(?:(?:ok|ta|certo|entendi|mas|but)\W+)?(?:e|and|what about|how about|what if)\b")
+_ASKS = re.compile(r"\b(?:qua(?:l|is|nt[oa]s?|ndo)|como|onde|por que|how|what|when|where|which|why)\b")
 _REFERS = re.compile(r"\b(?:d?el[ea]s?|nel[ea]s?|[dn]?isso|[dn]?ess[ea]s?|it|its|that|those|them|this one)\b")
 
 
@@ -74,11 +75,19 @@ def is_follow_up(text: str) -> bool:
     return length <= 1 or (length <= 4 and bool(_CONTINUES.match(plain) or _REFERS.search(plain)))
 
 
-def context_of(question: Question) -> list[str]:
+def context_of(question: Question, words: Index) -> list[str]:
     """What a follow-up leans on, the nearest first: the state's topics, and the last message that stood alone."""
-    if not is_follow_up(question.text):
+    if not is_follow_up(question.text) or _names_something_new(question.text, words):
         return []
     asked = [text for text in reversed(question.earlier) if terms(text[:MAX_CHARACTERS]) and asks_for_work(text)]
     last = asked[:1] + [text for text in asked if not is_follow_up(text)][:1]
     nearest = ", ".join(question.topics)
     return list(dict.fromkeys([nearest, *last[-1:]] if nearest else last))
+
+
+def _names_something_new(text: str, words: Index) -> bool:
+    """A bare word that the base lacks, as in "tem ventilador?", changes the subject."""
+    plain = fold(spelled_out(text))
+    if _CONTINUES.match(plain) or _REFERS.search(plain) or _ASKS.search(plain):
+        return False
+    return any(not len(words.holding(term)) for term in terms(text))

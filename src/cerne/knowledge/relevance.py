@@ -21,6 +21,7 @@ from cerne.search.vectors import Vector
 
 # Rounded from a logistic regression over bases of 3 to 1,000 chunks, with literal and reworded questions.
 WORDS = 0.85
+BEST_WORDS = 0.2
 PHRASES = 0.35
 CHANCE_PER_SIZE = 0.04
 CHANCE_PER_PASSAGE_LENGTH = 0.012
@@ -64,14 +65,17 @@ class Scorer:
 
     def evidence(self, text: str, context: Sequence[str] = ()) -> Scores:
         """Above 0, a passage is likelier relevant than not. `context` is what a follow-up leans on."""
-        own = self._evidence(text)
+        own, words = self._evidence(text)
+        own = self._favour_words(own, words)
         self._reward_phrases(own, text)
         leads = [
-            weight * np.clip(self._evidence(each) + 0.1, 0, 0.6) for each, weight in zip(context, CONTEXT, strict=False)
+            weight * np.clip(self._evidence(each)[0] + 0.1, 0, 0.6)
+            for each, weight in zip(context, CONTEXT, strict=False)
         ]
         return own + np.max(leads, axis=0) if leads else own
 
-    def _evidence(self, text: str) -> Scores:
+    def _evidence(self, text: str) -> tuple[Scores, Scores]:
+        """With the part that the words have in it."""
         vector = self._embeddings.query(text)
         text, exact = self._codes(text if len(text) <= MAX_CHARACTERS else _ends_of(text))
         # A long message is also judged by each question in it, which the story around it would dilute.
@@ -81,7 +85,20 @@ class Scorer:
         length = math.log1p(min(max(len(set(terms(text))), 1), LONG_QUERY))
         chance = self._chance + CHANCE_PER_QUERY_LENGTH * length - HEAD_START
         alone = WORDS_ALONE * words - CHANCE_OF_WORDS_ALONE * self._size
-        return np.asarray(np.where(embedded, cosine + WORDS * words - chance, alone) + EXACT_CODE * exact, np.float32)
+        evidence = np.where(embedded, cosine + WORDS * words - chance, alone) + EXACT_CODE * exact
+        return np.asarray(evidence, np.float32), words
+
+    def _favour_words(self, evidence: Scores, words: Scores) -> Scores:
+        """Words that the base lacks are a reason for silence, but none to trust the cosine over the words that it has.
+
+        So this lifts the passages that have those words, though never past the best evidence.
+        """
+        most = float(words.max(where=self._eligible, initial=0))
+        if not most:
+            return evidence
+        favoured = evidence + np.float32(BEST_WORDS / most) * np.minimum(words, most)
+        gain = favoured[self._eligible].max() - evidence[self._eligible].max()
+        return np.asarray(np.maximum(favoured - gain, evidence - 0.001), np.float32)  # the lifted win a tie
 
     def _reward_phrases(self, evidence: Scores, text: str) -> None:
         """The best few are read again, for words that stand together as they do in the query."""
