@@ -38,7 +38,7 @@ def claims_in(text: str, *, asked: str = "", attributes: Sequence[Attribute] = (
             continue
         found = [] if pretending else facts.read(sentence)
         claims = [fact.claim for fact in found]
-        claims += instructions_in(sentence, [fact.at for fact in found])
+        claims += instructions_in(sentence, [fact.at for fact in found if _may_change(fact.claim)])
         if not claims and (note := note_in(sentence)) and MASK not in note.value:
             claims.append(note)
         by_sentence.append(claims)
@@ -59,6 +59,10 @@ def _question_in(asked: str) -> Sentence | None:
     language = language_of(asked[-_LONGEST_QUESTION:]) or "pt"
     requests = [typed.text for typed in typed_sentences(asked[-_LONGEST_QUESTION:]) if _REQUEST.search(typed.text)]
     return Sentence(" ".join(requests[-2:]), language) if requests else None
+
+
+def _may_change(claim: Claim) -> bool:
+    return claim.kind == "fact" and claim.attribute != "dislike"  # "não gosto de ligação" is an instruction too
 
 
 def _settled(claims: list[Claim]) -> list[Claim]:

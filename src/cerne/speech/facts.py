@@ -20,7 +20,7 @@ _CORRECTION = Phrase(f"(?:[,.-] )*{_I_MEAN}(?: ,)?(?: eh| it is| i mean)?{_PREPO
 _NOW = "(?:(?:agora|now|hoje|na verdade|actually)(?: ,)? )?"
 _RESUMPTION = Phrase(f"""
     (?:^|(?<=[,;:-] )|(?:mas|but|and) ){_NOW}(?:eh|it is|it should be|use|usa|uso)(?: now| actually)?{_PREPOSITION}
-    (?:agora e|(?<=, )e(?: sim)?|(?:e|mas) sim|(?<=, )mas){_PREPOSITION}|(?:mudou|mudei|troquei) para|:
+    (?:agora e|(?<=, )e(?: sim)?|(?:e|mas) sim|(?<=, )mas){_PREPOSITION}|(?:mudou|mudei|troquei) para|passou a ser|:
     (?:o|a) (?:novo|nova|certo|correto|atual) eh?|the (?:new|right|correct) one is|(?:mand|envi)[ae] para(?: o)?
     (?:estou|estamos|sou)(?: agora)? (?:em|[nd][oa])|(?:fui|fomos|vim|viemos) para
     (?:i am|we are)(?: now)? (?:in|at|with|on)

@@ -31,7 +31,7 @@ _STATED = rf"""
     {_MY} NOUN(?: ,)? {_IS}(?: (?:esse|este|essa|esta|o seguinte|this) :| :| no dia| dia| em| on)?
     (?:{_CHANGED}|{_CHANGE}) (?:de |[oa] )?(?:{_MY} )?NOUN (?:(?:de|d[oa]|from) (?:\S+ ){{1,4}})?(?:para|to)
     {_TAKE_DOWN} (?:[oa] )?(?:{_MY} NOUN|NOUN {_NEW}|{_NEW} NOUN)(?: [:,-])?
-    (?:^|(?<=[.,;] ))NOUN :
+    (?:^|(?<=[.,;] ))NOUN :|(?:correcao|corrigindo|correction)(?: [,:])? (?:o|a|the) NOUN {_IS}
     (?:^|(?<=, )|(?:o|a|the) )(?:{_NEW} NOUN|NOUN {_NEW}) {_IS}
 """
 _IN_USE = "(?:uso|estou usando|passei a usar|i use|i am using) (?:o |the |ess[ea] |this )?NOUN(?: :)?"

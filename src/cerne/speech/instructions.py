@@ -17,7 +17,8 @@ FILLER = Phrase("""
     (?:mais uma|outra|so uma) coisa|(?:so )?lembrando(?: que)?|lembr[ae](?: que)?|importante|atencao|regra|na verdade
     beleza|(?:bom dia|boa tarde|boa noite)|obrigad[oa]|pensando (?:bem|melhor)|agora(?! em)|and|but|so|also|then|please
     kindly|just|hey|hi|well|btw|by the way|(?:one more|another|one) thing|remember(?: that)?|note|important|reminder
-    rule|actually|seriously|thanks|now|whatever you do|[,;:.!()-]
+    rule|actually|seriously|thanks|now|whatever you do|i (?:said|told you(?: to)?)|(?:eu )?ja (?:falei|disse)(?: que)?
+    [,;:.!()-]
 """)
 _FILLER_WORDS = frozenset(re.findall("[a-z]+", FILLER.source)) | words("obrigado obrigada lembra lembre")
 _COMMAND = Phrase(f"{DO_EN}|{DO_PT}|{INFINITIVE_PT}")
@@ -41,6 +42,8 @@ _BARE_HEADING = re.compile(r"\W*(?:please |por favor\W+)?(never|always|do not|do
 
 class Start(NamedTuple):
     at: int
+    end: int
+    """Of the words that show it to be a rule."""
     rule: Rule
 
 
@@ -52,15 +55,15 @@ def instructions_in(sentence: Sentence, facts: list[int]) -> Iterator[Claim]:
         return
     opening = sentence.skip(FILLER, 0)
     if opening < starts[0].at and sentence.after(_CONDITION, opening) and not any(at < starts[0].at for at in facts):
-        starts = [Start(opening, starts[0].rule)]  # what comes first limits all that follows
+        starts = [starts[0]._replace(at=opening)]  # what comes first limits all that follows
     elif starts[0].rule.name in ("from now on", "each time"):
         starts = starts[:1]
     asking = mood.question_start(sentence)
     for start, following in zip(starts, [*(start.at for start in starts[1:]), len(sentence)], strict=True):
-        first_clause = sentence.clause(start.at).end
-        if start.at in facts or (start.rule.name == "prefer" and any(start.at < at < first_clause for at in facts)):
+        core = range(start.at, sentence.clause(start.at).end if start.rule.name == "prefer" else start.end)
+        if any(at in core for at in facts):
             continue  # "prefiro pagar com Pix" is a fact already
-        end = min([following, *(at for at in (*facts, asking) if at > start.at + 1 and _opens_clause(sentence, at))])
+        end = min([following, *(at for at in (*facts, asking) if at >= start.end and _opens_clause(sentence, at))])
         yield _claim(sentence, Span(start.at, end), start.rule)
 
 
@@ -77,7 +80,7 @@ def _starts(sentence: Sentence) -> Iterator[Start]:
         for phrase, rule in candidates:
             if (end := sentence.after(phrase, at)) and _is_meant(sentence, at):
                 if not (has_rule and rule.name in ("only this channel", "this channel", "none of that", "correction")):
-                    yield Start(at, rule)
+                    yield Start(at, end, rule)
                 reached, has_rule = end, True
                 break
 

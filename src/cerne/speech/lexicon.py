@@ -51,13 +51,14 @@ NOT_NAMES = words("""
     irmao irma amigo amiga unico unica primeiro primeira proprio propria autor autora pessoa usuario assinante problema
     lugar suporte pessoal senhor senhora errado errada certo correto sujo negativado limpo grande comum dificil
     diferente igual completo segredo urgente brasileiro brasileira portugues portuguesa cancelar ajuda pedido atendente
-    falar volta sorry fine good great happy glad sad angry mad upset sick ill busy ready sure new late done back home
-    free afraid okay unable able aware unhappy hungry stuck lost wrong correct incorrect missing spelled misspelled
-    different long short hard common private important urgent crazy stupid alone awake single open available online
-    offline terrible awful american canadian brazilian mexican german indian italian australian french dutch greek
-    asian african european russian korean christian muslim catholic hindu vegan vegetarian allergic diabetic pregnant
-    gold silver platinum premium vip admin root user test customer help cancel whenever later asap anytime maybe soon
-    tonight directly first crazy monday tuesday wednesday thursday friday saturday sunday
+    falar volta sorry livid desperate frantic nuts broke beat fed thirsty sleepy lazy lucky cold hot old young fine
+    good great happy glad sad angry mad upset sick ill busy ready sure new late done back home free afraid okay unable
+    able aware unhappy hungry stuck lost wrong correct incorrect missing spelled misspelled different long short hard
+    common private important urgent crazy stupid alone awake single open available online offline terrible awful
+    american canadian brazilian mexican german indian italian australian french dutch greek asian african european
+    russian korean christian muslim catholic hindu vegan vegetarian allergic diabetic pregnant gold silver platinum
+    premium vip admin root user test customer help cancel whenever later asap anytime maybe soon tonight directly first
+    crazy monday tuesday wednesday thursday friday saturday sunday
 """)
 
 CITIES = any_of("""

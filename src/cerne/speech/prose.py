@@ -68,6 +68,8 @@ _BACK_TO_THE_AGENT = re.compile(
         (?:what (?:do you|should i)|how (?:do|should) i|o que (?:voce acha|eu faco|eu respondo))
     """)
 )
+_ASIDE = re.compile(r"[.!?] (?=(?:And|Also|But|Oh|By the way|E|Ah|Mas|Por favor)\b)")
+"""Where the user goes on after quoting an error in the middle of a line."""
 _ABBREVIATION = re.compile(
     r"(?:\b(?i:av|al|dra?|sra?|mrs?|ms|st|ave|rd|apto?|ap|n|nr|num|(?<=order )no|tel|prof|vs|e\.g|i\.e)|\b[A-Z])$"
 )
@@ -135,6 +137,8 @@ def _own_lines(lines: list[str]) -> Iterator[str]:
             rest = folded[intro.end() :].strip()
             if rest[:1] in ('"', "“", "`"):
                 yield line.split(":", colons)[-1]
+            elif intro["output"] and (aside := _ASIDE.search(line.split(":", colons)[-1])):
+                yield aside.string[aside.end() :]
             else:
                 at = _end_of_paste(lines, at, is_output=bool(intro["output"]), has_begun=bool(rest))
         else:
@@ -154,8 +158,10 @@ def _is_prose(line: str) -> bool:
 def _paste_intro(line: str) -> re.Match[str] | None:
     for intro in _PASTE_FOLLOWS.finditer(line) if ":" in line else ():
         sentence = re.split(r"[.!?] ", line[max(intro.start() - 200, 0) : intro.end()])[-1]
-        is_one_value = len(line[intro.end() :].split()) == 1
-        if not (is_one_value or _NO_PASTE_AFTER_ALL.search(sentence)):
+        rest = line[intro.end() : intro.end() + 200]
+        is_one_value = len(rest.split()) == 1
+        is_a_remark = intro["output"] in ("code", "codigo", "config", "script") and re.match(r"(?: \w+){3}", rest)
+        if not (is_one_value or is_a_remark or _NO_PASTE_AFTER_ALL.search(sentence)):
             return intro
     return None
 

@@ -47,7 +47,7 @@ _TOPICS = {
     ),
     "contact": (
         f"{CHANNEL}|(?<=me )lig(?:ue|uem|a|ar)",
-        r"contat\w+|contact\w*|reach\w*|comigo|me|so|somente|apenas|tudo|only|prefiro|prefer\w*|rather",
+        r"contat\w+|contact\w*|reach\w*|avisad[oa]|notifi\w+|comigo|me|so|somente|apenas|tudo|only|prefiro|prefer\w*|rather",
     ),
     "length": (LENGTH, rf"{REPLIES}|seja|be|respond\w*|answer|reply"),
     "indentation": ("tabs?|spaces|espacos", r"us\w+|indent\w*|prefiro|prefer"),

@@ -13,10 +13,10 @@ Reader = Callable[[Sentence, int], Span | None]
 _ARTICLE = Phrase("o|a|os|as|um|uma|the|an")
 _TITLE = Phrase(r"(?:dra?|sra?|mrs?|ms|dona|seu)(?: \.)?")
 _PARTICLES = words("de da do dos das del van von of &")
-_ADJECTIVE = re.compile(r".{2,}(?:ed|ing|ous|ful|less|ble|ish|ese|ive|ndo|ad[oa]|ly)|.*'s")
+_ADJECTIVE = re.compile(r".{2,}(?:ed|ing|ous|ful|less|ble|ish|ese|ive|ient|ndo|ad[oa]|ly)|.*'s")
 _GREETING = Phrase("oi|ola|opa|alo|bom dia|boa tarde|boa noite")
 _AFTER_A_NAME = PAUSES | words(
-    "and from here with by again speaking e de da do aqui falando mesmo tudo preciso quero queria gostaria"
+    "and from here again speaking e de da do aqui falando mesmo tudo preciso quero queria gostaria"
 )
 _CITY, _COUNTRY, _TIER, _JOB = map(Phrase, (lexicon.CITIES, lexicon.COUNTRIES, lexicon.TIERS, lexicon.JOBS))
 _STREET = any_of(r"rua, r \., av(?: \.)?, avenida, alameda, travessa, estrada, rodovia, praca, largo, quadra, sq[ns]")
@@ -99,6 +99,8 @@ def likely_name(sentence: Sentence, at: int) -> Span | None:
         or first in NOT_PLACES
         or sentence.after(_CITY, span.start)
     ):
+        return None
+    if not all(_is_content(word) or word in _PARTICLES for word in sentence.words[span.start : span.end]):
         return None
     greeted = sentence.word(at) in ("o", "a") and sentence.find(_GREETING, 0, at)
     if not sentence.is_capitalised(span.start):

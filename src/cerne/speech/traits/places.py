@@ -5,7 +5,7 @@ from cerne.speech.traits.trait import EM, FROM, I_AM, I_DID, WE, Trait
 from cerne.speech.values import either, one_of
 
 _LIVES = rf"""
-    (?:moro|moramos|resido|residimos|a gente mora) (?:sozinh[oa] )?(?:(?:ha|faz) \S+ (?:anos?|meses) )?{EM}
+    (?:moro|moramos|resido|residimos|a gente mora) (?:sozinh[oa] |eh )?(?:(?:ha|faz) \S+ (?:anos?|meses) )?{EM}
     (?:estou|estamos|continuo|sigo|a gente esta) (?:morando|residindo|vivendo) {EM}
     (?:(?:volt|pass|comec)(?:ei|amos) a|acabei \w+ndo(?: a)?|vim|fui|viemos|fomos) morar {EM}
     (?:minha casa|minha residencia) (?:eh?|fica) {EM}
