@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint test-llama
+.PHONY: demo test lint test-llama test-n8n test-openapi
 
 demo: .venv/.base
 	$(BIN)/cerne demo
@@ -11,6 +11,12 @@ test: .venv/.dev
 
 test-llama: .venv/.dev
 	$(BIN)/python -m tests.llama.run
+
+test-n8n: .venv/.dev
+	$(BIN)/python -m n8n.run
+
+test-openapi: .venv/.dev
+	$(BIN)/python -m tests.api.fuzz
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -1,0 +1,125 @@
+"""Preparing a call, recording its reply, and the digest on its own."""
+
+from typing import Annotated, Any, Literal
+
+from fastapi import Request
+from pydantic import Field, StrictBool
+
+from cerne import wire
+from cerne.context.turn import Turn
+from cerne.dialects import detect, dialect_named
+from cerne.server.access import Tenant
+from cerne.server.api.fields import Model, Name, Session, Tokens, User
+from cerne.server.api.histories import from_n8n
+from cerne.server.api.reports import Report
+from cerne.server.api.routing import MISSING, Exact, documented, new_router
+
+router = new_router("context")
+
+_QUESTION = {"model": "gpt-4o", "messages": [{"role": "user", "content": "Oi, sou a Maria."}]}
+_REPLY = {"choices": [{"message": {"role": "assistant", "content": "Olá, Maria!"}}]}
+
+
+class Call(Model):
+    request: Annotated[wire.Json, Field(examples=[_QUESTION])]
+    """The body that you would have sent to the provider."""
+    user: User | None = None
+    """With none, there is no long-term memory."""
+    session: Session | None = None
+    """With none, nothing is added from a log that the request does not contain."""
+    budget: Tokens | None = None
+    scope: dict[Name, Name] | None = None
+    dialect: Literal["chat", "responses", "anthropic"] | None = None
+    """By default, the one that the request's shape shows."""
+
+
+class CallToPrepare(Call):
+    strict: StrictBool = True
+    """If false, a request that cannot fit comes back as small as it can be, with `report.over_budget`."""
+
+
+class AnsweredCall(Call):
+    response: Annotated[wire.Json, Field(examples=[_REPLY])]
+    """The provider's whole response."""
+
+
+class Prepared(Model):
+    request: wire.Json
+    """In the same dialect, ready to send."""
+    changed: bool
+    report: Report
+
+
+class Recorded(Model):
+    conversation: str
+    report: str
+    """The id of the report that holds the reply's usage."""
+
+
+class ItemsToDigest(Model):
+    items: Annotated[list[Any], Field(examples=[[{"type": "human", "content": "Meu pedido é o 48213."}]])]
+    """Messages of one dialect or of n8n, or any other JSON values."""
+    budget: Annotated[Tokens, Field(ge=50)] = 1000
+
+
+class Digested(Model):
+    text: str
+    """Ready for a prompt. Empty if there is nothing to say."""
+    sections: dict[str, list[str]]
+    """The same lines by section. Empty for items that are not messages."""
+    tokens_before: int
+    tokens: int
+
+
+class Handle(Model):
+    handle: Name
+    user: User | None = None
+    session: Session | None = None
+
+
+class Original(Model):
+    text: str
+
+
+@router.post("/prepare", response_model=Prepared, responses=documented({422: "The required items exceed the budget."}))
+def prepare(call: CallToPrepare, engine: Tenant, http: Request) -> Exact:
+    """Turn a provider's request into the one to send. Its new messages join the log."""
+    turn = _prepared(call, engine, http, strict=call.strict)
+    return Exact({"request": turn.request, "changed": turn.changed, "report": turn.report.to_dict(items=False)})
+
+
+@router.post("/record")
+def record(call: AnsweredCall, engine: Tenant, http: Request) -> Recorded:
+    """Log a reply, given with your own request as `/prepare` got it. Any replica can take this call."""
+    dialect = dialect_named(call.dialect) if call.dialect else detect(call.request)
+    dialect.reply(call.response)  # a bad response is refused before the request is logged
+    turn = _prepared(call, engine, http, strict=False)
+    turn.record(call.response)
+    return Recorded(conversation=turn.report.conversation, report=turn.report.id)
+
+
+@router.post("/digest")
+def digest(given: ItemsToDigest, engine: Tenant) -> Digested:
+    """Fit a history, or any JSON items, into a budget. Nothing is stored."""
+    wire.check_depth(given.items)
+    made = engine.digest(from_n8n(given.items), budget=given.budget)
+    return Digested(text=made.text, sections=made.sections, tokens_before=made.tokens_before, tokens=made.tokens)
+
+
+@router.post("/expand", responses=MISSING)
+def expand(given: Handle, engine: Tenant) -> Original:
+    """Get back something that was left out of this user's session."""
+    return Original(text=engine.expand(given.handle, user=given.user, session=given.session))
+
+
+def _prepared(call: Call, engine: Tenant, http: Request, *, strict: bool) -> Turn:
+    return engine.prepare(
+        call.request,
+        user=call.user,
+        session=call.session,
+        budget=call.budget or http.app.state.budget,
+        scope=call.scope,
+        dialect=call.dialect,
+        strict=strict,
+        local=False,
+    )

@@ -1,0 +1,104 @@
+"""The tenant's documents."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, StrictInt
+
+from cerne.knowledge import Document, Finding, Hit
+from cerne.server.access import Tenant
+from cerne.server.api.fields import Limit, Model, Name, Offset, Query
+from cerne.server.api.routing import MISSING, new_router
+
+router = new_router("knowledge", "/knowledge")
+
+Day = Annotated[Name, Field(examples=["2026-03-01"])]
+Conditions = dict[Name, Name | list[Name]]
+
+
+class NewDocument(Model):
+    text: Annotated[str, Field(min_length=1, examples=["Devoluções são aceitas em até 30 dias."])]
+    """Plain text or Markdown."""
+    version: Name | StrictInt | None = None
+    """By default, the next number."""
+    valid_from: Day | None = None
+    valid_until: Day | None = None
+    priority: StrictInt = 0
+    """Of two documents in one conflict group, the higher wins."""
+    scope: Conditions | None = None
+    """It applies only to calls with one of these values."""
+    need: Literal["required", "conditional"] = "conditional"
+    when: Conditions | None = None
+    """An `intent` or `stage` at which it is sent whole, relevant or not."""
+    conflict_group: Name = ""
+    collection: Name = ""
+    title: Name = ""
+    source: Name = ""
+
+
+class KnowledgeQuery(Model):
+    query: Query
+    limit: Annotated[Limit, Field(strict=True)] = 3
+    scope: dict[Name, Name] | None = None
+    collections: list[Name] | None = None
+    as_of: Day | None = None
+    """Search what was in force then."""
+
+
+class Prompt(Model):
+    prompt: Query = ""
+    """A system prompt to check with the documents."""
+
+
+class Documents(Model):
+    documents: list[Document]
+
+
+class Hits(Model):
+    hits: list[Hit]
+    notices: list[str]
+    """Fallbacks that happened, such as searching by words alone."""
+
+
+class Findings(Model):
+    findings: list[Finding]
+
+
+class Removed(Model):
+    versions: int
+
+
+@router.get("/documents")
+def list_documents(engine: Tenant, as_of: Day | None = None, limit: Limit = 50, offset: Offset = 0) -> Documents:
+    """One for each id, in order: its version in force, or else its newest."""
+    return Documents(documents=engine.knowledge.documents(as_of=as_of)[offset : offset + limit])
+
+
+@router.put("/documents/{id:path}")
+def put_document(id: Name, document: NewDocument, engine: Tenant) -> Document:
+    """Store a new version. Sending the same again changes nothing."""
+    return engine.knowledge.add(id=id, **dict(document))
+
+
+@router.get("/documents/{id:path}", responses=MISSING)
+def get_document(id: Name, engine: Tenant) -> Documents:
+    """Every version, in the order in which they were added."""
+    return Documents(documents=engine.knowledge.history(id))
+
+
+@router.delete("/documents/{id:path}", responses=MISSING)
+def delete_document(id: Name, engine: Tenant, version: Name | None = None) -> Removed:
+    """Delete a document with its history, or one version of it."""
+    return Removed(versions=engine.knowledge.remove(id, version=version))
+
+
+@router.post("/search")
+def search_knowledge(query: KnowledgeQuery, engine: Tenant) -> Hits:
+    """The best passage of each relevant document in force. Often there is none."""
+    hits = engine.knowledge.search(**dict(query))
+    return Hits(hits=hits, notices=list(filter(None, [engine.embeddings.notice])))
+
+
+@router.post("/lint")
+def lint_knowledge(given: Prompt, engine: Tenant) -> Findings:
+    """Duplicates, expired documents and likely contradictions."""
+    return Findings(findings=engine.knowledge.lint(prompt=given.prompt))

@@ -1,0 +1,47 @@
+from tests.loop.speakers import body_for
+
+MARIA = {"user": "maria/ç?"}
+
+
+def test_a_document_from_its_first_version_to_its_removal(location, start):
+    api, path = start(location), "/knowledge/documents/policies/returns"
+    for days in (7, 30, 30):
+        stored = api.put(path, json={"text": f"Returns are accepted within {days} days.", "scope": {"brand": "acme"}})
+    assert stored.json()["id"] == "policies/returns"
+    assert [each["status"] for each in api.get(path).json()["documents"]] == ["replaced", "in_force"]
+    assert api.get("/knowledge/documents").json()["documents"] == [stored.json()]
+    query = {"query": "are returns accepted?", "scope": {"brand": "acme"}}
+    assert "30 days" in api.post("/knowledge/search", json=query).json()["hits"][0]["text"]
+    assert api.post("/knowledge/search", json={**query, "scope": {"brand": "globex"}}).json()["hits"] == []
+    assert api.delete(path, params={"version": "1"}).json() == {"versions": 1}
+    assert api.delete(path).json() == {"versions": 1}
+    assert api.get(path).status_code == api.delete(path).status_code == 404
+
+
+def test_lint_names_an_expired_document(api):
+    api.put("/knowledge/documents/sale", json={"text": "Everything is half price.", "valid_until": "2020-01-31"})
+    (finding,) = api.post("/knowledge/lint", json={}).json()["findings"]
+    assert (finding["kind"], finding["documents"]) == ("expired", ["sale"])
+
+
+def test_a_users_memory_from_first_words_to_erasure(location, start):
+    api = start(location)
+    said = {**MARIA, "messages": [{"type": "human", "content": "Moro em Curitiba."}], "at": "2026-03-01T10:00:00Z"}
+    assert api.post("/memory/messages", json=said).json() == {"stored": 1}
+    api.engine.flush()
+    assert "Curitiba" in api.post("/memory/recall", json={**MARIA, "query": "Eu moro em Curitiba?"}).json()["text"]
+    assert api.post("/memory/recall", json={"user": "joao", "query": "Eu moro em Curitiba?"}).json()["text"] == ""
+
+    (plan,) = api.post("/memory/facts", json={**MARIA, "attribute": "plan", "text": "Basic"}).json()["facts"]
+    edited = api.patch(f"/memory/facts/{plan['id']}", json={**MARIA, "text": "Pro"}).json()
+    assert [each["value"] for each in api.get("/memory/facts", params=MARIA).json()["facts"]] == ["Curitiba", "Pro"]
+    assert len(api.get("/memory/facts", params={**MARIA, "history": True}).json()["facts"]) == 3
+    assert api.delete(f"/memory/facts/{edited['id']}", params={"user": "joao"}).status_code == 404
+    assert api.delete(f"/memory/facts/{edited['id']}", params=MARIA).json()["statements"]
+    exported = api.get("/memory/export", params=MARIA).text
+    assert "Curitiba" in exported and "Pro" not in exported
+
+    api.post("/prepare", json={**MARIA, "request": body_for("chat", "Oi", tools=False)})
+    assert api.delete("/memory/user", params=MARIA).status_code == 204
+    assert api.get("/memory/stats").json()["users"] == 0
+    assert api.get("/conversations").json() == {"conversations": []}
