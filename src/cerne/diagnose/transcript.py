@@ -11,7 +11,8 @@ from cerne.context.report import Report
 from cerne.conversation.messages import Message, Tool, Usage
 from cerne.dialects import ANTHROPIC
 from cerne.dialects.base import Dialect
-from cerne.dialects.request import Decoder, Request, Toolset
+from cerne.dialects.decoder import Decoder
+from cerne.dialects.request import Request, Toolset
 from cerne.wire import Json
 
 REPLY_TOKENS = 4096  # Anthropic refuses a body that states no maximum

@@ -17,12 +17,12 @@ from cerne.context.tools import MIN_DEFERRED_TOKENS
 from cerne.context.turn import Turn
 from cerne.conversation.messages import Message
 from cerne.diagnose.compare.deferral import missing_tools, search_for
-from cerne.diagnose.compare.series import Series
 from cerne.diagnose.transcript import Exchange, Transcript
 from cerne.dialects import ANTHROPIC, CHAT, detect
 from cerne.dialects.base import SEARCH_TOOL, Dialect
 from cerne.dialects.content import parts_of
-from cerne.dialects.request import Decoder, Request
+from cerne.dialects.decoder import Decoder
+from cerne.dialects.request import Request
 from cerne.engine import Engine
 from cerne.errors import InputError
 from cerne.wire import Json
@@ -76,7 +76,7 @@ class Bench:
 
     def steps(self, setup: str, transcript: Transcript, model: str, until: int | None = None) -> Iterator[Step]:
         """Each call in order, in a conversation of its own. The call at `until` is the last, left unanswered."""
-        series, at = Series(self.decoder), clock.moment(next(filter(None, transcript.times), None))
+        at = clock.moment(next(filter(None, transcript.times), None))
         # A recorded reply never calls Cerne's tools, so they are served only where there are tools worth deferring,
         # or where a real model is about to answer.
         serves = transcript.whole.toolset.tokens > MIN_DEFERRED_TOKENS or (until is not None and setup == "digested")
@@ -87,20 +87,20 @@ class Bench:
             dialect = detect(exchange.request) if transcript.logged else transcript.whole.dialect
             if setup == "full":
                 body = dialect.with_instructions(body, self.base) if self.base else body
-                yield Step(exchange, at, [series.decode(body, dialect)], [], [], 0)
+                yield Step(exchange, at, [self.decoder.decode(body, dialect.name)], [], [], 0)
                 continue
             started = time.perf_counter()
             turn = self._engines[setup].prepare(body, now=at, dialect=dialect.name, **options)
             seconds = time.perf_counter() - started
-            step = Step(exchange, at, [self._sent(turn, series)], [], [turn], seconds)
+            step = Step(exchange, at, [self._sent(turn)], [], [turn], seconds)
             if exchange.position == until:
                 yield step
                 return
             if setup == "digested" and serves and SEARCH_TOOL not in turn.own_tools:
                 self._notice(_KEEPS_TOOLS)
-            yield self._answered(step, transcript, series)
+            yield self._answered(step, transcript)
 
-    def _answered(self, step: Step, transcript: Transcript, series: Series) -> Step:
+    def _answered(self, step: Step, transcript: Transcript) -> Step:
         """When the recorded reply calls a tool that was deferred, the model would have had to search for it first."""
         reply, turn = step.exchange.reply, step.turns[0]
         wanted = missing_tools(reply, step.rounds[0], transcript)
@@ -111,13 +111,13 @@ class Bench:
         following = turn.follow(_as_response(search, turn.dialect))
         seconds = step.seconds + time.perf_counter() - started
         following.record(_as_response(reply, turn.dialect))
-        rounds = [*step.rounds, self._sent(following, series)]
+        rounds = [*step.rounds, self._sent(following)]
         return replace(step, rounds=rounds, searches=[search], turns=[turn, following], seconds=seconds)
 
-    def _sent(self, turn: Turn, series: Series) -> Request:
+    def _sent(self, turn: Turn) -> Request:
         for notice in turn.report.notices:
             self._notice(notice)
-        return series.decode(turn.request, turn.dialect)
+        return self.decoder.decode(turn.request, turn.dialect.name)
 
     def _notice(self, notice: str) -> None:
         if notice not in self.notices and len(self.notices) < MAX_NOTICES:

@@ -24,6 +24,7 @@ def page(comparison: Comparison) -> str:
     largest = sorted(comparison.conversations, key=lambda runs: -runs[0].usage.input)[:CHARTS]
     lost = [(runs[-1], call) for runs in comparison.conversations for call in runs[-1].calls if call.missing]
     failed = [attempt for attempt in comparison.scores.attempts if attempt.failures] if comparison.scores else []
+    failed.sort(key=lambda attempt: attempt.arm != "digested")  # the controls are expected to fail
     html = environment.from_string(source).render(
         comparison=comparison,
         rows=rows,

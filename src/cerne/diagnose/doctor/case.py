@@ -14,7 +14,8 @@ from cerne.conversation.messages import Call, Message
 from cerne.diagnose.doctor.finding import Finding
 from cerne.diagnose.transcript import Transcript
 from cerne.diagnose.uses import claims_by_position
-from cerne.dialects.request import Decoder, Request
+from cerne.dialects.decoder import Decoder
+from cerne.dialects.request import Request
 from cerne.digest.values import clip
 from cerne.speech import Claim, fold
 

@@ -11,7 +11,8 @@ from cerne.diagnose.readers.times import TIME_KEYS, DateOrder, read_times, time_
 from cerne.diagnose.transcript import Entry, Exchange, Transcript
 from cerne.dialects import detect
 from cerne.dialects.content import as_text
-from cerne.dialects.request import Decoder, Request
+from cerne.dialects.decoder import Decoder
+from cerne.dialects.request import Request
 from cerne.wire import Json
 
 _SESSION_KEYS = ("session_id", "sessionId", "session", "conversation_id", "conversationId", "thread_id")
