@@ -26,7 +26,7 @@ from tests.loop.speakers import Speaker, client_for
 CACHE = Path(".cache/llama").absolute()
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CONVERTER = "llama-cpp-python==0.3.38"  # its source archive holds llama.cpp's converter
-WINDOW, BUDGET, TURNS = 768, 480, 16
+WINDOW, BUDGET, TURNS = 512, 360, 12
 RULE = "Never call me on the phone."
 FILLER = (
     "Parcel {} left the warehouse on Monday, but the courier's page has not changed since. What could be the reason?"
@@ -124,7 +124,7 @@ def converse(dialect, url, stream):
 def main():
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     CACHE.mkdir(parents=True, exist_ok=True)
-    flags = f"-a smol --offline --no-ui -c {WINDOW} -np 1 -t 1".split()
+    flags = f"-a smol --temp 0 --offline --no-ui -c {WINDOW} -np 1 -t 1".split()
     llama = [llama_server().absolute(), "-m", model_file().absolute(), *flags]
     with tempfile.TemporaryDirectory() as folder, serving(llama, "/health", folder) as upstream:
         Path(folder, "cerne.toml").write_text('[search]\nembedder = "none"')

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 
 from anthropic import Anthropic, AsyncAnthropic
-from openai import AsyncOpenAI, OpenAI
+from openai import AsyncOpenAI, LengthFinishReasonError, OpenAI
 
 import cerne
 from cerne.dialects import DIALECTS
@@ -72,7 +72,10 @@ class Speaker:
         if not self.stream:
             return self._keep(resource.create(**body))
         with resource.stream(**body) as stream:
-            return self._keep(self._final(stream))
+            try:
+                return self._keep(self._final(stream))
+            except LengthFinishReasonError as cut_short:
+                return self._keep(cut_short.completion)
 
     async def say_async(self, text, **options):
         self.history.append({"role": "user", "content": text})

@@ -1,3 +1,4 @@
+import asyncio
 import socket
 import threading
 from contextlib import ExitStack, contextmanager
@@ -31,9 +32,15 @@ class Served:
         return self.engine.log.conversations(limit=1000)
 
 
+class Server(uvicorn.Server):
+    async def main_loop(self):
+        while not self.should_exit:
+            await asyncio.sleep(0.01)  # uvicorn looks only ten times a second
+
+
 @contextmanager
 def listening(app):
-    server = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none", timeout_graceful_shutdown=1))
+    server = Server(uvicorn.Config(app, log_config=None, ws="none", timeout_graceful_shutdown=1))
     with socket.create_server(("127.0.0.1", 0), backlog=1024) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         thread = threading.Thread(target=server.run, args=([listener],))

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import resource
 import socket
 import threading
 
@@ -213,6 +214,8 @@ def test_a_slow_request_misses_its_deadline_and_stalls_no_other(serve, provider,
 
 
 def test_200_concurrent_streams_finish_with_nothing_crossing(serve, provider):
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 2048), hard))  # both ends of 400 connections are here
     proxy, all_open = serve(deadline=120), threading.Barrier(200)
 
     def echo(request):
