@@ -28,13 +28,14 @@ CACHED_BYTES = 48_000_000
 ATTEMPTS = 4
 PREFIXES_TRIED = 64
 
-_ROW = sa.select(conversations.c.generation, conversations.c.version, conversations.c.state).where(
-    conversations.c.id == sa.bindparam("key")
-)
-_CHANGED_SINCE = (
-    sa.select(entries)
-    .where(entries.c.conversation == sa.bindparam("key"), entries.c.version > sa.bindparam("seen"))
-    .order_by(entries.c.number)
+_LOCK = sa.select(conversations.c.id).where(conversations.c.id == sa.bindparam("key")).with_for_update()
+# A version goes back when the database does, as after a failover.
+_CONTINUES = (conversations.c.generation == sa.bindparam("same")) & (conversations.c.version >= sa.bindparam("seen"))
+_IS_NEWS = entries.c.version > sa.case((_CONTINUES, sa.bindparam("seen")), else_=0)
+_NEWS = (  # one statement, so that no other replica's write or erasure falls between the state and its entries
+    sa.select(conversations.c.generation, conversations.c.version.label("latest"), conversations.c.state, entries)
+    .outerjoin_from(conversations, entries, (entries.c.conversation == conversations.c.id) & _IS_NEWS)
+    .where(conversations.c.id == sa.bindparam("key"))
 )
 _ADVANCE = sa.update(conversations).where(
     conversations.c.id == sa.bindparam("key"),
@@ -89,7 +90,7 @@ class Log:
     def reading(self, conversation: Conversation) -> Iterator[None]:
         """Hold the conversation, up to date."""
         with self._holding(conversation):
-            self._refresh(conversation, _ROW)
+            self._refresh(conversation)
             yield
 
     def change(self, conversation: Conversation, work: Callable[[], T]) -> T:
@@ -99,8 +100,9 @@ class Log:
                 if attempt == 0:
                     with self.reading(conversation):
                         return work()
-                with self._holding(conversation), self.store.write():  # this time, make the others wait
-                    self._refresh(conversation, _ROW.with_for_update())
+                with self._holding(conversation), self.store.write() as connection:
+                    connection.execute(_LOCK, {"key": conversation.id}).all()  # this time, make the others wait
+                    self._refresh(conversation)
                     return work()
             except _Overtaken:
                 continue
@@ -148,17 +150,18 @@ class Log:
                 return str(row.conversation)
         return None
 
-    def _refresh(self, conversation: Conversation, query: sa.Select[Any]) -> None:
+    def _refresh(self, conversation: Conversation) -> None:
+        known = {"key": conversation.id, "same": conversation.generation, "seen": conversation.version}
         with self.store.read() as connection:
-            row = connection.execute(query, {"key": conversation.id}).first()
-            if row is None or row.generation != conversation.generation:
-                conversation.clear()
-            if row is None or row.version == conversation.version:
-                return
-            changed = connection.execute(_CHANGED_SINCE, {"key": conversation.id, "seen": conversation.version}).all()
-        for stored in changed:
+            rows = connection.execute(_NEWS, known).all()
+        row = rows[0] if rows else None
+        if row is None or row.generation != conversation.generation or row.latest < conversation.version:
+            conversation.clear()
+        if row is None or row.latest == conversation.version:
+            return
+        for stored in sorted((each for each in rows if each.id is not None), key=lambda each: each.number):
             self._load(conversation, stored)
-        conversation.generation, conversation.version = row.generation, row.version
+        conversation.generation, conversation.version = row.generation, row.latest
         conversation.state, conversation.saved = restore(State, row.state), len(conversation.entries)
 
     def _load(self, conversation: Conversation, row: sa.Row[Any]) -> None:

@@ -1,31 +1,45 @@
 """Opening a store, and the transactions that every part shares."""
 
 import hashlib
-import secrets
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
+from typing import Self
 
 import sqlalchemy as sa
 
 from cerne.errors import StoreError
+from cerne.store import backends
 from cerne.store.backends import Backend, Upsert, backend_for
-from cerne.store.migrate import migrate
+from cerne.store.failures import DamageError, explained
+from cerne.store.migrate import migrate, require_current
 from cerne.store.tables.base import meta
 
 
-class Store:
-    """A migrated database. Every database failure leaves it as a StoreError."""
+class _Held(threading.local):
+    connection: sa.Connection | None = None
+    in_transaction = False
 
-    def __init__(self, location: str | Path) -> None:
-        self.backend: Backend = backend_for(str(location))
+
+class Store:
+    """A migrated database. Every database failure leaves it as a StoreError.
+
+    With `as_is`, the store must exist in this release's format, and opening it changes nothing.
+
+    The pool cannot deadlock. A thread holds one connection at most, however it nests its reads and writes, and
+    transactions, which wait for each other, never take the connections that readers need.
+    """
+
+    def __init__(self, location: str | Path, *, as_is: bool = False) -> None:
+        self.backend: Backend = backend_for(str(location), as_is=as_is)
         self.closed = False
-        self._open = threading.local()
+        self._held = _Held()
+        self._writers = threading.BoundedSemaphore(self.backend.writers)
         try:
-            migrate(self)
+            (require_current if as_is else migrate)(self)
             self._secret = self._load_secret()
-        except StoreError:
+        except BaseException:
             self.close()
             raise
 
@@ -34,13 +48,31 @@ class Store:
         """Where the store is, without any password."""
         return self.backend.name
 
-    def read(self) -> AbstractContextManager[sa.Connection]:
+    @contextmanager
+    def read(self) -> Iterator[sa.Connection]:
         """A connection on which each statement sees the latest commit."""
-        return self._connection(writing=False)
+        outer = self._held.connection
+        if outer is None and self.closed:
+            raise StoreError(f"The store {self.name} is closed.")
+        try:
+            with self.backend.engine.connect() if outer is None else nullcontext(outer) as connection:
+                self._held.connection = connection
+                yield connection
+        except sa.exc.SQLAlchemyError as error:
+            raise explained(self.name, error) from error
+        finally:
+            self._held.connection = outer
 
-    def write(self) -> AbstractContextManager[sa.Connection]:
+    @contextmanager
+    def write(self) -> Iterator[sa.Connection]:
         """One transaction. Reads and writes that this thread opens inside it are part of it."""
-        return self._connection(writing=True)
+        turn = self._turn_to_write() if self._held.connection is None else nullcontext()
+        with turn, self._transaction(self.backend.begin) as connection:
+            yield connection
+
+    def snapshot(self) -> AbstractContextManager[sa.Connection]:
+        """A connection on which every statement sees the same moment. Writers do not wait for it."""
+        return self._transaction(self.backend.begin_snapshot)
 
     def insert(self, table: sa.Table) -> Upsert:
         """An INSERT that has `on_conflict_do_nothing` and `on_conflict_do_update`."""
@@ -67,45 +99,42 @@ class Store:
         self.closed = True
         self.backend.close()
 
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
     @contextmanager
-    def _connection(self, writing: bool) -> Iterator[sa.Connection]:
-        if current := getattr(self._open, "transaction", None):
-            yield current
-            return
-        if self.closed:
-            raise StoreError(f"The store {self.name} is closed.")
+    def _turn_to_write(self) -> Iterator[None]:
+        if not self._writers.acquire(timeout=6 * backends.WAIT_SECONDS):
+            raise StoreError(f"The store {self.name} is locked by a long write in this process.")
         try:
-            with self.backend.transaction() if writing else self.backend.connect() as connection:
-                self._open.transaction = connection if writing else None
-                try:
-                    yield connection
-                finally:
-                    self._open.transaction = None
-        except sa.exc.SQLAlchemyError as error:
-            raise StoreError(f"The store {self.name} {_diagnose(error)}") from error
+            yield
+        finally:
+            self._writers.release()
+
+    @contextmanager
+    def _transaction(self, begin: str) -> Iterator[sa.Connection]:
+        with self.read() as connection:
+            if self._held.in_transaction:
+                yield connection
+                return
+            self._held.in_transaction = True
+            try:
+                connection.exec_driver_sql(begin)
+                yield connection
+                connection.commit()
+            except BaseException:
+                connection.rollback()
+                raise
+            finally:
+                self._held.in_transaction = False
 
     def _load_secret(self) -> bytes:
-        query = sa.select(meta.c.value).where(meta.c.key == "secret")
         with self.read() as connection:
-            secret = connection.scalar(query)
-        if secret is None:
-            with self.write() as connection:
-                fresh = self.insert(meta).values(key="secret", value=secrets.token_hex(32))
-                connection.execute(fresh.on_conflict_do_nothing())
-                secret = connection.scalar(query)
-        return bytes.fromhex(str(secret))
-
-
-_DIAGNOSES = {
-    "locked": "is locked by another process. Nothing was changed; try again when it has finished.",
-    "not a database": "is not a Cerne store, or is damaged. It was left as it is; restore a backup.",
-    "malformed": "is damaged. It was left as it is; restore a backup.",
-    "is full": "has no room left on its disk. Nothing was changed; free some space.",
-    "readonly": "cannot be written by this user.",
-}
-
-
-def _diagnose(error: sa.exc.SQLAlchemyError) -> str:
-    # Only the driver's first line: the rest can quote a statement's values.
-    cause = str(getattr(error, "orig", error)).partition("\n")[0]
-    return next((advice for sign, advice in _DIAGNOSES.items() if sign in cause), f"failed: {cause}")
+            secret = connection.scalar(sa.select(meta.c.value).where(meta.c.key == "secret"))
+        try:
+            return bytes.fromhex(str(secret))
+        except ValueError:
+            raise DamageError(f"The store {self.name} is damaged: it has lost its secret. Restore a backup.") from None

@@ -1,19 +1,25 @@
 """Bringing a store up to this release's schema, in one transaction."""
 
+import secrets
 import threading
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
-from cerne.errors import StoreError
+from cerne.errors import NotFoundError, StoreError
+from cerne.store.backends import VERSION_TABLE
+from cerne.store.tables.base import meta
 
 if TYPE_CHECKING:
     from cerne.store.database import Store
 
 MIGRATIONS = Path(__file__).with_name("migrations")
-VERSION_TABLE = "cerne_version"
 _ALEMBIC = threading.Lock()  # Alembic keeps the running migration in a global
+
+
+class OlderFormatError(StoreError):
+    """The store needs a migration, and was to be left as it is."""
 
 
 def revisions() -> list[str]:
@@ -28,17 +34,22 @@ def revision_of(connection: sa.Connection) -> str | None:
 
 
 def migrate(store: "Store") -> None:
-    known = revisions()
+    current = _known_revision(store)
     with store.read() as connection:
-        current = revision_of(connection)
-    if current == known[-1]:
-        return
-    if current is not None and current not in known:
-        raise StoreError(
-            f"The store {store.name} has format {current}, from a newer Cerne; this one reads up to {known[-1]}. "
-            "It was left as it is. Upgrade Cerne."
+        store.backend.adopt(connection)
+    if current != revisions()[-1]:
+        _upgrade(store)
+
+
+def require_current(store: "Store") -> None:
+    current = _known_revision(store)
+    if current is None:
+        raise NotFoundError(f"{store.name} holds no Cerne store.")
+    if current != revisions()[-1]:
+        raise OlderFormatError(
+            f"The store {store.name} has format {current}, from an earlier Cerne. It was left as it is. "
+            "Use that release for this, or start this one on the store, which upgrades it."
         )
-    _upgrade(store)
 
 
 def _upgrade(store: "Store") -> None:
@@ -47,6 +58,20 @@ def _upgrade(store: "Store") -> None:
 
     with _ALEMBIC, store.write() as connection:
         store.lock(connection, "migrate")  # replicas that start together take turns
+        _known_revision(store)
         config = Config(attributes={"connection": connection, "version_table": VERSION_TABLE})
         config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
         command.upgrade(config, "head")
+        secret = store.insert(meta).values(key="secret", value=secrets.token_hex(32))
+        connection.execute(secret.on_conflict_do_nothing())
+
+
+def _known_revision(store: "Store") -> str | None:
+    with store.read() as connection:
+        current = revision_of(connection)
+    if current is not None and current not in (known := revisions()):
+        raise StoreError(
+            f"The store {store.name} has format {current}, from a newer Cerne; this one reads up to {known[-1]}. "
+            "It was left as it is. Upgrade Cerne."
+        )
+    return current

@@ -1,0 +1,93 @@
+"""A store that replicas share."""
+
+import secrets
+import time
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import insert
+
+from cerne.errors import ConfigError, StoreError
+from cerne.store import backends
+from cerne.store.backends import CONNECTIONS, Upsert
+
+# A server that has vanished is noticed within a minute. The URL's own parameters win over these.
+_PARAMETERS = {"connect_timeout": "10", "keepalives_idle": "30", "tcp_user_timeout": "30000", "client_encoding": "utf8"}
+_IDLE_SECONDS = 120
+_LEAVING_SECONDS = 1
+_OTHERS = sa.text(
+    "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()"
+    " AND application_name LIKE 'cerne %' AND application_name != current_setting('application_name')"
+)
+
+
+class Postgres:
+    begin = "BEGIN ISOLATION LEVEL READ COMMITTED"
+    begin_snapshot = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL idle_in_transaction_session_timeout=0"
+    writers = CONNECTIONS // 2
+
+    def __init__(self, location: str) -> None:
+        try:
+            url = sa.make_url(location)
+            parameters = {"application_name": f"cerne {secrets.token_hex(4)}", **_PARAMETERS, **url.query}
+            self.engine = sa.create_engine(
+                url.set(drivername="postgresql+psycopg", query=parameters),
+                pool_size=CONNECTIONS // 2,
+                max_overflow=CONNECTIONS // 2,
+                pool_timeout=backends.WAIT_SECONDS,
+                pool_pre_ping=True,
+                hide_parameters=True,
+                isolation_level="AUTOCOMMIT",
+            )
+        except ImportError:
+            raise ConfigError.missing_extra("postgres", "A PostgreSQL store") from None
+        except (sa.exc.ArgumentError, ValueError):
+            raise ConfigError("The store's URL should look like postgresql://user:password@host:5432/name.") from None
+        self.name = url.set(drivername="postgresql", query={}).render_as_string(hide_password=True)
+        sa.event.listen(self.engine, "connect", _limit_waits)
+
+    def insert(self, table: sa.Table) -> Upsert:
+        return insert(table)
+
+    def adopt(self, connection: sa.Connection) -> None:
+        if (encoding := connection.exec_driver_sql("SHOW server_encoding").scalar()) != "UTF8":
+            raise StoreError(f"The database {self.name} is encoded in {encoding}. Create it with ENCODING 'UTF8'.")
+
+    def lock(self, connection: sa.Connection, name: str) -> None:
+        connection.exec_driver_sql("SET LOCAL lock_timeout = 0")  # its holder may be in a long migration
+        connection.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtextextended(name, 0))))
+
+    def scrub(self, connection: sa.Connection) -> None:
+        """Dead rows go with the server's own vacuum; its WAL and backups are the operator's to expire."""
+
+    def damage(self, connection: sa.Connection) -> list[str]:
+        """The server checks each page as it is read."""
+        return []
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+
+def is_in_use(connection: sa.Connection) -> bool:
+    """Whether another Cerne is connected. One that has just closed is listed for a moment more."""
+    deadline = time.monotonic() + _LEAVING_SECONDS
+    while connection.scalar(_OTHERS):
+        if time.monotonic() > deadline:
+            return True
+        time.sleep(0.05)
+    return False
+
+
+def restart_numbering(connection: sa.Connection, table: sa.Table) -> None:
+    """After rows were inserted with their numbers."""
+    if (column := table.autoincrement_column) is not None:
+        sequence = sa.func.pg_get_serial_sequence(table.name, column.name)
+        connection.execute(sa.select(sa.func.setval(sequence, sa.func.coalesce(sa.func.max(column), 0) + 1, False)))
+
+
+def _limit_waits(connection: Any, _: object) -> None:
+    """A replica that freezes inside a transaction must not hold up the others for good."""
+    connection.execute(
+        f"SET lock_timeout = {backends.WAIT_SECONDS * 1000:.0f}; "
+        f"SET idle_in_transaction_session_timeout = {_IDLE_SECONDS * 1000}"
+    )

@@ -1,0 +1,169 @@
+"""Backup, restore and copy. Each moves one snapshot row by row, and reads it all back before it counts."""
+
+import hashlib
+import marshal
+import os
+import sqlite3
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+
+from cerne.errors import InputError, StoreError
+from cerne.store.backends import path_of
+from cerne.store.database import Store
+from cerne.store.integrity import batches, damage_in
+from cerne.store.migrate import OlderFormatError
+from cerne.store.tables import metadata
+from cerne.store.tables.base import meta
+
+Counts = dict[str, int]
+"""Rows by table."""
+
+
+def backup(store: str | Path, file: str | Path, *, overwrite: bool = False) -> Counts:
+    """Write one moment of a store, which may be in use, to a file. The file is itself a SQLite store."""
+    return copy(store, _file(file), overwrite=overwrite)
+
+
+def restore(file: str | Path, store: str | Path, *, overwrite: bool = False) -> Counts:
+    """Check a backup, made by this release or an earlier one, and fill a store of either kind from it."""
+    with _upgraded(_file(file)) as source:
+        if found := damage_in(source):
+            raise StoreError(f"The backup {file} is damaged, so nothing was restored. {found[0]}")
+        return _copy(source, store, overwrite)
+
+
+def copy(source: str | Path, destination: str | Path, *, overwrite: bool = False) -> Counts:
+    """Copy one moment of a store, all tenants and its secret included, to a store of either kind."""
+    with Store(source, as_is=True) as opened:
+        return _copy(opened, destination, overwrite)
+
+
+def _copy(source: Store, destination: str | Path, overwrite: bool) -> Counts:
+    if str(destination) == ":memory:":
+        raise InputError("A copy in :memory: would be gone at once. Give a path or a postgresql:// URL.")
+    if path := path_of(destination):
+        return _to_file(source, path.resolve(), overwrite)
+    return _to_server(source, str(destination), overwrite)
+
+
+def _to_file(source: Store, path: Path, overwrite: bool) -> Counts:
+    """Built beside its place and then renamed, so that the path never holds half a store."""
+    from cerne.store.sqlite import SIDE_FILES, is_in_use
+
+    def check_place() -> None:
+        if path.is_dir():
+            raise InputError(f"{path} is a folder. Name a file, such as {path / 'cerne.db'}.")
+        if path.exists():
+            is_source = Path(source.name).exists() and path.samefile(source.name)
+            _check_replaceable(str(path), is_source, not overwrite, lambda: is_in_use(path))
+
+    try:
+        check_place()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=f".{path.name}-", dir=path.parent) as folder:
+            with Store(draft := Path(folder, path.name)) as target:
+                with target.read() as connection:  # one file, which can be read on a read-only disk
+                    connection.exec_driver_sql("PRAGMA journal_mode=DELETE").close()
+                counts = _fill(source, target)
+            check_place()
+            for suffix in SIDE_FILES:  # SQLite would replay an old log into the new file
+                Path(f"{path}{suffix}").unlink(missing_ok=True)
+            draft.replace(path)
+        _sync_folder(path.parent)
+    except OSError as error:
+        raise StoreError(f"{path} cannot be written: {error.strerror}.") from None
+    return counts
+
+
+def _to_server(source: Store, url: str, overwrite: bool) -> Counts:
+    from cerne.store.postgres import is_in_use, restart_numbering
+
+    tables = [table for table in metadata.sorted_tables if table is not meta]
+    with Store(url) as target, target.read() as connection:
+        holds_data = any(connection.scalar(sa.select(sa.exists().select_from(table))) for table in tables)
+        is_source = target.name == source.name
+        _check_replaceable(target.name, is_source, holds_data and not overwrite, lambda: is_in_use(connection))
+        with target.write():
+            connection.exec_driver_sql(f"TRUNCATE {', '.join(metadata.tables)}")
+            counts = _fill(source, target)
+            for table in tables:
+                restart_numbering(connection, table)
+                connection.exec_driver_sql(f"ANALYZE {table.name}")
+    return counts
+
+
+def _check_replaceable(name: str, is_source: bool, is_protected: bool, is_in_use: Callable[[], bool]) -> None:
+    if is_source:
+        raise InputError(f"{name} cannot be copied onto itself.")
+    if is_protected:
+        raise InputError(f"{name} already exists, and was left as it is. To replace it, pass --overwrite.")
+    if is_in_use():
+        raise StoreError(f"{name} is in use, and was left as it is. Stop its servers and workers first.")
+
+
+def _fill(source: Store, target: Store) -> Counts:
+    counts = {}
+    with source.snapshot(), target.write() as writing:
+        writing.execute(meta.delete())
+        for table in metadata.sorted_tables:
+            sent, stored = _Tally(), _Tally()
+            for rows in batches(source, table.select()):
+                writing.execute(table.insert(), [row._asdict() for row in rows])
+                sent.add(rows)
+            for rows in batches(target, table.select()):
+                stored.add(rows)
+            if stored != sent:
+                raise StoreError(f"The copy of {table.name} differs from its source, so none of the copy was kept.")
+            counts[table.name] = sent.rows
+    return counts
+
+
+@dataclass
+class _Tally:
+    """Stands for a set of rows in any order, since the two databases sort text differently."""
+
+    rows: int = 0
+    total: int = 0
+
+    def add(self, rows: Sequence[sa.Row[Any]]) -> None:
+        self.rows += len(rows)
+        # Version 2 of marshal writes equal values alike, whichever objects hold them.
+        self.total += sum(int.from_bytes(hashlib.sha256(marshal.dumps(tuple(row), 2)).digest()) for row in rows)
+
+
+@contextmanager
+def _upgraded(path: Path) -> Iterator[Store]:
+    """The backup in this release's format. An older one is upgraded in a scratch copy."""
+    with ExitStack() as stack:
+        try:
+            store = Store(path, as_is=True)
+        except OlderFormatError:
+            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="cerne-")), path.name)
+            try:
+                with closing(sqlite3.connect(path)) as old, closing(sqlite3.connect(scratch)) as new:
+                    old.backup(new)
+            except sqlite3.Error as error:
+                raise StoreError(f"The backup {path} could not be upgraded in {scratch.parent}: {error}.") from None
+            store = Store(scratch)
+        yield stack.enter_context(store)
+
+
+def _file(location: str | Path) -> Path:
+    if (path := path_of(location)) is None:
+        raise InputError("A backup is a file, not a URL. To go from one store to another, use `copy`.")
+    return path
+
+
+def _sync_folder(folder: Path) -> None:
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
