@@ -40,7 +40,8 @@ def take_in(conversation: Conversation, request: Request, eraser: Eraser, *, who
     head = head and (head.resume or head)
     if head:
         conversation.move_head(head, voice)
-    return Intake(head, continues=not found.known and found.end is not None, bare=bare)
+    opens_session = len(messages) == 1 and conversation.owner.session is not None and not whole
+    return Intake(head, continues=not found.known and (found.end is not None or opens_session), bare=bare)
 
 
 def _reconcile(conversation: Conversation, found: Match, messages: list[Message]) -> int:

@@ -41,6 +41,7 @@ def match(conversation: Conversation, messages: list[Message], head: Entry | Non
     if len(messages) == 1:
         return _match_one(messages[0], from_root, head)
     windows = [w for w in _windows(conversation, messages) if len(w.known) > 1 or _closeness(w, head)]
+    windows = [window for window in windows if not _is_reordered(window, messages)]
     best = max([*windows, from_root], key=lambda found: len(found.known) + _closeness(found, head))
     if best.known:
         return best
@@ -69,6 +70,17 @@ def _windows(conversation: Conversation, messages: list[Message]) -> list[Match]
         for start in sorted({0, first_user})
         for entry in reversed(conversation.by_fingerprint.get(messages[start].fingerprint, [])[-MAX_STARTS:])
     ]
+
+
+def _is_reordered(window: Match, messages: list[Message]) -> bool:
+    """Opening messages sent at once reach the log in any order. A request that holds all before it is no window."""
+    first = window.known[0]
+    if not 0 < first.position < len(messages) - window.count:
+        return False
+    new, earlier = {message.fingerprint for message in messages[window.count :]}, first.parent
+    while earlier and earlier.fingerprint in new:
+        earlier = earlier.parent
+    return earlier is None
 
 
 def _closeness(found: Match, head: Entry | None) -> int:
