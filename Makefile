@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint test-llama test-n8n test-openapi
+.PHONY: demo test lint test-llama test-n8n test-openapi fuzz
 
 demo: .venv/.base
 	$(BIN)/cerne demo
@@ -17,6 +17,9 @@ test-n8n: .venv/.dev
 
 test-openapi: .venv/.dev
 	$(BIN)/python -m tests.api.fuzz
+
+fuzz: .cache/fuzz/.ready
+	nice .cache/fuzz/bin/python -m fuzz $(FUZZ)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -34,3 +37,8 @@ $(BIN)/python:
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/pip install -q -c constraints.txt -e '.[dev]'
 	touch $@ .venv/.base
+
+.cache/fuzz/.ready: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .cache/fuzz
+	.cache/fuzz/bin/pip install -q -c constraints.txt -e . 'atheris>=3'
+	touch $@
