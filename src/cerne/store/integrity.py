@@ -88,7 +88,7 @@ def _in_schema(connection: sa.Connection) -> Iterator[Damage]:
         if not inspector.has_table(table.name):
             yield Damage(table.name, "the table is missing")
             continue
-        columns = {column.name for column in table.c} - {each["name"] for each in inspector.get_columns(table.name)}
+        columns = set(table.c.keys()) - set(connection.exec_driver_sql(f"SELECT * FROM {table.name} LIMIT 0").keys())
         indexes = {index.name for index in table.indexes} - {each["name"] for each in inspector.get_indexes(table.name)}
         yield from (Damage(table.name, f"the column {name} is missing") for name in sorted(columns))
         yield from (Damage(table.name, f"the index {name} is missing") for name in sorted(map(str, indexes)))
