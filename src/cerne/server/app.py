@@ -11,7 +11,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from cerne.errors import CerneError
 from cerne.loop.parties import Policy
-from cerne.server import api
+from cerne.server import api, ui
 from cerne.server.access import Access, Tenant
 from cerne.server.errors import Refusal, error_response
 from cerne.server.guard import Guard
@@ -57,6 +57,7 @@ def create_app(
     app.add_exception_handler(Refusal, _on_error)
     app.include_router(_operations)
     app.include_router(api.router)
+    app.include_router(ui.router)
     app.add_middleware(Proxy, access=access, upstream=provider, policy=policy, budget=budget, metrics=metrics)
     app.add_middleware(Guard, settings=settings, has_keys=access.has_keys)
     return app

@@ -1,0 +1,11 @@
+"""The inspector: pages rendered on the server, with no script. Routes are plain functions, so they run in threads."""
+
+from fastapi import APIRouter
+
+from cerne.server.ui import assets, calls, conversations, doctor, knowledge, memory, queue
+
+__all__ = ["router"]
+
+router = APIRouter(include_in_schema=False)
+for _view in (conversations, calls, doctor, memory, knowledge, queue, assets):  # `assets` takes any other path
+    router.include_router(_view.router)

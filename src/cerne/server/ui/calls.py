@@ -1,0 +1,71 @@
+"""One call: what came in beside what went out, with each item's reason."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Annotated
+
+from fastapi import Query, Response
+
+from cerne.context.report import Item
+from cerne.errors import NotFoundError
+from cerne.server.ui.conversations import bill_of
+from cerne.server.ui.paging import PageNumber, page_of
+from cerne.server.ui.visit import Visiting, new_router
+
+router = new_router()
+
+MIN_FOLD = 4
+RECENT_SHOWN = 8
+ROWS = 100
+Index = Annotated[int, Query(ge=0)]
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """One item, or a folded stretch of items with the same fate."""
+
+    start: int
+    items: Sequence[Item]
+
+
+@router.get("/calls/{id}")
+def call(visit: Visiting, id: str, page: PageNumber = 1) -> Response:
+    report = visit.engine.log.report(id)
+    bill = bill_of(visit.engine, report.conversation)
+    line = next((line for line in bill.lines if line.report.id == id), None)
+    if line is None:
+        raise NotFoundError("This call has just been erased.")
+    info, rows = visit.engine.log.conversation(report.conversation), list(folded(report.items))
+    return visit.page("call", info=info, bill=bill, line=line, report=report, page=page_of(rows, page, ROWS))
+
+
+@router.get("/calls/{id}/items")
+def items(visit: Visiting, id: str, start: Index = 0, count: Index = 1, page: PageNumber = 1) -> Response:
+    """A folded stretch in full, or one item with its whole text."""
+    report = visit.engine.log.report(id)
+    chosen = page_of(range(len(report.items))[start : start + count], page)
+    if not chosen.rows:
+        raise NotFoundError("This call has no such item.")
+    rows = [Row(index, [report.items[index]]) for index in chosen.rows]
+    info = visit.engine.log.conversation(report.conversation)
+    return visit.page("items", info=info, report=report, page=chosen, rows=rows, is_whole=count == 1)
+
+
+def folded(items: Sequence[Item]) -> Iterator[Row]:
+    """The last messages that were sent stay open, and so does every message or note that is required."""
+    sent = [index for index, item in enumerate(items) if item.layer == "conversation" and item.tokens]
+    recent = set(sent[-RECENT_SHOWN:])
+
+    def stretch(index: int) -> object:
+        item = items[index]
+        if index in recent or item.need == "required" or (item.fate == "added" and item.category != "tools"):
+            return index
+        return item.layer, item.category == "tools", item.fate
+
+    for _, group in groupby(range(len(items)), stretch):
+        indexes = list(group)
+        if len(indexes) >= MIN_FOLD:
+            yield Row(indexes[0], items[indexes[0] : indexes[-1] + 1])
+        else:
+            yield from (Row(index, [items[index]]) for index in indexes)

@@ -1,0 +1,20 @@
+"""Memory's background work, and the jobs that kept failing."""
+
+from fastapi import Response
+
+from cerne.server.ui.paging import PageNumber, page_of
+from cerne.server.ui.visit import Form, Visiting, new_router
+
+router = new_router()
+
+
+@router.get("/queue")
+def queue(visit: Visiting, page: PageNumber = 1) -> Response:
+    memory = visit.engine.memory
+    return visit.page("queue", stats=memory.stats(), page=page_of(memory.parked(), page))
+
+
+@router.post("/queue/retry")
+def retry(visit: Visiting, form: Form) -> Response:
+    visit.engine.memory.retry()
+    return visit.done("retried", "/queue")

@@ -1,0 +1,100 @@
+"""Who is looking, and what they may change. A route takes `visit: Visiting`, and `form: Form` if it writes."""
+
+import hmac
+from collections import defaultdict
+from collections.abc import Callable, Coroutine, Mapping
+from typing import TYPE_CHECKING, Annotated, Any
+from urllib.parse import parse_qsl
+from zoneinfo import ZoneInfo
+
+import anyio.to_thread
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import RedirectResponse
+from fastapi.routing import APIRoute
+
+from cerne.errors import CerneError, InputError
+from cerne.server.access import Tenant
+from cerne.server.errors import Refusal, explain
+from cerne.server.ui.rendering import HEADERS, PREFIX, render, url
+
+if TYPE_CHECKING:
+    from cerne.engine import Engine
+
+MAX_FORM_BYTES = 65_536
+_BAD_ADDRESS = "This address is not valid."
+
+
+class Visit:
+    def __init__(self, request: Request, engine: Tenant) -> None:
+        self.request, self.engine = request, engine
+
+    @property
+    def token(self) -> str:
+        """Shows that a form came from one of this tenant's pages, which no other site can read. Replicas share it."""
+        return self.engine.store.keyed_hash("inspector form", self.engine.tenant)
+
+    def inside(self, compartment: str) -> "Engine":
+        """The name is appended to the visitor's own, so it cannot lead to another tenant."""
+        return self.engine.for_tenant(f"{self.engine.tenant}/{compartment}") if compartment else self.engine
+
+    def compartment_of(self, tenant: str) -> str:
+        return tenant[len(self.engine.tenant) + 1 :]
+
+    def page(self, template: str, **values: Any) -> Response:
+        zone = ZoneInfo(self.engine.settings.memory.timezone)
+        return render(self.request, template, {"visit": self, "zone": zone, **values})
+
+    def done(self, what: str, path: str, **query: object) -> Response:
+        """After a change, so that reloading the page does not repeat it."""
+        return RedirectResponse(url(path, **query, done=what), 303, HEADERS)
+
+
+Visiting = Annotated[Visit, Depends(Visit)]
+
+
+async def _form(visit: Visiting) -> Mapping[str, str]:
+    """A field that was not sent is empty."""
+    body = bytearray()
+    async for piece in visit.request.stream():
+        body += piece
+        if len(body) > MAX_FORM_BYTES:
+            raise Refusal(413, "This form is too large.")
+    fields = defaultdict(str, parse_qsl(body.decode(errors="replace")))
+    if not hmac.compare_digest(fields["token"].encode(), visit.token.encode()):
+        raise Refusal(403, "This form did not come from the inspector. Reload the page and try again.")
+    if any("\0" in value for value in fields.values()):
+        raise InputError("A text cannot contain a null character.")
+    return fields
+
+
+Form = Annotated[Mapping[str, str], Depends(_form)]
+
+
+class _PageRoute(APIRoute):
+    """Answers an error with a page, where the rest of the server answers with JSON."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def handler(request: Request) -> Response:
+            try:
+                if "\0" in request.scope["path"] or b"%00" in request.scope["query_string"]:
+                    raise InputError(_BAD_ADDRESS)
+                return await handle(request)
+            except (CerneError, Refusal, RequestValidationError) as error:
+                return await anyio.to_thread.run_sync(_error_page, request, error)
+
+        return handler
+
+
+def _error_page(request: Request, error: Exception) -> Response:
+    status, message = (400, _BAD_ADDRESS) if isinstance(error, RequestValidationError) else explain(error)
+    response = render(request, "error", {"visit": None, "status": status, "message": message}, status)
+    if isinstance(error, Refusal):
+        response.headers.update(error.headers or {})
+    return response
+
+
+def new_router() -> APIRouter:
+    return APIRouter(prefix=PREFIX, route_class=_PageRoute)
