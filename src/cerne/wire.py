@@ -12,6 +12,7 @@ from cerne.errors import InputError
 Json = dict[str, Any]
 
 MAX_DEPTH = 200
+_SMALL_BYTES = 65_536
 _TOO_DEEP = f"The JSON is nested more than {MAX_DEPTH} levels deep."
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # Leading whitespace is legal JSON. Here it marks data that orjson would refuse or round.
@@ -21,7 +22,9 @@ _EXOTIC = b" "
 def dump(value: Any) -> bytes:
     """Compact JSON that `load` reads back exactly."""
     try:
-        return orjson.dumps(value)
+        data = orjson.dumps(value)
+        # orjson leaves kilobytes of spare room in each result, and caches keep thousands of small ones.
+        return bytes(memoryview(data)) if len(data) < _SMALL_BYTES else data
     except orjson.JSONEncodeError:
         check_depth(value)
     try:

@@ -1,12 +1,14 @@
 import gc
 import threading
 import time
+import tracemalloc
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import sqlalchemy as sa
 
+from cerne import wire
 from cerne.conversation import log
 from cerne.conversation.messages import Message
 from cerne.dialects import decoder
@@ -208,3 +210,11 @@ def test_what_a_process_keeps_does_not_grow_with_its_users(tmp_path, monkeypatch
     with quiet_engine(tmp_path / "cerne.db") as engine:
         assert alive_after(range(1000, 1070)) + 10 > alive_after(range(2000, 2070))
         assert "pedido 1000" in str(take_turn(engine, Chat("newest").request("E agora?"), user="1000"))
+
+
+def test_a_cached_message_takes_about_the_memory_that_it_is_counted_as():
+    tracemalloc.start()
+    bodies = [wire.dump([{"role": "user", "content": f"Onde está o pedido {number}?"}]) for number in range(2000)]
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert held < 4 * sum(map(len, bodies))
