@@ -21,6 +21,7 @@ import threading
 import time
 import uuid
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from pydoc_data.topics import topics
@@ -119,20 +120,22 @@ def timed(connection, body, headers):
     return elapsed
 
 
-def added_latency(ports, direct, bodies, user):
+def added_latency(ports, direct, bodies, user, settle):
     """By proxy: the milliseconds added to each call."""
     session = uuid.uuid4().hex
     headers = {"content-type": "application/json", "authorization": "Bearer none", "x-headroom-session-id": session}
-    headers |= {"x-cerne-session": session, **({"x-cerne-user": user} if user else {})}
+    headers |= {"x-cerne-session": session, **({"x-cerne-user": f"{user}-{session}"} if user else {})}
     connections = {port: http.client.HTTPConnection("127.0.0.1", port) for port in (direct, *ports.values())}
     added = {name: [] for name in ports}
     for index, body in enumerate(bodies):
+        if index == 1:
+            settle()  # memory indexes the opening history in the background, which a real one would have spread out
         time.sleep(PAUSE)
         base = timed(connections[direct], body, headers)
         for name, port in ports.items():
             time.sleep(PAUSE)
             if index < WARM_UP:
-                connections[port].close()  # a slow first call elsewhere can outlast this one's keep-alive
+                connections[port].close()  # the first calls can outlast a keep-alive
             added[name].append(timed(connections[port], body, headers) - base)
     return added
 
@@ -202,6 +205,13 @@ def megabytes(process):
     return int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(process.pid)])) * 1024 / 1e6
 
 
+def until_idle(process):
+    readings = [None]
+    while readings[-2:] != readings[-1:] * 2:
+        readings.append(subprocess.check_output(["ps", "-o", "time=", "-p", str(process.pid)]))
+        time.sleep(3)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--headroom", type=Path, help="Headroom's executable")
@@ -225,12 +235,13 @@ def main():
         for name, (_, process) in processes.items():
             print(f"Idle memory, {name}: {megabytes(process):.0f} MB")
         print("\nAdded milliseconds: median (95th percentile; first call)")
-        setups = {"history only": (plain[0], few, None), "everything on": (full[0], many, "maria")}
-        for setup, (port, tools, user) in setups.items():
+        setups = {"history only": (*plain, few, None), "everything on": (*full, many, "maria")}
+        for setup, (port, process, tools, user) in setups.items():
             for workload in ("chat", "tools"):
                 for size in SIZES:
                     bodies = requests(size, workload, options.calls + WARM_UP, tools)
-                    added = added_latency({"Cerne": port, **peers}, server.server_port, bodies, user)
+                    ports = {"Cerne": port, **peers}
+                    added = added_latency(ports, server.server_port, bodies, user, partial(until_idle, process))
                     print(f"{setup:14}{workload:6}{size:8,}  {summary(added)}", flush=True)
         print(f"\nMemory after the run, Cerne, no embedder: {megabytes(plain[1]):.0f} MB")
 
