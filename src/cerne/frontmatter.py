@@ -73,6 +73,12 @@ def _load(source: str, name: str) -> Any:
 
 
 class _Loader(yaml.BaseLoader):
+    def fetch_double(self) -> None:
+        try:
+            super().fetch_double()
+        except (ValueError, OverflowError):
+            raise yaml.MarkedYAMLError(problem="an escape names no character", problem_mark=self.get_mark()) from None
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
         seen = set()
         for key, _ in node.value:

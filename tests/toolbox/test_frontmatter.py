@@ -33,8 +33,9 @@ def test_a_tag_builds_no_object():
         ("a: " + "x" * 40_000 + "\n", "longer than"),
         ("a: 1\nb: 2\na: 3\n", "line 4.*given twice"),
         ("a: &a [*a]\n", "not valid YAML"),
+        ('a: "\\U1000F600"\n', "line 2.*names no character"),
     ],
-    ids=["aliases", "depth", "size", "repeated key", "cycle"],
+    ids=["aliases", "depth", "size", "repeated key", "cycle", "escape"],
 )
 def test_refusals_name_the_file_and_the_cause(source, cause):
     with pytest.raises(InputError, match=rf"^doc\.md.*{cause}"):
