@@ -1,6 +1,8 @@
 """Valid inputs for each target to start from. This imports nothing of Cerne's, which must load under atheris."""
 
 import json
+from functools import cache
+from itertools import product
 
 from tests.fake_provider import FakeProvider, Reply, ToolCall
 from tests.fake_provider.streams import events
@@ -41,14 +43,24 @@ def conversation(dialect):
     return body
 
 
+def on_the_wire(dialect, reply, streamed):
+    body = opening(dialect)
+    response = FakeProvider().script(reply).respond(dialect, body)
+    if not streamed:
+        return json.dumps(response).encode()
+    return b"".join(events(dialect, body | {"stream_options": {"include_usage": True}}, response))
+
+
+@cache
+def plain_reply(dialect, streamed):
+    """What the upstream says after a hidden round."""
+    return on_the_wire(dialect, Reply("Pronto."), streamed)
+
+
 def streams():
-    for choice, dialect in enumerate(NAMES):
-        for reply in (Reply("Olá!"), Reply("Hm", calls=[SEARCH]), Reply(calls=[SEARCH, ORDER], thinking="Hm.")):
-            body = opening(dialect)
-            response = FakeProvider().script(reply).respond(dialect, body)
-            stream = events(dialect, body | {"stream_options": {"include_usage": True}}, response)
-            yield bytes([90 + choice]) + b"".join(stream)
-            yield bytes([90 + choice]) + json.dumps(response).encode()
+    replies = (Reply("Olá!"), Reply("Hm", calls=[SEARCH]), Reply(calls=[SEARCH, ORDER], thinking="Hm."))
+    for (choice, dialect), reply, streamed in product(enumerate(NAMES), replies, (True, False)):
+        yield bytes([90 + choice]) + on_the_wire(dialect, reply, streamed)
 
 
 def transcripts():

@@ -18,7 +18,7 @@ from cerne.loop.exchange import Exchange
 from cerne.loop.parties import Caller, Policy
 from cerne.loop.requests import read_body
 from cerne.loop.steps import Head, Read, Send, Work
-from fuzz.seeds import NAMES, opening
+from fuzz.seeds import NAMES, opening, plain_reply
 
 BUDGETS = (None, 1200, 400)
 _sessions = map(str, itertools.count())
@@ -36,12 +36,12 @@ def streams(choice: int, data: bytes) -> None:
     assert _payloads(chunks) == _payloads([data] if data else [])
     body = wire.dump({**opening(dialect), "stream": not data.startswith(b"{")})
     steps = Exchange(_engine(), DIALECTS[dialect], lambda _: Caller(session=next(_sessions)), Policy()).run(body)
-    result, unread = None, iter(())
+    result, unread, last = None, iter(()), plain_reply(dialect, streamed=not data.startswith(b"{"))
     with suppress(StopIteration):
         while True:
             step = steps.send(result)
             if isinstance(step, Send):
-                result, unread = Head(200, []), iter([] if step.round > 1 else chunks)
+                result, unread = Head(200, []), iter([last] if step.round else chunks)
             else:
                 result = step.job() if isinstance(step, Work) else next(unread, b"") if isinstance(step, Read) else None
 

@@ -90,6 +90,7 @@ class Anthropic(Dialect):
         # A breakpoint looks back only 20 blocks, and one round of parallel calls can add more.
         replies = [index for index, message in enumerate(messages) if message["role"] == "assistant"]
         ends = ([] if automatic else [len(messages) - 1]) + [index - 1 for index in replies[-1:] if index]
+        ends = [index for index in ends if "content" in messages[index]]  # the provider will name what is missing
         for index in ends[: max(free, 0)]:
             messages[index] = {**messages[index], "content": _marked(messages[index]["content"], mark)}
         fixed = {"system": _marked(system, mark)} if system and not taken and free > len(ends) else {}
