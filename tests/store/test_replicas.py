@@ -139,6 +139,24 @@ def test_erasures_amid_turns_fail_no_call(location):
     assert check(location) == []
 
 
+def test_an_erasure_between_two_reads_of_one_call_does_not_fail_it(location):
+    chat = Chat("newest")
+    with quiet_engine(location) as one, quiet_engine(location) as other:
+        for number in range(5):
+            chat.say(one, f"O pedido {number} vai para Curitiba?")
+        one.compact(user="maria", session="wa-1")
+        chat.say(one, "E o frete?")
+        erasures = [lambda: one.forget(user="maria")]
+
+        @sa.event.listens_for(other.store.backend.engine, "before_cursor_execute")
+        def erase_first(connection, cursor, statement, *_):
+            if "FROM cerne_epochs" in statement and erasures:
+                erasures.pop()()
+
+        assert "Curitiba" not in str(chat.say(other, "Bom dia."))
+        assert (erasures, logged(one)) == ([], chat.texts[-2:])
+
+
 def test_a_replica_follows_a_database_that_went_back(location):
     """As after a failover to a standby that lagged."""
     chat = Chat("newest")

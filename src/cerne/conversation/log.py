@@ -106,6 +106,10 @@ class Log:
                     return work()
             except _Overtaken:
                 continue
+            except StoreError as error:
+                # Unless the database itself failed, a row may be missing because it was erased a moment ago.
+                if attempt or error.__cause__:
+                    raise
         raise StoreError("The conversation is being changed too fast by other processes. Try again.")
 
     @contextmanager
