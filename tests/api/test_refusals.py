@@ -38,6 +38,11 @@ def test_bodies_that_cannot_be_read(start):
     assert api.post("/digest", content=iter([b" " * 80] * 2), headers=JSON).status_code == 413
 
 
+def test_a_wrong_method_is_told_the_right_ones(api):
+    refused = api.post("/knowledge/documents/a/b", json={})
+    assert (refused.status_code, refused.headers["allow"]) == (405, "PUT, GET, DELETE")
+
+
 def test_every_route_needs_a_key_and_is_documented(start):
     api = start(server={"keys": {"acme": "key-a"}})
     paths = api.get(f"{api.origin}/openapi.json").json()["paths"]

@@ -4,7 +4,7 @@ from fastapi import APIRouter, Security
 from fastapi.security import APIKeyHeader, HTTPBearer
 
 from cerne.server.api import context, knowledge, log, memory
-from cerne.server.api.routing import ERRORS
+from cerne.server.api.routing import ERRORS, PREFIX
 
 # These two only describe the keys in the OpenAPI document. `Access` checks them.
 _KEYS = (
@@ -12,6 +12,6 @@ _KEYS = (
     HTTPBearer(scheme_name="bearer", description="The same key, as a bearer token.", auto_error=False),
 )
 
-router = APIRouter(prefix="/cerne/v1", responses=ERRORS, dependencies=[Security(key) for key in _KEYS])
+router = APIRouter(prefix=PREFIX, responses=ERRORS, dependencies=[Security(key) for key in _KEYS])
 for _part in (context, knowledge, memory, log):
     router.include_router(_part.router)

@@ -6,8 +6,10 @@ from typing import Any
 import anyio.to_thread
 from fastapi import APIRouter, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
 from fastapi.routing import APIRoute
 from pydantic import BaseModel
+from starlette.types import Receive, Scope, Send
 
 from cerne import wire
 from cerne.errors import InputError
@@ -15,6 +17,7 @@ from cerne.loop.requests import read_body
 from cerne.server.errors import Refusal
 from cerne.server.identity import header_map
 
+PREFIX = "/cerne/v1"
 PROBLEMS_SHOWN = 5
 
 
@@ -42,10 +45,8 @@ ERRORS = documented(
 MISSING = documented({404: "This tenant has no such thing."})
 
 
-class Exact(Response):
+class Exact(JSONResponse):
     """JSON in which lone surrogates and huge integers survive."""
-
-    media_type = "application/json"
 
     def render(self, content: Any) -> bytes:
         return wire.dump(content).lstrip()
@@ -65,6 +66,13 @@ class _Parsed(Request):
 
 
 class _Route(APIRoute):
+    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Starlette's own 405 would name this route's method, and not the others of its path."""
+        if scope["method"] not in (self.methods or ()):
+            allowed = ", ".join(scope["app"].openapi()["paths"][PREFIX + self.path_format]).upper()
+            raise Refusal(405, f"This path takes {allowed}.", {"allow": allowed})
+        await super().handle(scope, receive, send)
+
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
 
