@@ -1,0 +1,57 @@
+"""`cerne mcp`."""
+
+import os
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from cerne.cli import common
+from cerne.cli.serve import _with_keys
+from cerne.errors import InputError
+from cerne.server.running import DEFAULT_HOST, DEFAULT_PORT
+
+app = common.new_app()
+
+
+@app.command()
+def mcp(
+    user: Annotated[
+        str | None, typer.Option(help="Whose memory the tools use. Over HTTP, by default the one in X-Cerne-User.")
+    ] = None,
+    scope: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="The scope for knowledge.")] = None,
+    http: Annotated[bool, typer.Option("--http", help="Serve streamable HTTP at /mcp, and not stdio.")] = False,
+    host: Annotated[str, typer.Option(help="With --http. Any address but loopback needs keys.")] = DEFAULT_HOST,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="With --http. 0 picks a free one.")] = DEFAULT_PORT + 1,
+    store: common.StoreOption = None,
+    config: common.ConfigOption = None,
+    tenant: common.TenantOption = "default",
+) -> None:
+    """Offer knowledge search, recall, remember and forget to an MCP client.
+
+    Example: cerne mcp --user maria --store agent.db
+    """
+    from cerne.engine import Engine
+    from cerne.server.mcp.tools import Guest
+    from cerne.server.mcp.transports import run_http, run_stdio
+
+    if user is not None and not user.strip():
+        raise InputError("--user is empty.")
+    settings, within = _with_keys(common.settings_from(config), os.environ.get("CERNE_KEYS", "")), _pairs(scope or [])
+    with Engine(store, settings=settings, tenant=tenant) as engine, suppress(KeyboardInterrupt):
+        engine.embeddings.hold_downloads()
+        engine.start()
+        operator = Guest(engine, user, within)
+        if http:
+            run_http(operator, host=host, port=port, on_ready=lambda url: typer.echo(f"Cerne's MCP tools are at {url}"))
+        else:
+            if not user:
+                common.warn("No --user was given, so only knowledge search is offered.")
+            run_stdio(operator)
+
+
+def _pairs(written: list[str]) -> dict[str, str]:
+    pairs = [each.partition("=") for each in written]
+    if not all(name.strip() and value.strip() for name, _, value in pairs):
+        raise InputError("--scope must be written like brand=acme.")
+    return {name.strip(): value.strip() for name, _, value in pairs}

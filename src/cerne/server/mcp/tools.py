@@ -1,0 +1,103 @@
+"""Knowledge and memory as MCP tools. No tool takes a user: a model can be talked into naming anyone."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Annotated
+
+from mcp.server import MCPServer
+from mcp.server.mcpserver import Context
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import ToolAnnotations
+from pydantic import Field
+
+from cerne.blocks import block
+from cerne.errors import CerneError, InputError
+from cerne.memory import Fact
+
+if TYPE_CHECKING:
+    from cerne.engine import Engine
+
+Text = Annotated[str, Field(max_length=10_000)]
+_READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
+_ADDS = ToolAnnotations(destructive_hint=False, idempotent_hint=True, open_world_hint=False)
+_ERASES = ToolAnnotations(destructive_hint=True, open_world_hint=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Guest:
+    """Whom a call speaks for."""
+
+    engine: "Engine"
+    named_user: str | None = None
+    scope: dict[str, str] | None = None
+
+    @property
+    def user(self) -> str:
+        if not self.named_user:
+            raise InputError("Memory needs a user. Start the server with --user, or have the client send X-Cerne-User.")
+        return self.named_user
+
+
+def create_server(identify: Callable[[Context], Guest], *, memory: bool) -> MCPServer:
+    server, tools = MCPServer("cerne", version=version("cerne"), log_level="WARNING"), _Tools(identify)
+    server.add_tool(tools.search_knowledge, annotations=_READS, structured_output=False)
+    if memory:
+        server.add_tool(tools.recall, annotations=_READS, structured_output=False)
+        server.add_tool(tools.remember, annotations=_ADDS, structured_output=False)
+        server.add_tool(tools.forget, annotations=_ERASES, structured_output=False)
+    return server
+
+
+class _Tools:
+    """The model reads these docstrings."""
+
+    def __init__(self, identify: Callable[[Context], Guest]) -> None:
+        self._identify = identify
+
+    def search_knowledge(self, query: Text, context: Context, limit: Annotated[int, Field(ge=1, le=20)] = 3) -> str:
+        """Search the policies, catalogues and manuals that are in force. Finds nothing when nothing is relevant."""
+        with self._guest(context) as guest:
+            hits = guest.engine.knowledge.search(query, limit=limit, scope=guest.scope)
+        found = [block("knowledge", hit.text, id=hit.id, version=hit.version, source=hit.source) for hit in hits]
+        return _answer("\n".join(found) or "Nothing relevant.", [guest.engine.embeddings.notice])
+
+    def recall(self, context: Context, query: Text = "") -> str:
+        """Recall what the user said in earlier conversations. With no query, list the facts known about them."""
+        with self._guest(context) as guest:
+            if not query.strip():
+                return _listed(guest.engine.memory.facts(user=guest.user)) or "Nothing is known about this user."
+            recalled = guest.engine.memory.recall(query, user=guest.user)
+        lines = [f"[{item.id}] {item.at:%Y-%m-%d} {item.text}" for item in recalled.items]
+        return _answer(block("memory", "\n".join(lines)) if lines else "Nothing relevant.", recalled.notices)
+
+    def remember(self, text: Text, context: Context) -> str:
+        """Save one lasting fact or preference that the user stated, in their words, for later conversations."""
+        with self._guest(context) as guest:
+            facts = guest.engine.memory.remember(text, user=guest.user, authority="inferred")
+        if held := [fact for fact in facts if fact.status == "current"]:
+            return f"Saved:\n{_listed(held)}"
+        return "Not in force: it conflicts with what the user or the operator stated, which only they can replace."
+
+    def forget(self, id: Annotated[str, Field(pattern=r"^[\w-]{1,64}$")], context: Context) -> str:
+        """Erase one fact or turn for good, by the id that recall gave. Use it only when the user asks."""
+        with self._guest(context) as guest:
+            guest.engine.memory.forget(id, user=guest.user)
+        return "Erased."
+
+    @contextmanager
+    def _guest(self, context: Context) -> Iterator[Guest]:
+        """The SDK hides the message of any error but its own."""
+        try:
+            yield self._identify(context)
+        except CerneError as error:
+            raise ToolError(str(error)) from None
+
+
+def _listed(facts: list[Fact]) -> str:
+    return block("memory", "\n".join(f"[{fact.id}] {fact.text}" for fact in facts)) if facts else ""
+
+
+def _answer(text: str, notices: Iterable[str | None]) -> str:
+    return "\n".join([text, *(f"Note: {notice}" for notice in notices if notice)])
