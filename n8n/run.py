@@ -1,0 +1,164 @@
+"""The workflows in real n8n, against a really started Cerne and the fake provider: `make test-n8n`.
+
+With --record, what n8n sends is saved for the default tests to replay. What is missing is installed into .cache/n8n,
+which needs micromamba, a C++ compiler and about 3 GB. To use what you already have:
+
+    CERNE_N8N_NODE   the prefix of Node 24, which holds bin/node
+    CERNE_N8N        the folder that holds n8n's node_modules
+"""
+
+import argparse
+import json
+import queue
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+import httpx2
+from fastapi import FastAPI, Request, Response
+
+from n8n.install import environment
+from tests.fake_provider import FakeProvider
+from tests.llama.run import serving
+from tests.n8n import story, tape
+from tests.server.conftest import listening
+
+HERE = Path(__file__).parent
+LOGIN, PROVIDER_KEY = ("shop", "test-password"), "test-key"
+PATIENCE = 300
+HOOKS = {
+    "agent-responses": "cerne-agent/chat",
+    "agent-chat": "cerne-agent-chat/chat",
+    "whatsapp": "cerne-whatsapp",
+    "context-digest": "cerne-digest",
+}
+
+
+class Bystander:
+    """Stands in for the WhatsApp gateway, and notes what n8n sends on its way to Cerne."""
+
+    def __init__(self, cerne):
+        self.requests, self.outbox, self.app = [], queue.Queue(), FastAPI()
+
+        @self.app.post("/messages")
+        def send(message: dict):
+            self.outbox.put((message["to"], message["text"]["body"]))
+            return {}
+
+        @self.app.post("/{path:path}")
+        async def relay(request: Request):
+            path, body = request.url.path, await request.body()
+            headers = {name: value for name, value in request.headers.items() if name not in ("host", "content-length")}
+            self.requests.append({"path": path, "headers": headers, "body": json.loads(body)})
+            response = cerne.post(path, content=body, headers=headers)
+            return Response(response.content, response.status_code, media_type="application/json")
+
+
+def configured(cerne, provider, gateway):
+    """The shipped credentials and workflows, with every address on loopback, and the agent once more on Chat."""
+
+    def read(name, *replacements):
+        text = (HERE / f"{name}.json").read_text(encoding="utf-8")
+        addresses = [("http://127.0.0.1:8686", cerne), ("https://api.openai.com", provider)]
+        for old, new in [*addresses, ("https://gateway.example", gateway), *replacements]:
+            text = text.replace(old, new)
+        assert "https://" not in text
+        return json.loads(text)
+
+    secrets = {"apiKey": PROVIDER_KEY, "user": LOGIN[0], "password": LOGIN[1]}
+    credentials = read("credentials", *((f'"{name}": ""', f'"{name}": "{value}"') for name, value in secrets.items()))
+    on_chat = [('"responsesApiEnabled": true', '"responsesApiEnabled": false'), ("cerne-agent", "cerne-agent-chat")]
+    twin = read("agent", *on_chat) | {"id": "cerneAgent000002", "name": "On Chat"}
+    return credentials, [read("agent"), twin, read("whatsapp"), read("context-digest")]
+
+
+@contextmanager
+def running_n8n(folder, credentials, workflows):
+    env, log = environment(folder), folder / "n8n.log"
+    (folder / "credentials.json").write_text(json.dumps(credentials))
+    (folder / "workflows.json").write_text(json.dumps(workflows))
+    commands = [["import:credentials", "--input=credentials.json"], ["import:workflow", "--input=workflows.json"]]
+    with log.open("w") as output, ExitStack() as stack:
+        options = {"env": env, "cwd": folder, "stdout": output, "stderr": output}
+        try:
+            for command in [*commands, *(["publish:workflow", f"--id={each['id']}"] for each in workflows)]:
+                subprocess.run(["n8n", *command], check=True, **options)
+            process = stack.enter_context(subprocess.Popen(["n8n", "start"], **options))
+            stack.callback(process.terminate)
+            url = f"http://127.0.0.1:{env['N8N_PORT']}/webhook"
+            http = stack.enter_context(httpx2.Client(base_url=url, auth=LOGIN, timeout=PATIENCE, trust_env=False))
+            await_hooks(http, process)
+            yield http
+        except Exception:
+            print(log.read_text()[-6000:], file=sys.stderr)
+            raise
+
+
+def await_hooks(http, process):
+    """n8n reports that it is ready before its webhooks are. One that is there refuses a caller with no login."""
+    deadline = time.monotonic() + PATIENCE
+    while time.monotonic() < deadline and process.poll() is None:
+        with suppress(httpx2.TransportError):
+            if all(http.post(hook, json={}, auth=None).status_code == 401 for hook in HOOKS.values()):
+                return
+        time.sleep(1)
+    raise TimeoutError("n8n did not register its webhooks.")
+
+
+def run_agent(name, n8n, cerne, provider, _):
+    turns = story.long_for(name)
+    story.script(provider, turns)
+    for turn in turns:
+        message = {"sessionId": "42", "chatInput": turn.text, "metadata": {"customerId": turn.user}}
+        reply = n8n.post(HOOKS[name], json={"action": "sendMessage", **message})
+        assert reply.json().get("output") == turn.answer, reply.text
+    assert {request.dialect for request in provider.requests} == {name.removeprefix("agent-")}
+    story.assert_logged_once(cerne, turns)
+
+
+def run_whatsapp(name, n8n, cerne, provider, outbox):
+    """The first delivery holds two customers' messages, and each also holds things that are no text."""
+    story.script(provider, story.SHORT)
+    for turns in ([], story.SHORT[:2], *([turn] for turn in story.SHORT[2:])):
+        texts = [{"from": turn.user, "type": "text", "text": {"body": turn.text}} for turn in turns]
+        values = [{"statuses": [{"status": "read"}]}, {"messages": [{"from": story.JOAO, "type": "image"}, *texts]}]
+        n8n.post(HOOKS[name], json={"entry": [{"changes": [{"value": value} for value in values]}]}).raise_for_status()
+        assert [outbox.get(timeout=60) for _ in turns] == [(turn.user, turn.answer) for turn in turns]
+    story.assert_logged_once(cerne, story.SHORT)
+
+
+def run_digest(name, n8n, _, provider, __):
+    provider.script("É o 48213.")
+    reply = n8n.post(HOOKS[name], json={"items": story.history(), "question": story.QUESTION})
+    assert reply.json() == {"text": "É o 48213."}, reply.text
+    assert provider.requests[-1].text.endswith(story.QUESTION) and provider.requests[-1].bill.input < 600
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--record", action="store_true", help="save what n8n sends, in tests/n8n/recorded")
+    record = parser.parse_args().record
+    with tempfile.TemporaryDirectory() as folder, FakeProvider().serving() as provider, ExitStack() as stack:
+        Path(folder, "cerne.toml").write_text('[search]\nembedder = "none"')
+        options = ["--upstream", provider.openai_url, "--budget", story.BUDGET, "--store", "cerne.db"]
+        url = stack.enter_context(serving([sys.executable, "-m", "cerne", "serve", *options], "/healthz", folder))
+        cerne = stack.enter_context(httpx2.Client(base_url=url, timeout=PATIENCE, trust_env=False))
+        bystander = Bystander(cerne)
+        beside = stack.enter_context(listening(bystander.app))
+        n8n = stack.enter_context(
+            running_n8n(Path(folder), *configured(beside if record else url, provider.url, beside))
+        )
+        for name, run in zip(HOOKS, (run_agent, run_agent, run_whatsapp, run_digest), strict=True):
+            bystander.requests.clear()
+            run(name, n8n, cerne, provider, bystander.outbox)
+            story.assert_knows_the_opening(provider.requests[-1].text)
+            print(f"{name}: passed. The last call took {provider.requests[-1].bill.input} tokens.", flush=True)
+            if record:
+                tape.save(name, bystander.requests)
+
+
+if __name__ == "__main__":
+    main()
