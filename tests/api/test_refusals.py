@@ -16,6 +16,7 @@ def test_bad_input_is_a_400_that_names_the_cause(api):
         ("/prepare", {"request": {"model": "m", "messages": [1]}}, "messages"),
         ("/digest", [], "JSON object"),
         ("/memory/recall", {"user": "a", "query": "b", "now": "0001-01-01T00:00:00+09:00"}, "now"),
+        ("/memory/recall", {"user": "a", "query": "b", "now": 0}, "now"),
         ("/knowledge/search", {"query": "a", "as_of": "someday"}, "as_of"),
     ]
     for path, body, cause in cases:
@@ -36,6 +37,10 @@ def test_bodies_that_cannot_be_read(start):
     assert "Not valid JSON" in api.post("/digest", content=b'{"items": [', headers=JSON).text
     assert api.post("/digest", content=b'{"items": []}').status_code == 415
     assert api.post("/digest", content=iter([b" " * 80] * 2), headers=JSON).status_code == 413
+
+
+def test_two_users_in_one_query_are_refused(api):
+    assert api.delete("/memory/user?user=maria&user=joao").status_code == 400
 
 
 def test_a_wrong_method_is_told_the_right_ones(api):

@@ -119,14 +119,12 @@ def _screen() -> "Screen":
 
 def _for_chat(settings: Settings) -> Settings:
     """These are defaults: what the settings file states stays."""
-    defaults = {"project": {"root": Path.cwd()}, "tools": {"add_to_toolless": True}, "context": {"history": "whole"}}
-    sections = {}
-    for name, values in defaults.items():
+    defaults = [("project", "root", Path.cwd()), ("tools", "add_to_toolless", True), ("context", "history", "whole")]
+    for name, key, value in defaults:
         section = getattr(settings, name)
-        sections[name] = section.model_copy(
-            update={k: v for k, v in values.items() if k not in section.model_fields_set}
-        )
-    return settings.model_copy(update=sections)
+        if key not in section.model_fields_set:
+            settings = settings.model_copy(update={name: section.model_copy(update={key: value})})
+    return settings
 
 
 def _session(engine: "Engine", user: str | None, resume: bool) -> str:

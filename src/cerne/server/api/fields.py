@@ -33,20 +33,22 @@ def _as_the_proxy_takes(kind: str) -> AfterValidator:
     return AfterValidator(check)
 
 
-def _in_range(value: datetime) -> datetime:
-    if value.year not in _YEARS:
-        raise ValueError(f"The year must be from {_YEARS[0]} to {_YEARS[-1]}")
-    return value
+def _moment(value: Any) -> datetime:
+    """A number is refused, since it could be seconds or milliseconds."""
+    if not isinstance(value, str) or (moment := datetime.fromisoformat(value)).year not in _YEARS:
+        raise ValueError(f"Write it like 2026-03-01T10:00:00-03:00, with a year from {_YEARS[0]} to {_YEARS[-1]}")
+    return moment
 
 
 _Id = Annotated[str, Field(min_length=1, max_length=MAX_ID_LENGTH, pattern=NO_NUL)]
 _OR_NUMBER = BeforeValidator(_as_text, json_schema_input_type=_Id | int)
 
 User = Annotated[_Id, _OR_NUMBER, _as_the_proxy_takes("user")]
+UserInQuery = Annotated[_Id, _as_the_proxy_takes("user")]
 Session = Annotated[_Id, _OR_NUMBER, _as_the_proxy_takes("session")]
 Name = Annotated[str, Field(max_length=300, pattern=NO_NUL)]
 Query = Annotated[str, Field(max_length=100_000)]
 Tokens = Annotated[int, Field(ge=1, le=MAX_TOKENS, strict=True)]
-Moment = Annotated[datetime, AfterValidator(_in_range)]
+Moment = Annotated[datetime, BeforeValidator(_moment)]
 Limit = Annotated[int, Field(ge=1, le=1000)]
 Offset = Annotated[int, Field(ge=0, le=1_000_000_000)]

@@ -5,7 +5,7 @@ from datetime import datetime
 from cerne.context.archive import ConversationInfo
 from cerne.conversation.messages import Role
 from cerne.server.access import Tenant
-from cerne.server.api.fields import Limit, Model, Name, Offset, User
+from cerne.server.api.fields import Limit, Model, Name, Offset, UserInQuery
 from cerne.server.api.reports import Report
 from cerne.server.api.routing import MISSING, Exact, new_router
 
@@ -33,7 +33,7 @@ class Reports(Model):
 
 @router.get("/conversations")
 def list_conversations(
-    engine: Tenant, user: User | None = None, limit: Limit = 50, offset: Offset = 0
+    engine: Tenant, user: UserInQuery | None = None, limit: Limit = 50, offset: Offset = 0
 ) -> Conversations:
     """The most recently active first."""
     return Conversations(conversations=engine.log.conversations(user=user, limit=limit, offset=offset))

@@ -8,7 +8,7 @@ from cerne import wire
 from cerne.memory import Authority, Counts, Fact, Recall, Stats
 from cerne.memory.manual import MAX_CHARACTERS
 from cerne.server.access import Tenant
-from cerne.server.api.fields import NO_NUL, Model, Moment, Name, Query, Session, Tokens, User
+from cerne.server.api.fields import NO_NUL, Model, Moment, Name, Query, Session, Tokens, User, UserInQuery
 from cerne.server.api.histories import from_n8n
 from cerne.server.api.routing import MISSING, Exact, new_router
 
@@ -67,7 +67,7 @@ def recall(query: MemoryQuery, engine: Tenant) -> Recall:
 
 
 @router.get("/facts")
-def list_facts(user: User, engine: Tenant, history: bool = False) -> Facts:
+def list_facts(user: UserInQuery, engine: Tenant, history: bool = False) -> Facts:
     """The facts and standing instructions that hold now. With `history`, also those that have ended."""
     return Facts(facts=engine.memory.history(user=user) if history else engine.memory.facts(user=user))
 
@@ -85,24 +85,24 @@ def edit_fact(id: Name, new: Wording, engine: Tenant) -> Fact:
 
 
 @router.delete("/facts/{id}", responses=MISSING)
-def forget_fact(id: Name, user: User, engine: Tenant) -> Counts:
+def forget_fact(id: Name, user: UserInQuery, engine: Tenant) -> Counts:
     """Erase a fact or a recalled turn, from memory and from the log."""
     return engine.memory.forget(id, user=user)
 
 
 @router.get("/export", response_model=wire.Json)
-def export_user(user: User, engine: Tenant) -> Exact:
+def export_user(user: UserInQuery, engine: Tenant) -> Exact:
     """All that memory holds about a user."""
     return Exact(engine.memory.export(user=user))
 
 
 @router.delete("/user", status_code=204)
-def forget_user(user: User, engine: Tenant) -> None:
+def forget_user(user: UserInQuery, engine: Tenant) -> None:
     """Erase a user from memory and from the log, with its digests and reports."""
     engine.forget(user=user)
 
 
 @router.get("/stats")
-def memory_stats(engine: Tenant, user: User | None = None) -> Stats:
+def memory_stats(engine: Tenant, user: UserInQuery | None = None) -> Stats:
     """How much is stored, and how far behind the background work is."""
     return engine.memory.stats(user=user)

@@ -79,6 +79,8 @@ class _Route(APIRoute):
         async def checked(given: Request) -> Response:
             request = _Parsed(given.scope, given.receive)
             request.app.state.access.engine_for(header_map(request.scope["headers"]))
+            if len(request.query_params) < len(request.query_params.multi_items()):
+                raise InputError("A query parameter is repeated.")
             if self.body_field:
                 await request.parse()
             try:
