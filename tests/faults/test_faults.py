@@ -24,10 +24,11 @@ def test_a_server_killed_in_mid_write(serve, location):
             server.say(chat, lost)
         assert server.process.wait() == -signal.SIGKILL
         assert check(location) == []
-    assert serve(location).say(chat, ORDER).is_success
-    each_turn_is_there_once(location, chat)
     with quiet_engine(location) as engine:
-        until(lambda: facts_in(engine) == ["Maria", "Curitiba"])
+        chat.say(engine, ORDER, session="default")
+        engine.flush()
+        assert facts_in(engine) == ["Maria", "Curitiba"]
+    each_turn_is_there_once(location, chat)
 
 
 def test_a_worker_killed_in_mid_write(run, location):

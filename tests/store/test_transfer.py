@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -73,6 +74,21 @@ def test_nothing_is_overwritten_unasked_or_while_in_use(sample, location):
     assert rows_of(location) == rows
     restore(sample, location, overwrite=True)
     assert rows_of(location) == rows_of(sample)
+
+
+def test_a_store_that_closes_under_a_reader_is_free_once_it_ends(sample, location):
+    store = Store(location)
+    with store.read():
+        store.close()
+    assert restore(sample, location, overwrite=True)["cerne_documents"] == 2
+
+
+def test_only_a_plain_file_is_ever_replaced(sample, tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    for place in (tmp_path, pipe):
+        with pytest.raises(InputError, match="Name a file"):
+            backup(sample, place, overwrite=True)
+    assert pipe.is_fifo()
 
 
 def test_a_damaged_file_is_replaced_with_its_stale_log(sample, tmp_path):

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 Upsert: TypeAlias = "sqlite.Insert | postgresql.Insert"
 
 WAIT_SECONDS = 10
+LEAVING_SECONDS = 1  # the last connection of a store that has just closed may take a moment to go
 CONNECTIONS = 20
 VERSION_TABLE = "cerne_version"
 

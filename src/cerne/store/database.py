@@ -62,6 +62,8 @@ class Store:
             raise explained(self.name, error) from error
         finally:
             self._held.connection = outer
+            if self.closed:  # by another thread, while this one had a connection
+                self.backend.engine.pool.dispose()
 
     @contextmanager
     def write(self) -> Iterator[sa.Connection]:

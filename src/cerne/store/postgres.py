@@ -9,12 +9,11 @@ from sqlalchemy.dialects.postgresql import insert
 
 from cerne.errors import ConfigError, StoreError
 from cerne.store import backends
-from cerne.store.backends import CONNECTIONS, Upsert
+from cerne.store.backends import CONNECTIONS, LEAVING_SECONDS, Upsert
 
 # A server that has vanished is noticed within a minute. The URL's own parameters win over these.
 _PARAMETERS = {"connect_timeout": "10", "keepalives_idle": "30", "tcp_user_timeout": "30000", "client_encoding": "utf8"}
 _IDLE_SECONDS = 120
-_LEAVING_SECONDS = 1
 _OTHERS = sa.text(
     "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()"
     " AND application_name LIKE 'cerne %' AND application_name != current_setting('application_name')"
@@ -43,7 +42,8 @@ class Postgres:
             raise ConfigError.missing_extra("postgres", "A PostgreSQL store") from None
         except (sa.exc.ArgumentError, ValueError):
             raise ConfigError("The store's URL should look like postgresql://user:password@host:5432/name.") from None
-        self.name = url.set(drivername="postgresql", query={}).render_as_string(hide_password=True)
+        place = {key: value for key, value in url.query.items() if key in ("host", "port")}
+        self.name = url.set(drivername="postgresql", query=place).render_as_string(hide_password=True)
         sa.event.listen(self.engine, "connect", _limit_waits)
 
     def insert(self, table: sa.Table) -> Upsert:
@@ -65,12 +65,12 @@ class Postgres:
         return []
 
     def close(self) -> None:
-        self.engine.dispose()
+        self.engine.pool.dispose()
 
 
 def is_in_use(connection: sa.Connection) -> bool:
-    """Whether another Cerne is connected. One that has just closed is listed for a moment more."""
-    deadline = time.monotonic() + _LEAVING_SECONDS
+    """Whether another Cerne is connected."""
+    deadline = time.monotonic() + LEAVING_SECONDS
     while connection.scalar(_OTHERS):
         if time.monotonic() > deadline:
             return True

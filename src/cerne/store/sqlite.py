@@ -12,7 +12,7 @@ from sqlalchemy.dialects.sqlite import insert
 
 from cerne.errors import NotFoundError, StoreError
 from cerne.store import backends
-from cerne.store.backends import CONNECTIONS, VERSION_TABLE, Upsert
+from cerne.store.backends import CONNECTIONS, LEAVING_SECONDS, VERSION_TABLE, Upsert
 
 SIDE_FILES = ("-wal", "-shm", "-journal")
 _FINDINGS = 10
@@ -75,7 +75,7 @@ class Sqlite:
         return [line for text in found for line in text.splitlines() if line != "ok" and not line.startswith("***")]
 
     def close(self) -> None:
-        self.engine.dispose()
+        self.engine.pool.dispose()
         if self._scratch:
             self._scratch.cleanup()
 
@@ -103,7 +103,7 @@ class Sqlite:
 def is_in_use(path: Path) -> bool:
     """Whether any connection has this database open."""
     try:
-        with closing(sqlite3.connect(path, timeout=0, isolation_level=None)) as connection:
+        with closing(sqlite3.connect(path, timeout=LEAVING_SECONDS, isolation_level=None)) as connection:
             connection.execute("PRAGMA locking_mode=EXCLUSIVE")
             connection.execute("BEGIN EXCLUSIVE")
     except sqlite3.Error as error:

@@ -57,8 +57,8 @@ def _to_file(source: Store, path: Path, overwrite: bool) -> Counts:
     from cerne.store.sqlite import SIDE_FILES, is_in_use
 
     def check_place() -> None:
-        if path.is_dir():
-            raise InputError(f"{path} is a folder. Name a file, such as {path / 'cerne.db'}.")
+        if path.exists() and not path.is_file():
+            raise InputError(f"{path} is a folder, a pipe or a device. Name a file.")
         if path.exists():
             is_source = Path(source.name).exists() and path.samefile(source.name)
             _check_replaceable(str(path), is_source, not overwrite, lambda: is_in_use(path))
