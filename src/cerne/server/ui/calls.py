@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from operator import attrgetter
 from typing import Annotated
 
 from fastapi import Query, Response
@@ -15,9 +16,10 @@ from cerne.server.ui.visit import Visiting, new_router
 
 router = new_router()
 
-MIN_FOLD = 4
+MIN_FOLD = 3
 RECENT_SHOWN = 8
 ROWS = 100
+_FATE = attrgetter("fate")
 Index = Annotated[int, Query(ge=0)]
 
 
@@ -36,7 +38,7 @@ def call(visit: Visiting, id: str, page: PageNumber = 1) -> Response:
     line = next((line for line in bill.lines if line.report.id == id), None)
     if line is None:
         raise NotFoundError("This call has just been erased.")
-    info, rows = visit.engine.log.conversation(report.conversation), list(folded(report.items))
+    info, rows = visit.engine.log.conversation(report.conversation), list(_folded(_arranged(report.items)))
     return visit.page("call", info=info, bill=bill, line=line, report=report, page=page_of(rows, page, ROWS))
 
 
@@ -44,15 +46,21 @@ def call(visit: Visiting, id: str, page: PageNumber = 1) -> Response:
 def items(visit: Visiting, id: str, start: Index = 0, count: Index = 1, page: PageNumber = 1) -> Response:
     """A folded stretch in full, or one item with its whole text."""
     report = visit.engine.log.report(id)
-    chosen = page_of(range(len(report.items))[start : start + count], page)
+    chosen = page_of(list(enumerate(_arranged(report.items)[start : start + count], start)), page)
     if not chosen.rows:
         raise NotFoundError("This call has no such item.")
-    rows = [Row(index, [report.items[index]]) for index in chosen.rows]
+    rows = [Row(index, [item]) for index, item in chosen.rows]
     info = visit.engine.log.conversation(report.conversation)
     return visit.page("items", info=info, report=report, page=chosen, rows=rows, is_whole=count == 1)
 
 
-def folded(items: Sequence[Item]) -> Iterator[Row]:
+def _arranged(items: Sequence[Item]) -> list[Item]:
+    """In the request's order, except that tools with the same fate stand together."""
+    runs = ((is_tool, list(run)) for is_tool, run in groupby(items, lambda item: item.category == "tools"))
+    return [item for is_tool, run in runs for item in (sorted(run, key=_FATE, reverse=True) if is_tool else run)]
+
+
+def _folded(items: Sequence[Item]) -> Iterator[Row]:
     """The last messages that were sent stay open, and so does every message or note that is required."""
     sent = [index for index, item in enumerate(items) if item.layer == "conversation" and item.tokens]
     recent = set(sent[-RECENT_SHOWN:])

@@ -15,7 +15,7 @@ router = new_router()
 
 VERSIONS = 5
 MAX_COMPARED_WORDS = 1000  # comparing can take the square of this
-_WORD = re.compile(r"\S+\s*|\s+")
+_WORD = re.compile(r"\s?\S+|\s")
 _URGENCY = ("contradiction", "expired", "setting", "duplicate")
 Piece = tuple[Literal["same", "removed", "added"], str]
 

@@ -1,0 +1,195 @@
+"""The inspector as an operator uses it, in Chromium."""
+
+import csv
+import re
+from pathlib import Path
+from urllib.parse import quote
+
+import pytest
+from playwright.sync_api import expect
+
+import cerne
+from cerne.demo import play
+from cerne.memory import jobs
+from cerne.server.app import create_app
+from cerne.server.ui.language import Language
+from tests.server.conftest import listening
+from tests.ui.conftest import SETTINGS, converse
+
+MARKUP = '</title><img src=x onerror=alert(1)><script>alert(1)</script>"{{7*7}}'
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    with cerne.Engine(str(tmp_path_factory.mktemp("demo") / "cerne.db"), settings=SETTINGS) as engine:
+        play(engine)
+        with listening(create_app(engine)) as url:
+            yield f"{url}/ui", engine
+
+
+def longest(engine):
+    return max(engine.log.conversations(), key=lambda info: info.calls)
+
+
+def every_view(engine):
+    info, document = longest(engine), engine.knowledge.documents()[0]
+    conversation, call = f"/conversations/{info.id}", f"/calls/{engine.log.reports(info.id)[-1].id}"
+    lists = ["", "/memory", "/knowledge", "/knowledge/conflicts", "/queue", "/doctor"]
+    named = [f"/memory/user?user={quote(info.user)}", f"/knowledge/document?id={quote(document.id)}"]
+    inner = [conversation, f"{conversation}/messages", f"{conversation}/doctor", call, f"{call}/items?count=99"]
+    return [*lists, *named, *inner]
+
+
+def test_from_the_list_to_one_item_of_one_call(demo, new_page):
+    url, engine = demo
+    info, page = longest(engine), new_page()
+    reports = engine.log.reports(info.id)
+    page.goto(url)
+    page.locator("tr", has_text=info.session).get_by_role("link").click()
+    expect(page.locator(".figure").first).to_contain_text(f"{sum(each.tokens_after for each in reports):,}")
+    expect(page.locator(".figure").first).to_contain_text(f"{sum(each.tokens_before for each in reports):,}")
+    chart = page.get_by_role("group", name="Tokens per call")
+    assert chart.locator(".cached").count() == sum(each.cached_tokens > 0 for each in reports) > 0
+
+    chart.locator("a:has(.digest)").last.click()
+    expect(page.locator(".banner.info")).to_contain_text("began a new epoch")
+    expect(page.locator(".item.folded.deferred")).to_have_count(1)
+    expect(page.locator(".item.added", has_text="<cerne-digest")).to_contain_text("stands in for")
+    stretch = page.locator(".item.folded.digested").first
+    first_said = engine.log.messages(info.id)[0][1].text[:40]
+    expect(stretch.get_by_text(first_said)).to_be_hidden()
+    stretch.locator("summary").click()
+    stretch.get_by_role("link", name="Show all").click()
+    expect(page.locator(".item.digested").first).to_contain_text(first_said)
+
+
+def test_the_demo_has_no_reason_left_in_english(demo):
+    _, engine = demo
+    reports = [report for info in engine.log.conversations() for report in engine.log.reports(info.id)]
+    reasons = {item.reason for report in reports for item in report.items}
+    reasons |= {notice for report in reports for notice in report.notices}
+    assert len(reasons) > 10
+    assert [each for each in reasons if Language("pt").engine(each) == each] == []
+
+
+def test_every_view_fits_a_phone_and_follows_dark_mode(demo, new_page):
+    url, engine = demo
+    page, fetched = new_page(viewport={"width": 360, "height": 740}, color_scheme="dark", locale="pt-BR"), set()
+    page.on("request", lambda request: fetched.add(request.url))
+    for path in every_view(engine):
+        assert page.goto(url + path).ok
+        wide = "[...document.querySelectorAll('html, .card, nav')].filter(e => e.scrollWidth > e.clientWidth).length"
+        assert page.evaluate(wide) == 0, path
+    expect(page.locator("body")).to_have_css("background-color", "rgb(24, 21, 18)")
+    assert all(each.startswith(url) for each in fetched)
+
+
+def test_the_browser_chooses_the_language_until_the_switch_does(demo, new_page):
+    page = new_page(locale="pt-BR")
+    page.goto(f"{demo[0]}/memory/user?user=maria")
+    expect(page.locator("h1")).to_have_text("Memória / maria")
+    page.get_by_label("English").click()
+    expect(page.locator("h1")).to_have_text("Memory / maria")
+    page.get_by_role("link", name="Queue").click()
+    expect(page.locator("html")).to_have_attribute("lang", "en")
+
+
+def test_edit_and_forget_behind_a_key(start, new_page):
+    site = start(server={"keys": {"shop": "shop-key"}})
+    shop, page = site.engine.for_tenant("shop"), new_page(http_credentials={"username": "me", "password": "shop-key"})
+    converse(shop, "Moro em Curitiba.", "Tenho alergia a amendoim.")
+    page.goto(f"{site.url}/ui/memory")
+    page.get_by_role("link", name="maria").click()
+
+    city = page.locator(".timeline > .current", has_text="Curitiba")
+    city.get_by_text("Edit").click()
+    city.get_by_label("New value").fill("São Paulo")
+    city.get_by_role("button", name="Save").click()
+    expect(page.locator(".timeline > .replaced")).to_contain_text(re.compile("Curitiba.*replaced by.*São Paulo", re.S))
+
+    allergy = page.locator(".timeline > li", has_text="amendoim")
+    allergy.get_by_text("Forget", exact=True).click()
+    allergy.get_by_role("button", name="Forget for good").click()
+    expect(page.get_by_role("status")).to_contain_text("Forgotten")
+    assert [fact.value for fact in shop.memory.facts(user="maria")] == ["São Paulo"]
+    conversation = shop.log.conversations()[0].id
+    paths = [f"/conversations/{conversation}{view}" for view in ("", "/messages", "/doctor", "/calls.csv")]
+    for path in [*paths, *(f"/calls/{report.id}" for report in shop.log.reports(conversation))]:
+        assert "amendoim" not in site.get(path, auth=("", "shop-key")).raise_for_status().text
+
+    page.get_by_text("Forget this user").click()
+    page.get_by_label("Type the id to confirm").fill("maria")
+    page.get_by_role("button", name="Erase everything").click()
+    expect(page.get_by_text("Nobody is remembered yet")).to_be_visible()
+    assert shop.log.conversations() == []
+
+
+def test_users_text_stays_text(site, new_page):
+    said = [MARKUP, f"Nunca me ligue {MARKUP}.", '=HYPERLINK("x")', "a;@SUM(1)", "\t+55 11 ação \ud83d"]
+    report = converse(site.engine, *said, user=f"../{MARKUP}", session=MARKUP, model=f"={MARKUP}")[-1]
+    site.engine.memory.remember(MARKUP, user=f"../{MARKUP}")
+    for days in (7, 30):
+        site.engine.knowledge.add(f"{MARKUP} {days} dias", id=MARKUP, title=MARKUP)
+    page = new_page()
+    for path in every_view(site.engine):
+        assert page.goto(f"{site.url}/ui{path}").ok
+        assert page.locator("script, [onerror]").count() == 0
+        assert path in ("/knowledge/conflicts", "/queue") or MARKUP in page.locator("main").inner_text(), path
+
+    page.goto(f"{site.url}/ui/conversations/{report.conversation}")
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Export CSV").click()
+    rows = list(csv.DictReader(Path(download.value.path()).read_text("utf-8-sig").splitlines()))
+    assert [row["message"] for row in rows][2:] == ['\'=HYPERLINK("x")', "a;'@SUM(1)", "'+55 11 ação \ufffd"]
+    assert (rows[-1]["model"], rows[-1]["tokens_cerne"]) == (f"'={MARKUP}", str(report.tokens_after))
+
+
+def test_a_form_on_another_site_changes_nothing(site, new_page):
+    site.engine.memory.remember("Moro em Recife.", user="maria")
+    fields = {"token": site.token(), "user": "maria", "confirm": "maria"}
+    inputs = "".join(f'<input name="{name}" value="{value}">' for name, value in fields.items())
+    page = new_page()
+    page.set_content(
+        f'<form method="post" action="{site.url}/ui/memory/forget-user">{inputs}<button>Go</button></form>'
+    )
+    with page.expect_response("**/forget-user") as answer:
+        page.get_by_role("button").click()
+    assert answer.value.status == 403
+    assert site.engine.memory.users() == ["maria"]
+
+
+def test_knowledge_versions_and_conflicts(site, new_page):
+    knowledge, page = site.engine.knowledge, new_page(locale="pt-BR")
+    knowledge.add("O prazo de devolução é de 7 dias.", id="políticas/devolução")
+    knowledge.add("O prazo de devolução é de 30 dias.", id="políticas/devolução")
+    knowledge.add("O prazo de devolução é de 15 dias.", id="faq")
+    page.goto(f"{site.url}/ui/knowledge")
+    page.get_by_role("link", name="Conflitos").click()
+    expect(page.locator(".finding")).to_contain_text(re.compile('contradição.*faq diz ".*15 dias.*", mas', re.S))
+    page.get_by_role("link", name="políticas/devolução").click()
+    expect(page.locator(".timeline .tag")).to_have_text(["em vigor", "substituído"])
+    expect(page.locator("del, ins")).to_have_text(["7", "30"])
+
+
+def test_a_parked_job_is_shown_and_retried(site, new_page, monkeypatch):
+    site.engine.memory.add([{"role": "user", "content": "Moro em Recife."}], user="maria")
+    with monkeypatch.context() as patch:
+        patch.setattr(jobs, "LEASE_SECONDS", -1)
+        list(iter(jobs.Queue(site.engine.store).take, None))  # a worker that dies every time
+    page = new_page()
+    page.goto(f"{site.url}/ui/queue")
+    expect(page.locator("tbody tr")).to_contain_text(re.compile("maria.*stopped before it finished", re.S))
+    page.get_by_role("button", name="Retry now").click()
+    expect(page.get_by_text("No parked jobs")).to_be_visible()
+    site.engine.flush()
+    assert [fact.value for fact in site.engine.memory.facts(user="maria")] == ["Recife"]
+
+
+def test_a_finding_leads_to_its_turn(site, new_page):
+    converse(site.engine, ("Meu nome é Maria.", "Olá, Maria!"), ("Cadê meu pedido?", "Claro, João! Vou verificar."))
+    page = new_page()
+    page.goto(f"{site.url}/ui/doctor")
+    expect(page.locator("tbody .sign")).to_have_count(1)
+    page.get_by_role("link", name="maria").click()
+    page.locator(".finding").get_by_role("link", name="turn 2").click()
+    expect(page.locator(":target")).to_contain_text("João")
