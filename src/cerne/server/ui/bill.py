@@ -66,7 +66,7 @@ class Bill:
 
         everything = Charge() if report.hidden_round else estimate(report.tokens_before, repeated, output)
         cerne = estimate(report.tokens_after, cached, usage.output if usage else 0)
-        return everything, cerne, usage and self._charge(price, usage)
+        return everything, cerne, self._charge(price, usage) if usage else None
 
     def _charge(self, price: Price, usage: Usage) -> Charge:
         cost = price.dollars(usage) if self.in_dollars else price.billed(usage)
