@@ -71,7 +71,8 @@ def main():
         peer = [timed(trim, body)[1] for body in bodies(step, options.tokens)]
         report, ours = runs[-1][0].report, [took for _, took in runs]
         print(
-            f"{name}, {'with' if session else 'no'} session, {report.tokens_before:,} -> {report.tokens_after:,} tokens: "
+            f"{name}, {'with' if session else 'no'} session, "
+            f"{report.tokens_before:,} -> {report.tokens_after:,} tokens: "
             f"median {statistics.median(ours[1:]):.2f} ms, first call {ours[0]:.0f} ms; "
             f"trim_messages {statistics.median(peer[1:]):.2f} ms"
         )

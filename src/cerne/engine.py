@@ -34,7 +34,6 @@ from cerne.digest.maker import Digest, Maker
 from cerne.errors import CerneError, InputError, NotFoundError
 from cerne.knowledge import Knowledge
 from cerne.llm import ChatModel
-from cerne.lru import Lru
 from cerne.memory import Memory, MemoryService, attributes_from
 from cerne.search.embeddings import Embeddings
 from cerne.store import Store
@@ -43,7 +42,6 @@ from cerne.toolbox import Project, ToolIndex
 Client = TypeVar("Client")
 
 MAX_NAME = 512
-CACHED_TENANTS = 256
 EXPIRY_SECONDS = 3600
 
 logger = logging.getLogger("cerne")
@@ -68,7 +66,7 @@ class Engine:
         self.store = Store(store or settings.store)
         log, eraser = Log(self.store, _revive), Eraser(self.store)
         self._memories = MemoryService(self.store, self.embeddings, settings, log=eraser)
-        self._bases: Lru[str, tuple[Knowledge, ToolIndex]] = Lru(CACHED_TENANTS)
+        self._bases: dict[str, tuple[Knowledge, ToolIndex]] = {}  # never evicted: they hold what the caller registered
         self._expiry = _Hourly()
         self._shared: dict[str, Any] = {
             "settings": settings,
@@ -183,8 +181,11 @@ class Engine:
         self._parts.decoder.forget()
 
     def start(self) -> None:
-        """For a server: resume the background work that a crash left, and load the embedder ahead of need."""
+        """For a server: resume the background work that a crash left, and load what the first call would wait for."""
         self._memories.start()
+        threading.Thread(target=self.embeddings.warm, name="cerne-embedder", daemon=True).start()
+        self.digest([{"role": "user", "content": "Hi, I am Ana. Meu pedido é o 1234, e nunca me ligue."}])
+        self.knowledge.warm()
 
     def flush(self) -> None:
         """Wait for the background work: model summaries and memory."""
@@ -195,6 +196,8 @@ class Engine:
         if not self.store.closed:
             self._parts.summariser.close()
             self._memories.close()
+            for knowledge, _ in self._bases.values():
+                knowledge.close()
             self.embeddings.close()
             self.store.close()
 
@@ -207,7 +210,7 @@ class Engine:
     def _become(self, tenant: str) -> None:
         self.tenant: str = _name("tenant", tenant) or "default"
         owner = self.tenant.partition("/")[0]  # a compartment reads its tenant's knowledge
-        base = self._bases.get(owner) or self._bases.put(
+        base = self._bases.get(owner) or self._bases.setdefault(
             owner, (Knowledge(self.store, self.embeddings, self.settings, owner), ToolIndex(self.embeddings))
         )
         self.knowledge: Knowledge = base[0]

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from typing import Annotated, Literal
+from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, PositiveFloat, ValidationInfo
 
@@ -17,6 +18,17 @@ def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
 
 SettingsPath = Annotated[Path, AfterValidator(_beside_the_file)]
 """A path that, when relative, starts from the folder of the settings file."""
+
+
+def _known_zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (LookupError, ValueError, OSError):
+        raise ValueError(f"'{name}' is not a time zone; write it like America/Sao_Paulo") from None
+    return name
+
+
+TimeZone = Annotated[str, AfterValidator(_known_zone)]
 
 
 class ModelSettings(Section):

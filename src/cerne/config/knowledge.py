@@ -1,11 +1,10 @@
 """The `[knowledge]` section."""
 
 from typing import Annotated, Literal
-from zoneinfo import ZoneInfo
 
-from pydantic import Field, PositiveFloat, PositiveInt, field_validator
+from pydantic import Field, PositiveFloat, PositiveInt
 
-from cerne.config.base import Section
+from cerne.config.base import Section, TimeZone
 
 
 class IntentSettings(Section):
@@ -43,7 +42,7 @@ class KnowledgeSettings(Section):
     """Passages that score less are not relevant. `cerne calibrate` suggests a value."""
     passages: PositiveInt = 3
     """The most passages retrieved for one message."""
-    timezone: str = "UTC"
+    timezone: TimeZone = "UTC"
     """Where a validity date begins and ends, such as "America/Sao_Paulo"."""
     date_order: Literal["auto", "dmy", "mdy"] = "auto"
     """How to read 01/02/2026. `auto` goes by the file's other dates, then by its being in Portuguese, or else asks."""
@@ -53,12 +52,3 @@ class KnowledgeSettings(Section):
     """With none, plain relevance serves."""
     live: dict[str, LiveSettings] = Field(default_factory=dict)
     """HTTP sources that intents may name."""
-
-    @field_validator("timezone")
-    @classmethod
-    def _is_a_zone(cls, name: str) -> str:
-        try:
-            ZoneInfo(name)
-        except (LookupError, ValueError, OSError):
-            raise ValueError(f"'{name}' is not a time zone; write it like America/Sao_Paulo") from None
-        return name

@@ -2,11 +2,10 @@
 
 import re
 from typing import Annotated
-from zoneinfo import ZoneInfo
 
 from pydantic import Field, PositiveInt, field_validator
 
-from cerne.config.base import Section
+from cerne.config.base import Section, TimeZone
 
 
 class AttributeSettings(Section):
@@ -38,7 +37,7 @@ class MemorySettings(Section):
     """Whether calls that have a user id write to long-term memory and draw on it."""
     threshold: Annotated[float, Field(ge=0, le=1)] = 0.38
     """Nothing is recalled unless some item is this relevant. `cerne calibrate` suggests a value."""
-    timezone: str = "UTC"
+    timezone: TimeZone = "UTC"
     """Where users are, such as "America/Sao_Paulo", for turns whose time comes in UTC or without an offset."""
     profile: tuple[str, ...] = ("name", "plan")
     """Attributes whose current values every conversation gets, whatever it is about."""
@@ -56,12 +55,3 @@ class MemorySettings(Section):
     """Do the background work in a thread of this process. Turn it off when `cerne memory worker` runs apart."""
     attributes: dict[str, AttributeSettings] = Field(default_factory=dict)
     """The team's own attributes, over the built-in ones."""
-
-    @field_validator("timezone")
-    @classmethod
-    def _is_a_zone(cls, name: str) -> str:
-        try:
-            ZoneInfo(name)
-        except (LookupError, ValueError, OSError):
-            raise ValueError(f"'{name}' is not a time zone; write it like America/Sao_Paulo") from None
-        return name

@@ -18,7 +18,7 @@ from cerne.toolbox.own import RECALL
 TURN_SHARE, STEP_SHARE, MAX_RECENT_SHARE = 0.12, 0.03, 0.85  # of the free room: for each turn, each step, and all
 SMALL_TURN = 450  # tokens; turns of this size always count as fitting
 CUT_RESULT_SHARE = 0.6
-MIN_RESULT = 40
+MIN_RESULT, MIN_DIGEST = 40, 400
 OPPORTUNE_SHARE = 0.5
 PREAMBLE_SHARE = 0.25
 BRIEF_LENGTH = 1500  # characters; a first message this long sets the terms of the whole run
@@ -222,4 +222,4 @@ class Fitting:
 
     @cached_property
     def _digest_share(self) -> int:
-        return int(min(DIGEST_SHARE * self._low, MAX_DIGEST))
+        return int(min(max(DIGEST_SHARE * self._low, min(MIN_DIGEST, self._free / 4)), MAX_DIGEST))

@@ -12,6 +12,7 @@ from cerne.context.fixed import Fixed
 from cerne.context.profiles import Profile
 from cerne.context.view import View, view_of
 from cerne.conversation.entries import Entry, Sent
+from cerne.conversation.messages import Message
 from cerne.dialects.request import Request
 from cerne.digest.claims import claims_of
 from cerne.speech import Attribute, Claim, asks_for_work, language_of
@@ -109,7 +110,7 @@ class Frame:
 
     @property
     def remembers(self) -> bool:
-        return self.options.user is not None
+        return self.options.user is not None and self.settings.memory.enabled
 
     @property
     def is_side_call(self) -> bool:
@@ -159,7 +160,7 @@ class Frame:
     def task(self) -> Entry | None:
         """The last user message that asked for work, rather than saying "ok, go on"."""
         recent = (entry for entry, _ in zip(self.turns(), range(TASK_SEARCH), strict=False))
-        return next((e for e in recent if e.message.opaque or asks_for_work(e.message.speech)), None) or next(
+        return next((e for e in recent if _is_task(e.message)), None) or next(
             (self.path[at] for at in reversed(self.previous.kept) if self.path[at].opens_turn), None
         )
 
@@ -173,6 +174,11 @@ class Frame:
     def portuguese(self) -> bool:
         language = language_of(self.question.message.speech) if self.question else None
         return language == "pt" if language else self.previous.portuguese
+
+
+def _is_task(message: Message) -> bool:
+    is_bare_command = message.speech.startswith("<command-") and "<command-args></command-args>" in message.speech
+    return bool(message.opaque) or (asks_for_work(message.speech) and not is_bare_command)
 
 
 def totals_of(path: list[Entry]) -> Totals:

@@ -100,6 +100,7 @@ class Turn:
 
     def _update(self, change: Callable[[Entry], list[Entry]], usage: Usage | None = None) -> None:
         """`change` returns the entries that memory should get."""
+        usage = None if usage == Usage() else usage  # the provider reported none
         self.report.usage = usage or self.report.usage
 
         def work() -> None:

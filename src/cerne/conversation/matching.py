@@ -63,11 +63,11 @@ def _match_one(message: Message, from_root: Match, head: Entry | None) -> Match:
 
 
 def _windows(conversation: Conversation, messages: list[Message]) -> list[Match]:
-    """A window can open in the middle of a reply, so its first user message is tried as a start too."""
+    """A window can open in the middle of a reply, so what follows that and the first user message are tried too."""
     first_user = next((index for index, message in enumerate(messages) if message.role == "user"), 0)
     return [
         _walk(conversation, entry.parent, messages, start, skip_tools=True)
-        for start in sorted({0, first_user})
+        for start in sorted({0, min(1, first_user), first_user})
         for entry in reversed(conversation.by_fingerprint.get(messages[start].fingerprint, [])[-MAX_STARTS:])
     ]
 

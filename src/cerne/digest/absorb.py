@@ -3,6 +3,7 @@
 import math
 import re
 import zlib
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import cast
@@ -23,6 +24,8 @@ REQUEST_LENGTH, REPLY_LENGTH, SENTENCE_LENGTH = 200, 160, 240
 EARLIER_OUTCOMES = 3
 MIN_THOUGHT = 60  # characters; a shorter remark only announces the call that follows it
 MAX_FILE_LINES = 400
+LOOKUP_LENGTH = 700  # characters
+LISTING_ROWS, LISTING_BOOST = 8, 0.05
 MAX_SHAPES = 60
 MODEL_BOOST, REFUSED_BOOST = 3.0, 0.3
 
@@ -91,18 +94,19 @@ class Absorber:
         for key in (*answered, *revoked, *state.of_kind("next")):
             del state.records[key]
         for claim in claims:
-            for key in (
-                {_key_of(claim), _key_of(replace(claim, single=True))}
-                if claim.kind == "retraction"
-                else [_key_of(claim)]
-            ):
-                old = state.records.get(key)
-                if old and (fold(old.value) == fold(claim.value)) == (claim.kind == "retraction"):
-                    del state.records[key]
-                    state.overrule(
-                        old.value if old.kind == "detail" else "", "" if claim.kind == "retraction" else claim.value
-                    )
+            for key in self._ended_by(claim):
+                old = state.records.pop(key)
+                if old.kind == "detail":
+                    state.overrule(old.value, claim.value if claim.kind == "fact" else "")
         return claims
+
+    def _ended_by(self, claim: Claim) -> list[str]:
+        """The keys of the records that no longer hold."""
+        records, value = self.state.records, fold(claim.value)
+        if claim.kind != "retraction":
+            return [key for key in [_key_of(claim)] if key in records and fold(records[key].value) != value]
+        keys = (key for key in records if f"{key} ".startswith(f"detail {claim.attribute} "))
+        return [key for key in keys if value in ("", fold(records[key].value))]
 
     def _note(self, claim: Claim) -> None:
         if claim.kind == "fact":
@@ -176,7 +180,7 @@ class Absorber:
             self._file_look(read, called, record)
         else:
             self.state.outdate(read, _checksum(excerpt))
-            self.state.put(read, replace(record, kind="fact", value=_checksum(excerpt)))
+            self.state.put(read, replace(record, kind="fact", value=_checksum(excerpt), boost=_narrowness(lines)))
             self.state.turn.reads.append(read)
 
     def _file_look(self, read: str, command: str, record: Record) -> None:
@@ -254,6 +258,14 @@ def _opening(lines: list[str], length: int) -> tuple[str, list[str]]:
     while count < len(lines) and (used := used + len(lines[count])) <= length:
         count += 1
     return clip(" ".join(lines[:count]), max(length, SENTENCE_LENGTH)), lines[count:]
+
+
+def _narrowness(lines: list[str]) -> float:
+    """A small lookup is likely to matter whole. Most rows of a listing never will."""
+    starts = Counter(line.partition("=")[0] for line in lines)
+    if max(starts.values(), default=0) >= max(LISTING_ROWS, 0.7 * len(lines)):
+        return LISTING_BOOST
+    return min(1.0, LOOKUP_LENGTH / max(1, sum(map(len, lines)))) ** 2
 
 
 def _checksum(excerpt: tuple[str, list[str]]) -> str:

@@ -14,7 +14,6 @@ VALUE_HALF_LIFE, FILE_HALF_LIFE, RECORD_HALF_LIFE = 15, 100, 20  # messages; aft
 MAX_WEIGHT = 12.0
 UNUSED_SHAPE = 0.25  # a kind of value that the agent never passes to a tool is less likely to be needed
 FOCUS_WORTH = 0.25  # per token
-FOCUS_LENGTH = 700  # characters
 BARE = 0.1
 WORD_WORTH = 0.1
 MIN_WORTH_PER_TOKEN = 0.004
@@ -24,6 +23,8 @@ _WORTH: dict[Kind, float] = {
     "detail": 40, "goal": 20, "product": 10, "pending": 10, "next": 10, "decision": 8, "done": 6, "fact": 6,
     "objection": 5, "commitment": 3, "answered": 1, "step": 1, "said": 0.3,
 }  # fmt: skip
+# These never fade below this share of their worth.
+_LASTING: dict[Kind, float] = {"detail": 0.5, "done": 0.5, "fact": 0.5, "decision": 0.3, "objection": 0.3}
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,10 +109,10 @@ def _lines_of(state: State, in_view: Set[str]) -> list[_Line]:
 
 
 def _focus(state: State, record: Record, in_view: Set[str]) -> float:
-    """What was looked up about something that is still being talked about is worth keeping whole, if it is small."""
+    """What was looked up about something that is still being talked about is worth keeping whole."""
     subjects = terms_of(record.head.partition(" → ")[0].partition("(")[2])[0] - _keys_in(record.head)
     talk = min((_weight(state, value) / MAX_WEIGHT + 0.5 * (value in in_view) for value in subjects), default=0.2)
-    return FOCUS_WORTH * talk * min(1, FOCUS_LENGTH / max(1, sum(map(len, record.lines)))) ** 2
+    return FOCUS_WORTH * talk * record.boost
 
 
 def _keys_in(head: str) -> set[str]:
@@ -124,7 +125,7 @@ def _line(state: State, key: str, record: Record, index: int, text: str, cost: i
         base = focus * cost
     else:
         is_bare = record.kind in ("fact", "step") and text.endswith("→ …")  # it says only that something was read
-        base = _WORTH[record.kind] * (BARE if is_bare else 1) * max(freshness, 0.5 * (record.kind == "detail"))
+        base = _WORTH[record.kind] * (BARE if is_bare else 1) * max(freshness, _LASTING.get(record.kind, 0))
         cost += 3 * (record.count > 1) + 6 * record.replaced
     # The words of code and logs mean little on their own.
     word_worth = 0 if record.kind == "step" else WORD_WORTH * freshness
