@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint test-llama test-n8n test-openapi fuzz
+.PHONY: demo test lint test-llama test-n8n test-openapi fuzz check-install reference
 
 demo: .venv/.base
 	$(BIN)/cerne demo
@@ -20,6 +20,12 @@ test-openapi: .venv/.dev
 
 fuzz: .cache/fuzz/.ready
 	nice .cache/fuzz/bin/python -m fuzz $(FUZZ)
+
+check-install: .venv/.dev
+	$(BIN)/python -m scripts.check_install $(INSTALL)
+
+reference: .venv/.dev
+	$(BIN)/python -m scripts.reference
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
