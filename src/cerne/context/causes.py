@@ -100,7 +100,10 @@ def _digest_pays(frame: Frame, view: View) -> bool:
     loose = [each for each in view.shown if each.entry.position not in frame.required]
     recent = sum(each.tokens for each in loose if each.entry.position >= last_step)
     staying = max(int(LOW_WATER * limit), recent + min(MAX_DIGEST, int(LOW_WATER * DIGEST_SHARE * limit)))
-    history = view.total - sum(each.tokens for each in view.shown) + sum(each.tokens for each in loose)
+    said = (
+        view.tokens["messages"] + view.tokens["tool_results"]
+    )  # notes are gathered again, so nothing is saved on them
+    history = said - sum(each.tokens for each in view.shown) + sum(each.tokens for each in loose)
     return history > 2 * staying and _is_repaid(frame, history - staying, staying, DIGEST_HORIZON)
 
 

@@ -2,6 +2,7 @@
 
 import secrets
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from cerne.context.causes import Cause, history_cause
 from cerne.context.frame import Frame
@@ -79,7 +80,9 @@ class Decision:
         frame = self.frame
         if cause is None or frame.request.remote:
             return
-        rebuilt = rebuild(self.parts, self.conversation, frame, cause, self._choosing.loadout(), reserve)
+        rebuilt = rebuild(
+            self.parts, self.conversation, frame, cause, self._choosing.loadout(self.gathered.tools), reserve
+        )
         old, new = frame.previous, rebuilt.view.epoch
         is_same = (old.cut, old.kept, old.digest, old.edits, old.tools) == (
             new.cut,
@@ -96,12 +99,12 @@ class Decision:
 
     def _lacks_tools(self) -> bool:
         is_new_question = self.frame.question is not None and not self.frame.question.form.gathered
-        return self._choosing.outgrows(self.view.epoch.tools, is_new_question)
+        return self._choosing.outgrows(self.view.epoch.tools, self.gathered.tools, is_new_question)
 
-    @property
+    @cached_property
     def _choosing(self) -> Choosing:
         toolset, semantic = self.frame.request.toolset, self.frame.serves_tools
-        return Choosing(self.frame, lambda: self.parts.shelf.index(toolset, semantic=semantic), self.gathered.tools)
+        return Choosing(self.frame, lambda: self.parts.shelf.index(toolset, semantic=semantic))
 
     def _fitting_offers(self) -> list[Offer]:
         """Required ones stay even past the budget, where the caller is told. The best of the rest fill the room."""

@@ -3,10 +3,10 @@
 import re
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 
 from cerne.blocks import block
-from cerne.context.frame import Frame
+from cerne.context.frame import CHAT_TARGET, Frame
 from cerne.context.parts import Parts
 from cerne.context.recall import Postings, Recalling
 from cerne.context.tidy import replaces
@@ -18,8 +18,9 @@ from cerne.offers import Change, Gathered, Offer, Question, Source
 from cerne.speech import asks_for_work, is_small_talk
 from cerne.toolbox.own import skill_text
 
-KNOWLEDGE_SHARE, MEMORY_SHARE, RECALL_SHARE = 0.3, 0.15, 0.15
+KNOWLEDGE_SHARE, MEMORY_SHARE, RECALL_SHARE = 0.3, 0.12, 0.15
 RECENT_MESSAGES = 100  # what is only further back than this is worth bringing near the question again
+SITTING_SECONDS = 6 * 3600
 MAX_RECALL = 800
 EARLIER_MESSAGES = 3
 CLAIMS_SEARCH = 30  # turns
@@ -66,8 +67,10 @@ class Gathering:
         recalling = self.recalling(view)
         recalled = self._recall(view, recalling, gathered)
         if frame.remembers:
-            shown = (each.entry for each in view.shown)
-            ids = {entry.id for entry in (*shown, *recalled, *(recalling.outdated if view.epoch.cut else ()))}
+            # The digest and the log's own recall cover this sitting. Memory is for what came before it.
+            sitting = takewhile(lambda entry: frame.at - entry.at < SITTING_SECONDS, reversed(frame.path))
+            ids = {entry.id for entry in chain(sitting, recalled, (each.entry for each in view.shown))}
+            ids |= {entry.id for entry in recalling.outdated} if len(ids) < len(frame.path) else set()
             asked = replace(asked, in_view=frozenset(keys | ids), room=int(MEMORY_SHARE * self._room))
             _merge(gathered, self.parts.memory.gather(asked, customer_data=gathered.needs_customer))
         return gathered
@@ -78,7 +81,8 @@ class Gathering:
 
     @cached_property
     def _room(self) -> int:
-        return max(0, self.frame.room)
+        """Notes stay in view until the next epoch, so large ones would bring it on at once."""
+        return max(0, min(self.frame.room, max(self.frame.target, CHAT_TARGET)))
 
     @cached_property
     def _question(self) -> Question:

@@ -47,7 +47,7 @@ def take_in(conversation: Conversation, request: Request, eraser: Eraser, *, who
 def _reconcile(conversation: Conversation, found: Match, messages: list[Message]) -> int:
     """Where the client's copy differs from the log's, what the provider has already seen wins, for its cache."""
     bare = 0
-    for entry, message in zip(found.known, messages[found.start :], strict=False):
+    for entry, message in zip(found.known[found.same :], messages[found.start + found.same :], strict=False):
         if entry.message is message or entry.form.own:
             continue
         if entry.message.body == message.body and entry.message.dialect == message.dialect:

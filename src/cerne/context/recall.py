@@ -16,7 +16,7 @@ from cerne.digest.wording import Wording
 from cerne.search.analyser import is_code, terms
 
 MAX_POSTINGS = 64
-MAX_HITS = 4
+MAX_HITS, MAX_CANDIDATES = 4, 8
 MAX_LINES, LINE_LENGTH = 8, 500
 WHOLE_LENGTH = 600  # a message this short comes back whole
 QUERY_LENGTH = 2000
@@ -68,6 +68,7 @@ class Recalling:
     epoch: Epoch
     postings: Postings
     wording: Wording
+    _weights: dict[str, float] = field(default_factory=dict)
 
     def named_in(self, message: str, visible: Iterable[str], room: int) -> list[Found]:
         """What a user's message clearly refers to and the view lacks. An id is enough; words must mostly agree."""
@@ -83,7 +84,7 @@ class Recalling:
         def is_meant(entry: Entry, matched: set[str]) -> bool:
             return bool(matched & codes) or (self._score(matched) >= enough and entry not in self.outdated)
 
-        hits = self._ranked(wanted, leads=codes | (rare - seen))
+        hits = self._ranked(wanted, leads=codes | (rare - seen))[:MAX_CANDIDATES]
         return self._excerpts([hit for hit in hits if is_meant(*hit)], codes, seen, room)
 
     def search(self, query: str, room: int) -> list[Found]:
@@ -119,10 +120,12 @@ class Recalling:
         return entry.is_on(self.path) and (is_digested or entry.form.cut or (edit is not None and not edit.note))
 
     def _weight(self, term: str) -> float:
-        return math.log(1 + len(self.postings.indexed) / max(self.postings.counts[term], 1))
+        if term not in self._weights:
+            self._weights[term] = math.log(1 + len(self.postings.indexed) / max(self.postings.counts[term], 1))
+        return self._weights[term]
 
     def _score(self, matched: set[str]) -> float:
-        return sum(map(self._weight, sorted(matched)))
+        return math.fsum(map(self._weight, matched))
 
     def _ranked(self, wanted: set[str], leads: set[str]) -> list[tuple[Entry, set[str]]]:
         """The entries that have one of the leads, each with the wanted terms that it has, the best first."""

@@ -49,24 +49,27 @@ class Choosing:
     frame: Frame
     index: Callable[[], ToolIndex]
     """Called only if some tools have to be left out."""
-    asked_for: tuple[str, ...] = ()
-    """By the intent of the user's message."""
 
-    def loadout(self) -> Loadout:
-        """For a new epoch. Tools with a call in view are added once it is known what stays in view."""
+    def loadout(self, asked_for: tuple[str, ...]) -> Loadout:
+        """For a new epoch, with the tools that the intent `asked_for`. Those with a call in view are added later."""
         frame, mine = self.frame, self._own()
         if self._defers:
-            likely = [hit.name for hit in self._hits[: frame.settings.tools.preload] if hit.relevant]
+            relevant = [*self._best, *(hit.name for hit in self._hits if hit.relevant)]
+            likely = list(dict.fromkeys(relevant))[: frame.settings.tools.preload]
             if not frame.is_cold:  # or a user who goes back and forth between two subjects loses the cache each time
                 likely = [*likely, *(frame.previous.tools.loaded or ())][: KEPT_PRELOADS * frame.settings.tools.preload]
             native = frame.profile.native_deferral and frame.request.dialect.defers_natively
-            return Loadout(self._filled(likely), (*mine, own.SEARCH), native, self.index().kinds())
+            return Loadout(self._filled([*asked_for, *likely]), (*mine, own.SEARCH), native, self.index().kinds())
         if self._must_drop:
-            names = [*(hit.name for hit in self._hits), *(tool.name for tool in frame.request.toolset.tools)]
-            return Loadout(self._filled(names, at_least_one=True), mine)
+            names = [
+                *self._best,
+                *(hit.name for hit in self._hits),
+                *(tool.name for tool in frame.request.toolset.tools),
+            ]
+            return Loadout(self._filled([*asked_for, *names], at_least_one=True), mine)
         return Loadout(own=mine)
 
-    def outgrows(self, current: Loadout, is_new_question: bool) -> bool:
+    def outgrows(self, current: Loadout, asked_for: tuple[str, ...], is_new_question: bool) -> bool:
         """Whether this call needs something that the epoch's tools lack."""
         if (own.SEARCH in current.own) != self._defers or bool(current.own) > self.frame.serves_tools:
             return True
@@ -76,9 +79,9 @@ class Choosing:
             return False
         needed = self.frame.request.forced_tools
         if not current.native:  # a provider that defers loads what a search finds, and keeps its cache
-            best = [hit.name for hit in self._hits[:1] if hit.relevant] if is_new_question else []
+            best = self._best if is_new_question else []
             answers = takewhile(lambda entry: entry.message.role != "assistant", reversed(self.frame.path))
-            needed = needed.union(self.asked_for, *(e.form.tools for e in answers), best if self._preloads else ())
+            needed = needed.union(asked_for, *(e.form.tools for e in answers), best if self._preloads else ())
         return any(name in self.frame.request.toolset.by_name and not current.has(name) for name in needed)
 
     def _own(self) -> tuple[str, ...]:
@@ -121,10 +124,19 @@ class Choosing:
         return sum(self.frame.path[position].message.tokens for position in self.frame.required)
 
     @cached_property
+    def _best(self) -> list[str]:
+        """The one tool that the message clearly needs, if any. This is asked for every message, so it is quick."""
+        return [hit.name for hit in self.index().search(self._query, limit=1, quick=True)[:1] if hit.relevant]
+
+    @cached_property
     def _hits(self) -> list[ToolHit]:
+        limit = self.frame.settings.tools.preload if self._defers else len(self.frame.request.toolset.tools)
+        return self.index().search(self._query, limit=limit)
+
+    @property
+    def _query(self) -> str:
         entry = self.frame.task or self.frame.question
-        limit = max(self.frame.settings.tools.preload, 1) if self._defers else len(self.frame.request.toolset.tools)
-        return self.index().search(entry.message.speech[:QUERY_LENGTH], limit=limit) if entry else []
+        return entry.message.speech[:QUERY_LENGTH] if entry else ""
 
     def _filled(self, likely: Iterable[str], at_least_one: bool = False) -> tuple[str, ...]:
         """What must be loaded, then what this turn asked for, then the likeliest, while there is room."""
@@ -134,7 +146,7 @@ class Choosing:
         turn = frame.path[frame.question.position if frame.question else 0 :]
         found = [name for entry in reversed(turn) for name in entry.form.tools]
         room = LOADED_SHARE * (frame.room - self._required) - sum(toolset.by_name[name].tokens for name in chosen)
-        for name in (*found, *self.asked_for, *likely):
+        for name in (*found, *likely):
             tool = toolset.by_name.get(name)
             is_essential = name in found[:1] or (at_least_one and not chosen)
             if tool and name not in chosen and (tool.tokens <= room or is_essential):

@@ -18,7 +18,7 @@ from cerne.dialects.base import Dialect
 from cerne.errors import InputError, StoreError, UpstreamError
 from cerne.wire import Json
 
-MIN_CALIBRATION_TOKENS = 500
+MIN_CALIBRATION_TOKENS = 200
 MAX_RATIO = 2.0  # beyond this, the usage counts something else, such as a provider's own tools
 
 

@@ -42,6 +42,14 @@ _ADVANCE = sa.update(conversations).where(
     conversations.c.version == sa.bindparam("seen"),
     conversations.c.generation == sa.bindparam("same"),
 )
+_KNOWN_IDS = sa.select(entries.c.id).where(entries.c.id.in_(sa.bindparam("ids", expanding=True))).distinct()
+_others = entries.alias()
+_NEWEST = sa.select(sa.func.max(_others.c.number)).where(_others.c.conversation == entries.c.conversation)
+_HOLDERS = (
+    sa.select(entries.c.number, entries.c.conversation, _NEWEST.scalar_subquery().label("newest"))
+    .where(entries.c.id == sa.bindparam("id"))
+    .limit(PREFIXES_TRIED)
+)
 _ADD_ENTRY = sa.insert(entries)
 _CHANGE_ENTRY = sa.update(entries).where(
     entries.c.conversation == sa.bindparam("key"), entries.c.number == sa.bindparam("which")
@@ -60,9 +68,8 @@ class Log:
         self._opening = threading.Lock()
 
     def fingerprint(self, messages: Iterable[Message]) -> None:
-        for message in messages:
-            if not message.fingerprint:
-                message.fingerprint = self.store.keyed_hash(*identity(message))
+        for message in [message for message in messages if not message.fingerprint]:
+            message.fingerprint = self.store.keyed_hash(*identity(message))
 
     def of_session(self, owner: Owner) -> Conversation:
         id = self.store.keyed_hash("session", wire.dump([owner.tenant, owner.user, owner.session]))
@@ -133,20 +140,12 @@ class Log:
             self._cache.put(conversation.id, conversation, conversation.weight + 1000)
 
     def _continued(self, lengths: dict[str, int], total: int) -> str | None:
-        newest = sa.select(sa.func.max(entries.c.number)).where(entries.c.conversation == conversations.c.id)
-        found = entries.alias()
-        query = (
-            sa.select(found.c.id, found.c.number, found.c.conversation, newest.scalar_subquery().label("newest"))
-            .join_from(found, conversations, found.c.conversation == conversations.c.id)
-            .where(found.c.id == sa.bindparam("id"))
-            .limit(PREFIXES_TRIED)
-        )
         with self.store.read() as connection:
             known = set(connection.scalars(_KNOWN_IDS, {"ids": list(lengths)}))
             if not known:
                 return None
             longest = max(known, key=lengths.__getitem__)
-            rows = connection.execute(query, {"id": longest}).all()
+            rows = connection.execute(_HOLDERS, {"id": longest}).all()
         # Strangers who open with the same words must not pile up in one conversation.
         for row in rows:
             is_branch = lengths[longest] >= 3 and row.newest <= 3 * total + 20
@@ -195,9 +194,6 @@ class Log:
         if not written:
             raise _Overtaken
         conversation.version += 1
-
-
-_KNOWN_IDS = sa.select(entries.c.id).where(entries.c.id.in_(sa.bindparam("ids", expanding=True))).distinct()
 
 
 def _write_entries(connection: sa.Connection, conversation: Conversation) -> None:

@@ -10,6 +10,7 @@ from cerne.conversation.entries import Entry
 from cerne.conversation.messages import Message
 from cerne.conversation.tree import Conversation
 
+UNSETTLED = 8  # the last few messages often come back with other details
 MAX_STARTS = 20
 VOICE_WORDS = 24
 
@@ -21,6 +22,8 @@ class Match:
     start: int = 0
     known: list[Entry] = field(default_factory=list)
     """The entries of `messages[start:]`, as far as the log has them."""
+    same: int = 0
+    """How many of those are the very messages that the last request had."""
 
     @property
     def count(self) -> int:
@@ -30,12 +33,12 @@ class Match:
 
 def match_exactly(conversation: Conversation, messages: list[Message]) -> Match:
     """With no session id, a request is matched to nothing that it does not itself contain."""
-    return _walk(conversation, None, messages, 0, skip_tools=False)
+    return _from_root(conversation, messages, skip_tools=False)
 
 
 def match(conversation: Conversation, messages: list[Message], head: Entry | None, *, whole: bool) -> Match:
     """`whole` says that this client always sends its entire history."""
-    from_root = _walk(conversation, None, messages, 0, skip_tools=not whole)
+    from_root = _from_root(conversation, messages, skip_tools=not whole)
     if whole or not messages or _closeness(from_root, head) == 2:
         return from_root
     if len(messages) == 1:
@@ -54,6 +57,18 @@ def voice_of(system: str) -> list[int]:
     """A small sample of a system prompt's words, the same for prompts that are nearly the same."""
     words = set(re.findall(r"[^\W\d]{4,}", system.lower()))
     return heapq.nsmallest(VOICE_WORDS, (zlib.crc32(word.encode()) for word in words))
+
+
+def _from_root(conversation: Conversation, messages: list[Message], skip_tools: bool) -> Match:
+    """The walk goes on from where the last one stood, so that its cost does not grow with the history."""
+    walked, known = conversation.derived.get(("walked", skip_tools), ([], []))
+    if messages[: len(walked)] != walked:  # the decoder returns the same objects, so this compares addresses
+        walked, known = [], []
+    rest = _walk(conversation, known[-1] if known else None, messages, len(known), skip_tools, is_begun=bool(known))
+    found = Match(rest.end, 0, known + rest.known, same=len(known))
+    settled = max(0, len(found.known) - UNSETTLED)
+    conversation.derived["walked", skip_tools] = (messages[:settled], found.known[:settled])
+    return found
 
 
 def _match_one(message: Message, from_root: Match, head: Entry | None) -> Match:
@@ -92,11 +107,20 @@ def _closeness(found: Match, head: Entry | None) -> int:
     return int(head.message.role == "assistant" and head.parent is not None and found.end is head.parent.anchor)
 
 
-def _walk(conversation: Conversation, at: Entry | None, messages: list[Message], start: int, skip_tools: bool) -> Match:
+def _walk(
+    conversation: Conversation,
+    at: Entry | None,
+    messages: list[Message],
+    start: int,
+    skip_tools: bool,
+    is_begun: bool = False,
+) -> Match:
     known: list[Entry] = []
     choices = conversation.after(at)
     for message in messages[start:]:
-        found = choices.get(message.fingerprint) or (_past_tools(choices, message) if skip_tools and known else None)
+        found = choices.get(message.fingerprint) or (
+            _past_tools(choices, message) if skip_tools and (known or is_begun) else None
+        )
         if found is None:
             break
         known.append(found)

@@ -27,10 +27,13 @@ def detect(body: Mapping[str, Any]) -> Dialect:
     """The dialect that a body's own shape shows. Plain text is the same in Chat and Anthropic: the model decides."""
     if "messages" not in body and any(key in body for key in ("input", "previous_response_id", "prompt")):
         return RESPONSES
-    tools, messages = _objects(body.get("tools")), _objects(body.get("messages"))
+    tools = _objects(body.get("tools"))
     if "system" in body or any("input_schema" in tool for tool in tools):
         return ANTHROPIC
-    if any("function" in tool for tool in tools) or (messages and messages[0].get("role") in ("system", "developer")):
+    if any("function" in tool for tool in tools):
+        return CHAT
+    messages = _objects(body.get("messages"))
+    if messages and messages[0].get("role") in ("system", "developer"):
         return CHAT
     is_claude = str(body.get("model")).startswith("claude") and "max_tokens" in body
     return _shown_by(messages) or (ANTHROPIC if is_claude else CHAT)

@@ -97,7 +97,7 @@ class Request:
     @cached_property
     def cache_mark(self) -> Json | None:
         """The client's last breakpoint among the messages."""
-        return next((message.cache_mark for message in reversed(self.messages) if message.cache_mark), None)
+        return next((message.cache_mark for message in reversed(self.messages[-200:]) if message.cache_mark), None)
 
     @property
     def caches_for_an_hour(self) -> bool:

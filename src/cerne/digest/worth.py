@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Set
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from cerne import tokens
 from cerne.digest.state import Kind, Record, State
@@ -25,6 +26,8 @@ _WORTH: dict[Kind, float] = {
 }  # fmt: skip
 # These never fade below this share of their worth.
 _LASTING: dict[Kind, float] = {"detail": 0.5, "done": 0.5, "fact": 0.5, "decision": 0.3, "objection": 0.3}
+
+_terms_of_line = lru_cache(maxsize=4096)(terms_of)  # each digest weighs mostly the lines of the one before
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,7 +95,9 @@ def trim(state: State, room: int) -> None:
     state.records = {
         k: kept.get(k, record) for k, record in state.records.items() if k in kept or record.kind == "rule"
     }
-    values = {value for record in kept.values() for line in (record.head, *record.lines) for value in terms_of(line)[0]}
+    values = {
+        value for record in kept.values() for line in (record.head, *record.lines) for value in _terms_of_line(line)[0]
+    }
     state.weights = {value: weight for value, weight in state.weights.items() if value in values}
 
 
@@ -130,7 +135,7 @@ def _line(state: State, key: str, record: Record, index: int, text: str, cost: i
     # The words of code and logs mean little on their own.
     word_worth = 0 if record.kind == "step" else WORD_WORTH * freshness
     is_chatter = record.kind in ("answered", "said")
-    return _Line(key, index, cost + LINE_OVERHEAD, base, word_worth, record.boost, is_chatter, *terms_of(text))
+    return _Line(key, index, cost + LINE_OVERHEAD, base, word_worth, record.boost, is_chatter, *_terms_of_line(text))
 
 
 def _gain(line: _Line, seen: set[str], weights: dict[str, float]) -> float:

@@ -50,14 +50,17 @@ class ToolIndex:
             if not added.items() <= tools.items():
                 self._catalogue = _Catalogue(tools | added, self._embeddings)
 
-    def search(self, query: str, *, limit: int = 5) -> list[ToolHit]:
-        """The best first. Every tool that the query names exactly is returned, even past the limit."""
+    def search(self, query: str, *, limit: int = 5, quick: bool = False) -> list[ToolHit]:
+        """The best first. Every tool that the query names exactly is returned, even past the limit.
+
+        `quick` embeds the query whole but not word by word, which ranks a little worse and saves a pass of the model.
+        """
         if not isinstance(query, str) or limit < 0:
             raise InputError("A tool search needs its query as text, and a limit that is not negative.")
         catalogue = self._catalogue
         named = catalogue.named_in(query[:_SEARCHED_FOR_NAMES])
         room = limit - len(named)
-        ranked = catalogue.ranked(query, limit) if room > 0 and catalogue.tools and query.strip() else []
+        ranked = catalogue.ranked(query, limit, quick) if room > 0 and catalogue.tools and query.strip() else []
         top = max((hit.score for hit in ranked), default=0) + 1
         return [ToolHit(name, top, True) for name in named] + [hit for hit in ranked if hit.name not in named][:room]
 
@@ -92,14 +95,14 @@ class _Catalogue:
         meant = (word for word in known if is_a_list or word in marked or " " in as_words(word))
         return list(dict.fromkeys(name for word in meant for name in self._by_spelling[word.lower()]))
 
-    def ranked(self, query: str, limit: int) -> list[ToolHit]:
+    def ranked(self, query: str, limit: int, quick: bool) -> list[ToolHit]:
         from cerne.search.index import best
         from cerne.toolbox.ranking import Ranker
 
         with self._lock:
             self._ranker = self._ranker or Ranker(list(self.tools.values()), self._embeddings)
             self._ranker.prepare()
-        ranking, names = self._ranker.rank(query), list(self.tools)
+        ranking, names = self._ranker.rank(query, quick), list(self.tools)
         enough = max(CLEAR_FIT, float(ranking.fit.max()) - CLOSE_BEHIND) if asks_for_work(query) else float("inf")
         hits = (
             ToolHit(names[at], float(ranking.scores[at]), bool(ranking.fit[at] >= enough))

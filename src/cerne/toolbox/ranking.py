@@ -69,14 +69,14 @@ class Ranker:
         if self._embeddings and not (self._meanings and self._meanings.is_complete):
             self._meanings = _Meanings.of(self._tools, self._embeddings)
 
-    def rank(self, message: str) -> Ranking:
-        message = wording.plain(message)
+    def rank(self, message: str, quick: bool = False) -> Ranking:
+        spoken, message = message, wording.plain(message)  # knowledge and memory have already embedded it as spoken
         message = " ".join([message, *self._in_use(wording.translations(message))])
         widened = " ".join([*self._in_use(wording.actions(message)), message])
         match, said = self._words.match(widened), set(terms(widened))
         named, on_subject = _shares(self._names, said), _shares(self._subjects, said)
         lexical = SHARED_WORDS * standardised(match.bm25) + WHOLE_NAME * named**2
-        meant = self._compare_meanings(message, widened)
+        meant = self._compare_meanings(spoken if quick else message, "" if quick else widened)
         if meant is None:
             scores = np.where(match.bm25 > 0, lexical, -np.inf).astype(np.float32)
             return Ranking(scores, 0.6 * match.coverage + 0.4 * on_subject)
