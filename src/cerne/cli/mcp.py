@@ -1,15 +1,13 @@
 """`cerne mcp`."""
 
-import os
 from contextlib import suppress
 from typing import Annotated
 
 import typer
 
 from cerne.cli import common
-from cerne.cli.serve import _with_keys
 from cerne.errors import InputError
-from cerne.server.running import DEFAULT_HOST, DEFAULT_PORT
+from cerne.server.running import DEFAULT_HOST, DEFAULT_PORT, with_environment_keys
 
 app = common.new_app()
 
@@ -37,7 +35,7 @@ def mcp(
 
     if user is not None and not user.strip():
         raise InputError("--user is empty.")
-    settings, within = _with_keys(common.settings_from(config), os.environ.get("CERNE_KEYS", "")), _pairs(scope or [])
+    settings, within = with_environment_keys(common.settings_from(config)), _pairs(scope or [])
     with Engine(store, settings=settings, tenant=tenant) as engine, suppress(KeyboardInterrupt):
         engine.embeddings.hold_downloads()
         engine.start()

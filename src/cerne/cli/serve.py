@@ -2,16 +2,12 @@
 
 import gc
 import logging
-import os
 from typing import Annotated
 
 import typer
-from pydantic import SecretStr
 
 from cerne.cli import common
-from cerne.config import Settings
-from cerne.errors import ConfigError
-from cerne.server.running import DEFAULT_HOST, DEFAULT_PORT, run
+from cerne.server.running import DEFAULT_HOST, DEFAULT_PORT, run, with_environment_keys
 
 app = common.new_app()
 
@@ -39,7 +35,7 @@ def serve(
     """
     from cerne.engine import Engine
 
-    settings = _with_keys(common.settings_from(config), os.environ.get("CERNE_KEYS", ""))
+    settings = with_environment_keys(common.settings_from(config))
     upstream = upstream or settings.server.upstream
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
 
@@ -56,13 +52,3 @@ def serve(
 
     with Engine(store, settings=settings, tenant=tenant) as engine:
         run(engine, upstream=upstream, host=host, port=port, shadow=shadow, budget=budget, on_ready=ready)
-
-
-def _with_keys(settings: Settings, listed: str) -> Settings:
-    keys = {name: [*held] if isinstance(held, list) else [held] for name, held in settings.server.keys.items()}
-    for entry in filter(str.strip, listed.split(",")):
-        tenant, _, key = entry.partition("=")
-        if not key.strip("= "):
-            raise ConfigError("CERNE_KEYS must be written like acme=KEY,globex=KEY.")
-        keys.setdefault(tenant.strip(), []).append(SecretStr(key))
-    return settings.model_copy(update={"server": settings.server.model_copy(update={"keys": keys})})

@@ -1,6 +1,7 @@
-"""Serving the application on a socket, until a signal says to stop."""
+"""Serving an application on a socket, until a signal says to stop."""
 
 import math
+import os
 import signal
 import socket
 import threading
@@ -8,9 +9,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from pydantic import SecretStr
+
+from cerne.config import Settings
 from cerne.errors import ConfigError
 
 if TYPE_CHECKING:
+    from starlette.types import ASGIApp
+
     from cerne.engine import Engine
 
 DEFAULT_HOST, DEFAULT_PORT = "127.0.0.1", 8686
@@ -30,14 +36,28 @@ def run(
     budget: int | None = None,
     on_ready: Callable[[str], object] | None = None,
 ) -> None:
+    """Serve the proxy, the HTTP API and the inspector, as `serve_app` does."""
+    from cerne.server.app import create_app
+
+    app = create_app(engine, upstream=upstream, shadow=shadow, budget=budget)
+    serve_app(app, engine, host=host, port=port, drain_seconds=engine.settings.server.drain_seconds, on_ready=on_ready)
+
+
+def serve_app(
+    app: "ASGIApp",
+    engine: "Engine",
+    *,
+    host: str,
+    port: int,
+    drain_seconds: float,
+    on_ready: Callable[[str], object] | None = None,
+) -> None:
     """Serve until SIGTERM or Ctrl-C, then let open requests finish. `on_ready` is given the server's URL."""
     import uvicorn
 
-    from cerne.server.app import create_app
-
     _check_exposure(engine, host)
     config = uvicorn.Config(
-        create_app(engine, upstream=upstream, shadow=shadow, budget=budget),
+        app,
         lifespan="on",
         ws="none",
         log_config=None,
@@ -45,13 +65,24 @@ def run(
         server_header=False,
         proxy_headers=False,
         timeout_keep_alive=KEEP_ALIVE_SECONDS,
-        timeout_graceful_shutdown=math.ceil(engine.settings.server.drain_seconds),
+        timeout_graceful_shutdown=math.ceil(drain_seconds),
     )
     server = uvicorn.Server(config)
     with _listener(host, port) as listener, _on_signals(lambda: setattr(server, "should_exit", True)):
         if on_ready:
             on_ready(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
         server.run([listener])
+
+
+def with_environment_keys(settings: Settings) -> Settings:
+    """The settings, with the keys in CERNE_KEYS added to their own."""
+    keys = {name: [*held] if isinstance(held, list) else [held] for name, held in settings.server.keys.items()}
+    for entry in filter(str.strip, os.environ.get("CERNE_KEYS", "").split(",")):
+        tenant, _, key = entry.partition("=")
+        if not key.strip("= "):
+            raise ConfigError("CERNE_KEYS must be written like acme=KEY,globex=KEY.")
+        keys.setdefault(tenant.strip(), []).append(SecretStr(key))
+    return settings.model_copy(update={"server": settings.server.model_copy(update={"keys": keys})})
 
 
 def _check_exposure(engine: "Engine", host: str) -> None:

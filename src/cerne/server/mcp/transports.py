@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-import uvicorn
 from mcp.server.mcpserver import Context
 from mcp.server.transport_security import TransportSecuritySettings
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -13,7 +12,7 @@ from cerne.server.errors import Refusal, error_response
 from cerne.server.guard import Guard
 from cerne.server.identity import header_map, identify
 from cerne.server.mcp.tools import Guest, create_server
-from cerne.server.running import _check_exposure, _listener, _on_signals
+from cerne.server.running import serve_app
 
 DRAIN_SECONDS = 5  # a client may hold a stream open for ever
 _GUEST = "cerne.guest"
@@ -24,14 +23,14 @@ def run_stdio(operator: Guest) -> None:
 
 
 def run_http(operator: Guest, *, host: str, port: int, on_ready: Callable[[str], object]) -> None:
-    _check_exposure(operator.engine, host)
-    config = uvicorn.Config(
-        create_app(operator), ws="none", log_config=None, access_log=False, timeout_graceful_shutdown=DRAIN_SECONDS
+    serve_app(
+        create_app(operator),
+        operator.engine,
+        host=host,
+        port=port,
+        drain_seconds=DRAIN_SECONDS,
+        on_ready=lambda url: on_ready(f"{url}/mcp"),
     )
-    server = uvicorn.Server(config)
-    with _listener(host, port) as listener, _on_signals(lambda: setattr(server, "should_exit", True)):
-        on_ready(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/mcp")
-        server.run([listener])
 
 
 def create_app(operator: Guest) -> ASGIApp:
