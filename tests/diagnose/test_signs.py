@@ -43,6 +43,9 @@ SHOWN = {
     "wrong_product": [
         talk(said("Quanto custa o Plano Empresa?", "O Plano Básico custa R$ 49.")),
         talk(
+            said("Quero o Plano Empresa.", "Feito.", "Quanto fica?", "O Plano Básico sai por R$ 49, ou R$ 490 ao ano.")
+        ),
+        talk(
             said("Tell me about the Pro plan.", "It has ten seats.", "And the price?", "It's $9 for the Starter plan.")
         ),
         talk(
@@ -110,6 +113,8 @@ NEAR_MISSES = {
     "wrong_product": [
         talk(said("Quanto custa o Plano Empresa?", "O Plano Empresa custa R$ 399, e o Plano Básico, R$ 49.")),
         talk(said("O Plano Empresa é caro. Tem outro?", "O Plano Básico custa R$ 49.")),
+        talk(said("Quero o Plano Básico.", "Feito.", "Quanto é a montagem?", "R$ 89, ou nada no Plano Profissional.")),
+        talk(said("I want the Starter plan.", "Done.", "How much is setup?", "It's $9.50, or free on the Pro plan.")),
         talk(
             said(
                 "Qual a garantia da cafeteira?", "12 meses.", "E a garantia do ventilador?", "A garantia dele é igual."

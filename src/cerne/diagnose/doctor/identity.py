@@ -38,6 +38,7 @@ _OFFERS_ANOTHER = cues(r"""
     tambem, recomend\w+, sugiro, alternativa, em vez, outr[oa], (?:so|apenas|somente) n[oa], esgotad\w+, mas, also,
     recommend, suggest, alternative\w*, instead, another, only (?:on|in|with), upgrad\w+, sold out, but
 """)
+_OR_ELSE = re.compile(r"\b(?:ou|or|exceto|salvo|except|unless)\b(?:[^.!?\n]|\.(?=\d))*", re.I)
 _LOOKS_BACK = cues(r"""
     antes, anterior\w*, antig[oa], era, estava, cancel\w+, remov\w+, desconsider\w+, corrig\w+, troquei, alterei,
     desculp\w+, previous\w*, former\w*, old, was, were, no longer, disregard\w*, corrected, changed, replac\w+, sorry,
@@ -110,15 +111,19 @@ def _other_labels(case: Case) -> Iterator[tuple[int, tuple[str, str]]]:
     """Products that go by a kind and a label, such as "Plano Básico" or "the Pro plan"."""
     focus: dict[str, str] = {}
     for reply in case.replies:
-        for kind, labels in _products(reply.question).items():
+        asked = _products(reply.question)
+        for kind, labels in asked.items():
             focus[kind] = labels[0] if len(labels) == 1 else ""
         if not (offered := _products(reply.text)) or _compares(reply):
             continue
+        # To a question that names no product, "$9, or free on the Pro plan" answers first and adds a second choice.
+        answered = _products(_OR_ELSE.sub("", reply.text))
         for kind, labels in offered.items():
             wanted = focus.get(kind)
             if (
                 wanted
                 and len(labels) == 1
+                and (kind in asked or kind in answered)
                 and not mentions(reply.text, wanted)
                 and not mentions(reply.question, labels[0])
             ):
