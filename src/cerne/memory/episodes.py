@@ -1,8 +1,8 @@
 """The episodic layer: what was said, word for word, with its time and speaker."""
 
 import time
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, fields, replace
 from datetime import date, datetime, timedelta, tzinfo
 
 import sqlalchemy as sa
@@ -12,7 +12,7 @@ from cerne.conversation.messages import Message
 from cerne.errors import InputError
 from cerne.memory.jobs import Queue, Span, Stage, spans_of
 from cerne.memory.owners import Owner
-from cerne.speech import mask_secrets
+from cerne.speech import mask_secrets, may_be_secret
 from cerne.store.tables.memory import episodes
 
 MAX_CHARACTERS = 50_000
@@ -80,9 +80,10 @@ def save(owner: Owner, queue: Queue, said: Sequence[Episode], *, is_live: bool =
     """
     if not said:
         return 0
-    marks = [owner.mark(episode.text) for episode in said]
     with owner.store.write() as connection:
         version = owner.advance(connection, len(said))
+        said = list(_without_secret_answers(connection, owner, said, version - len(said) + 1))
+        marks = [owner.mark(episode.text) for episode in said]
         erased = {} if is_live else owner.buried(connection, marks)
         new = {episode.id: episode for episode, mark in zip(said, marks, strict=True) if mark not in erased}
         ids = list(new)
@@ -102,6 +103,21 @@ def save(owner: Owner, queue: Queue, said: Sequence[Episode], *, is_live: bool =
         queue.add(connection, owner, Stage.EXTRACT, spans_of(numbers))
         owner.audit("record", "user", list(new))
     return len(new)
+
+
+def _without_secret_answers(
+    connection: sa.Connection, owner: Owner, said: Sequence[Episode], first_number: int
+) -> Iterator[Episode]:
+    """A bare "Xk29!mmq" is a secret only because of the question before it, which an earlier call may have stored."""
+    last: dict[str, Episode] = {}
+    for episode in said:
+        text = episode.text
+        if episode.role == "user" and may_be_secret(text):
+            previous = last.get(episode.session) or before(connection, owner, replace(episode, number=first_number))
+            if previous and previous.role == "assistant":
+                text = mask_secrets(text, asked=previous.text)
+        last[episode.session] = episode
+        yield episode if text == episode.text else replace(episode, text=text)
 
 
 def load(connection: sa.Connection, owner: Owner, *conditions: sa.ColumnElement[bool]) -> list[Episode]:

@@ -8,7 +8,7 @@ from cerne.speech.claim import Attribute, Claim
 from cerne.speech.extract import claims_in
 from cerne.speech.letters import fold
 from cerne.speech.revocation import revokes
-from cerne.speech.secrets import mask_secrets
+from cerne.speech.secrets import mask_secrets, may_be_secret
 from cerne.speech.talk import asks_for_work, is_small_talk, language_of
 
 __all__ = [
@@ -20,5 +20,6 @@ __all__ = [
     "is_small_talk",
     "language_of",
     "mask_secrets",
+    "may_be_secret",
     "revokes",
 ]

@@ -121,7 +121,7 @@ _SHAPES = {
 
 def mask_secrets(text: str, *, asked: str = "") -> str:
     """The text with each secret replaced by a mark. `asked` is the question that it answers, if any."""
-    if asked and _answers_with_a_secret(text, asked):
+    if asked and may_be_secret(text) and _ASKS.search(re.split(r"[.!?]\s+(?=\S)", asked[-200:])[-1]):
         return MASK
     lower = text.lower()
     for shape in _SHAPES.values():
@@ -130,9 +130,10 @@ def mask_secrets(text: str, *, asked: str = "") -> str:
     return text
 
 
-def _answers_with_a_secret(text: str, asked: str) -> bool:
+def may_be_secret(text: str) -> bool:
+    """Whether this whole message would be masked as the answer to a request for a secret."""
     bare = re.fullmatch(r"\s*+(?P<secret>(?!\S{0,100}@\w+\.)\S{3,100})\s*", text)
-    return bool(bare and _looks_made_up(bare) and _ASKS.search(re.split(r"[.!?]\s+(?=\S)", asked[-200:])[-1]))
+    return bool(bare and _looks_made_up(bare))
 
 
 def _mask(text: str, shape: _Shape) -> str:
