@@ -19,7 +19,6 @@ from cerne.speech import asks_for_work, is_small_talk
 from cerne.toolbox.own import skill_text
 
 KNOWLEDGE_SHARE, MEMORY_SHARE, RECALL_SHARE = 0.3, 0.12, 0.15
-RECENT_MESSAGES = 100  # what is only further back than this is worth bringing near the question again
 SITTING_SECONDS = 6 * 3600
 MAX_RECALL = 800
 EARLIER_MESSAGES = 3
@@ -135,8 +134,8 @@ class Gathering:
         text = self._question.text
         if is_small_talk(text):
             return []
-        recent = (each.text for each in view.shown[-RECENT_MESSAGES:] if each.entry is not self.frame.question)
-        visible = chain([view.epoch.digest], recent, (note.text for note in view.notes))
+        shown = (each.text for each in view.shown if each.entry is not self.frame.question)
+        visible = chain([view.epoch.digest], shown, (note.text for note in view.notes))
         found = recalling.named_in(text, visible, min(MAX_RECALL, int(RECALL_SHARE * self._room)))
         if found:
             lines = "\n".join([recalling.wording.recalled, *(f"- {each.text}" for each in found)])

@@ -16,7 +16,7 @@ from cerne.digest.wording import Wording
 from cerne.search.analyser import is_code, terms
 
 MAX_POSTINGS = 64
-MAX_HITS, MAX_CANDIDATES = 4, 8
+MAX_HITS, MAX_BY_WORDS, MAX_LEADS = 4, 1, 2
 MAX_LINES, LINE_LENGTH = 8, 500
 WHOLE_LENGTH = 600  # a message this short comes back whole
 QUERY_LENGTH = 2000
@@ -34,13 +34,18 @@ class Postings:
     entries: dict[str, list[Entry]] = field(default_factory=dict)
     counts: Counter[str] = field(default_factory=Counter)
     epoch: str | None = None
-    _visible: dict[str, frozenset[str]] = field(default_factory=dict)
+    _visible: set[str] = field(default_factory=set)
+    _seen: set[str] = field(default_factory=set)
 
-    def terms_in(self, texts: Iterable[str]) -> frozenset[str]:
-        """Of the view, which is mostly the same texts as on the last call."""
-        known = self._visible
-        self._visible = {text: known.get(text) or frozenset(terms(text[:VISIBLE_LENGTH])) for text in texts}
-        return frozenset().union(*self._visible.values())
+    def terms_in(self, texts: Iterable[str]) -> set[str]:
+        """Of the view, which within an epoch only grows."""
+        now = set(texts)
+        if not self._visible <= now:
+            self._visible, self._seen = set(), set()
+        for text in now - self._visible:
+            self._seen.update(terms(text[:VISIBLE_LENGTH]))
+        self._visible = now
+        return self._seen
 
     def cover(self, entries: Iterable[Entry]) -> None:
         for entry in entries:
@@ -78,18 +83,20 @@ class Recalling:
         rare = {term for term in wanted if self.postings.counts[term] <= is_rare and len(term) > 3}
         if not (codes or rare):
             return []
+        enough = MIN_COVERAGE * self._score(set(terms(message[:QUERY_LENGTH])))
+        rarest = sorted(rare, key=lambda term: (self.postings.counts[term], term))[:MAX_LEADS]
+        hits = self._ranked(wanted, leads=codes.union(rarest if self._score(wanted) >= enough else ()))
+        by_id = [hit for hit in hits if hit[1] & codes][:MAX_HITS]
+        by_words = [hit for hit in hits[:MAX_BY_WORDS] if self._score(hit[1]) >= enough and hit not in by_id]
+        if not (by_id or by_words):
+            return []
         seen = self.postings.terms_in(visible)
-        enough = MIN_COVERAGE * sum(map(self._weight, sorted(set(terms(message[:QUERY_LENGTH])))))
-
-        def is_meant(entry: Entry, matched: set[str]) -> bool:
-            return bool(matched & codes) or (self._score(matched) >= enough and entry not in self.outdated)
-
-        hits = self._ranked(wanted, leads=codes | (rare - seen))[:MAX_CANDIDATES]
-        return self._excerpts([hit for hit in hits if is_meant(*hit)], codes, seen, room)
+        by_words = [hit for hit in by_words if hit[1] & (rare - seen) and hit[0] not in self.outdated]
+        return self._excerpts([*by_id, *by_words], codes, seen, room)
 
     def search(self, query: str, room: int) -> list[Found]:
         wanted = self._known(query)
-        return self._excerpts(self._ranked(wanted, leads=wanted), set(), frozenset(), room)
+        return self._excerpts(self._ranked(wanted, leads=wanted), set(), set(), room)
 
     @cached_property
     def outdated(self) -> set[Entry]:
@@ -136,15 +143,13 @@ class Recalling:
                 matched[entry].add(term)
         return sorted(matched.items(), key=lambda hit: (self._score(hit[1]), hit[0].position), reverse=True)
 
-    def _excerpts(
-        self, hits: list[tuple[Entry, set[str]]], codes: set[str], seen: frozenset[str], room: int
-    ) -> list[Found]:
+    def _excerpts(self, hits: list[tuple[Entry, set[str]]], codes: set[str], seen: set[str], room: int) -> list[Found]:
         found: dict[Entry, str] = {}
-        said = set(seen)
+        said: set[str] = set()
         for hit, matched in hits[: 4 * MAX_HITS]:
             for entry in self._with_answer(hit):
                 lines = _lines(entry, matched & codes or matched)
-                news = set(terms("\n".join(lines))) - said
+                news = set(terms("\n".join(lines))) - seen - said
                 text = f"{self._label(entry)}: " + "\n  ".join(lines)
                 if entry not in found and news and len(found) < 2 * MAX_HITS and (size := tokens.count(text)) <= room:
                     found[entry], room = text, room - size

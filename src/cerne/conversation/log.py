@@ -141,7 +141,9 @@ class Log:
 
     def _continued(self, lengths: dict[str, int], total: int) -> str | None:
         with self.store.read() as connection:
-            known = set(connection.scalars(_KNOWN_IDS, {"ids": list(lengths)}))
+            ids = list(lengths)  # as a rule, a request adds only a few messages to the last one
+            tries = (set(connection.scalars(_KNOWN_IDS, {"ids": some})) for some in (ids[-4:], ids))
+            known = next(filter(None, tries), None)
             if not known:
                 return None
             longest = max(known, key=lengths.__getitem__)
