@@ -31,7 +31,8 @@ def main() -> None:
         check_commands(folder)
         check_extras(folder)
         check_server(folder)
-    print("The install works.")
+        print("The commands and the inspector work.")
+        check_weight(folder)
 
 
 def build_wheel(folder: Path) -> Path:
@@ -51,10 +52,15 @@ def check_contents(folder: Path, commit: str | None) -> None:
     tracked = run("git", *listing, "cerne", cwd=ROOT / "src").stdout.splitlines()
     missing = [path for path in tracked if not (packages / path).exists()]
     require(bool(tracked) and not missing, f"These files were not installed: {missing}")
+
+
+def check_weight(folder: Path) -> None:
+    packages = next(folder.glob("venv/lib/python*/site-packages"))
     require(not (packages / "torch").exists(), "The base install brought PyTorch.")
-    megabytes = sum(path.stat().st_size for path in packages.rglob("*") if path.is_file()) / 1e6
-    print(f"All {len(tracked)} files are installed, and site-packages takes {megabytes:.0f} MB.")
-    require(megabytes < MAX_MEGABYTES, f"The base install must stay under {MAX_MEGABYTES} MB.")
+    sizes = {path: path.stat().st_size / 1e6 for path in packages.rglob("*") if path.is_file()}
+    total, bytecode = sum(sizes.values()), sum(size for path, size in sizes.items() if path.suffix == ".pyc")
+    print(f"site-packages takes {total:.0f} MB, of which {bytecode:.0f} MB are bytecode.")
+    require(total < MAX_MEGABYTES, f"The base install must stay under {MAX_MEGABYTES} MB.")
 
 
 def check_commands(folder: Path) -> None:

@@ -1,0 +1,103 @@
+"""The public API, one promise a line, so that an addition adds lines and any other change loses one.
+
+Running this adds what is new to the snapshot. It never removes a line: breaking a promise takes an edit by hand.
+"""
+
+import dataclasses
+import importlib
+import inspect
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from fastapi.routing import iter_route_contexts
+
+import cerne
+from cerne.server import api, ui
+from cerne.server.app import create_app
+from scripts.surface import commands, sections
+
+SNAPSHOT = Path(__file__).resolve().parent.parent / "tests/product/public_api.txt"
+MODULES = ("cerne", "cerne.loop", "cerne.integrations.langchain")
+PARTS = ("knowledge", "memory", "tools", "log")
+PROTOCOLS = ("__enter__", "__exit__", "__aenter__", "__aexit__")
+# Only Cerne makes these, so their constructors promise nothing.
+HANDED_OUT = ("Turn", "AsyncTurn", "Report", "Item", "Digest", "Stats")
+# The parts call these on each other, and users do not.
+INTERNAL = re.compile(r"\.(gather|changes|missing_extra|Stats\.add|tools\.kinds|memory\.(record|wake))\b")
+Parameter = inspect.Parameter
+
+
+def promises() -> set[str]:
+    lines = {*_commands(), *(f"setting {path}.{key}".replace(" .", " ") for path, keys in sections() for key in keys)}
+    for module in map(importlib.import_module, MODULES):
+        for name in module.__all__:
+            lines.update(describe(f"{module.__name__}.{name}", getattr(module, name)))
+    with cerne.Engine(":memory:", settings={"search": {"embedder": "none"}}) as engine:
+        for name in PARTS:
+            lines.update(_members(f"cerne.Engine.{name}", type(getattr(engine, name))))
+        turn = engine.prepare({"model": "gpt-4o", "messages": [{"role": "user", "content": "Hi"}]})
+        for each in (engine, turn, cerne.AsyncEngine(), cerne.AsyncTurn(turn)):
+            lines.update(f"cerne.{type(each).__name__}.{name}" for name in vars(each) if not name.startswith("_"))
+        for route in iter_route_contexts([*create_app(engine).routes, *api.router.routes, *ui.router.routes]):
+            lines.update(f"route {method} {route.path}" for method in route.methods or ())
+    return {line for line in lines if not INTERNAL.search(line)}
+
+
+def describe(name: str, thing: Any) -> Iterator[str]:
+    if not inspect.isclass(thing):
+        yield from _signature(name, thing)
+        return
+    yield name
+    yield from _members(name, thing)
+    if issubclass(thing, Exception):
+        yield from (f"{name} is a {base.__name__}" for base in thing.__mro__[1:-3])
+    elif "__init__" in vars(thing) and thing.__name__ not in HANDED_OUT:
+        yield from _signature(name, thing.__init__)
+
+
+def _members(owner: str, kind: type) -> Iterator[str]:
+    if dataclasses.is_dataclass(kind):
+        yield from (f"{owner}.{field.name}" for field in dataclasses.fields(kind) if field.repr or field.compare)
+    for name in dir(kind):
+        home = next((base for base in kind.__mro__ if name in vars(base)), object)
+        if not home.__module__.startswith("cerne") or (name.startswith("_") and name not in PROTOCOLS):
+            continue
+        if isinstance(member := getattr(kind, name), property | cached_property):
+            yield f"{owner}.{name}"
+        elif inspect.isroutine(member):
+            yield from _signature(f"{owner}.{name}", member)
+
+
+def _signature(name: str, function: Any) -> Iterator[str]:
+    """What a call must give goes on one line, so that a new required parameter is a change."""
+    parameters = [each for each in inspect.signature(function).parameters.values() if each.name != "self"]
+    required = []
+    for position, each in enumerate(parameters):
+        if each.kind in (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD):
+            continue
+        is_keyword = each.kind is Parameter.KEYWORD_ONLY
+        if each.default is Parameter.empty:
+            required.append(each.name + "=" * is_keyword)
+        else:
+            yield f"{name} takes {each.name}={each.default!r}" + ("" if is_keyword else f" at {position}")
+    yield f"{name}({', '.join(required)})" + " async" * inspect.iscoroutinefunction(function)
+
+
+def _commands() -> Iterator[str]:
+    for path, command in commands():
+        required = [each.opts[0] for each in command.params if each.required]
+        yield " ".join(["command", path, *(name if name.startswith("-") else name.upper() for name in required)])
+        for each in command.params:
+            if each.param_type_name == "option":
+                value = "" if each.is_flag else " VALUE"
+                yield from (f"option {path} {flag}{value}" for flag in each.opts + each.secondary_opts)
+            elif not each.required:
+                yield f"option {path} [{each.name.upper()}]"
+
+
+if __name__ == "__main__":
+    kept = SNAPSHOT.read_text("utf-8").splitlines() if SNAPSHOT.exists() else []
+    SNAPSHOT.write_text("".join(f"{line}\n" for line in sorted({*kept, *promises()})), "utf-8")
