@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from cerne.errors import NotFoundError, StoreError
 from cerne.store.backends import VERSION_TABLE
+from cerne.store.tables import metadata
 from cerne.store.tables.base import meta
 
 if TYPE_CHECKING:
@@ -38,7 +39,7 @@ def migrate(store: "Store") -> None:
     with store.read() as connection:
         store.backend.adopt(connection)
     if current != revisions()[-1]:
-        _upgrade(store)
+        _bring_up_to_date(store)
 
 
 def require_current(store: "Store") -> None:
@@ -52,18 +53,52 @@ def require_current(store: "Store") -> None:
         )
 
 
-def _upgrade(store: "Store") -> None:
+def upgrade(connection: sa.Connection) -> None:
+    """Run every migration that this database has not had."""
     from alembic import command
     from alembic.config import Config
 
-    with _ALEMBIC, store.write() as connection:
-        store.lock(connection, "migrate")  # replicas that start together take turns
-        _known_revision(store)
-        config = Config(attributes={"connection": connection, "version_table": VERSION_TABLE})
-        config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    config = Config(attributes={"connection": connection, "version_table": VERSION_TABLE})
+    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    with _ALEMBIC:
         command.upgrade(config, "head")
+
+
+def _bring_up_to_date(store: "Store") -> None:
+    with store.write() as connection:
+        store.lock(connection, "migrate")  # replicas that start together take turns
+        current = _known_revision(store)
+        if current is None:
+            _create(connection)
+        elif current != revisions()[-1]:
+            upgrade(connection)
         secret = store.insert(meta).values(key="secret", value=secrets.token_hex(32))
         connection.execute(secret.on_conflict_do_nothing())
+
+
+def _create(connection: sa.Connection) -> None:
+    """Today's schema, stamped as Alembic would. Importing Alembic would cost a server a tenth of its memory."""
+    if connection.dialect.name == "postgresql":
+        _require_pgvector(connection)
+    version = sa.Table(
+        VERSION_TABLE,
+        sa.MetaData(),
+        sa.Column("version_num", sa.String(32)),
+        sa.PrimaryKeyConstraint("version_num", name=f"{VERSION_TABLE}_pkc"),
+    )
+    metadata.create_all(connection, checkfirst=False)
+    version.create(connection)
+    connection.execute(version.insert().values(version_num=revisions()[-1]))
+
+
+def _require_pgvector(connection: sa.Connection) -> None:
+    try:
+        connection.exec_driver_sql("CREATE EXTENSION IF NOT EXISTS vector")
+    except sa.exc.DBAPIError as error:
+        raise StoreError(
+            "A PostgreSQL store needs pgvector. Install it on the server, and as a superuser run in this database: "
+            "CREATE EXTENSION vector"
+        ) from error
 
 
 def _known_revision(store: "Store") -> str | None:
