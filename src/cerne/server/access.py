@@ -1,13 +1,13 @@
-"""Which tenant a request speaks for. A route takes `engine: Tenant` to get that tenant's engine."""
+"""Which tenant a request speaks for."""
 
 import base64
 import hashlib
 import os
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING
 
-from fastapi import Depends, Request
 from pydantic import SecretStr
+from starlette.requests import Request
 
 from cerne.errors import ConfigError
 from cerne.server.errors import Refusal
@@ -47,14 +47,9 @@ class Access:
         return self._engine.for_tenant(tenants.pop())
 
 
-async def _tenant(request: Request) -> Any:
-    return request.app.state.access.engine_for(header_map(request.scope["headers"]))
-
-
-if TYPE_CHECKING:
-    Tenant = Annotated[Engine, Depends(_tenant)]
-else:
-    Tenant = Annotated[Any, Depends(_tenant)]
+async def tenant_of(request: Request) -> "Engine":
+    access: Access = request.app.state.access
+    return access.engine_for(header_map(request.scope["headers"]))
 
 
 def read_keys(configured: Mapping[str, SecretStr | list[SecretStr]]) -> dict[str, str]:

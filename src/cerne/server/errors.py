@@ -1,7 +1,10 @@
 """Errors as HTTP responses, in the shape that the caller's SDK expects."""
 
+from typing import Any
+
 import httpx2
 from starlette.exceptions import HTTPException
+from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Scope
 
@@ -38,6 +41,14 @@ def error_response(scope: Scope, error: Exception) -> Response:
         headers["x-should-retry"] = "false"  # the SDKs would pay for the same rounds again
     body = SPLICERS["anthropic" if speaks_anthropic(scope) else "chat"].error_body(status, message)
     return Response(wire.dump(body).lstrip(), status, headers, "application/json")
+
+
+async def _on_error(request: Request, error: Exception) -> Response:
+    return error_response(request.scope, error)
+
+
+HANDLERS: dict[Any, Any] = {CerneError: _on_error, Refusal: _on_error}
+"""An application's exception handlers."""
 
 
 def speaks_anthropic(scope: Scope) -> bool:

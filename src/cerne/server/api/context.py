@@ -8,11 +8,11 @@ from pydantic import Field, StrictBool
 from cerne import wire
 from cerne.context.turn import Turn
 from cerne.dialects import detect, dialect_named
-from cerne.server.access import Tenant
 from cerne.server.api.fields import Model, Name, Session, Tokens, User
 from cerne.server.api.histories import from_n8n
 from cerne.server.api.reports import Report
 from cerne.server.api.routing import MISSING, Exact, documented, new_router
+from cerne.server.tenant import Tenant
 
 router = new_router("context")
 

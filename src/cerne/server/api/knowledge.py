@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 from pydantic import Field, StrictInt
 
 from cerne.knowledge import Document, Finding, Hit
-from cerne.server.access import Tenant
 from cerne.server.api.fields import Limit, Model, Name, Offset, Query
 from cerne.server.api.routing import MISSING, new_router
+from cerne.server.tenant import Tenant
 
 router = new_router("knowledge", "/knowledge")
 

@@ -4,10 +4,10 @@ from datetime import datetime
 
 from cerne.context.archive import ConversationInfo
 from cerne.conversation.messages import Role
-from cerne.server.access import Tenant
 from cerne.server.api.fields import Limit, Model, Name, Offset, UserInQuery
 from cerne.server.api.reports import Report
 from cerne.server.api.routing import MISSING, Exact, new_router
+from cerne.server.tenant import Tenant
 
 router = new_router("log")
 

@@ -7,10 +7,10 @@ from pydantic import Field
 from cerne import wire
 from cerne.memory import Authority, Counts, Fact, Recall, Stats
 from cerne.memory.manual import MAX_CHARACTERS
-from cerne.server.access import Tenant
 from cerne.server.api.fields import NO_NUL, Model, Moment, Name, Query, Session, Tokens, User, UserInQuery
 from cerne.server.api.histories import from_n8n
 from cerne.server.api.routing import MISSING, Exact, new_router
+from cerne.server.tenant import Tenant
 
 router = new_router("memory", "/memory")
 

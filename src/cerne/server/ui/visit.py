@@ -14,8 +14,8 @@ from fastapi.responses import RedirectResponse
 from fastapi.routing import APIRoute
 
 from cerne.errors import CerneError, InputError
-from cerne.server.access import Tenant
 from cerne.server.errors import Refusal, explain
+from cerne.server.tenant import Tenant
 from cerne.server.ui.rendering import HEADERS, PREFIX, render, url
 
 if TYPE_CHECKING:
