@@ -15,7 +15,6 @@ from cerne.conversation.identity import arguments_of
 from cerne.conversation.messages import Call, Message, Tool
 from cerne.conversation.tree import Conversation
 from cerne.digest.values import clip
-from cerne.digest.wording import wording_for
 from cerne.errors import InputError, NotFoundError
 from cerne.memory import Authority
 from cerne.search.analyser import terms
@@ -68,9 +67,7 @@ class Answering:
                 expanded(frame.path, arguments["handle"]), int(first[:9]) if first.isdecimal() else 1, self._room
             )
         query, postings = _need(arguments, "query"), self.conversation.derived.setdefault("postings", Postings())
-        found = Recalling(frame.path, self.epoch, postings, wording_for(frame.portuguese)).search(
-            query, self._room // 2
-        )
+        found = Recalling(frame.path, self.epoch, postings, frame.wording).search(query, self._room // 2)
         texts = [block("recalled", "\n".join(f"- [{f.entry.handle}] {f.text}" for f in found))] if found else []
         if frame.remembers and frame.options.user:
             texts.append(

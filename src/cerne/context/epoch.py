@@ -53,6 +53,8 @@ class Epoch:
     topics: tuple[str, ...] = ()
     details: dict[str, tuple[str, str]] = field(default_factory=dict)
     """For each single-valued attribute in the digest, its value and its line."""
+    rules: tuple[str, ...] = ()
+    """The standing instructions in the digest."""
     portuguese: bool = False
     edits: tuple[Edit, ...] = ()
     bare: int = 0

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 from cerne.config import Settings
@@ -15,12 +16,13 @@ from cerne.conversation.entries import Entry, Sent
 from cerne.conversation.messages import Message
 from cerne.dialects.request import Request
 from cerne.digest.claims import claims_of
+from cerne.digest.wording import Wording, wording_for
 from cerne.speech import Attribute, Claim, asks_for_work, language_of
 
 CHAT_TARGET = 5000
 AGENT_TARGET_SHARE = 0.4
 AGENT_CALLS_PER_TURN, AGENT_MIN_CALLS = 3, 6
-TASK_SEARCH = 200  # turns
+TASK_SEARCH, LANGUAGE_SEARCH = 200, 5  # turns
 
 
 @dataclass(frozen=True, slots=True)
@@ -159,7 +161,7 @@ class Frame:
     @cached_property
     def task(self) -> Entry | None:
         """The last user message that asked for work, rather than saying "ok, go on"."""
-        recent = (entry for entry, _ in zip(self.turns(), range(TASK_SEARCH), strict=False))
+        recent = islice(self.turns(), TASK_SEARCH)
         return next((e for e in recent if _is_task(e.message)), None) or next(
             (self.path[at] for at in reversed(self.previous.kept) if self.path[at].opens_turn), None
         )
@@ -171,9 +173,11 @@ class Frame:
         return sorted({entry.position for entry in (self.task, self.question, last) if entry})
 
     @cached_property
-    def portuguese(self) -> bool:
-        language = language_of(self.question.message.speech) if self.question else None
-        return language == "pt" if language else self.previous.portuguese
+    def wording(self) -> Wording:
+        """In the language of the last messages that show one."""
+        languages = (language_of(entry.message.speech) for entry in islice(self.turns(), LANGUAGE_SEARCH))
+        language = next(filter(None, languages), None)
+        return wording_for(language == "pt" if language else self.previous.portuguese)
 
 
 def _is_task(message: Message) -> bool:

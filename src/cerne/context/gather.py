@@ -13,9 +13,8 @@ from cerne.context.tidy import replaces
 from cerne.context.view import View
 from cerne.conversation.entries import Entry
 from cerne.conversation.tree import Conversation
-from cerne.digest.wording import wording_for
 from cerne.offers import Change, Gathered, Offer, Question, Source
-from cerne.speech import asks_for_work, is_small_talk
+from cerne.speech import asks_for_work, fold, is_small_talk, revokes
 from cerne.toolbox.own import skill_text
 
 KNOWLEDGE_SHARE, MEMORY_SHARE, RECALL_SHARE = 0.3, 0.12, 0.15
@@ -26,6 +25,7 @@ CLAIMS_SEARCH = 30  # turns
 SKILL_TASKS = 3
 """A skill stays active until the user has asked for this many other things."""
 
+_ASKS = re.compile(r"\?|^(?:e|and)\b|\b(?:qua(?:l|is|nt\w+|ndo)|qto|qdo|como|onde|cade|tem|what|which|how|when|where)\b")
 _SLASH = re.compile(r"\s*(?:<command-name>)?/([\w-]{1,64})(?![\w/.-])")
 
 
@@ -76,7 +76,7 @@ class Gathering:
 
     def recalling(self, view: View) -> Recalling:
         postings = self.conversation.derived.setdefault("postings", Postings())
-        return Recalling(self.frame.path, view.epoch, postings, wording_for(self.frame.portuguese))
+        return Recalling(self.frame.path, view.epoch, postings, self.frame.wording)
 
     @cached_property
     def _room(self) -> int:
@@ -92,6 +92,7 @@ class Gathering:
             now=options.now,
             room=int(KNOWLEDGE_SHARE * self._room),
             earlier=tuple(entry.message.speech for entry in reversed(earlier)),
+            answers=frame.question is not None and _only_answers(frame.question),
             intent=earlier[0].form.intent if earlier else None,
             user=options.user,
             session=options.session,
@@ -118,17 +119,22 @@ class Gathering:
 
     def _corrections(self, view: View, question: Entry) -> list[Offer]:
         """When the user replaces a value that is still in view, the same call says which one holds."""
+        revoked = (rule for rule in view.epoch.rules if revokes(question.message.speech, rule))
+        lines = [*self._replacements(view, question), *(self.frame.wording.revoked.format(old=r) for r in revoked)]
+        text, reason = block("note", "\n".join(lines)), "the user replaced a value that is in view"
+        return [Offer(f"messages:correction:{question.id}", "messages", text, "correction", reason)] if lines else []
+
+    def _replacements(self, view: View, question: Entry) -> list[str]:
         frame = self.frame
         if not any(claim.single for claim in frame.claims_of(question)):
             return []
         known = dict(view.epoch.details)
         for entry in reversed(list(islice(frame.turns(view.epoch.cut), 1, CLAIMS_SEARCH))):
             known |= {c.attribute: (c.value, c.text) for c in frame.claims_of(entry) if c.kind == "fact"}
-        template = wording_for(frame.portuguese).corrected
         pairs = ((known[claim.attribute], claim) for claim in frame.claims_of(question) if claim.attribute in known)
-        lines = [template.format(old=line, new=claim.text) for (value, line), claim in pairs if replaces(claim, value)]
-        text, reason = block("note", "\n".join(lines)), "the user replaced a value that is in view"
-        return [Offer(f"messages:correction:{question.id}", "messages", text, "correction", reason)] if lines else []
+        return [
+            frame.wording.corrected.format(old=line, new=c.text) for (value, line), c in pairs if replaces(c, value)
+        ]
 
     def _recall(self, view: View, recalling: Recalling, gathered: Gathered) -> list[Entry]:
         text = self._question.text
@@ -144,6 +150,11 @@ class Gathering:
                 Offer(key, "messages", block("recalled", lines), label, "the new message names them")
             )
         return [each.entry for each in found]
+
+
+def _only_answers(entry: Entry) -> bool:
+    was_asked = entry.parent is not None and entry.parent.message.role == "assistant" and "?" in entry.parent.message.text
+    return was_asked and not _ASKS.search(fold(entry.message.speech[:500]))
 
 
 def _merge(gathered: Gathered, more: Gathered) -> None:

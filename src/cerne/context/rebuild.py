@@ -20,7 +20,7 @@ from cerne.toolbox.own import RECALL
 EARLIER = "to-"
 """A handle with this prefix stands for everything up to and including its message."""
 RULE_SHARE, MIN_RULE_ROOM, MAX_RULE_ROOM = 0.12, 100, 2000
-ATTEMPTS = 3
+ATTEMPTS = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +64,9 @@ def _with_digest(parts: Parts, conversation: Conversation, frame: Frame, plan: P
     if digest.rules_left_out:
         notices.append(f"{digest.rules_left_out} older standing instructions were left out: they passed their share.")
     epoch = replace(epoch, digest=digest.text, notices=tuple(notices), portuguese=state.portuguese > 0)
+    epoch = replace(
+        epoch, rules=tuple(rule.head for rule in state.of_kind("rule").values() if rule.head in digest.text)
+    )
     return replace(epoch, topics=_topics(state), details=state.details()), Progress(state, path[epoch.cut - 1].number)
 
 

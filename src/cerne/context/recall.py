@@ -22,7 +22,8 @@ WHOLE_LENGTH = 600  # a message this short comes back whole
 QUERY_LENGTH = 2000
 INDEXED_LENGTH = 2_000_000
 VISIBLE_LENGTH = 20_000
-MIN_COVERAGE = 0.6
+MIN_COVERAGE = 0.45
+TELLING_LENGTH = 6  # one word alone must be at least this long
 RARE_SHARE = 0.1
 
 
@@ -88,6 +89,7 @@ class Recalling:
         hits = self._ranked(wanted, leads=codes.union(rarest if self._score(wanted) >= enough else ()))
         by_id = [hit for hit in hits if hit[1] & codes][:MAX_HITS]
         by_words = [hit for hit in hits[:MAX_BY_WORDS] if self._score(hit[1]) >= enough and hit not in by_id]
+        by_words = [hit for hit in by_words if len(hit[1]) > 1 or len(min(hit[1])) >= TELLING_LENGTH]
         if not (by_id or by_words):
             return []
         seen = self.postings.terms_in(visible)

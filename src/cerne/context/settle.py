@@ -23,7 +23,6 @@ MAX_REQUEST_LENGTH = 160
 
 _COMPACT = "compact JSON, with tables and without transport metadata"
 _QUIET = "without colour codes, progress bars and runs of one line"
-_NEWER = block("note", "This result replaces the earlier one of the same call.")
 
 
 def settle(frame: Frame) -> list[Entry]:
@@ -42,7 +41,7 @@ def settle(frame: Frame) -> list[Entry]:
             _settle_result(frame, entry, call)
         elif entry.message.role == "assistant" and not entry.message.calls:
             entry.form.key = _exchange_key(frame, entry.position)
-    _announce_replacements(path, fresh)
+    _announce_replacements(frame, fresh)
     return fresh
 
 
@@ -91,19 +90,17 @@ def only_asks(frame: Frame, entry: Entry, arguments: str) -> bool:
     return is_short and exact_values(message.text) <= exact_values(arguments) and not frame.claims_of(entry)
 
 
-def _announce_replacements(path: list[Entry], fresh: list[Entry]) -> None:
+def _announce_replacements(frame: Frame, fresh: list[Entry]) -> None:
     """The old result must wait for the next epoch, so the new one says which of the two holds."""
     reads = [entry for entry in fresh if entry.form.key and entry.message.role == "tool"]
     if not reads:
         return
-    latest = {entry.form.key: entry for entry in path[: reads[0].position] if entry.form.key}
+    latest = {entry.form.key: entry for entry in frame.path[: reads[0].position] if entry.form.key}
     for entry in reads:
         earlier, latest[entry.form.key] = latest.get(entry.form.key), entry
         if earlier and differs(earlier, entry):
-            note = Offer(
-                f"messages:{entry.id}", "messages", _NEWER, "newer result", "the same read gave another result"
-            )
-            entry.form.notes.append(note)
+            text, reason = block("note", frame.wording.newer), "the same read gave another result"
+            entry.form.notes.append(Offer(f"messages:{entry.id}", "messages", text, "newer result", reason))
 
 
 def differs(one: Entry, other: Entry) -> bool:

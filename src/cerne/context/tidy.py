@@ -75,7 +75,7 @@ def _repeats(frame: Frame, replies: list[Entry], latest: dict[str, Entry]) -> It
             dropped[reply.form.key] += 1
             yield from (Edit(position, REPEAT) for position in turn)
     for key, count in dropped.items():
-        note = block("note", f"This exchange happened {count + 1} times. The earlier {count} are left out.")
+        note = block("note", frame.wording.repeated.format(count=count + 1))
         start = next(frame.path[at] for at in range(latest[key].position, -1, -1) if frame.path[at].opens_turn)
         yield Edit(start.position, f"stands for {count + 1} identical exchanges", note=note)
 

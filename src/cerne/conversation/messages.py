@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 from cerne import tokens, wire
@@ -65,7 +66,7 @@ class Message:
             self._tokens = sum(tokens.count_each(texts)) + overhead + self.thinking + self.opaque_tokens
         return self._tokens
 
-    @property
+    @cached_property
     def speech(self) -> str:
         """What its author said, without the text that clients and Cerne wrap around it."""
         text = without_blocks(self.text)

@@ -12,9 +12,10 @@ from cerne.conversation.entries import Point
 from cerne.conversation.identity import canonical_arguments
 from cerne.conversation.messages import Call, Message
 from cerne.digest import cues
+from cerne.digest.changes import supersede
 from cerne.digest.claims import ASKED_LENGTH, claims_of
 from cerne.digest.excerpts import call_lines, prose, result_lines, useful
-from cerne.digest.reads import Rules, command_of, is_unchanged, read_key
+from cerne.digest.reads import Rules, changes_something, command_of, is_unchanged, read_key
 from cerne.digest.state import Kind, OpenTurn, Record, State
 from cerne.digest.values import clip, exact_values, is_file, shape_of
 from cerne.digest.worth import mention
@@ -27,7 +28,7 @@ MAX_FILE_LINES = 400
 LOOKUP_LENGTH = 700  # characters
 LISTING_ROWS, LISTING_BOOST = 8, 0.05
 MAX_SHAPES = 60
-MODEL_BOOST, REFUSED_BOOST = 3.0, 0.3
+MODEL_BOOST, CHANGE_BOOST, REFUSED_BOOST = 3.0, 1.5, 0.3
 
 # How strongly each kind of mention suggests that a value will be needed again.
 IN_CALL, FROM_USER, FROM_AGENT, IN_RESULT = 3.0, 3.0, 1.5, 2.0
@@ -208,6 +209,13 @@ class Absorber:
             # Two refunds are two events, each with its own outcome.
             outcomes = [f"↳ {earlier.value}", *(line for line in earlier.lines if line.startswith("↳ "))]
             record = replace(record, lines=(*record.lines, *outcomes[:EARLIER_OUTCOMES]))
+        if (
+            record.kind == "done"
+            and record.boost == 1
+            and changes_something(call)
+            and supersede(self.state, key, call, record)
+        ):
+            record = replace(record, boost=CHANGE_BOOST)
         self.state.put(key, record)
         self.state.turn.actions.append(key)
 

@@ -11,6 +11,7 @@ def _cue(*phrases: str) -> re.Pattern[str]:
 
 
 _FROM_USER: dict[Kind, re.Pattern[str]] = {
+    "detail": _cue(r"^importante?(?=\s?[:,!])|^atencao|^obs|^note that|alergi\w+|allerg\w+|intoleran\w+"),
     "objection": _cue(
         r"(?:muito|meio|bem|ta|esta|achei|mais) car[oa]|car[oa] demais|nao gost(?:ei|o)|nao (?:me )?serve|nao concordo",
         r"nao (?:quero|aceito|posso pagar|confio)|fora do meu orcamento|demora(?:do)? demais|tenho (?:medo|receio)",

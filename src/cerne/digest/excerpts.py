@@ -51,10 +51,12 @@ def result_lines(call: Call, result: Message, rules: Rules) -> tuple[str, list[s
 def _json_lines(call: Call, value: object) -> tuple[str, list[str]]:
     """An object's own fields are a line each: under the call, any one of them makes sense alone."""
     rows = list(islice(fields_of(value), MAX_LINES))
+    given = {f"{key}={each}" for key, each in (arguments_of(call) or {}).items()}
     if sum(len(part) + 2 for row in rows for part in row) <= OUTCOME_LENGTH:
+        if len(rows) == 1:
+            rows = [[part for part in rows[0] if part not in given] or rows[0]]
         return "; ".join(", ".join(row) for row in rows), []
     has_own = isinstance(value, dict) and _FIELD.match(rows[0][0])
-    given = {f"{key}={each}" for key, each in (arguments_of(call) or {}).items()}
     own = [part for part in rows.pop(0) if part not in given] if has_own else []
     gist = [part for part in own if _STATUS.match(part) and len(part) < GIST_LENGTH][:2]
     lines = [*(part for part in own if part not in gist), *(x for row in rows for x in _wrapped(row, FIELDS_LENGTH))]

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-MAX_INLINE_ROWS, MAX_INLINE_COLUMNS = 8, 6
+MAX_INLINE_ROWS, MAX_INLINE_COLUMNS, MAX_INLINE_LENGTH = 8, 6, 220
 
 
 def fields_of(value: Any, name: str = "") -> Iterator[list[str]]:
@@ -31,7 +31,8 @@ def fields_of(value: Any, name: str = "") -> Iterator[list[str]]:
 def _is_small_table(items: list[Any]) -> bool:
     if not 1 < len(items) <= MAX_INLINE_ROWS or not all(isinstance(item, dict) for item in items):
         return False
-    is_flat = not any(_has_objects(each) or len(str(each)) > 40 for item in items for each in item.values())
+    cells = [each for item in items for each in item.values()]
+    is_flat = not any(map(_has_objects, cells)) and sum(len(str(each)) + 1 for each in cells) <= MAX_INLINE_LENGTH
     return is_flat and len(items[0]) <= MAX_INLINE_COLUMNS and all(list(item) == list(items[0]) for item in items)
 
 

@@ -29,6 +29,11 @@ _READ_COMMAND = re.compile(rf"\s*(?:{_SHOWS_FILE}|ls|grep|rg|find|wc|pwd|tree|cd
 _FILE_COMMAND = re.compile(rf"(?:^|&&|;|-l?c)\s*(?:{_SHOWS_FILE})\b")
 _SIDE_EFFECT = re.compile(r"(?<!2)>|<<|\$\(|`|\s-(?:exec|delete)\b")
 _QUOTED = re.compile(r"'[^']*'|\"[^\"]*\"")
+_UNCHANGED = re.compile(r"[\w ./-]{0,80}\b(?:unchanged since|not modified)", re.IGNORECASE)
+_CHANGES = re.compile(
+    r"update|change|modify|edit|reschedule|cancel|delete|remove|set"
+    r"|atualizar?|alterar?|mudar|trocar|editar|remarcar|reagendar|cancelar?|excluir|remover"
+)
 _WRITING_STATEMENT = re.compile(r"\b(?:insert|update|delete|drop|alter|create|mutation)\b", re.IGNORECASE)
 
 
@@ -61,6 +66,11 @@ def shows_file(call: Call) -> bool:
     return bool(names_file) or words == ["read"] or not _FILE_TOOLS.isdisjoint(words)
 
 
+def changes_something(call: Call) -> bool:
+    """As opposed to adding one more thing, as a second refund does."""
+    return any(map(_CHANGES.fullmatch, name_words(call.name)))
+
+
 def name_words(name: str) -> list[str]:
     return re.findall(r"[a-z0-9]+", fold(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)))
 
@@ -81,7 +91,4 @@ def _only_reads(call: Call) -> bool:
 
 def is_unchanged(result: str) -> bool:
     """Some tools answer a repeated read with "same as before", which must not replace what came before."""
-    return len(result) < 300 and _UNCHANGED.search(result) is not None
-
-
-_UNCHANGED = re.compile(r"unchanged since|not modified|has not changed|sem altera", re.IGNORECASE)
+    return len(result) < 300 and _UNCHANGED.match(result) is not None

@@ -13,7 +13,9 @@ _FILE = re.compile(
     r"/.*\.\w+$|\.(?:py|[jt]sx?|go|rs|java|rb|php|[ch]|cpp|cs|sh|sql|md|rst|txt|json|ya?ml|toml|html|css)$"
 )
 _ESCAPED_SPACE = re.compile(r"\\[nrt]")
-_SENTENCE_END = re.compile(r"(?<=[^\W\d][.!?])\s+(?=\S)|(?<=\d\d[.!?])\s+(?=[A-ZÀ-Ý])")
+_TITLES = ("Dr", "Dra", "Sr", "Sra", "Av", "Prof", "Profa", "Mr", "Mrs", "Ms", "St", "vs", "ex", "e.g", "i.e")
+_NO_TITLE = "".join(rf"(?<!\b{re.escape(title)}\.)" for title in _TITLES)
+_SENTENCE_END = re.compile(rf"(?<=[^\W\d][.!?]){_NO_TITLE}\s+(?=\S)|(?<=\d\d[.!?])\s+(?=[A-ZÀ-Ý])")
 
 
 def exact_values(text: str) -> frozenset[str]:

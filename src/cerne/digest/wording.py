@@ -13,6 +13,9 @@ class Wording:
     replaced: str
     recalled: str
     corrected: str
+    revoked: str
+    newer: str
+    repeated: str
     roles: dict[str, str]
     titles: dict[tuple[Kind, ...], str]
     """In the order that they are printed: the goal, what was decided, what holds, what comes next."""
@@ -25,6 +28,9 @@ ENGLISH = Wording(
     replaced="since replaced",
     recalled="From earlier in this conversation; later messages take precedence:",
     corrected="This message replaces “{old}”. What holds now: “{new}”.",
+    revoked="This message withdraws the instruction “{old}”.",
+    newer="This result replaces the earlier one of the same call.",
+    repeated="This exchange happened {count} times. The earlier ones are left out.",
     roles={"user": "user", "assistant": "you", "tool": "result", "system": "system"},
     titles={
         ("rule",): "Standing instructions",
@@ -48,6 +54,9 @@ PORTUGUESE = Wording(
     replaced="substituído depois",
     recalled="De antes nesta conversa; mensagens posteriores prevalecem:",
     corrected="Esta mensagem substitui “{old}”. Vale agora: “{new}”.",
+    revoked="Esta mensagem revoga a instrução “{old}”.",
+    newer="Este resultado substitui o anterior da mesma chamada.",
+    repeated="Esta troca de mensagens aconteceu {count} vezes. As anteriores foram omitidas.",
     roles={"user": "usuário", "assistant": "você", "tool": "resultado", "system": "sistema"},
     titles={
         ("rule",): "Instruções permanentes",
