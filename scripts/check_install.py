@@ -23,11 +23,11 @@ ENVIRONMENT["HF_HUB_OFFLINE"] = "1"
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--git", action="store_true", help="install the last commit from git+file://, not a wheel")
-    from_git = parser.parse_args().git
+    commit = run("git", "rev-parse", "HEAD", cwd=ROOT).stdout.strip() if parser.parse_args().git else None
     with tempfile.TemporaryDirectory(prefix="cerne-install.") as name:
         folder = Path(name)
-        install(f"git+{ROOT.as_uri()}" if from_git else build_wheel(folder), folder)
-        check_contents(folder, "HEAD" if from_git else None)
+        install(f"git+{ROOT.as_uri()}@{commit}" if commit else build_wheel(folder), folder)
+        check_contents(folder, commit)
         check_commands(folder)
         check_extras(folder)
         check_server(folder)

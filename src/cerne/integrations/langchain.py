@@ -68,7 +68,7 @@ def _id(value: object) -> str | None:
 def _wrapped_clients(model: Any, wrap: Callable[[Any], Any]) -> dict[str, Any]:
     """The model's attributes to replace. They are found by name, so that neither provider's package is needed."""
     if hasattr(model, "root_async_client"):
-        clients = {}
+        clients: dict[str, Any] = {}
         for name in ("client", "async_client"):
             if root := getattr(model, f"root_{name}"):  # a model with an async key has no sync client
                 root = wrap(root)
