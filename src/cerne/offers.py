@@ -44,6 +44,8 @@ class Question:
     """The tokens that this source's offers may take together."""
     earlier: tuple[str, ...] = ()
     """The user's last few messages, oldest first, for reading a follow-up."""
+    answers: bool = False
+    """Whether it only answers the agent's question, as "pode ser 14h" does, and so follows up on nothing."""
     topics: tuple[str, ...] = ()
     """What the conversation's state holds as current, such as the product of interest."""
     intent: str | None = None

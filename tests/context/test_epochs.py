@@ -125,6 +125,7 @@ def test_standing_instructions_last_until_revoked_and_the_newest_fill_their_shar
     client.chatter(12)
     assert "Nunca me ligue." in digest_of(client.turn)
     client.say("Pensando bem, pode me ligar.")
+    assert "revoga a instrução “Nunca me ligue.”" in client.seen or "Nunca me ligue" not in client.seen
     client.chatter(12)
     assert "Nunca me ligue" not in client.seen
     for number in range(30):

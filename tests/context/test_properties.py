@@ -57,9 +57,10 @@ def check(client, first, question):
 
 
 def check_recovery(client):
+    owner = {name: client.options.get(name) for name in ("user", "session")}
     for item in client.turn.report.items:
         if item.handle and item.text and item.fate != "kept":
-            assert client.engine.expand(item.handle, session=client.options["session"]) == item.text
+            assert client.engine.expand(item.handle, **owner) == item.text
 
 
 @pytest.mark.parametrize("dialect", ["chat", "responses", "anthropic"])
@@ -74,7 +75,9 @@ def check_recovery(client):
 @given(
     script=st.lists(events, min_size=6, max_size=22),
     budget=st.sampled_from([1200, 2500, 9000]),
-    habit=st.sampled_from([{}, {"records": False}, {"session": None}, {"serve_tools": True}, {"window": 9}]),
+    habit=st.sampled_from(
+        [{}, {"records": False}, {"session": None}, {"serve_tools": True, "user": "u"}, {"window": 9}]
+    ),
 )
 def test_the_promises_hold(dialect, script, budget, habit):
     with tempfile.TemporaryDirectory() as folder:

@@ -217,3 +217,9 @@ def test_a_remembered_correction_opens_the_next_conversation(project):
     assert "Use pnpm for installs." in text_of(project.prepare(chat("Hi"), session="next").request)
     remote = project.prepare(client.body(), serve_tools=True, local=False)
     assert "cerne_remember" not in remote.own_tools
+
+
+def test_an_answer_to_the_agents_question_follows_up_on_nothing(shop):
+    opening = ("Qual o prazo de troca?", "Vou ver. Posso retornar que horas?")
+    assert "15 dias" not in text_of(shop.prepare(chat(*opening, "pode ser 14h")).request)
+    assert "15 dias" in text_of(shop.prepare(chat(*opening, "e qual o prazo mesmo?")).request)

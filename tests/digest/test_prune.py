@@ -94,6 +94,7 @@ def test_terminal_noise_goes():
         ("getOrderStatus", {}, True, False),
         ("consultar_pedido", {}, True, False),
         ("refund_order", {}, False, False),
+        ("agendar_consulta", {}, False, False),
         ("get_or_create_cart", {}, False, False),
         ("check_out", {}, False, False),
         ("sql_query", {"sql": "DELETE FROM a"}, False, False),

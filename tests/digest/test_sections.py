@@ -61,3 +61,33 @@ def test_a_nested_value_stays_on_the_line_of_its_record():
     (facts,) = sections("Flights?", calling("a", "search_flights"), result("a", flights))["Latest results"]
     rows = facts.split("\n")[1:]
     assert rows and all(f"economy={row[11]}0{row[11]}0" in row for row in rows)
+
+
+def acted(number, name, outcome, **arguments):
+    return (
+        f"Pedido número {number}, por favor.",
+        calling(f"c{number}", name, **arguments),
+        result(f"c{number}", outcome),
+        "Feito.",
+    )
+
+
+def test_a_change_marks_what_it_changed_and_nothing_else():
+    booked = acted(1, "agendar_consulta", {"codigo": "AG-7144", "dia": "14/01", "situacao": "ok"}, cliente="C-100")
+    paid = acted(2, "pagar_fatura", {"fatura": "FT-900", "situacao": "paga"}, cliente="C-100")
+    moved = acted(3, "remarcar", {"dia": "15/01", "situacao": "remarcado"}, cliente="C-100", codigo="AG-7144")
+    done = sections(*booked, *paid, *moved)["Já feito"]
+    assert ["[substituído depois]" in line for line in done] == [True, False, False]
+
+
+def test_a_result_that_merely_says_no_change_is_still_the_newer_one():
+    first = acted(1, "consultar_exame", {"situacao": "em análise"}, exame="EX-90413")
+    second = acted(2, "consultar_exame", {"laudo": "sem alterações, not modified"}, exame="EX-90413")
+    (fact,) = sections(*first, *second)["Últimas consultas"]
+    assert "sem alterações" in fact
+
+
+def test_a_warning_is_a_detail_and_a_title_ends_no_sentence():
+    found = sections("Importante: o Thor é alérgico a dipirona.", "Vou confirmar com a Dra. Lima amanhã.")
+    assert found["Dados informados"] == ["Importante: o Thor é alérgico a dipirona."]
+    assert found["Você se comprometeu a"] == ["Vou confirmar com a Dra. Lima amanhã."]

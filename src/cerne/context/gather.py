@@ -25,7 +25,9 @@ CLAIMS_SEARCH = 30  # turns
 SKILL_TASKS = 3
 """A skill stays active until the user has asked for this many other things."""
 
-_ASKS = re.compile(r"\?|^(?:e|and)\b|\b(?:qua(?:l|is|nt\w+|ndo)|qto|qdo|como|onde|cade|tem|what|which|how|when|where)\b")
+_ASKS = re.compile(
+    r"\?|^(?:e|and)\b|\b(?:qua(?:l|is|nt\w+|ndo)|qto|qdo|como|onde|cade|tem|what|which|how|when|where)\b"
+)
 _SLASH = re.compile(r"\s*(?:<command-name>)?/([\w-]{1,64})(?![\w/.-])")
 
 
@@ -153,7 +155,9 @@ class Gathering:
 
 
 def _only_answers(entry: Entry) -> bool:
-    was_asked = entry.parent is not None and entry.parent.message.role == "assistant" and "?" in entry.parent.message.text
+    was_asked = (
+        entry.parent is not None and entry.parent.message.role == "assistant" and "?" in entry.parent.message.text
+    )
     return was_asked and not _ASKS.search(fold(entry.message.speech[:500]))
 
 

@@ -21,6 +21,7 @@ _WRITES = re.compile(
     r"|in|out|next|pop|random|new|generate|change|make|apply|run|execute"
     r"|criar?|atualizar?|alterar?|enviar?|cancelar?|remover|excluir|adicionar|pagar|gerar|salvar|marcar|reservar"
 )
+_OTHER_VERB = re.compile(r"(?!calendar)\w{3,}(?:ar|ir)|agenda|schedule|submit|start|stop|open|close|approve")
 _FILE_TOOLS = frozenset({"file", "files", "editor", "arquivo", "notebook", "source", "code", "cat", "blob", "diff"})
 _PATH_KEYS = frozenset({"file", "filename", "file_path", "filepath", "filePath", "target_file", "arquivo"})
 _COMMAND_KEYS = ("command", "cmd")
@@ -86,7 +87,9 @@ def _only_reads(call: Call) -> bool:
         return True
     if "query" in words and _WRITING_STATEMENT.search(call.arguments):
         return False
-    return any(map(_READS.fullmatch, words)) and not any(map(_WRITES.fullmatch, words))
+    # In "agendar_consulta" the verb is the first word, and "consulta" only what it acts on.
+    verb = next((word for word in words if _READS.fullmatch(word) or _OTHER_VERB.fullmatch(word)), "")
+    return _READS.fullmatch(verb) is not None and not any(map(_WRITES.fullmatch, words))
 
 
 def is_unchanged(result: str) -> bool:

@@ -77,7 +77,7 @@ class Finder:
         if guess.name and intent.live:
             selection.add_readings(live.read(sources, intent.live, _live_query(question, guess.name)))
         if retrieval and not small_talk:
-            context = context_of(question, retrieval.snapshot.indexes.words)
+            context = [] if question.answers else context_of(question, retrieval.snapshot.indexes.words)
             found = self._find(retrieval, question.text, context, guess, gathered)
             selection.add_relevant(found, self._settings.passages, follow_up=bool(context))
             gathered.notices += self._after_search(retrieval)
