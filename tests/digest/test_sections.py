@@ -75,7 +75,7 @@ def acted(number, name, outcome, **arguments):
 def test_a_change_marks_what_it_changed_and_nothing_else():
     booked = acted(1, "agendar_consulta", {"codigo": "AG-7144", "dia": "14/01", "situacao": "ok"}, cliente="C-100")
     paid = acted(2, "pagar_fatura", {"fatura": "FT-900", "situacao": "paga"}, cliente="C-100")
-    moved = acted(3, "remarcar", {"dia": "15/01", "situacao": "remarcado"}, cliente="C-100", codigo="AG-7144")
+    moved = acted(3, "remarcar", {"dia": "15/01"}, dia="15/01", cliente="C-100", codigo="AG-7144")
     done = sections(*booked, *paid, *moved)["Já feito"]
     assert ["[substituído depois]" in line for line in done] == [True, False, False]
 

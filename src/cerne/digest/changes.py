@@ -21,11 +21,7 @@ def supersede(state: State, key: str, call: Call, change: Record) -> bool:
     found = False
     for other, record in state.of_kind("done", "fact").items():
         called = _CALL.search(record.head)
-        if (
-            other == key
-            or called is None
-            or not any(now.get(name, value) != value for name, value in _fields(record).items())
-        ):
+        if other == key or called is None or not _disagree(_fields(record), now):
             continue
         given, returned = exact_values(called[2]), exact_values(record.head[called.end() :])
         # A customer's id is in every call, so an id that was given counts only between tools about one subject.
@@ -35,7 +31,13 @@ def supersede(state: State, key: str, call: Call, change: Record) -> bool:
     return found
 
 
+def _disagree(old: dict[str, str], new: dict[str, str]) -> bool:
+    """A tool that is told which field to set leaves the others as they were."""
+    differing = {name for name in old.keys() & new.keys() if old[name] != new[name]}
+    return bool(differing) and differing.isdisjoint(("field", "campo", "key", "attribute"))
+
+
 def _fields(record: Record) -> dict[str, str]:
-    """Of its outcome, less ids: another id is another thing, not a change."""
-    outcome = "\n".join([record.head.rpartition(" → ")[2], *record.lines])
-    return {name: value for name, value in _FIELD.findall(outcome) if not name.endswith("id")}
+    """Of its call and its outcome, less ids: another id is another thing, not a change."""
+    text = "\n".join([record.head.replace(" → ", "\n"), *record.lines])
+    return {name: value for name, value in _FIELD.findall(text) if not name.endswith("id")}

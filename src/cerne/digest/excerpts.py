@@ -54,7 +54,7 @@ def _json_lines(call: Call, value: object) -> tuple[str, list[str]]:
     given = {f"{key}={each}" for key, each in (arguments_of(call) or {}).items()}
     if sum(len(part) + 2 for row in rows for part in row) <= OUTCOME_LENGTH:
         if len(rows) == 1:
-            rows = [[part for part in rows[0] if part not in given] or rows[0]]
+            rows = [[part for part in rows[0] if part not in given] or ["ok"]]
         return "; ".join(", ".join(row) for row in rows), []
     has_own = isinstance(value, dict) and _FIELD.match(rows[0][0])
     own = [part for part in rows.pop(0) if part not in given] if has_own else []
