@@ -2,7 +2,7 @@ FROM python:3.11-slim AS build
 WORKDIR /build
 COPY . .
 RUN python -m venv /opt/cerne \
-    && /opt/cerne/bin/pip install --no-cache-dir -c constraints.txt '.[postgres,documents]'
+    && /opt/cerne/bin/pip install --no-cache-dir -c constraints.txt '.[postgres,documents,mcp]'
 
 FROM python:3.11-slim
 RUN useradd --uid 10001 --home-dir /data cerne && install -d -o cerne -m 700 /data

@@ -57,9 +57,11 @@ def check_contents(folder: Path, commit: str | None) -> None:
 def check_weight(folder: Path) -> None:
     packages = next(folder.glob("venv/lib/python*/site-packages"))
     require(not (packages / "torch").exists(), "The base install brought PyTorch.")
-    sizes = {path: path.stat().st_size / 1e6 for path in packages.rglob("*") if path.is_file()}
+    # pip and setuptools come with the venv, before Cerne does.
+    ours = [part for part in packages.iterdir() if not part.name.startswith(("pip", "setuptools", "pkg_resources"))]
+    sizes = {path: path.stat().st_size / 1e6 for part in ours for path in (part, *part.rglob("*")) if path.is_file()}
     total, bytecode = sum(sizes.values()), sum(size for path, size in sizes.items() if path.suffix == ".pyc")
-    print(f"site-packages takes {total:.0f} MB, of which {bytecode:.0f} MB are bytecode.")
+    print(f"Cerne and its dependencies take {total:.0f} MB, of which {bytecode:.0f} MB are bytecode.")
     require(total < MAX_MEGABYTES, f"The base install must stay under {MAX_MEGABYTES} MB.")
 
 
@@ -83,6 +85,7 @@ def check_extras(folder: Path) -> None:
     attempts = {
         "documents": cerne(folder, "knowledge", "sync", "manuals", check=False),
         "postgres": cerne(folder, "knowledge", "sync", "knowledge", "--store", database, check=False),
+        "mcp": cerne(folder, "mcp", check=False),
         "langchain": run(
             folder / "venv/bin/python", "-c", "import cerne.integrations.langchain", cwd=folder, check=False
         ),

@@ -1,5 +1,7 @@
 """The tools of MCP servers. Their clients live on an event loop in another thread, so Ctrl-C stays with the agent."""
 
+from __future__ import annotations
+
 import re
 import tempfile
 import zlib
@@ -7,25 +9,27 @@ from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import AsyncExitStack, ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import TextIO
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, TextIO
 
 import anyio
 import httpx2
 from anyio.from_thread import BlockingPortal, start_blocking_portal
-from mcp import Client, StdioServerParameters, stdio_client, types
-from mcp.client.streamable_http import streamable_http_client
 
 from cerne import wire
 from cerne.chat.servers import Launch, Server
-from cerne.errors import UpstreamError
+from cerne.errors import ConfigError, UpstreamError
 from cerne.wire import Json
+
+if TYPE_CHECKING:  # a chat with no servers works without the extra
+    from mcp import Client, types
+
+    _Connected = tuple[Client, list[types.Tool]]
 
 START_SECONDS = 60
 MAX_NAME = 64
 MAX_TOOLS = 5000
 STDERR_SHOWN = 400
-
-_Connected = tuple[Client, list[types.Tool]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +46,8 @@ class Toolbox:
 
     def connect(self, server: Server) -> int:
         """Returns how many tools it has."""
+        if find_spec("mcp") is None:
+            raise ConfigError.missing_extra("mcp", f"The server '{server.name}'")
         ready: Future[_Connected] = Future()
         stderr = self._stack.enter_context(tempfile.TemporaryFile("w+", errors="replace"))  # noqa: SIM115
         held = self._portal.start_task_soon(_hold, server.launch, stderr, ready)
@@ -89,6 +95,9 @@ def open_toolbox(timeout: float) -> Iterator[Toolbox]:
 
 async def _hold(launch: Launch, stderr: TextIO, ready: Future[_Connected]) -> None:
     """A client must be opened and closed by one task."""
+    from mcp import Client, StdioServerParameters, stdio_client
+    from mcp.client.streamable_http import streamable_http_client
+
     try:
         async with AsyncExitStack() as stack:
             if launch.url:
@@ -115,6 +124,8 @@ async def _tools_of(client: Client) -> list[types.Tool]:
 
 
 def _text_of(part: types.ContentBlock) -> str:
+    from mcp import types
+
     match part:
         case types.TextContent(text=text) | types.EmbeddedResource(resource=types.TextResourceContents(text=text)):
             return text

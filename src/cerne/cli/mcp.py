@@ -1,12 +1,13 @@
 """`cerne mcp`."""
 
 from contextlib import suppress
+from importlib.util import find_spec
 from typing import Annotated
 
 import typer
 
 from cerne.cli import common
-from cerne.errors import InputError
+from cerne.errors import ConfigError, InputError
 from cerne.server.running import DEFAULT_HOST, DEFAULT_PORT, with_environment_keys
 
 app = common.new_app()
@@ -29,6 +30,8 @@ def mcp(
 
     Example: cerne mcp --user maria --store agent.db
     """
+    if find_spec("mcp") is None:
+        raise ConfigError.missing_extra("mcp", "`cerne mcp`")
     from cerne.engine import Engine
     from cerne.server.mcp.tools import Guest
     from cerne.server.mcp.transports import run_http, run_stdio
