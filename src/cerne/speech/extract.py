@@ -19,7 +19,8 @@ _LONGEST_QUESTION = 400
 _LONGEST_ANSWER = 300
 _A_GREETING = 20
 _REQUEST = re.compile(
-    r"(?i)\?|informe|\bme (?:diga|pass|envi|mand)|digite|confirm|preciso d|provide|tell me|enter |share|need your"
+    r"(?i)\?|inform[ae]\b|\bme (?:diga|diz|fal[ae]|cont[ae]|pass|envi|mand)|digite|confirm|preciso d"
+    r"|provide|(?:tell|give) me|enter |share|need your|your \w+,? please|por (?:favor|gentileza),? (?:o )?seu "
 )
 
 

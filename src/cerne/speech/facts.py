@@ -18,8 +18,10 @@ _PREPOSITION = "(?: (?:em|n[oa]|para|in|at|to|a|ao))?"
 _I_MEAN = "(?:quer dizer|digo|ou melhor|alias|ops|na verdade|i mean|sorry|oops|no wait|make that)"
 _CORRECTION = Phrase(f"(?:[,.-] )*{_I_MEAN}(?: ,)?(?: eh| it is| i mean)?{_PREPOSITION}")
 _NOW = "(?:(?:agora|now|hoje|na verdade|actually)(?: ,)? )?"
+_IT_IS = "(?:eh|it is|it should be|use|usa|uso|i use|pode usar)"
 _RESUMPTION = Phrase(f"""
-    (?:^|(?<=[,;:-] )|(?:mas|but|and) ){_NOW}(?:eh|it is|it should be|use|usa|uso)(?: now| actually)?{_PREPOSITION}
+    (?:^|(?<=[,;:-] )){_NOW}(?:use|usa|uso|pode usar|anot[ae]|estou com|estou usando) (?:o|ess[ea]|est[ea])
+    (?:^|(?<=[,;:-] )|(?:mas|but|and) ){_NOW}{_IT_IS}(?: now| actually)?{_PREPOSITION}
     (?:agora e|(?<=, )e(?: sim)?|(?:e|mas) sim|(?<=, )mas){_PREPOSITION}|(?:mudou|mudei|troquei) para|passou a ser|:
     (?:o|a) (?:novo|nova|certo|correto|atual) eh?|the (?:new|right|correct) one is|(?:mand|envi)[ae] para(?: o)?
     (?:estou|estamos|sou)(?: agora)? (?:em|[nd][oa])|(?:fui|fomos|vim|viemos) para
@@ -49,6 +51,7 @@ _STRICTER: dict[Reader, Reader] = {
     values.words_of: values.job,
 }
 _EVASION = Phrase("nenhuma?|none|nope|depende|depends|esqueci|forgot|pera|perai|espera|calma|wait|hold|skip|pular")
+_REQUEST = Phrase("^(?:(?:voces? )?(?:podem?|poderia|consegue)|tem como|da para|(?:can|could) you)")
 _FORMER = Phrase("old|wrong|antig[oa]|errad[oa]")
 _MOVE = Phrase("mudei|mudamos|mudar|moved|relocated")
 _OPPOSITES = {"like": ("dislike", ("não gosta de", "dislikes"))}
@@ -89,7 +92,8 @@ class FactReader:
                 continue
             lead = Span(origin[first], origin[last - 1] + 1 if last > first else origin[first])
             if frame.awaits:
-                if _is_meant(sentence, frame, lead.start):
+                is_a_request = _has_shape(frame.trait) and sentence.find(_REQUEST, 0, lead.start)
+                if is_a_request or _is_meant(sentence, frame, lead.start):
                     resumed = list(_resumed(sentence, frame.trait, lead.end))
                     self._awaited = None if resumed else frame.trait
                     yield from resumed

@@ -34,15 +34,22 @@ _STATED = rf"""
     (?:^|(?<=[.,;] ))NOUN :|(?:correcao|corrigindo|correction)(?: [,:])? (?:o|a|the) NOUN {_IS}
     (?:^|(?<=, )|(?:o|a|the) )(?:{_NEW} NOUN|NOUN {_NEW}) {_IS}
 """
-_IN_USE = "(?:uso|estou usando|passei a usar|i use|i am using) (?:o |the |ess[ea] |this )?NOUN(?: :)?"
+_IN_USE = """
+    (?:uso|estou usando|passei a usar|i use|i am using) (?:o |the |ess[ea] |this )?NOUN(?: :)?
+    (?:use|usa) (?:this|es[st]e) NOUN(?: instead| aqui)? :
+"""
 _IN_PASSING = rf"{_MY} NOUN(?: [,(-])?"
 _TO_BE_REPLACED = rf"""
     {_CHANGED} (?:de |[oa] )?(?:{_MY} )?NOUN|(?:{_CHANGE}|errei|misspelled|mistyped) (?:[oa] )?(?:{_MY} )?NOUN
     {_MY} NOUN (?:mudou|era|antigo|(?:has )?changed|was|used to be|(?:esta|estava|is) (?:errad[oa]|wrong))
     (?:got|have|tenho|estou com|estou de) (?:a |uma? )?(?:{_NEW} NOUN|NOUN {_NEW})
-    (?:ess[ea]|aquel[ea]|that) NOUN (?:uso|funciona|existe|eh? meu|works|is (?:old|dead))
-    (?:uso|i use) (?:ess[ea]|that) NOUN
-    (?:my old|wrong) NOUN|NOUN (?:errad[oa]|antig[oa])
+    (?:ess[ea]|aquel[ea]|that) NOUN (?:uso|funciona|existe|eh? meu|works|is (?:old|dead|outdated|gone))
+    (?:ess[ea]|aquel[ea]|o) NOUN foi (?:cancelad|desativad|bloquead)[oa]
+    that NOUN (?:was|got) (?:cancell?ed|disconnected)|{_MY} NOUN eh? outr[oa]
+    (?:perdi|lost) (?:o )?{_MY} NOUN
+    (?:uso|i use) (?:ess[ea]|aquel[ea]|that) NOUN
+    (?:passei a usar|uso|estou usando|estou com|criei|i use|i am using) (?:outr[oa]|another|a different) NOUN
+    (?:my old|wrong) NOUN|NOUN (?:errad[oa]|antig[oa]|anterior)
 """
 _FORGOTTEN = rf"""
     (?:esquec[ae]|apag(?:a|ue)|remov[ae]|exclu[ai]|forget|delete|remove) (?:[oa] )?{_MY} NOUN(?= (?:[,.!] |$|from |do ))

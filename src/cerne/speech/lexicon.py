@@ -43,7 +43,8 @@ GIVEN_NAMES = words("""
     linda lisa liz lucy luke mary matt matthew megan melissa mia michael michelle mike ming mohamed mohammed nancy
     natalie nathan ned nick nicole nina noah oliver olivia omar patrick paul peter priya rachel raj rebecca richard
     robert ryan sam samantha sarah scott sean sebastian sophia sophie stephanie stephen steve steven susan ted thomas
-    tim tom tony tyler vivian wei zoe
+    tim tom tony tyler vivian wei zoe abby alicia becky carl craig dana derek doug edward erin gary heather jamie jess
+    joan jon kathy keith ken marcus martin meg neil pete phil rob ron ruth shannon tina todd tracy wendy zach
 """)
 
 NOT_NAMES = words("""
@@ -75,7 +76,8 @@ CITIES = any_of("""
     bristol, liverpool, edinburgh, glasgow, dublin, paris, berli[nm], munich, hamburg, amsterdam, madrid?, barcelona,
     lisbon, rom[ea], milan, zurich, vienna, prague, warsaw, stockholm, oslo, copenhagen, tokyo, seoul, singapore,
     sydney, melbourne, auckland, mumbai, delhi, bangalore, dubai, lagos, nairobi, cape town, buenos aires, santiago,
-    bogota, lima, mexico city
+    bogota, lima, mexico city, praia grande, sao goncalo, duque de caxias, nova iguacu, sao carlos, santa maria,
+    ponta grossa, montes claros, volta redonda, serra negra, balneario camboriu, cabo frio, anapolis, sobral, mossoro
 """)
 
 COUNTRIES = any_of("""

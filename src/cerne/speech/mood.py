@@ -16,8 +16,8 @@ _REASON = Phrase("porque|pois|ja que|visto que|sendo que|since|because|given tha
 
 _CONDITION = Phrase("""
     if|unless|whether|in case|when|once|until|before|maybe|perhaps|hope|hopefully|wish|doubt|not sure|not think|not say
-    not true|dream(?:t|ed)?|(?<!-)se(?! chama)|(?<!no )(?<!meu )caso|quando|talvez|quem sabe|quase|almost|nearly|tomara
-    quem dera|duvido|sonhei|nao (?:acho|disse|falei|eh? verdade)
+    not true|dream(?:t|ed)?|(?<!-)se(?! chama| mudou| mudaram)|(?<!no )(?<!meu )caso|quando|talvez|quem sabe|quase
+    almost|nearly|tomara|quem dera|duvido|sonhei|nao (?:acho|disse|falei|eh? verdade)
 """)
 _HEDGE = Phrase("think|guess|suspect|probably|acho|acredito|suspeito|provavelmente")
 MAKE_BELIEVE = Phrase("""

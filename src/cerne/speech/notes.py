@@ -3,17 +3,22 @@
 from cerne.speech.claim import Claim
 from cerne.speech.sentence import Phrase, Sentence, Span
 
-_NOTE = Phrase("""
+_ABOUT = r"(?:i|my|our|we|the \S+ (?:\S+ )?(?:is|are|only))"
+_NOTE = Phrase(f"""
     (?:lembre|lembra|lembrem|lembrando|nao (?:se )?esqueca|nao esquece)(?: sempre)?(?: de)?(?: que| :| disso :)
     (?:anot[ae]|guard[ae]|registr[ae]|memoriz[ae]|grav[ae]|salv[ae])(?: ai| isso| es[st]a informacao)?(?: que| :)
-    (?:fique sabendo|saiba|tenha em mente|deixa anotado|quero que (?:voce )?(?:lembre|saiba)) que
+    (?:fique sabendo|saiba|tenha em mente|(?:quero|preciso) que (?:voce )?(?:lembre|saiba|anote|guarde)) que
+    deix(?:a|e|ar) (?:anotado|registrado|salvo)(?: ai)?(?: que| :)|(?:leve|leva) em (?:conta|consideracao) que
+    (?:vale|(?:eh )?(?:bom|importante)|favor|pode) (?:lembrar|anotar|registrar|guardar|saber)(?: ai)?(?: que| :)
+    fica (?:a informacao|o aviso|o registro) :
+    (?:um )?lembrete :|(?:a )?reminder(?: that| :)|(?:take note|be aware)(?: that| :)
     para (?:voce (?:saber|lembrar|nao esquecer)|constar|registro)(?: [,:])?
     for (?:future reference|the record|your records)(?: [,:])?
-    (?:i want you to )?(?:remember|do not forget|never forget)(?: this)?(?: that| :|(?: ,)?(?= (?:i|my|our|we) ))
+    (?:i want you to )?(?:remember|(?:do not|never) forget)(?: this)?(?: that| :|(?: ,)?(?= {_ABOUT} ))
     (?:keep|bear) in mind(?: that| :| ,)?|(?:make a note|save this|write this down)(?: that| :)
     (?:note that|you should know(?: that)?|so you know ,|fyi(?: [,:])?)(?= (?:i|my|our|we) )
 """)
-_NOTE_LEAD = Phrase(r"ah|oh|ok|e|and|also|please|por favor|so|just|btw|mas|but|(?:can|could) you|[,:.!-]")
+_NOTE_LEAD = Phrase(r"ah|oh|ok|e|and|also|please|por favor|so|just|btw|se|mas|but|(?:can|could) you|[,:.!-]")
 
 
 def note_in(sentence: Sentence) -> Claim | None:

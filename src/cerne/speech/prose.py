@@ -110,8 +110,8 @@ def _without_blocks(text: str) -> str:
             continue
         kept.append(text[done : block.start()])
         done = at = at if tag and _OWN_TAGS.fullmatch(tag) else end + len(closing) if end >= 0 else len(text)
-        kept.append("\n---\n" if done > block.end() else "")
-    return re.sub(rf"</(?i:{_OWN_TAGS.pattern})>", "", "".join([*kept, text[done:]]))
+        kept.append("\n---\n" if done > block.end() else "\n\n")
+    return re.sub(rf"</(?i:{_OWN_TAGS.pattern})>", "\n\n", "".join([*kept, text[done:]]))
 
 
 def _ends(text: str) -> str:

@@ -35,6 +35,7 @@ _A_CHOICE = Phrase(r"""
     (?:prefiro|preferimos) (?:[oa]s?|nao|cancelar|trocar|devolver|ficar|manter|um|uma)|would (?:\S+ )?(?:prefer|rather)
     prefer (?:the|an?|not|to (?:keep|cancel|wait|stay|go|proceed|use (?:my|the)))
 """)
+_CHANNEL_NOW = Phrase(f"{CHANNEL} agora")
 _PREFERS = Phrase("prefiro|preferimos|prefer|rather")
 RULE_LIST = re.compile(rf"\b(?:rules|regras|conventions|convencoes|guidelines|preferenc(?:es|ias)|{FROM_NOW_ON})\b")
 _TASK_LIST = re.compile(r"\b(?:for now|this task|por enquanto|es[st]a tarefa)\b")
@@ -47,7 +48,7 @@ _TOPICS = {
     ),
     "contact": (
         f"{CHANNEL}|(?<=me )lig(?:ue|uem|a|ar)",
-        r"contat\w+|contact\w*|reach\w*|avisad[oa]|notifi\w+|comigo|me|so|somente|apenas|tudo|only|prefiro|prefer\w*|rather",
+        r"contat\w+|contact\w*|reach\w*|avisad[oa]|notifi\w+|receber|comigo|me|so|somente|apenas|tudo|only|prefiro|prefer\w*|rather",
     ),
     "length": (LENGTH, rf"{REPLIES}|seja|be|respond\w*|answer|reply"),
     "indentation": ("tabs?|spaces|espacos", r"us\w+|indent\w*|prefiro|prefer"),
@@ -70,7 +71,8 @@ _FORBIDS = Phrase("""
 
 def is_lasting(sentence: Sentence, span: Span, *, for_good: bool, beside_a_task: bool) -> bool:
     """Where no word settles it, a habit of work or contact lasts, and what qualifies one job does not."""
-    if sentence.find(FOR_NOW, *span) or _TASK_LIST.search(sentence.heading):
+    is_a_switch = for_good and sentence.find(_CHANNEL_NOW, *span)  # "só por WhatsApp agora"
+    if (sentence.find(FOR_NOW, *span) and not is_a_switch) or _TASK_LIST.search(sentence.heading):
         return False
     if for_good or sentence.find(_FOR_GOOD, *span) or RULE_LIST.search(sentence.heading):
         return True

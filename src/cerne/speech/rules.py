@@ -51,8 +51,8 @@ _YOU_MUST = any_of("""
     we (?:must|should), i would appreciate it if you(?: would| could)?, i ask that you
 """)
 _VOCE_DEVE = any_of("""
-    (?:eu )?(?:quero|preciso|peco|gostaria|queria) que(?: voces?)?, lembr[ae] de, favor, peco para, tente, procure,
-    voces? (?:devem?|tem que)
+    (?:eu )?(?:quero|preciso|peco|gostaria|queria) que(?: voces?)?, lembr[ae] de, (?<!por )favor, peco para, tente,
+    procure, voces? (?:devem?|tem que)
 """)
 _DO = f"(?:{DO_PT}|{DO_EN})"
 _TO_DO = f"(?:me )?{INFINITIVE_PT}"
@@ -77,10 +77,11 @@ _FOR_GOOD = {
         {DO_PT}(?: comigo)? sempre|(?:me )?{ORDER_PT} (?:\S+ ){{1,6}}sempre
         (?:eu )?quero (?:ser \w+d[oa]|receber|que)(?: \S+){{0,4}} sempre
     """,
-    "on no account": r"""
+    "on no account": rf"""
         under no circumstances?|on no account|you are (?:not allowed|forbidden|never) to
-        (?!no |so )(?:\S+ ){1,4}(?:is|are) off[- ]limits
-        em hipotese (?:alguma|nenhuma)|de (?:jeito nenhum|forma alguma)(?= (?:me )?\w+[ae] )|eh? proibido \w+r
+        (?!no |so )(?:\S+ ){{1,4}}(?:is|are) off[- ]limits
+        em hipotese (?:alguma|nenhuma)|de (?:jeito nenhum|forma alguma)(?= (?:me )?\w+[ae] )
+        (?:{HERE}(?: ,)? )?eh? proibido \w+r
     """,
     "from now on": rf"""
         {_AS_AGREED}(?: (?:{_YOU_MUST}|{_VOCE_DEVE}|pode|only|just|so|do not|nao|let us|vamos|we(?: will)?))? {_DO}
@@ -100,12 +101,17 @@ _FOR_GOOD = {
         {_EACH_TIME} (?:[^ ,]+ ){{1,8}}(?:me )?{ORDER_PT}
     """,
     "our way": rf"""
+        (?!aqui |here ){HERE} (?:sempre|nunca|jamais|always|never|do not) {_DO}
         {HERE}(?: ,)? (?:{_WE_USE}|we (?:always |never |do not )?(?:write|follow|prefer|commit|push)|seguimos|use)
-        (?:{_WE_USE}|use) (?:\S+ ){{1,5}}{HERE}
+        (?:{_WE_USE}|use|stick (?:to|with)|utilize) (?:\S+ ){{1,5}}{HERE}
+        {HERE}(?: ,)? (?:o padrao eh?|a regra eh?|the (?:standard|convention|rule) is)|(?:o )?nosso padrao eh?
         we (?:always|never|only) (?:use|commit|push|deploy|merge|squash|rebase|write)
     """,
     "every one must": r"""
-        (?:all|every|tod[oa]s?(?: [oa]s?)?) (?:\S+ ){1,3}(?:must|should|devem?|precisam?|tem que)
+        (?:all|every|tod[oa]s?(?: [oa]s?)?) (?:\S+ ){1,3}(?:must|should|(?:needs?|has|have) to|devem?|precisam?|tem que)
+        (?:every|each) (?:pr|pull request|commit|function|change|endpoint|release) (?:needs|requires|gets)
+        (?:commit messages|commits|answers|replies|responses|prs|pull requests) (?:must|should|have to)
+        (?:[oa]s )?(?:commits|respostas|mensagens de commit) (?:devem|precisam|tem que)
         (?!i |it |eu )(?:\S+ ){1,3}(?:(?:must|should) (?:always|never)|devem? sempre|(?:sempre|nunca) devem?)
     """,
     "language": rf"""
@@ -115,13 +121,15 @@ _FOR_GOOD = {
     "manner": rf"""
         (?:seja|be)(?: mais| more| less| bem)? (?:{LENGTH}|formal|informal)|me trat[ae] (?:por|de|como)|address me
         (?:keep|make|mantenha|quero|me de|give me|i want|i like|gosto de) (?:\S+ )?{REPLIES} (?:\S+ )?{LENGTH}
+        (?:i want|i would like|give me|quero) (?:all(?: your)?|todas as|your|suas) {REPLIES} (?:as|in|with|em|com)
         (?:keep to|give me|i want|i like) {LENGTH} {REPLIES}
         (?:{REPLIES} {LENGTH}|{LENGTH} {REPLIES})(?= (?:{_ENDS}|only))
         (?:responda|answer|reply) (?:de forma {LENGTH}|briefly|concisely)
     """,
     "only this channel": rf"""
         (?:podem? )?(?:me )?(?:\w+ )?(?:comigo |me |(?:em )?contato (?:comigo )?)?{_ONLY} {_VIA} {CHANNEL}
-        {_ONLY}(?: {_DO}(?: me| comigo)?)?(?: {_VIA})? {CHANNEL}(?= (?:{_ENDS}|nao |nunca ))
+        {_ONLY}(?: {_DO}(?: me| comigo)?)?(?: {_VIA})? {CHANNEL}(?= (?:{_ENDS}|nao |nunca |agora |now ))
+        {_VOCE_DEVE} (?:me \w+|\w+ comigo|entrem? em contato) {_ONLY} {_VIA} {CHANNEL}
         (?:{_DO} me )?(?:{_VIA} )?{CHANNEL} only|so (?:atendo|respondo) {_VIA}
         (?:eu )?(?:so )?(?:quero|gosto de|gostaria de) (?:contato|ser {_CONTACTED})(?: {_ONLY})? {_VIA}
         i (?:only )?(?:want|would like) to be (?:contacted|notified|reached)|(?:eu )?so quero receber
@@ -129,6 +137,7 @@ _FOR_GOOD = {
     "this channel": f"""
         (?:me (?:cham[ae]|contat[ae]|procur[ae])m?|fal[ae]m? comigo|(?:mand|envi)[ae]m? tudo) {_VIA} {CHANNEL}
         (?:(?:contact|reach) me|send everything) {_VIA} {CHANNEL}|nao precisam? me ligar
+        (?:eu )?(?:quero|gosto de|gostaria de) (?:tudo|receber (?:tudo|[oa]s \\S+|avisos|novidades)) {_VIA} {CHANNEL}
     """,
     "best channel": f"""
         (?:eh )?melhor (?:me \\w+r|falar comigo) {_VIA}|(?:the )?best way to (?:reach|contact) me

@@ -33,8 +33,9 @@ _EITHER_LANGUAGE = _spellings("""
     niver=aniversario, pfv pfvr pf porfavor=por favor, zap wpp whats zapzap=whatsapp, cel=celular, tel=telefone,
     e-mail=email, e-mails=emails, nº n° nr nro núm=numero, chamo-me=me chamo, mudei-me=me mudei,
     lembre-se lembra-te=lembre, — –=-, …=., i'm im=i am, i've ive=i have, i'll=i will, i'd=i would, we're=we are,
-    we've=we have, we'll=we will, we'd=we would, you're youre=you are, you'll=you will, it's=it is,
-    that's thats=that is, here's heres=here is, what's=what is, name's=name is, email's=email is, number's=number is,
+    we've=we have, we'll=we will, we'd=we would, you're youre=you are, you'll=you will, it's its=it is,
+    that's thats=that is, here's heres=here is, what's=what is, who's=who is,
+    name's=name is, email's=email is, number's=number is,
     birthday's=birthday is, let's lets=let us, don't dont=do not, doesn't doesnt=does not, didn't didnt=did not,
     can't cant cannot=can not, won't wont=will not, isn't isnt=is not, aren't=are not, wasn't=was not,
     haven't havent=have not, shouldn't shouldnt=should not, mustn't=must not, wouldn't=would not, couldn't=could not,
@@ -42,7 +43,7 @@ _EITHER_LANGUAGE = _spellings("""
 """)
 _SPELLINGS: dict[Language, dict[str, list[str]]] = {
     "pt": _EITHER_LANGUAGE | _spellings("to=estou, ta=esta, n=nao, q=que, p p/=para, pro=para o, c c/=com, mo=meu"),
-    "en": _EITHER_LANGUAGE | _spellings("u=you, ur=your, its=it is, whats=what is"),
+    "en": _EITHER_LANGUAGE | _spellings("u=you, ur=your, whats=what is"),
 }
 ADVERBS = words("""
     agora hoje atualmente tambem ja ainda mesmo realmente recentemente finalmente muito super bem bastante oficialmente

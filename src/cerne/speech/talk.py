@@ -24,6 +24,9 @@ _ENGLISH = words("""
     her this that these those is am are was were be been have has had does did don dont will would can could should
     what when where which who why how now here there always never please thanks thank hi hello hey good want need
     like live work name just about all any some up out go get make run then than order
+    also back too only again actually instead today yesterday last week month year new old still every each before
+    after by into over take give keep moved moving living working based switched changed upgraded downgraded joined
+    started relocated allergic sorry plan phone number address
 """)
 
 _PLEASANTRY = any_of("""

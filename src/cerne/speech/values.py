@@ -14,7 +14,7 @@ _ARTICLE = Phrase("o|a|os|as|um|uma|the|an")
 _TITLE = Phrase(r"(?:dra?|sra?|mrs?|ms|dona|seu)(?: \.)?")
 _PARTICLES = words("de da do dos das del van von of &")
 _ADJECTIVE = re.compile(r".{2,}(?:ed|ing|ous|ful|less|ble|ish|ese|ive|ient|ndo|ad[oa]|ly)|.*'s")
-_GREETING = Phrase("oi|ola|opa|alo|bom dia|boa tarde|boa noite")
+_GREETING = Phrase("oi+|oie|ola|opa|alo|^eh? ai|eai|eae|salve|^fala|bom dia|boa tarde|boa noite")
 _AFTER_A_NAME = PAUSES | words(
     "and from here again speaking e de da do aqui falando mesmo tudo preciso quero queria gostaria"
 )
@@ -28,9 +28,13 @@ _ADDRESS_PART = Phrase(r"\S*\d\S*|apto?|ap|apartamento|apartment|bloco|casa|bair
 _AFTER_AN_ADDRESS = Phrase("""
     e|mas|and|but|agora|now|desde|since|porque|because|nao|not|anymore|last|ha|faz|cep|zip|[!?;(]
 """)
-_CODE_LEAD = Phrase(r"numero|number|num|n|no|nao(?= [.\d])|sao|are|id|code|codigo|de(?= numero)|eh?|foi|is|o|[#:.°]")
+_CODE_LEAD = Phrase(r"""
+    numero|number|num|n|no|nao(?= [.\d])|sao|are|id|code|codigo|de(?= numero)|eh?|foi|is|o|(?<=eh )a|[#:.°]
+    (?:too |tambem |novo )?,(?= (?:(?:o )?(?:numero|number|codigo|#) |[oa] \d{4,}\S* (?:[,.!] |$)))
+""")
 _UNITS = words("reais dolares dollars unidades units itens items pecas dias days times vezes of more")
 _NOT_A_CODE = re.compile(r"\d\d?/\d\d?(?:/\d+)?|\d+(?:st|nd|rd|th|h)|\d+-[a-z]{3,}|.*@.*")
+_WHEN = words("yesterday today last earlier instead ontem hoje semana mes")
 _LINKS = words("de do da of")
 _ENDS_A_THING = PAUSES | words("""
     e ou mas nem porque entao tambem desde demais viu ne agora mais and or but so because too as since anymore though
@@ -65,7 +69,7 @@ def _proper(sentence: Sentence, at: int, longest: int = 5) -> Span | None:
         word = sentence.word(position)
         if capitals:
             return sentence.is_capitalised(position) and word != "i" and (_is_content(word) or position > at)
-        return _is_content(word) and not word[0].isdigit()
+        return _is_content(word) and not word[0].isdigit() and word not in ("falando", "speaking")
 
     end = at
     while fits(end) or (end > at and _links(sentence, end) and fits(end + 1)):
@@ -121,9 +125,10 @@ def country(sentence: Sentence, at: int) -> Span | None:
 
 def place(sentence: Sentence, at: int) -> Span | None:
     start = sentence.skip(_ARTICLE, at)
-    if country(sentence, at) or address(sentence, start) or sentence.word(start) in NOT_PLACES:
-        return None
     span, known = _proper(sentence, start, 4), sentence.after(_CITY, start)
+    is_a_kind_of_place = sentence.word(start) in NOT_PLACES and (known or 0) < start + 2  # unlike "Vila Velha"
+    if country(sentence, at) or address(sentence, start) or is_a_kind_of_place:
+        return None
     if known and not (span and sentence.is_capitalised(start) and span.end > known):
         return Span(start, known)
     is_common_noun = not sentence.is_capitalised(start) and (start > at or not sentence.text[1:].islower())
@@ -255,7 +260,8 @@ def tier(sentence: Sentence, at: int) -> Span | None:
     """A plan without the word: "upgraded to Premium"."""
     at = sentence.skip(_ARTICLE, at)
     end = sentence.skip(_TIER, at)
-    return Span(at, end) if end > at and not _is_content(sentence.word(end)) else None
+    is_whole = not _is_content(sentence.word(end)) or sentence.word(end) in _WHEN
+    return Span(at, end) if end > at and is_whole else None
 
 
 def either(*readers: Reader) -> Reader:

@@ -11,10 +11,12 @@ _RESOLVI = "(?:vou|vamos|quero|queria|prefiro|decidi|resolvi|acabei de|gostaria 
 _I_DECIDE = "(?:(?:i|we) (?:will|want to|would like to|(?:have )?decided to|(?:am|are) going to)|let us)"
 _CHOSE = rf"""
     {_RESOLVI} (?:ficar|fechar|seguir|continuar) (?:com|n[oa])|(?:fico|fiquei|fechei|fecho|continuo) (?:com|n[oa])
-    {_RESOLVI} (?:assinar|contratar|pegar|querer|escolher)|vou de|acabei (?:assinando|contratando|escolhendo|pegando)
+    {_RESOLVI} (?:assinar|contratar|pegar|querer|escolher)
+    vou de|vou no(?= plano)|acabei (?:assinando|contratando|escolhendo|pegando)
+    fechei|fechamos|ativei|adquiri|me ve(?= o plano \S+ (?:[,.!] |$))
     assinei|assino|contratei|escolhi|escolho|peguei|renovei|assinamos|contratamos|(?:optei|decidi) pel[oa]|aderi ao
     (?:mudei|troquei|migrei|passei|voltei|subi|desci|mudamos|migramos|acabei (?:mud|troc|migr|volt)ando){FROM} para
-    (?:{_RESOLVI} (?:mudar|trocar|migrar|voltar|passar)|(?:fiz|fazer) (?:o |um )?(?:up|down)grade){FROM} para
+    (?:{_RESOLVI} (?:mudar|trocar|migrar|voltar|passar|ir)|(?:fiz|fazer) (?:o |um )?(?:up|down)grade){FROM} para
     (?:{_RESOLVI} (?:trocar|optar)|troquei|substitui)(?: o \S+(?: \S+)?)? pel[oa]
     (?:^|(?<=, )|me )(?:muda|mude|troca|troque|passa|migra|coloca|coloque) (?:para|no)
     {_I_DECIDE} (?:take|get|go with|go for|stick with|stay on|stay with|keep|have|sign up for|subscribe to)
@@ -44,7 +46,11 @@ TRAITS = (
             {_HAS_JOB} (?:n[oa]|d[oa]|at|for|with)|fui contratad[oa] pel[oa]|sou (?:funcionari[oa]|colaboradora?) d[oa]
             (?:entrei|comecei) na|(?:consegui|arrumei|meu) (?:um )?(?:novo )?emprego (?:novo )?(?:eh )?n[oa]
             {I_DID}(?:joined|started at|(?:got|was|been) hired (?:at|by)|{_NEW_JOB} (?:at|with))|my (?:new )?job is at
-            new job at
+            new job at|{I_DID}accepted (?:an?|the) (?:job )?offer (?:from|at|with)(?= (?:\S+ ){{1,3}}and started)
+            (?:(?:emprego|trabalho) novo|novo emprego)(?: ,)? n[oa]|fui (?:chamad|efetivad|admitid)[oa] (?:n|pel)[oa]
+            {I_DID}(?:moved|switched|went) to (?:a new|another|a different) (?:company|employer|firm) [,:-]
+            {I_DID}(?:left|quit) (?!for )(?:\S+ ){{1,3}}to (?:join|work (?:at|for))
+            (?:mudei|troquei) de (?:emprego|empresa) para|faco parte d[oa] (?:time|equipe) d[oa]
         """,
         said_if={
             values.company: rf"""
@@ -65,7 +71,8 @@ TRAITS = (
             """,
         },
         changed="""
-            (?:mudei|troquei) de (?:emprego|trabalho)|sai de la|(?:emprego|trabalho) novo|novo emprego
+            (?:mudei|troquei) de (?:emprego|trabalho)|sai de la|larguei (?:la|o emprego)
+            (?:emprego|trabalho) novo|novo emprego
             (?:changed|switched) (?:jobs|companies)|new job|i left there
         """,
         denied="trabalho la|i work there",
@@ -97,9 +104,11 @@ TRAITS = (
         nouns="plano, assinatura, plan, subscription",
         said_if={
             either(values.plan, values.tier): rf"""{_CHOSE}
+                (?<=, )(?:make (?:it|that)|pode ser)|i would like
                 quero|prefiro|(?:estou|sou(?: assinante| cliente)?) [nd]o|sou (?:assinante|cliente)
             """,
             values.plan: """
+                (?<=, )(?:eh )?melhor(?= o plano \\S+ (?:[.!] |$))
                 tenho|uso|pago|comprei|pode ser|estou com|(?:estou|sou(?: assinante| cliente)?) [nd]o(?= plano)
                 (?:i|we) (?:want|have|use|pay for|would like|prefer)|give me|make (?:it|that)
             """,

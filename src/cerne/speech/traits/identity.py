@@ -4,10 +4,12 @@ from cerne.speech import values
 from cerne.speech.traits.trait import Trait
 from cerne.speech.values import one_of
 
-_HELLO = "(?:hi|hello|hey|morning|afternoon|evening|oi|ola|dia|tarde|noite)(?: there)?(?: [,!])?"
+_GREETING = "(?:hi|hello|hey|morning|afternoon|evening|oi|oie|ola|opa|alo|e ai|eai|eae|salve|dia|tarde|noite)"
+_HELLO = f"{_GREETING}(?: there)?(?: [,!])?"
 _SORRY = "(?:errei|errado|corrigindo|correcao|ops|na verdade|typo|correction|mistake|oops|scratch that|sorry)"
 _MISTYPED = rf"{_SORRY}(?: [,:.!-])? (?:(?:o certo |o correto )?eh?|it is|it should be|i meant)"
 _FROM_NOW = "(?:from on|going forward|instead|daqui para frente|de em diante|a partir de)"  # less "now" and "agora"
+_BECAME = "(?:mudou para|passou a ser|(?:has )?changed to)"
 _YEARS = r"anos (?!de (?!idade)|n[oa] |com |como |que )|years old |yo |and |e |now |today |last |[,.!] |$"
 
 TRAITS = (
@@ -17,7 +19,8 @@ TRAITS = (
         values.name,
         nouns="nome(?: completo)?, (?:full |first )?name",
         said="""
-            me chamo|^the name is|^name is|eh?(?= \\S+ (?:o )?meu nome (?:[,.!] |$))
+            me chamo|my name is (?:spelled|spelt)|meu nome se escreve
+            ^the name is|^name is|eh?(?= \\S+ (?:o )?meu nome (?:[,.!] |$))
             quem (?:fala|esta falando|escreve)(?: aqui)? eh?
         """,
         said_if={
@@ -30,8 +33,10 @@ TRAITS = (
             """
         },
         asked="""
-            com quem (?:eu )?(?:falo|estou falando|tenho o prazer)|como (?:voce )?se chama|quem (?:fala|esta falando)
+            com quem (?:eu )?(?:falo|converso|estou falando|tenho o prazer)
+            como (?:voce )?se chama|quem (?:fala|esta falando)
             who(?:m)? (?:am i|do i have the pleasure of) (?:speaking|talking|chatting)|who is (?:this|calling)
+            who do i have (?:here|on the line)|who is speaking|what name (?:is|should)|(?:em|no) nome de quem|sua graca
         """,
     ),
     Trait(
@@ -53,9 +58,14 @@ TRAITS = (
         nouns="(?:endereco de )?email, email address",
         said=rf"""
             (?:reach|contact|email|write to|write) me (?:at|on|via)|{_MISTYPED}
+            (?:my|new|meu|novo) (?:address|endereco|contato)(?: novo)? (?:is|eh?|:)|^(?:o|the) email {_BECAME}
             me (?:escrev|contat|mand|envi)\w+ (?:\S+ ){{0,2}}(?:em|no|para)(?: o)?(?: email)?
             (?:use|usa|(?:mand|envi)[ae]r?(?: tudo)? para(?: o)?|send (?:everything|it all) to)(?= \S+ {_FROM_NOW})
             {_FROM_NOW}(?: ,)?(?: please)? (?:use|usa|(?:mand|envi)[ae](?: tudo)? para(?: o)?)
+        """,
+        changed="""
+            perdi (?:o )?acesso a(?:o| ess[ea])?(?: meu)? email|lost access to (?:my|that)(?: old)? email
+            (?:switched|changed) emails
         """,
     ),
     Trait(
@@ -66,8 +76,13 @@ TRAITS = (
             (?:numero d[eo] )?(?:telefone|celular|whatsapp|telemovel), fone, contato, numero(?! d[eoa] ),
             (?:phone|cell|mobile|telephone|contact)(?: phone)?(?: number)?, number(?! of )
         """,
-        said=r"""
-            (?:reach|call|text|contact) me (?:at|on)|me (?:lig|cham)\w+ n(?:o|esse|este)(?: numero)?(?: :)?
+        said=rf"""
+            (?:reach|call|text|contact) me (?:at|on)|me (?:lig|cham)\w+ n(?:o|esse|este)(?: numero)?(?: aqui)?(?: :)?
+            ^(?:o|the) (?:numero|telefone|celular|(?:phone )?number) {_BECAME}(?= (?:[\d().+-]+ )+$)
+        """,
+        changed="""
+            (?:troquei|mudei) (?:de|o) (?:chip|operadora|linha)|chip novo|new sim
+            (?:changed|switched) (?:carrier|number)s?
         """,
     ),
     Trait("cpf", ("CPF", "CPF"), values.document, nouns="cpf", said="(?:^|(?<=, )|e )(?:o )?cpf(?: eh?)?"),

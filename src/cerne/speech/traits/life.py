@@ -20,6 +20,7 @@ _USES = f"""
     i (?:use|run)|i am (?:using|running)|i(?: have)? (?:switched|moved){FROM} to
 """
 _HAVE = "(?:tenho|temos|adotei|adotamos|(?:i|we) (?:have|own|adopted|got)(?: got)?)"
+_TENHO = "(?:tenho|possuo|descobri|desenvolvi)"
 _CALLED = "(?:se chama|chama-se|chama|chamad[oa]|de nome|is called|is named|named|called)"
 _COUNT = r"(?:\d|uma?|dois|duas|tres|quatro|cinco|an?|one|two|three|four|five)"
 
@@ -85,14 +86,19 @@ TRAITS = (
         single=False,
         nouns="alergias?, allerg(?:y|ies)",
         said=rf"""
-            (?:tenho|desenvolvi)(?: uma)?(?: forte)? alergia(?: forte| grave| severa)? (?:a|ao|aos|as|de|com)
+            (?:outra|minha outra) alergia(?: que tenho| minha)? eh?(?: a| ao)?
+            {_TENHO}(?: uma)?(?: forte)? alergia(?: forte| grave| severa)? (?:a|ao|aos|as|de|com)
+            ^(?:e )?alergi(?:a|c[oa]) (?:a|ao)(?= \S+ (?:[.!] )?$)
             (?:sou|fiquei|estou) alergic[oa] (?:a|ao|aos|as|de|com)
             (?:{I_AM} |^)allergic to|i (?:have|developed)(?: got)? (?:an? )?(?:\S+ )?allerg(?:y|ies) to
         """,
         said_if={
             one_of(r"(?!severe|mild|serious|bad|food)\S+(?: \S+)?(?= allergy)"): r"""
                 i (?:have|developed)(?: got)? an?(?: severe| mild| serious| bad)?(?= (?:\S+ ){1,2}allergy)
-            """
+            """,
+            one_of(r"(?!iss?[ot]|ess[ea]|el[ea]|tudo|nada|que)\w+(?= (?:tambem )?me (?:da|dao|causa) alergia)"): r"""
+                (?:^|(?<=, ))(?=(?:[oa]s? )?\S+ me (?:da|dao|causa) alergia)
+            """,
         },
         asked="(?:tem|possui) (?:alguma )?alergia|(?:any|have) (?:food )?allergies|allergic to anything",
     ),
@@ -148,7 +154,7 @@ TRAITS = (
         ("favorito ({})", "favorite {}"),
         values.words_of,
         said=r"""
-            (?:meu|minha) (\S+) (?:favorit|preferid)[oa] eh?
+            (?:meu|minha) ((?!canal|meio|forma|contato)\S+) (?:favorit|preferid)[oa] eh?
             my favorite ((?!part|thing)\S+(?: \S+)?) is
         """,
     ),
@@ -158,7 +164,7 @@ TRAITS = (
         values.thing,
         single=False,
         said="""
-            (?:gosto|sou fa) de|adoro|amo|meu hobby eh?
+            (?:gosto|sou fa) de(?! (?:receber|ser) )|adoro|amo|meu hobby eh?
             i (?:love|like|enjoy)|i am (?:into|a (?:big |huge )?fan of)|my hobby is
         """,
     ),

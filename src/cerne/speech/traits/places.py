@@ -1,13 +1,14 @@
 """Where the user lives and comes from."""
 
-from cerne.speech import values
+from cerne.speech import lexicon, values
 from cerne.speech.traits.trait import EM, FROM, I_AM, I_DID, WE, Trait
 from cerne.speech.values import either, one_of
 
 _LIVES = rf"""
     (?:moro|moramos|resido|residimos|a gente mora) (?:sozinh[oa] |eh )?(?:(?:ha|faz) \S+ (?:anos?|meses) )?{EM}
-    (?:estou|estamos|continuo|sigo|a gente esta) (?:morando|residindo|vivendo) {EM}
-    (?:(?:volt|pass|comec)(?:ei|amos) a|acabei \w+ndo(?: a)?|vim|fui|viemos|fomos) morar {EM}
+    (?:estou|estamos|continuo|sigo|a gente esta)(?: de volta| de novo)? (?:morando|residindo|vivendo) {EM}
+    (?:(?:volt|pass|comec)(?:ei|amos) a|acabei \w+ndo(?: a)?|vim|fui|viemos|fomos) (?:morar|residir|viver) {EM}
+    (?:estou|estamos) de casa nova {EM}|fixei residencia {EM}
     (?:minha casa|minha residencia) (?:eh?|fica) {EM}
     {WE} (?:live|reside)(?: alone| here| out| up| down| over)? (?:in|at|on)|{WE} settled in|my home is in
     (?:{I_AM} |^)(?:living|based|located|settled) (?:in|at|out of)|(?:i|we) have been living in
@@ -15,12 +16,15 @@ _LIVES = rf"""
 """
 _MOVED_HOUSE = rf"""
     (?:me mudei|nos mudamos|acabei de me mudar|acabamos de nos mudar|acabei me mudando)(?: \S+){{0,4}}? para
+    (?:minha|nossa) mudanca para(?= (?:\S+ ){{1,3}}(?:foi|aconteceu|terminou) (?!adiada|cancelada))
+    (?:fiz|fizemos|terminei) (?:a|minha|nossa) mudanca para
     {I_DID}relocated{FROM} to|{I_DID}(?:moved house|made the move){FROM} to
 """
 _MOVED = rf"""
-    (?:mudei|mudamos|a gente (?:se )?mudou|acabei de mudar)(?: de vez| de volta)?{FROM}(?: ,)? para
+    (?:mudei|mudamos|a gente (?:se )?mudou|acab(?:ei|amos) de mudar)(?: de vez| de volta)?{FROM}(?: ,)? para
     {I_DID}moved(?: back| out| over| here| up| down)?{FROM}(?: \S+ (?:week|month|year))? to
 """
+_AND_NO_MORE = f"[.!] |$|(?:mes|ano) passado |em {lexicon.MONTHS} "
 _ANY_HOME = _LIVES + _MOVED_HOUSE + _MOVED
 
 TRAITS = (
@@ -32,19 +36,28 @@ TRAITS = (
         said=_LIVES + _MOVED_HOUSE,
         said_if={
             values.likely_place: rf"""{_MOVED}
+                acabei voltando para|{I_DID}ended up moving(?: back)? to|(?:minha cidade|meu lar) passou a ser
+                {I_DID}bought a (?:house|home|flat|place) in(?= (?:\S+ ){{1,3}}and moved)
                 vivo {EM}|(?:^|(?<=, ))home is|my new home is
                 (?:estou {EM}|{I_AM} in)(?= (?:\S+ ){{1,4}}[,-] (?:me mudei|mudei|mudamos|(?:i |we )?moved) )
                 (?:voltei|voltamos|vim|viemos) para(?= (?:\S+ ){{1,3}}de vez)|(?:voltei|vim) de vez para
+                (?:{I_AM} back in|estou de volta (?:a|em))(?= (?:\S+ ){{1,3}}(?:for good|permanently|de vez))
                 moro (?:n[oa]|em uma?|numa?) (?:\S+ ){{1,4}}(?:de|em)
                 i live in (?:an?|the) (?:\S+ ){{1,3}}(?:in|of)|i live in downtown
-            """
+                (?:i|we) call(?= (?:\S+ ){{1,3}}home (?:[,.!] |$))
+                (?:retornei|voltei|vim|fui) (?:a|para)(?= (?:\S+ ){{1,3}}(?:,|e) (?:moro|estou morando) (?:aqui|la))
+            """,
+            one_of(f"{lexicon.CITIES}(?= (?:{_AND_NO_MORE}))"): "^(?:voltei|voltamos) para",
         },
         ended={
-            values.likely_place: "(?:sai|me mudei|fui embora) d[eoa]|i(?: have)? (?:left|moved (?:out of|away from))"
+            values.likely_place: """
+                sai de|(?:me mudei|fui embora) d[eoa]|i(?: have)? (?:left|moved (?:out of|away from))
+            """,
+            one_of(lexicon.CITIES): "sai d[oa]",  # "saí da Alfa" is a job
         },
         changed="""
             me mudei|nos mudamos|(?:mudei|mudamos|troquei) de (?:cidade|casa|estado)|fiz (?:a|minha) mudanca
-            (?:i|we)(?: have)? (?:moved|relocated)(?= (?:[,.!:-] |and |last |again |house |cities ))
+            (?:(?:i|we)(?: have)? |^)(?:moved|relocated)(?= (?:[,.!:-] |and |last |again |house |cities ))
         """,
         denied="moro la|i live there",
         asked="""
