@@ -7,6 +7,7 @@ _INTERROGATIVE = Phrase("""
     qual|quais|quando|quanto|quantos|onde|cade|quem|o que|por que|como(?= (?:faco|eu faco|posso|funciona|fica|eh?) )
     sera|voces?|tem como|da para|podem?|poderia|posso|consegue|what|which|when|where|who|why|how|any
     (?:can|could|would|will|do|does|did|is|are|am|should|may|have) (?:you|i|we|it|there|that|this|my|the)
+    tudo (?:bem|bom|certo|joia)(?= \\?)
 """)
 _UNMARKED_QUESTION = Phrase("""
     sera que|^(?:do|am|did|should|can|could) (?:i|we)|^(?:is|was) my|^(?:qual|quais|what|which|why|where|onde)

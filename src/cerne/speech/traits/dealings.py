@@ -13,7 +13,7 @@ _CHOSE = rf"""
     {_RESOLVI} (?:ficar|fechar|seguir|continuar) (?:com|n[oa])|(?:fico|fiquei|fechei|fecho|continuo) (?:com|n[oa])
     {_RESOLVI} (?:assinar|contratar|pegar|querer|escolher)
     vou de|vou no(?= plano)|acabei (?:assinando|contratando|escolhendo|pegando)
-    fechei|fechamos|ativei|adquiri|me ve(?= o plano \S+ (?:[,.!] |$))
+    (?:^|(?<=, ))(?:fecha|ativa|ative)(?= o plano)|fechei|fechamos|ativei|adquiri|me ve(?= o plano \S+ (?:[,.!] |$))
     assinei|assino|contratei|escolhi|escolho|peguei|renovei|assinamos|contratamos|(?:optei|decidi) pel[oa]|aderi ao
     (?:mudei|troquei|migrei|passei|voltei|subi|desci|mudamos|migramos|acabei (?:mud|troc|migr|volt)ando){FROM} para
     (?:{_RESOLVI} (?:mudar|trocar|migrar|voltar|passar|ir)|(?:fiz|fazer) (?:o |um )?(?:up|down)grade){FROM} para

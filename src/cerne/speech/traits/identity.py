@@ -37,6 +37,7 @@ TRAITS = (
             como (?:voce )?se chama|quem (?:fala|esta falando)
             who(?:m)? (?:am i|do i have the pleasure of) (?:speaking|talking|chatting)|who is (?:this|calling)
             who do i have (?:here|on the line)|who is speaking|what name (?:is|should)|(?:em|no) nome de quem|sua graca
+            (?:falo|estou falando) com quem
         """,
     ),
     Trait(

@@ -25,6 +25,7 @@ _MOVED = rf"""
     {I_DID}moved(?: back| out| over| here| up| down)?{FROM}(?: \S+ (?:week|month|year))? to
 """
 _AND_NO_MORE = f"[.!] |$|(?:mes|ano) passado |em {lexicon.MONTHS} "
+_AND_STAY = "(?:,|e) (?:moro|estou morando) (?:aqui|la)"
 _ANY_HOME = _LIVES + _MOVED_HOUSE + _MOVED
 
 TRAITS = (
@@ -45,7 +46,7 @@ TRAITS = (
                 moro (?:n[oa]|em uma?|numa?) (?:\S+ ){{1,4}}(?:de|em)
                 i live in (?:an?|the) (?:\S+ ){{1,3}}(?:in|of)|i live in downtown
                 (?:i|we) call(?= (?:\S+ ){{1,3}}home (?:[,.!] |$))
-                (?:retornei|voltei|vim|fui) (?:a|para)(?= (?:\S+ ){{1,3}}(?:,|e) (?:moro|estou morando) (?:aqui|la))
+                (?:retornei|voltei|vim|fui|me transferi|fui transferid[oa]) (?:a|para)(?= (?:\S+ ){{1,3}}{_AND_STAY})
             """,
             one_of(f"{lexicon.CITIES}(?= (?:{_AND_NO_MORE}))"): "^(?:voltei|voltamos) para",
         },
