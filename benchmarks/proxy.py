@@ -46,10 +46,11 @@ class Upstream(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
     wbufsize = -1
-    reply = ""
+    reply, received = "", b""
 
     def do_POST(self):
-        size = len(self.rfile.read(int(self.headers["content-length"])))
+        Upstream.received = self.rfile.read(int(self.headers["content-length"]))
+        size = len(self.received)
         choice = {"index": 0, "message": {"role": "assistant", "content": self.reply}, "finish_reason": "stop"}
         usage = {"prompt_tokens": size // 5, "completion_tokens": 16}
         reply = json.dumps({"id": "c", "object": "chat.completion", "choices": [choice], "usage": usage}).encode()
