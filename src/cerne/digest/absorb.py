@@ -1,40 +1,28 @@
 """The built-in, extractive maker: folding messages into the state, one at a time."""
 
-import math
 import re
-import zlib
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import cast
 
 from cerne.conversation.entries import Point
-from cerne.conversation.identity import canonical_arguments
 from cerne.conversation.messages import Call, Message
 from cerne.digest import cues
-from cerne.digest.changes import supersede
 from cerne.digest.claims import ASKED_LENGTH, claims_of
-from cerne.digest.excerpts import call_lines, prose, result_lines, useful
-from cerne.digest.reads import Rules, changes_something, command_of, is_unchanged, read_key
+from cerne.digest.excerpts import prose, useful
+from cerne.digest.outcomes import file_result, heed_result
+from cerne.digest.reads import Rules
 from cerne.digest.state import Kind, OpenTurn, Record, State
-from cerne.digest.values import clip, exact_values, is_file, shape_of
-from cerne.digest.worth import mention
+from cerne.digest.values import clip, exact_values, shape_of
+from cerne.digest.worth import FROM_AGENT, FROM_USER, weigh
 from cerne.speech import Attribute, Claim, asks_for_work, fold, is_small_talk, language_of, revokes
 
 REQUEST_LENGTH, REPLY_LENGTH, SENTENCE_LENGTH = 200, 160, 240
-EARLIER_OUTCOMES = 3
 MIN_THOUGHT = 60  # characters; a shorter remark only announces the call that follows it
-MAX_FILE_LINES = 400
-LOOKUP_LENGTH = 700  # characters
-LISTING_ROWS, LISTING_BOOST = 8, 0.05
 MAX_SHAPES = 60
-MODEL_BOOST, CHANGE_BOOST, REFUSED_BOOST = 3.0, 1.5, 0.3
-
-# How strongly each kind of mention suggests that a value will be needed again.
-IN_CALL, FROM_USER, FROM_AGENT, IN_RESULT = 3.0, 3.0, 1.5, 2.0
+MODEL_BOOST = 3.0
 
 _LABEL = re.compile(r"\A[A-Z]{3,}:\s")
-_REFUSED = re.compile(r"✗|err(?:or|o)\b", re.IGNORECASE)
 
 
 @dataclass
@@ -50,7 +38,8 @@ class Absorber:
         elif message.role == "assistant":
             self._watch(message)
         elif message.role == "tool":
-            self._learn(message)
+            if call := self._calls.pop(message.answers, None):
+                file_result(self.state, call, message, self.rules)
         elif message.text.strip():  # an operator's instruction in the middle of the conversation
             self._put("rule", message.text, message.text.strip())
         for point in points:
@@ -63,8 +52,8 @@ class Absorber:
         self._note_shapes(message)
         if message.role == "user":
             self._correct(message.speech)
-        elif (call := self._calls.get(message.answers)) and (read := self._read_made(call, message)):
-            self.state.outdate(read, _checksum(result_lines(call, message, self.rules)))
+        elif call := self._calls.get(message.answers):
+            heed_result(self.state, call, message, self.rules)
         self.state.asked = message.text[-ASKED_LENGTH:] if message.role == "assistant" else self.state.asked
 
     # The user
@@ -75,7 +64,7 @@ class Absorber:
         claims = self._correct(speech)
         for claim in claims:
             self._note(claim)
-        self._weigh(speech, FROM_USER)
+        weigh(self.state, speech, FROM_USER)
         quoted = "\n".join(claim.quote for claim in claims)
         said = [line for line in prose(speech) if line.endswith("?") or line not in quoted]
         said = [line for line in said if not is_small_talk(line) and not self._file_as(cues.user_kind(line), line)]
@@ -120,7 +109,7 @@ class Absorber:
 
     def _watch(self, message: Message) -> None:
         self._calls |= {call.id: call for call in message.calls}
-        self._weigh(message.text, FROM_AGENT)
+        weigh(self.state, message.text, FROM_AGENT)
         self._note_shapes(message)
         said = prose(_LABEL.sub("", message.text))
         if not message.calls:
@@ -162,66 +151,6 @@ class Absorber:
             same = reply if len(reply) > 60 and not exact_values(head) else head
             self._put("done" if turn.actions else kind, same, head, lines=lines, reads=tuple(turn.reads))
 
-    # Tools
-
-    def _learn(self, result: Message) -> None:
-        call = self._calls.pop(result.answers, None)
-        if call is None or is_unchanged(result.text):
-            return
-        self._weigh(call.arguments, IN_CALL)
-        self._weigh(result.text, IN_RESULT)
-        called, *arguments = call_lines(call)
-        self._weigh(called, IN_CALL)  # what a call is about counts twice
-        outcome, lines = excerpt = result_lines(call, result, self.rules)
-        outcome = f"✗ {outcome}" if result.failed else outcome or "∅"
-        record = Record("done", f"{called} → {outcome}", self.state.position, (*arguments, *lines), value=outcome)
-        if (read := self._read_made(call, result)) is None:
-            self._file_action(call, record)
-        elif command_of(call):
-            self._file_look(read, called, record)
-        else:
-            self.state.outdate(read, _checksum(excerpt))
-            self.state.put(read, replace(record, kind="fact", value=_checksum(excerpt), boost=_narrowness(lines)))
-            self.state.turn.reads.append(read)
-
-    def _file_look(self, read: str, command: str, record: Record) -> None:
-        """An agent looks at one file many times, a piece at a time. The pieces go under the latest look."""
-        files = sorted(filter(is_file, exact_values(command)))
-        key = f"file {files[0]}" if len(files) == 1 else read
-        earlier = self.state.records.pop(key, None)
-        lines, pieces = record.lines, read
-        if earlier and earlier.value != read:
-            look = earlier.head.partition(" → ")[0].replace(files[0], "⋯")
-            lines, pieces = (*earlier.lines, look, *record.lines), ""
-        self.state.put(
-            key, replace(record, kind="step", lines=tuple(dict.fromkeys(lines))[-MAX_FILE_LINES:], value=pieces)
-        )
-
-    def _file_action(self, call: Call, record: Record) -> None:
-        key = f"action {call.name} {zlib.crc32(canonical_arguments(call).encode(errors='replace'))}"
-        if command_of(call) is not None:
-            record = replace(record, kind="step")
-        elif record.head.endswith("(…) → ∅"):  # a scratchpad: all text in, nothing out
-            return
-        elif _REFUSED.match(record.value):
-            record = replace(record, boost=REFUSED_BOOST)
-        elif (earlier := self.state.records.get(key)) and earlier.value != record.value:
-            # Two refunds are two events, each with its own outcome.
-            outcomes = [f"↳ {earlier.value}", *(line for line in earlier.lines if line.startswith("↳ "))]
-            record = replace(record, lines=(*record.lines, *outcomes[:EARLIER_OUTCOMES]))
-        if (
-            record.kind == "done"
-            and record.boost == 1
-            and changes_something(call)
-            and supersede(self.state, key, call, record)
-        ):
-            record = replace(record, boost=CHANGE_BOOST)
-        self.state.put(key, record)
-        self.state.turn.actions.append(key)
-
-    def _read_made(self, call: Call, result: Message) -> str | None:
-        return None if result.failed or is_unchanged(result.text) else read_key(call, self.rules)
-
     # Shared
 
     def _file_as(self, kind: Kind | None, sentence: str) -> bool:
@@ -248,12 +177,6 @@ class Absorber:
         used = sorted({shape_of(value) for call in message.calls for value in exact_values(call.arguments)})
         self.state.shapes = list(dict.fromkeys([*used, *self.state.shapes]))[:MAX_SHAPES]
 
-    def _weigh(self, text: str, strength: float) -> None:
-        """A value among hundreds is less likely to matter than a value on its own."""
-        values = exact_values(text)
-        for value in values:
-            mention(self.state, value, strength / math.sqrt(max(1, len(values) / 8)))
-
 
 def _key_of(claim: Claim) -> str:
     section = "rule" if claim.kind == "instruction" else "detail"
@@ -266,15 +189,3 @@ def _opening(lines: list[str], length: int) -> tuple[str, list[str]]:
     while count < len(lines) and (used := used + len(lines[count])) <= length:
         count += 1
     return clip(" ".join(lines[:count]), max(length, SENTENCE_LENGTH)), lines[count:]
-
-
-def _narrowness(lines: list[str]) -> float:
-    """A small lookup is likely to matter whole. Most rows of a listing never will."""
-    starts = Counter(line.partition("=")[0] for line in lines)
-    if max(starts.values(), default=0) >= max(LISTING_ROWS, 0.7 * len(lines)):
-        return LISTING_BOOST
-    return min(1.0, LOOKUP_LENGTH / max(1, sum(map(len, lines)))) ** 2
-
-
-def _checksum(excerpt: tuple[str, list[str]]) -> str:
-    return str(zlib.crc32("\n".join([excerpt[0], *excerpt[1]]).encode(errors="replace")))

@@ -9,8 +9,10 @@ from functools import lru_cache
 
 from cerne import tokens
 from cerne.digest.state import Kind, Record, State
-from cerne.digest.values import is_file, shape_of, terms_of
+from cerne.digest.values import exact_values, is_file, shape_of, terms_of
 
+# How strongly each kind of mention suggests that a value will be needed again.
+IN_CALL, FROM_USER, FROM_AGENT, IN_RESULT = 3.0, 3.0, 1.5, 2.0
 VALUE_HALF_LIFE, FILE_HALF_LIFE, RECORD_HALF_LIFE = 15, 100, 20  # messages; after that, fading slows
 MAX_WEIGHT = 12.0
 UNUSED_SHAPE = 0.25  # a kind of value that the agent never passes to a tool is less likely to be needed
@@ -45,8 +47,12 @@ class _Line:
     words: frozenset[str]
 
 
-def mention(state: State, value: str, strength: float) -> None:
-    state.weights[value] = (min(MAX_WEIGHT, _weight(state, value) + strength), state.position)
+def weigh(state: State, text: str, strength: float) -> None:
+    """Count a mention of each exact value. One among hundreds is less likely to matter than one on its own."""
+    values = exact_values(text)
+    share = strength / math.sqrt(max(1, len(values) / 8))
+    for value in values:
+        state.weights[value] = (min(MAX_WEIGHT, _weight(state, value) + share), state.position)
 
 
 def choose(state: State, room: int, in_view: Set[str] = frozenset()) -> dict[str, Record]:
