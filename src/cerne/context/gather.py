@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain, islice, takewhile
+from itertools import chain, islice
 
 from cerne.blocks import block
 from cerne.context.frame import CHAT_TARGET, Frame
@@ -18,7 +18,7 @@ from cerne.speech import asks_for_work, fold, is_small_talk, revokes
 from cerne.toolbox.own import skill_text
 
 KNOWLEDGE_SHARE, MEMORY_SHARE, RECALL_SHARE = 0.3, 0.12, 0.15
-SITTING_SECONDS = 6 * 3600
+SITTING_SECONDS, SITTING_MESSAGES = 6 * 3600, 600
 MAX_RECALL = 800
 EARLIER_MESSAGES = 3
 CLAIMS_SEARCH = 30  # turns
@@ -69,7 +69,8 @@ class Gathering:
         recalled = self._recall(view, recalling, gathered)
         if frame.remembers:
             # The digest and the log's own recall cover this sitting. Memory is for what came before it.
-            sitting = takewhile(lambda entry: frame.at - entry.at < SITTING_SECONDS, reversed(frame.path))
+            since = frame.at - SITTING_SECONDS
+            sitting = [entry for entry in frame.path[-SITTING_MESSAGES:] if entry.at > since]
             ids = {entry.id for entry in chain(sitting, recalled, (each.entry for each in view.shown))}
             ids |= {entry.id for entry in recalling.outdated} if len(ids) < len(frame.path) else set()
             asked = replace(asked, in_view=frozenset(keys | ids), room=int(MEMORY_SHARE * self._room))
