@@ -66,4 +66,4 @@ def _plain(value: Any) -> str:
 
 
 def _width(stderr: bool) -> int | None:
-    return None if os.isatty(2 if stderr else 1) or "COLUMNS" in os.environ else 120
+    return None if os.isatty(2 if stderr else 1) else 120
