@@ -1,6 +1,7 @@
 """When an epoch may begin. An edit costs the provider's cache, so each needs one of these causes."""
 
 from enum import StrEnum
+from itertools import islice
 
 from cerne.context.epoch import DIGEST_SHARE, LOW_WATER, MAX_DIGEST
 from cerne.context.frame import Frame
@@ -46,9 +47,9 @@ def history_cause(frame: Frame, view: View, fresh: list[Entry]) -> Cause | None:
 def recent_starts(frame: Frame) -> list[int]:
     """Where the last K turns begin, then the last K - 1, and so on. An agent's one long turn is counted in steps."""
     keep, start, path = frame.settings.context.keep_turns, frame.previous.cut, frame.path
-    turns = [entry.position for entry, _ in zip(frame.turns(start), range(keep), strict=False)]
+    turns = [entry.position for entry in islice(frame.turns(start), keep)]
     steps = (position for position in range(len(path) - 1, start - 1, -1) if can_cut_at(frame, position))
-    last_steps = [position for position, _ in zip(steps, range(keep), strict=False)][::-1]
+    last_steps = list(islice(steps, keep))[::-1]
     if frame.workload == "agent":
         return last_steps
     began_earlier = [start] if len(turns) < keep else []
@@ -73,10 +74,9 @@ def _is_past_target(frame: Frame, view: View) -> bool:
     if view.total <= frame.target:
         return False
     recent = min(recent_starts(frame), default=0)
-    required = sum(each.tokens for each in view.shown if each.entry.position in frame.required)
     older = sum(s.tokens for s in view.shown if s.entry.position < recent and s.entry.position not in frame.required)
-    notes = view.total - view.tokens["messages"] - view.tokens["tool_results"]
-    return view.total - required > frame.target and older + notes >= MIN_GAIN_SHARE * frame.target
+    notes = view.total - view.history
+    return view.total - _required_tokens(frame, view) > frame.target and older + notes >= MIN_GAIN_SHARE * frame.target
 
 
 def _pays(frame: Frame, view: View) -> bool:
@@ -100,11 +100,12 @@ def _digest_pays(frame: Frame, view: View) -> bool:
     loose = [each for each in view.shown if each.entry.position not in frame.required]
     recent = sum(each.tokens for each in loose if each.entry.position >= last_step)
     staying = max(int(LOW_WATER * limit), recent + min(MAX_DIGEST, int(LOW_WATER * DIGEST_SHARE * limit)))
-    said = (
-        view.tokens["messages"] + view.tokens["tool_results"]
-    )  # notes are gathered again, so nothing is saved on them
-    history = said - sum(each.tokens for each in view.shown) + sum(each.tokens for each in loose)
+    history = view.history - _required_tokens(frame, view)  # notes are gathered again, so they save nothing
     return history > 2 * staying and _is_repaid(frame, history - staying, staying, DIGEST_HORIZON)
+
+
+def _required_tokens(frame: Frame, view: View) -> int:
+    return sum(each.tokens for each in view.shown if each.entry.position in frame.required)
 
 
 def _is_repaid(frame: Frame, removed: int, staying: int, horizon: int) -> bool:

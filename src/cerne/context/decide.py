@@ -83,17 +83,11 @@ class Decision:
         rebuilt = rebuild(
             self.parts, self.conversation, frame, cause, self._choosing.loadout(self.gathered.tools), reserve
         )
-        old, new = frame.previous, rebuilt.view.epoch
-        is_same = (old.cut, old.kept, old.digest, old.edits, old.tools) == (
-            new.cut,
-            new.kept,
-            new.digest,
-            new.edits,
-            new.tools,
-        )
-        has_old_notes = any(s.notes and s.entry is not frame.question for s in frame.view(old).shown)
-        if is_same and not has_old_notes and cause not in (Cause.ERASURE, Cause.WITHDRAWN):
-            self.view, self.cause, self.progress = frame.view(old), None, None
+        old = frame.view(frame.previous)
+        has_old_notes = any(each.notes and each.entry is not frame.question for each in old.shown)
+        is_needless = old.epoch.edits_like(rebuilt.view.epoch) and not has_old_notes
+        if is_needless and cause not in (Cause.ERASURE, Cause.WITHDRAWN):
+            self.view, self.cause, self.progress = old, None, None
         else:
             self.view, self.cause, self.progress = rebuilt.view, cause, rebuilt.progress
 

@@ -65,6 +65,10 @@ class Epoch:
     notes_at: int = -1
     notices: tuple[str, ...] = ()
 
+    def edits_like(self, other: "Epoch") -> bool:
+        """Whether both make the same of the history and the tools. Notes and thinking are not compared."""
+        return all(getattr(self, name) == getattr(other, name) for name in ("cut", "kept", "digest", "edits", "tools"))
+
     @cached_property
     def edit_at(self) -> dict[int, Edit]:
         return {edit.position: edit for edit in self.edits}

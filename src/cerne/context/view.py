@@ -46,6 +46,11 @@ class View:
     def total(self) -> int:
         return self.tokens.total()
 
+    @property
+    def history(self) -> int:
+        """The tokens of the conversation itself, without knowledge, memory and skills."""
+        return self.tokens["messages"] + self.tokens["tool_results"]
+
 
 def view_of(
     path: list[Entry], epoch: Epoch, dialect: Dialect, alternates: bool = False, held_before: int | None = None
