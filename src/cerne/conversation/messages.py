@@ -1,21 +1,17 @@
 """One view of a message, whatever its dialect. The wire form is kept beside it, so nothing is lost in reading."""
 
-import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
 from cerne import tokens, wire
 from cerne.blocks import without_blocks
+from cerne.conversation import clients
 
 Role = Literal["system", "user", "assistant", "tool"]
 
 MESSAGE_OVERHEAD = 4
 CALL_OVERHEAD = 4
-
-_WRAPPERS = "system-reminder|local-command-std(?:out|err)|local-command-caveat|environment_context|ide_[a-z_]+"
-_WRAPPERS += "|user_instructions|INSTRUCTIONS"
-_CLIENT_TEXT = re.compile(rf"<({_WRAPPERS})>.*?(?:</\1>|\Z)", re.DOTALL)
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,13 +65,22 @@ class Message:
     @cached_property
     def speech(self) -> str:
         """What its author said, without the text that clients and Cerne wrap around it."""
-        text = without_blocks(self.text)
-        return (_CLIENT_TEXT.sub("", text) if "<" in text else text).strip()
+        if self.role != "user":
+            return clients.INSTRUCTIONS.sub("", without_blocks(self.text)).strip()
+        parts = self._text_parts() if clients.needs_parts(self.text) else [self.text]
+        return clients.typed(map(without_blocks, parts)).strip()
+
+    def _text_parts(self) -> list[str]:
+        """A client may send its own prompt and the user's next words as two parts of one message."""
+        contents = [item.get("content") for item in self.items]
+        blocks = [block for content in contents if isinstance(content, list) for block in content]
+        parts = [block["text"] for block in blocks if isinstance(block, dict) and isinstance(block.get("text"), str)]
+        return parts if "\n".join(parts).split() == self.text.split() else [self.text]
 
     @property
     def client_text(self) -> str:
         """What the client wrapped around the user's words, such as a project's instruction files."""
-        return "\n".join(found[0] for found in _CLIENT_TEXT.finditer(self.text))
+        return "\n".join(found[0] for found in clients.INSTRUCTIONS.finditer(self.text))
 
     @property
     def full_text(self) -> str:

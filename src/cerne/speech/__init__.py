@@ -7,9 +7,10 @@ So wherever a sentence could be read in two ways, nothing is claimed.
 from cerne.speech.claim import Attribute, Claim
 from cerne.speech.extract import claims_in
 from cerne.speech.letters import fold
+from cerne.speech.pasted import own_words
 from cerne.speech.revocation import revokes
 from cerne.speech.secrets import mask_secrets, may_be_secret
-from cerne.speech.talk import asks_for_work, is_small_talk, language_of
+from cerne.speech.talk import asks_for_work, is_go_ahead, is_small_talk, language_of
 
 __all__ = [
     "Attribute",
@@ -17,9 +18,11 @@ __all__ = [
     "asks_for_work",
     "claims_in",
     "fold",
+    "is_go_ahead",
     "is_small_talk",
     "language_of",
     "mask_secrets",
     "may_be_secret",
+    "own_words",
     "revokes",
 ]

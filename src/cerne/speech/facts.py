@@ -10,7 +10,7 @@ from cerne.speech.frames import Frame, Frames
 from cerne.speech.letters import words
 from cerne.speech.secrets import MASK
 from cerne.speech.sentence import ADVERBS, PAUSES, Phrase, Sentence, Span
-from cerne.speech.talk import asks_for_work
+from cerne.speech.talk import is_go_ahead
 from cerne.speech.traits import Trait
 from cerne.speech.values import Reader
 
@@ -79,7 +79,7 @@ class FactReader:
             found = list(_resumed(sentence, awaited, 0)) or _answer(sentence, [awaited] * _has_shape(awaited))
         if self._asked and not any(fact.at <= sentence.skip(_ANSWER_LEAD, 0) for fact in found):
             found = _answer(sentence, self._asked) + found
-        if self._asked and asks_for_work(sentence.text):
+        if self._asked and not is_go_ahead(sentence.text):
             answered = {fact.claim.attribute for fact in found}
             self._asked = [trait for trait in self._asked if answered and trait.name not in answered]
         return found
@@ -214,7 +214,7 @@ def _bare_values(sentence: Sentence, trait: Trait, at: int) -> list[Span]:
     if not spans or sentence.word(spans[-1].end) not in _AFTER_AN_ANSWER:
         return []
     value = sentence.written(*spans[0])
-    is_a_remark = not asks_for_work(value) or sentence.find(_EVASION, *spans[0])
+    is_a_remark = is_go_ahead(value) or sentence.find(_EVASION, *spans[0])
     is_a_phrase = (
         trait.read is values.name
         and spans[0].end - spans[0].start > 1

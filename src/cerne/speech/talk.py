@@ -4,6 +4,7 @@ import re
 from typing import Literal
 
 from cerne.speech.letters import any_of, fold, words
+from cerne.speech.pasted import own_words
 
 Language = Literal["pt", "en"]
 
@@ -66,6 +67,8 @@ _GO_AHEAD = any_of("""
 _LAUGHTER = r"k{2,}|(?:rs)+|(?:h[aeu]){2,}h?"
 _SMALL_TALK = re.compile(rf"\b(?:{_PLEASANTRY}|{_LAUGHTER})\b")
 _NO_WORK = re.compile(rf"\b(?:{_PLEASANTRY}|{_LAUGHTER}|{_GO_AHEAD})\b")
+_TEMPLATE = re.compile(r"\s*<(?!log|output|error|html)[a-z_]+>", re.IGNORECASE)
+"""A program that hands an agent its task may put all of it in tags."""
 
 
 def language_of(text: str) -> Language | None:
@@ -81,8 +84,13 @@ def is_small_talk(text: str) -> bool:
 
 
 def asks_for_work(text: str) -> bool:
-    """False for small talk and for a mere go-ahead ("ok, go on"), which leave the task in hand as it was."""
-    return not _only(_NO_WORK, text)
+    """False for a mere go-ahead and for a paste with no words of the user's own. They leave the task as it was."""
+    return not is_go_ahead(text) and bool(_TEMPLATE.match(text) or own_words(text))
+
+
+def is_go_ahead(text: str) -> bool:
+    """Whether it holds nothing but small talk and leave to continue: "ok, go on"."""
+    return _only(_NO_WORK, text)
 
 
 def _only(phrases: re.Pattern[str], text: str) -> bool:

@@ -1,0 +1,223 @@
+"""The user's own words, as against code, logs, letters and anything else pasted among them."""
+
+import re
+from collections.abc import Iterator
+
+from cerne.speech.letters import any_of, fold
+
+LONGEST_LINE = 8_000
+READ_AT_EACH_END = 20_000
+"""Nobody types more than this. Of a longer message, what the user wrote is before the paste or after it."""
+
+_BLOCK = re.compile(r'(?P<fence>```+|~~~+|""")|<(?P<tag>[A-Za-z][\w:-]{0,40}+)(?: [^<>\n]{0,300})?>|<!--')
+_OWN_TAGS = re.compile(
+    r"(?:user|customer)[_-]?(?:query|message|request|input|prompt)|task|feedback|command-(?:name|args)", re.IGNORECASE
+)
+"""What clients wrap the user's own words in."""
+_OWN_LABEL = re.compile(r"(?i)\A(?:\[(?:[aá]udio|voice|transcri)[^\]\n]{0,30}\]:?|(?:cliente|customer|user): )")
+_LONG_QUOTE = re.compile(r'(?:^|(?<=: ))["“][^"“”\n]{0,2000}+\n[^"“”]{0,4000}+["”]', re.MULTILINE)
+
+BULLET = re.compile(r"\s*(?:[-*•–]|\d{1,2}[.)])\s+(?:\[[ x]\] )?")
+_RULER = re.compile(r"\s*[-=_*]{3,}\s*")
+_NOT_PROSE = re.compile(
+    any_of(r"""
+        \s*[>|], (?:\t|[ ]{4}), \s*(?://|/\*|\*/|--[ ]|[$➜❯✓✗✖⚠][ ]|@@|\+(?!\d)|[{}]|["'][\w-]+["']:), #+[ ]?[a-z!],
+        #[ ](?:TODO|NOTE|FIXME), \W{0,2}(?:[\d/-]{5,10},?[ T])?\d\d?:\d\d(?:\]|:\d\d|[ ]-[ ][^:]{1,30}:),
+        \W{0,2}\d{4}-\d\d-\d\d\S*\s\W?[A-Z]{4}, [A-Z][a-z]{2}[ ]+\d+[ ]\d\d:, \[[\w .:-]{1,30}\],
+        \W?(?:ERROR|WARN(?:ING)?|INFO|DEBUG|FATAL|TRACE|FAIL(?:ED)?|npm[ ](?:ERR|WARN))\b,
+        (?:[\w.]{0,60}(?:Error|Exception|Warning)|error|warning|hint|fatal|remote|help|make)(?:\[\w+\])?:,
+        Traceback[ ]\(, \s+(?:File[ ]"|at[ ]\S+[ ]?\(|-->|Compiling[ ]), [=_-]{3}.*\w.*[=_-]{3}$, [\w./-]{1,200}:\d+[:-],
+        [\w.\[\]]{1,60}[ ]?[+:]?=[ ]?\S, (?:def|class|import|return|const|let|var|function|raise|assert)[ ].*[(=:;{]
+    """)
+)
+_SPEAKER = re.compile(
+    r"(?:cliente|atendente|vendedor|usuario|customer|agent|user|assistant|system|human|bot|ele|ela|[qa])\s?:\s"
+)
+_LETTER = re.compile(
+    any_of(r"""
+        (?:from|de|to|para): .{0,80}@, (?:subject|assunto):\s, \W*(?:forwarded|original) message,
+        \W*mensagem (?:encaminhada|original), begin forwarded,
+        \W*(?:encaminhad[ao]|forwarded)(?: com frequencia| many times)?(?:\W*$|[\]:)*_]), (?:fwd?|enc):\s,
+        (?:prezad|car|dear)[oa]?(?:\(a\))? (?:valued )?(?:cliente|usuari|morador|customer|user|member|resident),
+        (?:on|em) .{5,120} (?:wrote|escreveu):
+    """)
+)
+_OUTPUT = any_of("""
+    logs?, errors?, erros?, output, saida, traceback, stack ?trace, code, codigo, snippet, diff, config, script,
+    warnings?
+""")
+_A_TEXT = any_of("""
+    e-?mails?, messages?, mensage(?:m|ns), msg, texts?, textos?, letter, carta, issue, ticket, readme, article, artigo,
+    documents?, documento, docs?, transcript, transcricao, conversation, conversa, review, avaliacao, comments?,
+    comentario, post, paragraphs?, paragrafo, sentences?, frases?, essay, redacao, story, historia, poem, poema,
+    lyrics, letra, draft, rascunho, trecho, excerpt, passage, bio, resume, curriculo, template, modelo, prompt,
+    examples?, exemplos?, description, descricao, report, relato, reclamacao, complaint, manual, contrato, contract
+""")
+_WRITING = any_of(f"""
+    {_A_TEXT}, policy, said, says, wrote, writes, sent(?: me)?, replied, reads, disse, diz, dizia, dizendo, escreveu,
+    mandou, mandaram, enviou, falou, respondeu, recebi, received, translate, tradu[zc][ai]?r?, summari[sz]e,
+    resum[ai]r?, proofread, rewrite, reescrev[ae], revis[ae], rephrase, paraphrase
+""")
+_PASTE_FOLLOWS = re.compile(rf"\b(?:(?P<output>{_OUTPUT})|{_WRITING})\b[^:.!?]{{0,60}}:(?=\s|$)")
+_HEADERS = re.compile(r"(?:from|de): .*\n(?:.+\n){0,2}(?:sent|date|subject|cc|enviad[oa](?: em)?|assunto): ")
+_POINTS_AT_A_TEXT = re.compile(
+    any_of(rf"""
+        \b(?:this|these|following|es[st][ea]s?|seguintes?) (?:\w+ )?(?:{_A_TEXT}|sms|aviso|notice|note)\b,
+        \b{_A_TEXT} (?:below|abaixo|a seguir|que (?:eu )?recebi|i (?:got|received))\b, \b(?:golpe|scam|phishing)\b,
+        \b(?:recebi|chegou|mand\w+|envi\w+|got|received|sent(?: me| us)?|forward\w*) (?:is[st]o|this)\b(?! \w+ ),
+        \b(?:olha|veja|ve|look|see|here is|here's)(?: so| ai| at)? (?:o que?|oq|what)\b,
+        ^(?:\w+ ){{0,2}}(?:translate|tradu[zc]\w*|summari[sz]e|resum[aei]r?|proofread|reescrev\w+)\b
+    """)
+)
+_GREETING = re.compile(r"\W*(?:ola|oi|bom dia|boa (?:tarde|noite)|prezad[oa]s?|car[oa]s?|hi|hello|hey|dear)\b")
+_NO_PASTE_AFTER_ALL = re.compile(
+    any_of(r"""
+        \b(?:rules?|regras?|constraints?|preferences?|preferencias?|remember|lembre|always|never|sempre|nunca)\b,
+        \b(?:meu|my|novo|new) (?:\w+ )?(?:e-?mail|documento)\b, \b(?:i|eu|como|ja) (?:said|disse|falei)\b,
+        ^(?:when|whenever|for|in|on|about|quando|para|sobre|nos?|nas?)\b, ^\W*e-?mail:, \b(?:zip|postal|tracking) code:
+    """)
+)
+_BACK_TO_THE_AGENT = re.compile(
+    any_of(r"""
+        (?:anyway|enfim|btw|by the way|alias|ah|oh)\b, .{0,80}\b(?:above|acima)\b,
+        (?:please |por favor.? |can you |pode )?(?:fix|summari[sz]e|translate|investigate|implement|draft|explain)\b,
+        (?:por favor.? |pode )?(?:corri[jg]|resum|tradu[zc]|investig|implement|explic|expliq)\w+\b,
+        (?:why|por ?que|what (?:do you|should i)|how (?:do|should) i|o que (?:voce acha|eu faco|eu respondo))
+    """)
+)
+_NEXT_SENTENCE = re.compile(r"[.!?] +(?=(.{1,20}))")
+_ASIDE = re.compile(r"[.!?] (?=(?:And|Also|But|Oh|By the way|E|Ah|Mas|Por favor)\b)")
+"""Where the user goes on after quoting an error in the middle of a line."""
+
+
+def own_words(text: str) -> str:
+    """A message without its pasted or forwarded text, quoted e-mail, code and a program's output."""
+    text = _LONG_QUOTE.sub("", _ends(_without_blocks(text.replace("\r\n", "\n"))))
+    lines = _own_lines(_OWN_LABEL.sub("", text, count=1).split("\n") if _has_one_speaker(text) else text.split("\n"))
+    return re.sub(r"\n{3,}", "\n\n", "\n".join("" if _RULER.fullmatch(line) else line for line in lines)).strip()
+
+
+def _has_one_speaker(text: str) -> bool:
+    return not any(_SPEAKER.match(fold(line[:20])) for line in text.split("\n")[1:])
+
+
+def _without_blocks(text: str) -> str:
+    """Fences and tags go with what they hold. An unclosed fence runs to the end; an unclosed tag is just a word."""
+    closed = set(re.findall(r"</([\w:-]{1,41})>", text))
+    kept, done, at = [], 0, 0
+    while block := _BLOCK.search(text, at):
+        at, tag = block.end(), block["tag"]
+        if tag and tag not in closed:
+            continue
+        closing = f"</{tag}>" if tag else block["fence"] or "-->"
+        end = text.find(closing, at)
+        if tag and end < 0:
+            closed.discard(tag)
+            continue
+        kept.append(text[done : block.start()])
+        done = at = at if tag and _OWN_TAGS.fullmatch(tag) else end + len(closing) if end >= 0 else len(text)
+        kept.append("\n---\n" if done > block.end() else "\n\n")
+    return re.sub(rf"</(?i:{_OWN_TAGS.pattern})>", "\n\n", "".join([*kept, text[done:]]))
+
+
+def _ends(text: str) -> str:
+    if len(text) <= 2 * READ_AT_EACH_END:
+        return text
+    return text[:READ_AT_EACH_END].rpartition("\n")[0] + "\n" + text[-READ_AT_EACH_END:].partition("\n")[2]
+
+
+def _own_lines(lines: list[str]) -> Iterator[str]:
+    if any(_is_indented_prose(line) for line in lines[:1]):
+        lines = [line.strip() for line in lines]
+    at, has_spoken = 0, False
+    while at < len(lines):
+        line, at = lines[at], at + 1
+        folded = fold(line[:LONGEST_LINE])
+        greets_again = has_spoken and not lines[at - 2].strip() and _GREETING.match(folded)  # people greet once
+        if greets_again or _LETTER.match(folded) or _HEADERS.match(fold(_head(lines, at - 1))):
+            at = _end_of_writing(lines, at)
+        elif len(line) > LONGEST_LINE or _SPEAKER.match(folded) or not _is_prose(line):
+            at = _end_of_output(lines, at)
+            yield ""
+        elif intro := _paste_intro(folded):
+            own, at = _around_paste(lines, at, folded, intro)
+            yield from own
+        elif pointer := _pointer(folded):
+            letter = next((m for m in _NEXT_SENTENCE.finditer(line, pointer.end()) if _GREETING.match(fold(m[1]))), None)
+            yield line[: letter.start(1)] if letter else line
+            at = _end_of_paste(lines, at, is_output=False, has_begun=bool(letter))
+        else:
+            has_spoken = has_spoken or len(line.split()) > (6 if _GREETING.match(folded) else 1)
+            yield line
+
+
+def _head(lines: list[str], at: int) -> str:
+    return "\n".join(line[:200] for line in lines[at : at + 4]) if ":" in lines[at][:5] else ""
+
+
+def _around_paste(lines: list[str], at: int, folded: str, intro: re.Match[str]) -> tuple[list[str], int]:
+    """The user's own part of the line that introduces a paste, and where the paste ends."""
+    *before, after = lines[at - 1].split(":", folded.count(":", 0, intro.end()))
+    rest = folded[intro.end() :].strip()
+    if rest[:1] in ('"', "“", "`"):
+        return [":".join(before), after], at
+    if intro["output"] and (aside := _ASIDE.search(after)):
+        return [":".join(before), after[aside.end() :]], at
+    return [":".join(before)], _end_of_paste(lines, at, is_output=bool(intro["output"]), has_begun=bool(rest))
+
+
+def _pointer(line: str) -> re.Match[str] | None:
+    """With no colon, "is this e-mail real?" still says that what follows is someone else's."""
+    return None if _NO_PASTE_AFTER_ALL.search(line) else _POINTS_AT_A_TEXT.search(line)
+
+
+def _end_of_output(lines: list[str], at: int) -> int:
+    """A program prints plain sentences too. After two lines of its output, the rest of the paragraph is its own."""
+    if at == len(lines) or not lines[at].strip() or _is_prose(lines[at]):
+        return at
+    ends = (end for end in range(at, len(lines)) if not lines[end].strip() or _returns(lines[end]))
+    return next(ends, len(lines))
+
+
+def _returns(line: str) -> bool:
+    return bool(_BACK_TO_THE_AGENT.match(fold(line[:200])) or line.rstrip().endswith("?")) and _is_prose(line)
+
+
+def _is_indented_prose(first_line: str) -> bool:
+    return first_line.startswith(("    ", "\t")) and first_line.strip()[:1].isupper()
+
+
+def _is_prose(line: str) -> bool:
+    if bullet := BULLET.match(line):
+        return not _NOT_PROSE.match(line, bullet.end())
+    return not (_NOT_PROSE.match(line) or line.rstrip().endswith(("{", "}", ");")))
+
+
+def _paste_intro(line: str) -> re.Match[str] | None:
+    for intro in _PASTE_FOLLOWS.finditer(line) if ":" in line else ():
+        sentence = re.split(r"[.!?] ", line[max(intro.start() - 200, 0) : intro.end()])[-1]
+        rest = line[intro.end() : intro.end() + 200]
+        is_one_value = len(rest.split()) == 1
+        is_a_remark = intro["output"] in ("code", "codigo", "config", "script") and re.match(r"(?: \w+){3}", rest)
+        if not (is_one_value or is_a_remark or _NO_PASTE_AFTER_ALL.search(sentence)):
+            return intro
+    return None
+
+
+def _end_of_paste(lines: list[str], at: int, *, is_output: bool, has_begun: bool) -> int:
+    """A program's output ends at a blank line. Writing has paragraphs, and ends when the user clearly returns."""
+    while not has_begun and at < len(lines) and not lines[at].strip():
+        at += 1
+    if at < len(lines) and _RULER.fullmatch(lines[at]):  # what stands in for a block, or opens one
+        closing = (end for end in range(at + 1, len(lines)) if _RULER.fullmatch(lines[end]))
+        return next(closing, at) + 1
+    if is_output:
+        return next((end for end in range(at, len(lines)) if not lines[end].strip()), len(lines))
+    return _end_of_writing(lines, at)
+
+
+def _end_of_writing(lines: list[str], at: int) -> int:
+    for end in range(at + 1, len(lines)):
+        if _RULER.fullmatch(lines[end]) or (not lines[end - 1].strip() and _BACK_TO_THE_AGENT.match(fold(lines[end]))):
+            return end
+    return len(lines)
