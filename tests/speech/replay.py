@@ -23,10 +23,10 @@ def messages(case):
 
 
 def held_after(case):
-    held = []
-    for asked, text in messages(case):
+    held, said = [], list(messages(case))
+    for at, (asked, text) in enumerate(said):
         held = [old for old in held if not (old.kind == "instruction" and revokes(text, old.text))]
-        for claim in claims_in(text, asked=asked):
+        for claim in claims_in(text, asked=asked, earlier=said[:at]):
             held = [old for old in held if not _ends(claim, old)] + [claim] * (claim.kind != "retraction")
     return held
 

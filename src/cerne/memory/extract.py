@@ -11,7 +11,7 @@ from cerne.llm import ChatModel
 from cerne.memory.episodes import Episode
 from cerne.memory.redaction import ERASED
 from cerne.memory.timeline import same
-from cerne.speech import Attribute, Claim, claims_in, fold, is_small_talk, mask_secrets
+from cerne.speech import Attribute, Claim, Exchange, claims_in, fold, is_small_talk, mask_secrets
 
 MAX_CLAIMS = 50
 """For one turn."""
@@ -43,6 +43,8 @@ class Turn:
     episode: Episode
     asked: str
     """What the assistant had just said."""
+    earlier: tuple[Exchange, ...] = ()
+    """The same speaker's last turns, in any session."""
 
 
 def attributes_from(settings: Settings) -> tuple[Attribute, ...]:
@@ -52,7 +54,7 @@ def attributes_from(settings: Settings) -> tuple[Attribute, ...]:
 
 
 def by_rules(turn: Turn, attributes: Sequence[Attribute]) -> list[Claim]:
-    claims = claims_in(turn.episode.text, asked=turn.asked, attributes=attributes)
+    claims = claims_in(turn.episode.text, asked=turn.asked, attributes=attributes, earlier=turn.earlier)
     return [claim for claim in claims if claim.lasting and ERASED not in claim.value][:MAX_CLAIMS]
 
 

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from itertools import compress
+from itertools import compress, pairwise
 from typing import Any
 
 import sqlalchemy as sa
@@ -13,16 +13,17 @@ from cerne.llm import ChatModel
 from cerne.memory import episodes, extract, statements
 from cerne.memory.episodes import Episode
 from cerne.memory.extract import Turn
-from cerne.memory.jobs import Batch, Queue, Stage
+from cerne.memory.jobs import Batch, Queue, Span, Stage
 from cerne.memory.owners import OvertakenError, Owner
 from cerne.memory.redaction import ERASED
 from cerne.memory.timeline import Origin, Statement, Version, replay
 from cerne.search.embeddings import Embeddings
-from cerne.speech import Claim, revokes
+from cerne.speech import LOOK_BACK, Claim, Exchange, revokes
 from cerne.store.tables import memory as tables
 
 LATER_TURNS = 200
 """How far an instruction that arrives late is checked against what the user said after it."""
+_WINDOW = 2 * LOOK_BACK
 
 log = logging.getLogger(__name__)
 
@@ -68,7 +69,8 @@ class Processor:
         origin: Origin = "model" if model else "rules"
         with owner.store.read() as connection:
             generation = owner.generation(connection)
-            turns = list(_turns(connection, owner, episodes.load(connection, owner, episodes.among(batch.spans))))
+            read = {t.episode.id: t for span in sorted(batch.spans) for t in _turns(connection, owner, span)}
+            turns = list(read.values())
             known = statements.load(connection, owner) if turns else []
         # A redacted turn no longer shows all that it once stated, so what came from it stays.
         whole = {turn.episode.id for turn in turns if ERASED not in turn.episode.text}
@@ -91,7 +93,8 @@ class Processor:
         """The model adds to what the rules found in a turn, and never contradicts it."""
         single = {each.attribute: each.single for each in known if each.kind in ("fact", "instruction")}
         single |= {attribute.name: attribute.single for attribute in self._attributes}
-        taken = {(each.source, each.quote if each.kind == "instruction" else each.attribute) for each in known}
+        read = (each for each in known if each.quote or each.value or each.kind != "retraction")  # not mere doubts
+        taken = {(each.source, each.quote if each.kind == "instruction" else each.attribute) for each in read}
 
         def is_new(claim: Claim, turn: Turn) -> bool:
             return taken.isdisjoint([(turn.episode.id, claim.attribute), (turn.episode.id, claim.text)])
@@ -125,20 +128,37 @@ class Processor:
 
 
 def _statements(owner: Owner, turns: list[Turn], claims: list[list[Claim]], origin: Origin) -> list[Statement]:
+    """The model's come after the rules', so that a value which only the model could read outlives their retraction."""
+    first = extract.MAX_CLAIMS + 1 if origin == "model" else 1
     return [
-        statements.heard(owner, claim, turn.episode, origin, order / (extract.MAX_CLAIMS + 1))
+        statements.heard(owner, claim, turn.episode, origin, order / (2 * extract.MAX_CLAIMS + 1))
         for turn, found in zip(turns, claims, strict=True)
-        for order, claim in enumerate(found, 1)
+        for order, claim in enumerate(found, first)
     ]
 
 
-def _turns(connection: sa.Connection, owner: Owner, said: Sequence[Episode]) -> Iterator[Turn]:
-    last: dict[str, Episode] = {}
-    for episode in said:
+def _turns(connection: sa.Connection, owner: Owner, span: Span) -> Iterator[Turn]:
+    """The user's turns in a span, each with those before it, however the jobs were batched."""
+    table = tables.episodes
+    query = sa.select(*episodes.COLUMNS).where(table.c.owner == owner.id, table.c.number < span[0])
+    before = [Episode(*row) for row in connection.execute(query.order_by(table.c.number.desc()).limit(_WINDOW))]
+    said = [*reversed(before), *episodes.load(connection, owner, episodes.among([span]))]
+    for at, episode in enumerate(said[len(before) :], len(before)):
         if episode.role == "user":
-            previous = last.get(episode.session) or episodes.before(connection, owner, episode)
-            yield Turn(episode, previous.text if previous and previous.role == "assistant" else "")
-        last[episode.session] = episode
+            window = [each for each in said[max(at - _WINDOW, 0) : at] if each.at <= episode.at]
+            same_session = [each for each in said[max(at - 1, 0) : at] if each.session == episode.session]
+            previous = same_session[0] if same_session else episodes.before(connection, owner, episode)
+            yield Turn(episode, _question(previous, episode), tuple(_exchanges(window, episode.speaker)))
+
+
+def _exchanges(said: Sequence[Episode], speaker: str) -> Iterator[Exchange]:
+    for previous, episode in pairwise([None, *said]):
+        if episode and episode.role == "user" and episode.speaker == speaker:
+            yield _question(previous, episode), episode.text
+
+
+def _question(previous: Episode | None, answer: Episode) -> str:
+    return previous.text if previous and previous.role == "assistant" and previous.session == answer.session else ""
 
 
 def _unless_erased(owner: Owner, found: list[Statement], turns: Sequence[Turn]) -> list[Statement]:

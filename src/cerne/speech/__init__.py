@@ -5,7 +5,7 @@ So wherever a sentence could be read in two ways, nothing is claimed.
 """
 
 from cerne.speech.claim import Attribute, Claim
-from cerne.speech.extract import claims_in
+from cerne.speech.extract import LOOK_BACK, Exchange, claims_in
 from cerne.speech.letters import fold
 from cerne.speech.pasted import own_words
 from cerne.speech.revocation import revokes
@@ -13,8 +13,10 @@ from cerne.speech.secrets import mask_secrets, may_be_secret
 from cerne.speech.talk import asks_for_work, is_go_ahead, is_small_talk, language_of
 
 __all__ = [
+    "LOOK_BACK",
     "Attribute",
     "Claim",
+    "Exchange",
     "asks_for_work",
     "claims_in",
     "fold",

@@ -29,7 +29,7 @@ class Claim:
     text: str
     """This claim alone, in the user's language, with no mention of a value that it replaces."""
     quote: str
-    """The user's sentence, word for word."""
+    """The user's sentence, word for word. Empty for a retraction that a correction only implies."""
     single: bool
     """Whether a newer claim of this attribute replaces this one."""
     inferred: bool = False

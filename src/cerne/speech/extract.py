@@ -1,12 +1,14 @@
 """From a message to its claims."""
 
-import re
 from collections.abc import Iterator, Sequence
+from functools import cache
 
-from cerne.speech import mood
+from cerne.speech import mood, others
+from cerne.speech.answers import LONGEST_QUESTION, asked_for, offers_options
 from cerne.speech.claim import Attribute, Claim
+from cerne.speech.corrections import corrections_in
 from cerne.speech.facts import FactReader
-from cerne.speech.frames import frames_for
+from cerne.speech.frames import Frames, frames_for
 from cerne.speech.instructions import instructions_in
 from cerne.speech.letters import fold
 from cerne.speech.notes import note_in
@@ -15,31 +17,56 @@ from cerne.speech.secrets import MASK, mask_secrets
 from cerne.speech.sentence import Sentence
 from cerne.speech.talk import language_of
 
-_LONGEST_QUESTION = 400
 _LONGEST_ANSWER = 300
 _A_GREETING = 20
-_REQUEST = re.compile(
-    r"(?i)\?|inform[ae]\b|\bme (?:diga|diz|fal[ae]|cont[ae]|pass|envi|mand)|digite|confirm|preciso d"
-    r"|provide|(?:tell|give) me|enter |share|need your|your \w+,? please|por (?:favor|gentileza),? (?:o )?seu "
-)
+LOOK_BACK = 6
+"""How many of the user's earlier messages bear on a new one."""
+
+Exchange = tuple[str, str]
+"""The assistant's message, or "", and the user's after it."""
 
 
-def claims_in(text: str, *, asked: str = "", attributes: Sequence[Attribute] = ()) -> list[Claim]:
-    """What the user states or instructs in their own words, in order. `asked` is the assistant's previous message.
+def claims_in(
+    text: str, *, asked: str = "", attributes: Sequence[Attribute] = (), earlier: Sequence[Exchange] = ()
+) -> list[Claim]:
+    """What the user states or instructs in their own words, in order.
 
+    `asked` is the assistant's previous message. `earlier` holds the exchanges before that, the oldest first, which
+    show whom the talk is about and what a correction refers to.
     Secrets are masked before anything is read, so no claim or quote holds one.
     """
-    question = _question_in(asked) if asked and len(text) <= _LONGEST_ANSWER else None
-    facts = FactReader(frames_for(tuple(attributes)), question)
+    frames, earlier = frames_for(tuple(attributes)), earlier[-LOOK_BACK:]
+    sentences = list(own_sentences(text, asked))
+    claims = _stated(sentences, asked, frames, earlier)
+
+    @cache
+    def recent() -> list[list[Claim]]:
+        read = (_stated(list(own_sentences(said, q)), q, frames, earlier[:at]) for at, (q, said) in enumerate(earlier))
+        return [[claim for claim in each if claim.kind == "fact"] for each in read][::-1]
+
+    if sentences and not any(each.find(mood.JOKE) or each.find(mood.MAKE_BELIEVE) for each in sentences):
+        claims = corrections_in(sentences, claims, frames, recent) + claims
+    return claims
+
+
+def _stated(sentences: list[Sentence], asked: str, frames: Frames, earlier: Sequence[Exchange]) -> list[Claim]:
+    others_around = any(others.are_mentioned(said[:_LONGEST_ANSWER]) for _, said in earlier)
+    is_an_answer = asked and sum(len(sentence.text) for sentence in sentences) <= _LONGEST_ANSWER
+    wanted = asked_for(asked, frames, others_around=others_around) if is_an_answer else []
+    others_around = others_around or others.are_mentioned(asked[-LONGEST_QUESTION:])
+    facts = FactReader(frames, wanted, others_around=others_around)
+    is_a_choice = offers_options(asked)
     by_sentence: list[list[Claim]] = []
     pretending = False
-    for sentence in own_sentences(text, asked):
+    for sentence in sentences:
         if sentence.find(mood.JOKE):
             by_sentence[-1:] = by_sentence[-1:] if len(sentence) > 5 else []
             continue
         found = [] if pretending else facts.read(sentence)
         claims = [fact.claim for fact in found]
-        claims += instructions_in(sentence, [fact.at for fact in found if _may_change(fact.claim)])
+        claims += instructions_in(
+            sentence, [fact.at for fact in found if _may_change(fact.claim)], is_a_choice=is_a_choice
+        )
         if not claims and (note := note_in(sentence)) and MASK not in note.value:
             claims.append(note)
         by_sentence.append(claims)
@@ -53,13 +80,6 @@ def own_sentences(text: str, asked: str = "") -> Iterator[Sentence]:
         is_alone = len(text) - len(typed.text) < _A_GREETING
         language = usual if is_alone else language_of(typed.text) or usual
         yield Sentence(mask_secrets(typed.text, asked=asked), language, typed.heading, is_alone=is_alone)
-
-
-def _question_in(asked: str) -> Sentence | None:
-    """What the assistant's message ends by asking for."""
-    language = language_of(asked[-_LONGEST_QUESTION:]) or "pt"
-    requests = [typed.text for typed in typed_sentences(asked[-_LONGEST_QUESTION:]) if _REQUEST.search(typed.text)]
-    return Sentence(" ".join(requests[-2:]), language) if requests else None
 
 
 def _may_change(claim: Claim) -> bool:

@@ -56,7 +56,7 @@ _FORGOTTEN = rf"""
 """
 _ASKED = r"""
     (?:seu|sua|your|teu|tua|melhor|best) (?:\S+ )?NOUN(?! d[oa] )
-    (?:qual|informe|informar|confirme|and|e)(?: eh?)?(?: [oa]| the)? NOUN(?= (?:[?,.:] |$|e |and |para |por ))
+    (?:qual|inform[ae]r?|confirm[ae]r?|pass[ae]r?|and|e)(?: eh?)?(?: [oa]| the)? NOUN(?= (?:[?,.:] |$|e |and |para |por ))
 """
 _ASKED_NUMBER = r"""
     (?:numero|codigo) d[oae] (?:seu |sua )?NOUN|NOUN (?:number|id|code)|(?:qual|which)(?: eh?)?(?: o)? NOUN
@@ -79,6 +79,9 @@ class Frame:
 
 class Frames:
     def __init__(self, traits: list[Trait]) -> None:
+        self.traits = {trait.name: trait for trait in traits}
+        personal = (trait for trait in traits if trait.nouns and trait.single and not trait.chosen)
+        self._nouns = Sieve((any_of(trait.nouns), trait) for trait in personal)
         self._statements = Sieve(entry for trait in traits for entry in _frames_of(trait))
         self._questions = Sieve((asked, trait) for trait in traits if (asked := _questions_about(trait)))
 
@@ -87,6 +90,11 @@ class Frames:
         candidates = self._statements.candidates(skeleton.words)
         found = [(frame, match) for phrase, frame in candidates for match in phrase.regex.finditer(skeleton.line)]
         return sorted(found, key=lambda pair: pair[1].start())
+
+    def named_in(self, row: Row, within: Span | None = None) -> list[tuple[Trait, Span]]:
+        """The single-valued details of a person that are mentioned by their nouns."""
+        candidates = self._nouns.candidates(row.words)
+        return [(trait, span) for phrase, trait in candidates if (span := row.find(phrase, *within or ()))]
 
     def asked_for(self, question: Row) -> list[Trait]:
         candidates = self._questions.candidates(question.words)

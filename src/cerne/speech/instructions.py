@@ -7,7 +7,7 @@ from typing import NamedTuple
 from cerne.speech import mood
 from cerne.speech.claim import Claim
 from cerne.speech.letters import words
-from cerne.speech.reach import FOR_NOW, RULE_LIST, is_lasting, topic_of
+from cerne.speech.reach import FOR_GOOD, FOR_NOW, RULE_LIST, TO_THE_AGENT, is_lasting, topic_of
 from cerne.speech.rules import FROM_NOW_ON, NOT_A_RULE, Rule, rules
 from cerne.speech.sentence import PAUSES, Phrase, Sentence, Span
 from cerne.speech.verbs import DO_EN, DO_PT, INFINITIVE_PT
@@ -27,6 +27,7 @@ _UNMISTAKABLE = Phrase("""
     (?:nunca|nao|sempre)(?: mais)? me (?:ligue|mande|envie|chame|avise)m?
     (?:never|do not) (?:call|text|email|send|contact) me|do not ever
 """)
+_FROM_NOW_ON = Phrase(FROM_NOW_ON)
 _POLITE = words("please favor")
 _NARRATOR = words("i we they he she it eu ele ela eles voces the o a my meu minha")
 _CONDITION = Phrase(f"""
@@ -47,8 +48,11 @@ class Start(NamedTuple):
     rule: Rule
 
 
-def instructions_in(sentence: Sentence, facts: list[int]) -> Iterator[Claim]:
-    """`facts` are the places where the sentence states one. A rule's text leaves them out, since they may change."""
+def instructions_in(sentence: Sentence, facts: list[int], *, is_a_choice: bool = False) -> Iterator[Claim]:
+    """`facts` are the places where the sentence states one. A rule's text leaves them out, since they may change.
+
+    `is_a_choice` says that the assistant has just offered options.
+    """
     starts = list(_starts(sentence))
     if not starts:
         yield from _listed(sentence)
@@ -63,8 +67,12 @@ def instructions_in(sentence: Sentence, facts: list[int]) -> Iterator[Claim]:
         core = range(start.at, sentence.clause(start.at).end if start.rule.name == "prefer" else start.end)
         if any(at in core for at in facts):
             continue  # "prefiro pagar com Pix" is a fact already
+        if start.rule.name == "prefer" and is_a_choice and not sentence.find(FOR_GOOD):
+            continue
         end = min([following, *(at for at in (*facts, asking) if at >= start.end and _opens_clause(sentence, at))])
-        yield _claim(sentence, Span(start.at, end), start.rule)
+        claim = _claim(sentence, Span(start.at, end), start.rule)
+        if claim.lasting or start.rule.name != "prefer" or sentence.find(TO_THE_AGENT, start.at, end):
+            yield claim  # a choice of this date or that colour is no instruction at all
 
 
 def _opens_clause(sentence: Sentence, at: int) -> bool:
@@ -92,6 +100,8 @@ def _may_start(sentence: Sentence, at: int, *, after_rule: bool) -> bool:
         return False
     if before in PAUSES or before in _POLITE or sentence.word(at) == "prefiro":
         return True
+    if at == 1 and before not in _NARRATOR and sentence.after(_FROM_NOW_ON, at):
+        return True  # after the agent's name
     if before not in _FILLER_WORDS:
         return sentence.word(at) in ("nunca", "nao") and bool(sentence.after(_UNMISTAKABLE, at))  # chat has no commas
     clause = sentence.clause(at).start

@@ -143,7 +143,9 @@ def _own_lines(lines: list[str]) -> Iterator[str]:
             own, at = _around_paste(lines, at, folded, intro)
             yield from own
         elif pointer := _pointer(folded):
-            letter = next((m for m in _NEXT_SENTENCE.finditer(line, pointer.end()) if _GREETING.match(fold(m[1]))), None)
+            letter = next(
+                (m for m in _NEXT_SENTENCE.finditer(line, pointer.end()) if _GREETING.match(fold(m[1]))), None
+            )
             yield line[: letter.start(1)] if letter else line
             at = _end_of_paste(lines, at, is_output=False, has_begun=bool(letter))
         else:

@@ -8,13 +8,16 @@ from cerne.speech.sentence import Phrase, Sentence, Span
 FOR_NOW = Phrase("""
     for (?:now|the moment|the time being|today)|right now|yet|today|tonight|until|this (?:time|once|week)|at the moment
     (?:in|for|on|during) this (?:task|pr|change|fix|one|conversation|chat|session|ticket|branch|commit|trip|order)
+    tomorrow|amanha|this (?:morning|afternoon|evening|weekend|month)|till|n?es[st][ea] (?:mes|fim de semana|tarde|noite)
+    ate (?:segunda|terca|quarta|quinta|sexta|sabado|domingo|(?:o )?dia)|nes[st]a semana|while i|enquanto (?:eu|estou)
     por (?:enquanto|ora|hoje)|ainda|(?<!de )hoje|(?<!de )agora(?= (?:[.!,] |$|nao ))
+    , (?:que |porque )?(?:estou|i am) (?:em|n[oa]|in|at|\\w+ndo|\\w+ing|ocupad[oa]|busy)
     ate (?:eu|que|amanha|segunda ordem)|d?es[st]a (?:vez|semana)
     (?:nes[st][ea]|para es[st][ea]) (?:tarefa|pr|conversa|sessao|pedido|branch|compra)|no momento
 """)
-_FOR_GOOD = Phrase(f"""
+FOR_GOOD = Phrase(rf"""
     ever|again|anymore|always|never|mais(?= (?:[.!,] |$))|nunca|sempre|in general|generally|usually|{FROM_NOW_ON}
-    {HERE}
+    {HERE}|nao (?:me )?\S+ mais(?! (?:de|do|que|tarde|cedo) )
 """)
 _HABIT = Phrase(rf"""
     {CHANNEL}|{REPLIES}|me (?:mand|envi|cham|avis|trat|incomod|interromp|transf|cobr)\w+
@@ -32,9 +35,11 @@ _THIS_ONE = Phrase("""
     it(?! if you)|that(?= [.!,] | $| one )|this|these|those|them|isso|isto|ess[ea]s?|est[ea]s?|nisso|nel[ea]
 """)
 _A_CHOICE = Phrase(r"""
-    (?:prefiro|preferimos) (?:[oa]s?|nao|cancelar|trocar|devolver|ficar|manter|um|uma)|would (?:\S+ )?(?:prefer|rather)
-    prefer (?:the|an?|not|to (?:keep|cancel|wait|stay|go|proceed|use (?:my|the)))
+    (?:prefiro|preferimos) (?:[oa]s?|um|uma|\w+r)|would (?:\S+ )?(?:prefer|rather)|prefer (?:the|an?|not|to)|\S*\d\S*
+    (?:mon|tues|wednes|thurs|fri|satur|sun)day|option
 """)
+_ONE_THING = Phrase("the|my|o|a|os|as|meus?|minhas?|yet")
+TO_THE_AGENT = Phrase("que|you")
 _CHANNEL_NOW = Phrase(f"{CHANNEL} agora")
 _PREFERS = Phrase("prefiro|preferimos|prefer|rather")
 RULE_LIST = re.compile(rf"\b(?:rules|regras|conventions|convencoes|guidelines|preferenc(?:es|ias)|{FROM_NOW_ON})\b")
@@ -72,17 +77,18 @@ _FORBIDS = Phrase("""
 def is_lasting(sentence: Sentence, span: Span, *, for_good: bool, beside_a_task: bool) -> bool:
     """Where no word settles it, a habit of work or contact lasts, and what qualifies one job does not."""
     is_a_switch = for_good and sentence.find(_CHANNEL_NOW, *span)  # "só por WhatsApp agora"
-    if (sentence.find(FOR_NOW, *span) and not is_a_switch) or _TASK_LIST.search(sentence.heading):
-        return False
-    if for_good or sentence.find(_FOR_GOOD, *span) or RULE_LIST.search(sentence.heading):
-        return True
     first_clause = Span(span.start, min(sentence.clause(span.start).end, span.end))
+    limited = first_clause if sentence.word(span.start) in ("nunca", "jamais", "never") else span
+    if (sentence.find(FOR_NOW, *limited) and not is_a_switch) or _TASK_LIST.search(sentence.heading):
+        return False
+    if for_good or sentence.find(FOR_GOOD, *span) or RULE_LIST.search(sentence.heading):
+        return True
     if sentence.find(_THIS_ONE, *first_clause):
         return False
-    if sentence.find(_PREFERS, *span):
-        return not sentence.find(_A_CHOICE, *span)
-    is_general = sentence.find(_HABIT, *span) or (sentence.is_alone and not sentence.find(_ONE_OFF, *first_clause))
-    return bool(is_general) and not beside_a_task
+    if sentence.find(_PREFERS, *span):  # English has a tense for habits. "Prefiro de manhã" may be of one visit.
+        return not sentence.find(_A_CHOICE, *span) and bool(sentence.language == "en" or sentence.find(_HABIT, *span))
+    is_of_a_kind = not (sentence.find(_ONE_OFF, *first_clause) or sentence.find(_ONE_THING, *first_clause))
+    return bool(sentence.find(_HABIT, *span) or (sentence.is_alone and is_of_a_kind)) and not beside_a_task
 
 
 def topic_of(sentence: Sentence, span: Span) -> tuple[str, str] | None:

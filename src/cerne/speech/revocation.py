@@ -24,7 +24,8 @@ _PERMITS = Phrase(r"""
 _PERMITTED = Phrase(r"(?:is|are) (?:now )?(?:ok|okay|fine|allowed)|(?:esta|estao) liberad[oa]s?")
 _RELEASES = Phrase("""
     (?:there is )?no (?:more )?need (?:to|for)|you (?:do not|no longer) (?:have|need) to|you can (?:stop|skip)
-    (?:voces? )?nao precisam?(?: mais)?(?: de)?|podem? parar de|nao eh? mais (?:necessario|preciso)
+    (?:voces? )?nao precisam?(?: mais)?(?: de)?|(?:podem? parar|par[ae]) (?:de|com)|nao quero mais|stop(?= the)
+    nao eh? mais (?:necessario|preciso)
     (?:i|we) (?:do not|no longer) (?:need|use|prefer)|nao (?:usamos|prefiro) mais
 """)
 _WITHDRAWS = Phrase(r"""
@@ -183,7 +184,7 @@ def _demand(sentence: Sentence, span: Span, *, forbids: bool) -> Demand:
         for at in range(*span)
         if at not in left_out
     )
-    plain = [INFINITIVES.get(word, word) for group in written for word in group]
+    plain = [INFINITIVES.get(word, word.partition("@")[0] or word) for group in written for word in group]
     kept = [word for word in plain if word not in _EMPTY]
     is_verb = bool(kept) and (kept[0] in ENGLISH_VERBS or kept[0] in INFINITIVES.values())
     return Demand(forbids, frozenset(map(_stem, kept)), _stem(kept[0]) if is_verb else None)

@@ -6,7 +6,7 @@ from functools import cache
 from cerne.speech.letters import any_of
 from cerne.speech.sentence import Phrase
 from cerne.speech.sieve import Sieve
-from cerne.speech.verbs import DO_EN, DO_PT, INFINITIVE_PT, ORDER_PT
+from cerne.speech.verbs import ANY_VERB_EN, ANY_VERB_PT, DO_EN, DO_PT, INFINITIVE_PT, ORDER_PT
 
 CHANNEL = any_of("""
     whatsapp, emails?, sms, telefone, ligac(?:ao|oes), telefonemas?, telegram, chat, audios?, textos?, mensage(?:m|ns),
@@ -59,6 +59,7 @@ _TO_DO = f"(?:me )?{INFINITIVE_PT}"
 _WORDS = r"(?:[^ ,]+ ){0,12}"
 _ENDS = r"[,.!] |$|por |please "
 _AS_AGREED = f"{FROM_NOW_ON}(?: [,:])?(?: please| por favor)?(?: ,)?"
+_EVER = "(?: always| never| sempre| nunca)?"
 _ONLY = "(?:so|somente|apenas|exclusivamente|only)"
 _VIA = "(?:por|pelo|no|via|by|on|through|over)"
 _SPEAK = r"(?:respond[ae]r?|fal[ae]r?|escrev[ae]r?|atend[ae]r?|answer|reply|respond|speak|talk|write)"
@@ -69,10 +70,12 @@ _WE_USE = "(?:we (?:always |never |only |do not )?use|(?:a gente |nos )?(?:sempr
 _FOR_GOOD = {
     "never, always": rf"""
         (?:{_YOU_MUST} )?(?:never(?: ,)?(?: ever)?|always|do not ever|not ever)(?: ,)? {DO_EN}
+        (?:{_YOU_MUST} )?(?:never(?: ever)?|do not ever) {ANY_VERB_EN}
         (?:never|do not ever) forget to|do not , (?:under any|ever)|i (?:always|never) want (?:you|my|the|your|all)
     """,
     "nunca, sempre": rf"""
         (?:{_VOCE_DEVE} )?(?:nunca|jamais|sempre)(?: mais)? (?:{DO_PT}|{_TO_DO}|(?:se )?esqueca de)
+        (?:{_VOCE_DEVE} )?(?:nunca|jamais)(?: mais)? {ANY_VERB_PT}
         voces? (?:nunca|jamais|sempre) (?:devem?|tem que)|(?:eu )?(?:sempre quero|quero sempre)
         {DO_PT}(?: comigo)? sempre|(?:me )?{ORDER_PT} (?:\S+ ){{1,6}}sempre
         (?:eu )?quero (?:ser \w+d[oa]|receber|que)(?: \S+){{0,4}} sempre
@@ -84,7 +87,7 @@ _FOR_GOOD = {
         (?:{HERE}(?: ,)? )?eh? proibido \w+r
     """,
     "from now on": rf"""
-        {_AS_AGREED}(?: (?:{_YOU_MUST}|{_VOCE_DEVE}|pode|only|just|so|do not|nao|let us|vamos|we(?: will)?))? {_DO}
+        {_AS_AGREED}(?: (?:{_YOU_MUST}|{_VOCE_DEVE}|pode|only|just|so|do not|nao|let us|vamos|we(?: will)?))?{_EVER} {_DO}
         {_AS_AGREED}(?: pode| vamos| nao| so| favor)? {_TO_DO}
         {_AS_AGREED} (?:(?:eu )?(?:so |nao )?(?:quero|prefiro)|i (?:only |do not )?(?:want|prefer|would))
         {_AS_AGREED} (?:usamos|all|every|tudo|tod[oa]s?|sem|nada de|no|{REPLIES}|(?:{_ONLY} )?{CHANNEL})
@@ -196,8 +199,10 @@ _CORRECTION = r"""
     (?:use|usa|utilize) (?:\S+ ){1,3}(?:instead|not|rather than|em vez|ao inves|no lugar|(?:,|e) nao)
 """
 
+_REACHES = "(?:call|phone|ring|text|email|message|contact|bother|spam|notify|remind|interrupt|transfer|charge|cc)"
 NOT_A_RULE = Phrase(rf"""
     (?:do not|never) (?:worry|mind|bother(?! me)|get me wrong|mention it|ask(?= [.!])|tell me (?:you|that|it))
+    do not (?!{_REACHES} )\S+ me(?= (?:{_ENDS}|but |for |lol |if ))
     (?:do not|never) (?:give up|say never|stop|lose|quit|hesitate|look (?:good|right|like|back))
     (?:do not|never) be(?! (?:so |too )?(?:verbose|formal|wordy|chatty|sycophantic|vague|rude))
     (?:do not|never) (?:go(?! (?:into|to|over|through|near))|let (?:anything|anyone|it|that|them|fear|\S+ get))

@@ -252,6 +252,8 @@ def plan_name(sentence: Sentence, at: int) -> Span | None:
     span = _proper(sentence, start, 2) if sentence.is_capitalised(start) else None
     if span and sentence.word(span.end - 1) == "plan":
         span = Span(start, span.end - 1)
+    if span and sentence.word(span.end).isdigit() and not _is_content(sentence.word(span.end + 1)):
+        span = Span(start, span.end + 1)  # "Fibra 500"
     end = sentence.skip(_TIER, start)
     return span if span and len(sentence.written(*span)) > 1 else Span(start, end) if end > start else None
 
@@ -272,6 +274,8 @@ email = shaped(r"[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+")
 phone = shaped(r"(?!\d{3}\.\d{3}\.\d{3}-|\d{5}-\d{3}\b|\d{4}-\d\d-\d\d)\+?\(?\d(?:[ ().-]{0,2}\d){6,14}")
 postal_code = shaped(r"\d{2}\.?\d{3}-?\d{3}|\d{5}(?:-\d{4})?|\d{4}-\d{3}|[A-Z]{1,2}\d[A-Z\d]? ?\d[A-Z][A-Z\d]")
 document = shaped(r"[A-Za-z]{0,2}\d[\d./-]{4,18}[\dXx]")
+SHAPES = (email, phone, postal_code, address)
+"""The readers whose values are known by their looks alone."""
 _DAY = r"(?:\d\d?(?:st|nd|rd|th|o)?|primeiro)"
 date = one_of(
     rf"(?:{_DAY} (?:de |of )?{lexicon.MONTHS}|{lexicon.MONTHS} (?:the )?{_DAY})(?: (?:de |, )?\d{{4}})?"

@@ -96,5 +96,37 @@ INFINITIVE_PT = _any(_PORTUGUESE - {"por", "ser"})
 _OTHER_VERB = rf"(?!\S+(?:ed|ing|[^s]s|en|ly) |{_NOT_AN_ORDER} )[a-z-]{{3,}}(?= (?:the|any\w*|my|me|our|<quote>) )"
 DO_EN = f"(?:{_any(ENGLISH_VERBS)}|{_OTHER_VERB})"
 
+# After "never", any word gives an order unless it tells of the past ("never got it") or is no verb.
+_PAST = _any(
+    words("""
+        been seen done gone known taken given gotten eaten written spoken forgotten broken chosen driven flown worn shown
+        bought brought caught paid said sent told came left kept lost won ran ate slept spent meant understood wrote
+        spoke forgot drove flew wore used again ever more better worse before once too enough ending so as that this
+        ok able sure happy late any anything anyone really actually even to my i you it is are has does
+    """)
+)
+ANY_VERB_EN = rf"(?!(?:(?!embed|shred)\S+[^e]ed|\S{{3,}}ing|\S+[^su]s|{_PAST}|{_NOT_AN_ORDER}) )[a-z-]{{3,}}(?= \w| <)"
+
+# Nearly all Portuguese verbs end in -ar, and give an order in -e. In these few, -e only tells what happens.
+_ER_IR = words("""
+    atend respond resolv receb vend entend aprend escrev com beb corr ocorr viv dev mex perd pod quer sab cab val chov
+    mov remov promov devolv envolv desenvolv bat met promet comet submet remet compromet prend rend ced conced exced
+    suspend estend depend pretend defend ofend escond escolh recolh ench preench venc convenc romp interromp sofr
+    perceb convert revert invert abr part repart divid decid permit admit emit omit transmit demit discut assist insist
+    desist exist assum resum presum consum defin imprim cumpr garant exib proib inclu exclu substitu ped imped med segu
+    consegu serv sent ment repet sub sob fog dorm exig dirig corrig ag reag inser adquir reun
+""")
+_ER_IR_STEM = rf"(?:{_any(_ER_IR)}|\w+ec|\w*fer|suger)"
+_NO_VERB = (
+    r"(?:que|[dn]?es[st]e|[dn]?ele|d?aquele|\w*t[ie]ve|soube|disse|p[ou]de|houve|trouxe|fosse|\w*tem|\w*vem|\w+mente"
+)
+_NO_VERB += (
+    "|sempre|tarde|hoje|onde|desde|sem|nem|ninguem|alguem|tambem|some|somem|voce|lugar|melhor|pior|qualquer|quer)"
+)
+ANY_VERB_PT = (
+    rf"(?:me |nos )?(?!{_NO_VERB} )"
+    rf"(?:(?!{_ER_IR_STEM}em? )[a-z]{{2,}}em?(?:-me)?|{_ER_IR_STEM}am?|[a-z]{{2,}}[aei]r|\w+a(?= (?:\S+ ){{0,5}}sem me ))"
+)
+
 _FORMS = {verb: (*_imperatives(verb), _imperatives(verb)[0] + "m") for verb in _PORTUGUESE}
 INFINITIVES = {form: verb for verb, forms in _FORMS.items() for form in forms if len(form) > 2}

@@ -67,11 +67,11 @@ TRAITS = (
             None: """
                 (?:sai do|larguei o|perdi o|perdi) (?:meu )?emprego|(?:pedi demissao|fui demitid[oa])(?! d)
                 estou desempregad[oa]|i (?:quit|lost|left) my job(?! at)|i (?:got|was) (?:laid off|fired)
-                i am unemployed
+                i am unemployed|me aposentei|i(?: have)? retired(?! the)|(?:sai|me demiti) (?:de la|daquela empresa)
             """,
         },
         changed="""
-            (?:mudei|troquei) de (?:emprego|trabalho)|sai de la|larguei (?:la|o emprego)
+            (?:mudei|troquei) de (?:emprego|trabalho)|larguei (?:la|o emprego)
             (?:emprego|trabalho) novo|novo emprego
             (?:changed|switched) (?:jobs|companies)|new job|i left there
         """,

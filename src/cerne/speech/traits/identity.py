@@ -6,8 +6,6 @@ from cerne.speech.values import one_of
 
 _GREETING = "(?:hi|hello|hey|morning|afternoon|evening|oi|oie|ola|opa|alo|e ai|eai|eae|salve|dia|tarde|noite)"
 _HELLO = f"{_GREETING}(?: there)?(?: [,!])?"
-_SORRY = "(?:errei|errado|corrigindo|correcao|ops|na verdade|typo|correction|mistake|oops|scratch that|sorry)"
-_MISTYPED = rf"{_SORRY}(?: [,:.!-])? (?:(?:o certo |o correto )?eh?|it is|it should be|i meant)"
 _FROM_NOW = "(?:from on|going forward|instead|daqui para frente|de em diante|a partir de)"  # less "now" and "agora"
 _BECAME = "(?:mudou para|passou a ser|(?:has )?changed to)"
 _YEARS = r"anos (?!de (?!idade)|n[oa] |com |como |que )|years old |yo |and |e |now |today |last |[,.!] |$"
@@ -58,7 +56,7 @@ TRAITS = (
         values.email,
         nouns="(?:endereco de )?email, email address",
         said=rf"""
-            (?:reach|contact|email|write to|write) me (?:at|on|via)|{_MISTYPED}
+            (?:reach|contact|email|write to|write) me (?:at|on|via)
             (?:my|new|meu|novo) (?:address|endereco|contato)(?: novo)? (?:is|eh?|:)|^(?:o|the) email {_BECAME}
             me (?:escrev|contat|mand|envi)\w+ (?:\S+ ){{0,2}}(?:em|no|para)(?: o)?(?: email)?
             (?:use|usa|(?:mand|envi)[ae]r?(?: tudo)? para(?: o)?|send (?:everything|it all) to)(?= \S+ {_FROM_NOW})

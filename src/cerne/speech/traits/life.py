@@ -25,7 +25,7 @@ _CALLED = "(?:se chama|chama-se|chama|chamad[oa]|de nome|is called|is named|name
 _COUNT = r"(?:\d|uma?|dois|duas|tres|quatro|cinco|an?|one|two|three|four|five)"
 
 
-def _companion(name: str, nouns: str, *, single: bool = False) -> Trait:
+def _companion(name: str, nouns: str, *, single: bool = False, ended: str = "") -> Trait:
     mine, who = "(?:meu|minha|my|our|nosso|nossa)", f"({any_of(nouns)})"
     said = rf"""
         {mine} {who} {_CALLED}
@@ -37,7 +37,15 @@ def _companion(name: str, nouns: str, *, single: bool = False) -> Trait:
         {mine} {who}(?: ,| eh| is)?
         {_HAVE} (?:uma?|an?) {who} ,
     """
-    return Trait(name, ("{}", "{}"), values.name, single, said=said, said_if={values.likely_name: in_passing})
+    return Trait(
+        name,
+        ("{}", "{}"),
+        values.name,
+        single,
+        said=said,
+        said_if={values.likely_name: in_passing},
+        ended={None: ended},
+    )
 
 
 TRAITS = (
@@ -118,6 +126,7 @@ TRAITS = (
             husband, wife, partner, (?:boy|girl)friend, fiancee?
         """,
         single=True,
+        ended="me (?:separei|divorciei)|fiquei viuv[oa]|i got divorced|we (?:broke|split) up(?! the)",
     ),
     _companion("child", "filh[oa], son, daughter"),
     _companion("relative", "mae, pai, irmao?, net[oa], mother, mom, mum, father, dad, brother, sister"),

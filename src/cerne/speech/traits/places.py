@@ -82,7 +82,7 @@ TRAITS = (
         values.address,
         nouns="endereco(?: de (?:entrega|cobranca))?, morada, (?:home |shipping |delivery |mailing |billing )?address",
         said=_ANY_HOME,
-        asked="onde (?:voce )?mora|where do you live",
+        asked="endereco da sua casa|onde (?:voce )?mora|where do you live",
     ),
     Trait(
         "postal_code",
