@@ -21,6 +21,7 @@ _REQUEST = re.compile(
 _OPTIONS = re.compile(r"\b(?:ou|or)\b|\n\W{0,2}2\W")
 _CONTACT = re.compile(r"(?i)\b(?:contat|contact|reach|avisad|notifi)")
 _TO_THE_USER = Phrase("seus?|suas?|teu|tua|voce|te|senhora?|your?|com quem|who am i")
+_ANOTHER_ONE = Phrase("emergenc(?:ia|y)|recado|antig[oa]|anterior|previous|old|former|d[eo] trabalho|work address")
 _ALTERNATIVE = Phrase("ou|or|/")
 _SECOND_QUESTION = Phrase(r"(?<!^)(?<!, )(?:e|and)|\?(?= \S)")
 _OPEN_ENDED = words("allergy job employer")
@@ -44,7 +45,7 @@ def asked_for(asked: str, frames: Frames, *, others_around: bool) -> list[Trait]
     said = [typed.text for typed in typed_sentences(asked[-LONGEST_QUESTION:])]
     requests = [text for text in said if _REQUEST.search(text) and not is_small_talk(text)]
     question = Sentence(" ".join(requests[-2:]), language)
-    if not (traits := frames.asked_for(question)) or others.names_a_person(question):
+    if not (traits := frames.asked_for(question)) or others.names_a_person(question) or question.find(_ANOTHER_ONE):
         return []
     if others.may_refer_to_another(question):
         traits = [trait for trait in traits if trait.chosen]  # "o Básico" is no person

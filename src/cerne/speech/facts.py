@@ -7,7 +7,8 @@ from typing import NamedTuple
 from cerne.speech import answers, mood, others, values
 from cerne.speech.claim import Claim
 from cerne.speech.frames import Frame, Frames
-from cerne.speech.letters import words
+from cerne.speech.letters import fold, words
+from cerne.speech.lexicon import CITIES, GIVEN_NAMES
 from cerne.speech.secrets import MASK
 from cerne.speech.sentence import ADVERBS, Phrase, Sentence, Span
 from cerne.speech.spans import PREPOSITION, spans_at, strictly
@@ -37,7 +38,8 @@ FOR_A_WHILE = Phrase(r"""
 _WAYS_TO_REACH = words("phone email address postal_code")
 _FIRST_PERSON = Phrase(r"meus?|minhas?|noss[oa]|my|our|i|we|me|eu|sou|tenho|possuo|estou|uso|\w+ei|descobri|desenvolvi")
 _WHERE_AND_WHEN = words("city country address employer")
-_OF_ANOTHER = Phrase(r"""
+_OF_ANOTHER = Phrase(rf"""
+    (?:, )?(?:[oa] )?{others.PERSON} d[oa]|, \S+'s {others.PERSON}
     (?:[,(] )?(?:que )?(?:eh? )?(?:dele|dela|d[oa] (?:meu|minha))|for my \S+|is (?:his|her|not mine)|nao eh? meu
     (?:[,(] )?(?:it|that|which) is my \S+'s
 """)
@@ -46,6 +48,7 @@ _ABOUT_OTHERS = re.compile(
 )
 _REQUEST = Phrase("^(?:(?:voces? )?(?:podem?|poderia|consegue)|tem como|da para|(?:can|could) you)")
 _FORMER = Phrase("old|wrong|antig[oa]|errad[oa]")
+_KNOWN = Phrase(CITIES)
 _MOVE = Phrase("mudei|mudamos|mudar|moved|relocated")
 _OPPOSITES = {"like": ("dislike", ("não gosta de", "dislikes"))}
 _CHANGED_MIND = words("mais anymore longer")
@@ -79,7 +82,7 @@ class FactReader:
         if self._asked and not is_go_ahead(sentence.text):
             answered = {fact.claim.attribute for fact in found}
             self._asked = [trait for trait in self._asked if answered and trait.name not in answered]
-        return found
+        return [fact for fact in found if _is_earnest(sentence, fact.claim)]
 
     def _stated(self, sentence: Sentence) -> Iterator[Found]:
         skeleton, origin = sentence.skeleton
@@ -124,6 +127,12 @@ class FactReader:
             later = list(resumed(sentence, trait, spans[-1].end))
             self._awaited = None if later else trait
             yield from later
+
+
+def _is_earnest(sentence: Sentence, claim: Claim) -> bool:
+    """With a laugh, a plain word is likely the joke: "sou alérgico a boleto kkk"."""
+    is_plain = claim.kind == "fact" and claim.value.islower() and not re.search(r"[\d@]", claim.value)
+    return not (is_plain and mood.laughs(sentence)) or bool(sentence.find(_KNOWN) or fold(claim.value) in GIVEN_NAMES)
 
 
 def _is_meant(sentence: Sentence, frame: Frame, at: int) -> bool:

@@ -80,7 +80,7 @@ class Frame:
 class Frames:
     def __init__(self, traits: list[Trait]) -> None:
         self.traits = {trait.name: trait for trait in traits}
-        personal = (trait for trait in traits if trait.nouns and trait.single and not trait.chosen)
+        personal = (trait for trait in traits if trait.nouns and trait.single)
         self._nouns = Sieve((any_of(trait.nouns), trait) for trait in personal)
         self._statements = Sieve(entry for trait in traits for entry in _frames_of(trait))
         self._questions = Sieve((asked, trait) for trait in traits if (asked := _questions_about(trait)))
@@ -92,7 +92,7 @@ class Frames:
         return sorted(found, key=lambda pair: pair[1].start())
 
     def named_in(self, row: Row, within: Span | None = None) -> list[tuple[Trait, Span]]:
-        """The single-valued details of a person that are mentioned by their nouns."""
+        """The single-valued attributes that are mentioned by their nouns."""
         candidates = self._nouns.candidates(row.words)
         return [(trait, span) for phrase, trait in candidates if (span := row.find(phrase, *within or ()))]
 

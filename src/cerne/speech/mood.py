@@ -29,6 +29,7 @@ MAKE_BELIEVE = Phrase("""
 _OTHERS_WORDS = Phrase(r"""
     (?<!i )(?<!already )(?:said|told(?: me)?|wrote)|says|saying|thinks|claims|(?:you|they|people) (?:think|say)
     tells me|shows|states|reads|(?<!eu )(?<!ja )(?<!como )(?<!te )(?<!^)disse|diz|dizem|dizendo|disseram|falou|falaram
+    (?:pediu para|mandou) (?:avisar|dizer|falar)|asked me to (?:say|tell)
     escreveu|acha|acham|pensa|consta|mostra que|translate|tradu[zc][ai]?r?|how do you say
     (?:write|escreva|crie|create) (?:an?|uma?) (?:\S+ )?(?:story|poem|song|sentence|historia|poema|frase|conto)
     (?:the|a) (?:sentence|phrase|frase)|my character|meu personagem|(?:the|their|his|her) (?:motto|slogan)
@@ -37,6 +38,7 @@ _CONTRAST = Phrase("but|mas|porem|so que|actually|na verdade|, (?:e eu|and i)")
 JOKE = Phrase("""
     (?:just |only )kidding|^kidding|jk|(?:^|(?<=, )|eh )brincadeira|estou brincando|so que nao(?= [.!]| $)|sqn
 """)
+_LAUGH = Phrase("k{2,}|(?:rs)+|(?:h[aeu]){2,}h?|lol|lmao")
 _OTHER_SUBJECTS = words("he she they you it who that my our the his her their")
 
 
@@ -64,6 +66,10 @@ def is_asked(sentence: Sentence, at: int) -> bool:
 
 def is_supposed(sentence: Sentence, at: int) -> bool:
     return bool(sentence.find(_CONDITION, sentence.clause(at).start, at) or sentence.find(MAKE_BELIEVE, 0, at))
+
+
+def laughs(sentence: Sentence) -> bool:
+    return bool(sentence.find(_LAUGH)) or any(face in sentence.text for face in "😂🤣🙄😜")
 
 
 def is_hedged(sentence: Sentence, at: int) -> bool:

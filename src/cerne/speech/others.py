@@ -9,12 +9,12 @@ PERSON = any_of(f"""
     maes?, pais?, mamae, papai, filh(?:inh)?[oa]s?, marido, espos[oa], mulher, namorad[oa], noiv[oa], companheir[oa],
     irmao?s?, avos?, vo(?:vo)?, net[oa]s?, ti[oa], prim[oa], sobrinh[oa], sogr[oa], cunhad[oa], genro, nora, entead[oa],
     afilhad[oa], amig[oa], vizinh[oa], colega, chefe, patrao?, patroa, soci[oa], bebe, criancas?, menin[oa]s?, cacula,
-    dependentes?, mother, mom, mum, father, dad, parents?, sons?, daughters?, husband, wife, partner, fiancee?,
+    dependentes?, funcionari[oa], (?:flat|room|house)mate, employee, mother, mom, mum, father, dad, parents?, sons?, daughters?, husband, wife, partner, fiancee?,
     (?:boy|girl)?friend, brother, sister, grand\\w+, nan, aunt, uncle, cousin, niece, nephew, \\w+-in-law, neighbou?r,
     colleague, boss, baby, kids?, child(?:ren)?, boy, girl
 """)
-_PERSON = Phrase(
-    f"(?<!oi )(?<!ola )(?<!obrigada )(?<!valeu ){PERSON}(?:'s)?|(?:meu|minha|my|seu|sua|your) {lexicon.PETS}"
+MENTION = Phrase(
+    f"(?<!oi )(?<!ola )(?<!obrigada )(?<!valeu ){PERSON}(?:'s)?|(?:meu|minha|my|seu|sua|your) (?:{lexicon.PETS}|{lexicon.JOBS})"
 )
 _PRONOUN = Phrase("d?el[ea]s?|he|she|his|her|him|their")
 _BEFORE_A_NAME = words("o a do da para does is for")
@@ -22,7 +22,7 @@ _NO_NAMES = words("sr sra senhor senhora i whatsapp email pix")
 
 
 def names_a_person(sentence: Sentence) -> bool:
-    return bool(sentence.find(_PERSON))
+    return bool(sentence.find(MENTION))
 
 
 def are_mentioned(text: str) -> bool:

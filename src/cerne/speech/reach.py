@@ -9,7 +9,8 @@ FOR_NOW = Phrase("""
     for (?:now|the moment|the time being|today)|right now|yet|today|tonight|until|this (?:time|once|week)|at the moment
     (?:in|for|on|during) this (?:task|pr|change|fix|one|conversation|chat|session|ticket|branch|commit|trip|order)
     tomorrow|amanha|this (?:morning|afternoon|evening|weekend|month)|till|n?es[st][ea] (?:mes|fim de semana|tarde|noite)
-    ate (?:segunda|terca|quarta|quinta|sexta|sabado|domingo|(?:o )?dia)|nes[st]a semana|while i|enquanto (?:eu|estou)
+    ate (?:segunda|terca|quarta|quinta|sexta|sabado|domingo|(?:o )?dia)|nes[st]a semana
+    so (?:n?es[st][ea])|just this|while i|enquanto (?:eu|estou)
     por (?:enquanto|ora|hoje)|ainda|(?<!de )hoje|(?<!de )agora(?= (?:[.!,] |$|nao ))
     , (?:que |porque )?(?:estou|i am) (?:em|n[oa]|in|at|\\w+ndo|\\w+ing|ocupad[oa]|busy)
     ate (?:eu|que|amanha|segunda ordem)|d?es[st]a (?:vez|semana)

@@ -31,6 +31,7 @@ _RELEASES = Phrase("""
 _WITHDRAWS = Phrase(r"""
     (?:forget|ignore|disregard|scratch|drop|cancel|never mind|i take back)(?: about)? (?:what i (?:said|told you))
     (?:forget|ignore|disregard|scratch|drop)(?: about)? (?:the|that|my) (?:\S+ ){0,3}(?:rule|instruction|thing)
+    scrap(?= the)
     (?:esquec[ae]|ignor[ae]|desconsider[ae]|retiro) o que (?:eu )?(?:disse|falei|pedi)
     (?:esquec[ae]|ignor[ae]|desconsider[ae]|cancel[ae]) (?:(?:a|aquela|essa) (?:regra|instrucao|historia)|aquilo)
 """)
@@ -42,7 +43,14 @@ _JUST_ONCE = Phrase("""
     this (?:time|once|one time)|for once|(?:so )?d?es[st]a vez|so (?:hoje|agora)|excepcionalmente|just today|only
     if(?! you (?:want|need|like))|unless|once|when|after|se(?! (?:quiser|precisar))|quando|depois|tomorrow|amanha
 """)
+_GOES_ON = Phrase("ja|que|sim|eu|estou|agora|i|anymore")
+"""Chat has no comma before the reason: "pode ligar sim já saí do plantão"."""
 _GIVES_A_NAME = Phrase(r"call me (?!now |again |back |any|on |at |if |when|from |[,.!] )\w+|me chamar de")
+_ANY_TIME = Phrase(r"""
+    agora (?:podem? |estou livre )(?:\S+ ){0,4}qualquer hora\w*|podem? (?:me )?(?:ligar|chamar) (?:\S+ ){0,2}qualquer hora\w*
+    (?:you can )?(?:call|text|message|ring) me (?:at )?any ?time
+""")
+_HOURS = Phrase(r"(?:depois|antes|apos) (?:d?as? )?\d\S*|(?:after|before) \d\S*|de manha|a (?:tarde|noite)|mornings?")
 _FORBIDS = Phrase("""
     nunca|jamais|nao|never|not|^no|(?<=, )no|stop|quit|avoid|evitem?|parem?|para de|chega|sem|nada de|proibido|leave
 """)
@@ -89,6 +97,7 @@ class Change(NamedTuple):
     withdraws: tuple[frozenset[str], ...]
     """Each ends any rule that mentions it. An empty one ends them all."""
     chooses: tuple[tuple[str, str], ...]
+    frees_the_hours: bool
 
 
 def revokes(text: str, instruction: str) -> bool:
@@ -101,6 +110,7 @@ def revokes(text: str, instruction: str) -> bool:
     mentioned = frozenset().union(*(demand.subject for demand in demands))
     return (
         any(_is_same(lifted, demand) for lifted in change.lifts for demand in demands)
+        or (change.frees_the_hours and bool(rule.find(_HOURS)))
         or any(not subject or subject & mentioned for subject in change.withdraws)
         or any(topic and topic[0] == other and _stem(choice) not in mentioned for other, choice in change.chooses)
     )
@@ -110,7 +120,9 @@ def _change_in(text: str) -> Change:
     lifts: list[Demand] = []
     withdraws: list[frozenset[str]] = []
     chooses: list[tuple[str, str]] = []
+    frees_the_hours = False
     for sentence in own_sentences(text):
+        frees_the_hours |= bool((any_time := sentence.find(_ANY_TIME)) and _is_said(sentence, any_time.start))
         lifts += _lifted(sentence)
         withdraws += _withdrawn(sentence)
         for claim in instructions_in(sentence, []):
@@ -122,7 +134,7 @@ def _change_in(text: str) -> Change:
                     if demand.verb or claim.lasting
                 )
                 chooses += filter(None, [topic_of(rule, Span(0, len(rule))) if claim.single else None])
-    return Change(tuple(lifts), tuple(withdraws), tuple(chooses))
+    return Change(tuple(lifts), tuple(withdraws), tuple(chooses), frees_the_hours)
 
 
 _remembered_change_in = lru_cache(maxsize=8)(_change_in)
@@ -149,7 +161,9 @@ def _lifted(sentence: Sentence) -> Iterator[Demand]:
             and not sentence.find(_JUST_ONCE)
             and not sentence.find(_GIVES_A_NAME)
         ):
-            yield _demand(sentence, Span(lead.end, sentence.clause(lead.end).end), forbids=forbids)
+            end = sentence.clause(lead.end).end
+            reason = sentence.find(_GOES_ON, lead.end + 1, end)
+            yield _demand(sentence, Span(lead.end, reason.start if reason else end), forbids=forbids)
     if (verdict := sentence.find(_PERMITTED)) and "?" not in sentence.words and not sentence.find(_JUST_ONCE):
         yield _demand(sentence, Span(sentence.clause(verdict.start).start, verdict.start), forbids=True)
 

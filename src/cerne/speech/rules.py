@@ -209,7 +209,7 @@ NOT_A_RULE = Phrase(rf"""
     (?:do not|never|always) work(?= (?:{_ENDS}|for |at |anymore))|always (?:be (?:there|yourself)|look forward)
     stop (?:\S+ )?working|nao (?:me )?(?:diga(?= (?:[.!] |$|que ))|leve a mal|deixe de|seja por isso|lembre|importe)
     nao faz (?:sentido|mal|diferenca|nada|ideia|muito|tempo|parte)|nao envia (?:o|a) (?:codigo|email|link)
-    nao (?:me )?(?:deixa|roda|sobe|toca|confirma)|(?:nao|nunca|sempre) (?:me )?(?:responde|chama)(?= (?:{_ENDS}|mais))
+    nao (?:me )?(?:deixa(?! mais (?:n[oa]|em|com) )|roda|sobe|toca|confirma)|(?:nao|nunca|sempre) (?:me )?(?:responde|chama)(?= (?:{_ENDS}|mais))
     (?:sempre|nunca) (?:faz (?:isso|sentido)|deixa (?:a desejar|na mao)|roda (?:bem|certo)|(?:me )?\w+ errad[oa])
     (?:eu )?prefiro (?:nao (?:dizer|informar|falar|responder|passar|comentar)|esperar|aguardar|assim|pensar)
     i (?:would )?(?:prefer|rather) not(?: to)?(?: (?:say|share|answer|give|tell))?(?= (?:{_ENDS}|my |that |it ))

@@ -26,7 +26,7 @@ _ROAD = any_of(
 _ADDRESS_START = Phrase(rf"{_STREET} (?!de tras|sem )\S+|\d+[a-z]? (?:\S+ ){{1,3}}{_ROAD}")
 _ADDRESS_PART = Phrase(r"\S*\d\S*|apto?|ap|apartamento|apartment|bloco|casa|bairro|centro|numero|suite|unit|flat|sala")
 _AFTER_AN_ADDRESS = Phrase("""
-    e|mas|and|but|agora|now|desde|since|porque|because|nao|not|anymore|last|ha|faz|cep|zip|[!?;(]
+    e|mas|and|but|agora|now|desde|since|porque|because|nao|not|anymore|last|ha|faz|cep|zip|these days|[!?;(]
 """)
 _CODE_LEAD = Phrase(r"""
     numero|number|num|n|no|nao(?= [.\d])|sao|are|id|code|codigo|de(?= numero)|eh?|foi|is|o|(?<=eh )a|[#:.°]
@@ -131,7 +131,8 @@ def place(sentence: Sentence, at: int) -> Span | None:
         return None
     if known and not (span and sentence.is_capitalised(start) and span.end > known):
         return Span(start, known)
-    is_common_noun = not sentence.is_capitalised(start) and (start > at or not sentence.text[1:].islower())
+    has_article = start > at or (sentence.language == "pt" and sentence.word(at - 1) in ("no", "na"))
+    is_common_noun = not sentence.is_capitalised(start) and (has_article or not sentence.text[1:].islower())
     return None if is_common_noun or sentence.word(start).endswith("'s") else span
 
 

@@ -76,7 +76,7 @@ TRAITS = (
         said=f"sou|somos|virei|me tornei|{I_AM}|i(?: have)? (?:went|gone|became|become|been|eat|keep)",
         ended={
             _DIET: "deixei de ser|i (?:stopped being|gave up being)",
-            None: "voltei a comer carne|i (?:eat|am eating|started eating) meat again",
+            None: "voltei a comer (?:carne|de tudo)|i (?:eat|am eating|started eating) meat again",
         },
     ),
     Trait(
