@@ -162,7 +162,7 @@ def test_an_export_restores_the_same_memory_in_another_store(memory, light):
     tell(light, "Me mudei para Natal.", at=JUNE)
     light.remember("Cliente desde a inauguração.", user="maria")
     document = json.loads(json.dumps(light.export(user="maria")))
-    assert memory.restore(document) == Counts(episodes=3, statements=4)
+    assert memory.restore(document) == Counts(episodes=3, statements=6)
     memory.flush()
     assert memory.restore(document) == Counts()
 

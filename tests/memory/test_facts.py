@@ -230,3 +230,25 @@ def test_one_value_holds_at_a_time_whatever_the_order_of_arrival(said, random):
     for at in range(6):
         held = [f for f in facts if f.valid_from.timestamp() <= at < (f.valid_until or JUNE).timestamp()]
         assert len(held) <= 1
+
+
+def test_a_corrected_value_stops_being_current_though_the_new_one_is_unread(light):
+    tell(light, assistant("Qual é a sua data de nascimento?"), "09/10/1968")
+    tell(light, "Tem vaga na sexta?", assistant("Tem."), at=APRIL)
+    assert values(light) == ["09/10/1968"]
+    tell(light, "informei errado, é 1986", at=JUNE, session="later")
+    (old,) = light.history(user="maria")
+    assert (values(light), old.status) == ([], "withdrawn")
+
+
+def test_a_correction_reaches_the_turn_before_it_in_an_earlier_batch(light):
+    tell(light, "Tenho alergia a látex.", "Moro em Recife.", assistant("Mais alguma alergia?"))
+    tell(light, "Tenho alergia a dipirona.")
+    tell(light, "me confundi, é diclofenaco")
+    assert values(light) == ["látex", "Recife"]
+
+
+def test_an_answer_about_a_relative_is_not_the_users(light):
+    tell(light, "Queria agendar para a minha sogra.")
+    tell(light, assistant("Tem alguma alergia?"), "iodo", assistant("E qual é o seu nome?"), "Denise")
+    assert values(light) == ["Denise"]

@@ -166,3 +166,19 @@ def test_another_embedder_of_the_same_size_is_detected(store, open_memory, upstr
     memory.rebuild()
     memory.flush()
     assert (memory.recall("sofá", user="maria").notices, memory.stats().unembedded) == ((), 0)
+
+
+def test_a_model_may_read_the_new_value_where_the_rules_only_ended_the_old(sqlite, open_memory, upstream):
+    memory = open_memory(sqlite, model=upstream.model)
+    tell(memory, "Moro em Recife.")
+    said = "me mudei, Olinda daqui em diante"
+    upstream.answer = lambda turns: {"claims": [claim(attribute="city", value="Olinda", quote=said)]}
+    tell(memory, said)
+    assert values(memory) == ["Olinda"]
+
+
+def test_a_model_takes_nothing_from_pasted_text(sqlite, open_memory, upstream):
+    upstream.answer = lambda turns: {"claims": [claim()]}
+    memory = open_memory(sqlite, model=upstream.model)
+    tell(memory, f"Essa mensagem é de vocês?\n\n{BOAT}")
+    assert values(memory) == []

@@ -5,6 +5,8 @@ A message may open with the assistant's question in [[brackets]], and "\\n" is a
 `attribute=value`, or `rule~`, `task~` (not lasting) or `hint~` (inferred) with words of the instruction, or `nothing`.
 """
 
+import re
+import zlib
 from pathlib import Path
 
 from cerne.speech import claims_in, fold, revokes
@@ -14,6 +16,11 @@ FOLDER = Path(__file__).parent / "cases"
 
 def read(path):
     return [line for line in path.read_text("utf-8").splitlines() if line and not line.startswith("#")]
+
+
+def name(case):
+    """Its first words and a checksum, which stay the same when other cases are added."""
+    return "-".join([*re.findall("[a-z0-9]+", fold(case))[:5], f"{zlib.crc32(case.encode()):08x}"])
 
 
 def messages(case):

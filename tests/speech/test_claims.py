@@ -19,7 +19,7 @@ def texts(message, **options):
     return [claim.text for claim in claims_in(message, **options)]
 
 
-@pytest.mark.parametrize("case", CASES, ids=range(len(CASES)))
+@pytest.mark.parametrize("case", CASES, ids=replay.name)
 def test_case(case):
     """A case marked "?" is beyond the extractor. It may miss there, and still invents nothing."""
     missed, extra = replay.mistakes(case.removeprefix("? "))
@@ -53,6 +53,11 @@ def test_a_claim_states_its_value_alone_and_quotes_its_sentence():
 def test_an_instructions_topic_and_text(message, attribute, text):
     (claim,) = claims_in(message)
     assert (claim.attribute, claim.text, claim.quote, claim.single) == (attribute, text, message, attribute != "rule")
+
+
+def test_a_correction_with_no_readable_value_is_a_retraction_of_the_attribute():
+    (claim,) = claims_in("my mistake, it ends in 77", earlier=[("What's your phone number?", "555-301-2066")])
+    assert (claim.kind, claim.attribute, claim.value) == ("retraction", "phone", "")
 
 
 def test_an_instruction_leaves_out_a_fact_that_may_change():

@@ -11,7 +11,7 @@ from cerne.llm import ChatModel
 from cerne.memory.episodes import Episode
 from cerne.memory.redaction import ERASED
 from cerne.memory.timeline import same
-from cerne.speech import Attribute, Claim, Exchange, claims_in, fold, is_small_talk, mask_secrets
+from cerne.speech import Attribute, Claim, Exchange, claims_in, fold, is_small_talk, mask_secrets, own_words
 
 MAX_CLAIMS = 50
 """For one turn."""
@@ -74,7 +74,7 @@ def by_model(model: ChatModel, turns: Sequence[Turn], single: dict[str, bool]) -
     for proposal in proposals:
         number = proposal.get("turn") if isinstance(proposal, dict) else None
         if type(number) is int and 0 <= number < len(turns) and len(found[number]) < MAX_CLAIMS:
-            found[number] += filter(None, [_checked(proposal, turns[number].episode.text, single)])
+            found[number] += filter(None, [_checked(proposal, own_words(turns[number].episode.text), single)])
     return found
 
 

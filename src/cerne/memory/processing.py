@@ -93,7 +93,7 @@ class Processor:
         """The model adds to what the rules found in a turn, and never contradicts it."""
         single = {each.attribute: each.single for each in known if each.kind in ("fact", "instruction")}
         single |= {attribute.name: attribute.single for attribute in self._attributes}
-        read = (each for each in known if each.quote or each.value or each.kind != "retraction")  # not mere doubts
+        read = (each for each in known if each.quote or not each.text)  # less the retractions only implied
         taken = {(each.source, each.quote if each.kind == "instruction" else each.attribute) for each in read}
 
         def is_new(claim: Claim, turn: Turn) -> bool:

@@ -33,9 +33,10 @@ LEAD = Phrase(r"""
     [,.!:-]
 """)
 _EVASION = Phrase("""
-    nenhuma?|none|nope|negativo|depende|depends|esqueci|forgot|pera|perai|espera|calma|wait|hold|skip|pular|desconheco
+    nenhuma?|none|nope|negativo|depende|depends|esqueci|forgot|pera|perai|espera|calma|wait|hold|skip|pular|desconheco|segredo
     vari[oa]s|several|talvez|maybe|unsure|unknown|dunno|infelizmente|unfortunately|leve|mild|grave|severe
 """)
+_CHOOSING = Phrase("pode ser|quero|prefiro")
 _OWN_VERB = Phrase(r"tom(?:o|ando|ei)|us(?:o|ando|ei)|faco|sinto|fico|taking|using|take|use|got|get")
 
 
@@ -86,6 +87,8 @@ def _bare_values(sentence: Sentence, trait: Trait, at: int) -> list[Span]:
     first = spans[0]
     if is_go_ahead(sentence.written(*first)) or sentence.find(_EVASION, *first):
         return []
+    if trait.name == "birthday" and sentence.find(_CHOOSING, 0, at):
+        return []  # a day for the visit
     if trait.read is values.name:
         return spans if _is_a_name(sentence, first) else []
     if trait.name == "allergy":

@@ -33,9 +33,10 @@ _NOT_NOW = Phrase(r"""
 FOR_A_WHILE = Phrase(r"""
     (?:so|por|apenas|somente) (?:hoje|amanha|enquanto|uns dias)|d?es[st]a (?:vez|semana)|temporari\w+|provisori\w+
     emprestad[oa]|de ferias|(?:just|only|for) (?:today|now|tomorrow)|today only|this (?:time|once|week)|temporar\w+
-    borrowed|on (?:holiday|vacation)|(?:for|para) (?:this|es[st][ea]) (?:order|delivery|pedido|entrega)
+    enquanto|while|so ate|ate (?:eu|que)|until|borrowed
+    on (?:holiday|vacation)|(?:for|para) (?:this|es[st][ea]) (?:order|delivery|pedido|entrega)
 """)
-_WAYS_TO_REACH = words("phone email address postal_code")
+_WAYS_TO_REACH = words("phone email address postal_code city")
 _FIRST_PERSON = Phrase(r"meus?|minhas?|noss[oa]|my|our|i|we|me|eu|sou|tenho|possuo|estou|uso|\w+ei|descobri|desenvolvi")
 _WHERE_AND_WHEN = words("city country address employer")
 _OF_ANOTHER = Phrase(rf"""

@@ -43,20 +43,13 @@ _TO_BE_REPLACED = rf"""
     {_CHANGED} (?:de |[oa] )?(?:{_MY} )?NOUN|(?:{_CHANGE}|errei|misspelled|mistyped) (?:[oa] )?(?:{_MY} )?NOUN
     {_MY} NOUN (?:mudou|era|antigo|(?:has )?changed|was|used to be|(?:esta|estava|is) (?:errad[oa]|wrong))
     (?:got|have|tenho|estou com|estou de) (?:a |uma? )?(?:{_NEW} NOUN|NOUN {_NEW})
-    (?:ess[ea]|aquel[ea]|that) NOUN (?:uso|funciona|existe|eh? meu|works|is (?:old|dead|outdated|gone))
-    (?:ess[ea]|aquel[ea]|o) NOUN foi (?:cancelad|desativad|bloquead)[oa]
-    that NOUN (?:was|got) (?:cancell?ed|disconnected)|{_MY} NOUN eh? outr[oa]
-    (?:perdi|lost) (?:o )?{_MY} NOUN
-    (?:uso|i use) (?:ess[ea]|aquel[ea]|that) NOUN
+    {_MY} NOUN eh? outr[oa]
     (?:passei a usar|uso|estou usando|estou com|criei|i use|i am using) (?:outr[oa]|another|a different) NOUN
     (?:my old|wrong) NOUN|NOUN (?:errad[oa]|antig[oa]|anterior)
 """
-_FORGOTTEN = rf"""
-    (?:esquec[ae]|apag(?:a|ue)|remov[ae]|exclu[ai]|forget|delete|remove) (?:[oa] )?{_MY} NOUN(?= (?:[,.!] |$|from |do ))
-"""
 _ASKED = r"""
     (?:seu|sua|your|teu|tua|melhor|best) (?:\S+ )?NOUN(?! d[oa] )
-    (?:qual|inform[ae]r?|confirm[ae]r?|pass[ae]r?|and|e)(?: eh?)?(?: [oa]| the)? NOUN(?= (?:[?,.:] |$|e |and |para |por ))
+    (?:qual|(?:inform|confirm|pass)[ae]r?|and|e)(?: eh?)?(?: [oa]| the)? NOUN(?= (?:[?,.:] |$|e |and |para |por ))
 """
 _ASKED_NUMBER = r"""
     (?:numero|codigo) d[oae] (?:seu |sua )?NOUN|NOUN (?:number|id|code)|(?:qual|which)(?: eh?)?(?: o)? NOUN
@@ -123,7 +116,6 @@ def _frames_of(trait: Trait) -> Iterator[tuple[str, Frame]]:
     elif trait.nouns:
         yield _STATED.replace("NOUN", noun), Frame(trait, trait.read)
         yield _TO_BE_REPLACED.replace("NOUN", noun), Frame(trait, trait.read, awaits=True)
-        yield _FORGOTTEN.replace("NOUN", noun), Frame(trait, None, ends=True)
         if trait.read in _KNOWN_BY_SHAPE:
             yield _IN_USE.replace("NOUN", noun), Frame(trait, trait.read)
             yield _IN_PASSING.replace("NOUN", noun), Frame(trait, trait.read, presupposes=True)

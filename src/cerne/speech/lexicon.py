@@ -59,7 +59,8 @@ NOT_NAMES = words("""
     american canadian brazilian mexican german indian italian australian french dutch greek asian african european
     russian korean christian muslim catholic hindu vegan vegetarian allergic diabetic pregnant gold silver platinum
     premium vip admin root user test customer help cancel whenever later asap anytime maybe soon tonight directly first
-    crazy monday tuesday wednesday thursday friday saturday sunday
+    crazy monday tuesday wednesday thursday friday saturday sunday segunda terca quarta quinta sexta sabado
+    domingo orcamento boleto
 """)
 
 CITIES = any_of("""

@@ -32,6 +32,8 @@ _OTHERS_WORDS = Phrase(r"""
     (?:pediu para|mandou) (?:avisar|dizer|falar)|asked me to (?:say|tell)
     escreveu|acha|acham|pensa|consta|mostra que|translate|tradu[zc][ai]?r?|how do you say
     (?:write|escreva|crie|create) (?:an?|uma?) (?:\S+ )?(?:story|poem|song|sentence|historia|poema|frase|conto)
+    como (?:se )?(?:fala|escreve)|(?:certo|correto) (?:escrever|dizer|falar)|corri[jg][ae] para mim|licao|homework
+    copiei|encaminh(?:o|ei|ando)|fa(?:z|ca) uma? (?:texto|frase|redacao)|(?:text|message|email) from
     (?:the|a) (?:sentence|phrase|frase)|my character|meu personagem|(?:the|their|his|her) (?:motto|slogan)
 """)
 _CONTRAST = Phrase("but|mas|porem|so que|actually|na verdade|, (?:e eu|and i)")

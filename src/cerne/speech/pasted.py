@@ -21,12 +21,14 @@ BULLET = re.compile(r"\s*(?:[-*•–]|\d{1,2}[.)])\s+(?:\[[ x]\] )?")
 _RULER = re.compile(r"\s*[-=_*]{3,}\s*")
 _NOT_PROSE = re.compile(
     any_of(r"""
-        \s*[>|], (?:\t|[ ]{4}), \s*(?://|/\*|\*/|--[ ]|[$➜❯✓✗✖⚠][ ]|@@|\+(?!\d)|[{}]|["'][\w-]+["']:), #+[ ]?[a-z!],
+        \s*[>|], (?:\t|[ ]{4}), \s*(?://|/\*|\*/|--[ ]|[$➜❯✓✗✖⚠][ ]|@@|\+(?!\d)|[{}]|["'][\w-]+["']:),
+        #+[ ]?[a-z!],
         #[ ](?:TODO|NOTE|FIXME), \W{0,2}(?:[\d/-]{5,10},?[ T])?\d\d?:\d\d(?:\]|:\d\d|[ ]-[ ][^:]{1,30}:),
         \W{0,2}\d{4}-\d\d-\d\d\S*\s\W?[A-Z]{4}, [A-Z][a-z]{2}[ ]+\d+[ ]\d\d:, \[[\w .:-]{1,30}\],
         \W?(?:ERROR|WARN(?:ING)?|INFO|DEBUG|FATAL|TRACE|FAIL(?:ED)?|npm[ ](?:ERR|WARN))\b,
         (?:[\w.]{0,60}(?:Error|Exception|Warning)|error|warning|hint|fatal|remote|help|make)(?:\[\w+\])?:,
-        Traceback[ ]\(, \s+(?:File[ ]"|at[ ]\S+[ ]?\(|-->|Compiling[ ]), [=_-]{3}.*\w.*[=_-]{3}$, [\w./-]{1,200}:\d+[:-],
+        Traceback[ ]\(, \s+(?:File[ ]"|at[ ]\S+[ ]?\(|-->|Compiling[ ]), [=_-]{3,}+[ ].*[ ][=_-]{3,}+$,
+        [\w./-]{1,200}:\d+[:-],
         [\w.\[\]]{1,60}[ ]?[+:]?=[ ]?\S, (?:def|class|import|return|const|let|var|function|raise|assert)[ ].*[(=:;{]
     """)
 )
@@ -60,11 +62,12 @@ _WRITING = any_of(f"""
 """)
 _PASTE_FOLLOWS = re.compile(rf"\b(?:(?P<output>{_OUTPUT})|{_WRITING})\b[^:.!?]{{0,60}}:(?=\s|$)")
 _HEADERS = re.compile(r"(?:from|de): .*\n(?:.+\n){0,2}(?:sent|date|subject|cc|enviad[oa](?: em)?|assunto): ")
+_ARRIVED = any_of(r"recebi, chegou, mand\w+, envi\w+, got, received, sent(?: me| us)?, forward\w*")
 _POINTS_AT_A_TEXT = re.compile(
     any_of(rf"""
         \b(?:this|these|following|es[st][ea]s?|seguintes?) (?:\w+ )?(?:{_A_TEXT}|sms|aviso|notice|note)\b,
         \b{_A_TEXT} (?:below|abaixo|a seguir|que (?:eu )?recebi|i (?:got|received))\b, \b(?:golpe|scam|phishing)\b,
-        \b(?:recebi|chegou|mand\w+|envi\w+|got|received|sent(?: me| us)?|forward\w*) (?:is[st]o|this)\b(?! \w+ ),
+        \b{_ARRIVED} (?:is[st]o|this)\b(?! (?!from|aqui|d[oae] )\w+ ),
         \b(?:olha|veja|ve|look|see|here is|here's)(?: so| ai| at)? (?:o que?|oq|what)\b,
         ^(?:\w+ ){{0,2}}(?:translate|tradu[zc]\w*|summari[sz]e|resum[aei]r?|proofread|reescrev\w+)\b
     """)

@@ -18,13 +18,15 @@ from cerne.speech.verbs import ENGLISH_VERBS, INFINITIVES
 _PERMITS = Phrase(r"""
     you (?:can|may)(?! not)|you are (?:now )?(?:allowed|free|welcome|ok|clear) to|feel free to|go ahead and
     it is (?:now )?(?:ok|okay|fine|alright|safe) (?:now )?(?:to|if you)|(?:ok|fine) to|i do not mind(?: if you)?
-    (?:voces? )?(?:ja |agora )?podem?(?: sim)?(?: voltar a)?(?! parar)|(?:esta )?liberad[oa](?: para)?|volte a
+    (?:voces? )?(?:ja |agora )?podem?(?: sim)?(?: voltar a)?(?! parar| deixar de)|(?:esta )?liberad[oa](?: para)?
+    volte a
     fique a vontade para|(?:tudo bem|nao tem problema|sem problema)(?: se)?(?= (?:me |\w+r ))|autorizo
 """)
 _PERMITTED = Phrase(r"(?:is|are) (?:now )?(?:ok|okay|fine|allowed)|(?:esta|estao) liberad[oa]s?")
 _RELEASES = Phrase("""
     (?:there is )?no (?:more )?need (?:to|for)|you (?:do not|no longer) (?:have|need) to|you can (?:stop|skip)
-    (?:voces? )?nao precisam?(?: mais)?(?: de)?|(?:podem? parar|par[ae]) (?:de|com)|nao quero mais|stop(?= the)
+    (?:voces? )?nao precisam?(?: mais)?(?: de)?|(?:podem? (?:parar|deixar)|par[ae]) (?:de|com)|nao quero mais
+    stop(?= the)
     nao eh? mais (?:necessario|preciso)
     (?:i|we) (?:do not|no longer) (?:need|use|prefer)|nao (?:usamos|prefiro) mais
 """)
@@ -47,7 +49,8 @@ _GOES_ON = Phrase("ja|que|sim|eu|estou|agora|i|anymore")
 """Chat has no comma before the reason: "pode ligar sim já saí do plantão"."""
 _GIVES_A_NAME = Phrase(r"call me (?!now |again |back |any|on |at |if |when|from |[,.!] )\w+|me chamar de")
 _ANY_TIME = Phrase(r"""
-    agora (?:podem? |estou livre )(?:\S+ ){0,4}qualquer hora\w*|podem? (?:me )?(?:ligar|chamar) (?:\S+ ){0,2}qualquer hora\w*
+    agora (?:podem? |estou livre )(?:\S+ ){0,4}qualquer hora\w*
+    podem? (?:me )?(?:ligar|chamar) (?:\S+ ){0,2}qualquer hora\w*
     (?:you can )?(?:call|text|message|ring) me (?:at )?any ?time
 """)
 _HOURS = Phrase(r"(?:depois|antes|apos) (?:d?as? )?\d\S*|(?:after|before) \d\S*|de manha|a (?:tarde|noite)|mornings?")
@@ -131,7 +134,7 @@ def _change_in(text: str) -> Change:
                 lifts += (
                     demand._replace(forbids=not demand.forbids)
                     for demand in _demands(rule)
-                    if demand.verb or claim.lasting
+                    if demand.verb or claim.lasting or rule.word(0) == "stop"
                 )
                 chooses += filter(None, [topic_of(rule, Span(0, len(rule))) if claim.single else None])
     return Change(tuple(lifts), tuple(withdraws), tuple(chooses), frees_the_hours)

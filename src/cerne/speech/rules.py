@@ -59,7 +59,6 @@ _TO_DO = f"(?:me )?{INFINITIVE_PT}"
 _WORDS = r"(?:[^ ,]+ ){0,12}"
 _ENDS = r"[,.!] |$|por |please "
 _AS_AGREED = f"{FROM_NOW_ON}(?: [,:])?(?: please| por favor)?(?: ,)?"
-_EVER = "(?: always| never| sempre| nunca)?"
 _ONLY = "(?:so|somente|apenas|exclusivamente|only)"
 _VIA = "(?:por|pelo|no|via|by|on|through|over)"
 _SPEAK = r"(?:respond[ae]r?|fal[ae]r?|escrev[ae]r?|atend[ae]r?|answer|reply|respond|speak|talk|write)"
@@ -87,7 +86,8 @@ _FOR_GOOD = {
         (?:{HERE}(?: ,)? )?eh? proibido \w+r
     """,
     "from now on": rf"""
-        {_AS_AGREED}(?: (?:{_YOU_MUST}|{_VOCE_DEVE}|pode|only|just|so|do not|nao|let us|vamos|we(?: will)?))?{_EVER} {_DO}
+        {_AS_AGREED}(?: (?:{_YOU_MUST}|{_VOCE_DEVE}|pode|only|just|so|do not|nao|let us|vamos|we(?: will)?))? {_DO}
+        {_AS_AGREED} (?:always|never|sempre|nunca) {_DO}
         {_AS_AGREED}(?: pode| vamos| nao| so| favor)? {_TO_DO}
         {_AS_AGREED} (?:(?:eu )?(?:so |nao )?(?:quero|prefiro)|i (?:only |do not )?(?:want|prefer|would))
         {_AS_AGREED} (?:usamos|all|every|tudo|tod[oa]s?|sem|nada de|no|{REPLIES}|(?:{_ONLY} )?{CHANNEL})
@@ -209,7 +209,8 @@ NOT_A_RULE = Phrase(rf"""
     (?:do not|never|always) work(?= (?:{_ENDS}|for |at |anymore))|always (?:be (?:there|yourself)|look forward)
     stop (?:\S+ )?working|nao (?:me )?(?:diga(?= (?:[.!] |$|que ))|leve a mal|deixe de|seja por isso|lembre|importe)
     nao faz (?:sentido|mal|diferenca|nada|ideia|muito|tempo|parte)|nao envia (?:o|a) (?:codigo|email|link)
-    nao (?:me )?(?:deixa(?! mais (?:n[oa]|em|com) )|roda|sobe|toca|confirma)|(?:nao|nunca|sempre) (?:me )?(?:responde|chama)(?= (?:{_ENDS}|mais))
+    nao (?:me )?(?:deixa(?! mais (?:n[oa]|em|com) )|roda|sobe|toca|confirma)
+    (?:nao|nunca|sempre) (?:me )?(?:responde|chama)(?= (?:{_ENDS}|mais))
     (?:sempre|nunca) (?:faz (?:isso|sentido)|deixa (?:a desejar|na mao)|roda (?:bem|certo)|(?:me )?\w+ errad[oa])
     (?:eu )?prefiro (?:nao (?:dizer|informar|falar|responder|passar|comentar)|esperar|aguardar|assim|pensar)
     i (?:would )?(?:prefer|rather) not(?: to)?(?: (?:say|share|answer|give|tell))?(?= (?:{_ENDS}|my |that |it ))

@@ -28,7 +28,8 @@ def _spellings(table: str) -> dict[str, list[str]]:
 
 
 _EITHER_LANGUAGE = _spellings("""
-    é eh=eh, vc=voce, vcs=voces, ñ naum=nao, pra=para, pq=porque, tb tbm tmb=tambem, agr=agora, hj=hoje, tô tou=estou,
+    é eh=eh, vc=voce, vcs=voces, ñ naum=nao, pra=para, pq=porque, vdd=verdade, tb tbm tmb=tambem, agr=agora, hj=hoje,
+    tô tou=estou,
     tá=esta, mt mto=muito, msg=mensagem, msgs=mensagens, cmg=comigo, qdo qnd=quando, qro=quero, kd=cade,
     niver=aniversario, pfv pfvr pf porfavor=por favor, zap wpp whats zapzap=whatsapp, cel=celular, tel=telefone,
     e-mail=email, e-mails=emails, nº n° nr nro núm=numero, chamo-me=me chamo, mudei-me=me mudei,

@@ -1,6 +1,6 @@
 """Verbs in the forms that give an order, as patterns over plain words."""
 
-from cerne.speech.letters import words
+from cerne.speech.letters import any_line, any_of, words
 
 _IRREGULAR = {
     "fazer": ("faca", "faz"),
@@ -99,7 +99,8 @@ DO_EN = f"(?:{_any(ENGLISH_VERBS)}|{_OTHER_VERB})"
 # After "never", any word gives an order unless it tells of the past ("never got it") or is no verb.
 _PAST = _any(
     words("""
-        been seen done gone known taken given gotten eaten written spoken forgotten broken chosen driven flown worn shown
+        been seen done gone known taken given gotten eaten written spoken forgotten broken chosen driven flown worn
+        shown
         bought brought caught paid said sent told came left kept lost won ran ate slept spent meant understood wrote
         spoke forgot drove flew wore used again ever more better worse before once too enough ending so as that this
         ok able sure happy late any anything anyone really actually even to my i you it is are has does
@@ -117,16 +118,16 @@ _ER_IR = words("""
     consegu serv sent ment repet sub sob fog dorm exig dirig corrig ag reag inser adquir reun
 """)
 _ER_IR_STEM = rf"(?:{_any(_ER_IR)}|\w+ec|\w*fer|suger)"
-_NO_VERB = (
-    r"(?:que|[dn]?es[st]e|[dn]?ele|d?aquele|\w*t[ie]ve|soube|disse|p[ou]de|houve|trouxe|fosse|\w*tem|\w*vem|\w+mente"
-)
-_NO_VERB += (
-    "|sempre|tarde|hoje|onde|desde|sem|nem|ninguem|alguem|tambem|some|somem|voce|lugar|melhor|pior|qualquer|quer)"
-)
-ANY_VERB_PT = (
-    rf"(?:me |nos )?(?!{_NO_VERB} )"
-    rf"(?:(?!{_ER_IR_STEM}em? )[a-z]{{2,}}em?(?:-me)?|{_ER_IR_STEM}am?|[a-z]{{2,}}[aei]r|\w+a(?= (?:\S+ ){{0,5}}sem me ))"
-)
+_NO_ORDER_PT = any_of(r"""
+    que, [dn]?es[st]e, [dn]?ele, d?aquele, \w*t[ie]ve, soube, disse, p[ou]de, houve, trouxe, fosse, (?:con|man|ob)?tem,
+    vem, \w+amente, sempre, tarde, hoje, onde, desde, sem, nem, ninguem, alguem, tambem, somem?, voce, lugar, melhor,
+    pior, qualquer, quer
+""")
+_ORDER_FORM = any_line(rf"""
+    (?!{_ER_IR_STEM}em? )[a-z]{{2,}}em?(?:-me)?|{_ER_IR_STEM}am?|[a-z]{{2,}}[aei]r
+    \w+a(?= (?:\S+ ){{0,5}}sem me )
+""")
+ANY_VERB_PT = f"(?:me |nos )?(?!{_NO_ORDER_PT} )(?:{_ORDER_FORM})"
 
 _FORMS = {verb: (*_imperatives(verb), _imperatives(verb)[0] + "m") for verb in _PORTUGUESE}
 INFINITIVES = {form: verb for verb, forms in _FORMS.items() for form in forms if len(form) > 2}

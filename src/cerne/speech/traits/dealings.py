@@ -65,7 +65,8 @@ TRAITS = (
                 {I_DID}(?:left|quit(?: my job at)?|resigned from)
             """,
             None: """
-                (?:sai do|larguei o|perdi o|perdi) (?:meu )?emprego|(?:pedi demissao|fui demitid[oa]|fui mandad[oa] embora)(?! d)
+                (?:sai do|larguei o|perdi o|perdi) (?:meu )?emprego
+                (?:pedi demissao|fui demitid[oa]|fui mandad[oa] embora)(?! d)
                 estou desempregad[oa]|i (?:quit|lost|left) my job(?! at)|i (?:got|was) (?:laid off|fired)
                 i am unemployed|me aposentei|i(?: have)? retired(?! the)|(?:sai|me demiti) (?:de la|daquela empresa)
             """,
