@@ -37,7 +37,7 @@ def test_looking(run):
     assert "replaced 2026-06-10 12:00" in run("history", "city", "-u", "maria")
     assert "\ufffd[31mrasgado [bold]" in run("search", "sofá", "-u", "maria")
     assert "Nothing relevant" in run("search", "bolo", "-u", "maria")
-    assert run("stats", "--json")["contradiction_rate"] == 0.5
+    assert run("stats", "--json")["contradiction_rate"] == 0.25  # a move also retracts the address and postal code
     assert "supersede" in run("audit")
     assert "No user" in run("list", "--tenant", "other")
 
@@ -57,7 +57,7 @@ def test_an_export_is_imported_however_it_was_saved(run, encoding):
     run("export", "-u", "maria", "-o", "maria.json")
     assert Path("maria.json").stat().st_mode & 0o777 == 0o600
     Path("saved.json").write_text(run("export", "-u", "maria"), encoding=encoding, newline="\r\n")
-    assert run("import", "saved.json", "--store", "other.db", "--json") == {"episodes": 3, "statements": 2}
+    assert run("import", "saved.json", "--store", "other.db", "--json") == {"episodes": 3, "statements": 4}
     assert "O sofá veio" in run("search", "sofá", "-u", "maria", "--store", "other.db")
 
 
