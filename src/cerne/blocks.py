@@ -5,6 +5,7 @@ from html import escape
 
 _TAG = re.compile(r"<(?=\s*+/?\s*+cerne)", re.IGNORECASE)
 _BLOCK = re.compile(r"<(cerne-[a-z]+)\b[^<>]*>(?:(?!<cerne-).)*?</\1>", re.DOTALL)
+_BREAKS = re.compile(r"[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]+")
 
 
 def block(kind: str, text: str, **attributes: object) -> str:
@@ -22,3 +23,8 @@ def defuse(text: str) -> str:
 def without_blocks(text: str) -> str:
     """What is left when Cerne's own blocks come back inside a message."""
     return _BLOCK.sub("", text) if "<cerne-" in text else text
+
+
+def indented(text: str) -> str:
+    """So that no line inside a quote passes for another speaker's, or for a heading."""
+    return _BREAKS.sub("\n ", text)

@@ -55,6 +55,10 @@ class Question:
     scope: Mapping[str, str] = field(default_factory=dict)
     in_view: frozenset[str] = frozenset()
     """Keys of the offers, and ids of the log's messages, that the model can already see."""
+    is_opening: bool = False
+    """Whether the user has said little else in this conversation, and recall has brought little."""
+    language: str | None = None
+    """That of the conversation."""
     visible_text: str = ""
     """The system prompt and the digest, for leaving out what they already say."""
 

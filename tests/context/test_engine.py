@@ -85,7 +85,8 @@ def test_the_fallback_keeps_thinking_only_while_nothing_was_edited(engine):
 
 def test_a_standalone_digest_takes_messages_or_any_json(engine):
     digest = engine.digest(chat("Meu nome é Ana. Nunca me ligue.", "Certo.", "Meu pedido é o 7781.")["messages"])
-    assert digest.sections["Dados informados"] == ["nome: Ana", "pedido: 7781"]
+    assert digest.sections["Instruções permanentes"] == ["Nunca me ligue."]
+    assert digest.sections["Conversa"][1:] == ["assistente: Certo.", "usuário: Meu pedido é o 7781."]
     data = engine.digest([{"sku": n, "price": 10 + n, "trace_id": "a" * 32} for n in range(500)], budget=300)
     assert "sku|price\n0|10" in data.text and "trace" not in data.text and data.tokens <= 300 < data.tokens_before
 
@@ -120,6 +121,6 @@ assert not {"sqlalchemy", "pydantic", "toktok"} & set(sys.modules)
 messages = [{"role": ("user", "assistant")[n % 2], "content": f"item {n}000 " * 40} for n in range(41)]
 with cerne.Engine("cerne.db") as engine:
     assert engine.prepare({"messages": messages}, session="s", budget=900).changed
-print(sorted({"ctranslate2", "tokenizers", "huggingface_hub", "numpy"} & set(sys.modules)))
+print(sorted({"ctranslate2", "tokenizers", "huggingface_hub"} & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True) == "[]\n"

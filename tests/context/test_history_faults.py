@@ -41,8 +41,7 @@ def test_the_digest_says_that_an_action_was_done_and_how_it_ended(engine, dialec
     client.use("Refund order 5521.", "refund_order", {"id": "5521"}, {"refund": "RF-9087", "status": "approved"})
     client.chatter(30)
     turn = client.say("Refund order 5521.")
-    done = digest_of(turn).partition("Already done:")[2]
-    assert "refund_order(id=5521) → refund=RF-9087, status=approved" in done
+    assert "refund_order(id=5521) → refund=RF-9087, status=approved" in digest_of(turn)
 
 
 def test_recent_tool_turns_stay_native_calls(engine):
@@ -69,7 +68,7 @@ def test_the_newest_task_is_in_view_and_the_one_before_is_done(engine):
     client.say("Rename the config module.", "Renamed it everywhere.", steps[:2])
     client.say("Now add retries to the uploader.", "Shall I go on?", steps[2:4])
     turn = client.say("ok, go on", steps=steps[4:])
-    assert "Rename the config module.” → Renamed it everywhere." in digest_of(turn).partition("Already done:")[2]
+    assert "Renamed it everywhere." in digest_of(turn).partition("user: Rename the config module.")[2]
     outside = client.seen.replace(digest_of(turn), "")
     assert "Now add retries to the uploader." in outside and "ok, go on" in outside and "Rename" not in outside
 

@@ -35,7 +35,7 @@ def test_only_what_is_relevant_is_recalled(billing):
     for stray in ("me passa uma receita de bolo de cenoura", "qual a capital da Austrália?", "how do I play chess?"):
         assert recalled(billing, stray) == ""
     answer = recalled(billing, "e a cobrança da fatura?")
-    assert "[2026-03-10]\nuser: A fatura de março" in answer
+    assert "[2026-03-10]\nusuário: A fatura de março" in answer
     assert "88213" in answer
     assert "amassada" not in answer
     assert billing.relevance("cobrança da fatura", user="maria") > 0.6 > billing.relevance("bolo", user="maria")
@@ -47,7 +47,7 @@ def test_twelve_resets_are_recalled_once_and_crowd_nothing_out(billing):
         tell(billing, reset, assistant("Enviei um link para redefinir a senha."), at=APRIL + timedelta(number))
     answer = recalled(billing, "esqueci a senha de novo")
     assert answer.count("squeci minha senha") == 1
-    assert "70111. [said 12 times since 2026-04-10, also with 701" in answer
+    assert "70111. [dito 12 vezes desde 2026-04-10, também com 701" in answer
     assert "cobrança em dobro" in recalled(billing, "esqueci a senha, e a cobrança da fatura?", budget=200)
     assert "senha" not in recalled(billing, "e a cobrança em dobro da fatura?")
 
@@ -99,7 +99,7 @@ def test_a_turn_that_states_a_replaced_value_says_so(light):
 
 def test_a_fact_is_recalled_by_what_it_is_for(light):
     tell(light, "Moro em Curitiba.")
-    assert "cidade: Curitiba (since 2026-03-10)" in recalled(light, "quanto fica o frete?")
+    assert "cidade: Curitiba (desde 2026-03-10)" in recalled(light, "quanto fica o frete?")
 
 
 def test_the_budget_counts_the_rendered_text(light):

@@ -4,12 +4,11 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from cerne import tokens
-from cerne.blocks import block
 from cerne.context.archive import expanded
 from cerne.context.epoch import Epoch
 from cerne.context.frame import Frame
+from cerne.context.gather import left_out_of
 from cerne.context.parts import Parts
-from cerne.context.recall import Postings, Recalling
 from cerne.conversation.entries import Form
 from cerne.conversation.identity import arguments_of
 from cerne.conversation.messages import Call, Message, Tool
@@ -17,6 +16,8 @@ from cerne.conversation.tree import Conversation
 from cerne.digest.values import clip
 from cerne.errors import InputError, NotFoundError
 from cerne.memory import Authority
+from cerne.memory.lines import Voice
+from cerne.memory.recall import Search, Seen
 from cerne.search.analyser import terms
 from cerne.toolbox import own
 
@@ -24,6 +25,7 @@ ANSWER_SHARE, MIN_ANSWER, MAX_ANSWER = 0.3, 100, 6000
 FOUND_TOOLS = 5
 RECENT_MESSAGES = 60
 BORNE_OUT = 0.6
+ANY = 0.01  # a threshold that one shared word passes
 LIMIT_REACHED = "No more searches are possible for this message. Answer with what you have, or say what is missing."
 
 
@@ -66,15 +68,14 @@ class Answering:
             return _page(
                 expanded(frame.path, arguments["handle"]), int(first[:9]) if first.isdecimal() else 1, self._room
             )
-        query, postings = _need(arguments, "query"), self.conversation.derived.setdefault("postings", Postings())
-        found = Recalling(frame.path, self.epoch, postings, frame.wording).search(query, self._room // 2)
-        texts = [block("recalled", "\n".join(f"- [{f.entry.handle}] {f.text}" for f in found))] if found else []
-        if frame.remembers and frame.options.user:
-            texts.append(
-                self.parts.memory.recall(
-                    query, user=frame.options.user, budget=self._room // 2, now=frame.options.now
-                ).text
-            )
+        query, left_out = _need(arguments, "query"), left_out_of(self.parts, self.conversation, frame)
+        room, now, user = self._room // 2, frame.options.now, frame.options.user
+        if frame.remembers and user:
+            said = self.parts.memory.recall(query, user=user, budget=room, now=now).text
+        else:
+            voice = Voice(frame.wording, now, frame.zone, is_memory=False)
+            said = Search(left_out.dialogue(frame), None, query, voice, Seen()).choose(ANY, room).text
+        texts = [said, left_out.rows(frame, self.epoch, query, room, seen=None)]
         return "\n".join(filter(None, texts)) or "Nothing was found."
 
     def _search_tools(self, call: Call, query: str) -> Answer:

@@ -18,12 +18,13 @@ from cerne.conversation.erasure import within
 from cerne.conversation.messages import Message, Usage
 from cerne.conversation.tree import Conversation, Owner
 from cerne.dialects import dialect_named
+from cerne.digest.attachments import traces
 from cerne.errors import NotFoundError
 from cerne.store.records import restore
 from cerne.store.tables.conversations import calls, conversations, entries
 
 EXPIRY_BATCH = 200
-_HANDLE = re.compile(rf"({EARLIER})?([0-9a-f]{{{HANDLE_LENGTH}}})")
+_HANDLE = re.compile(rf"({EARLIER})?(?:(\d{{12}})|([0-9a-f]{{{HANDLE_LENGTH}}}))")  # older stores hold them in hex
 
 
 @dataclass(frozen=True, slots=True)
@@ -145,15 +146,19 @@ class Archive:
 def expanded(path: list[Entry], handle: str) -> str:
     """The original of what a handle stands for."""
     is_range, prefix = _parsed(handle)
-    entry = next((entry for entry in reversed(path) if entry.handle == prefix), None)
+    entry = next((entry for entry in reversed(path) if entry.id.startswith(prefix)), None)
     if entry is None:
         raise NotFoundError(f"Nothing in this conversation has the handle {handle!r}.")
     if not is_range:
-        return entry.message.full_text
-    return "\n".join(f"{e.message.role}: {e.message.full_text}" for e in path[: entry.position + 1] if not e.hidden)
+        return _original(entry.message)
+    return "\n".join(f"{e.message.role}: {_original(e.message)}" for e in path[: entry.position + 1] if not e.hidden)
+
+
+def _original(message: Message) -> str:
+    return "\n".join(filter(None, [message.full_text, *traces(message)]))
 
 
 def _parsed(handle: str) -> tuple[bool, str]:
     if not (found := _HANDLE.fullmatch(str(handle).strip())):
         raise NotFoundError(f"{str(handle)[:40]!r} is not a handle.")
-    return bool(found[1]), found[2]
+    return bool(found[1]), found[3] or f"{int(found[2]):0{HANDLE_LENGTH}x}"

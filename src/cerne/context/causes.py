@@ -3,7 +3,7 @@
 from enum import StrEnum
 from itertools import islice
 
-from cerne.context.epoch import DIGEST_SHARE, LOW_WATER, MAX_DIGEST
+from cerne.context.epoch import DIGEST_SHARE, MAX_DIGEST, low_water
 from cerne.context.frame import Frame
 from cerne.context.tidy import pending_edits
 from cerne.context.view import View
@@ -99,7 +99,8 @@ def _digest_pays(frame: Frame, view: View) -> bool:
     )
     loose = [each for each in view.shown if each.entry.position not in frame.required]
     recent = sum(each.tokens for each in loose if each.entry.position >= last_step)
-    staying = max(int(LOW_WATER * limit), recent + min(MAX_DIGEST, int(LOW_WATER * DIGEST_SHARE * limit)))
+    low = low_water(frame.workload, frame.target, frame.room)
+    staying = int(max(low, recent + min(MAX_DIGEST, DIGEST_SHARE[frame.workload] * low)))
     history = view.history - _required_tokens(frame, view)  # notes are gathered again, so they save nothing
     return history > 2 * staying and _is_repaid(frame, history - staying, staying, DIGEST_HORIZON)
 

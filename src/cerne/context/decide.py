@@ -7,9 +7,9 @@ from functools import cached_property
 from cerne.context.causes import Cause, history_cause
 from cerne.context.frame import Frame
 from cerne.context.gather import Gathering
-from cerne.context.ledger import Progress
 from cerne.context.parts import Parts
 from cerne.context.rebuild import rebuild
+from cerne.context.restore import RESTORED
 from cerne.context.settle import settle
 from cerne.context.thinking import unbound_before
 from cerne.context.tools import Choosing, loadout_tokens
@@ -27,7 +27,6 @@ class Decision:
     view: View = field(init=False)
     cause: Cause | None = None
     """Set if an epoch began."""
-    progress: Progress | None = None
     gathered: Gathered = field(default_factory=Gathered)
     fresh: list[Entry] = field(default_factory=list)
     """The entries that go out for the first time."""
@@ -42,10 +41,10 @@ class Decision:
 
         cause = self._cause(changes)
         self._begin(cause, reserve=0)
-        self.gathered = gathering.gather(self.view, again=self.cause is not None)
+        self.gathered = gathering.gather(self.view, self.fresh, again=self.cause is not None)
         if late := self._late_cause():
             self._begin(late if late is Cause.BUDGET else cause or late, sum(map(size_of, self.gathered.offers)))
-            self.gathered = gathering.gather(self.view, again=self.cause is not None)
+            self.gathered = gathering.gather(self.view, self.fresh, again=self.cause is not None)
 
         self._place(self._fitting_offers(), changes)
         self._drop_thinking(max(bare, unbound_before(frame, self.view, self.fresh)))
@@ -68,7 +67,8 @@ class Decision:
     def _late_cause(self) -> Cause | None:
         """What only shows once the sources have answered."""
         offers = self.gathered.offers
-        wanted = [offer for offer in offers if offer.need == "required" or self._anchor is self.frame.question]
+        is_new = self._anchor is self.frame.question
+        wanted = [offer for offer in offers if is_new or offer.need == "required" or offer.key.startswith(RESTORED)]
         if wanted and sum(map(size_of, wanted)) > self.free:
             return Cause.BUDGET
         if self.gathered.tools and self._lacks_tools():
@@ -85,11 +85,12 @@ class Decision:
         )
         old = frame.view(frame.previous)
         has_old_notes = any(each.notes and each.entry is not frame.question for each in old.shown)
-        is_needless = old.epoch.edits_like(rebuilt.view.epoch) and not has_old_notes
+        fits = old.total + loadout_tokens(frame, old.epoch.tools) <= frame.room
+        is_needless = old.epoch.edits_like(rebuilt.epoch) and not has_old_notes and (fits or not old.notes)
         if is_needless and cause not in (Cause.ERASURE, Cause.WITHDRAWN):
-            self.view, self.cause, self.progress = old, None, None
+            self.view, self.cause = old, None
         else:
-            self.view, self.cause, self.progress = rebuilt.view, cause, rebuilt.progress
+            self.view, self.cause = rebuilt, cause
 
     def _lacks_tools(self) -> bool:
         is_new_question = self.frame.question is not None and not self.frame.question.form.gathered

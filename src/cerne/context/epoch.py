@@ -5,9 +5,15 @@ from functools import cached_property
 
 from cerne.offers import Offer
 
-LOW_WATER = 0.3  # of the history's limit: an epoch leaves the rest free, so that the next one is many calls away
-DIGEST_SHARE = 0.75  # of what it keeps
-MAX_DIGEST = 4000
+# What an epoch keeps. The rest stays free, so that the next one is many calls away.
+TARGET_KEPT = 0.5  # of the history's target
+ROOM_KEPT = {"chat": 0.3, "agent": 0.35}  # of the budget's free room, where that is less
+DIGEST_SHARE = {"chat": 0.85, "agent": 0.6}  # of what is kept
+MAX_DIGEST = 8000
+
+
+def low_water(workload: str, target: int, room: int) -> float:
+    return max(0, min(TARGET_KEPT * target, ROOM_KEPT[workload] * room))
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +61,8 @@ class Epoch:
     """For each single-valued attribute in the digest, its value and its line."""
     rules: tuple[str, ...] = ()
     """The standing instructions in the digest."""
+    quoted: tuple[int, ...] = ()
+    """The positions of the messages that the digest gives whole."""
     portuguese: bool = False
     edits: tuple[Edit, ...] = ()
     bare: int = 0

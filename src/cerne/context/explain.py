@@ -200,4 +200,6 @@ class Explanation:
             return "added", "a round with Cerne's own tools, replayed"
         if entry.message.thinking and entry.position < self.epoch.bare:
             return "shortened" if shown.message else "dropped", "its thinking was bound to a prefix that has changed"
+        if entry.form.pause:
+            return "kept", "recent history, with the time that passed before it"
         return ("kept", "recent history") if entry.form.text is None else ("shortened", entry.form.reason)

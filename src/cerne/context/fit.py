@@ -6,7 +6,7 @@ from functools import cached_property
 
 from cerne import tokens
 from cerne.context.causes import Cause, can_cut_at, recent_starts
-from cerne.context.epoch import DIGEST_SHARE, LOW_WATER, MAX_DIGEST, Edit, Epoch, Loadout
+from cerne.context.epoch import DIGEST_SHARE, MAX_DIGEST, Edit, Epoch, Loadout, low_water
 from cerne.context.frame import Frame
 from cerne.context.settle import reach
 from cerne.context.tidy import last_replaced, pending_edits
@@ -15,7 +15,7 @@ from cerne.context.view import show
 from cerne.digest.shorten import shorten
 from cerne.toolbox.own import RECALL
 
-TURN_SHARE, STEP_SHARE, MAX_RECENT_SHARE = 0.12, 0.03, 0.85  # of the free room: for each turn, each step, and all
+TURN_SHARE, MAX_RECENT_SHARE = 0.12, 0.85  # of the free room: for each turn or step, and for all of them
 SMALL_TURN = 450  # tokens; turns of this size always count as fitting
 CUT_RESULT_SHARE = 0.6
 MIN_RESULT, MIN_DIGEST = 40, 400
@@ -173,7 +173,8 @@ class Fitting:
         for entry in self.frame.path[:3]:
             if entry.message.role != "user" or entry.form.erased:
                 break
-            is_brief = self.frame.workload == "agent" and len(entry.message.speech) > BRIEF_LENGTH
+            own = len(entry.message.text) - len(entry.message.client_text)  # a client's summary of its past counts too
+            is_brief = self.frame.workload == "agent" and own > BRIEF_LENGTH
             text = entry.message.text if is_brief else entry.message.client_text
             if text and entry.position not in self.frame.required and (room := room - tokens.count(text)) > 0:
                 reason = "the agent's opening brief stays" if is_brief else "only the client's instructions in it stay"
@@ -212,14 +213,13 @@ class Fitting:
     @cached_property
     def _recent_room(self) -> float:
         """The last turns fit if they leave room to grow. Otherwise every call would begin an epoch."""
-        keep, is_chat = self.frame.settings.context.keep_turns, self.frame.workload == "chat"
-        share = TURN_SHARE if is_chat else STEP_SHARE
-        return min(MAX_RECENT_SHARE * self._free, keep * max(share * self._free, SMALL_TURN))
+        keep = self.frame.settings.context.keep_turns
+        return min(MAX_RECENT_SHARE * self._free, keep * max(TURN_SHARE * self._free, SMALL_TURN))
 
     @cached_property
     def _low(self) -> float:
-        return LOW_WATER * max(0, min(self.frame.target, self._free))
+        return low_water(self.frame.workload, self.frame.target, self._free)
 
     @cached_property
     def _digest_share(self) -> int:
-        return int(min(max(DIGEST_SHARE * self._low, min(MIN_DIGEST, self._free / 4)), MAX_DIGEST))
+        return int(min(max(DIGEST_SHARE[self.frame.workload] * self._low, min(MIN_DIGEST, self._free / 4)), MAX_DIGEST))

@@ -2,21 +2,25 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, tzinfo
 from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
 from cerne.config import Settings
 from cerne.context.epoch import Epoch
 from cerne.context.fixed import Fixed
 from cerne.context.profiles import Profile
+from cerne.context.story import said_from, times_of
 from cerne.context.view import View, view_of
 from cerne.conversation.entries import Entry, Sent
 from cerne.conversation.messages import Message
 from cerne.dialects.request import Request
-from cerne.digest.claims import claims_of
-from cerne.digest.wording import Wording, wording_for
+from cerne.digest.claims import MESSAGES_BEFORE, claims_at
+from cerne.digest.records import Record
+from cerne.digest.transcript import Told
+from cerne.lang.wording import Wording, wording_for
 from cerne.speech import Attribute, Claim, asks_for_work, language_of
 
 CHAT_TARGET = 5000
@@ -83,8 +87,7 @@ class Frame:
         if self.settings.context.workload != "auto":
             return self.settings.context.workload
         totals = totals_of(self.path)
-        is_busy = totals.calls >= max(AGENT_MIN_CALLS, AGENT_CALLS_PER_TURN * totals.turns)
-        return "agent" if self.options.coding_client or is_busy else "chat"
+        return "agent" if self.options.coding_client or is_busy(totals.calls, totals.turns) else "chat"
 
     @cached_property
     def target(self) -> int:
@@ -146,10 +149,23 @@ class Frame:
         """The user's messages from `start` on, the newest first."""
         return (self.path[at] for at in range(len(self.path) - 1, start - 1, -1) if self.path[at].opens_turn)
 
+    def story(self) -> list[Told]:
+        """The conversation as the client knows it."""
+        return [
+            Told(e.position, e.message, self.claims_of(e), at, e.handle, [point.text for point in e.form.points or ()])
+            for e, at in zip(self.path, times_of(self.path), strict=True)
+            if not (e.hidden or e.form.erased)
+        ]
+
+    def records(self, start: int = 0) -> list[tuple[Entry, Record]]:
+        """The results from `start` on, each with its call."""
+        said = said_from(self.path, start, self.settings.context.prune)
+        return [(entry, each) for entry, each in said if isinstance(each, Record)]
+
     def claims_of(self, entry: Entry) -> tuple[Claim, ...]:
         if entry.claims is None:
-            asked = entry.parent.message.text if entry.parent and entry.parent.message.role == "assistant" else ""
-            entry.claims = claims_of(entry.message.speech, asked, self.attributes)
+            before = self.path[max(0, entry.position - MESSAGES_BEFORE) : entry.position + 1]
+            entry.claims = claims_at([each.message for each in before], self.attributes)
         claims: tuple[Claim, ...] = entry.claims
         return claims
 
@@ -173,11 +189,25 @@ class Frame:
         return sorted({entry.position for entry in (self.task, self.question, last) if entry})
 
     @cached_property
-    def wording(self) -> Wording:
-        """In the language of the last messages that show one."""
+    def language(self) -> str:
+        """That of the last messages that show one."""
         languages = (language_of(entry.message.speech) for entry in islice(self.turns(), LANGUAGE_SEARCH))
-        language = next(filter(None, languages), None)
-        return wording_for(language == "pt" if language else self.previous.portuguese)
+        return next(filter(None, languages), None) or ("pt" if self.previous.portuguese else "en")
+
+    @property
+    def wording(self) -> Wording:
+        return wording_for(self.language)
+
+    @cached_property
+    def zone(self) -> tzinfo:
+        """A time with an offset says where the user is. UTC says nothing, so the configured zone applies."""
+        now = self.options.now
+        return now.tzinfo if now.tzinfo and now.utcoffset() else ZoneInfo(self.settings.memory.timezone)
+
+
+def is_busy(calls: int, turns: int) -> bool:
+    """Whether tool calls so outnumber the user's messages that this is an agent at work."""
+    return calls >= max(AGENT_MIN_CALLS, AGENT_CALLS_PER_TURN * turns)
 
 
 def _is_task(message: Message) -> bool:

@@ -2,24 +2,28 @@
 
 import re
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from itertools import chain, islice
+from functools import cache, cached_property
+from itertools import islice
 
 from cerne.blocks import block
 from cerne.context.frame import CHAT_TARGET, Frame
 from cerne.context.parts import Parts
-from cerne.context.recall import Postings, Recalling
-from cerne.context.tidy import replaces
+from cerne.context.recall import LeftOut
+from cerne.context.restore import restored
+from cerne.context.tidy import outdated_replies
 from cerne.context.view import View
 from cerne.conversation.entries import Entry
 from cerne.conversation.tree import Conversation
+from cerne.digest.claims import replaces
+from cerne.memory.offering import Offering
 from cerne.offers import Change, Gathered, Offer, Question, Source
 from cerne.speech import asks_for_work, fold, is_small_talk, revokes
 from cerne.toolbox.own import skill_text
 
-KNOWLEDGE_SHARE, MEMORY_SHARE, RECALL_SHARE = 0.3, 0.12, 0.15
-SITTING_SECONDS, SITTING_MESSAGES = 6 * 3600, 600
-MAX_RECALL = 800
+KNOWLEDGE_SHARE, RECALL_SHARE, ROWS_SHARE = 0.3, 0.21, 0.1
+LEAST_RECALL_SHARE = 0.1
+"""Recall stands in for history that is not in view, so its share shrinks to this as the view fills."""
+OPENING_TOKENS = 300
 EARLIER_MESSAGES = 3
 CLAIMS_SEARCH = 30  # turns
 SKILL_TASKS = 3
@@ -52,11 +56,13 @@ class Gathering:
                 self._changes.extend(source.changes(replace(self._question, in_view=keys)))
         return self._changes
 
-    def gather(self, view: View, *, again: bool) -> Gathered:
+    def gather(self, view: View, fresh: list[Entry], *, again: bool) -> Gathered:
         """Once for each user message, and `again` when an epoch has cleared what was gathered before."""
         frame, question = self.frame, self.frame.question
         corrections = {change.correction.key: change.correction for change in self._changes if change.correction}
         gathered = Gathered([replace(offer, need="required") for offer in corrections.values()])
+        if again or fresh:
+            gathered.offers += restored(frame, view, view.epoch.cut if again else fresh[0].position)
         if question is None or (question.form.gathered and not again) or frame.is_side_call:
             return gathered
         keys = {note.key for note in view.notes} | set(corrections)
@@ -65,21 +71,34 @@ class Gathering:
         visible = f"{frame.fixed.system.text}\n{view.epoch.digest}"
         asked = replace(self._question, in_view=frozenset(keys), visible_text=visible, topics=view.epoch.topics)
         _merge(gathered, self.parts.knowledge.gather(replace(asked, room=int(KNOWLEDGE_SHARE * self._room))))
-        recalling = self.recalling(view)
-        recalled = self._recall(view, recalling, gathered)
-        if frame.remembers:
-            # The digest and the log's own recall cover this sitting. Memory is for what came before it.
-            since = frame.at - SITTING_SECONDS
-            sitting = [entry for entry in frame.path[-SITTING_MESSAGES:] if entry.at > since]
-            ids = {entry.id for entry in chain(sitting, recalled, (each.entry for each in view.shown))}
-            ids |= {entry.id for entry in recalling.outdated} if len(ids) < len(frame.path) else set()
-            asked = replace(asked, in_view=frozenset(keys | ids), room=int(MEMORY_SHARE * self._room))
-            _merge(gathered, self.parts.memory.gather(asked, customer_data=gathered.needs_customer))
+        self._recall(view, asked, gathered)
         return gathered
 
-    def recalling(self, view: View) -> Recalling:
-        postings = self.conversation.derived.setdefault("postings", Postings())
-        return Recalling(self.frame.path, view.epoch, postings, self.frame.wording)
+    def _recall(self, view: View, asked: Question, gathered: Gathered) -> None:
+        """Exchanges come from the user's memory, which has this conversation too, or else from the log."""
+        frame, epoch = self.frame, view.epoch
+        used = view.history + view.tokens["memory"]
+        room = int(max(RECALL_SHARE * self._room - used, LEAST_RECALL_SHARE * self._room))
+        ids = {each.entry.id for each in view.shown} | {frame.path[at].id for at in epoch.quoted}
+        ids |= {entry.id for entry in outdated_replies(frame)}
+        asked = replace(asked, in_view=asked.in_view | ids, room=room, is_opening=used < OPENING_TOKENS)
+        if frame.remembers:
+            _merge(gathered, self.parts.memory.gather(asked, customer_data=gathered.needs_customer))
+        if is_small_talk(asked.text) or (frame.question and frame.question.position < epoch.cut):
+            return  # in the second case the agent is deep in its task, and the digest tells how far
+        left_out = left_out_of(self.parts, self.conversation, frame)
+        if epoch.cut and not (frame.remembers and gathered.needs_customer):
+            offering = Offering(left_out.dialogue(frame), asked, frame.settings.memory, frame.zone, is_memory=False)
+            _merge(gathered, offering.gather(None, (), customer_data=True))
+
+        @cache
+        def visible() -> str:
+            notes = (*view.notes, *gathered.offers)
+            return "\n".join([epoch.digest, *(each.text for each in view.shown), *(note.text for note in notes)])
+
+        if text := left_out.rows(frame, epoch, asked.text, int(ROWS_SHARE * self._room), seen=visible):
+            key = f"messages:rows:{frame.path[-1].handle}"
+            gathered.offers.append(Offer(key, "messages", text, "earlier results", "the new message names them"))
 
     @cached_property
     def _room(self) -> int:
@@ -100,6 +119,7 @@ class Gathering:
             user=options.user,
             session=options.session,
             scope=options.scope,
+            language=frame.language,
         )
 
     def _skills(self, view: View, question: Entry) -> list[Offer]:
@@ -139,20 +159,12 @@ class Gathering:
             frame.wording.corrected.format(old=line, new=c.text) for (value, line), c in pairs if replaces(c, value)
         ]
 
-    def _recall(self, view: View, recalling: Recalling, gathered: Gathered) -> list[Entry]:
-        text = self._question.text
-        if is_small_talk(text):
-            return []
-        shown = (each.text for each in view.shown if each.entry is not self.frame.question)
-        visible = chain([view.epoch.digest], shown, (note.text for note in view.notes))
-        found = recalling.named_in(text, visible, min(MAX_RECALL, int(RECALL_SHARE * self._room)))
-        if found:
-            lines = "\n".join([recalling.wording.recalled, *(f"- {each.text}" for each in found)])
-            key, label = f"messages:{'+'.join(f.entry.handle for f in found)}", f"{len(found)} earlier messages"
-            gathered.offers.append(
-                Offer(key, "messages", block("recalled", lines), label, "the new message names them")
-            )
-        return [each.entry for each in found]
+
+def left_out_of(parts: Parts, conversation: Conversation, frame: Frame) -> LeftOut:
+    known: LeftOut | None = conversation.derived.get("left out")
+    if known is None or not known.follows(frame.path):
+        known = conversation.derived["left out"] = LeftOut(parts.log.store.keyed_hash)
+    return known
 
 
 def _only_answers(entry: Entry) -> bool:

@@ -1,4 +1,4 @@
-"""What is stored about calls: their epochs, the digest's state and their reports."""
+"""What is stored about calls: their epochs and their reports."""
 
 import time
 from dataclasses import dataclass
@@ -13,7 +13,6 @@ from cerne.context.report import Report
 from cerne.conversation.entries import Entry
 from cerne.conversation.messages import Usage
 from cerne.conversation.tree import Conversation
-from cerne.digest.state import State
 from cerne.errors import StoreError
 from cerne.offers import Rejection
 from cerne.store import Store
@@ -25,7 +24,6 @@ T = TypeVar("T")
 _ADD_CALL = sa.insert(calls)
 _ADD_EPOCH = sa.insert(epochs)
 _SET_USAGE = sa.update(calls).where(calls.c.id == sa.bindparam("call"))
-_DIGEST = "digest"
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,14 +46,6 @@ class StoredCall:
     basis: Basis
 
 
-@dataclass(frozen=True, slots=True)
-class Progress:
-    """The digest's state, and the last entry that it covers."""
-
-    state: State
-    last: int
-
-
 class Ledger:
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -73,23 +63,11 @@ class Ledger:
     def fixed(self, conversation: Conversation, id: str) -> Fixed:
         return self._need(Fixed, conversation, blobs, blobs.c.key == id)
 
-    def state_for(self, conversation: Conversation, path: list[Entry], cut: int) -> State:
-        """The state to continue from. Only the latest is kept; another branch starts over from the log."""
-        progress = self._load(Progress, conversation, blobs, blobs.c.key == _DIGEST) if conversation.version else None
-        if progress and progress.last < len(conversation.entries):
-            last = conversation.entries[progress.last]
-            if last.is_on(path) and last.position < cut:
-                return progress.state
-        return State()
-
     def save_epoch(self, connection: sa.Connection, conversation: Conversation, epoch: Epoch) -> None:
         connection.execute(
             _ADD_EPOCH, {"conversation": conversation.id, "id": epoch.id, "body": wire.dump(plain(epoch))}
         )
         conversation.derived["epoch"] = epoch
-
-    def save_progress(self, connection: sa.Connection, conversation: Conversation, progress: Progress) -> None:
-        self._put_blob(connection, conversation, _DIGEST, wire.dump(progress))
 
     def save_call(self, connection: sa.Connection, conversation: Conversation, call: StoredCall, fixed: Fixed) -> None:
         if conversation.derived.get("fixed") != fixed.id:

@@ -1,6 +1,5 @@
 """The one path that every call takes: decode, match to the log, decide, encode, and record that it happened."""
 
-import re
 import secrets
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -21,11 +20,6 @@ from cerne.conversation.tree import Conversation, Owner
 from cerne.dialects.request import Request
 from cerne.errors import BudgetError
 from cerne.wire import Json
-
-# What coding clients say to the model in the user's name.
-_CLIENT_PROMPT = re.compile(
-    r"This session is being continued|Your task is to create a detailed summary|\[SUGGESTION MODE"
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,10 +78,11 @@ def run(
 def remember(parts: Parts, frame: Frame, entries: list[Entry]) -> None:
     """Inside the log's transaction, so that a turn and its memory job commit together."""
     options = frame.options
-    spoken = [e for e in entries if e.message.role in ("user", "assistant") and not (e.hidden or e.form.erased)]
-    said = [(entry.id, entry.message) for entry in spoken if not _CLIENT_PROMPT.search(entry.message.speech[:600])]
-    if said and options.user and frame.remembers and not frame.is_side_call:
-        parts.memory.record(said, user=options.user, session=options.session, at=options.now)
+    if not (entries and options.user and frame.remembers) or frame.is_side_call:
+        return
+    results = dict(frame.records(entries[0].position))
+    said = [(e.id, results.get(e, e.message)) for e in entries if not (e.hidden or e.form.erased)]
+    parts.memory.record(said, user=options.user, session=options.session, at=options.now)
 
 
 def _decide(parts: Parts, conversation: Conversation, request: Request, options: Options, intake: Intake) -> Decision:
@@ -127,8 +122,6 @@ def _save(decision: Decision, call: StoredCall, size: int) -> None:
     with parts.log.saving(conversation, frame.at) as connection:
         if decision.cause:
             parts.ledger.save_epoch(connection, conversation, epoch)
-        if decision.progress:
-            parts.ledger.save_progress(connection, conversation, decision.progress)
         parts.ledger.save_call(connection, conversation, call, frame.fixed)
         remember(parts, frame, new)
 

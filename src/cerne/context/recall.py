@@ -1,211 +1,141 @@
-"""Finding again what was left out, when a new message names it or the model asks for it."""
+"""What was left out of this conversation, made searchable: its dialogue, and the rows of its tool results."""
 
-import math
-from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Callable, Iterator, Set
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from cerne import tokens
+from cerne.blocks import block, indented
+from cerne.clock import from_seconds
 from cerne.context.epoch import Epoch
-from cerne.context.settle import differs
+from cerne.context.frame import Frame
+from cerne.context.story import said_from, times_of
 from cerne.conversation.entries import Entry
-from cerne.digest.excerpts import call_lines
-from cerne.digest.values import clip, sentences
-from cerne.digest.wording import Wording
+from cerne.digest.effects import files_shown, is_same_file, is_unchanged
+from cerne.digest.reads import shows_file
+from cerne.digest.records import Record
+from cerne.digest.values import clip, exact_values
+from cerne.memory import episodes
+from cerne.memory.past import Past
 from cerne.search.analyser import is_code, terms
 
-MAX_POSTINGS = 64
-MAX_HITS, MAX_BY_WORDS, MAX_LEADS = 4, 1, 2
-MAX_LINES, LINE_LENGTH = 8, 500
-WHOLE_LENGTH = 600  # a message this short comes back whole
-QUERY_LENGTH = 2000
-INDEXED_LENGTH = 2_000_000
-VISIBLE_LENGTH = 20_000
-MIN_COVERAGE = 0.45
-TELLING_LENGTH = 6  # one word alone must be at least this long
-RARE_SHARE = 0.1
+if TYPE_CHECKING:
+    from cerne.search.index import Index
+
+MAX_RESULTS, MAX_ROWS, ROW_LENGTH = 4, 8, 500
+QUERY_LENGTH, INDEXED_LENGTH = 2000, 2_000_000
+CALL_TOKENS = 60
+MIN_COVERAGE, MIN_WORDS = 0.6, 2
 
 
-@dataclass
-class Postings:
-    """Which entries have each term. An entry is analysed once, and only after it has been left out."""
+class LeftOut:
+    """It follows one branch, and an entry is analysed once, after it has been left out."""
 
-    indexed: set[Entry] = field(default_factory=set)
-    entries: dict[str, list[Entry]] = field(default_factory=dict)
-    counts: Counter[str] = field(default_factory=Counter)
-    epoch: str | None = None
-    _visible: set[str] = field(default_factory=set)
-    _seen: set[str] = field(default_factory=set)
+    def __init__(self, keyed_hash: Callable[[str], str]) -> None:
+        self._dialogue = Past(keyed_hash)
+        self._spoken = self._read = 0
+        self._last: Entry | None = None
+        self._results: dict[Entry, Record] = {}
+        self._index: Index | None = None
 
-    def terms_in(self, texts: Iterable[str]) -> set[str]:
-        """Of the view, which within an epoch only grows."""
-        now = set(texts)
-        if not self._visible <= now:
-            self._visible, self._seen = set(), set()
-        for text in now - self._visible:
-            self._seen.update(terms(text[:VISIBLE_LENGTH]))
-        self._visible = now
-        return self._seen
+    def follows(self, path: list[Entry]) -> bool:
+        return self._last is None or self._last.is_on(path)
 
-    def cover(self, entries: Iterable[Entry]) -> None:
-        for entry in entries:
-            if entry in self.indexed or entry.hidden or entry.form.erased:
+    def dialogue(self, frame: Frame) -> Past:
+        """As memory would hold it, for a conversation that has no user."""
+        start, self._last = self._spoken, frame.path[-1]
+        if start < len(frame.path):
+            times = times_of(frame.path[start:])
+            for entry, said in said_from(frame.path, start, frame.settings.context.prune):
+                at = from_seconds(times[entry.position - start] or 0).astimezone(frame.zone)
+                for episode in episodes.spoken([(entry.id, said)], None, at):
+                    self._dialogue.add(replace(episode, number=entry.position))
+            self._spoken = len(frame.path)
+        return self._dialogue
+
+    def rows(self, frame: Frame, epoch: Epoch, query: str, room: int, *, seen: Callable[[], str] | None) -> str:
+        """The rows that have the query's words. With `seen`, nobody asked: only an id or most of the words will do."""
+        wanted, found = set(terms(query[:QUERY_LENGTH])), dict[int, str]()
+        room -= tokens.count(frame.wording.results) + 12
+        for entry, record, named in self._hits(frame, epoch, query[:QUERY_LENGTH], is_asked=seen is None):
+            rows = _best_rows(record, named or wanted)
+            if len(found) >= MAX_RESULTS:
+                break
+            if not rows or _is_stale(frame, entry, record) or (seen and _are_in(rows, seen())):
                 continue
-            self.indexed.add(entry)
-            text = entry.message.text if entry.form.cut or entry.form.text is None else entry.form.text
-            for term in set(terms(" ".join([text[:INDEXED_LENGTH], *(c.arguments for c in entry.message.calls)]))):
-                self.counts[term] += 1
-                having = self.entries.setdefault(term, [])
-                having.append(entry)
-                if len(having) > MAX_POSTINGS:  # the first mention is often the one that explains
-                    del having[1]
-
-
-@dataclass(frozen=True, slots=True)
-class Found:
-    entry: Entry
-    text: str
-
-
-@dataclass(frozen=True)
-class Recalling:
-    path: list[Entry]
-    epoch: Epoch
-    postings: Postings
-    wording: Wording
-    _weights: dict[str, float] = field(default_factory=dict)
-
-    def named_in(self, message: str, visible: Iterable[str], room: int) -> list[Found]:
-        """What a user's message clearly refers to and the view lacks. An id is enough; words must mostly agree."""
-        wanted = self._known(message)
-        codes = set(filter(_is_id, wanted))
-        is_rare = max(4, RARE_SHARE * len(self.postings.indexed))
-        rare = {term for term in wanted if self.postings.counts[term] <= is_rare and len(term) > 3}
-        if not (codes or rare):
-            return []
-        enough = MIN_COVERAGE * self._score(set(terms(message[:QUERY_LENGTH])))
-        rarest = sorted(rare, key=lambda term: (self.postings.counts[term], term))[:MAX_LEADS]
-        hits = self._ranked(wanted, leads=codes.union(rarest if self._score(wanted) >= enough else ()))
-        by_id = [hit for hit in hits if hit[1] & codes][:MAX_HITS]
-        by_words = [hit for hit in hits[:MAX_BY_WORDS] if self._score(hit[1]) >= enough and hit not in by_id]
-        by_words = [hit for hit in by_words if len(hit[1]) > 1 or len(min(hit[1])) >= TELLING_LENGTH]
-        if not (by_id or by_words):
-            return []
-        seen = self.postings.terms_in(visible)
-        by_words = [hit for hit in by_words if hit[1] & (rare - seen) and hit[0] not in self.outdated]
-        return self._excerpts([*by_id, *by_words], codes, seen, room)
-
-    def search(self, query: str, room: int) -> list[Found]:
-        wanted = self._known(query)
-        return self._excerpts(self._ranked(wanted, leads=wanted), set(), set(), room)
-
-    @cached_property
-    def outdated(self) -> set[Entry]:
-        """Results that a later read contradicted, and what the agent went on to say in the same turn."""
-        keyed = [entry for entry in self.path if entry.form.key and entry.message.role == "tool"]
-        latest = {entry.form.key: entry for entry in keyed}
-        outdated = set()
-        for result in keyed:
-            if (newest := latest[result.form.key]) is not result and differs(result, newest):
-                outdated.add(result)
-                for entry in self.path[result.position + 1 : min(result.position + 8, newest.position)]:
-                    if entry.opens_turn:
-                        break
-                    outdated |= {entry} if entry.message.role == "assistant" else set()
-        return outdated
-
-    def _known(self, query: str) -> set[str]:
-        epoch, postings = self.epoch, self.postings
-        if postings.epoch != epoch.id:
-            postings.cover([*self.path[: epoch.cut], *(self.path[edit.position] for edit in epoch.edits)])
-            postings.epoch = epoch.id
-        postings.cover(entry for entry in self.path[epoch.cut :] if entry.form.cut)
-        return {term for term in terms(query[:QUERY_LENGTH]) if term in postings.entries} if postings.entries else set()
-
-    def _is_left_out(self, entry: Entry) -> bool:
-        edit = self.epoch.edit_at.get(entry.position)
-        is_digested = entry.position < self.epoch.cut and entry.position not in self.epoch.kept
-        return entry.is_on(self.path) and (is_digested or entry.form.cut or (edit is not None and not edit.note))
-
-    def _weight(self, term: str) -> float:
-        if term not in self._weights:
-            self._weights[term] = math.log(1 + len(self.postings.indexed) / max(self.postings.counts[term], 1))
-        return self._weights[term]
-
-    def _score(self, matched: set[str]) -> float:
-        return math.fsum(map(self._weight, matched))
-
-    def _ranked(self, wanted: set[str], leads: set[str]) -> list[tuple[Entry, set[str]]]:
-        """The entries that have one of the leads, each with the wanted terms that it has, the best first."""
-        having = self.postings.entries
-        matched = {entry: set[str]() for term in leads for entry in having[term] if self._is_left_out(entry)}
-        for term in wanted if matched else ():
-            for entry in matched.keys() & having[term]:
-                matched[entry].add(term)
-        return sorted(matched.items(), key=lambda hit: (self._score(hit[1]), hit[0].position), reverse=True)
-
-    def _excerpts(self, hits: list[tuple[Entry, set[str]]], codes: set[str], seen: set[str], room: int) -> list[Found]:
-        found: dict[Entry, str] = {}
-        said: set[str] = set()
-        for hit, matched in hits[: 4 * MAX_HITS]:
-            for entry in self._with_answer(hit):
-                lines = _lines(entry, matched & codes or matched)
-                news = set(terms("\n".join(lines))) - seen - said
-                text = f"{self._label(entry)}: " + "\n  ".join(lines)
-                if entry not in found and news and len(found) < 2 * MAX_HITS and (size := tokens.count(text)) <= room:
-                    found[entry], room = text, room - size
-                    said |= news
-        return [Found(entry, found[entry]) for entry in sorted(found, key=lambda entry: entry.position)]
-
-    def _with_answer(self, entry: Entry) -> list[Entry]:
-        """A question is worth little without its answer, and a call without its result."""
-        following = self.path[entry.position + 1 : entry.position + 8]
-        if entry.message.calls:
-            ids = {call.id for call in entry.message.calls}
-            return [e for e in following if e.message.answers in ids and self._is_left_out(e)] or [entry]
-        reply = next(
-            (e for e in following if e.opens_turn or (e.message.role == "assistant" and not e.message.calls)), None
+            body = "\n".join([*(clip(row, ROW_LENGTH) for row in rows), f"[… handle {entry.handle}]"])
+            text = f"{frame.wording.roles['tool']}: {indented(f'{record.called(CALL_TOKENS)} → {body}')}"
+            if (size := tokens.count(text)) <= room:
+                found[entry.position], room = text, room - size
+        return (
+            block("recalled", "\n".join([frame.wording.results, *(found[at] for at in sorted(found))])) if found else ""
         )
-        is_answer = entry.opens_turn and reply and not reply.opens_turn and reply not in self.outdated
-        return [entry, reply] if reply and is_answer and self._is_left_out(reply) else [entry]
 
-    def _label(self, entry: Entry) -> str:
-        label = self.wording.roles[entry.message.role]
-        if entry.message.role == "tool":
-            calls = (
-                call
-                for earlier in self.path[max(0, entry.position - 50) : entry.position]
-                for call in earlier.message.calls
-            )
-            label = next((call_lines(call)[0] for call in calls if call.id == entry.message.answers), label)
-        return f"{label} [{self.wording.replaced}]" if entry in self.outdated else label
+    def _hits(self, frame: Frame, epoch: Epoch, query: str, is_asked: bool) -> Iterator[tuple[Entry, Record, set[str]]]:
+        """The best first, and the newest among equals. Each comes with the ids of the query that it has."""
+        if (index := self._indexed(frame, epoch)) is None:
+            return
+        wanted, match, results = set(terms(query)), index.match(query), list(self._results.items())
+        holders = {code: set(index.holding(code).tolist()) for code in filter(_is_id, wanted)}
+        holders = {code: having for code, having in holders.items() if len(having) <= MAX_RESULTS}  # or it picks none
+        ranked = sorted(match.bm25.nonzero()[0].tolist(), key=lambda at: (match.coverage[at], at), reverse=True)
+        for at in ranked[: 4 * MAX_RESULTS]:
+            entry, record = results[at]
+            named = {code for code, having in holders.items() if at in having}
+            by_words = match.coverage[at] >= MIN_COVERAGE and len(wanted) >= MIN_WORDS and at == ranked[0]
+            if is_asked or ((named or by_words) and not shows_file(record.call)):
+                yield entry, record, named
+
+    def _indexed(self, frame: Frame, epoch: Epoch) -> "Index | None":
+        start, self._last = min(self._read, epoch.cut), frame.path[-1]
+        is_out = [e for e in frame.path[start:] if _is_out(e, epoch) and e not in self._results]
+        new = {e: record for e, record in frame.records(is_out[0].position) if _is_out(e, epoch)} if is_out else {}
+        new, self._read = {entry: new[entry] for entry in is_out if entry in new}, epoch.cut
+        if new:
+            from cerne.search.index import Index
+
+            self._index = self._index or Index()
+            self._index.add(f"{record.call.arguments} {record.result.text[:INDEXED_LENGTH]}" for record in new.values())
+            self._results |= new
+        return self._index
 
 
-def _lines(entry: Entry, wanted: set[str]) -> list[str]:
-    """The whole of a short message. Of a long one, the lines with the wanted terms, under their table's header."""
-    message = entry.message
-    text = (
-        message.speech
-        if message.role == "user"
-        else message.full_text
-        if entry.form.cut
-        else entry.form.text or message.full_text
+def _is_out(entry: Entry, epoch: Epoch) -> bool:
+    edit = epoch.edit_at.get(entry.position)
+    is_cut = entry.position < epoch.cut or entry.form.cut or (edit is not None and not edit.note)
+    return is_cut and entry.message.role == "tool" and not entry.hidden
+
+
+def _best_rows(record: Record, wanted: Set[str]) -> list[str]:
+    """Those with the most of the wanted terms, in their order. If the call itself has them all, the first ones."""
+    rows = [piece for row in record.rows for piece in _pieces(row)]
+    wanted = wanted - set(terms(record.call.arguments))
+    counts = [len(wanted & set(terms(row))) for row in rows] if wanted else []
+    best = max(counts, default=0)
+    return (
+        [row for row, count in zip(rows, counts, strict=True) if count == best][:MAX_ROWS] if best else rows[:MAX_ROWS]
     )
-    if len(text) <= WHOLE_LENGTH:
-        return [line for line in text.splitlines() if line.strip()]
-    lines = [part for line in text.splitlines() for part in _pieces(line)]
-    chosen = [number for number, line in enumerate(lines) if not wanted.isdisjoint(terms(line))][:MAX_LINES] or [0]
-    titles = [number for number in range(chosen[0]) if " rows" in lines[number] and "[" in lines[number]][-1:]
-    return [clip(lines[number], LINE_LENGTH) for number in sorted({*chosen, *titles, *(title + 1 for title in titles)})]
 
 
-def _pieces(line: str) -> list[str]:
-    if len(line) <= LINE_LENGTH:
-        return [line]
-    parts = sentences(line.replace("},", "},\n").replace("}, ", "},\n").replace("\\n", "\n"))
-    step = LINE_LENGTH - 100  # they overlap, so that a value at the edge of one is whole in the next
-    return [part[start : start + LINE_LENGTH] for part in parts for start in range(0, max(len(part) - 100, 1), step)]
+def _pieces(row: str) -> list[str]:
+    step = ROW_LENGTH - 100  # they overlap, so that a value at the edge of one is whole in the next
+    return [row[start : start + ROW_LENGTH] for start in range(0, max(len(row) - 100, 1), step)]
+
+
+def _are_in(rows: list[str], visible: str) -> bool:
+    """Whether the view has their values already, in whatever layout."""
+    return all(value in visible for row in rows for value in exact_values(row) or [row])
+
+
+def _is_stale(frame: Frame, entry: Entry, record: Record) -> bool:
+    if not record.read:
+        return False
+    shown = files_shown(record.call)
+    for _, later in frame.records(entry.position + 1):
+        is_newer = later.read == record.read and not later.failed and not is_unchanged(later.result.text)
+        if is_newer or (shown and any(is_same_file(one, other) for one in shown for other in later.written)):
+            return True
+    return False
 
 
 def _is_id(term: str) -> bool:

@@ -8,8 +8,10 @@ from cerne.context.frame import Frame
 from cerne.conversation.entries import Entry
 from cerne.conversation.identity import canonical_arguments
 from cerne.conversation.messages import Call
+from cerne.digest.effects import has_failed, is_unchanged
+from cerne.digest.maker import PAUSE_SECONDS
 from cerne.digest.prune import prune
-from cerne.digest.reads import command_of, is_unchanged, read_key, rule_for, shows_file
+from cerne.digest.reads import command_of, read_key, rule_for, shows_file
 from cerne.digest.shorten import quieten, shorten
 from cerne.digest.values import exact_values
 from cerne.offers import Offer
@@ -42,6 +44,7 @@ def settle(frame: Frame) -> list[Entry]:
         elif entry.message.role == "assistant" and not entry.message.calls:
             entry.form.key = _exchange_key(frame, entry.position)
     _announce_replacements(frame, fresh)
+    _announce_pause(frame, fresh)
     return fresh
 
 
@@ -52,7 +55,7 @@ def reach(frame: Frame, entry: Entry) -> str:
 
 def _settle_result(frame: Frame, entry: Entry, call: Call) -> None:
     context, message, form = frame.settings.context, entry.message, entry.form
-    if not message.failed and not is_unchanged(message.text) and (read := read_key(call, context.prune)):
+    if not has_failed(message) and not is_unchanged(message.text) and (read := read_key(call, context.prune)):
         form.key = _key("read", read)
     rule = rule_for(call, context.prune)
     if rule.exact or shows_file(call) or not frame.request.dialect.holds_text(message):
@@ -101,6 +104,14 @@ def _announce_replacements(frame: Frame, fresh: list[Entry]) -> None:
         if earlier and differs(earlier, entry):
             text, reason = block("note", frame.wording.newer), "the same read gave another result"
             entry.form.notes.append(Offer(f"messages:{entry.id}", "messages", text, "newer result", reason))
+
+
+def _announce_pause(frame: Frame, fresh: list[Entry]) -> None:
+    """A model has no clock: without this, last week's "tomorrow" is still tomorrow."""
+    last, said = frame.last_call, [entry for entry in fresh if entry.opens_turn]
+    is_only_news = said and not any(entry.message.role == "assistant" for entry in frame.path[said[0].position :])
+    if last and is_only_news and frame.settings.context.digest and (seconds := frame.at - last.at) >= PAUSE_SECONDS:
+        said[0].form.pause = block("note", frame.wording.after(seconds, frame.options.now.astimezone(frame.zone)))
 
 
 def differs(one: Entry, other: Entry) -> bool:

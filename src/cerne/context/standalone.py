@@ -6,12 +6,16 @@ from typing import Any
 
 from cerne import tokens, wire
 from cerne.blocks import block
+from cerne.context.frame import is_busy
 from cerne.dialects import read_messages
+from cerne.digest.claims import MESSAGES_BEFORE, claims_at
 from cerne.digest.maker import Digest, Maker, Shape
 from cerne.digest.prune import prune
 from cerne.digest.shorten import shorten
-from cerne.digest.state import State
+from cerne.digest.transcript import Told
 from cerne.errors import InputError
+from cerne.lang.wording import wording_for
+from cerne.speech import language_of
 
 BLOCK_TOKENS = 15
 
@@ -22,8 +26,15 @@ def digest_of(maker: Maker, items: Sequence[Any], budget: int) -> Digest:
     if not all(map(_is_message, items)):
         return _of_data(items, budget)
     messages = read_messages(items)
-    state = maker.advance(State(), ((message, ()) for message in messages if message.role != "system"), budget)
-    digest = maker.write(state, [], [], Shape(room=budget, rule_room=budget // 3))
+    told = [
+        Told(at, message, claims_at(messages[max(0, at - MESSAGES_BEFORE) : at + 1], maker.attributes))
+        for at, message in enumerate(messages)
+        if message.role != "system"
+    ]
+    said = [message.speech for message in messages if message.role == "user"]
+    wording = wording_for(next(filter(None, map(language_of, reversed(said))), None))
+    is_agent = is_busy(sum(len(message.calls) for message in messages), len(said))
+    digest = maker.write(told, Shape(budget, budget // 3, wording, cut=len(messages), is_agent=is_agent)).digest
     return replace(digest, tokens_before=sum(message.tokens for message in messages))
 
 

@@ -9,11 +9,14 @@ from cerne.context.epoch import Edit
 from cerne.context.frame import Frame
 from cerne.context.settle import MAX_REPEAT_MESSAGES, differs, only_asks, reach
 from cerne.conversation.entries import Entry
-from cerne.speech import Claim, fold
+from cerne.digest.claims import replaces
+from cerne.digest.effects import files_shown, is_same_file
+from cerne.speech import Claim
 
 STALE = "a newer result of the same read replaces it"
 STALE_TURN = "a newer result of the same read replaces what this turn found"
 REPEAT = "the same exchange happens again later, where it is counted"
+OVERWRITTEN = "a later call changed the file that it shows"
 MIN_DUPLICATE_TOKENS = 40
 
 
@@ -21,23 +24,16 @@ def pending_edits(frame: Frame) -> dict[int, Edit]:
     """All that could be removed from the messages in view, whether or not an earlier epoch already did."""
     keyed = [entry for entry in frame.path[frame.previous.cut :] if entry.form.key]
     latest = {entry.form.key: entry for entry in keyed}
-    if len(latest) == len(keyed):
-        return {}
     earlier = [entry for entry in keyed if latest[entry.form.key] is not entry]
     stale = [entry for entry in earlier if entry.message.role == "tool"]
     replies = [entry for entry in earlier if entry.message.role == "assistant"]
     edits = (
+        *_overwritten(frame),
         *_stale_results(frame, stale, latest),
         *_stale_turns(frame, stale, latest),
         *_repeats(frame, replies, latest),
     )
     return {edit.position: edit for edit in edits}
-
-
-def replaces(claim: Claim, value: str) -> bool:
-    """A fuller or shorter form of the same value, such as a first name, replaces nothing."""
-    old, new = fold(value), fold(claim.value)
-    return claim.kind == "fact" and claim.single and old not in new and new not in old
 
 
 def last_replaced(frame: Frame, before: int) -> int:
@@ -49,6 +45,28 @@ def last_replaced(frame: Frame, before: int) -> int:
                 return entry.position
             newest.setdefault(claim.attribute, claim)
     return -1
+
+
+def outdated_replies(frame: Frame) -> Iterator[Entry]:
+    """What the agent said straight after a read that a later one contradicted."""
+    keyed = [entry for entry in frame.path if entry.form.key and entry.message.role == "tool"]
+    latest = {entry.form.key: entry for entry in keyed}
+    for result in keyed:
+        newest, at = latest[result.form.key], result.position + 1
+        is_alone = newest is not result and frame.path[at - 2].message.calls and frame.path[at - 3].opens_turn
+        if is_alone and differs(result, newest) and not frame.path[at].is_tool_traffic:
+            yield frame.path[at]
+
+
+def _overwritten(frame: Frame) -> Iterator[Edit]:
+    """The read stays, with a warning: an agent goes on editing a file from what it read of it."""
+    written: set[str] = set()
+    for entry, record in reversed(frame.records(frame.previous.cut)):
+        written.update(record.written)
+        shown = files_shown(record.call) if written and entry.form.key else ()
+        is_stale = any(is_same_file(one, other) for one in shown for other in written)
+        if is_stale and frame.request.dialect.holds_text(entry.message):
+            yield Edit(entry.position, OVERWRITTEN, note=block("note", frame.wording.written_since))
 
 
 def _stale_results(frame: Frame, results: list[Entry], latest: dict[str, Entry]) -> Iterator[Edit]:

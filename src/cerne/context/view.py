@@ -95,8 +95,8 @@ def show(entry: Entry, epoch: Epoch, dialect: Dialect) -> Shown:
             return Shown(entry, None, stamp=stamp)
     if (text := edit.text if edit and edit.text is not None else form.text) is not None:
         message = dialect.with_text(message, text)
-    if edit and edit.note:
-        message = dialect.with_notes(message, before=edit.note)
+    if before := "\n".join(filter(None, (form.pause, edit.note if edit else ""))):
+        message = dialect.with_notes(message, before=before)
     notes = epoch.notes if entry.position == epoch.notes_at else form.notes if entry.position >= epoch.start else ()
     size = message.tokens + (0 if edit else form.loaded_tokens)
     return Shown(entry, _noted(message, notes, dialect), message.text, size, notes, stamp)

@@ -43,6 +43,8 @@ class Form:
     """Whether `text` leaves out content, not just metadata and spacing."""
     key: str = ""
     """Shared by the results of one read, and by the last replies of one repeated exchange."""
+    pause: str = ""
+    """Said before a user's message that came hours or days after the one before it."""
     notes: list[Offer] = field(default_factory=list)
     corrected: list[str] = field(default_factory=list)
     """Keys of earlier notes that these ones replace."""
@@ -98,7 +100,8 @@ class Entry:
 
     @property
     def handle(self) -> str:
-        return self.id[:HANDLE_LENGTH]
+        """In digits, which take the same tokens whatever they are, so that no choice depends on the store's secret."""
+        return f"{int(self.id[:HANDLE_LENGTH], 16):012}"
 
     @cached_property
     def opens_turn(self) -> bool:

@@ -1,26 +1,28 @@
-"""What a user's message states. The same message is read by several steps of a call, so short ones are remembered."""
+"""What a user's message states, read with the messages before it."""
 
-from functools import lru_cache
+from collections.abc import Sequence
+from itertools import pairwise
 
-from cerne.speech import LOOK_BACK, Attribute, Claim, Exchange, claims_in
+from cerne.conversation.messages import Message
+from cerne.speech import LOOK_BACK, Attribute, Claim, claims_in, fold
 
-ASKED_LENGTH = 240
-REMEMBERED_LENGTH = 1000
-
-
-def claims_of(
-    speech: str, asked: str, attributes: tuple[Attribute, ...], *, earlier: tuple[Exchange, ...] = ()
-) -> tuple[Claim, ...]:
-    """`asked` is the agent's message before it, and `earlier` the exchanges before that, the oldest first."""
-    read = _remembered if len(speech) <= REMEMBERED_LENGTH else _read
-    recent = tuple((question[-ASKED_LENGTH:], said[:REMEMBERED_LENGTH]) for question, said in earlier[-LOOK_BACK:])
-    return read(speech, asked[-ASKED_LENGTH:], attributes, recent)
+ASKED_LENGTH, SAID_LENGTH = 240, 1000
+MESSAGES_BEFORE = 4 * LOOK_BACK
 
 
-def _read(
-    speech: str, asked: str, attributes: tuple[Attribute, ...], earlier: tuple[Exchange, ...]
-) -> tuple[Claim, ...]:
-    return tuple(claims_in(speech, asked=asked, attributes=attributes, earlier=earlier))
+def claims_at(messages: Sequence[Message], attributes: tuple[Attribute, ...]) -> tuple[Claim, ...]:
+    """Those of the last message."""
+    if messages[-1].role != "user" or not messages[-1].speech:
+        return ()
+    *earlier, (asked, _) = (
+        (before.text[-ASKED_LENGTH:] if before.role == "assistant" else "", said.speech[:SAID_LENGTH])
+        for before, said in pairwise([Message("system"), *messages[-MESSAGES_BEFORE:]])
+        if said.role == "user" and said.speech
+    )
+    return tuple(claims_in(messages[-1].speech, asked=asked, attributes=attributes, earlier=earlier))
 
 
-_remembered = lru_cache(maxsize=4096)(_read)
+def replaces(claim: Claim, value: str) -> bool:
+    """A fuller or shorter form of the same value, such as a first name, replaces nothing."""
+    old, new = fold(value), fold(claim.value)
+    return claim.kind == "fact" and claim.single and old not in new and new not in old

@@ -1,28 +1,28 @@
-"""From messages to the digest that the model reads."""
+"""From messages to the digest that the model reads: a dated transcript, under a few headings that are certain."""
 
-import copy
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
+from datetime import UTC, datetime, tzinfo
 
 from cerne import tokens
-from cerne.blocks import block
-from cerne.conversation.entries import Point
-from cerne.conversation.messages import Message
-from cerne.digest.absorb import Absorber
+from cerne.blocks import block, indented
+from cerne.digest import work
+from cerne.digest.marks import mark_replaced, mark_stale, without_repeats
 from cerne.digest.reads import Rules
-from cerne.digest.state import Record, State
-from cerne.digest.values import exact_values
-from cerne.digest.wording import Wording, wording_for
-from cerne.digest.worth import choose, trim
-from cerne.speech import Attribute
+from cerne.digest.shed import Priorities, choose
+from cerne.digest.shorten import GAP
+from cerne.digest.standing import standing
+from cerne.digest.transcript import Exchange, Line, Told, exchanges_of
+from cerne.digest.values import clip
+from cerne.lang.wording import HOUR, Wording
+from cerne.speech import Attribute, fold
 
-BATCH = 400  # messages between two trims, which keeps a very long history linear
-MIN_STATE_TOKENS, STATE_SHARE = 3000, 3  # the state holds more than one digest shows, as what matters shifts
-MAX_RULES = 200
+MIN_ROOM = 60  # tokens; in less, only standing instructions are given
+PAUSE_SECONDS = 2 * HOUR
+LIST_SHARE = 0.2  # of the room, for each list under a heading
 
-_FIELD = re.compile(r"\w+=[^=]*")
+_INTEREST = re.compile(r"\b(?:interess(?:e|ad[oa]) (?:em|n[oa]s?)|quero comprar|interested in|(?:want|like) to buy)\b")
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,9 +40,26 @@ class Shape:
     room: int
     rule_room: int
     """The share of standing instructions. Within it they stay, even past `room`."""
+    wording: Wording
+    cut: int
+    """Messages from this position on stay in view. They are read only for what they change."""
+    kept: Sequence[int] = ()
+    """Earlier positions that stay in view too."""
+    is_agent: bool = False
+    zone: tzinfo = UTC
     handle: str | None = None
     recall_tool: str | None = None
-    intent: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Made:
+    digest: Digest
+    quoted: tuple[int, ...]
+    """The positions of the messages that it gives whole."""
+    rules: tuple[str, ...]
+    details: dict[str, tuple[str, str]]
+    """For each single-valued attribute, its last value and how that reads."""
+    topics: tuple[str, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,81 +67,116 @@ class Maker:
     rules: Rules = field(default_factory=dict)
     attributes: tuple[Attribute, ...] = ()
 
-    def advance(self, state: State, steps: Iterable[tuple[Message | None, Sequence[Point]]], room: int) -> State:
-        """A new state that also covers these messages. None stands for one that is no part of the story."""
-        absorber = Absorber(_copy(state), self.rules, self.attributes)
-        state = absorber.state
-        for number, (message, points) in enumerate(steps, 1):
-            absorber.absorb(message or Message("system"), points)
-            if number % BATCH == 0:
-                _bound(state, room)
-        _bound(state, room)
-        return state
-
-    def write(self, state: State, in_view: Sequence[Message], later: Sequence[Message], shape: Shape) -> Digest:
-        """`later` are the messages after the state's, which may overrule it. What `in_view` says is not repeated."""
-        absorber = Absorber(_copy(state), self.rules, self.attributes)
-        for message in later:
-            absorber.heed(message)
-        state = absorber.state
-        spoken = "\n".join(message.text for message in in_view if message.role == "user")
-        state.records = {key: record for key, record in state.records.items() if not _is_quoted(record, spoken)}
-        rules = _newest_rules(state, shape.rule_room)
-        seen = frozenset().union(*(exact_values(message.full_text) for message in in_view))
-        left_out = state.rules_lost + len(state.of_kind("rule")) - len(rules)
-        wording = wording_for(state.portuguese > 0)
-        room = shape.room - tokens.count(_text(_sections(rules, wording), wording, shape))
-        while True:  # the titles are known only after the choice
-            chosen = choose(state, room, seen) if room > 0 else {}
-            sections = _sections([*rules, *chosen.values()], wording)
-            text = _text(sections, wording, shape) if sections or shape.room >= 100 else ""
-            if (size := tokens.count(text)) <= shape.room or not chosen:
-                return Digest(text, sections, size, rules_left_out=left_out)
-            room -= size - shape.room + 10
-
-
-def _copy(state: State) -> State:
-    fresh = copy.copy(state)
-    fresh.records, fresh.weights, fresh.turn = dict(state.records), dict(state.weights), copy.deepcopy(state.turn)
-    return fresh
+    def write(self, messages: Sequence[Told], shape: Shape) -> Made:
+        wording = shape.wording
+        everything = exchanges_of(messages, self.rules)
+        lines = [line for exchange in everything for line in exchange.lines]
+        mark_stale(everything, wording)
+        mark_replaced(everything, wording)
+        rules = standing(lines, shape.cut, shape.rule_room)
+        exchanges = without_repeats(_before(everything, shape.cut))
+        older = [line for exchange in exchanges for line in exchange.lines]
+        sections = {
+            wording.rules: rules.certain,
+            wording.files: _newest(work.files_changed(older), shape.room),
+            wording.files_read: _newest(work.files_read(older), shape.room // 3),
+            wording.notes: _newest([note for t in messages if t.position < shape.cut for note in t.notes], shape.room),
+        }
+        first = _priorities(lines, older, rules.quoted, shape)
+        digest, texts = _fitted(exchanges, first, sections, shape)
+        whole = (line.told.position for line, text in texts.items() if GAP[:2] not in text)
+        return Made(
+            Digest(digest.text, digest.sections, digest.tokens, rules_left_out=rules.left_out),
+            tuple(sorted(whole)),
+            tuple(rules.certain),
+            {
+                c.attribute: (c.value, c.text)
+                for line in older
+                for c in line.told.claims
+                if c.kind == "fact" and c.single
+            },
+            tuple([clip(line.words, 200) for line in older if _names_interest(line)][-1:]),
+        )
 
 
-def _bound(state: State, room: int) -> None:
-    trim(state, max(STATE_SHARE * room, MIN_STATE_TOKENS))
-    for key in list(state.of_kind("rule"))[:-MAX_RULES]:
-        del state.records[key]
-        state.rules_lost += 1
+def _before(exchanges: list[Exchange], cut: int) -> list[Exchange]:
+    parts = ([line for line in exchange.lines if line.told.position < cut] for exchange in exchanges)
+    return [Exchange(lines) for lines in parts if lines]
 
 
-def _is_quoted(record: Record, spoken: str) -> bool:
-    """The task in hand stays in view whole, so the digest need not quote it."""
-    quote = record.head.strip("“”…")
-    return record.kind in ("said", "goal") and len(quote) > 20 and quote[:60] in " ".join(spoken[:20_000].split())
+def _priorities(lines: list[Line], older: list[Line], rules: list[Line], shape: Shape) -> Priorities:
+    """The newest plan or test run is judged over all the lines: if it is in view, an older one is of no use."""
+    digested, test = set(older), work.last_test(lines)
+    if test:
+        test.marks.append(shape.wording.last_test)
+    return Priorities(
+        whole=[line for line in (*work.newest_plans(lines), *reversed(rules)) if line in digested],
+        runs=[line for line in (test, work.open_error(lines)) if line and line in digested],
+        in_play=[line for line in work.in_play(lines, shape.cut) if line in digested],
+        details=[line for line in older if any(claim.kind != "instruction" for claim in line.told.claims)],
+        is_agent=shape.is_agent,
+    )
 
 
-def _newest_rules(state: State, room: int) -> list[Record]:
-    kept: dict[str, Record] = {}
-    for rule in reversed(state.of_kind("rule").values()):
-        if rule.head not in kept and (cost := tokens.count(rule.head) + 2) <= room:
-            kept[rule.head], room = rule, room - cost
-    return list(reversed(kept.values()))
+def _fitted(
+    exchanges: list[Exchange], first: Priorities, headed: dict[str, list[str]], shape: Shape
+) -> tuple[Digest, dict[Line, str]]:
+    """Dates and gaps are known only after the choice, so one that proves too large is made again."""
+    for line in (line for exchange in exchanges for line in exchange.lines if line.told.position in shape.kept):
+        line.is_in_view = True
+    room = int(0.97 * (shape.room - _digest(headed, [], shape).tokens))
+    while True:
+        texts = choose(exchanges, first, room) if room > 0 else {}
+        digest = _digest(headed, list(_transcript(exchanges, texts, shape)) if texts else [], shape)
+        if digest.tokens <= shape.room or not texts:
+            return digest, texts
+        room -= digest.tokens - shape.room + 10
 
 
-def _sections(records: list[Record], wording: Wording) -> dict[str, list[str]]:
-    ordered = sorted(records, key=lambda record: record.position)
-    sections = {t: [_entry(r, wording) for r in ordered if r.kind in kinds] for kinds, t in wording.titles.items()}
-    return {title: entries for title, entries in sections.items() if entries}
-
-
-def _entry(record: Record, wording: Wording) -> str:
-    marks = (f" ({record.count}×)" if record.count > 1 else "") + (f" [{wording.replaced}]" if record.replaced else "")
-    runs = groupby(record.lines, key=lambda line: _FIELD.fullmatch(line) is not None)
-    return "\n  ".join([record.head + marks, *((", " if are_fields else "\n  ").join(run) for are_fields, run in runs)])
-
-
-def _text(sections: dict[str, list[str]], wording: Wording, shape: Shape) -> str:
-    intro = f"{wording.intro} {wording.reach.format(tool=shape.recall_tool)}" if shape.recall_tool else wording.intro
-    lines = [intro, *([f"{wording.intent}: {shape.intent}"] if shape.intent else [])]
+def _digest(headed: dict[str, list[str]], transcript: list[str], shape: Shape) -> Digest:
+    wording = shape.wording
+    sections = {title: entries for title, entries in headed.items() if entries}
+    if not (sections or transcript or shape.room >= MIN_ROOM):
+        return Digest("", {}, 0)
+    rows = [f"{wording.intro} {wording.reach.format(tool=shape.recall_tool)}" if shape.recall_tool else wording.intro]
     for title, entries in sections.items():
-        lines += [f"{title}:", *(f"- {entry}" for entry in entries)]
-    return block("digest", "\n".join(lines), handle=shape.handle)
+        rows += [f"{title}:", *(f"- {indented(entry)}" for entry in entries)]
+    if transcript:
+        rows += [f"{wording.dialogue}:", *transcript] if sections else transcript
+        sections[wording.dialogue] = transcript
+    text = block("digest", "\n".join(rows), handle=shape.handle)
+    return Digest(text, sections, tokens.count(text))
+
+
+def _transcript(exchanges: list[Exchange], texts: dict[Line, str], shape: Shape) -> Iterator[str]:
+    last: datetime | None = None
+    has_gap = False
+    for line in (line for exchange in exchanges for line in exchange.lines):
+        if line not in texts:
+            has_gap = True
+            continue
+        if has_gap:
+            yield GAP
+        if line.told.at is not None:
+            now = datetime.fromtimestamp(line.told.at, shape.zone)
+            if last is None or now.date() != last.date() or (now - last).total_seconds() >= PAUSE_SECONDS:
+                yield f"[{shape.wording.stamp(now)}]"
+            last = now
+        marks = "".join(f" [{mark}]" for mark in line.marks)
+        yield f"{shape.wording.roles[line.role]}: {indented(texts[line] + marks)}"
+        has_gap = False
+    if has_gap:
+        yield GAP
+
+
+def _newest(entries: list[str], room: int) -> list[str]:
+    left, kept = LIST_SHARE * room, list[str]()
+    for entry in reversed(dict.fromkeys(entries)):
+        if (left := left - tokens.count(entry) - 2) < 0:
+            return [GAP, *kept] if kept else []
+        kept.insert(0, entry)
+    return kept
+
+
+def _names_interest(line: Line) -> bool:
+    return line.kind == "user" and _INTEREST.search(fold(line.words[:600])) is not None

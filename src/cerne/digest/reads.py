@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from cerne.config.context import PruneRule
 from cerne.conversation.identity import arguments_of, canonical_arguments
 from cerne.conversation.messages import Call
+from cerne.digest.values import is_file
 from cerne.speech import fold
 
 Rules = Mapping[str, PruneRule]
@@ -14,11 +15,12 @@ DEFAULT_RULE = PruneRule()
 
 _READS = re.compile(
     r"get|list|read|search|find|fetch|lookup|look|query|show|view|describe|check|status|grep|glob|ls|cat|retrieve|track"
+    r"|calculate|calcular|think"
     r"|consult\w*|listar?|buscar?|busque|obter|ler|ver|verificar?|pesquisar?|procurar?|rastrear|mostrar|checar"
 )
 _WRITES = re.compile(
     r"create|update|delete|remove|add|set|send|post|put|write|edit|cancel|book|pay|charge|reset|mark|save|replace|clear"
-    r"|in|out|next|pop|random|new|generate|change|make|apply|run|execute"
+    r"|in|out|next|pop|random|new|generate|change|make|apply|run|execute|buy|reserve|transfer|refund|modify"
     r"|criar?|atualizar?|alterar?|enviar?|cancelar?|remover|excluir|adicionar|pagar|gerar|salvar|marcar|reservar"
 )
 _OTHER_VERB = re.compile(r"(?!calendar)\w{3,}(?:ar|ir)|agenda|schedule|submit|start|stop|open|close|approve")
@@ -30,11 +32,6 @@ _READ_COMMAND = re.compile(rf"\s*(?:{_SHOWS_FILE}|ls|grep|rg|find|wc|pwd|tree|cd
 _FILE_COMMAND = re.compile(rf"(?:^|&&|;|-l?c)\s*(?:{_SHOWS_FILE})\b")
 _SIDE_EFFECT = re.compile(r"(?<!2)>|<<|\$\(|`|\s-(?:exec|delete)\b")
 _QUOTED = re.compile(r"'[^']*'|\"[^\"]*\"")
-_UNCHANGED = re.compile(r"[\w ./-]{0,80}\b(?:unchanged since|not modified)", re.IGNORECASE)
-_CHANGES = re.compile(
-    r"update|change|modify|edit|reschedule|cancel|delete|remove|set"
-    r"|atualizar?|alterar?|mudar|trocar|editar|remarcar|reagendar|cancelar?|excluir|remover"
-)
 _WRITING_STATEMENT = re.compile(r"\b(?:insert|update|delete|drop|alter|create|mutation)\b", re.IGNORECASE)
 
 
@@ -67,9 +64,15 @@ def shows_file(call: Call) -> bool:
     return bool(names_file) or words == ["read"] or not _FILE_TOOLS.isdisjoint(words)
 
 
-def changes_something(call: Call) -> bool:
-    """As opposed to adding one more thing, as a second refund does."""
-    return any(map(_CHANGES.fullmatch, name_words(call.name)))
+def path_of(call: Call) -> str | None:
+    arguments = arguments_of(call) or {}
+    paths = (arguments.get(key) for key in (*sorted(_PATH_KEYS), "notebook_path", "path"))
+    return next((path for path in paths if isinstance(path, str) and is_file(path)), None)
+
+
+def writes(call: Call) -> bool:
+    """Whether its name says that it changes something."""
+    return any(_WRITES.fullmatch(word) or _OTHER_VERB.fullmatch(word) for word in name_words(call.name))
 
 
 def name_words(name: str) -> list[str]:
@@ -90,8 +93,3 @@ def _only_reads(call: Call) -> bool:
     # In "agendar_consulta" the verb is the first word, and "consulta" only what it acts on.
     verb = next((word for word in words if _READS.fullmatch(word) or _OTHER_VERB.fullmatch(word)), "")
     return _READS.fullmatch(verb) is not None and not any(map(_WRITES.fullmatch, words))
-
-
-def is_unchanged(result: str) -> bool:
-    """Some tools answer a repeated read with "same as before", which must not replace what came before."""
-    return len(result) < 300 and _UNCHANGED.match(result) is not None

@@ -1,4 +1,4 @@
-"""Cutting long output at whole lines. The marker says what is left out and how to get it."""
+"""Cutting long text so that both its ends stay. The marker says what is left out and how to get it."""
 
 import re
 from collections.abc import Iterable
@@ -10,8 +10,12 @@ START_SHARE, ALARM_SHARE = 0.6, 0.15
 MAX_ALARMS = 8
 GAP_TOKENS = 14
 MIN_RUN = 5
+GAP = "[…]"
+LONGEST_TOKEN = 16  # characters, for all but rare tokens
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
+# Half of an id or an amount would read as another one.
+_BROKEN_START, _BROKEN_END = re.compile(r'\A[^\s",]{0,80}(?:,\d+)?[\s",]+'), re.compile(r'[\s"][^\s"]{0,80}\Z')
 _ALARM = re.compile(r"\b(?:error|erro|fail(?:ed|ure)?|falh\w+|exception|traceback|fatal|panic)\b", re.IGNORECASE)
 
 
@@ -43,10 +47,21 @@ def shorten(text: str, limit: int, reach: str) -> str:
     kept |= _taken(alarms, [size + GAP_TOKENS for size in sizes], room * ALARM_SHARE)
     spent = sum(sizes[number] for number in kept) + GAP_TOKENS * len(kept.intersection(alarms))
     kept |= _taken(reversed(range(len(lines))), sizes, room - spent)
-    if sum(sizes[number] for number in kept) < room / 10 and max(sizes) > room * START_SHARE:
-        start = tokens.truncate(text, room)
-        return f"{start}\n[… {len(text) - len(start):,} more characters left out; {reach}]"
+    if not kept.issuperset((0, len(lines) - 1)) or sum(sizes[number] for number in kept) < room / 10:
+        return both_ends(text, room, f"\n[… the middle is left out; {reach}]\n")
     return "\n".join(_with_gaps(lines, kept, reach))
+
+
+def both_ends(text: str, limit: int, gap: str = f" {GAP} ") -> str:
+    """In about `limit` tokens, cut between words."""
+    if len(text) <= limit or (len(text) < LONGEST_TOKEN * limit and tokens.count(text) <= limit):
+        return text
+    head = max(1, int(START_SHARE * limit))
+    start = tokens.truncate(text[: LONGEST_TOKEN * head], head)
+    end, tail = text[max(len(start), len(text) - LONGEST_TOKEN * limit) :], limit - head - 2
+    while end and (size := tokens.count(end)) > tail:
+        end = end[-(len(end) * tail // size) :] if len(end) * tail >= size else ""
+    return f"{_BROKEN_END.sub('', start) or start}{gap}{_BROKEN_START.sub('', end)}".strip()
 
 
 def _taken(numbers: Iterable[int], sizes: list[int], room: float) -> set[int]:

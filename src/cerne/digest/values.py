@@ -8,7 +8,6 @@ MAX_LENGTH = 120
 
 _WORD = re.compile(r"\w+(?:[./@:-]\w+)*")
 _EXACT = re.compile(r"\d|\w[_./@]\w|[a-z][A-Z]")
-_DIGITS, _UPPER, _LOWER = re.compile(r"\d+"), re.compile("[A-Z]+"), re.compile("[a-z][a-z_]*")
 _FILE = re.compile(
     r"/.*\.\w+$|\.(?:py|[jt]sx?|go|rs|java|rb|php|[ch]|cpp|cs|sh|sql|md|rst|txt|json|ya?ml|toml|html|css)$"
 )
@@ -31,11 +30,6 @@ def terms_of(text: str) -> tuple[frozenset[str], frozenset[str]]:
 
 def is_file(value: str) -> bool:
     return _FILE.search(value) is not None
-
-
-def shape_of(value: str) -> str:
-    """The same for values of one kind, such as AB1234 and XYZ99."""
-    return _LOWER.sub("a", _UPPER.sub("A", _DIGITS.sub("9", value)))
 
 
 def sentences(text: str) -> list[str]:

@@ -12,18 +12,21 @@ from cerne import wire
 from cerne.clock import from_seconds
 from cerne.conversation.messages import Message
 from cerne.dialects import read_messages
+from cerne.digest.records import Record, with_calls
 from cerne.errors import InputError
+from cerne.lang.wording import wording_for
 from cerne.memory import episodes, manual, overview, transfer
 from cerne.memory.episodes import Episode, local
 from cerne.memory.jobs import Stage, spans_of
-from cerne.memory.lines import Line
+from cerne.memory.lines import Line, Voice
 from cerne.memory.offering import Offering
 from cerne.memory.owners import Owner, owners_where, within
+from cerne.memory.past import held_at
 from cerne.memory.recall import Search, Seen
 from cerne.memory.results import AuditRecord, Authority, Counts, Fact, ParkedJob, Recall, Recalled, Stats
-from cerne.memory.view import View, held_at
+from cerne.memory.view import View
 from cerne.offers import Change, Gathered, Question
-from cerne.speech import Claim
+from cerne.speech import Claim, language_of
 from cerne.store.tables import memory as tables
 
 if TYPE_CHECKING:
@@ -47,15 +50,18 @@ class Memory:
         """
         owner, when = self._owner(user), local(at, self._service.zone)
         call = (owner.id, str(session or ""), str(when.timestamp()) if at else secrets.token_hex(8))
+        read = read_messages(messages)
         said = [
-            (self._store.keyed_hash(*call, str(number), message.role, message.text)[:16], message)
-            for number, message in enumerate(read_messages(messages))
+            (self._store.keyed_hash(*call, str(number), message.role, message.text)[:16], told)
+            for number, (message, told) in enumerate(zip(read, with_calls(read, self._service.rules), strict=True))
         ]
         stored = episodes.save(owner, self._service.queue, episodes.spoken(said, str(session or ""), when))
         self.wake()
         return stored
 
-    def record(self, said: Sequence[tuple[str, Message]], *, user: str, session: str | None, at: datetime) -> int:
+    def record(
+        self, said: Sequence[tuple[str, Message | Record]], *, user: str, session: str | None, at: datetime
+    ) -> int:
         """For the engine: store messages by their ids in the log, inside its transaction. Call `wake` after it."""
         spoken = episodes.spoken(said, str(session or ""), local(at, self._service.zone))
         is_live = [turn.role for turn in spoken] == ["user"]  # the log has told it from resent history
@@ -107,7 +113,7 @@ class Memory:
             search = self._search(view, query, now)
             if search is None:
                 return Recall()
-            chosen = search.choose(self._service.settings.threshold, budget, self._service.zone)
+            chosen = search.choose(self._service.settings.threshold, budget)
         view.owner.audit("recall", "recall", [line.item.id for line in chosen.lines])
         return Recall(chosen.text, tuple(map(_recalled, chosen.lines)), chosen.tokens, tuple(search.notices))
 
@@ -230,7 +236,8 @@ class Memory:
             raise InputError(f"A query is a string, not {type(query).__name__}.")
         if not (view.episodes or view.facts.current) or not query.strip():
             return None
-        return Search(view, self._service.embeddings, query, local(now, self._service.zone), Seen())
+        when, wording = local(now, self._service.zone), wording_for(language_of(query))
+        return Search(view, self._service.embeddings, query, Voice(wording, when, self._service.zone), Seen())
 
     def _write(
         self, user: str, claims: list[Claim], authority: Authority, at: datetime | None, speaker: str = ""

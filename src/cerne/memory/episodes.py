@@ -9,6 +9,8 @@ import sqlalchemy as sa
 
 from cerne.clock import moment
 from cerne.conversation.messages import Message
+from cerne.digest.attachments import spoken_text
+from cerne.digest.records import Record
 from cerne.errors import InputError
 from cerne.memory.jobs import Queue, Span, Stage, spans_of
 from cerne.memory.owners import Owner
@@ -17,6 +19,9 @@ from cerne.store.tables.memory import episodes
 
 MAX_CHARACTERS = 50_000
 MAX_SPEAKER = 64
+TOOL = "tool"
+"""The role of a record of what a tool did. Nothing is learned from one."""
+ACTION_TOKENS = 200
 YEARS = range(1900, 3000)
 _IDS_AT_ONCE = _LOOK_BACK = 500
 _EPOCH = date(1970, 1, 1).toordinal()
@@ -39,6 +44,10 @@ class Episode:
     number: int = 0
 
     @property
+    def asks(self) -> bool:
+        return self.role != TOOL and "?" in self.text[-120:]
+
+    @property
     def day(self) -> date:
         """Where the user was."""
         return date.fromordinal(_EPOCH + int((self.at + self.utc_offset) // 86_400))
@@ -55,14 +64,20 @@ def local(at: datetime | None, zone: tzinfo) -> datetime:
     return at if at.utcoffset() else at.astimezone(zone)
 
 
-def spoken(said: Iterable[tuple[str, Message]], session: str | None, at: datetime) -> list[Episode]:
-    """What the user and the assistant said themselves. System text and tool output are no one's speech."""
+def spoken(said: Iterable[tuple[str, Message | Record]], session: str | None, at: datetime) -> list[Episode]:
+    """What the user and the assistant said themselves, and what tools did. System text and lookups are neither."""
     offset, now = int((at.utcoffset() or timedelta()).total_seconds()), time.time()
     return [
-        Episode(id, session or "", message.role, speaker(message.name), kept(text), at.timestamp(), offset, now)
-        for id, message in said
-        if message.role in ("user", "assistant") and (text := message.speech)
+        Episode(id, session or "", role, speaker(name), kept(text), at.timestamp(), offset, now)
+        for id, (role, name, text) in ((id, _told(each)) for id, each in said)
+        if text
     ]
+
+
+def _told(said: Message | Record) -> tuple[str, str | None, str]:
+    if isinstance(said, Record):
+        return TOOL, None, said.line(ACTION_TOKENS) if said.is_action else ""
+    return said.role, said.name, spoken_text(said) if said.role in ("user", "assistant") else ""
 
 
 def kept(text: str) -> str:
@@ -74,7 +89,7 @@ def speaker(name: str | None) -> str:
 
 
 def save(owner: Owner, queue: Queue, said: Sequence[Episode], *, is_live: bool = False) -> int:
-    """Store the turns and their jobs together, less those already known or once erased.
+    """Store the turns and their jobs together, less those already known or once erased. Returns how many were speech.
 
     A live turn is being said now, not resent: a user who was forgotten can give their name again.
     """
@@ -102,7 +117,7 @@ def save(owner: Owner, queue: Queue, said: Sequence[Episode], *, is_live: bool =
         connection.execute(_INSERT, rows)
         queue.add(connection, owner, Stage.EXTRACT, spans_of(numbers))
         owner.audit("record", "user", list(new))
-    return len(new)
+    return sum(episode.role != TOOL for episode in new.values())
 
 
 def _without_secret_answers(

@@ -2,37 +2,41 @@
 
 from collections.abc import Sequence
 from datetime import tzinfo
+from typing import Literal
 
 from cerne import tokens
 from cerne.config.memory import MemorySettings
+from cerne.lang.wording import wording_for
 from cerne.memory import lines
 from cerne.memory.episodes import Episode, local
-from cerne.memory.lines import Line
+from cerne.memory.lines import Line, Voice
+from cerne.memory.past import Past
 from cerne.memory.recall import Search, Seen
 from cerne.memory.results import Fact
 from cerne.memory.timeline import same
-from cerne.memory.view import View
 from cerne.offers import Change, Gathered, Need, Offer, Question, Rejection
 from cerne.search.analyser import terms
 from cerne.search.embeddings import Embeddings
 from cerne.speech import Attribute, claims_in, fold, is_small_talk, revokes
 
-PREFIX = "memory:"
-
 
 class Offering:
-    """What one user's memory has for one call."""
+    """What a user's memory has for one call or, unless `is_memory`, what the conversation's own past has."""
 
-    def __init__(self, view: View, question: Question, settings: MemorySettings, zone: tzinfo) -> None:
+    def __init__(
+        self, view: Past, question: Question, settings: MemorySettings, zone: tzinfo, *, is_memory: bool = True
+    ) -> None:
         self._view = view
         self._question = question
         self._settings = settings
-        self._zone = zone
-        self._keys = {key: key[len(PREFIX) :].split("+") for key in question.in_view if key.startswith(PREFIX)}
+        self._voice = Voice(wording_for(question.language), local(question.now, zone), zone, is_memory)
+        self._category: Literal["memory", "messages"] = "memory" if is_memory else "messages"
+        self._prefix = prefix = "memory:" if is_memory else "messages:turns:"
+        self._keys = {key: key[len(prefix) :].split("+") for key in question.in_view if key.startswith(prefix)}
         self._gathered = Gathered()
         self.offered: list[Line] = []
 
-    def gather(self, embeddings: Embeddings, attributes: Sequence[Attribute], customer_data: bool) -> Gathered:
+    def gather(self, embeddings: Embeddings | None, attributes: Sequence[Attribute], customer_data: bool) -> Gathered:
         facts = self._unseen_facts(attributes)
         self._instructions([fact for fact in facts if fact.kind == "instruction"])
         if customer_data:
@@ -54,11 +58,15 @@ class Offering:
                 ended |= {fact.id: fact for fact in self._view.facts.outdated_in(item)}
             elif ref.startswith(lines.CURRENT) and self._view.facts.has_ended(item):
                 ended[item.id] = item
-        news = [line for fact in ended.values() if (line := lines.ended_line(self._view, fact)).refs[0] not in refs]
+        news = [
+            line
+            for fact in ended.values()
+            if (line := lines.ended_line(self._view, fact, self._voice.wording)).refs[0] not in refs
+        ]
         if not news:
             return None
         reason = "a remembered fact no longer holds"
-        return Change(key, reason, _offer(news, "correction", reason, "required"))
+        return Change(key, reason, self._offer(news, "correction", reason, "required"))
 
     def _shown(self, kind: str) -> list[Fact | Episode]:
         refs = (ref for listed in self._keys.values() for ref in listed if ref.startswith(kind))
@@ -72,7 +80,9 @@ class Offering:
             return []
         visible = fold(question.visible_text)
         claims = [claim for claim in claims_in(question.text, attributes=attributes) if not claim.inferred]
-        replaced = {claim.attribute for claim in claims if claim.single and claim.kind != "retraction"}
+        replaced = {
+            claim.attribute for claim in claims if (claim.single if claim.kind != "retraction" else not claim.value)
+        }
         named = {(claim.attribute, same(claim.value)) for claim in claims}
 
         def is_overtaken(fact: Fact) -> bool:
@@ -90,8 +100,8 @@ class Offering:
         rules.sort(key=lambda rule: (rule.authority == "operator", rule.confirmed_at))
         room, wanted, dropped = self._settings.instruction_tokens, {fact.id for fact in unseen}, 0
         for rule in reversed(rules):
-            line = lines.fact_line(self._view, rule, self._zone)
-            offer = _offer([line], "standing instruction", "applies until revoked", "required", type="instruction")
+            line = lines.fact_line(self._view, rule, self._voice)
+            offer = self._offer([line], "standing instruction", "applies until revoked", "required", type="instruction")
             fits = (size := tokens.count(offer.text)) <= room
             room -= size if fits else 0
             if rule.id in wanted and fits:
@@ -103,38 +113,41 @@ class Offering:
             self._gathered.notices.append(f"{dropped} older standing instructions were left out: {cap}.")
 
     def _profile(self, facts: list[Fact]) -> None:
-        if shown := [lines.fact_line(self._view, fact, self._zone) for fact in facts]:
-            offer = _offer(shown, "profile", "who the user is")
+        if shown := [lines.fact_line(self._view, fact, self._voice) for fact in facts]:
+            offer = self._offer(shown, "profile", "who the user is")
             if tokens.count(offer.text) <= self._question.room:
                 self._add(offer, shown)
 
-    def _relevant(self, embeddings: Embeddings, wanted: set[str]) -> None:
+    def _relevant(self, embeddings: Embeddings | None, wanted: set[str]) -> None:
         view, question = self._view, self._question
         ids = question.in_view | {turn.id for turn in self._shown(lines.TURN)}
         hidden = {view.positions[id] for id in ids if id in view.positions}
-        spent = sum(tokens.count(offer.text) for offer in self._gathered.offers if offer.need != "required")
+        spent = sum(tokens.count(offer.text) for offer in self._gathered.offers)
         if (len(hidden) == len(view.episodes) and not wanted) or spent >= question.room or is_small_talk(question.text):
             return
+        if question.answers and not question.is_opening:
+            return  # it goes on with the matter in hand
         query = question.text if terms(question.text[:200]) else " ".join([*question.earlier[-1:], question.text])
-        seen = Seen(hidden, {fact.id for fact in view.facts.current} - wanted, question.visible_text)
-        search = Search(view, embeddings, query, local(question.now, self._zone), seen)
+        seen = Seen(
+            hidden, {fact.id for fact in view.facts.current} - wanted, question.visible_text, question.is_opening
+        )
+        search = Search(view, embeddings, query, self._voice, seen)
         self._gathered.notices += search.notices
         best, threshold = search.relevance, self._settings.threshold
-        if chosen := search.choose(threshold, question.room - spent, self._zone).lines:
+        if chosen := search.choose(threshold, question.room - spent).lines:
             facts = sum(isinstance(line.item, Fact) for line in chosen)
             label = f"{facts} facts and {len(chosen) - facts} earlier turns"
-            self._add(_offer(chosen, label, f"relevance {best:.2f}", score=best), chosen)
+            self._add(self._offer(chosen, label, f"relevance {best:.2f}", score=best), chosen)
         else:
             why = f"relevance {best:.2f} is under {threshold:.2f}" if best < threshold else "already shown, or no room"
-            self._gathered.rejected.append(Rejection("memory", "facts and earlier turns", why))
+            self._gathered.rejected.append(Rejection(self._category, "facts and earlier turns", why))
 
     def _add(self, offer: Offer, shown: list[Line]) -> None:
         self._gathered.offers.append(offer)
         self.offered += shown
 
-
-def _offer(
-    shown: list[Line], label: str, reason: str, need: Need = "conditional", score: float = 1.0, type: str | None = None
-) -> Offer:
-    key = PREFIX + "+".join(lines.refs_of(shown))
-    return Offer(key, "memory", lines.render(shown, type=type), label, reason, need, score)
+    def _offer(
+        self, shown: list[Line], label: str, reason: str, need: Need = "conditional", score: float = 1.0, **tags: str
+    ) -> Offer:
+        text = lines.render(self._view, shown, self._voice, **tags)
+        return Offer(self._prefix + "+".join(lines.refs_of(shown)), self._category, text, label, reason, need, score)

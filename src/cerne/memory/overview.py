@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from cerne.clock import from_seconds
 from cerne.memory import statements
+from cerne.memory.episodes import TOOL
 from cerne.memory.jobs import Stage
 from cerne.memory.results import AuditRecord, ParkedJob, Stats
 from cerne.memory.timeline import Statement, replay
@@ -29,7 +30,7 @@ def stats(store: Store, whose: sa.ColumnElement[bool], embedder: str | None) -> 
     ).select_from(_JOBS.join(_OWNERS))
     with store.read() as connection:
         users = connection.execute(sa.select(count()).select_from(_OWNERS).where(whose)).scalar_one()
-        episodes, unembedded = connection.execute(turns.where(whose)).one()
+        episodes, unembedded = connection.execute(turns.where(whose, _EPISODES.c.role != TOOL)).one()
         queued, failing, parked, oldest = connection.execute(queue.where(whose)).one()
         tally = _tally(connection, whose)
     stated = tally["stated"] or 1

@@ -16,18 +16,19 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from cerne.memory.episodes import Episode
+from cerne.digest.reads import name_words
+from cerne.memory.episodes import TOOL, Episode
 from cerne.memory.periods import Period, periods_in
 from cerne.memory.reading import ASSISTANT, USER, Reading
 from cerne.memory.relevance import calling_for, lifted, matched, relevance_of
 from cerne.memory.repeats import Repeats
 from cerne.search.analyser import is_code
-from cerne.search.index import Index, Match, Scores, best
+from cerne.search.index import Index, Match, Scores, best, rarity_of
 from cerne.search.vectors import Vector, unpack
 from cerne.speech import fold
 
 if TYPE_CHECKING:
-    from cerne.memory.view import Facts
+    from cerne.memory.past import Facts
 
 # A score is in standard deviations of this user's turns. So are the weights that are added to it.
 SEMANTIC = 0.5
@@ -38,6 +39,7 @@ NAMED, ASKED, DATED, CALLED_FOR, SAME_CODE = 0.28, 0.18, 0.2, 0.4, 0.7
 NEIGHBOUR_RELEVANCE = 0.8
 STANDS_OUT, AS_RELEVANT = 1.0, 0.79
 """A turn is a candidate if its score is this high, or its relevance is this share of the best."""
+SEQUELS, SEQUEL_WORDS = 2, 1.5
 CANDIDATES = 250
 LONG_CHARACTERS = 450
 """Past this, a turn loses score for the room that it would take."""
@@ -52,6 +54,8 @@ class Ranked:
     """The same, among the current facts."""
     best_turn: float = 0.0
     """The highest relevance of any turn."""
+    best_hidden: float = 0.0
+    """The same, among the turns that were not to be returned."""
 
 
 class Ranker:
@@ -72,7 +76,7 @@ class Ranker:
 
     def update(self, vectors: dict[int, bytes], facts: "Facts") -> None:
         new = self._episodes[len(self._index) :]
-        for position, episode in zip(self._index.add(each.text for each in new), new, strict=True):
+        for position, episode in zip(self._index.add(map(_searched, new)), new, strict=True):
             self._append(position, episode)
         self._index.set_vectors(vectors, map(unpack, vectors.values()))
         if facts is not self._facts:
@@ -81,8 +85,10 @@ class Ranker:
             self._fact_index.add(texts, [unpack(facts.vectors.get(fact.id)) for fact in facts.current])
             self._calling_for = [calling_for(fact.attribute, fact.text) for fact in facts.current]
 
-    def rank(self, reading: Reading, vector: Vector | None, hidden: Collection[int] = ()) -> Ranked:
-        """`hidden` turns are neither returned nor allowed to lift others."""
+    def rank(
+        self, reading: Reading, vector: Vector | None, hidden: Collection[int] = (), *, wide: bool = False
+    ) -> Ranked:
+        """`hidden` turns are neither returned nor allowed to lift others. If `wide`, a turn need not stand out."""
         about_facts = relevance_of(
             matched(self._fact_index, reading.words, vector), len(reading.terms), len(self._index)
         )
@@ -93,23 +99,42 @@ class Ranker:
             return Ranked([], facts)
         shown = np.ones(len(self._index), np.bool_)
         shown[list(hidden)] = False
-        return self._rank_turns(reading, vector, shown, facts)
+        return self._rank_turns(reading, vector, shown, facts, wide)
+
+    def sequels(self, exchange: list[int], hidden: Collection[int]) -> list[int]:
+        """The later turns that share the most rare words with these."""
+        match = self._index.match(" ".join(self._episodes[at].text[:LONG_CHARACTERS] for at in exchange))
+        shared = match.coverage * match.rarity
+        shared[: max(exchange) + 1] = 0
+        shared[list(hidden)] = 0
+        enough = SEQUEL_WORDS * rarity_of(2, len(self._index))
+        return [at for at in best(shared, SEQUELS) if shared[at] >= enough]
 
     def _rank_turns(
-        self, reading: Reading, vector: Vector | None, shown: NDArray[np.bool_], facts: list[tuple[int, float]]
+        self,
+        reading: Reading,
+        vector: Vector | None,
+        shown: NDArray[np.bool_],
+        facts: list[tuple[int, float]],
+        wide: bool,
     ) -> Ranked:
         match = matched(self._index, reading.words, vector)
         dated = self._within(reading.periods)
         spoke = np.array([name in reading.speakers for name in self.speakers])[np.array(self._speaker)]
-        own = self._relevance(match, reading, dated, spoke) * shown
+        every = self._relevance(match, reading, dated, spoke)
+        own = every * shown
         relevance = np.maximum(own, NEIGHBOUR_RELEVANCE * np.maximum(_at(own, self._previous), _at(own, self._next)))
         score = self._spread(match.blend(SEMANTIC) * shown) + PERIOD * dated
-        candidate = shown & ((score >= STANDS_OUT) | (relevance >= AS_RELEVANT * own.max()))
+        candidate = shown & (wide | (score >= STANDS_OUT) | (relevance >= AS_RELEVANT * own.max()))
         candidate[self._fillers] &= own[self._fillers] == own.max()
-        score += SPEAKER * spoke - np.array(self._cost)
+        score += SPEAKER * spoke * (not wide or reading.is_named or reading.looks_back) - np.array(self._cost)
         score[np.array(self._mentions)[::3]] += EVENT  # a turn that says when is telling what happened
+        others = np.array(
+            [at for at in np.flatnonzero(~shown).tolist() if self._episodes[at].text != reading.text], np.intp
+        )
         order = best(np.where(candidate, score, -np.inf), min(CANDIDATES, int(candidate.sum())))
-        return Ranked(list(zip(order, relevance[order].tolist(), strict=True)), facts, float(own.max()))
+        turns = list(zip(order, relevance[order].tolist(), strict=True))
+        return Ranked(turns, facts, float(own.max()), float((every - own)[others].max(initial=0)))
 
     def _relevance(self, match: Match, reading: Reading, dated: NDArray[np.bool_], spoke: NDArray[np.bool_]) -> Scores:
         relevance = relevance_of(match, len(reading.terms), len(self._index))
@@ -136,7 +161,7 @@ class Ranker:
         self._day.append(day.toordinal())
         if episode.role == "assistant" and _FILLER.fullmatch(episode.text) and not (last >= 0 and self._asks[last]):
             self._fillers.append(position)
-        self._asks.append("?" in episode.text[-120:])
+        self._asks.append(episode.asks)
         for period in periods_in(episode.text, day) if episode.role == "user" else ():
             self._mentions.extend((position, period.first.toordinal(), period.last.toordinal()))
 
@@ -160,6 +185,11 @@ class Ranker:
         spread += FROM_SECOND * (_at(before, self._previous) + _at(after, self._next))
         spread += FROM_SITTING * peaks[sittings]
         return spread
+
+
+def _searched(turn: Episode) -> str:
+    """A tool's name counts as its words."""
+    return f"{' '.join(name_words(turn.text.partition('(')[0]))} {turn.text}" if turn.role == TOOL else turn.text
 
 
 def _at(scores: Scores, positions: "array[int]") -> Scores:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
 
+from cerne.memory.episodes import TOOL
 from cerne.memory.periods import Period, periods_in
 from cerne.search.analyser import terms
 from cerne.speech import fold
@@ -28,6 +29,7 @@ _LOOKS_BACK = re.compile(
 
 @dataclass(frozen=True, slots=True)
 class Reading:
+    text: str
     words: str
     """Without its dates and speakers, which boost turns and are not looked for in their text."""
     terms: frozenset[str]
@@ -53,10 +55,11 @@ def read(query: str, today: date, speakers: Iterable[str]) -> Reading:
     for period in periods:
         words = words.replace(period.phrase, " ")
     for name in people:
-        if name != USER and name in words:
+        if name not in (USER, TOOL) and name in words:
             words, count = re.subn(rf"\b{re.escape(name)}\b(?:['’]s)?", " ", words)
             named += [name] if count else []
     return Reading(
+        text=query,
         words=words,
         terms=frozenset(terms(words)),
         periods=periods,

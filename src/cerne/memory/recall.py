@@ -1,25 +1,33 @@
-"""Choosing what to recall: the relevant, each thing once, within a budget that counts the rendered text."""
+"""Choosing what to recall: whole exchanges, each thing once, within a budget that counts the rendered text."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from datetime import datetime, tzinfo
+from datetime import date
 
 from cerne import tokens
 from cerne.memory import lines
-from cerne.memory.episodes import Episode
-from cerne.memory.lines import Line
+from cerne.memory.episodes import TOOL, Episode
+from cerne.memory.exchanges import LONG_REPLY, exchange_of, is_brief_reply
+from cerne.memory.lines import Line, Voice
+from cerne.memory.past import Past
 from cerne.memory.reading import read
-from cerne.memory.view import View
 from cerne.search.embeddings import Embeddings
 from cerne.speech import is_small_talk
 
 MAX_QUERY = 2000
 FLOOR = 0.6
 """Once some turn has passed the threshold, the others need this share of it."""
+OPENING = 0.5
+"""Of the threshold, early in a conversation: whoever comes back often alludes to a matter without naming it."""
+BESIDE_VIEW = 1.1
+"""Nothing comes back unless some turn is clearly more relevant than the best of those in view."""
 FACTS_SHARE, BEST_TURN_SHARE, TURN_SHARE = 0.3, 0.7, 0.25
 """Of the budget. A longer turn is cut to its most relevant sentences."""
 NEVER_CUT = 120
+COMPANION_TOKENS = 60
+"""For a turn that only comes along with a relevant one."""
 _BLOCK_TOKENS, _HEADING_TOKENS, _SHORTEST_LINE, _MISSES = 12, 8, 12, 5
+_INTRO_TOKENS, _GAP_TOKENS = 30, 2
 _SHORT_CHARACTERS, _FEWEST_CANDIDATES = 60, 64
 
 
@@ -30,6 +38,8 @@ class Seen:
     turns: Collection[int] = ()
     facts: Collection[str] = ()
     text: str = ""
+    is_opening: bool = False
+    """Whether the conversation has only just begun, so that the model knows next to nothing."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,70 +51,103 @@ class Choice:
 
 
 class Search:
-    """One query against one user's memory."""
+    """One query against a user's memory, or against one conversation. With no embeddings it goes by words alone."""
 
-    def __init__(self, view: View, embeddings: Embeddings, query: str, now: datetime, seen: Seen) -> None:
-        self._view = view
-        self._seen = seen
-        self._ranker = view.ranker()
-        self._reading = read(query[:MAX_QUERY], now.date(), self._ranker.speakers)
+    def __init__(self, past: Past, embeddings: Embeddings | None, query: str, voice: Voice, seen: Seen) -> None:
+        self._past, self._voice, self._seen = past, voice, seen
+        self._ranker = past.ranker()
+        self._reading = read(query[:MAX_QUERY], voice.now.date(), self._ranker.speakers)
         # The message as it came is the text that knowledge and tools embed too, so one vector serves all three.
-        vector = embeddings.query(self._reading.words if self._reading.is_named else query)
-        self._ranked = self._ranker.rank(self._reading, vector, seen.turns)
+        vector = embeddings.query(self._reading.words if self._reading.is_named else query) if embeddings else None
+        self._ranked = self._ranker.rank(self._reading, vector, seen.turns, wide=seen.is_opening)
         self.relevance = max([self._ranked.best_turn, *(relevance for _, relevance in self._ranked.facts[:1])])
-        self.notices = [*filter(None, [embeddings.notice if vector is None else None]), *view.notices]
+        self.notices = [*filter(None, [embeddings.notice if embeddings and vector is None else None]), *past.notices]
 
-    def choose(self, threshold: float, budget: int, zone: tzinfo) -> Choice:
+    def choose(self, threshold: float, budget: int) -> Choice:
         room = budget - _BLOCK_TOKENS
-        has_turns = self._ranked.best_turn >= threshold
-        chosen: list[Line] = []
-        spent = 0
-        for line in self._facts(threshold, zone):
+        needed = threshold * (OPENING if self._seen.is_opening else 1)
+        has_turns = self._ranked.best_turn >= max(needed, BESIDE_VIEW * self._ranked.best_hidden)
+        facts: list[Line] = []
+        for line in self._facts(threshold):
             size = tokens.count(f"{line.text}\n")
-            if spent + size <= (room * FACTS_SHARE if chosen and has_turns else room):
-                chosen.append(line)
-                spent += size
-        if has_turns:
-            chosen += self._turns(FLOOR * threshold, room - spent, budget)
-        while (size := tokens.count(text := lines.render(chosen))) > budget:  # the sum of the parts is an estimate
-            chosen.pop()
-        return Choice(chosen, text, size)
+            if size <= (room - (1 - FACTS_SHARE) * budget if facts and has_turns else room):
+                facts.append(line)
+                room -= size
+        groups = [[line] for line in facts]
+        groups += self._exchanges(FLOOR * needed, room - _INTRO_TOKENS, budget) if has_turns else []
+        while True:  # the sum of the parts is an estimate
+            chosen = [line for group in groups for line in group]
+            text = lines.render(self._past, chosen, self._voice)
+            if (size := tokens.count(text)) <= budget:
+                return Choice(chosen, text, size)
+            groups.pop()
 
-    def _facts(self, threshold: float, zone: tzinfo) -> Iterator[Line]:
+    def _facts(self, threshold: float) -> Iterator[Line]:
         for position, relevance in self._ranked.facts:
-            fact = self._view.facts.current[position]
+            fact = self._past.facts.current[position]
             if relevance >= threshold and fact.id not in self._seen.facts:
-                yield lines.fact_line(self._view, fact, zone, relevance)
+                yield lines.fact_line(self._past, fact, self._voice, relevance)
 
-    def _turns(self, floor: float, room: int, budget: int) -> Iterator[Line]:
+    def _exchanges(self, floor: float, room: int, budget: int) -> Iterator[list[Line]]:
+        taken: set[int] = set()
+        days: set[date] = set()
+        misses = 0
+        for position, relevance, remark in self._hits(floor, budget):
+            if room < _SHORTEST_LINE or misses > _MISSES:
+                return
+            if position in taken:
+                continue
+            limit = max(int(budget * (TURN_SHARE if taken else BEST_TURN_SHARE)), NEVER_CUT)
+            others = {at: self._line(at, COMPANION_TOKENS, 0) for at in self._companions(position) if at not in taken}
+            dated = {self._past.episodes[at].day for at in (position, *others)} - days
+            size = sum(tokens.count(f"{line.text}\n") for line in others.values()) + _HEADING_TOKENS * len(dated)
+            line = self._line(position, limit if taken else min(limit, room - size - _SHORTEST_LINE), relevance, remark)
+            if (size := size + tokens.count(f"{line.text}\n") + _GAP_TOKENS) > room:
+                misses += 1
+                continue
+            room -= size
+            days |= dated
+            taken.update(others, [position])
+            yield [line, *others.values()]
+
+    def _hits(self, floor: float, budget: int) -> Iterator[tuple[int, float, str]]:
+        """The best first. Of turns that say the same, the newest, with a remark on the others.
+
+        What the agent said or did may have been changed or withdrawn, so later turns on the same matter follow it.
+        """
         from cerne.memory import repeats
 
         considered = self._ranked.turns[: max(budget // _SHORTEST_LINE, _FEWEST_CANDIDATES)]
         found = {position: relevance for position, relevance in considered if relevance >= floor}
-        headings: set[str] = set()
-        misses = 0
+        folded: set[int] = set()
         for position, group in self._ranker.repeats.grouped(list(found)):
-            if room < _SHORTEST_LINE or misses > _MISSES:
-                return
             turn = max(group, key=lambda each: (each.at, each.number))
-            if self._adds_nothing(turn):
+            at = self._past.positions[turn.id]
+            exchange = exchange_of(self._past, at)
+            if self._adds_nothing(turn) or self._is_obsolete(exchange) or not folded.isdisjoint(exchange):
                 continue
-            limit = max(int(budget * (TURN_SHARE if headings else BEST_TURN_SHARE)), NEVER_CUT)
-            text = self._cut(turn.text, limit if headings else min(limit, room - _HEADING_TOKENS - _SHORTEST_LINE))
-            line = lines.turn_line(self._view, turn, text, found[position], repeats.remark(group, turn))
-            size = tokens.count(f"{line.text}\n") + (0 if lines.heading(turn) in headings else _HEADING_TOKENS)
-            if size > room:
-                misses += 1
-                continue
-            room -= size
-            headings.add(lines.heading(turn))
-            yield line
+            yield at, found[position], repeats.remark(group, turn, self._voice.wording)
+            folded.update(self._past.positions[each.id] for each in group if each is not turn)
+            if any(is_brief_reply(self._past.episodes[each]) for each in exchange):
+                for later in self._ranker.sequels(exchange, self._seen.turns):
+                    if later not in folded and len(self._past.episodes[later].text) <= LONG_REPLY:
+                        yield later, found[position], ""
+
+    def _is_obsolete(self, exchange: list[int]) -> bool:
+        """A value that no longer holds is not offered on the off chance: the query must be about the past."""
+        is_unasked = self._seen.is_opening and not (self._reading.looks_back or self._reading.is_past)
+        return is_unasked and any(self._past.facts.outdated_in(self._past.episodes[at]) for at in exchange)
+
+    def _companions(self, position: int) -> list[int]:
+        return [at for at in exchange_of(self._past, position) if at != position]
 
     def _adds_nothing(self, turn: Episode) -> bool:
         if len(turn.text) < _SHORT_CHARACTERS and is_small_talk(turn.text):
             return True
         return len(turn.text.split(maxsplit=3)) > 3 and turn.text in self._seen.text
 
-    def _cut(self, text: str, limit: int) -> str:
-        is_long = len(text) > limit > 0 and tokens.count(text) > limit
-        return lines.excerpt(text, self._reading.terms, limit) if is_long else text
+    def _line(self, position: int, limit: int, relevance: float, remark: str = "") -> Line:
+        turn = self._past.episodes[position]
+        is_long = turn.role != TOOL and len(turn.text) > limit > 0 and tokens.count(turn.text) > limit
+        text = lines.excerpt(turn.text, self._reading.terms, limit) if is_long else turn.text
+        return lines.turn_line(self._past, turn, text, self._voice.wording, relevance, remark)

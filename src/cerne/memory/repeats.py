@@ -5,6 +5,7 @@ from itertools import islice
 
 import numpy as np
 
+from cerne.lang.wording import Wording
 from cerne.memory.episodes import Episode
 from cerne.search.analyser import is_code, terms
 from cerne.search.index import Index
@@ -52,16 +53,16 @@ class Repeats:
         return self._words[position]
 
 
-def remark(group: Sequence[Episode], shown: Episode) -> str:
+def remark(group: Sequence[Episode], shown: Episode, wording: Wording) -> str:
     """How often it was said, and the ids that only the others had: two refunds are two events."""
     if len(group) == 1:
         return ""
     words = (word.strip(".,;:!?()") for turn in group for word in turn.text[:_COMPARED_CHARACTERS].split())
     others = dict.fromkeys(word for word in words if not word.isalpha() and word not in shown.text)
     codes = list(islice((word for word in others if any(map(is_code, terms(word)))), LISTED_CODES + 1))
-    times = f"said {len(group)} times since {min(group, key=lambda turn: turn.at).day}"
-    more = "…" if len(codes) > LISTED_CODES else ""
-    return f"{times}, also with {', '.join(codes[:LISTED_CODES])}{more}" if codes else times
+    often = wording.said_often.format(count=len(group), day=min(group, key=lambda turn: turn.at).day)
+    listed = ", ".join(codes[:LISTED_CODES]) + ("…" if len(codes) > LISTED_CODES else "")
+    return wording.also_with.format(often=often, codes=listed) if codes else often
 
 
 def _stacked(vectors: Sequence[Vector | None]) -> np.ndarray:

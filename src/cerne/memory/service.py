@@ -30,6 +30,7 @@ class MemoryService:
         self.store = store
         self.embeddings = embeddings
         self.settings = settings.memory
+        self.rules = settings.context.prune
         self.zone = ZoneInfo(settings.memory.timezone)
         self.attributes = attributes_from(settings)
         self.embeds = embeddings.identity is not None

@@ -5,13 +5,13 @@ from dataclasses import asdict, replace
 from datetime import UTC, datetime, timedelta, timezone
 from typing import Annotated, Any, Literal
 
-from pydantic import AwareDatetime, BaseModel, Field, FiniteFloat, ValidationError
+from pydantic import AwareDatetime, BaseModel, Field, FiniteFloat, NonNegativeInt, ValidationError
 
 from cerne import wire
 from cerne.clock import from_seconds
 from cerne.errors import InputError
 from cerne.memory import episodes, statements
-from cerne.memory.episodes import Episode
+from cerne.memory.episodes import TOOL, Episode
 from cerne.memory.jobs import Queue, Stage
 from cerne.memory.owners import Owner
 from cerne.memory.results import Authority, Counts
@@ -32,6 +32,12 @@ class _Turn(BaseModel):
     text: Annotated[str, Field(pattern=r"\S")]
     at: _Time
     stored_at: _Time | None = None
+
+
+class _Action(_Turn):
+    role: Literal["tool"]  # type: ignore[assignment]
+    after: NonNegativeInt = 0
+    """How many of the episodes come before it."""
 
 
 class _Statement(BaseModel):
@@ -55,6 +61,7 @@ class _Document(BaseModel):
     format: Literal["cerne-memory/1"]
     user: str = ""
     episodes: list[_Turn] = []
+    actions: list[_Action] = []
     statements: list[_Statement] = []
 
 
@@ -62,11 +69,13 @@ def export(owner: Owner) -> wire.Json:
     with owner.store.read() as connection:
         turns, said = episodes.load(connection, owner), statements.load(connection, owner)
     owner.audit("export", "operator", count=len(turns) + len(said))
+    actions = [(at, turn) for at, turn in enumerate(turns) if turn.role == TOOL]
     document = {
         "format": FORMAT,
         "user": owner.user,
         "facts": [asdict(version.fact()) for version in replay(said)],  # for people; import reads the statements
-        "episodes": [_exported(turn) for turn in turns],
+        "episodes": [_exported(turn) for turn in turns if turn.role != TOOL],
+        "actions": [_exported(turn) | {"after": at - number} for number, (at, turn) in enumerate(actions)],
         "statements": [
             asdict(each) | {"at": from_seconds(each.at), "stored_at": from_seconds(each.stored_at)}
             for each in sorted(said, key=lambda each: (each.at, each.position))
@@ -87,7 +96,7 @@ def restore(store: Store, tenant: str, user: str | None, queue: Queue, data: Any
     document = _validated(data)
     owner = Owner.of(store, tenant, user or document.user)
     with store.write() as connection:
-        saved = episodes.save(owner, queue, [_episode(turn) for turn in document.episodes])
+        saved = episodes.save(owner, queue, [_episode(turn) for turn in _in_order(document)])
         version = owner.advance(connection)
         numbers = {turn.id: turn.number for turn in episodes.load(connection, owner)}
         said = [_statement(owner, each, numbers) for each in document.statements]
@@ -104,6 +113,11 @@ def restore(store: Store, tenant: str, user: str | None, queue: Queue, data: Any
             queue.add(connection, owner, Stage.EMBED, [(version, version)])
         owner.drop_if_empty(connection)
     return Counts(saved, added)
+
+
+def _in_order(document: _Document) -> list[_Turn]:
+    places = [*((action.after - 0.5, action) for action in document.actions), *enumerate(document.episodes)]
+    return [turn for _, turn in sorted(places, key=lambda place: place[0])]
 
 
 def _validated(data: Any) -> _Document:

@@ -2,10 +2,8 @@
 
 import threading
 import time
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
@@ -13,13 +11,9 @@ from cerne.lru import Lru
 from cerne.memory import episodes, statements
 from cerne.memory.episodes import Episode
 from cerne.memory.owners import Owner
-from cerne.memory.results import Fact
-from cerne.memory.timeline import Statement, replay, same
-from cerne.speech import fold
+from cerne.memory.past import Facts, Past
+from cerne.memory.timeline import Statement
 from cerne.store.tables import memory as tables
-
-if TYPE_CHECKING:
-    from cerne.memory.ranking import Ranker
 
 CACHE_BYTES = 256_000_000
 _ITEM_BYTES = 3000  # a vector, and the objects around it
@@ -32,59 +26,17 @@ _CHANGED = sa.select(tables.episodes.c.embedder, tables.episodes.c.vector, *epis
 )
 
 
-class Facts:
-    """Every version of the user's facts and instructions."""
-
-    def __init__(self, said: list[Statement], vectors: dict[str, bytes]) -> None:
-        versions = replay(said)
-        self.all = [version.fact() for version in versions]
-        self.current = [fact for fact in self.all if fact.status == "current"]
-        self.by_id = {s.id: fact for version, fact in zip(versions, self.all, strict=True) for s in version.statements}
-        self.vectors = vectors
-        self._holding = {(fact.speaker, fact.attribute, same(fact.value)) for fact in self.current}
-        self._ended = list(filter(self.has_ended, self.all))
-        self._ended_by_source: dict[str, list[Fact]] = defaultdict(list)
-        for fact in self._ended:
-            for source in fact.sources:
-                self._ended_by_source[source].append(fact)
-
-    def has_ended(self, fact: Fact) -> bool:
-        """False for a value that the user has since gone back to."""
-        return (fact.speaker, fact.attribute, same(fact.value)) not in self._holding
-
-    def outdated_in(self, episode: Episode) -> list[Fact]:
-        """Values that no longer hold, which the user stated in this turn or the assistant repeated in it."""
-        if episode.role == "user":
-            return self._ended_by_source.get(episode.id, [])
-        then = [fact for fact in self._ended if len(fact.value) > 3 and held_at(fact, episode.at)]
-        return [fact for fact in then if fold(fact.value) in fold(episode.text)]
-
-    def instead_of(self, old: Fact) -> Fact | None:
-        same_slot = (fact for fact in self.current if (fact.speaker, fact.attribute) == (old.speaker, old.attribute))
-        return next(same_slot, None) if old.single else None
-
-
-def held_at(fact: Fact, at: float) -> bool:
-    return fact.valid_from.timestamp() <= at and (fact.valid_until is None or at < fact.valid_until.timestamp())
-
-
-class View:
+class View(Past):
     def __init__(self, owner: Owner, embedder: str | None, generation: str = "") -> None:
+        super().__init__(owner.store.keyed_hash)
         self.owner = owner
         self.generation = generation
         self.lock = threading.Lock()
-        self.episodes: list[Episode] = []
-        self.positions: dict[str, int] = {}
-        """By id."""
-        self.numbered: dict[int, int] = {}
-        self.facts = Facts([], {})
         self.bytes = _ITEM_BYTES
         self._embedder = embedder
         self.version = self._statements_version = 0
-        self._new_vectors: dict[int, bytes] = {}
         self._failed: set[int] = set()
         self._foreign: set[int] = set()
-        self._ranker: Ranker | None = None
 
     @property
     def notices(self) -> list[str]:
@@ -93,16 +45,6 @@ class View:
             (self._foreign, "this embedder has not indexed them; `cerne memory rebuild` will"),
         )
         return [f"{len(turns)} remembered turns are found by words alone: {why}." for turns, why in causes if turns]
-
-    def ranker(self) -> "Ranker":
-        """Built on the first search, because listing facts and checking for changes need no index."""
-        if self._ranker is None:
-            from cerne.memory.ranking import Ranker
-
-            self._ranker = Ranker(self.episodes)
-        self._ranker.update(self._new_vectors, self.facts)
-        self._new_vectors = {}
-        return self._ranker
 
     def catch_up(self, connection: sa.Connection, version: int, statements_version: int) -> None:
         """Rows newer than `version` may come too. They come again next time, which does no harm."""
@@ -119,8 +61,7 @@ class View:
 
     def _take(self, episode: Episode, embedder: str | None, vector: bytes | None) -> None:
         if episode.number not in self.numbered:
-            self.numbered[episode.number] = self.positions[episode.id] = len(self.episodes)
-            self.episodes.append(episode)
+            self.add(episode)
             self.bytes += _ITEM_BYTES + 3 * len(episode.text)
         position = self.numbered[episode.number]
         self._failed.discard(position)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from cerne.errors import InputError
 from cerne.search.embeddings import Embeddings
-from cerne.speech import asks_for_work
+from cerne.speech import is_go_ahead
 from cerne.toolbox.definitions import Definition, as_words, read_definitions
 
 if TYPE_CHECKING:
@@ -103,7 +103,7 @@ class _Catalogue:
             self._ranker = self._ranker or Ranker(list(self.tools.values()), self._embeddings)
             self._ranker.prepare()
         ranking, names = self._ranker.rank(query, quick), list(self.tools)
-        enough = max(CLEAR_FIT, float(ranking.fit.max()) - CLOSE_BEHIND) if asks_for_work(query) else float("inf")
+        enough = max(CLEAR_FIT, float(ranking.fit.max()) - CLOSE_BEHIND) if not is_go_ahead(query) else float("inf")
         hits = (
             ToolHit(names[at], float(ranking.scores[at]), bool(ranking.fit[at] >= enough))
             for at in best(ranking.scores, limit)

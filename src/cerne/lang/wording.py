@@ -1,0 +1,62 @@
+"""What Cerne itself says to the model, in the conversation's language."""
+
+import importlib
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cache
+
+HOUR, DAY = 3600, 86_400
+
+
+@dataclass(frozen=True, slots=True)
+class Wording:
+    # The digest
+    intro: str
+    reach: str
+    rules: str
+    files: str
+    files_read: str
+    notes: str
+    dialogue: str
+    # Recall
+    recalled: str
+    remembered: str
+    results: str
+    since: str
+    ended: str
+    instead: str
+    said_often: str
+    also_with: str
+    # Marks on a quoted line
+    replaced: str
+    outdated: str
+    file_changed: str
+    last_test: str
+    # Notes on a message in view
+    corrected: str
+    revoked: str
+    newer: str
+    repeated: str
+    written_since: str
+    restored: str
+    pause: str
+    hours: str
+    days: str
+    # Words
+    roles: dict[str, str]
+    weekdays: tuple[str, ...]
+
+    def stamp(self, moment: datetime) -> str:
+        """The weekday is what makes sense of a "see you on Tuesday"."""
+        return f"{self.weekdays[moment.weekday()]} {moment:%Y-%m-%d %H:%M}"
+
+    def after(self, seconds: float, now: datetime) -> str:
+        unit, size = (self.days, DAY) if seconds >= 2 * DAY else (self.hours, HOUR)
+        return self.pause.format(time=unit.format(count=round(seconds / size)), now=self.stamp(now))
+
+
+@cache
+def wording_for(language: str | None) -> Wording:
+    """English, unless the language has a folder."""
+    wording: Wording = importlib.import_module(f"cerne.lang.{language or 'en'}.prompt").WORDING
+    return wording
