@@ -6,7 +6,7 @@ from functools import cached_property
 from cerne.offers import Offer
 
 # What an epoch keeps. The rest stays free, so that the next one is many calls away.
-TARGET_KEPT = 0.5  # of the history's target
+TARGET_KEPT = 0.55  # of the history's target
 ROOM_KEPT = {"chat": 0.3, "agent": 0.35}  # of the budget's free room, where that is less
 DIGEST_SHARE = {"chat": 0.85, "agent": 0.6}  # of what is kept
 MAX_DIGEST = 8000

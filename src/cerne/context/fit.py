@@ -17,6 +17,7 @@ from cerne.toolbox.own import RECALL
 
 TURN_SHARE, MAX_RECENT_SHARE = 0.12, 0.85  # of the free room: for each turn or step, and for all of them
 SMALL_TURN = 450  # tokens; turns of this size always count as fitting
+SQUEEZED_SHARE = 0.7  # what the digest keeps of its share when the last turns are long
 CUT_RESULT_SHARE = 0.6
 MIN_RESULT, MIN_DIGEST = 40, 400
 OPPORTUNE_SHARE = 0.5
@@ -51,8 +52,8 @@ class Fitting:
         free = self._free - (
             self._weights.get(cut, 0) - sum(self._sizes[at] - self._size(e) for at, e in edits.items())
         )
-        spare = max(0, self._low - self._digest_share - self._weights.get(cut, 0))
-        return Plan(self._epoch(cut, edits), int(min(self._digest_share + spare, MAX_DIGEST, 0.8 * free)))
+        room = max(self._low - self._weights.get(cut, 0), SQUEEZED_SHARE * self._digest_share)
+        return Plan(self._epoch(cut, edits), int(min(room, MAX_DIGEST, 0.8 * free)))
 
     def _needs_digest(self) -> bool:
         if self.cause in (Cause.SCHEDULE, Cause.ASKED):

@@ -23,7 +23,7 @@ from cerne.digest.transcript import Told
 from cerne.lang.wording import Wording, wording_for
 from cerne.speech import Attribute, Claim, asks_for_work, language_of
 
-CHAT_TARGET = 5000
+CHAT_TARGET = 4500
 AGENT_TARGET_SHARE = 0.4
 AGENT_CALLS_PER_TURN, AGENT_MIN_CALLS = 3, 6
 TASK_SEARCH, LANGUAGE_SEARCH = 200, 5  # turns

@@ -20,7 +20,7 @@ from cerne.offers import Change, Gathered, Offer, Question, Source
 from cerne.speech import asks_for_work, fold, is_small_talk, revokes
 from cerne.toolbox.own import skill_text
 
-KNOWLEDGE_SHARE, RECALL_SHARE, ROWS_SHARE = 0.3, 0.21, 0.1
+KNOWLEDGE_SHARE, RECALL_SHARE, ROWS_SHARE = 0.33, 0.235, 0.1
 LEAST_RECALL_SHARE = 0.1
 """Recall stands in for history that is not in view, so its share shrinks to this as the view fills."""
 OPENING_TOKENS = 300
