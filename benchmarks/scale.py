@@ -26,8 +26,8 @@ import sqlalchemy as sa
 
 import cerne
 from benchmarks.proxy import QUESTIONS, THINGS, prose
-from cerne.conversation.tree import Owner
-from cerne.memory.owners import Owner as MemoryOwner
+from cerne.log.tree import ConversationOwner
+from cerne.memory.owners import ConversationOwner as MemoryOwner
 from cerne.search.embeddings import Embeddings
 from cerne.search.vectors import unit
 from cerne.store import Store
@@ -92,7 +92,7 @@ def add_users(engine, numbers):
     others = sa.Table("others", sa.MetaData(), *columns, prefixes=["TEMPORARY"])
 
     def keys(user):
-        conversation = engine._parts.log.of_session(Owner("default", user, "s")).id
+        conversation = engine._parts.log.of_session(ConversationOwner("default", user, "s")).id
         return {
             "user_id": user,
             "conversation": conversation,

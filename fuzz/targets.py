@@ -12,12 +12,12 @@ from cerne import frontmatter as front_matter
 from cerne.diagnose import readers
 from cerne.dialects import DIALECTS
 from cerne.dialects.streams.sse import Parser
-from cerne.digest.prune import prune
-from cerne.digest.shorten import quieten, shorten
 from cerne.loop.exchange import Exchange
-from cerne.loop.parties import Caller, Policy
 from cerne.loop.requests import read_body
 from cerne.loop.steps import Head, Read, Send, Work
+from cerne.loop.types import Caller, Policy
+from cerne.text.shorten import quieten, shorten
+from cerne.tooluse.prune import prune
 from fuzz.seeds import NAMES, opening, plain_reply
 
 BUDGETS = (None, 1200, 400)

@@ -7,12 +7,12 @@ from cerne.errors import BudgetError, CerneError, ConfigError, InputError, NotFo
 
 if TYPE_CHECKING:
     from cerne.aio import AsyncEngine, AsyncTurn
+    from cerne.call.turn import Turn
     from cerne.config import Settings
-    from cerne.context.report import Item, Report
-    from cerne.context.turn import Turn
-    from cerne.conversation.messages import Usage
-    from cerne.digest.maker import Digest
     from cerne.engine import Engine
+    from cerne.log.messages import Usage
+    from cerne.log.report import Item, Report
+    from cerne.plan.digest.maker import Digest
 
 __version__ = "0.1.0"
 __all__ = [
@@ -38,13 +38,13 @@ __all__ = [
 _HOMES = {
     "AsyncEngine": "aio",
     "AsyncTurn": "aio",
-    "Digest": "digest.maker",
+    "Digest": "plan.digest.maker",
     "Engine": "engine",
-    "Item": "context.report",
-    "Report": "context.report",
+    "Item": "log.report",
+    "Report": "log.report",
     "Settings": "config",
-    "Turn": "context.turn",
-    "Usage": "conversation.messages",
+    "Turn": "call.turn",
+    "Usage": "log.messages",
 }
 
 

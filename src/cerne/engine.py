@@ -10,31 +10,31 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from cerne import wire
+from cerne.call import run
+from cerne.call.archive import Archive
+from cerne.call.fallback import fallback
+from cerne.call.fixed import FixedLayers
+from cerne.call.services import Services
+from cerne.call.standalone import digest_of
+from cerne.call.summaries import Summariser
+from cerne.call.turn import Turn
 from cerne.clock import moment
 from cerne.config import Settings
 from cerne.config.load import as_settings, load_settings
-from cerne.context import pipeline
-from cerne.context.archive import Archive
-from cerne.context.fallback import fallback
-from cerne.context.fixed import FixedLayers
-from cerne.context.frame import Options
-from cerne.context.ledger import Ledger
-from cerne.context.parts import Parts
-from cerne.context.standalone import digest_of
-from cerne.context.summaries import Summariser
-from cerne.context.tools import Shelf
-from cerne.context.turn import Turn
-from cerne.conversation.erasure import Eraser
-from cerne.conversation.log import Log
-from cerne.conversation.messages import Message
-from cerne.conversation.tree import Owner
 from cerne.dialects import dialect_named
 from cerne.dialects.decoder import Decoder
-from cerne.digest.maker import Digest, Maker
 from cerne.errors import CerneError, InputError, NotFoundError
 from cerne.knowledge import Knowledge
 from cerne.llm import ChatModel
+from cerne.log.calls import CallStore
+from cerne.log.conversations import Log
+from cerne.log.erasure import LogEraser
+from cerne.log.messages import Message
+from cerne.log.tree import ConversationOwner
 from cerne.memory import Memory, MemoryService, attributes_from
+from cerne.plan.digest.maker import Digest, Digester
+from cerne.plan.input import Options
+from cerne.plan.tools import ToolIndexes
 from cerne.search.embeddings import Embeddings
 from cerne.store import Store
 from cerne.toolbox import Project, ToolIndex
@@ -64,7 +64,7 @@ class Engine:
         self.embeddings = Embeddings(settings.search)
         self.project = Project(settings.project, self.embeddings)
         self.store = Store(store or settings.store)
-        log, eraser = Log(self.store, _revive), Eraser(self.store)
+        log, eraser = Log(self.store, _revive), LogEraser(self.store)
         self._memories = MemoryService(self.store, self.embeddings, settings, log=eraser)
         self._bases: dict[str, tuple[Knowledge, ToolIndex]] = {}  # never evicted: they hold what the caller registered
         self._expiry = _Hourly()
@@ -72,12 +72,12 @@ class Engine:
             "settings": settings,
             "decoder": Decoder(),
             "log": log,
-            "ledger": Ledger(self.store),
+            "ledger": CallStore(self.store),
             "eraser": eraser,
             "fixed": FixedLayers(self.store, self.project),
-            "maker": Maker(settings.context.prune, attributes_from(settings)),
+            "maker": Digester(settings.context.prune, attributes_from(settings)),
             "summariser": Summariser(log, ChatModel(settings.model) if settings.model else None),
-            "shelf": Shelf(self.embeddings),
+            "shelf": ToolIndexes(self.embeddings),
             "project": self.project,
         }
         self._become(tenant)
@@ -127,7 +127,7 @@ class Engine:
             shadow=shadow,
             local=local,
         )
-        turn = Turn(self._parts, pipeline.prepare(self._parts, request, dialect, options))
+        turn = Turn(self._parts, run.prepare(self._parts, request, dialect, options))
         if self._expiry.is_due():
             threading.Thread(target=self._expire, name="cerne-retention", daemon=True).start()
         return turn
@@ -154,7 +154,7 @@ class Engine:
         self, request: wire.Json, *, user: str | None = None, session: str | None = None, dialect: str | None = None
     ) -> wire.Json:
         """What to send when `prepare` fails: the same object, unless some of its thinking must go. Does no I/O."""
-        return fallback(self._parts, request, dialect, Owner(self.tenant, user, session))
+        return fallback(self._parts, request, dialect, ConversationOwner(self.tenant, user, session))
 
     def digest(self, messages: Sequence[Any], *, budget: int = 1000) -> Digest:
         """Messages of any dialect, or any other JSON items, in at most `budget` tokens. Nothing is stored."""
@@ -163,7 +163,7 @@ class Engine:
     def compact(self, *, session: str, user: str | None = None) -> None:
         """Make the conversation's next call digest all but its last turns."""
         log = self._parts.log
-        conversation = log.of_session(Owner(self.tenant, _name("user", user), _name("session", session)))
+        conversation = log.of_session(ConversationOwner(self.tenant, _name("user", user), _name("session", session)))
 
         def ask() -> None:
             if not conversation.entries:
@@ -216,7 +216,7 @@ class Engine:
         self.knowledge: Knowledge = base[0]
         self.tools: ToolIndex = base[1]
         self.memory: Memory = self._memories.for_tenant(self.tenant)
-        self._parts = Parts(**self._shared, tenant=self.tenant, knowledge=self.knowledge, memory=self.memory)
+        self._parts = Services(**self._shared, tenant=self.tenant, knowledge=self.knowledge, memory=self.memory)
         self.log = Archive(self._parts)
 
     def _expire(self) -> None:

@@ -64,7 +64,7 @@ class Question:
 
 
 @dataclass(slots=True)
-class Gathered:
+class Retrieval:
     offers: list[Offer] = field(default_factory=list)
     """The best first."""
     rejected: list[Rejection] = field(default_factory=list)
@@ -88,7 +88,7 @@ class Change:
 
 
 class Source(Protocol):
-    def gather(self, question: Question) -> Gathered:
+    def gather(self, question: Question) -> Retrieval:
         """Called once for each new user message."""
 
     def changes(self, question: Question) -> list[Change]:

@@ -4,8 +4,8 @@ import sys
 import pytest
 
 from cerne.config.context import ProfileSettings
-from cerne.conversation.messages import Usage
 from cerne.diagnose.cost import price_of
+from cerne.log.messages import Usage
 
 
 @pytest.mark.parametrize("model", ["gpt-4o", "gpt-5.6", "claude-sonnet-4-5"])

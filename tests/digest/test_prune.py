@@ -4,10 +4,10 @@ import pytest
 
 from cerne import tokens
 from cerne.config.context import PruneRule
-from cerne.conversation.messages import Call
-from cerne.digest.prune import prune
-from cerne.digest.reads import read_key, shows_file
-from cerne.digest.shorten import quieten, shorten
+from cerne.log.messages import Call
+from cerne.text.shorten import quieten, shorten
+from cerne.tooluse.prune import prune
+from cerne.tooluse.reads import read_key, shows_file
 
 UUID = "0b8e2c1a-55aa-4c1e-9a57-3f1d2b7c9e10"
 

@@ -12,9 +12,9 @@ import openai
 import pydantic
 import pytest
 
-from cerne.conversation.messages import Usage
 from cerne.dialects import DIALECTS
 from cerne.errors import BudgetError, ConfigError, InputError, UpstreamError
+from cerne.log.messages import Usage
 from cerne.loop import stats
 from tests.fake_provider import Reply, ToolCall
 from tests.loop.speakers import LOOK_UP, SEARCH, Speaker, body_for, client_for, resource_of

@@ -3,8 +3,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from cerne.conversation.messages import Message
 from cerne.errors import InputError, NotFoundError
+from cerne.log.messages import Message
 from cerne.memory import Counts
 from cerne.memory.redaction import Redactor
 from tests.memory.conftest import APRIL, JUNE, MARCH, assistant, everything_in, tell, user, values

@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from cerne import tokens
-from cerne.conversation.messages import Message
+from cerne.log.messages import Message
 from cerne.offers import Question
 from tests.memory.conftest import APRIL, JUNE, MARCH, tell
 

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from cerne.conversation.messages import Message
+from cerne.log.messages import Message
 from cerne.memory import jobs
 from tests.memory.conftest import MARCH, assistant, tell, user, values
 

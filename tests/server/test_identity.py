@@ -3,8 +3,8 @@
 import pytest
 
 from cerne.errors import InputError
-from cerne.loop.parties import Caller
-from cerne.server.identity import header_map, identify
+from cerne.loop.types import Caller
+from cerne.server.caller import header_map, identify
 from tests.fake_provider import ToolCall
 from tests.loop.speakers import Speaker, client_for
 

@@ -1,7 +1,7 @@
 import pytest
 
 from cerne import wire
-from cerne.conversation.messages import Message
+from cerne.log.messages import Message
 
 COMMAND = "<command-name>/ship</command-name>\n<command-args>to staging</command-args>"
 REMINDER = "<system-reminder>Use tabs.</system-reminder>"

@@ -10,8 +10,8 @@ import sqlalchemy as sa
 
 from cerne import wire
 from cerne.conversation import log
-from cerne.conversation.messages import Message
 from cerne.dialects import decoder
+from cerne.log.messages import Message
 from cerne.memory import view
 from cerne.store import backup, check
 from cerne.store.backends import CONNECTIONS

@@ -2,9 +2,9 @@ from datetime import timedelta
 
 import pytest
 
-from cerne.context.report import Report
-from cerne.conversation.messages import Message, Usage
 from cerne.diagnose.cost import price_of
+from cerne.log.messages import Message, Usage
+from cerne.log.report import Report
 from cerne.server.ui.bill import Bill
 from cerne.server.ui.turns import by_turn, prompts
 from tests.ui.conftest import START

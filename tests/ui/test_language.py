@@ -5,10 +5,10 @@ from typing import get_args
 
 import pytest
 
-from cerne.context.causes import Cause
-from cerne.context.report import CATEGORIES, Fate
 from cerne.knowledge.records import Status
+from cerne.log.report import CATEGORIES, Fate
 from cerne.memory.jobs import Stage
+from cerne.plan.causes import Cause
 from cerne.server.ui.language import Language, catalogue
 
 PT = Language("pt")

@@ -9,9 +9,9 @@ from cerne.chat.history import settle
 from cerne.chat.model import Model
 from cerne.chat.screen import Screen
 from cerne.chat.tools import Toolbox
-from cerne.conversation.identity import arguments_of
-from cerne.conversation.messages import Call, Message
 from cerne.errors import CerneError, UpstreamError
+from cerne.log.fingerprint import arguments_of
+from cerne.log.messages import Call, Message
 from cerne.wire import Json
 
 MAX_DESCRIPTION = 2048

@@ -3,10 +3,10 @@
 from dataclasses import replace
 from itertools import count
 
-from cerne.conversation.messages import Message
 from cerne.dialects.base import Dialect
 from cerne.engine import Engine
-from cerne.toolbox import own
+from cerne.log.messages import Message
+from cerne.plan import own_tools as own
 
 PAGE = 200
 _OWN_TOOLS = (own.RECALL, own.SEARCH, own.SKILL, own.REMEMBER)

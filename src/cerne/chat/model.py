@@ -7,16 +7,16 @@ from dataclasses import dataclass, field
 import httpx2
 
 from cerne import wire
-from cerne.conversation.messages import Message
 from cerne.dialects import ANTHROPIC, CHAT, RESPONSES
 from cerne.dialects.base import Dialect
 from cerne.dialects.streams import SPLICERS
 from cerne.dialects.streams.sse import Event, Parser, as_object
 from cerne.errors import UpstreamError
+from cerne.log.messages import Message
 from cerne.loop.drivers import Driver
 from cerne.loop.exchange import Exchange
-from cerne.loop.parties import Caller, Engine, Policy, Stats
 from cerne.loop.steps import Head, Send
+from cerne.loop.types import Caller, Engine, Policy, Stats
 from cerne.wire import Json
 
 CONNECT_SECONDS, SILENT_SECONDS = 15, 600

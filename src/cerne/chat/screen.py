@@ -6,7 +6,7 @@ from typing import Protocol
 
 from rich.console import Console
 
-from cerne.context.report import Report
+from cerne.log.report import Report
 
 
 class ShowReport(Protocol):

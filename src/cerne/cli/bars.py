@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from cerne.cli.common import printable
-from cerne.context.report import CATEGORIES, Item, Report
+from cerne.log.report import CATEGORIES, Item, Report
 
 BAR_WIDTH = 24
 FOLD_FROM = 6  # a run of this many items with one fate and reason is shown as one row

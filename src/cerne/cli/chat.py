@@ -70,7 +70,7 @@ def chat(
     from cerne.chat.prompt import Prompt
     from cerne.chat.tools import open_toolbox
     from cerne.engine import Engine
-    from cerne.loop.parties import Caller
+    from cerne.loop.types import Caller
 
     endpoint, screen, user = _endpoint(model, url, dialect, key_env), _screen(), user or None
     with Engine(store, settings=_for_chat(common.settings_from(config)), tenant=tenant) as engine:

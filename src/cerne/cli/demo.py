@@ -13,13 +13,13 @@ from rich.text import Text
 
 from cerne.cli import common
 from cerne.cli.bars import show_report
-from cerne.context.report import Report
 from cerne.demo import Demo, play
 from cerne.demo.play import BUDGET
 from cerne.demo.script import RETURNS_QUESTION, SMALL_TALK
 from cerne.diagnose.compare import Comparison, compare
 from cerne.diagnose.readers import Transcript
 from cerne.engine import Engine
+from cerne.log.report import Report
 
 app = common.new_app()
 

@@ -1,1 +1,1 @@
-"""Deciding what one call sends: gather, vet, fit, arrange, and say why."""
+"""Earlier homes of public classes, so that imports from them keep working."""

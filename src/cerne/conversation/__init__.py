@@ -1,1 +1,1 @@
-"""Messages, the log, and matching a resent or sliding history to it."""
+"""Earlier homes of public classes, so that imports from them keep working."""

@@ -8,11 +8,11 @@ from datetime import datetime, timedelta
 
 from cerne import wire
 from cerne.clock import moment
-from cerne.context.report import Report
-from cerne.conversation.messages import Call
 from cerne.demo import script, shop
 from cerne.dialects import CHAT
 from cerne.engine import Engine
+from cerne.log.messages import Call
+from cerne.log.report import Report
 from cerne.wire import Json
 
 USER = "maria"

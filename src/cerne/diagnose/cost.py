@@ -8,8 +8,8 @@ from functools import lru_cache
 from typing import Any
 
 from cerne.config.context import ProfileSettings
-from cerne.context.profiles import profile_of
-from cerne.conversation.messages import Usage
+from cerne.log.messages import Usage
+from cerne.plan.profiles import profile_of
 
 MILLION = 1_000_000
 Tiers = tuple[tuple[int, float], ...]

@@ -7,12 +7,12 @@ from functools import cached_property
 from itertools import accumulate
 from typing import Self
 
-from cerne.context.report import Report
-from cerne.conversation.messages import Message, Tool, Usage
 from cerne.dialects import ANTHROPIC
 from cerne.dialects.base import Dialect
 from cerne.dialects.decoder import Decoder
 from cerne.dialects.request import Request, Toolset
+from cerne.log.messages import Message, Tool, Usage
+from cerne.log.report import Report
 from cerne.wire import Json
 
 REPLY_TOKENS = 4096  # Anthropic refuses a body that states no maximum

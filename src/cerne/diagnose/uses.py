@@ -7,10 +7,10 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from cerne.conversation.messages import Message
 from cerne.diagnose.transcript import Transcript
-from cerne.digest.values import exact_values
+from cerne.log.messages import Message
 from cerne.speech import Claim, claims_in
+from cerne.text.values import exact_values
 
 _UNITS = r"dias?|days?|horas?|hours?|m[eê]s|meses|months?|anos?|years?|semanas?|weeks?|minutos?|minutes?|vezes|kg"
 _AMOUNT = r"\d{1,9}(?:[.,]\d{1,3}){0,3}"

@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from cerne.conversation.messages import Message
 from cerne.dialects.anthropic import Anthropic
 from cerne.dialects.base import Dialect
 from cerne.dialects.chat import Chat
 from cerne.dialects.responses import Responses
 from cerne.errors import InputError
+from cerne.log.messages import Message
 
 CHAT, RESPONSES, ANTHROPIC = Chat(), Responses(), Anthropic()
 DIALECTS: dict[str, Dialect] = {dialect.name: dialect for dialect in (CHAT, RESPONSES, ANTHROPIC)}

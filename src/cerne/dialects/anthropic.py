@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from cerne import tokens, wire
-from cerne.conversation.messages import Call, Message, Usage
 from cerne.dialects.base import Dialect, number, role_of
 from cerne.dialects.content import Content, as_text, parts_of, string
 from cerne.errors import InputError
+from cerne.log.messages import Call, Message, Usage
 from cerne.wire import Json
 
 MAX_BREAKPOINTS = 4

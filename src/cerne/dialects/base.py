@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from cerne import wire
-from cerne.conversation.messages import Call, Message, Role, Usage
 from cerne.dialects import content
 from cerne.errors import InputError
+from cerne.log.messages import Call, Message, Role, Usage
 from cerne.wire import Json
 
 SEARCH_TOOL = "cerne_search_tools"

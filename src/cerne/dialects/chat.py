@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from cerne import tokens, wire
-from cerne.conversation.messages import Call, Message, Usage
 from cerne.dialects import content
 from cerne.dialects.base import Dialect, openai_usage, role_of
 from cerne.dialects.content import Content, as_text, objects, string
+from cerne.log.messages import Call, Message, Usage
 from cerne.wire import Json
 
 _OUTPUT_ONLY = ("annotations", "parsed")

@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from cerne import wire
-from cerne.conversation.messages import Message
 from cerne.dialects import detect, dialect_named
 from cerne.dialects.base import Dialect
 from cerne.dialects.content import objects
 from cerne.dialects.request import Request, Toolset, read_tool
 from cerne.errors import InputError
+from cerne.log.messages import Message
 from cerne.lru import Lru
 
 MAX_MESSAGES = 200_000

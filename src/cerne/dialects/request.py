@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from cerne import tokens, wire
-from cerne.conversation.messages import Message, Tool
 from cerne.dialects.base import Dialect, number
 from cerne.dialects.content import as_text
+from cerne.log.messages import Message, Tool
 from cerne.wire import Json
 
 REQUEST_OVERHEAD = 3

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from cerne import wire
-from cerne.conversation.messages import Call, Message, Usage
 from cerne.dialects.base import SEARCH_TOOL, Dialect, openai_usage, role_of
 from cerne.dialects.content import Content, as_text, objects, string
+from cerne.log.messages import Call, Message, Usage
 from cerne.wire import Json
 
 ENCRYPTED_BYTES_PER_TOKEN = 6

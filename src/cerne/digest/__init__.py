@@ -1,1 +1,1 @@
-"""Making history small: pruning results before their first send, and the state that stands in for older turns."""
+"""Earlier homes of public classes, so that imports from them keep working."""

@@ -13,12 +13,12 @@ from cerne.clock import from_seconds
 from cerne.config import Settings
 from cerne.errors import ConfigError, InputError, NotFoundError, UpstreamError
 from cerne.knowledge.dates import Calendar
+from cerne.knowledge.documents import DocumentStore, version_of
 from cerne.knowledge.drafts import FIELDS, draft
 from cerne.knowledge.governance import Version, newest, statuses
 from cerne.knowledge.live import HttpSource, LiveSource
 from cerne.knowledge.records import Document, Finding, Hit, Ingested, LiveQuery, Progress, Status
-from cerne.knowledge.shelf import Shelf, version_of
-from cerne.offers import Change, Gathered, Question
+from cerne.offers import Change, Question, Retrieval
 from cerne.search.embeddings import Embeddings
 from cerne.speech import is_small_talk
 from cerne.store import Store
@@ -34,7 +34,7 @@ class Knowledge:
     """A tenant's documents and live sources. Until there are any, it loads nothing and costs one small query a turn."""
 
     def __init__(self, store: Store, embeddings: Embeddings, settings: Settings, tenant: str = "default") -> None:
-        self._shelf = Shelf(store, tenant.partition("/")[0])
+        self._shelf = DocumentStore(store, tenant.partition("/")[0])
         self._embeddings = embeddings
         self._settings = settings.knowledge
         self._calendar = Calendar(ZoneInfo(self._settings.timezone), self._settings.date_order)
@@ -152,10 +152,12 @@ class Knowledge:
             raise InputError(f"The live source '{name}' needs a function, and a timeout and a lifetime above 0.")
         self._sources[name] = LiveSource(function, timeout, lifetime)
 
-    def gather(self, question: Question) -> Gathered:
+    def gather(self, question: Question) -> Retrieval:
         snapshot = self._snapshot()
         return (
-            self._finder.gather(snapshot, question, self._sources) if snapshot or self._settings.intents else Gathered()
+            self._finder.gather(snapshot, question, self._sources)
+            if snapshot or self._settings.intents
+            else Retrieval()
         )
 
     def changes(self, question: Question) -> list[Change]:

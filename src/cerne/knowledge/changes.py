@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from cerne.knowledge import wording
+from cerne.knowledge import offer_keys
 from cerne.knowledge.chunks import Passage
 from cerne.knowledge.governance import Version, short_hash, situation, unmet
 from cerne.knowledge.retrieval import Candidate
@@ -18,7 +18,7 @@ _keyed: Lru[str, dict[str, Passage]] = Lru(20_000)  # a stored version's passage
 
 
 def changes_in(snapshot: Snapshot | None, question: Question) -> list[Change]:
-    keys = sorted(key for key in question.in_view if key.startswith(wording.DOCUMENT))
+    keys = sorted(key for key in question.in_view if key.startswith(offer_keys.DOCUMENT))
     stale = list(_stale_readings(question))
     if snapshot is None:
         return [Change(key, REMOVED) for key in keys] + stale
@@ -27,12 +27,12 @@ def changes_in(snapshot: Snapshot | None, question: Question) -> list[Change]:
 
 
 def _stale_readings(question: Question) -> Iterator[Change]:
-    for key in sorted(key for key in question.in_view if key.startswith(wording.LIVE)):
-        _, expires, source = wording.live_parts(key)
+    for key in sorted(key for key in question.in_view if key.startswith(offer_keys.LIVE)):
+        _, expires, source = offer_keys.live_parts(key)
         if question.now.timestamp() > expires:
             text = f"An earlier reading from {source} is out of date. Rely only on a newer one."
             yield Change(
-                key, "the reading is stale", wording.note(key, f"live source {source}", text, "a reading is stale")
+                key, "the reading is stale", offer_keys.note(key, f"live source {source}", text, "a reading is stale")
             )
 
 
@@ -57,14 +57,16 @@ def _change(key: str, snapshot: Snapshot, standing: Standing, here: Mapping[str,
 def _by_key(version: Version) -> dict[str, Passage]:
     keyed = _keyed.get(version.key)
     if keyed is None:
-        keyed = {wording.passage_key(version, passage): passage for passage in version.passages}
+        keyed = {offer_keys.passage_key(version, passage): passage for passage in version.passages}
         _keyed.put(version.key, keyed, len(keyed))
     return keyed
 
 
 def _ended(key: str, version: Version, what: str) -> Change:
     text = f"The document {version.label}, quoted earlier, {what}. Do not rely on it."
-    return Change(key, f"the document {what}", wording.note(key, version.label, text, f"the document in view {what}"))
+    return Change(
+        key, f"the document {what}", offer_keys.note(key, version.label, text, f"the document in view {what}")
+    )
 
 
 def _replaced(key: str, old: Version, passage: Passage, current: Version) -> Change:
@@ -78,7 +80,7 @@ def _replaced(key: str, old: Version, passage: Passage, current: Version) -> Cha
     successor = max((each for each in current.passages if each not in before), key=likeness, default=None)
     if successor is None or (len(current.passages) > 1 and likeness(successor) < 0.15):
         text = f"The passage quoted earlier from {old.label} is not in version {current.version}. Do not rely on it."
-        return Change(key, reason, wording.note(key, current.label, text, reason))
+        return Change(key, reason, offer_keys.note(key, current.label, text, reason))
     replaces = f"version {old.version}, quoted earlier, which no longer holds"
-    offer = wording.passage_offer(Candidate(current, successor), reason, "required", replaces)
+    offer = offer_keys.passage_offer(Candidate(current, successor), reason, "required", replaces)
     return Change(key, reason, replace(offer, key=f"{offer.key}~{short_hash(key)}"))

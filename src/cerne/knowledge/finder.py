@@ -8,16 +8,16 @@ from functools import partial
 from cerne.config.knowledge import IntentSettings, KnowledgeSettings
 from cerne.knowledge import live
 from cerne.knowledge.changes import changes_in
+from cerne.knowledge.documents import DocumentStore
 from cerne.knowledge.flow import Selection
 from cerne.knowledge.governance import situation
 from cerne.knowledge.intents import Guess, Intents, context_of
 from cerne.knowledge.records import Hit, LiveQuery
-from cerne.knowledge.retrieval import Candidate, Retrieval
-from cerne.knowledge.shelf import Shelf
+from cerne.knowledge.retrieval import Candidate, Retriever
 from cerne.knowledge.snapshot import Snapshot, mirror_of
 from cerne.knowledge.upkeep import REINDEX, Upkeep
 from cerne.knowledge.writer import Writer
-from cerne.offers import Gathered, Question
+from cerne.offers import Question, Retrieval
 from cerne.search.embeddings import Embeddings
 from cerne.speech import is_small_talk
 
@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 
 class Finder:
-    def __init__(self, shelf: Shelf, embeddings: Embeddings, settings: KnowledgeSettings) -> None:
+    def __init__(self, shelf: DocumentStore, embeddings: Embeddings, settings: KnowledgeSettings) -> None:
         self.writer = Writer(shelf, embeddings)
         self.upkeep = Upkeep(shelf, self.writer, embeddings.identity)
         self._embeddings = embeddings
@@ -52,7 +52,7 @@ class Finder:
         as_of: float | None,
     ) -> list[Hit]:
         standing = snapshot.standing(time.time() if as_of is None else as_of, looking_back=as_of is not None)
-        retrieval = Retrieval(snapshot, standing, situation(scope), collections)
+        retrieval = Retriever(snapshot, standing, situation(scope), collections)
         hits: dict[str, Hit] = {}
         for each in retrieval.find(self._embeddings, query, (), threshold=threshold, limit=limit, each_once=True):
             hits.setdefault(each.version.id, _hit(each))
@@ -62,17 +62,19 @@ class Finder:
         self._logged = notices
         return list(hits.values())[:limit]
 
-    def gather(self, snapshot: Snapshot | None, question: Question, sources: Mapping[str, live.LiveSource]) -> Gathered:
+    def gather(
+        self, snapshot: Snapshot | None, question: Question, sources: Mapping[str, live.LiveSource]
+    ) -> Retrieval:
         small_talk = is_small_talk(question.text) or not question.text.strip()
         guess = self._intents.of(question) if self._intents and not small_talk else Guess()
         intent = self._settings.intents[guess.name] if guess.name else _ANY_INTENT
-        gathered = Gathered(intent=guess.name, tools=intent.tools, needs_customer=intent.customer)
+        gathered = Retrieval(intent=guess.name, tools=intent.tools, needs_customer=intent.customer)
         corrections = [change.correction for change in changes_in(snapshot, question) if change.correction]
         selection = Selection(question, gathered, corrections)
         retrieval = None
         if snapshot:
             standing = snapshot.standing(question.now.timestamp())
-            retrieval = Retrieval(snapshot, standing, situation(question.scope), intent.collections)
+            retrieval = Retriever(snapshot, standing, situation(question.scope), intent.collections)
             selection.add_unasked(retrieval, small_talk)
         if guess.name and intent.live:
             selection.add_readings(live.read(sources, intent.live, _live_query(question, guess.name)))
@@ -87,7 +89,7 @@ class Finder:
         return gathered
 
     def _find(
-        self, retrieval: Retrieval, text: str, context: list[str], guess: Guess, gathered: Gathered
+        self, retrieval: Retriever, text: str, context: list[str], guess: Guess, gathered: Retrieval
     ) -> list[Candidate]:
         """A few examples can mislead, and a doubtful intent must not hide the answer."""
         settings, explained = self._settings, len(retrieval.rejected)
@@ -102,7 +104,7 @@ class Finder:
                 gathered.notices.append(f"The intent '{guess.name}' was doubtful, so every collection was searched.")
         return found
 
-    def _after_search(self, retrieval: Retrieval) -> list[str]:
+    def _after_search(self, retrieval: Retriever) -> list[str]:
         """Notices of any fallback. If the embedder has just answered, the chunks that missed it now get their turn."""
         if notice := self._embeddings.notice:
             return [notice]

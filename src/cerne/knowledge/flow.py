@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from cerne import tokens
-from cerne.knowledge import wording
+from cerne.knowledge import offer_keys
 from cerne.knowledge.governance import comparable, short_hash, unmet
 from cerne.knowledge.live import Reading
-from cerne.knowledge.retrieval import REPORTED, Candidate, Retrieval
-from cerne.offers import Gathered, Offer, Question, Rejection
+from cerne.knowledge.retrieval import REPORTED, Candidate, Retriever
+from cerne.offers import Offer, Question, Rejection, Retrieval
 
 MARGIN = 0.18
 """How far behind the best passage's evidence another's may be."""
@@ -17,16 +17,16 @@ MARGIN = 0.18
 class Selection:
     """Fills `gathered` within the room, with nothing that the model can already see."""
 
-    def __init__(self, question: Question, gathered: Gathered, corrections: Sequence[Offer]) -> None:
+    def __init__(self, question: Question, gathered: Retrieval, corrections: Sequence[Offer]) -> None:
         self._question = question
         self._gathered = gathered
         self._room = question.room
-        standing = [key for key in question.in_view if wording.note_key(key) not in question.in_view]
+        standing = [key for key in question.in_view if offer_keys.note_key(key) not in question.in_view]
         self._seen = {key.partition("~")[0] for key in (*standing, *(offer.key for offer in corrections))}
         self._taken: set[str] = set()
         self._visible = " ".join(question.visible_text.split())
 
-    def add_unasked(self, retrieval: Retrieval, small_talk: bool) -> None:
+    def add_unasked(self, retrieval: Retriever, small_talk: bool) -> None:
         """Required documents, and those whose `when` is met."""
         intent = self._gathered.intent
         here = {**retrieval.here, **({"intent": comparable("intent", intent)} if intent else {})}
@@ -40,7 +40,7 @@ class Selection:
         for each in retrieval.settle(due, due):
             details = each.version.details
             reason = f"it is sent at this {' and '.join(details.when)}" if details.when else "the document is required"
-            self._add_passage(each, wording.passage_offer(each, reason, details.need))
+            self._add_passage(each, offer_keys.passage_offer(each, reason, details.need))
         if self._room < 0:
             self._gathered.notices.append(
                 f"The required documents exceed the room for knowledge by {-self._room} tokens."
@@ -48,7 +48,7 @@ class Selection:
 
     def add_readings(self, readings: Sequence[Reading]) -> None:
         now = self._question.now
-        seen = [wording.live_parts(key) for key in self._question.in_view if key.startswith(wording.LIVE)]
+        seen = [offer_keys.live_parts(key) for key in self._question.in_view if key.startswith(offer_keys.LIVE)]
         # Only a source's last reading counts: a value may change and change back.
         last = {
             source: text
@@ -64,7 +64,7 @@ class Selection:
             elif last.get(reading.source) == short_hash(reading.text):
                 self._reject(label, "the same reading is already in view")
             else:
-                self._add(wording.live_offer(reading, now, str(self._gathered.intent), self._room // left))
+                self._add(offer_keys.live_offer(reading, now, str(self._gathered.intent), self._room // left))
 
     def add_relevant(self, found: Sequence[Candidate], limit: int, follow_up: bool) -> None:
         """A passage in view keeps its place in the ranking, so that asking again does not bring in the runners-up."""
@@ -75,7 +75,7 @@ class Selection:
                 self._reject(each.label, "it is far less relevant than the best passage")
             else:
                 reason = f"relevant to {'this follow-up' if follow_up else 'the message'} ({each.score:.2f})"
-                self._add_passage(each, wording.passage_offer(each, reason))
+                self._add_passage(each, offer_keys.passage_offer(each, reason))
 
     def _add_passage(self, candidate: Candidate, offer: Offer) -> None:
         text = " ".join(candidate.passage.text.split())

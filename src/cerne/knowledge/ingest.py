@@ -9,10 +9,10 @@ from typing import Any
 
 from cerne.errors import ConfigError, InputError
 from cerne.knowledge.dates import Calendar
+from cerne.knowledge.documents import DocumentStore
 from cerne.knowledge.drafts import Draft
 from cerne.knowledge.readers import SUFFIXES, File, read
 from cerne.knowledge.records import Ingested, Progress
-from cerne.knowledge.shelf import Shelf
 from cerne.knowledge.writer import Writer
 from cerne.wire import well_formed
 
@@ -41,7 +41,9 @@ class Ingest:
         if "id" in self._fields and len(self._found) > 1:
             raise InputError(f"An id names one document, and {len(self._found)} files were given.")
 
-    def run(self, shelf: Shelf, writer: Writer, progress: Progress | None, mirrored: Path | None = None) -> Ingested:
+    def run(
+        self, shelf: DocumentStore, writer: Writer, progress: Progress | None, mirrored: Path | None = None
+    ) -> Ingested:
         """What came from files that are no longer in `mirrored` is withdrawn."""
         for done, (path, name) in enumerate(self._found.items(), start=1):
             self._take(path, name)

@@ -44,7 +44,7 @@ class Candidate:
 
 
 @dataclass(slots=True)
-class Retrieval:
+class Retriever:
     """One search, in one situation."""
 
     snapshot: Snapshot

@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cerne.knowledge.chunks import Passage
+from cerne.knowledge.documents import DocumentStore, Row, version_of
 from cerne.knowledge.governance import Version, comparable, short_hash, statuses, unmet
 from cerne.knowledge.records import Status
-from cerne.knowledge.shelf import Row, Shelf, version_of
 from cerne.lru import Lru
 from cerne.search.index import Index, Mask
 from cerne.search.vectors import unpack
@@ -170,7 +170,7 @@ class Snapshot:
 class Mirror:
     """Keeps a snapshot current, by loading only what was written since."""
 
-    def __init__(self, shelf: Shelf, embedder: str | None) -> None:
+    def __init__(self, shelf: DocumentStore, embedder: str | None) -> None:
         self._shelf = shelf
         self._embedder = embedder
         self._snapshot: Snapshot | None = None
@@ -206,6 +206,6 @@ class Mirror:
 _mirrors: "weakref.WeakValueDictionary[object, Mirror]" = weakref.WeakValueDictionary()
 
 
-def mirror_of(shelf: Shelf, embedder: str | None) -> Mirror:
+def mirror_of(shelf: DocumentStore, embedder: str | None) -> Mirror:
     """A tenant's compartments share one copy."""
     return _mirrors.setdefault((id(shelf.store), shelf.tenant, embedder), Mirror(shelf, embedder))

@@ -6,8 +6,8 @@ import time
 from collections.abc import Mapping
 
 from cerne.errors import StoreError
+from cerne.knowledge.documents import DocumentStore
 from cerne.knowledge.records import Progress
-from cerne.knowledge.shelf import Shelf
 from cerne.knowledge.writer import EMBED_BATCH, Writer
 
 RETRY_SECONDS = 60
@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 
 class Upkeep:
-    def __init__(self, shelf: Shelf, writer: Writer, embedder: str | None) -> None:
+    def __init__(self, shelf: DocumentStore, writer: Writer, embedder: str | None) -> None:
         self._shelf = shelf
         self._writer = writer
         self._embedder = embedder

@@ -11,10 +11,10 @@ import sqlalchemy as sa
 
 from cerne import wire
 from cerne.knowledge.chunks import Passage, chunks_of, passages_of
+from cerne.knowledge.documents import BATCH, DocumentStore, Row, stated, version_of
 from cerne.knowledge.drafts import Draft
 from cerne.knowledge.governance import NUMBERED, newest, short_hash
 from cerne.knowledge.records import Ingested, Progress
-from cerne.knowledge.shelf import BATCH, Row, Shelf, stated, version_of
 from cerne.search.embeddings import Embeddings
 from cerne.search.vectors import pack
 from cerne.store.tables.knowledge import chunks, documents
@@ -43,7 +43,7 @@ class Cut:
 
 
 class Writer:
-    def __init__(self, shelf: Shelf, embeddings: Embeddings) -> None:
+    def __init__(self, shelf: DocumentStore, embeddings: Embeddings) -> None:
         self._shelf = shelf
         self._embeddings = embeddings
 

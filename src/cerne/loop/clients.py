@@ -15,9 +15,9 @@ from typing import Any, TypeVar
 from cerne.errors import CerneError, ConfigError, InputError
 from cerne.loop.drivers import AsyncDriver, Driver
 from cerne.loop.exchange import Exchange
-from cerne.loop.parties import Caller, Engine, Policy, Stats
 from cerne.loop.requests import dialect_at
 from cerne.loop.steps import Head, Send, Steps
+from cerne.loop.types import Caller, Engine, Policy, Stats
 
 Client = TypeVar("Client")
 _CLOUD_ROUTE = re.compile(r"(/invoke|/invoke-with-response-stream|[rR]awPredict)$")

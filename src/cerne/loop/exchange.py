@@ -5,22 +5,22 @@ from functools import partial
 from itertools import count
 
 from cerne import wire
-from cerne.conversation.messages import Usage
 from cerne.dialects.base import Dialect
 from cerne.dialects.streams import SPLICERS
 from cerne.dialects.streams.base import Splicer
 from cerne.dialects.streams.sse import Parser, as_object
 from cerne.errors import InputError, UpstreamError
-from cerne.loop.ledger import Ledger
-from cerne.loop.parties import Caller, Engine, Policy, Stats
+from cerne.log.messages import Usage
+from cerne.loop.rounds import Rounds
 from cerne.loop.steps import Head, Headers, Read, Send, Steps
+from cerne.loop.types import Caller, Engine, Policy, Stats
 from cerne.wire import Json
 
 STALE_THINKING = b"bound to a different conversation"
 
 
 class Exchange:
-    ledger: Ledger | None = None
+    ledger: Rounds | None = None
     splicer: Splicer
 
     def __init__(
@@ -31,7 +31,7 @@ class Exchange:
         policy: Policy,
         totals: Stats | None = None,
     ) -> None:
-        self._open = partial(Ledger, engine, dialect, policy)
+        self._open = partial(Rounds, engine, dialect, policy)
         self._dialect, self._identify = dialect, identify
         self._totals = totals or Stats()
         self.stats = Stats()
@@ -47,7 +47,7 @@ class Exchange:
             if not (yield from self._round(ledger, round)):
                 return
 
-    def _round(self, ledger: Ledger, round: int) -> Steps[bool]:
+    def _round(self, ledger: Rounds, round: int) -> Steps[bool]:
         """One request upstream. True if another must follow."""
         if ledger.reports:
             self._totals.report = ledger.reports[-1]
@@ -64,7 +64,7 @@ class Exchange:
             return False
         return (yield from self._whole(ledger, head, data))
 
-    def _whole(self, ledger: Ledger, head: Head, data: bytes) -> Steps[bool]:
+    def _whole(self, ledger: Rounds, head: Head, data: bytes) -> Steps[bool]:
         response = as_object(data) if head.status == 200 else {}
         if (calls := self._calls_in(response)) is not None:
             if self._account(ledger, response, calls):
@@ -78,7 +78,7 @@ class Exchange:
         yield data
         return False
 
-    def _streamed(self, ledger: Ledger, head: Head) -> Steps[bool]:
+    def _streamed(self, ledger: Rounds, head: Head) -> Steps[bool]:
         splicer = self.splicer
         if not self.streaming:
             self.streaming = True
@@ -131,14 +131,14 @@ class Exchange:
         except InputError:
             return None
 
-    def _account(self, ledger: Ledger, response: Json, calls: list[str]) -> bool:
+    def _account(self, ledger: Rounds, response: Json, calls: list[str]) -> bool:
         """Count a round's usage, and say whether it is a hidden one."""
         hidden = bool(calls) and ledger.own_tools.issuperset(calls)
         for stats in (self.stats, self._totals):
             stats.add(self._dialect.usage(response), hidden=hidden)
         return hidden
 
-    def _disclosures(self, ledger: Ledger) -> Headers:
+    def _disclosures(self, ledger: Rounds) -> Headers:
         report, usage = next(iter(ledger.reports), None), self.stats.usage
         values = {
             "report": report and report.id,

@@ -1,7 +1,7 @@
 """What outlives a conversation, per user: episodes, facts and standing instructions."""
 
 from cerne.memory.api import Memory
-from cerne.memory.erasure import LogEraser
+from cerne.memory.erasure import ErasableLog
 from cerne.memory.extract import attributes_from
 from cerne.memory.results import AuditRecord, Authority, Counts, Fact, ParkedJob, Recall, Recalled, Stats
 from cerne.memory.service import MemoryService
@@ -10,8 +10,8 @@ __all__ = [
     "AuditRecord",
     "Authority",
     "Counts",
+    "ErasableLog",
     "Fact",
-    "LogEraser",
     "Memory",
     "MemoryService",
     "ParkedJob",

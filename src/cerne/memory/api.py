@@ -10,12 +10,11 @@ import sqlalchemy as sa
 
 from cerne import wire
 from cerne.clock import from_seconds
-from cerne.conversation.messages import Message
 from cerne.dialects import read_messages
-from cerne.digest.records import Record, with_calls
 from cerne.errors import InputError
 from cerne.lang.wording import wording_for
-from cerne.memory import episodes, manual, overview, transfer
+from cerne.log.messages import Message
+from cerne.memory import episodes, export, manual, overview
 from cerne.memory.episodes import Episode, local
 from cerne.memory.jobs import Stage, spans_of
 from cerne.memory.lines import Line, Voice
@@ -24,10 +23,11 @@ from cerne.memory.owners import Owner, owners_where, within
 from cerne.memory.past import held_at
 from cerne.memory.recall import Search, Seen
 from cerne.memory.results import AuditRecord, Authority, Counts, Fact, ParkedJob, Recall, Recalled, Stats
-from cerne.memory.view import View
-from cerne.offers import Change, Gathered, Question
+from cerne.memory.view import MemoryView
+from cerne.offers import Change, Question, Retrieval
 from cerne.speech import Claim, language_of
 from cerne.store.tables import memory as tables
+from cerne.tooluse.records import ToolUse, with_calls
 
 if TYPE_CHECKING:
     from cerne.memory.service import MemoryService
@@ -60,7 +60,7 @@ class Memory:
         return stored
 
     def record(
-        self, said: Sequence[tuple[str, Message | Record]], *, user: str, session: str | None, at: datetime
+        self, said: Sequence[tuple[str, Message | ToolUse]], *, user: str, session: str | None, at: datetime
     ) -> int:
         """For the engine: store messages by their ids in the log, inside its transaction. Call `wake` after it."""
         spoken = episodes.spoken(said, str(session or ""), local(at, self._service.zone))
@@ -135,10 +135,10 @@ class Memory:
         with self._service.views.of(self._owner(user)) as view:
             return [fact for fact in view.facts.all if attribute in (None, fact.attribute)]
 
-    def gather(self, question: Question, *, customer_data: bool = True) -> Gathered:
+    def gather(self, question: Question, *, customer_data: bool = True) -> Retrieval:
         """For the engine: the offers for one call. Without `customer_data`, standing instructions only."""
         if not question.user:
-            return Gathered()
+            return Retrieval()
         service = self._service
         with service.views.of(self._owner(question.user)) as view:
             offering = Offering(view, question, service.settings, service.zone)
@@ -179,11 +179,11 @@ class Memory:
 
     def export(self, *, user: str) -> wire.Json:
         """All that memory holds about a user, as plain JSON values."""
-        return transfer.export(self._owner(user))
+        return export.export(self._owner(user))
 
     def restore(self, data: wire.Json, *, user: str | None = None) -> Counts:
         """Import what `export` gave, for its own user or for `user`. Doing so twice adds nothing."""
-        counts = transfer.restore(self._store, self.tenant, user, self._service.queue, data, self._service.embeds)
+        counts = export.restore(self._store, self.tenant, user, self._service.queue, data, self._service.embeds)
         self.wake()
         return counts
 
@@ -231,7 +231,7 @@ class Memory:
         """The queue and the figures cover the tenant's compartments too, so that no failure there goes unseen."""
         return within(self.tenant) if user is None else within(self.tenant) & (tables.owners.c.user_id == user)
 
-    def _search(self, view: View, query: str, now: datetime | None) -> Search | None:
+    def _search(self, view: MemoryView, query: str, now: datetime | None) -> Search | None:
         if not isinstance(query, str):
             raise InputError(f"A query is a string, not {type(query).__name__}.")
         if not (view.episodes or view.facts.current) or not query.strip():

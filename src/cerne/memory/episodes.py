@@ -8,14 +8,14 @@ from datetime import date, datetime, timedelta, tzinfo
 import sqlalchemy as sa
 
 from cerne.clock import moment
-from cerne.conversation.messages import Message
-from cerne.digest.attachments import spoken_text
-from cerne.digest.records import Record
 from cerne.errors import InputError
+from cerne.log.attachments import spoken_text
+from cerne.log.messages import Message
 from cerne.memory.jobs import Queue, Span, Stage, spans_of
 from cerne.memory.owners import Owner
 from cerne.speech import mask_secrets, may_be_secret
 from cerne.store.tables.memory import episodes
+from cerne.tooluse.records import ToolUse
 
 MAX_CHARACTERS = 50_000
 MAX_SPEAKER = 64
@@ -64,7 +64,7 @@ def local(at: datetime | None, zone: tzinfo) -> datetime:
     return at if at.utcoffset() else at.astimezone(zone)
 
 
-def spoken(said: Iterable[tuple[str, Message | Record]], session: str | None, at: datetime) -> list[Episode]:
+def spoken(said: Iterable[tuple[str, Message | ToolUse]], session: str | None, at: datetime) -> list[Episode]:
     """What the user and the assistant said themselves, and what tools did. System text and lookups are neither."""
     offset, now = int((at.utcoffset() or timedelta()).total_seconds()), time.time()
     return [
@@ -74,8 +74,8 @@ def spoken(said: Iterable[tuple[str, Message | Record]], session: str | None, at
     ]
 
 
-def _told(said: Message | Record) -> tuple[str, str | None, str]:
-    if isinstance(said, Record):
+def _told(said: Message | ToolUse) -> tuple[str, str | None, str]:
+    if isinstance(said, ToolUse):
         return TOOL, None, said.line(ACTION_TOKENS) if said.is_action else ""
     return said.role, said.name, spoken_text(said) if said.role in ("user", "assistant") else ""
 

@@ -20,7 +20,7 @@ MIN_PHRASE = 3
 _TEXTS = ("value", "text", "quote", "speaker")
 
 
-class LogEraser(Protocol):
+class ErasableLog(Protocol):
     """The conversation log, as erasure needs it. Each method is called inside the erasing transaction."""
 
     def tenants_of(self, tenant: str, user: str) -> list[str]:
@@ -44,8 +44,8 @@ class _Target:
         return named or (self.turn is not None and statement.source == self.turn)
 
 
-class Eraser:
-    def __init__(self, queue: Queue, log: LogEraser | None, *, embeds: bool) -> None:
+class MemoryEraser:
+    def __init__(self, queue: Queue, log: ErasableLog | None, *, embeds: bool) -> None:
         self._queue = queue
         self._log = log
         self._embeds = embeds

@@ -8,12 +8,12 @@ from itertools import groupby
 
 from cerne import tokens
 from cerne.blocks import block, indented
-from cerne.digest.shorten import GAP
 from cerne.lang.wording import Wording
 from cerne.memory.episodes import TOOL, Episode
 from cerne.memory.past import Past
 from cerne.memory.periods import periods_in
 from cerne.memory.results import Fact
+from cerne.text.shorten import GAP
 
 CURRENT, ENDED, TURN = "f", "x", "t"
 _SENTENCE = re.compile(r"(?<=[.!?])\s+|\n+")

@@ -14,7 +14,7 @@ from cerne.memory.past import Past
 from cerne.memory.recall import Search, Seen
 from cerne.memory.results import Fact
 from cerne.memory.timeline import same
-from cerne.offers import Change, Gathered, Need, Offer, Question, Rejection
+from cerne.offers import Change, Need, Offer, Question, Rejection, Retrieval
 from cerne.search.analyser import terms
 from cerne.search.embeddings import Embeddings
 from cerne.speech import Attribute, claims_in, fold, is_small_talk, revokes
@@ -33,10 +33,10 @@ class Offering:
         self._category: Literal["memory", "messages"] = "memory" if is_memory else "messages"
         self._prefix = prefix = "memory:" if is_memory else "messages:turns:"
         self._keys = {key: key[len(prefix) :].split("+") for key in question.in_view if key.startswith(prefix)}
-        self._gathered = Gathered()
+        self._gathered = Retrieval()
         self.offered: list[Line] = []
 
-    def gather(self, embeddings: Embeddings | None, attributes: Sequence[Attribute], customer_data: bool) -> Gathered:
+    def gather(self, embeddings: Embeddings | None, attributes: Sequence[Attribute], customer_data: bool) -> Retrieval:
         facts = self._unseen_facts(attributes)
         self._instructions([fact for fact in facts if fact.kind == "instruction"])
         if customer_data:

@@ -16,16 +16,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from cerne.digest.reads import name_words
 from cerne.memory.episodes import TOOL, Episode
 from cerne.memory.periods import Period, periods_in
-from cerne.memory.reading import ASSISTANT, USER, Reading
+from cerne.memory.reading import ASSISTANT, USER, RecallQuery
 from cerne.memory.relevance import calling_for, lifted, matched, relevance_of
 from cerne.memory.repeats import Repeats
 from cerne.search.analyser import is_code
 from cerne.search.index import Index, Match, Scores, best, rarity_of
 from cerne.search.vectors import Vector, unpack
 from cerne.speech import fold
+from cerne.tooluse.reads import name_words
 
 if TYPE_CHECKING:
     from cerne.memory.past import Facts
@@ -86,7 +86,7 @@ class Ranker:
             self._calling_for = [calling_for(fact.attribute, fact.text) for fact in facts.current]
 
     def rank(
-        self, reading: Reading, vector: Vector | None, hidden: Collection[int] = (), *, wide: bool = False
+        self, reading: RecallQuery, vector: Vector | None, hidden: Collection[int] = (), *, wide: bool = False
     ) -> Ranked:
         """`hidden` turns are neither returned nor allowed to lift others. If `wide`, a turn need not stand out."""
         about_facts = relevance_of(
@@ -112,7 +112,7 @@ class Ranker:
 
     def _rank_turns(
         self,
-        reading: Reading,
+        reading: RecallQuery,
         vector: Vector | None,
         shown: NDArray[np.bool_],
         facts: list[tuple[int, float]],
@@ -136,7 +136,9 @@ class Ranker:
         turns = list(zip(order, relevance[order].tolist(), strict=True))
         return Ranked(turns, facts, float(own.max()), float((every - own)[others].max(initial=0)))
 
-    def _relevance(self, match: Match, reading: Reading, dated: NDArray[np.bool_], spoke: NDArray[np.bool_]) -> Scores:
+    def _relevance(
+        self, match: Match, reading: RecallQuery, dated: NDArray[np.bool_], spoke: NDArray[np.bool_]
+    ) -> Scores:
         relevance = relevance_of(match, len(reading.terms), len(self._index))
         if reading.is_past:
             relevance = lifted(relevance, dated, 1.0 if reading.asks_only_when else DATED)

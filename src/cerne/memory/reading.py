@@ -28,7 +28,7 @@ _LOOKS_BACK = re.compile(
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class RecallQuery:
     text: str
     words: str
     """Without its dates and speakers, which boost turns and are not looked for in their text."""
@@ -47,7 +47,7 @@ class Reading:
         return self.terms <= set(terms(_ABOUT_TALK))
 
 
-def read(query: str, today: date, speakers: Iterable[str]) -> Reading:
+def read(query: str, today: date, speakers: Iterable[str]) -> RecallQuery:
     """`speakers` are the two roles, and the folded names of those who have spoken as the user."""
     words, periods, named = fold(query), periods_in(query, today), []
     to_assistant, looks_back = bool(_ASSISTANT_SAID.search(words)), bool(_LOOKS_BACK.search(words))
@@ -58,7 +58,7 @@ def read(query: str, today: date, speakers: Iterable[str]) -> Reading:
         if name not in (USER, TOOL) and name in words:
             words, count = re.subn(rf"\b{re.escape(name)}\b(?:['’]s)?", " ", words)
             named += [name] if count else []
-    return Reading(
+    return RecallQuery(
         text=query,
         words=words,
         terms=frozenset(terms(words)),

@@ -10,12 +10,12 @@ from cerne.config import Settings
 from cerne.errors import StoreError
 from cerne.memory import retention
 from cerne.memory.api import Memory
-from cerne.memory.erasure import Eraser, LogEraser
+from cerne.memory.erasure import ErasableLog, MemoryEraser
 from cerne.memory.extract import attributes_from
 from cerne.memory.jobs import Queue, Stage
 from cerne.memory.processing import Processor
 from cerne.memory.results import Counts
-from cerne.memory.view import Views
+from cerne.memory.view import MemoryViews
 from cerne.memory.worker import Worker
 from cerne.search.embeddings import Embeddings
 from cerne.store import Store
@@ -25,7 +25,7 @@ CLOSING_SECONDS = 2.0
 
 class MemoryService:
     def __init__(
-        self, store: Store, embeddings: Embeddings, settings: Settings, *, log: LogEraser | None = None
+        self, store: Store, embeddings: Embeddings, settings: Settings, *, log: ErasableLog | None = None
     ) -> None:
         self.store = store
         self.embeddings = embeddings
@@ -36,8 +36,8 @@ class MemoryService:
         self.embeds = embeddings.identity is not None
         self.queue = Queue(store, settings.model.timeout if settings.model else 0)
         self.processor = Processor(self.queue, embeddings, settings)
-        self.views = Views(embeddings.identity)
-        self.eraser = Eraser(self.queue, log, embeds=self.embeds)
+        self.views = MemoryViews(embeddings.identity)
+        self.eraser = MemoryEraser(self.queue, log, embeds=self.embeds)
         self._worker = Worker(self.processor.step, self.expire)
 
     def for_tenant(self, tenant: str) -> Memory:

@@ -26,7 +26,7 @@ _CHANGED = sa.select(tables.episodes.c.embedder, tables.episodes.c.vector, *epis
 )
 
 
-class View(Past):
+class MemoryView(Past):
     def __init__(self, owner: Owner, embedder: str | None, generation: str = "") -> None:
         super().__init__(owner.store.keyed_hash)
         self.owner = owner
@@ -76,23 +76,23 @@ class View(Past):
             self._new_vectors[position] = vector
 
 
-class Views:
+class MemoryViews:
     def __init__(self, embedder: str | None) -> None:
         self._embedder = embedder
-        self._cache: Lru[str, View] = Lru(CACHE_BYTES)
+        self._cache: Lru[str, MemoryView] = Lru(CACHE_BYTES)
 
     @contextmanager
-    def of(self, owner: Owner) -> Iterator[View]:
+    def of(self, owner: Owner) -> Iterator[MemoryView]:
         """The user's memory as the store has it now, held for this thread."""
         with owner.store.read() as connection:
             state = connection.execute(_STATE, {"owner": owner.id}).first()
         if state is None:
             self._cache.discard(owner.id)
-            yield View(owner, self._embedder)
+            yield MemoryView(owner, self._embedder)
             return
         view = self._cache.get(owner.id)
         if view is None or view.generation != state.generation:
-            view = View(owner, self._embedder, state.generation)
+            view = MemoryView(owner, self._embedder, state.generation)
         with view.lock:
             if state.version > view.version:
                 with owner.store.read() as connection:

@@ -10,8 +10,8 @@ from pydantic import SecretStr
 from starlette.requests import Request
 
 from cerne.errors import ConfigError
+from cerne.server.caller import HeaderMap, header_map, parameters
 from cerne.server.errors import Refusal
-from cerne.server.identity import HeaderMap, header_map, parameters
 
 if TYPE_CHECKING:
     from cerne.engine import Engine

@@ -10,7 +10,7 @@ from starlette.datastructures import State
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from cerne.loop.parties import Policy
+from cerne.loop.types import Policy
 from cerne.server import operations
 from cerne.server.access import Access
 from cerne.server.errors import HANDLERS

@@ -6,8 +6,8 @@ from urllib.parse import urlsplit
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from cerne.config.server import ServerSettings
+from cerne.server.caller import HeaderMap, header_map
 from cerne.server.errors import Refusal, error_response
-from cerne.server.identity import HeaderMap, header_map
 
 
 class Guard:

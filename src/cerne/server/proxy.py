@@ -17,12 +17,12 @@ from cerne.dialects.base import Dialect
 from cerne.errors import CerneError
 from cerne.loop.drivers import AsyncDriver
 from cerne.loop.exchange import Exchange
-from cerne.loop.parties import Caller, Policy
 from cerne.loop.requests import dialect_at
 from cerne.loop.steps import Head
+from cerne.loop.types import Caller, Policy
 from cerne.server.access import Access
+from cerne.server.caller import HeaderMap, header_map, identify
 from cerne.server.errors import Refusal, error_response, explain
-from cerne.server.identity import HeaderMap, header_map, identify
 from cerne.server.metrics import Metrics
 from cerne.server.upstream import HOP_BY_HOP, Upstream
 from cerne.wire import Json

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from cerne import tokens
 from cerne.toolbox.definitions import Definition
-from cerne.toolbox.wording import subject_of
+from cerne.toolbox.synonyms import subject_of
 
 MAX_TOKENS = 50
 _LONGEST_NAME = 80

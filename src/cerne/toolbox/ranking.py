@@ -17,7 +17,7 @@ from cerne.search.analyser import terms
 from cerne.search.embeddings import Embeddings
 from cerne.search.index import Index, Scores, standardised
 from cerne.search.vectors import Vector
-from cerne.toolbox import wording
+from cerne.toolbox import synonyms
 from cerne.toolbox.definitions import Definition
 
 Matrix = NDArray[np.float32]
@@ -58,7 +58,7 @@ class Ranker:
         self._embeddings = embeddings if embeddings and embeddings.identity else None
         self._meanings: _Meanings | None = None
         self._names = [set(terms(tool.title)) for tool in tools]
-        self._subjects = [set(terms(" ".join(wording.subject_of(tool.title)))) for tool in tools]
+        self._subjects = [set(terms(" ".join(synonyms.subject_of(tool.title)))) for tool in tools]
         self._words = Index()
         texts = [f"{tool.title} {tool.title} {tool.description} {tool.parameters}" for tool in tools]
         self._words.add(texts)
@@ -70,9 +70,9 @@ class Ranker:
             self._meanings = _Meanings.of(self._tools, self._embeddings)
 
     def rank(self, message: str, quick: bool = False) -> Ranking:
-        spoken, message = message, wording.plain(message)  # knowledge and memory have already embedded it as spoken
-        message = " ".join([message, *self._in_use(wording.translations(message))])
-        widened = " ".join([*self._in_use(wording.actions(message)), message])
+        spoken, message = message, synonyms.plain(message)  # knowledge and memory have already embedded it as spoken
+        message = " ".join([message, *self._in_use(synonyms.translations(message))])
+        widened = " ".join([*self._in_use(synonyms.actions(message)), message])
         match, said = self._words.match(widened), set(terms(widened))
         named, on_subject = _shares(self._names, said), _shares(self._subjects, said)
         lexical = SHARED_WORDS * standardised(match.bm25) + WHOLE_NAME * named**2
@@ -94,7 +94,7 @@ class Ranker:
         meanings = self._meanings
         if not (self._embeddings and meanings) or (vector := self._embeddings.query(message)) is None:
             return None
-        words = _embed(wording.content_words(widened, WORDS_OF_A_MESSAGE), self._embeddings)
+        words = _embed(synonyms.content_words(widened, WORDS_OF_A_MESSAGE), self._embeddings)
         cosine = _cosines(meanings.tools, vector)
         semantic = standardised(cosine) + CLOSEST_WORD * standardised(meanings.closest_word(vector))
         if words is not None:
@@ -124,7 +124,7 @@ class _Meanings:
         texts = _embed([text for tool in tools for text in _descriptions(tool)], embeddings)
         if texts is None:
             return None
-        used = [wording.content_words(f"{tool.title} {tool.description[:300]}", WORDS_OF_A_TOOL) for tool in tools]
+        used = [synonyms.content_words(f"{tool.title} {tool.description[:300]}", WORDS_OF_A_TOOL) for tool in tools]
         numbers: dict[str, int] = {}
         words_of = [[numbers.setdefault(word, len(numbers)) for word in own or ["tool"]] for own in used]
         words = _embed(list(numbers), embeddings)
@@ -135,7 +135,7 @@ class _Meanings:
         return closest
 
     def echoed(self, said: Matrix) -> Scores:
-        """How much of each tool's wording the message has, in the same words or others. Rare words count most."""
+        """How much of each tool's synonyms the message has, in the same words or others. Rare words count most."""
         likeness = _cosines(self._upright, _unit(said - self._lean)).max(axis=0)
         echo = np.clip((likeness - UNRELATED) / (1 - UNRELATED), 0, 1) ** 1.5
         totals: Scores = (echo[self._words_of] * self._weights).sum(axis=1)

@@ -12,10 +12,8 @@ from typing import Any, Self
 
 from cerne import clock
 from cerne.blocks import block
+from cerne.call.turn import Turn
 from cerne.config import Settings
-from cerne.context.tools import MIN_DEFERRED_TOKENS
-from cerne.context.turn import Turn
-from cerne.conversation.messages import Message
 from cerne.diagnose.compare.deferral import missing_tools, search_for
 from cerne.diagnose.transcript import Exchange, Transcript
 from cerne.dialects import ANTHROPIC, CHAT, detect
@@ -25,6 +23,8 @@ from cerne.dialects.decoder import Decoder
 from cerne.dialects.request import Request
 from cerne.engine import Engine
 from cerne.errors import InputError
+from cerne.log.messages import Message
+from cerne.plan.tools import MIN_DEFERRED_TOKENS
 from cerne.wire import Json
 
 Progress = Callable[[str, int, int], None]

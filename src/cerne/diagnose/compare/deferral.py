@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from cerne import wire
-from cerne.conversation.messages import Call, Message, Tool
 from cerne.diagnose.transcript import Transcript
 from cerne.dialects.base import SEARCH_TOOL
 from cerne.dialects.content import parts_of
 from cerne.dialects.request import Request, read_tool
+from cerne.log.messages import Call, Message, Tool
 
 
 def missing_tools(reply: Message | None, sent: Request, transcript: Transcript) -> list[str]:

@@ -8,8 +8,6 @@ from pathlib import Path
 
 from cerne import tokens, wire
 from cerne.config.base import ModelSettings
-from cerne.context.profiles import profile_of
-from cerne.conversation.messages import Usage
 from cerne.diagnose.compare import judge
 from cerne.diagnose.compare.bench import SETUPS, Bench, Progress
 from cerne.diagnose.compare.expectations import Expectation
@@ -23,6 +21,8 @@ from cerne.dialects import ANTHROPIC, CHAT
 from cerne.dialects.base import Dialect
 from cerne.errors import InputError, UpstreamError
 from cerne.llm import ChatModel
+from cerne.log.messages import Usage
+from cerne.plan.profiles import profile_of
 from cerne.wire import Json
 
 ASKING = "Asking the model"

@@ -2,10 +2,10 @@
 
 from cerne import tokens
 from cerne.blocks import block
-from cerne.conversation.messages import Usage
 from cerne.diagnose.compare.probes import Probe
 from cerne.errors import UpstreamError
 from cerne.llm import ChatModel
+from cerne.log.messages import Usage
 
 INSTRUCTIONS = """\
 You judge one reply of an assistant. You get its instructions, the conversation so far and the reply.

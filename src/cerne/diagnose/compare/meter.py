@@ -4,10 +4,10 @@ from collections.abc import Hashable
 from datetime import datetime
 from typing import NamedTuple
 
-from cerne.context.profiles import Profile
-from cerne.conversation.messages import Message, Usage
 from cerne.diagnose.compare.deferral import tools_loaded_by
 from cerne.dialects.request import Request
+from cerne.log.messages import Message, Usage
+from cerne.plan.profiles import Profile
 
 
 class _Prefix(NamedTuple):

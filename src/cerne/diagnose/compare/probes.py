@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cerne.conversation.messages import Message
 from cerne.diagnose.compare.expectations import Expectation
 from cerne.diagnose.transcript import Entry, Transcript
 from cerne.errors import InputError
+from cerne.log.messages import Message
 from cerne.speech import asks_for_work
 from cerne.wire import Json
 

@@ -3,9 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from cerne import tokens
-from cerne.context.profiles import profile_of
-from cerne.context.report import Report
-from cerne.conversation.messages import Usage
+from cerne.call import summary
 from cerne.diagnose.compare.bench import SETUPS, Bench, Step
 from cerne.diagnose.compare.deferral import missing_tools
 from cerne.diagnose.compare.meter import Meter
@@ -13,7 +11,9 @@ from cerne.diagnose.compare.result import Run, Sent
 from cerne.diagnose.cost import Price, price_of
 from cerne.diagnose.transcript import Transcript
 from cerne.diagnose.uses import Use, is_in_view, uses_in
-from cerne.digest import summary
+from cerne.log.messages import Usage
+from cerne.log.report import Report
+from cerne.plan.profiles import profile_of
 
 NOTE_TOKENS = 50  # one note of a model's summary, with its quote
 

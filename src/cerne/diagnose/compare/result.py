@@ -6,7 +6,7 @@ from functools import cached_property
 from statistics import fmean, median
 from typing import TYPE_CHECKING, Any
 
-from cerne.conversation.messages import Usage
+from cerne.log.messages import Usage
 
 if TYPE_CHECKING:
     from rich.console import RenderableType

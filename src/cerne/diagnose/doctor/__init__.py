@@ -5,11 +5,11 @@ from typing import Any
 
 from cerne.config import Settings
 from cerne.config.load import as_settings
-from cerne.context.profiles import profile_of
 from cerne.diagnose.doctor import caching, flow, identity, measures, questions, retrieval, rules
 from cerne.diagnose.doctor.case import Case
 from cerne.diagnose.doctor.finding import Finding, Language
 from cerne.diagnose.transcript import Transcript
+from cerne.plan.profiles import profile_of
 
 __all__ = ["Finding", "Language", "examine"]
 

@@ -9,15 +9,15 @@ from functools import cached_property
 from itertools import accumulate
 
 from cerne.config.context import PruneRule
-from cerne.context.profiles import Profile
-from cerne.conversation.messages import Call, Message
 from cerne.diagnose.doctor.finding import Finding
 from cerne.diagnose.transcript import Transcript
 from cerne.diagnose.uses import claims_by_position
 from cerne.dialects.decoder import Decoder
 from cerne.dialects.request import Request
-from cerne.digest.values import clip
+from cerne.log.messages import Call, Message
+from cerne.plan.profiles import Profile
 from cerne.speech import Claim, fold
+from cerne.text.values import clip
 
 Findings = Iterator[Finding]
 

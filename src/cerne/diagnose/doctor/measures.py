@@ -9,9 +9,9 @@ from typing import TypeVar
 from cerne import tokens
 from cerne.diagnose.doctor.case import Case, Findings, Load, percent
 from cerne.diagnose.uses import uses_in
-from cerne.digest.effects import is_unchanged
-from cerne.digest.prune import prune
-from cerne.digest.reads import read_key, rule_for
+from cerne.tooluse.effects import is_unchanged
+from cerne.tooluse.prune import prune
+from cerne.tooluse.reads import read_key, rule_for
 
 T = TypeVar("T")
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from cerne.diagnose.doctor.case import Case, Findings, Reply
 from cerne.diagnose.phrases import cues, mentions
-from cerne.digest.values import sentences
 from cerne.search.analyser import terms
 from cerne.speech import fold, is_small_talk
+from cerne.text.values import sentences
 
 # What agents ask for, under the names that `cerne.speech` gives to the same facts.
 _DETAILS = {

@@ -8,9 +8,9 @@ from cerne import tokens
 from cerne.diagnose.doctor.case import Case, Findings, percent
 from cerne.diagnose.phrases import cues
 from cerne.diagnose.uses import QUANTITY
-from cerne.digest.values import sentences
 from cerne.search.analyser import terms
 from cerne.speech import fold, revokes
+from cerne.text.values import sentences
 
 BURIED_PROMPT, BURIED_SYSTEM = 5000, 1500
 MIDDLE = (0.15, 0.8)

@@ -4,12 +4,12 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
-from cerne.conversation.messages import Usage
 from cerne.diagnose.readers.records import Record
 from cerne.diagnose.readers.times import read_times
 from cerne.diagnose.transcript import Entry, Transcript
 from cerne.dialects import ANTHROPIC
 from cerne.dialects.content import as_text, parts_of
+from cerne.log.messages import Usage
 from cerne.wire import Json
 
 _NOT_A_MODEL = "<synthetic>"  # errors that the client shows as if they were replies

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
-from cerne.conversation.messages import Message
 from cerne.diagnose.readers.records import Record
 from cerne.diagnose.readers.times import TIME_KEYS, DateOrder, read_times, time_in
 from cerne.diagnose.transcript import Entry, Exchange, Transcript
@@ -13,6 +12,7 @@ from cerne.dialects import detect
 from cerne.dialects.content import as_text
 from cerne.dialects.decoder import Decoder
 from cerne.dialects.request import Request
+from cerne.log.messages import Message
 from cerne.wire import Json
 
 _SESSION_KEYS = ("session_id", "sessionId", "session", "conversation_id", "conversationId", "thread_id")

@@ -6,7 +6,7 @@ from fastapi import Request
 from pydantic import Field, StrictBool
 
 from cerne import wire
-from cerne.context.turn import Turn
+from cerne.call.turn import Turn
 from cerne.dialects import detect, dialect_named
 from cerne.server.api.fields import Model, Name, Session, Tokens, User
 from cerne.server.api.histories import from_n8n

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
-from cerne.server.identity import MAX_ID_LENGTH, identify
+from cerne.server.caller import MAX_ID_LENGTH, identify
 
 MAX_TOKENS = 999_999_999
 NO_NUL = r"^[^\x00]*$"

@@ -2,8 +2,8 @@
 
 from datetime import datetime
 
-from cerne.context.archive import ConversationInfo
-from cerne.conversation.messages import Role
+from cerne.call.archive import ConversationInfo
+from cerne.log.messages import Role
 from cerne.server.api.fields import Limit, Model, Name, Offset, UserInQuery
 from cerne.server.api.reports import Report
 from cerne.server.api.routing import MISSING, Exact, new_router

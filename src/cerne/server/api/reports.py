@@ -2,8 +2,8 @@
 
 from datetime import datetime
 
-from cerne.context.report import Fate, Layer
-from cerne.conversation.messages import Usage
+from cerne.log.messages import Usage
+from cerne.log.report import Fate, Layer
 from cerne.offers import Need
 from cerne.server.api.fields import Model
 

@@ -14,8 +14,8 @@ from starlette.types import Receive, Scope, Send
 from cerne import wire
 from cerne.errors import InputError
 from cerne.loop.requests import read_body
+from cerne.server.caller import header_map
 from cerne.server.errors import Refusal
-from cerne.server.identity import header_map
 
 PREFIX = "/cerne/v1"
 PROBLEMS_SHOWN = 5

@@ -8,9 +8,9 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from cerne.errors import InputError
 from cerne.server.access import Access
+from cerne.server.caller import header_map, identify
 from cerne.server.errors import Refusal, error_response
 from cerne.server.guard import Guard
-from cerne.server.identity import header_map, identify
 from cerne.server.mcp.tools import Guest, create_server
 from cerne.server.running import serve_app
 

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from cerne.config.context import ProfileSettings
-from cerne.context.profiles import Profile, profile_of
-from cerne.context.report import Report
-from cerne.conversation.messages import Usage
 from cerne.diagnose.cost import Price, price_of
+from cerne.log.messages import Usage
+from cerne.log.report import Report
+from cerne.plan.profiles import Profile, profile_of
 
 
 class Charge(NamedTuple):

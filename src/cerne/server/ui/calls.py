@@ -8,8 +8,8 @@ from typing import Annotated
 
 from fastapi import Query, Response
 
-from cerne.context.report import Item
 from cerne.errors import NotFoundError
+from cerne.log.report import Item
 from cerne.server.ui.conversations import bill_of
 from cerne.server.ui.paging import PageNumber, page_of
 from cerne.server.ui.visit import Visiting, new_router

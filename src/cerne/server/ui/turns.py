@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from cerne.context.report import Report
-from cerne.conversation.messages import Message
+from cerne.log.messages import Message
+from cerne.log.report import Report
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,1 @@
+"""One call's I/O: load, retrieve and commit, around the plan."""

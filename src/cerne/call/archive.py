@@ -1,0 +1,164 @@
+"""Reading the log back: conversations, reports and whatever a handle stands for. Also its retention."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+import sqlalchemy as sa
+
+from cerne.call.services import Services
+from cerne.clock import from_seconds, moment
+from cerne.dialects import dialect_named
+from cerne.errors import NotFoundError
+from cerne.log.attachments import traces
+from cerne.log.calls import StoredCall
+from cerne.log.entries import HANDLE_LENGTH, Entry
+from cerne.log.erasure import within
+from cerne.log.messages import Message, Usage
+from cerne.log.report import Item, Report
+from cerne.log.tree import Conversation, ConversationOwner
+from cerne.plan.explain import Explanation
+from cerne.plan.rebuild import EARLIER
+from cerne.store.records import restore
+from cerne.store.tables.conversations import calls, conversations, entries
+
+EXPIRY_BATCH = 200
+_HANDLE = re.compile(rf"({EARLIER})?(?:(\d{{12}})|([0-9a-f]{{{HANDLE_LENGTH}}}))")  # older stores hold them in hex
+
+
+@dataclass(frozen=True, slots=True)
+class ConversationInfo:
+    id: str
+    tenant: str
+    user: str | None
+    session: str | None
+    started_at: datetime
+    active_at: datetime
+    calls: int
+
+
+class Archive:
+    """One tenant's log, with that of its compartments."""
+
+    def __init__(self, parts: Services) -> None:
+        self._parts, self._store = parts, parts.log.store
+        self._owned = within(parts.tenant)
+
+    def conversations(self, *, user: str | None = None, limit: int = 50, offset: int = 0) -> list[ConversationInfo]:
+        """The most recently active first."""
+        return self._find(sa.true() if user is None else conversations.c.user_id == user, limit, offset)
+
+    def conversation(self, id: str) -> ConversationInfo:
+        for found in self._find(conversations.c.id == id, 1, 0):
+            return found
+        raise NotFoundError(f"There is no conversation {id[:64]!r}.")
+
+    def tenants(self) -> list[str]:
+        with self._store.read() as connection:
+            found = connection.scalars(sa.select(conversations.c.tenant).where(self._owned).distinct())
+            return sorted({self._parts.tenant, *found})
+
+    def messages(self, id: str) -> list[tuple[datetime, Message]]:
+        """The main branch, as the client sent it."""
+        conversation = self._open(id)
+        with self._parts.log.reading(conversation):
+            return [(from_seconds(entry.at), entry.message) for entry in conversation.main_path() if not entry.hidden]
+
+    def reports(self, conversation: str) -> list[Report]:
+        """The oldest first."""
+        return self._reports(calls.c.conversation == self.conversation(conversation).id)
+
+    def report(self, id: str) -> Report:
+        for report in self._reports(calls.c.id == id):
+            return report
+        raise NotFoundError(f"There is no report {id[:64]!r}. It may have expired.")
+
+    def expand(self, handle: str, *, user: str | None = None, session: str | None = None) -> str:
+        owner = conversations.c.tenant == self._parts.tenant, conversations.c.user_id == user
+        prefix = _parsed(handle)[1]
+        query = (
+            sa.select(entries.c.conversation, entries.c.number)
+            .join(conversations)
+            .where(*owner, conversations.c.session == session, entries.c.id.between(prefix, prefix + "f" * 22))
+        )
+        with self._store.read() as connection:
+            row = connection.execute(query.limit(1)).first()
+        if row is None:
+            return expanded([], handle)
+        conversation = self._open(row.conversation)
+        with self._parts.log.reading(conversation):
+            return expanded(conversation.path_to(next(iter(conversation.entries[row.number :]), None)), handle)
+
+    def expire(self, now: datetime | None = None) -> int:
+        """Apply the retention settings to every tenant, and return how many conversations went."""
+        settings = self._parts.settings.context
+        self._delete_older(calls, moment(now) - timedelta(days=settings.report_days))
+        return self._delete_older(conversations, moment(now) - timedelta(days=settings.retention_days))
+
+    def _delete_older(self, table: sa.Table, limit: datetime) -> int:
+        """In small transactions, so that calls do not wait for it."""
+        is_old = table.c.touched_at < limit.timestamp()
+        total = 0
+        while True:
+            with self._store.read() as connection:
+                ids = list(connection.scalars(sa.select(table.c.id).where(is_old).limit(EXPIRY_BATCH)))
+            if not ids:
+                return total
+            with self._store.write() as connection:
+                total += connection.execute(sa.delete(table).where(table.c.id.in_(ids), is_old)).rowcount
+
+    def _find(self, which: sa.ColumnElement[bool], limit: int, offset: int) -> list[ConversationInfo]:
+        count = sa.select(sa.func.count()).where(calls.c.conversation == conversations.c.id).scalar_subquery()
+        query = sa.select(conversations, count.label("calls")).where(self._owned, which)
+        query = query.order_by(conversations.c.touched_at.desc(), conversations.c.id).limit(limit).offset(offset)
+        with self._store.read() as connection:
+            return [
+                ConversationInfo(
+                    r.id, r.tenant, r.user_id, r.session, from_seconds(r.started_at), from_seconds(r.active_at), r.calls
+                )
+                for r in connection.execute(query)
+            ]
+
+    def _open(self, id: str) -> Conversation:
+        info = self.conversation(id)
+        return self._parts.log.conversation(id, ConversationOwner(info.tenant, info.user, info.session))
+
+    def _reports(self, which: sa.ColumnElement[bool]) -> list[Report]:
+        query = sa.select(calls.c.body, calls.c.usage).join(conversations).where(self._owned, which)
+        with self._store.read() as connection:
+            return [self._report(row) for row in connection.execute(query.order_by(calls.c.number)).all()]
+
+    def _report(self, row: Any) -> Report:
+        call = restore(StoredCall, row.body)
+        call.report.usage = row.usage and restore(Usage, row.usage)
+        call.report.explain = lambda: self._items(call)
+        return call.report
+
+    def _items(self, call: StoredCall) -> list[Item]:
+        conversation, basis, ledger = self._open(call.report.conversation), call.basis, self._parts.ledger
+        with self._parts.log.reading(conversation):
+            path = conversation.path_to(None if basis.head is None else conversation.entries[basis.head])
+            epoch, fixed = ledger.epoch(conversation, basis.epoch), ledger.fixed(conversation, basis.fixed)
+            return Explanation(path, epoch, fixed, basis, dialect_named(call.report.dialect)).items()
+
+
+def expanded(path: list[Entry], handle: str) -> str:
+    """The original of what a handle stands for."""
+    is_range, prefix = _parsed(handle)
+    entry = next((entry for entry in reversed(path) if entry.id.startswith(prefix)), None)
+    if entry is None:
+        raise NotFoundError(f"Nothing in this conversation has the handle {handle!r}.")
+    if not is_range:
+        return _original(entry.message)
+    return "\n".join(f"{e.message.role}: {_original(e.message)}" for e in path[: entry.position + 1] if not e.hidden)
+
+
+def _original(message: Message) -> str:
+    return "\n".join(filter(None, [message.full_text, *traces(message)]))
+
+
+def _parsed(handle: str) -> tuple[bool, str]:
+    if not (found := _HANDLE.fullmatch(str(handle).strip())):
+        raise NotFoundError(f"{str(handle)[:40]!r} is not a handle.")
+    return bool(found[1]), found[3] or f"{int(found[2]):0{HANDLE_LENGTH}x}"

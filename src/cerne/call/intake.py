@@ -1,0 +1,76 @@
+"""Bringing a request's messages into the log, each exactly once."""
+
+from dataclasses import dataclass, field, replace
+
+from cerne.dialects.request import Request
+from cerne.log.entries import Entry
+from cerne.log.erasure import ERASED, LogEraser
+from cerne.log.matching import LogMatch, match, match_exactly, voice_of
+from cerne.log.messages import Message
+from cerne.log.tree import Conversation
+
+
+@dataclass(frozen=True, slots=True)
+class Intake:
+    head: Entry | None
+    continues: bool = False
+    """Whether the client sent only what was new."""
+    bare: int = 0
+    """The client has dropped the thinking before this position, so it must stay dropped."""
+    hidden_round: int = 0
+    withheld: list[Message] = field(default_factory=list)
+    """The turn in hand, if it is one that was erased."""
+
+
+def take_in(conversation: Conversation, request: Request, eraser: LogEraser, *, whole: bool, at: float) -> Intake:
+    messages, voice = request.messages, voice_of(request.system)
+    if conversation.owner.session is None:
+        found = match_exactly(conversation, messages)
+    else:
+        found = match(conversation, messages, conversation.head_for(voice), whole=whole and not request.remote)
+    bare = _reconcile(conversation, found, messages)
+    head, new = found.end, messages[found.count :]
+    buried = eraser.buried(conversation.owner, head.anchor.fingerprint if head else "", new)
+    for index, message in enumerate(new):
+        is_erased = index in buried
+        head = conversation.append(head, _placeholder(request, message) if is_erased else message, at)
+        head.form.erased = head.form.own = is_erased
+    if withheld := _erased_turn(head, messages):
+        return Intake(None, withheld=withheld)
+    head = head and (head.resume or head)
+    if head:
+        conversation.move_head(head, voice)
+    opens_session = len(messages) == 1 and conversation.owner.session is not None and not whole
+    return Intake(head, continues=not found.known and (found.end is not None or opens_session), bare=bare)
+
+
+def _reconcile(conversation: Conversation, found: LogMatch, messages: list[Message]) -> int:
+    """Where the client's copy differs from the log's, what the provider has already seen wins, for its cache."""
+    bare = 0
+    for entry, message in zip(found.known[found.same :], messages[found.start + found.same :], strict=False):
+        if entry.message is message or entry.form.own:
+            continue
+        if entry.message.body == message.body and entry.message.dialect == message.dialect:
+            entry.message, entry.rendered = message, None  # one copy in memory
+        elif not entry.form.settled or entry.message.dialect != message.dialect:
+            entry.message = message
+            conversation.touch(entry)
+        elif entry.message.thinking and not message.thinking:
+            bare = entry.position + 1
+    return bare
+
+
+def _erased_turn(head: Entry | None, messages: list[Message]) -> list[Message]:
+    for start in range(len(messages) - 1, -1, -1):
+        while head and head.fingerprint != messages[start].fingerprint:
+            head = head.parent
+        if messages[start].role == "user":
+            return messages[start:] if head and head.form.erased else []
+    return []
+
+
+def _placeholder(request: Request, message: Message) -> Message:
+    blank = Message(message.role, ERASED, tuple(replace(c, arguments="{}") for c in message.calls), message.answers)
+    placeholder = request.dialect.translate(blank)
+    placeholder.fingerprint = message.fingerprint
+    return placeholder

@@ -1,0 +1,34 @@
+"""What the calls of one tenant draw on."""
+
+from dataclasses import dataclass
+
+from cerne.call.fixed import FixedLayers
+from cerne.call.summaries import Summariser
+from cerne.config import Settings
+from cerne.dialects.decoder import Decoder
+from cerne.knowledge import Knowledge
+from cerne.log.calls import CallStore
+from cerne.log.conversations import Log
+from cerne.log.erasure import LogEraser
+from cerne.memory import Memory
+from cerne.plan.digest.maker import Digester
+from cerne.plan.tools import ToolIndexes
+from cerne.toolbox import Project
+
+
+@dataclass(frozen=True, slots=True)
+class Services:
+    settings: Settings
+    decoder: Decoder
+    log: Log
+    ledger: CallStore
+    eraser: LogEraser
+    fixed: FixedLayers
+    maker: Digester
+    summariser: Summariser
+    shelf: ToolIndexes
+    project: Project
+    # The rest is the tenant's own.
+    tenant: str
+    knowledge: Knowledge
+    memory: Memory

@@ -1,0 +1,98 @@
+"""Model summaries, prepared in the background before a digest is due. A call never waits for one."""
+
+import logging
+import threading
+import time
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import replace
+
+from cerne.call.summary import summarise
+from cerne.errors import CerneError
+from cerne.llm import ChatModel
+from cerne.log.conversations import Log
+from cerne.log.entries import Entry
+from cerne.log.epoch import Epoch
+from cerne.log.tree import Conversation
+from cerne.plan.causes import recent_starts
+from cerne.plan.input import CallInput
+
+AHEAD_SHARE = 0.6  # of the history's limit
+BATCH_SHARE = 0.15
+MAX_BATCH_TOKENS = 24_000
+MAX_WAITING = 100
+WORKERS = 4
+PAUSE_SECONDS = 60  # after a failure
+
+logger = logging.getLogger("cerne")
+
+
+class Summariser:
+    def __init__(self, log: Log, model: ChatModel | None) -> None:
+        self._log, self._model = log, model
+        self._pool = ThreadPoolExecutor(WORKERS, thread_name_prefix="cerne-summary")
+        self._running: dict[str, Future[None]] = {}
+        self._lock = threading.Lock()
+
+    def look_ahead(self, conversation: Conversation, frame: CallInput, epoch: Epoch, size: int) -> None:
+        if self._model is None or frame.options.shadow or not (batch := _due(replace(frame, previous=epoch), size)):
+            return
+        is_paused = time.monotonic() < conversation.derived.get("summary pause", 0)
+        with self._lock:
+            self._running = {id: job for id, job in self._running.items() if not job.done()}
+            if not is_paused and conversation.id not in self._running and len(self._running) < MAX_WAITING:
+                self._running[conversation.id] = self._pool.submit(self._prepare, self._model, conversation, batch)
+
+    def notices(self, conversation: Conversation, digested: list[Entry]) -> list[str]:
+        """What the report of a digest must say about the model's part in it."""
+        if self._model is None:
+            return []
+        notices = [*conversation.derived.get("summary notices", ())]
+        if missing := sum(entry.form.points is None and not entry.hidden for entry in digested):
+            notices.append(f"The built-in digest served for {missing} messages that the model had not summarised.")
+        return notices
+
+    def flush(self) -> None:
+        with self._lock:
+            running = list(self._running.values())
+        wait(running)
+
+    def close(self) -> None:
+        self._pool.shutdown(wait=False, cancel_futures=True)
+
+    def _prepare(self, model: ChatModel, conversation: Conversation, batch: list[Entry]) -> None:
+        generation = conversation.generation
+        sent = [replace(entry.message, text=entry.form.text or entry.message.text) for entry in batch]
+
+        def keep() -> None:
+            if conversation.generation == generation:  # or some of what was summarised has been erased since
+                for old, found in zip(batch, points, strict=True):
+                    conversation.entries[old.number].form.points = found
+                    conversation.touched.add(conversation.entries[old.number])
+                with self._log.saving(conversation):
+                    pass
+
+        try:
+            points, unfounded = summarise(model, sent)
+            self._log.change(conversation, keep)
+            notices = [f"{unfounded} of the model's notes had no source turn, and were rejected."] if unfounded else []
+        except CerneError as error:
+            logger.warning("A summary failed, so the built-in digest will serve. %s", error)
+            notices = [f"A summary failed. {error}"]
+            conversation.derived["summary pause"] = time.monotonic() + PAUSE_SECONDS
+        conversation.derived["summary notices"] = notices
+
+
+def _due(frame: CallInput, size: int) -> list[Entry]:
+    """The messages that the next digest is likely to take, once it is near."""
+    history = size - frame.fixed.tokens
+    limit = min(frame.target + frame.request.toolset.tokens, frame.room)
+    is_scheduled = frame.settings.context.digest_every is not None
+    if history < AHEAD_SHARE * limit and not is_scheduled:
+        return []
+    end = next(iter(recent_starts(frame)[1:] or recent_starts(frame)), 0)  # one more turn will be old by then
+    batch, total = [], 0
+    for entry in frame.path[frame.previous.cut : end]:
+        if entry.form.points is None and not (entry.hidden or entry.form.erased) and total < MAX_BATCH_TOKENS:
+            batch.append(entry)
+            total += min(entry.message.tokens, 1000)
+    return batch if is_scheduled or total >= min(BATCH_SHARE * min(frame.target, frame.room), MAX_BATCH_TOKENS) else []

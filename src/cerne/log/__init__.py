@@ -1,0 +1,1 @@
+"""What was said and sent: messages, their tree, epochs and reports, and their erasure."""

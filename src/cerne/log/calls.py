@@ -1,0 +1,100 @@
+"""What is stored about calls: their epochs and their reports."""
+
+import time
+from dataclasses import dataclass
+from typing import TypeVar
+
+import sqlalchemy as sa
+
+from cerne import wire
+from cerne.call.fixed import Fixed, Part
+from cerne.errors import StoreError
+from cerne.log.entries import Entry
+from cerne.log.epoch import Epoch
+from cerne.log.messages import Usage
+from cerne.log.report import Report
+from cerne.log.tree import Conversation
+from cerne.offers import Rejection
+from cerne.store import Store
+from cerne.store.records import plain, restore
+from cerne.store.tables.conversations import blobs, calls, epochs
+
+T = TypeVar("T")
+
+_ADD_CALL = sa.insert(calls)
+_ADD_EPOCH = sa.insert(epochs)
+_SET_USAGE = sa.update(calls).where(calls.c.id == sa.bindparam("call"))
+
+
+@dataclass(frozen=True, slots=True)
+class Basis:
+    """Enough to explain a call again from the log, so that a report stores nothing twice."""
+
+    head: int | None
+    epoch: str
+    fixed: str
+    ratio: float
+    own_tools: tuple[Part, ...] = ()
+    rejected: tuple[Rejection, ...] = ()
+    held_before: int | None = None
+    """The provider holds the messages before this position."""
+
+
+@dataclass(frozen=True, slots=True)
+class StoredCall:
+    report: Report
+    basis: Basis
+
+
+class CallStore:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def epoch_of(self, conversation: Conversation, path: list[Entry]) -> Epoch:
+        return self.epoch(conversation, next((entry.form.epoch for entry in reversed(path) if entry.form.epoch), ""))
+
+    def epoch(self, conversation: Conversation, id: str) -> Epoch:
+        known: Epoch | None = conversation.derived.get("epoch")
+        if not id or (known and known.id == id):
+            return known if known and id else _NO_EPOCH
+        epoch = conversation.derived["epoch"] = self._need(Epoch, conversation, epochs, epochs.c.id == id)
+        return epoch
+
+    def fixed(self, conversation: Conversation, id: str) -> Fixed:
+        return self._need(Fixed, conversation, blobs, blobs.c.key == id)
+
+    def save_epoch(self, connection: sa.Connection, conversation: Conversation, epoch: Epoch) -> None:
+        connection.execute(
+            _ADD_EPOCH, {"conversation": conversation.id, "id": epoch.id, "body": wire.dump(plain(epoch))}
+        )
+        conversation.derived["epoch"] = epoch
+
+    def save_call(self, connection: sa.Connection, conversation: Conversation, call: StoredCall, fixed: Fixed) -> None:
+        if conversation.derived.get("fixed") != fixed.id:
+            self._put_blob(connection, conversation, fixed.id, wire.dump(plain(fixed)))
+            conversation.derived["fixed"] = fixed.id
+        body = wire.dump({"report": call.report.to_dict(items=False), "basis": call.basis})
+        row = {"id": call.report.id, "conversation": conversation.id, "body": body, "touched_at": time.time()}
+        connection.execute(_ADD_CALL, row)
+
+    def save_usage(self, connection: sa.Connection, call: str, usage: Usage) -> None:
+        connection.execute(_SET_USAGE, {"call": call, "usage": wire.dump(usage)})
+
+    def _put_blob(self, connection: sa.Connection, conversation: Conversation, key: str, body: bytes) -> None:
+        insert = self._store.insert(blobs).values(conversation=conversation.id, key=key, body=body)
+        connection.execute(insert.on_conflict_do_update(index_elements=["conversation", "key"], set_={"body": body}))
+
+    def _load(
+        self, kind: type[T], conversation: Conversation, table: sa.Table, which: sa.ColumnElement[bool]
+    ) -> T | None:
+        with self._store.read() as connection:
+            body = connection.scalar(sa.select(table.c.body).where(table.c.conversation == conversation.id, which))
+        return None if body is None else restore(kind, body)
+
+    def _need(self, kind: type[T], conversation: Conversation, table: sa.Table, which: sa.ColumnElement[bool]) -> T:
+        if (found := self._load(kind, conversation, table, which)) is None:
+            raise StoreError(f"Part of a conversation is missing from {self._store.name}: it was erased or is damaged.")
+        return found
+
+
+_NO_EPOCH = Epoch()

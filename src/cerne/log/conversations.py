@@ -1,0 +1,220 @@
+"""The log in the store. Conversations are cached, and every write checks that no other replica wrote first."""
+
+import secrets
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import sqlalchemy as sa
+
+from cerne import wire
+from cerne.errors import StoreError
+from cerne.log.entries import Entry, SentAs
+from cerne.log.fingerprint import chain, chain_id, identity
+from cerne.log.messages import Message
+from cerne.log.tree import Conversation, ConversationOwner, ConversationState
+from cerne.lru import Lru
+from cerne.store import Store
+from cerne.store.records import restore
+from cerne.store.tables.conversations import conversations, entries
+
+T = TypeVar("T")
+Revive = Callable[[str, bytes], Message]
+"""Reads a stored body in the named dialect."""
+
+CACHED_BYTES = 48_000_000
+ATTEMPTS = 4
+PREFIXES_TRIED = 64
+
+_LOCK = sa.select(conversations.c.id).where(conversations.c.id == sa.bindparam("key")).with_for_update()
+# A version goes back when the database does, as after a failover.
+_CONTINUES = (conversations.c.generation == sa.bindparam("same")) & (conversations.c.version >= sa.bindparam("seen"))
+_IS_NEWS = entries.c.version > sa.case((_CONTINUES, sa.bindparam("seen")), else_=0)
+_NEWS = (  # one statement, so that no other replica's write or erasure falls between the state and its entries
+    sa.select(conversations.c.generation, conversations.c.version.label("latest"), conversations.c.state, entries)
+    .outerjoin_from(conversations, entries, (entries.c.conversation == conversations.c.id) & _IS_NEWS)
+    .where(conversations.c.id == sa.bindparam("key"))
+)
+_ADVANCE = sa.update(conversations).where(
+    conversations.c.id == sa.bindparam("key"),
+    conversations.c.version == sa.bindparam("seen"),
+    conversations.c.generation == sa.bindparam("same"),
+)
+_KNOWN_IDS = sa.select(entries.c.id).where(entries.c.id.in_(sa.bindparam("ids", expanding=True))).distinct()
+_others = entries.alias()
+_NEWEST = sa.select(sa.func.max(_others.c.number)).where(_others.c.conversation == entries.c.conversation)
+_HOLDERS = (
+    sa.select(entries.c.number, entries.c.conversation, _NEWEST.scalar_subquery().label("newest"))
+    .where(entries.c.id == sa.bindparam("id"))
+    .limit(PREFIXES_TRIED)
+)
+_ADD_ENTRY = sa.insert(entries)
+_CHANGE_ENTRY = sa.update(entries).where(
+    entries.c.conversation == sa.bindparam("key"), entries.c.number == sa.bindparam("which")
+)
+
+
+class _Overtaken(Exception):
+    """Another process wrote to the conversation after it was read."""
+
+
+class Log:
+    def __init__(self, store: Store, revive: Revive) -> None:
+        self.store = store
+        self._revive = revive
+        self._cache: Lru[str, Conversation] = Lru(CACHED_BYTES)
+        self._opening = threading.Lock()
+
+    def fingerprint(self, messages: Iterable[Message]) -> None:
+        for message in [message for message in messages if not message.fingerprint]:
+            message.fingerprint = self.store.keyed_hash(*identity(message))
+
+    def of_session(self, owner: ConversationOwner) -> Conversation:
+        id = self.store.keyed_hash("session", wire.dump([owner.tenant, owner.user, owner.session]))
+        return self.conversation(id, owner)
+
+    def of_request(self, owner: ConversationOwner, messages: list[Message], scope: Mapping[str, str]) -> Conversation:
+        """With no session id: the conversation that this request continues, judged by its content alone."""
+        root = int(self.store.keyed_hash("unnamed", wire.dump([owner.tenant, owner.user, sorted(scope.items())])), 16)
+        prefixes = [root]
+        for message in messages:
+            prefixes.append(chain(prefixes[-1], message.fingerprint))
+        lengths = {chain_id(prefixes[n]): n for n in range(max(1, len(prefixes) - PREFIXES_TRIED), len(prefixes))}
+        return self.conversation(self._continued(lengths, len(messages)) or secrets.token_hex(16), owner, root)
+
+    def conversation(self, id: str, owner: ConversationOwner, root: int | None = None) -> Conversation:
+        with self._opening:
+            conversation = self._cache.get(id) or self._cache.put(id, Conversation(id, owner, int(id, 16)), 1000)
+        conversation.root = root or conversation.root
+        return conversation
+
+    def forget_cached(self) -> None:
+        self._cache.clear()
+
+    @contextmanager
+    def reading(self, conversation: Conversation) -> Iterator[None]:
+        """Hold the conversation, up to date."""
+        with self._holding(conversation):
+            self._refresh(conversation)
+            yield
+
+    def change(self, conversation: Conversation, work: Callable[[], T]) -> T:
+        """Run `work`, which ends in `saving`, on the up-to-date conversation; again, if another replica was faster."""
+        for attempt in range(ATTEMPTS):
+            try:
+                if attempt == 0:
+                    with self.reading(conversation):
+                        return work()
+                with self._holding(conversation), self.store.write() as connection:
+                    connection.execute(_LOCK, {"key": conversation.id}).all()  # this time, make the others wait
+                    self._refresh(conversation)
+                    return work()
+            except _Overtaken:
+                continue
+            except StoreError as error:
+                # Unless the database itself failed, a row may be missing because it was erased a moment ago.
+                if attempt or error.__cause__:
+                    raise
+        raise StoreError("The conversation is being changed too fast by other processes. Try again.")
+
+    @contextmanager
+    def saving(self, conversation: Conversation, at: float | None = None) -> Iterator[sa.Connection]:
+        """Write what changed. What the caller writes inside commits with it."""
+        with self.store.write() as connection:
+            self._advance(connection, conversation, at)
+            _write_entries(connection, conversation)
+            yield connection
+        conversation.saved = len(conversation.entries)
+        conversation.touched.clear()
+
+    @contextmanager
+    def _holding(self, conversation: Conversation) -> Iterator[None]:
+        with conversation.lock:
+            try:
+                yield
+            except BaseException:
+                conversation.clear()  # it may hold changes that were never saved
+                raise
+            self._cache.put(conversation.id, conversation, conversation.weight + 1000)
+
+    def _continued(self, lengths: dict[str, int], total: int) -> str | None:
+        with self.store.read() as connection:
+            ids = list(lengths)  # as a rule, a request adds only a few messages to the last one
+            tries = (set(connection.scalars(_KNOWN_IDS, {"ids": some})) for some in (ids[-4:], ids))
+            known = next(filter(None, tries), None)
+            if not known:
+                return None
+            longest = max(known, key=lengths.__getitem__)
+            rows = connection.execute(_HOLDERS, {"id": longest}).all()
+        # Strangers who open with the same words must not pile up in one conversation.
+        for row in rows:
+            is_branch = lengths[longest] >= 3 and row.newest <= 3 * total + 20
+            if row.number == row.newest or is_branch:
+                return str(row.conversation)
+        return None
+
+    def _refresh(self, conversation: Conversation) -> None:
+        known = {"key": conversation.id, "same": conversation.generation, "seen": conversation.version}
+        with self.store.read() as connection:
+            rows = connection.execute(_NEWS, known).all()
+        row = rows[0] if rows else None
+        if row is None or row.generation != conversation.generation or row.latest < conversation.version:
+            conversation.clear()
+        if row is None or row.latest == conversation.version:
+            return
+        for stored in sorted((each for each in rows if each.id is not None), key=lambda each: each.number):
+            self._load(conversation, stored)
+        conversation.generation, conversation.version = row.generation, row.latest
+        conversation.state, conversation.saved = restore(ConversationState, row.state), len(conversation.entries)
+
+    def _load(self, conversation: Conversation, row: sa.Row[Any]) -> None:
+        message, form = self._revive(row.dialect, row.body), restore(SentAs, row.form or b"{}")
+        if row.number < len(conversation.entries):
+            entry = conversation.entries[row.number]
+            entry.message, entry.form, entry.rendered = message, form, None
+        elif row.number == len(conversation.entries):
+            parent = None if row.parent is None else conversation.entries[row.parent]
+            conversation.attach(Entry(row.number, row.id, parent, row.fingerprint, message, row.at, row.hidden, form))
+        else:
+            raise StoreError(f"The store {self.store.name} is damaged: a conversation lacks a message.")
+
+    def _advance(self, connection: sa.Connection, conversation: Conversation, at: float | None) -> None:
+        row = {"version": conversation.version + 1, "state": wire.dump(conversation.state), "touched_at": time.time()}
+        row |= {} if at is None else {"active_at": at}
+        if conversation.generation is None:
+            owner, conversation.generation = conversation.owner, secrets.token_hex(8)
+            row |= {"id": conversation.id, "generation": conversation.generation}
+            row |= {"tenant": owner.tenant, "user_id": owner.user, "session": owner.session}
+            row |= dict.fromkeys(("started_at", "active_at"), at or time.time())
+            insert = self.store.insert(conversations).on_conflict_do_nothing().returning(conversations.c.id)
+            written = len(connection.execute(insert, row).all())
+        else:
+            expected = {"key": conversation.id, "seen": conversation.version, "same": conversation.generation}
+            written = connection.execute(_ADVANCE, row | expected).rowcount
+        if not written:
+            raise _Overtaken
+        conversation.version += 1
+
+
+def _write_entries(connection: sa.Connection, conversation: Conversation) -> None:
+    def content(entry: Entry) -> dict[str, Any]:
+        message = entry.message
+        return {
+            "dialect": message.dialect,
+            "body": message.body,
+            "form": entry.form.dump(),
+            "version": conversation.version,
+        }
+
+    changed = [entry for entry in conversation.touched if entry.number < conversation.saved]
+    if changed:
+        connection.execute(_CHANGE_ENTRY, [{"key": conversation.id, "which": e.number, **content(e)} for e in changed])
+    if added := conversation.entries[conversation.saved :]:
+        connection.execute(_ADD_ENTRY, [{"conversation": conversation.id, **_place(e), **content(e)} for e in added])
+
+
+def _place(entry: Entry) -> dict[str, Any]:
+    place = {name: getattr(entry, name) for name in ("number", "id", "fingerprint", "hidden", "at")}
+    return {**place, "parent": entry.parent.number if entry.parent else None}

@@ -1,0 +1,117 @@
+"""One message in the log, and what Cerne decided about it when it was first sent."""
+
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import Any
+
+from cerne import wire
+from cerne.log.messages import Message
+from cerne.offers import Offer
+
+HANDLE_LENGTH = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Sent:
+    """A call ended at this entry."""
+
+    at: float
+    fixed: str
+    """Identifies the model, system prompt and tools of that call."""
+    tokens: int
+    calls: int
+    """How many calls this branch has made so far."""
+
+
+@dataclass(frozen=True, slots=True)
+class Point:
+    """One checked statement from a model's summary of this entry."""
+
+    section: str
+    text: str
+
+
+@dataclass(slots=True)
+class SentAs:
+    """Stored beside the message, so that any replica or later release replays it identically."""
+
+    settled: bool = False
+    text: str | None = None
+    """What is sent in place of a tool result's own text."""
+    reason: str = ""
+    cut: bool = False
+    """Whether `text` leaves out content, not just metadata and spacing."""
+    key: str = ""
+    """Shared by the results of one read, and by the last replies of one repeated exchange."""
+    pause: str = ""
+    """Said before a user's message that came hours or days after the one before it."""
+    notes: list[Offer] = field(default_factory=list)
+    corrected: list[str] = field(default_factory=list)
+    """Keys of earlier notes that these ones replace."""
+    gathered: bool = False
+    intent: str | None = None
+    tools: list[str] = field(default_factory=list)
+    """Tools that this search result loaded."""
+    loaded_tokens: int = 0
+    """What those definitions add, where the provider expands them in place."""
+    skills: list[str] = field(default_factory=list)
+    epoch: str | None = None
+    """The epoch that began here."""
+    sent: Sent | None = None
+    points: list[Point] | None = None
+    own: bool = False
+    """The log's version is the only right one: the client saw it spliced, or part of it was erased."""
+    erased: bool = False
+    response_ids: tuple[str, str] | None = None
+    """The id that the client saw for this reply, and the provider's own, if they differ."""
+
+    def dump(self) -> bytes:
+        values = {each.name: getattr(self, each.name) for each in fields(self)}
+        return wire.dump({name: value for name, value in values.items() if value != getattr(_BLANK, name)})
+
+
+_BLANK = SentAs()
+
+
+@dataclass(eq=False)
+class Entry:
+    number: int
+    id: str
+    parent: "Entry | None" = field(repr=False)
+    fingerprint: str
+    message: Message
+    at: float
+    hidden: bool = False
+    """Part of a round with Cerne's own tools, which the client never saw."""
+    form: SentAs = field(default_factory=SentAs)
+    children: dict[str, "Entry"] = field(default_factory=dict, repr=False)
+    """What the client sent next, by fingerprint, the newest branch last."""
+    resume: "Entry | None" = field(default=None, repr=False)
+    """Cerne's last answer to the calls of this reply, which what the client sends next must follow."""
+    rendered: Any = field(default=None, repr=False)
+    totals: Any = field(default=None, repr=False)
+    claims: Any = field(default=None, repr=False)
+    """These three are caches that the context keeps here."""
+
+    def __post_init__(self) -> None:
+        self.position: int = self.parent.position + 1 if self.parent else 0
+        self.anchor: Entry = self.parent.anchor if self.hidden and self.parent else self
+        """The nearest entry that the client knows."""
+
+    @property
+    def handle(self) -> str:
+        """In digits, which take the same tokens whatever they are, so that no choice depends on the store's secret."""
+        return f"{int(self.id[:HANDLE_LENGTH], 16):012}"
+
+    @cached_property
+    def opens_turn(self) -> bool:
+        """Whether a person spoke, rather than a tool or the client's own reminders."""
+        message = self.message
+        return message.role == "user" and not self.form.erased and bool(message.speech or message.opaque)
+
+    @property
+    def is_tool_traffic(self) -> bool:
+        return self.message.role == "tool" or bool(self.message.calls)
+
+    def is_on(self, path: list["Entry"]) -> bool:
+        return self.position < len(path) and path[self.position] is self

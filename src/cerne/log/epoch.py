@@ -1,0 +1,82 @@
+"""An epoch: every edit to what was already sent, made at once and then replayed unchanged."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from cerne.offers import Offer
+
+# What an epoch keeps. The rest stays free, so that the next one is many calls away.
+TARGET_KEPT = 0.55  # of the history's target
+ROOM_KEPT = {"chat": 0.3, "agent": 0.35}  # of the budget's free room, where that is less
+DIGEST_SHARE = {"chat": 0.85, "agent": 0.6}  # of what is kept
+MAX_DIGEST = 8000
+
+
+def low_water(workload: str, target: int, room: int) -> float:
+    return max(0, min(TARGET_KEPT * target, ROOM_KEPT[workload] * room))
+
+
+@dataclass(frozen=True, slots=True)
+class Edit:
+    position: int
+    reason: str
+    text: str | None = None
+    """What stands in the message's place. None removes it."""
+    note: str = ""
+    """Said before a message that otherwise stays as it is."""
+
+
+@dataclass(frozen=True, slots=True)
+class ToolSelection:
+    """Which tools the model is given."""
+
+    loaded: tuple[str, ...] | None = None
+    """The caller's tools that are sent whole. None means all."""
+    own: tuple[str, ...] = ()
+    native: bool = False
+    """Whether the provider's own deferral holds the rest."""
+    kinds: str = ""
+
+    def has(self, name: str) -> bool:
+        return self.loaded is None or name in self.loaded
+
+
+@dataclass(frozen=True)
+class Epoch:
+    """The default is the state before any edit: the whole history, as each message was first sent."""
+
+    id: str = ""
+    number: int = 0
+    start: int = 0
+    """How long the path was when it began. Notes on earlier messages are gone."""
+    cut: int = 0
+    """Messages before this position are in the digest."""
+    kept: tuple[int, ...] = ()
+    """Positions before the cut that stay in view, because they are required."""
+    digest: str = ""
+    digested_at: int = 0
+    """The position of the newest user message when the cut last moved."""
+    topics: tuple[str, ...] = ()
+    details: dict[str, tuple[str, str]] = field(default_factory=dict)
+    """For each single-valued attribute in the digest, its value and its line."""
+    rules: tuple[str, ...] = ()
+    """The standing instructions in the digest."""
+    quoted: tuple[int, ...] = ()
+    """The positions of the messages that the digest gives whole."""
+    portuguese: bool = False
+    edits: tuple[Edit, ...] = ()
+    bare: int = 0
+    """Messages before this position are sent without their thinking, for good."""
+    tools: ToolSelection = ToolSelection()
+    notes: tuple[Offer, ...] = ()
+    """What was retrieved for the turn in hand, placed at `notes_at`."""
+    notes_at: int = -1
+    notices: tuple[str, ...] = ()
+
+    def edits_like(self, other: "Epoch") -> bool:
+        """Whether both make the same of the history and the tools. Notes and thinking are not compared."""
+        return all(getattr(self, name) == getattr(other, name) for name in ("cut", "kept", "digest", "edits", "tools"))
+
+    @cached_property
+    def edit_at(self) -> dict[int, Edit]:
+        return {edit.position: edit for edit in self.edits}

@@ -1,0 +1,59 @@
+"""What makes two messages the same one, although a client changed details when it replayed it."""
+
+import json
+
+from cerne import wire
+from cerne.errors import InputError
+from cerne.log.messages import Call, Message
+
+_PRIME = 2**127 - 1
+_STEP = 0x9E3779B97F4A7C15F39CC0605CEDC835
+_N8N_RESULT = '[{"response":'
+
+
+def identity(message: Message) -> list[str]:
+    """Reasoning and unknown fields are no part of it: clients drop them."""
+    if message.calls:  # n8n replays a call without the text that came with it
+        return ["calls", *(part for call in message.calls for part in (call.id, call.name, canonical_arguments(call)))]
+    if message.role == "assistant":  # a streamed reply is put together with any spacing
+        return ["assistant", "".join(message.text.split())]
+    if message.role == "tool":
+        return ["tool", message.answers or "", _unwrapped(message.text), *message.opaque]
+    return [message.role, message.text, *message.opaque]
+
+
+def canonical_arguments(call: Call) -> str:
+    arguments = arguments_of(call)
+    return call.arguments if arguments is None else json.dumps(arguments, sort_keys=True, ensure_ascii=False)
+
+
+def arguments_of(call: Call) -> wire.Json | None:
+    """The arguments, if they are a JSON object, without the call's own id that n8n adds to them."""
+    try:
+        arguments = wire.parse(call.arguments or "{}")
+        wire.check_depth(arguments)
+    except InputError:
+        return None
+    if not isinstance(arguments, dict):
+        return None
+    return {key: value for key, value in arguments.items() if (key, value) != ("id", call.id)}
+
+
+def chain(previous: int, fingerprint: str) -> int:
+    """One number for a message and all before it. Fingerprints are keyed hashes, so plain arithmetic is enough."""
+    return (previous + int(fingerprint, 16)) * _STEP % _PRIME
+
+
+def chain_id(number: int) -> str:
+    return f"{number:032x}"
+
+
+def _unwrapped(result: str) -> str:
+    if not result.startswith(_N8N_RESULT):
+        return result
+    try:
+        (wrapper,) = wire.parse(result)
+        (response,) = wrapper.values()
+    except ValueError:
+        return result
+    return response if isinstance(response, str) else wire.text(response)

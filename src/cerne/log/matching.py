@@ -1,0 +1,138 @@
+"""Finding a request's messages in the log, whether it holds the whole history, a window or only what is new."""
+
+import heapq
+import re
+import zlib
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from cerne.log.entries import Entry
+from cerne.log.messages import Message
+from cerne.log.tree import Conversation
+
+UNSETTLED = 8  # the last few messages often come back with other details
+MAX_STARTS = 20
+VOICE_WORDS = 24
+
+
+@dataclass(slots=True)
+class LogMatch:
+    end: Entry | None
+    """The entry that the new messages follow. None starts a branch of its own."""
+    start: int = 0
+    known: list[Entry] = field(default_factory=list)
+    """The entries of `messages[start:]`, as far as the log has them."""
+    same: int = 0
+    """How many of those are the very messages that the last request had."""
+
+    @property
+    def count(self) -> int:
+        """How many of the request's messages are not new."""
+        return self.start + len(self.known)
+
+
+def match_exactly(conversation: Conversation, messages: list[Message]) -> LogMatch:
+    """With no session id, a request is matched to nothing that it does not itself contain."""
+    return _from_root(conversation, messages, skip_tools=False)
+
+
+def match(conversation: Conversation, messages: list[Message], head: Entry | None, *, whole: bool) -> LogMatch:
+    """`whole` says that this client always sends its entire history."""
+    from_root = _from_root(conversation, messages, skip_tools=not whole)
+    if whole or not messages or _closeness(from_root, head) == 2:
+        return from_root
+    if len(messages) == 1:
+        return _match_one(messages[0], from_root, head)
+    windows = [w for w in _windows(conversation, messages) if len(w.known) > 1 or _closeness(w, head)]
+    windows = [window for window in windows if not _is_reordered(window, messages)]
+    best = max([*windows, from_root], key=lambda found: len(found.known) + _closeness(found, head))
+    if best.known:
+        return best
+    is_own_history = messages[0].role == "user" and any(message.role == "assistant" for message in messages)
+    return LogMatch(None if is_own_history else head)
+
+
+@lru_cache(maxsize=32)
+def voice_of(system: str) -> list[int]:
+    """A small sample of a system prompt's words, the same for prompts that are nearly the same."""
+    words = set(re.findall(r"[^\W\d]{4,}", system.lower()))
+    return heapq.nsmallest(VOICE_WORDS, (zlib.crc32(word.encode()) for word in words))
+
+
+def _from_root(conversation: Conversation, messages: list[Message], skip_tools: bool) -> LogMatch:
+    """The walk goes on from where the last one stood, so that its cost does not grow with the history."""
+    walked, known = conversation.derived.get(("walked", skip_tools), ([], []))
+    if messages[: len(walked)] != walked:  # the decoder returns the same objects, so this compares addresses
+        walked, known = [], []
+    rest = _walk(conversation, known[-1] if known else None, messages, len(known), skip_tools, is_begun=bool(known))
+    found = LogMatch(rest.end, 0, known + rest.known, same=len(known))
+    settled = max(0, len(found.known) - UNSETTLED)
+    conversation.derived["walked", skip_tools] = (messages[:settled], found.known[:settled])
+    return found
+
+
+def _match_one(message: Message, from_root: LogMatch, head: Entry | None) -> LogMatch:
+    if head and head.fingerprint == message.fingerprint:  # a retry
+        return LogMatch(head, known=[head])
+    return from_root if _closeness(from_root, head) else LogMatch(head)
+
+
+def _windows(conversation: Conversation, messages: list[Message]) -> list[LogMatch]:
+    """A window can open in the middle of a reply, so what follows that and the first user message are tried too."""
+    first_user = next((index for index, message in enumerate(messages) if message.role == "user"), 0)
+    return [
+        _walk(conversation, entry.parent, messages, start, skip_tools=True)
+        for start in sorted({0, min(1, first_user), first_user})
+        for entry in reversed(conversation.by_fingerprint.get(messages[start].fingerprint, [])[-MAX_STARTS:])
+    ]
+
+
+def _is_reordered(window: LogMatch, messages: list[Message]) -> bool:
+    """Opening messages sent at once reach the log in any order. A request that holds all before it is no window."""
+    first = window.known[0]
+    if not 0 < first.position < len(messages) - window.count:
+        return False
+    new, earlier = {message.fingerprint for message in messages[window.count :]}, first.parent
+    while earlier and earlier.fingerprint in new:
+        earlier = earlier.parent
+    return earlier is None
+
+
+def _closeness(found: LogMatch, head: Entry | None) -> int:
+    """2 if the match ends where the conversation does, and 1 if only the last reply is missing from it."""
+    if not found.known or head is None:
+        return 0
+    if found.end is head:
+        return 2
+    return int(head.message.role == "assistant" and head.parent is not None and found.end is head.parent.anchor)
+
+
+def _walk(
+    conversation: Conversation,
+    at: Entry | None,
+    messages: list[Message],
+    start: int,
+    skip_tools: bool,
+    is_begun: bool = False,
+) -> LogMatch:
+    known: list[Entry] = []
+    choices = conversation.after(at)
+    for message in messages[start:]:
+        found = choices.get(message.fingerprint) or (
+            _past_tools(choices, message) if skip_tools and (known or is_begun) else None
+        )
+        if found is None:
+            break
+        known.append(found)
+        choices = found.children
+    return LogMatch(known[-1] if known else at, start, known)
+
+
+def _past_tools(choices: dict[str, Entry], message: Message) -> Entry | None:
+    """Some clients keep only what was said, and leave tool calls out of the history that they replay."""
+    if message.role == "tool" or message.calls:
+        return None
+    while choices and message.fingerprint not in choices:
+        newest = next(reversed(choices.values()))
+        choices = newest.children if newest.is_tool_traffic else {}
+    return choices.get(message.fingerprint)

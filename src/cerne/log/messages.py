@@ -1,0 +1,116 @@
+"""One view of a message, whatever its dialect. The wire form is kept beside it, so nothing is lost in reading."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+from cerne import tokens, wire
+from cerne.blocks import without_blocks
+from cerne.log import clients
+
+Role = Literal["system", "user", "assistant", "tool"]
+
+MESSAGE_OVERHEAD = 4
+CALL_OVERHEAD = 4
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    id: str
+    name: str
+    arguments: str
+    """JSON text, as a rule; a model can write anything here."""
+    kind: str = "function"
+
+
+@dataclass(eq=False)
+class Message:
+    """A user's or system's message, one whole reply of the model, or one tool result."""
+
+    role: Role
+    text: str = ""
+    calls: tuple[Call, ...] = ()
+    answers: str | None = None
+    """The id of the call that a tool result answers."""
+    name: str | None = None
+    failed: bool = False
+    thinking: int = 0
+    """The tokens that its reasoning takes: at least 1 if it has any."""
+    opaque: tuple[str, ...] = ()
+    """Hashes of its images, files and unknown blocks."""
+    opaque_tokens: int = 0
+    dialect: str = ""
+    body: bytes = b"[]"
+    """Its wire items, as a JSON list."""
+    cache_mark: wire.Json | None = None
+    """The cache breakpoint that the client put on it, which is kept out of `body`."""
+    fingerprint: str = field(default="", init=False, repr=False)
+    """What the log knows it by, once the log has seen it."""
+    _tokens: int = field(default=0, init=False, repr=False)
+
+    @property
+    def items(self) -> list[wire.Json]:
+        """A fresh copy of its wire items."""
+        items: list[wire.Json] = wire.load(self.body)
+        return items
+
+    @property
+    def tokens(self) -> int:
+        if not self._tokens:
+            texts = [self.text, *(part for call in self.calls for part in (call.name, call.arguments))]
+            overhead = MESSAGE_OVERHEAD + CALL_OVERHEAD * len(self.calls)
+            self._tokens = sum(tokens.count_each(texts)) + overhead + self.thinking + self.opaque_tokens
+        return self._tokens
+
+    @cached_property
+    def speech(self) -> str:
+        """What its author said, without the text that clients and Cerne wrap around it."""
+        if self.role != "user":
+            return clients.INSTRUCTIONS.sub("", without_blocks(self.text)).strip()
+        parts = self._text_parts() if clients.needs_parts(self.text) else [self.text]
+        return clients.typed(map(without_blocks, parts)).strip()
+
+    def _text_parts(self) -> list[str]:
+        """A client may send its own prompt and the user's next words as two parts of one message."""
+        contents = [item.get("content") for item in self.items]
+        blocks = [block for content in contents if isinstance(content, list) for block in content]
+        parts = [block["text"] for block in blocks if isinstance(block, dict) and isinstance(block.get("text"), str)]
+        return parts if "\n".join(parts).split() == self.text.split() else [self.text]
+
+    @property
+    def client_text(self) -> str:
+        """What the client wrapped around the user's words, such as a project's instruction files."""
+        return "\n".join(found[0] for found in clients.INSTRUCTIONS.finditer(self.text))
+
+    @property
+    def full_text(self) -> str:
+        """The text and the calls, as lines."""
+        return "\n".join(filter(None, [self.text, *(f"{call.name}({call.arguments})" for call in self.calls)]))
+
+
+@dataclass(frozen=True, slots=True)
+class Tool:
+    name: str
+    description: str
+    parameters: wire.Json
+    definition: wire.Json
+    tokens: int
+    deferrable: bool
+    """False for a provider's built-in tools, which Cerne leaves alone."""
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    input: int = 0
+    """Every input token, cached or not."""
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.input + other.input,
+            self.output + other.output,
+            self.cache_read + other.cache_read,
+            self.cache_write + other.cache_write,
+        )

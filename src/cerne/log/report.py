@@ -1,0 +1,91 @@
+"""For one call: every item, its layer, need, tokens, fate and the reason."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field, fields
+from datetime import datetime
+from functools import cached_property
+from typing import Any, Literal
+
+from cerne.log.messages import Usage
+from cerne.offers import Need
+
+Layer = Literal["fixed", "conversation", "retrieved", "memory"]
+Fate = Literal["kept", "shortened", "added", "digested", "dropped", "deferred", "rejected"]
+
+CATEGORIES = ("system", "tools", "instruction_files", "skills", "knowledge", "memory", "messages", "tool_results")
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    category: str
+    layer: Layer
+    need: Need
+    label: str
+    fate: Fate
+    reason: str
+    tokens_before: int
+    """What it took in the request that came in, or would take if the client had sent everything."""
+    tokens: int
+    """What it takes in the request that goes out."""
+    handle: str | None = None
+    text: str = field(default="", repr=False)
+    """As it came in."""
+    sent: str = field(default="", repr=False)
+    """As it goes out."""
+
+
+@dataclass
+class Report:
+    id: str
+    conversation: str
+    at: datetime
+    model: str
+    dialect: str
+    workload: str
+    budget: int
+    window: int
+    before: dict[str, int]
+    """Tokens by category, had everything been sent."""
+    after: dict[str, int]
+    cached_tokens: int
+    """How much of the request repeats the previous call's start, while its cache should still be warm."""
+    epoch: int
+    epoch_reason: str | None
+    """Why this call began a new epoch, if it did."""
+    intent: str | None
+    notices: list[str]
+    """Fallbacks and limits that applied."""
+    hidden_round: int = 0
+    """0 for the client's own call; from 1 for the rounds that answered Cerne's tools."""
+    shadow: bool = False
+    """True when the original was sent, and this is what Cerne would have done."""
+    usage: Usage | None = None
+    """As the provider reported it, once the reply is recorded."""
+    explain: Callable[[], list[Item]] = field(default=list, repr=False, compare=False)
+
+    @cached_property
+    def items(self) -> list[Item]:
+        """Worked out on first use: most reports are never read."""
+        return self.explain()
+
+    @property
+    def tokens_before(self) -> int:
+        return sum(self.before.values())
+
+    @property
+    def tokens_after(self) -> int:
+        return sum(self.after.values())
+
+    @property
+    def over_budget(self) -> bool:
+        return self.tokens_after > self.budget
+
+    def to_dict(self, *, items: bool = True, texts: bool = False) -> dict[str, Any]:
+        """Plain JSON values. With `texts`, each item has what came in and what went out."""
+        plain = {each.name: getattr(self, each.name) for each in fields(self) if each.name != "explain"}
+        plain |= {"at": self.at.isoformat(), "usage": self.usage and asdict(self.usage)}
+        plain |= {name: getattr(self, name) for name in ("tokens_before", "tokens_after", "over_budget")}
+        if items:
+            shown = [each.name for each in fields(Item) if texts or each.repr]
+            plain["items"] = [{name: getattr(item, name) for name in shown} for item in self.items]
+        return plain

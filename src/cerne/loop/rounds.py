@@ -1,0 +1,142 @@
+"""The engine's side of one call: what to send in each round, and what to do when the engine fails."""
+
+import logging
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from cerne import wire
+from cerne.dialects.base import Dialect, number
+from cerne.errors import CerneError, InputError, StoreError, UpstreamError
+from cerne.log.report import Report
+from cerne.loop.requests import read_body
+from cerne.loop.steps import Steps, Work
+from cerne.loop.types import Caller, Engine, Policy, Turn
+from cerne.wire import Json
+
+logger = logging.getLogger("cerne")
+
+QUICK_BYTES = 1_000_000
+"""A body up to this size is parsed at once, which saves the trip to a worker thread."""
+
+
+class Rounds:
+    def __init__(self, engine: Engine, dialect: Dialect, policy: Policy, raw: bytes) -> None:
+        self._engine, self._dialect, self._policy, self._raw = engine, dialect, policy, raw
+        self._caller = Caller()
+        self.body: Json = {}
+        self._turn: Turn | None = None
+        self.outgoing = raw
+        self.prepare_seconds = 0.0
+        self.own_tools: frozenset[str] = frozenset()
+        self.reports: list[Report] = []
+        """One for each request that was prepared."""
+        self.fallback: str | None = None
+        """Why the call went on without the engine: "deadline", "store", "input" or "error"."""
+        self.recovered = False
+        """Whether thinking was dropped after the provider refused it."""
+
+    @property
+    def changed(self) -> bool:
+        return self.outgoing is not self._raw
+
+    @property
+    def can_recover(self) -> bool:
+        return self._turn is not None and self.changed and not self.recovered
+
+    def prepare(self, identify: Callable[[Json], Caller]) -> Steps[None]:
+        start, raw = time.perf_counter(), self._raw
+        try:
+            self.body = read_body(raw) if len(raw) <= QUICK_BYTES else (yield Work(partial(read_body, raw)))
+            self._caller = identify(self.body)
+            yield from self._advance(self._prepare, not_ours=(InputError,))
+        except InputError as error:
+            if not self._policy.shadow:
+                raise
+            self._carry_on(error, "the original request was forwarded")
+        self.prepare_seconds = time.perf_counter() - start
+
+    def follow(self, response: Json) -> Steps[None]:
+        assert self._turn
+        yield from self._advance(partial(self._turn.follow, response), not_ours=(UpstreamError,))
+
+    def recover(self) -> Steps[None]:
+        assert self._turn
+        self.recovered = True
+        logger.warning("The provider refused thinking that was bound to an earlier prefix. Retrying once without it.")
+        yield from self._advance(self._turn.without_thinking, not_ours=())
+
+    def record(self, response: Json, shown: Json | None) -> Steps[None]:
+        if self._turn:
+            try:
+                yield Work(partial(self._turn.record, response, shown=shown), self._policy.deadline)
+            except Exception as error:  # noqa: BLE001 - raised again, or disclosed
+                self._carry_on(error, "the reply was not recorded")
+
+    def _prepare(self) -> Turn:
+        body, caller = self.body, self._caller
+        # Nobody would be there to answer a background reply, and several choices cannot share one hidden round.
+        can_answer = not body.get("background") and number(body, "n") <= 1
+        return self._engine.prepare(
+            body,
+            user=caller.user,
+            session=caller.session,
+            budget=caller.budget,
+            scope=caller.scope,
+            coding_client=caller.coding_client,
+            serve_tools=can_answer,
+            dialect=self._dialect.name,
+            strict=self._policy.strict,
+            shadow=self._policy.shadow,
+            local=self._policy.local,
+        )
+
+    def _advance(self, job: Callable[[], Turn], not_ours: tuple[type[Exception], ...]) -> Steps[None]:
+        """Take the turn that `job` makes. Errors in `not_ours` are no failure of Cerne's, so they always go up."""
+        try:
+            turn, outgoing = yield Work(lambda: self._encoded(job()), self._policy.deadline, _discard)
+        except not_ours:
+            raise
+        except Exception as error:  # noqa: BLE001 - raised again, or disclosed
+            self._carry_on(error, "the original request was forwarded")
+            self._turn, self.own_tools = None, frozenset()
+            self.outgoing = yield Work(self._original)
+        else:
+            self._turn, self.outgoing = turn, outgoing
+            self.own_tools = frozenset() if self._policy.shadow else turn.own_tools
+            self.reports.append(turn.report)
+
+    def _encoded(self, turn: Turn) -> tuple[Turn, bytes]:
+        return turn, wire.dump(turn.request) if turn.changed and not self._policy.shadow else self._raw
+
+    def _original(self) -> bytes:
+        if self._policy.shadow:
+            return self._raw
+        who = self._caller
+        try:
+            body = self._engine.fallback(self.body, user=who.user, session=who.session, dialect=self._dialect.name)
+        except Exception:
+            logger.exception("Could not check the original request for stale thinking.")
+            return self._raw
+        return self._raw if body is self.body else wire.dump(body)
+
+    def _carry_on(self, error: Exception, consequence: str) -> None:
+        is_late = isinstance(error, TimeoutError) and self._policy.deadline is not None
+        if is_late:
+            error = TimeoutError(f"Cerne missed its deadline of {self._policy.deadline:g} s.")
+        if not (self._policy.forward or self._policy.shadow):
+            raise error
+        causes = {StoreError: "store", InputError: "input", TimeoutError: "deadline"}
+        self.fallback = next((cause for kind, cause in causes.items() if isinstance(error, kind)), "error")
+        is_expected = is_late or isinstance(error, CerneError)
+        logger.warning(
+            "Fallback (%s): %s. %s", self.fallback, consequence, error, exc_info=None if is_expected else error
+        )
+
+
+def _discard(prepared: tuple[Turn, Any]) -> None:
+    try:
+        prepared[0].discard()
+    except CerneError as error:
+        logger.warning("Could not discard a request that was never sent. %s", error)

@@ -1,0 +1,1 @@
+"""The dated transcript that stands in for older turns."""

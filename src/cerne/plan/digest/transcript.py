@@ -1,0 +1,151 @@
+"""Messages as the lines and exchanges of a transcript. Only their structure is relied on."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+from cerne import tokens
+from cerne.log.attachments import spoken_text
+from cerne.log.clients import INSTRUCTIONS
+from cerne.log.messages import Message
+from cerne.speech import Claim, is_small_talk
+from cerne.text.shorten import GAP, both_ends
+from cerne.text.values import exact_values, sentences
+from cerne.tooluse.effects import asks_user, holds_plan
+from cerne.tooluse.reads import Rules
+from cerne.tooluse.records import ToolUse, with_calls
+
+Kind = Literal["user", "reply", "remark", "system", "action", "edit", "plan", "answer", "lookup"]
+"""A remark comes with calls, an answer is the user's through a question tool, and a lookup is any other call."""
+
+SHORT_REPLY = 70  # tokens; a reply this short is never cut
+QUESTION_TOKENS = 40
+QUESTION_LENGTH = 400  # characters from a reply's end
+USED_WITHIN = 10  # lines
+
+_BLANK_LINES = re.compile(r"[ \t]*\n\s*\n")
+
+
+@dataclass(frozen=True, slots=True)
+class Spoken:
+    """A message, with its place in the conversation."""
+
+    position: int
+    message: Message
+    claims: Sequence[Claim] = ()
+    at: float | None = None
+    """None if nobody saw when it was sent."""
+    handle: str | None = None
+    notes: Sequence[str] = ()
+    """What a model noted about it."""
+
+
+@dataclass(eq=False)
+class Quote:
+    kind: Kind
+    told: Spoken
+    record: ToolUse | None = None
+    asked: "Quote | None" = field(default=None, repr=False)
+    """For a user's line: the reply just before it."""
+    following: list["Quote"] = field(default_factory=list, repr=False)
+    """For a lookup: the next lines, which show what of it was used."""
+    marks: list[str] = field(default_factory=list)
+    is_stale: bool = False
+    """For a lookup: its result no longer holds."""
+    is_in_view: bool = False
+    """It is sent whole elsewhere, so its opening is enough to show its place."""
+
+    @property
+    def role(self) -> str:
+        return "tool" if self.kind == "lookup" else self.told.message.role
+
+    @cached_property
+    def words(self) -> str:
+        """What was said, or the arguments of the call."""
+        message = self.told.message
+        if self.record:
+            return self.record.call.arguments
+        return INSTRUCTIONS.sub("", message.text).strip() if self.kind == "lookup" else spoken_text(message)
+
+    @cached_property
+    def question(self) -> str:
+        """What a reply asks near its end, if anything."""
+        end = self.words[-QUESTION_LENGTH:]
+        end = end if end == self.words else end.partition(" ")[2]
+        asked = [sentence for sentence in sentences(end) if "?" in sentence] if "?" in end else []
+        return both_ends(" ".join(asked), QUESTION_TOKENS) if asked else ""
+
+    def text(self, limit: int) -> str:
+        """In about `limit` tokens. At 0, a long reply is only what it asked."""
+        if self.record and self.is_stale:
+            return f"{self.record.called(limit)} → {GAP}"
+        if self.record:
+            used = frozenset().union(*(exact_values(line.words) for line in self.following))
+            return self.record.line(limit, used=used, handle=self.told.handle)
+        if self.is_in_view:
+            return both_ends(self.words, QUESTION_TOKENS)
+        words = _BLANK_LINES.sub("\n", self.words) if self.role == "assistant" else self.words
+        if self.kind == "reply" and len(words) < 8 * SHORT_REPLY and tokens.count(words) <= SHORT_REPLY:
+            return words
+        return both_ends(words, limit) if limit else f"{GAP} {self.question}".strip()
+
+
+@dataclass(eq=False)
+class Exchange:
+    """What the user said in one go, and all that the agent did and said about it."""
+
+    lines: list[Quote]
+
+    def of_kind(self, *kinds: Kind) -> list[Quote]:
+        return [line for line in self.lines if line.kind in kinds]
+
+    @property
+    def question(self) -> Quote | None:
+        """The earlier reply whose question it answers."""
+        asked = self.lines[0].asked
+        return asked if asked and asked.question else None
+
+    @property
+    def is_small_talk(self) -> bool:
+        """A "yes" that answers a question is a decision, however it is worded."""
+        return self.question is None and all(not line.record and is_small_talk(line.words) for line in self.lines)
+
+
+def exchanges_of(messages: Sequence[Spoken], rules: Rules) -> list[Exchange]:
+    exchanges: list[Exchange] = []
+    lines: list[Quote] = []
+    for told, said in zip(messages, with_calls((told.message for told in messages), rules), strict=True):
+        if (line := _line_of(told, said)) is None:
+            continue
+        if not lines or (line.kind == "user" and lines[-1].kind != "user"):
+            exchanges.append(Exchange([]))
+            line.asked = lines[-1] if lines and lines[-1].kind == "reply" else None
+        exchanges[-1].lines.append(line)
+        lines.append(line)
+    for number, line in enumerate(lines, 1):
+        if line.kind == "lookup":
+            line.following = lines[number : number + USED_WITHIN]
+    return exchanges
+
+
+def _line_of(told: Spoken, said: Message | ToolUse) -> Quote | None:
+    if isinstance(said, ToolUse):
+        return Quote(_kind_of(said), told, said)
+    if said.role == "tool":  # its call is unknown
+        return None
+    line = Quote(("remark" if said.calls else "reply") if said.role == "assistant" else said.role, told)
+    if not line.words and said.role == "user":  # the client's own text, such as a result in a protocol of plain text
+        line = Quote("lookup", told)
+    return line if line.words else None
+
+
+def _kind_of(record: ToolUse) -> Kind:
+    if record.read:
+        return "lookup"
+    if holds_plan(record.call):
+        return "plan"
+    if asks_user(record.call):
+        return "answer"
+    return "edit" if record.written else "action" if record.is_action else "lookup"

@@ -1,0 +1,205 @@
+"""The report of a call. Its items are worked out from the log, for a live call and a stored one alike."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from cerne import tokens
+from cerne.call.fixed import Fixed, Part
+from cerne.dialects.base import Dialect
+from cerne.log.calls import Basis, StoredCall
+from cerne.log.entries import Entry
+from cerne.log.epoch import Epoch
+from cerne.log.messages import MESSAGE_OVERHEAD
+from cerne.log.report import CATEGORIES, Fate, Item, Layer, Report
+from cerne.offers import Need
+from cerne.plan.input import totals_of
+from cerne.plan.own_tools import SEARCH
+from cerne.plan.rebuild import EARLIER
+from cerne.plan.stale import STALE
+from cerne.plan.tools import loadout_tokens, own_tools
+from cerne.plan.view import Shown, View, size_of, view_of
+from cerne.text.values import clip
+
+if TYPE_CHECKING:
+    from cerne.plan.decide import Decision
+
+LABEL_LENGTH = 70
+_LAYERS: dict[str, Layer] = {"memory": "memory", "messages": "conversation"}
+
+
+def describe(decision: "Decision", id: str, hidden_round: int) -> StoredCall:
+    frame, view, epoch = decision.frame, decision.view, decision.view.epoch
+    request, fixed, totals = frame.request, frame.fixed, totals_of(frame.path)
+    always = {"system": request.system_tokens, "instruction_files": fixed.tokens - fixed.system.tokens}
+    history = {"messages": totals.message_tokens, "tool_results": totals.result_tokens}
+    mine = tuple(Part(tool.name, tool.tokens) for tool in own_tools(request.dialect, epoch.tools, fixed.skills))
+    head = frame.path[-1].number if frame.path else None
+    held = frame.held_before if request.remote else None
+    basis = Basis(head, epoch.id, fixed.id, frame.ratio, mine, tuple(decision.gathered.rejected), held)
+    report = Report(
+        id=id,
+        conversation=decision.conversation.id,
+        at=frame.options.now,
+        model=request.model,
+        dialect=request.dialect.name,
+        workload=frame.workload,
+        budget=frame.stated_budget,
+        window=frame.profile.window,
+        before=_scaled(always | history | {"tools": request.toolset.tokens}, frame.ratio),
+        after=_scaled(always | dict(view.tokens) | {"tools": loadout_tokens(frame, epoch.tools)}, frame.ratio),
+        cached_tokens=int(_cached_tokens(decision) * frame.ratio),
+        epoch=epoch.number,
+        epoch_reason=decision.cause and decision.cause.value,
+        intent=frame.question.form.intent if frame.question else None,
+        notices=list(dict.fromkeys(_notices(decision))),
+        hidden_round=hidden_round,
+        shadow=frame.options.shadow,
+        explain=Explanation(frame.path, epoch, fixed, basis, request.dialect).items,
+    )
+    if report.over_budget:
+        report.notices.append("The required items alone exceed the budget; this is the smallest valid request.")
+    return StoredCall(report, basis)
+
+
+def _scaled(sizes: Mapping[str, int], ratio: float) -> dict[str, int]:
+    return {category: int(sizes.get(category, 0) * ratio) for category in CATEGORIES}
+
+
+def _cached_tokens(decision: "Decision") -> int:
+    frame, tools = decision.frame, decision.view.epoch.tools
+    if frame.is_cold or frame.last_call is None or tools != frame.previous.tools:
+        return 0
+    cached = frame.fixed.tokens + loadout_tokens(frame, tools) if decision.cause else frame.last_call.tokens
+    return cached if cached * frame.ratio >= frame.profile.cache_minimum else 0
+
+
+def _notices(decision: "Decision") -> Iterator[str]:
+    view = decision.view
+    yield from (*decision.gathered.notices, *view.epoch.notices, *decision.parts.project.problems)
+    if view.unanswered:
+        yield f"{view.unanswered} tool calls had no result; each was given a stand-in."
+    if decision.frame.request.remote:
+        yield "The provider holds this conversation's history, so only the new items were shaped."
+    if view.epoch.tools.loaded is not None and SEARCH not in view.epoch.tools.own:
+        yield "The budget forced some tools out. `wrap` and the proxy keep them within reach."
+
+
+@dataclass(frozen=True)
+class Explanation:
+    path: list[Entry]
+    epoch: Epoch
+    fixed: Fixed
+    basis: Basis
+    dialect: Dialect
+
+    def items(self) -> list[Item]:
+        view = view_of(self.path, self.epoch, self.dialect, held_before=self.basis.held_before)
+        rejected = [
+            Item(
+                each.category,
+                _LAYERS.get(each.category, "retrieved"),
+                "conditional",
+                each.label,
+                "rejected",
+                each.reason,
+                0,
+                0,
+            )
+            for each in self.basis.rejected
+        ]
+        ratio, items = self.basis.ratio, [*self._fixed(), *self._tools(), *self._history(view), *rejected]
+        return [replace(i, tokens_before=int(i.tokens_before * ratio), tokens=int(i.tokens * ratio)) for i in items]
+
+    def _fixed(self) -> Iterator[Item]:
+        for category, parts in (("system", [self.fixed.system]), ("instruction_files", self.fixed.files)):
+            for part in parts:
+                size, text = part.tokens, part.text
+                yield Item(
+                    category, "fixed", "required", part.name, "kept", "always sent", size, size, None, text, text
+                )
+
+    def _tools(self) -> Iterator[Item]:
+        loadout = self.epoch.tools
+        out: tuple[Fate, str] = ("dropped", "unlikely for this message, and the budget forced it out")
+        out = ("deferred", "not needed yet; the model can search for it") if SEARCH in loadout.own else out
+        reason = "all tools are sent" if loadout.loaded is None else "core, in use, or likely for this message"
+        for tool in self.fixed.tools:
+            fate: tuple[Fate, str] = ("kept", reason) if loadout.has(tool.name) else out
+            size = tool.tokens * loadout.has(tool.name)
+            yield Item("tools", "retrieved", "conditional", tool.name, *fate, tool.tokens, size)
+        for tool in self.basis.own_tools:
+            yield Item("tools", "retrieved", "conditional", tool.name, "added", "Cerne answers it", 0, tool.tokens)
+
+    def _history(self, view: View) -> Iterator[Item]:
+        epoch, shown = self.epoch, {each.entry: each for each in view.shown}
+        calls = {call.id: call.name for entry in self.path for call in entry.message.calls}
+        question = next((entry for entry in reversed(self.path) if entry.opens_turn), None)
+        for entry in self.path:
+            each = shown.get(entry)
+            for note in each.notes if each else ():
+                layer = _LAYERS.get(note.category, "retrieved")
+                yield Item(
+                    note.category, layer, note.need, note.label, "added", note.reason, 0, size_of(note), sent=note.text
+                )
+            if each or not entry.hidden:
+                yield self._message(
+                    entry, each, view, calls, is_required=entry is question or entry.position in epoch.kept
+                )
+            if epoch.digest and entry.position == epoch.cut - 1:
+                size, reason = (
+                    tokens.count(epoch.digest) + MESSAGE_OVERHEAD,
+                    f"stands in for {epoch.cut} older messages",
+                )
+                handle = EARLIER + entry.handle
+                yield Item(
+                    "messages",
+                    "conversation",
+                    "required",
+                    "digest",
+                    "added",
+                    reason,
+                    0,
+                    size,
+                    handle,
+                    sent=epoch.digest,
+                )
+
+    def _message(self, entry: Entry, shown: Shown | None, view: View, calls: dict[str, str], is_required: bool) -> Item:
+        message, is_result = entry.message, entry.message.role == "tool"
+        fate, reason = self._fate(entry, shown, view)
+        is_out = shown is None or fate == "dropped"
+        need: Need = "discardable" if fate == "dropped" or reason == STALE else "conditional"
+        name = f"result of {calls.get(message.answers or '', 'a tool')}" if is_result else message.role
+        return Item(
+            category="tool_results" if is_result else "messages",
+            layer="conversation",
+            need="required" if is_required else need,
+            label=name if is_result else f"{name}: {clip(message.full_text, LABEL_LENGTH)}",
+            fate=fate,
+            reason="the newest user message, or the task in hand" if is_required and fate == "kept" else reason,
+            tokens_before=0 if entry.hidden else message.tokens,
+            tokens=0 if is_out or not shown else shown.tokens,
+            handle=entry.handle,
+            text="" if entry.hidden else message.full_text,
+            sent="" if is_out or not shown else shown.text if is_result or fate == "shortened" else message.full_text,
+        )
+
+    def _fate(self, entry: Entry, shown: Shown | None, view: View) -> tuple[Fate, str]:
+        edit = self.epoch.edit_at.get(entry.position)
+        if entry.form.erased:
+            return "dropped", "it was erased"
+        if shown is None:
+            is_held = self.basis.held_before is not None
+            return ("dropped", "the provider holds it") if is_held else ("digested", "older than the recent turns")
+        if entry.position in view.orphans:
+            return "dropped", "its call is not in the conversation"
+        if edit:
+            return "kept" if edit.note else "dropped" if edit.text is None else "shortened", edit.reason
+        if entry.hidden:
+            return "added", "a round with Cerne's own tools, replayed"
+        if entry.message.thinking and entry.position < self.epoch.bare:
+            return "shortened" if shown.message else "dropped", "its thinking was bound to a prefix that has changed"
+        if entry.form.pause:
+            return "kept", "recent history, with the time that passed before it"
+        return ("kept", "recent history") if entry.form.text is None else ("shortened", entry.form.reason)

@@ -1,0 +1,235 @@
+"""Everything that deciding one call depends on. Nothing here does I/O."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime, tzinfo
+from functools import cached_property
+from itertools import islice
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+from cerne.call.fixed import Fixed
+from cerne.config import Settings
+from cerne.dialects.request import Request
+from cerne.lang.wording import Wording, wording_for
+from cerne.log.entries import Entry, Sent
+from cerne.log.epoch import Epoch
+from cerne.log.messages import Message
+from cerne.plan.digest.claims import MESSAGES_BEFORE, claims_at
+from cerne.plan.digest.transcript import Spoken
+from cerne.plan.profiles import Profile
+from cerne.plan.story import said_from, times_of
+from cerne.plan.view import View, view_of
+from cerne.speech import Attribute, Claim, asks_for_work, language_of
+from cerne.tooluse.records import ToolUse
+
+CHAT_TARGET = 4500
+AGENT_TARGET_SHARE = 0.4
+AGENT_CALLS_PER_TURN, AGENT_MIN_CALLS = 3, 6
+TASK_SEARCH, LANGUAGE_SEARCH = 200, 5  # turns
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    now: datetime
+    user: str | None = None
+    session: str | None = None
+    budget: int | None = None
+    serve_tools: bool = False
+    scope: Mapping[str, str] = field(default_factory=dict)
+    coding_client: bool = False
+    strict: bool = True
+    shadow: bool = False
+    local: bool = True
+    """False when the call came over the network."""
+
+
+class Totals(NamedTuple):
+    """Of everything that the client has sent on a path."""
+
+    message_tokens: int = 0
+    result_tokens: int = 0
+    turns: int = 0
+    calls: int = 0
+
+
+@dataclass(frozen=True)
+class CallInput:
+    request: Request
+    options: Options
+    settings: Settings
+    profile: Profile
+    fixed: Fixed
+    path: list[Entry]
+    previous: Epoch
+    ratio: float
+    """The model's tokens for each of Cerne's."""
+    attributes: tuple[Attribute, ...] = ()
+
+    @cached_property
+    def stated_budget(self) -> int:
+        """In the model's tokens."""
+        window = self.profile.window
+        reserve = min(self.request.max_output or self.profile.output_reserve, window // 2)
+        return self.options.budget or self.settings.context.budget or window - reserve
+
+    @cached_property
+    def budget(self) -> int:
+        return int(self.stated_budget / self.ratio)
+
+    @cached_property
+    def room(self) -> int:
+        """For tools, history and what is retrieved."""
+        return self.budget - self.fixed.tokens
+
+    @cached_property
+    def workload(self) -> str:
+        if self.settings.context.workload != "auto":
+            return self.settings.context.workload
+        totals = totals_of(self.path)
+        return "agent" if self.options.coding_client or is_busy(totals.calls, totals.turns) else "chat"
+
+    @cached_property
+    def target(self) -> int:
+        context = self.settings.context
+        default = CHAT_TARGET if self.workload == "chat" else AGENT_TARGET_SHARE * self.profile.window
+        return int((context.history_target or default) / self.ratio) if context.digest else self.budget
+
+    @cached_property
+    def last_call(self) -> Sent | None:
+        return next((entry.form.sent for entry in reversed(self.path) if entry.form.sent), None)
+
+    @cached_property
+    def is_cold(self) -> bool:
+        """Whether the provider can have nothing of this conversation in its cache, so that any edit is free."""
+        last, lifetime = self.last_call, self.profile.cache_seconds
+        if lifetime and self.request.caches_for_an_hour:
+            lifetime = max(lifetime, 3600)
+        return not (last and lifetime and last.fixed == self.fixed.id and self.at - last.at <= lifetime)
+
+    @cached_property
+    def serves_tools(self) -> bool:
+        """Whether Cerne may offer tools of its own."""
+        has_tools = bool(self.request.toolset.tools) or self.settings.tools.add_to_toolless
+        return self.options.serve_tools and has_tools and not self.request.remote
+
+    @property
+    def remembers(self) -> bool:
+        return self.options.user is not None and self.settings.memory.enabled
+
+    @property
+    def is_side_call(self) -> bool:
+        """A coding client's call without tools is its own housekeeping, such as finding a title."""
+        return self.options.coding_client and not self.request.toolset.tools
+
+    @cached_property
+    def held_before(self) -> int:
+        """Where the request begins, if the provider holds all before it. It has not seen Cerne's last answers."""
+        if not self.request.remote:
+            return 0
+        start = max(0, len(self.path) - len(self.request.messages))
+        while start and self.path[start - 1].hidden:
+            start -= 1
+        return start
+
+    def view(self, epoch: Epoch) -> View:
+        is_remote, dialect = self.request.remote, self.request.dialect
+        return view_of(self.path, epoch, dialect, self.profile.alternates, self.held_before if is_remote else None)
+
+    @property
+    def takes_notes(self) -> bool:
+        """Whether corrections go to a project's MEMORY.md. A server's callers must not write to its files."""
+        return self.settings.project.root is not None and self.options.local
+
+    @property
+    def at(self) -> float:
+        return self.options.now.timestamp()
+
+    def turns(self, start: int = 0) -> Iterator[Entry]:
+        """The user's messages from `start` on, the newest first."""
+        return (self.path[at] for at in range(len(self.path) - 1, start - 1, -1) if self.path[at].opens_turn)
+
+    def story(self) -> list[Spoken]:
+        """The conversation as the client knows it."""
+        return [
+            Spoken(
+                e.position, e.message, self.claims_of(e), at, e.handle, [point.text for point in e.form.points or ()]
+            )
+            for e, at in zip(self.path, times_of(self.path), strict=True)
+            if not (e.hidden or e.form.erased)
+        ]
+
+    def records(self, start: int = 0) -> list[tuple[Entry, ToolUse]]:
+        """The results from `start` on, each with its call."""
+        said = said_from(self.path, start, self.settings.context.prune)
+        return [(entry, each) for entry, each in said if isinstance(each, ToolUse)]
+
+    def claims_of(self, entry: Entry) -> tuple[Claim, ...]:
+        if entry.claims is None:
+            before = self.path[max(0, entry.position - MESSAGES_BEFORE) : entry.position + 1]
+            entry.claims = claims_at([each.message for each in before], self.attributes)
+        claims: tuple[Claim, ...] = entry.claims
+        return claims
+
+    @cached_property
+    def question(self) -> Entry | None:
+        """The newest thing that the user said."""
+        return next(self.turns(), None)
+
+    @cached_property
+    def task(self) -> Entry | None:
+        """The last user message that asked for work, rather than saying "ok, go on"."""
+        recent = islice(self.turns(), TASK_SEARCH)
+        return next((e for e in recent if _is_task(e.message)), None) or next(
+            (self.path[at] for at in reversed(self.previous.kept) if self.path[at].opens_turn), None
+        )
+
+    @cached_property
+    def required(self) -> list[int]:
+        """The positions of the messages that survive every digest."""
+        last = next((e for e in reversed(self.path) if e.message.role == "user" and not e.form.erased), None)
+        return sorted({entry.position for entry in (self.task, self.question, last) if entry})
+
+    @cached_property
+    def language(self) -> str:
+        """That of the last messages that show one."""
+        languages = (language_of(entry.message.speech) for entry in islice(self.turns(), LANGUAGE_SEARCH))
+        return next(filter(None, languages), None) or ("pt" if self.previous.portuguese else "en")
+
+    @property
+    def wording(self) -> Wording:
+        return wording_for(self.language)
+
+    @cached_property
+    def zone(self) -> tzinfo:
+        """A time with an offset says where the user is. UTC says nothing, so the configured zone applies."""
+        now = self.options.now
+        return now.tzinfo if now.tzinfo and now.utcoffset() else ZoneInfo(self.settings.memory.timezone)
+
+
+def is_busy(calls: int, turns: int) -> bool:
+    """Whether tool calls so outnumber the user's messages that this is an agent at work."""
+    return calls >= max(AGENT_MIN_CALLS, AGENT_CALLS_PER_TURN * turns)
+
+
+def _is_task(message: Message) -> bool:
+    is_bare_command = message.speech.startswith("<command-") and "<command-args></command-args>" in message.speech
+    return bool(message.opaque) or (asks_for_work(message.speech) and not is_bare_command)
+
+
+def totals_of(path: list[Entry]) -> Totals:
+    """Each entry keeps its running totals, so only new ones are counted."""
+    known = next((at for at in range(len(path), 0, -1) if path[at - 1].totals), 0)
+    totals: Totals = path[known - 1].totals if known else Totals()
+    for entry in path[known:]:
+        message = entry.message
+        if not entry.hidden:
+            is_result = message.role == "tool"
+            totals = Totals(
+                totals.message_tokens + message.tokens * (not is_result),
+                totals.result_tokens + message.tokens * is_result,
+                totals.turns + entry.opens_turn,
+                totals.calls + len(message.calls),
+            )
+        entry.totals = totals
+    return totals

@@ -1,0 +1,108 @@
+"""Whose conversation a request belongs to: from Cerne's headers, and from what clients already send."""
+
+import re
+from collections.abc import Iterable
+from urllib.parse import unquote
+
+from cerne.errors import InputError
+from cerne.loop.types import Caller
+from cerne.wire import Json
+
+RUNNING_SESSION = "default"
+"""The session of a caller who sends `X-Cerne-User` and no session."""
+MAX_ID_LENGTH = 200
+
+_CODING_CLIENT = re.compile(r"claude-(cli|code)|codex|opencode", re.IGNORECASE)
+# What a workflow sends when its expression finds no value. Taken as an id, it would join strangers' conversations.
+_NO_VALUE = re.compile(r"undefined|null|None|\[object Object\]|=?\{\{.*")
+
+HeaderMap = dict[str, str]
+
+
+def header_map(headers: Iterable[tuple[bytes, bytes]]) -> HeaderMap:
+    return {name.decode("latin-1"): _text(value).strip() for name, value in headers}
+
+
+def parameters(header: str) -> list[tuple[str, str]]:
+    """`maria;session=42` as pairs. A first part that names none of the parameters is the user."""
+    parts = [part.strip() for part in header.split(";")]
+    if not re.match(r"(user|session|key|budget|scope\.[^=]+)\s*=", parts[0], re.IGNORECASE):
+        parts[0] = f"user={parts[0]}"
+    pairs = (part.partition("=") for part in parts if part)
+    return [(name.strip(), unquote(value.strip())) for name, _, value in pairs]
+
+
+def identify(headers: HeaderMap, body: Json) -> Caller:
+    given, scope = _packed(headers.get("x-cerne-user", ""))
+    is_coding = "x-claude-code-session-id" in headers or bool(_CODING_CLIENT.match(headers.get("user-agent", "")))
+    user = _checked("user", given.get("user"))
+    session = _checked("session", unquote(headers.get("x-cerne-session", "")) or given.get("session"))
+    if is_coding:
+        # A subagent has a history of its own under its parent's session.
+        session = session or _checked("session", _coding_session(headers))
+        agent = headers.get("x-claude-code-agent-id")
+        session = f"{session}/{agent}" if session and agent else session
+    return Caller(
+        user=user or (None if is_coding else _user_in(body)),
+        session=session or (RUNNING_SESSION if user else None),
+        budget=_budget(headers.get("x-cerne-budget") or given.get("budget")),
+        scope=scope | _scope(headers.get("x-cerne-scope", "")) or None,
+        coding_client=is_coding,
+    )
+
+
+def _packed(header: str) -> tuple[dict[str, str], dict[str, str]]:
+    given: dict[str, str] = {}
+    scope: dict[str, str] = {}
+    for name, value in parameters(header):
+        kind, _, key = name.partition(".")
+        holder, key = (scope, key) if kind.lower() == "scope" and key else (given, name.lower())
+        if key in holder or (holder is given and key not in ("user", "session", "key", "budget")):
+            raise InputError(
+                "X-Cerne-User has an unknown or repeated part. Write it like maria;session=42, "
+                "optionally with key=, budget= and scope.NAME=. A semicolon inside a value is %3B."
+            )
+        holder[key] = value
+    return given, scope
+
+
+def _coding_session(headers: HeaderMap) -> str | None:
+    return headers.get("x-claude-code-session-id") or headers.get("session_id") or headers.get("session-id")
+
+
+def _user_in(body: Json) -> str | None:
+    metadata = body.get("metadata")
+    names = [body.get("safety_identifier"), body.get("user"), isinstance(metadata, dict) and metadata.get("user_id")]
+    usable = (n for n in names if isinstance(n, str) and 0 < len(n.strip()) <= MAX_ID_LENGTH)
+    return next((name for name in usable if not _NO_VALUE.fullmatch(name)), None)
+
+
+def _checked(what: str, value: str | None) -> str | None:
+    if value and len(value) > MAX_ID_LENGTH:
+        raise InputError(f"The {what} id is longer than {MAX_ID_LENGTH} characters.")
+    if value and _NO_VALUE.fullmatch(value):
+        raise InputError(f"The {what} id is {value!r}, which looks like an expression that found no value.")
+    return value or None
+
+
+def _budget(text: str | None) -> int | None:
+    if not text:
+        return None
+    if not re.fullmatch(r"[0-9]{1,9}", text) or not int(text):
+        raise InputError(f"X-Cerne-Budget must be a number of tokens in plain digits, like 6000, not {text[:20]!r}.")
+    return int(text)
+
+
+def _scope(header: str) -> dict[str, str]:
+    pairs = [part.partition("=") for part in re.split("[;,]", header) if part.strip()]
+    if not all(name.strip() and value.strip() for name, _, value in pairs):
+        raise InputError("X-Cerne-Scope must be written like brand=acme;country=br.")
+    return {name.strip(): unquote(value.strip()) for name, _, value in pairs}
+
+
+def _text(value: bytes) -> str:
+    """curl sends "João" as UTF-8, and Node as Latin-1."""
+    try:
+        return value.decode()
+    except UnicodeDecodeError:
+        return value.decode("latin-1")

@@ -1,0 +1,1 @@
+"""The basic jobs on text, one of each."""

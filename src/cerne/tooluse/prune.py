@@ -1,0 +1,96 @@
+"""A JSON result without its spacing and transport metadata, and with arrays of like objects as tables."""
+
+import json
+import re
+from typing import Any
+
+from cerne import wire
+from cerne.config.context import PruneRule
+from cerne.tooluse.compact import Number, compact
+from cerne.tooluse.reads import DEFAULT_RULE
+
+MAX_LENGTH = 8_000_000
+
+_ENVELOPES = frozenset({"meta", "metadata", "debug", "responsemetadata", "extensions", "diagnostics", "telemetry"})
+_TRACE_KEY = re.compile(r"x?(?:amzn?)?(?:(?:trace|span|correlation)id|traceparent)")
+_REQUEST_KEY = re.compile(r"x?(?:amzn?)?(?:request|req)id")
+_MACHINE_ID = re.compile(r"req[_-]\w+|[0-9a-fA-F-]{16,}|\w{24,}")
+_TIMING_KEY = re.compile(r"(?:latency|elapsed|took|responsetime|processingtime)(?:ms)?|durationms|x?ratelimit\w*|etag")
+_SERVER_KEY = re.compile(
+    r"apiversion|region|timestamp|servertime|server|host|node|cached?|deprecation|retries|retryattempts|httpstatuscode"
+)
+_HTTP_HEADER = re.compile(r"content-(?:type|length)|cache-control|server|etag|connection|vary|x-.*")
+_MAIL_HEADERS = frozenset({"from", "to", "subject"})
+_DOC_LINKS = frozenset({"self", "docs", "documentation", "curies", "describedby"})
+_ABOUT_TRANSPORT = re.compile(
+    r"trace|latenc|ping|metric|monitor|header|(?<![a-z])(?:logs?|span)(?![a-z])", re.IGNORECASE
+)
+_ABOUT_REQUESTS = re.compile(r"(?<!http.)(?<!http)request|solicit|requisi", re.IGNORECASE)
+
+
+def prune(text: str, rule: PruneRule = DEFAULT_RULE, tool: str = "", *, each_item: bool = False) -> str:
+    """Text that is not JSON comes back as it is. With `each_item`, a list's items are results of their own."""
+    value = pruned_value(text, rule, tool, each_item=each_item)
+    return text if value is None else compact(value)
+
+
+def pruned_value(text: str, rule: PruneRule = DEFAULT_RULE, tool: str = "", *, each_item: bool = False) -> Any:
+    """The parsed result without what the model has no use for, or None if it is not a JSON object or array."""
+    if len(text) > MAX_LENGTH or not text.lstrip().startswith(("{", "[")):
+        return None
+    try:
+        value = json.loads(text, parse_float=Number, parse_int=Number, parse_constant=Number, object_pairs_hook=_object)
+        wire.check_depth(value)
+    except (ValueError, RecursionError):
+        return None
+    if not _ABOUT_TRANSPORT.search(tool):
+        kept = {*rule.keep, *(("request_id", "requestId") if _ABOUT_REQUESTS.search(tool) else ())}
+        is_wrapped = isinstance(value, list) and (each_item or len(value) == 1)  # n8n puts every result in a list
+        value = [_unwrapped(item, kept) for item in value] if is_wrapped else _unwrapped(value, kept)
+    return _without(value, set(rule.drop) - set(rule.keep)) if rule.drop else value
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(found := dict(pairs)) < len(pairs):
+        raise ValueError("a repeated key would be lost")
+    return found
+
+
+def _unwrapped(value: Any, kept: set[str], in_envelope: bool = False) -> Any:
+    """Only the outermost object and its envelopes lose anything: inside the data, any key may be the business's."""
+    if not isinstance(value, dict):
+        return value
+    is_traced = in_envelope and any(_is_transport(_plain(key), each) for key, each in value.items())
+    result = {}
+    for key, each in value.items():
+        name = _plain(key)
+        if key in kept:
+            result[key] = each
+        elif isinstance(each, dict) and each and (name in _ENVELOPES or key == "_links"):
+            inner = _without(each, _DOC_LINKS - kept) if key == "_links" else _unwrapped(each, kept, True)
+            result |= {key: inner} if inner else {}
+        elif _is_transport(name, each) or (is_traced and _SERVER_KEY.fullmatch(name)):
+            inner = {k: v for k, v in each.items() if k in kept} if isinstance(each, dict) else {}
+            result |= {key: inner} if inner else {}
+        else:
+            result[key] = each
+    return result if result or in_envelope else value
+
+
+def _is_transport(name: str, value: Any) -> bool:
+    if name in ("headers", "httpheaders", "responseheaders") and isinstance(value, dict):
+        names = {key.lower() for key in value}
+        return any(map(_HTTP_HEADER.fullmatch, names)) and _MAIL_HEADERS.isdisjoint(names)
+    if _REQUEST_KEY.fullmatch(name):
+        return isinstance(value, str) and _MACHINE_ID.fullmatch(value) is not None and not value.isdigit()
+    return bool(_TRACE_KEY.fullmatch(name) or _TIMING_KEY.fullmatch(name))
+
+
+def _without(value: Any, keys: set[str] | frozenset[str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _without(each, keys) for key, each in value.items() if key not in keys}
+    return [_without(each, keys) for each in value] if isinstance(value, list) else value
+
+
+def _plain(key: str) -> str:
+    return key.lower().replace("_", "").replace("-", "")

@@ -1,0 +1,95 @@
+"""What a tool call does, judged by its name and arguments: whether it only reads, and whether it shows a file."""
+
+import re
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+
+from cerne.config.context import PruneRule
+from cerne.log.fingerprint import arguments_of, canonical_arguments
+from cerne.log.messages import Call
+from cerne.speech import fold
+from cerne.text.values import is_file
+
+Rules = Mapping[str, PruneRule]
+DEFAULT_RULE = PruneRule()
+
+_READS = re.compile(
+    r"get|list|read|search|find|fetch|lookup|look|query|show|view|describe|check|status|grep|glob|ls|cat|retrieve|track"
+    r"|calculate|calcular|think"
+    r"|consult\w*|listar?|buscar?|busque|obter|ler|ver|verificar?|pesquisar?|procurar?|rastrear|mostrar|checar"
+)
+_WRITES = re.compile(
+    r"create|update|delete|remove|add|set|send|post|put|write|edit|cancel|book|pay|charge|reset|mark|save|replace|clear"
+    r"|in|out|next|pop|random|new|generate|change|make|apply|run|execute|buy|reserve|transfer|refund|modify"
+    r"|criar?|atualizar?|alterar?|enviar?|cancelar?|remover|excluir|adicionar|pagar|gerar|salvar|marcar|reservar"
+)
+_OTHER_VERB = re.compile(r"(?!calendar)\w{3,}(?:ar|ir)|agenda|schedule|submit|start|stop|open|close|approve")
+_FILE_TOOLS = frozenset({"file", "files", "editor", "arquivo", "notebook", "source", "code", "cat", "blob", "diff"})
+_PATH_KEYS = frozenset({"file", "filename", "file_path", "filepath", "filePath", "target_file", "arquivo"})
+_COMMAND_KEYS = ("command", "cmd")
+_SHOWS_FILE = r"cat|nl|head|tail|sed -n|less|bat|git (?:diff|show)"
+_READ_COMMAND = re.compile(rf"\s*(?:{_SHOWS_FILE}|ls|grep|rg|find|wc|pwd|tree|cd|sort|git (?:status|log|grep))\b")
+_FILE_COMMAND = re.compile(rf"(?:^|&&|;|-l?c)\s*(?:{_SHOWS_FILE})\b")
+_SIDE_EFFECT = re.compile(r"(?<!2)>|<<|\$\(|`|\s-(?:exec|delete)\b")
+_QUOTED = re.compile(r"'[^']*'|\"[^\"]*\"")
+_WRITING_STATEMENT = re.compile(r"\b(?:insert|update|delete|drop|alter|create|mutation)\b", re.IGNORECASE)
+
+
+def rule_for(call: Call, rules: Rules) -> PruneRule:
+    return rules.get(call.name) or next((r for name, r in rules.items() if fnmatchcase(call.name, name)), DEFAULT_RULE)
+
+
+def read_key(call: Call, rules: Rules | None = None) -> str | None:
+    """The same for two calls that make the same read. None for anything that might change something."""
+    declared = rule_for(call, rules or {}).read
+    is_read = _only_reads(call) if declared is None else declared
+    return f"{call.name} {command_of(call) or canonical_arguments(call)}" if is_read else None
+
+
+def command_of(call: Call) -> str | None:
+    """The command line, if this is a shell."""
+    arguments = arguments_of(call) or {}
+    command = next((arguments[key] for key in _COMMAND_KEYS if key in arguments), None)
+    if isinstance(command, list):
+        return " ".join(map(str, command))
+    return command if isinstance(command, str) and "path" not in arguments else None
+
+
+def shows_file(call: Call) -> bool:
+    """Whether the result is text that the agent may go on to edit."""
+    if (command := command_of(call)) is not None:
+        return _FILE_COMMAND.search(command) is not None
+    arguments, words = arguments_of(call) or {}, name_words(call.name)
+    names_file = not _PATH_KEYS.isdisjoint(arguments) or re.search(r"\.\w{1,8}$", str(arguments.get("path", "")))
+    return bool(names_file) or words == ["read"] or not _FILE_TOOLS.isdisjoint(words)
+
+
+def path_of(call: Call) -> str | None:
+    arguments = arguments_of(call) or {}
+    paths = (arguments.get(key) for key in (*sorted(_PATH_KEYS), "notebook_path", "path"))
+    return next((path for path in paths if isinstance(path, str) and is_file(path)), None)
+
+
+def writes(call: Call) -> bool:
+    """Whether its name says that it changes something."""
+    return any(_WRITES.fullmatch(word) or _OTHER_VERB.fullmatch(word) for word in name_words(call.name))
+
+
+def name_words(name: str) -> list[str]:
+    return re.findall(r"[a-z0-9]+", fold(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)))
+
+
+def _only_reads(call: Call) -> bool:
+    if (command := command_of(call)) is not None:
+        bare = _QUOTED.sub("", command)
+        return not _SIDE_EFFECT.search(bare) and all(
+            map(_READ_COMMAND.match, re.split(r"&&|\|\|?|[;\n]", bare.strip()))
+        )
+    words = name_words(call.name)
+    if (arguments_of(call) or {}).get("command") == "view":
+        return True
+    if "query" in words and _WRITING_STATEMENT.search(call.arguments):
+        return False
+    # In "agendar_consulta" the verb is the first word, and "consulta" only what it acts on.
+    verb = next((word for word in words if _READS.fullmatch(word) or _OTHER_VERB.fullmatch(word)), "")
+    return _READS.fullmatch(verb) is not None and not any(map(_WRITES.fullmatch, words))
