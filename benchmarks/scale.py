@@ -92,7 +92,7 @@ def add_users(engine, numbers):
     others = sa.Table("others", sa.MetaData(), *columns, prefixes=["TEMPORARY"])
 
     def keys(user):
-        conversation = engine._parts.log.of_session(ConversationOwner("default", user, "s")).id
+        conversation = engine._services.log.of_session(ConversationOwner("default", user, "s")).id
         return {
             "user_id": user,
             "conversation": conversation,

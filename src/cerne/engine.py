@@ -17,7 +17,9 @@ from cerne.call.fixed import FixedLayers
 from cerne.call.services import Services
 from cerne.call.standalone import digest_of
 from cerne.call.summaries import Summariser
+from cerne.call.tool_indexes import ToolIndexes
 from cerne.call.turn import Turn
+from cerne.call.warm import WarmConversations
 from cerne.clock import moment
 from cerne.config import Settings
 from cerne.config.load import as_settings, load_settings
@@ -34,7 +36,6 @@ from cerne.log.tree import ConversationOwner
 from cerne.memory import Memory, MemoryService, attributes_from
 from cerne.plan.digest.maker import Digest, Digester
 from cerne.plan.input import Options
-from cerne.plan.tools import ToolIndexes
 from cerne.search.embeddings import Embeddings
 from cerne.store import Store
 from cerne.toolbox import Project, ToolIndex
@@ -72,12 +73,13 @@ class Engine:
             "settings": settings,
             "decoder": Decoder(),
             "log": log,
-            "ledger": CallStore(self.store),
+            "calls": CallStore(self.store),
             "eraser": eraser,
             "fixed": FixedLayers(self.store, self.project),
-            "maker": Digester(settings.context.prune, attributes_from(settings)),
+            "digester": Digester(settings.context.prune, attributes_from(settings)),
             "summariser": Summariser(log, ChatModel(settings.model) if settings.model else None),
-            "shelf": ToolIndexes(self.embeddings),
+            "warm": WarmConversations(log),
+            "tool_indexes": ToolIndexes(self.embeddings),
             "project": self.project,
         }
         self._become(tenant)
@@ -127,7 +129,7 @@ class Engine:
             shadow=shadow,
             local=local,
         )
-        turn = Turn(self._parts, run.prepare(self._parts, request, dialect, options))
+        turn = Turn(self._services, run.prepare(self._services, request, dialect, options))
         if self._expiry.is_due():
             threading.Thread(target=self._expire, name="cerne-retention", daemon=True).start()
         return turn
@@ -154,15 +156,15 @@ class Engine:
         self, request: wire.Json, *, user: str | None = None, session: str | None = None, dialect: str | None = None
     ) -> wire.Json:
         """What to send when `prepare` fails: the same object, unless some of its thinking must go. Does no I/O."""
-        return fallback(self._parts, request, dialect, ConversationOwner(self.tenant, user, session))
+        return fallback(self._services, request, dialect, ConversationOwner(self.tenant, user, session))
 
     def digest(self, messages: Sequence[Any], *, budget: int = 1000) -> Digest:
         """Messages of any dialect, or any other JSON items, in at most `budget` tokens. Nothing is stored."""
-        return digest_of(self._parts.maker, messages, _budget(budget) or 1000)
+        return digest_of(self._services.digester, messages, _budget(budget) or 1000)
 
     def compact(self, *, session: str, user: str | None = None) -> None:
         """Make the conversation's next call digest all but its last turns."""
-        log = self._parts.log
+        log = self._services.log
         conversation = log.of_session(ConversationOwner(self.tenant, _name("user", user), _name("session", session)))
 
         def ask() -> None:
@@ -177,8 +179,8 @@ class Engine:
     def forget(self, *, user: str) -> None:
         """Erase a user from the log, its digests and reports, and from memory."""
         self.memory.forget_user(user)
-        self._parts.log.forget_cached()
-        self._parts.decoder.forget()
+        self._services.log.forget_cached()
+        self._services.decoder.forget()
 
     def start(self) -> None:
         """For a server: resume the background work that a crash left, and load what the first call would wait for."""
@@ -189,12 +191,12 @@ class Engine:
 
     def flush(self) -> None:
         """Wait for the background work: model summaries and memory."""
-        self._parts.summariser.flush()
+        self._services.summariser.flush()
         self.memory.flush()
 
     def close(self) -> None:
         if not self.store.closed:
-            self._parts.summariser.close()
+            self._services.summariser.close()
             self._memories.close()
             for knowledge, _ in self._bases.values():
                 knowledge.close()
@@ -216,8 +218,8 @@ class Engine:
         self.knowledge: Knowledge = base[0]
         self.tools: ToolIndex = base[1]
         self.memory: Memory = self._memories.for_tenant(self.tenant)
-        self._parts = Services(**self._shared, tenant=self.tenant, knowledge=self.knowledge, memory=self.memory)
-        self.log = Archive(self._parts)
+        self._services = Services(**self._shared, tenant=self.tenant, knowledge=self.knowledge, memory=self.memory)
+        self.log = Archive(self._services)
 
     def _expire(self) -> None:
         try:

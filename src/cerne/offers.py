@@ -76,6 +76,14 @@ class Retrieval:
     needs_customer: bool = True
     """False when the intent needs no episodes or facts. Standing instructions apply regardless."""
 
+    def add(self, more: "Retrieval") -> None:
+        self.offers += more.offers
+        self.rejected += more.rejected
+        self.notices += more.notices
+        self.intent = self.intent or more.intent
+        self.tools += more.tools
+        self.needs_customer &= more.needs_customer
+
 
 @dataclass(frozen=True, slots=True)
 class Change:

@@ -5,27 +5,24 @@ from itertools import islice
 
 from cerne import tokens
 from cerne.call.archive import expanded
-from cerne.call.retrieve import left_out_of
+from cerne.call.left_out import LeftOut
 from cerne.call.services import Services
 from cerne.errors import InputError, NotFoundError
 from cerne.log.entries import SentAs
 from cerne.log.epoch import Epoch
 from cerne.log.fingerprint import arguments_of
 from cerne.log.messages import Call, Message, Tool
-from cerne.log.tree import Conversation
 from cerne.memory import Authority
-from cerne.memory.lines import Voice
-from cerne.memory.recall import Search, Seen
 from cerne.plan import own_tools as own
 from cerne.plan.input import CallInput
 from cerne.search.analyser import terms
 from cerne.text.values import clip
+from cerne.toolbox.skills import skill_text
 
 ANSWER_SHARE, MIN_ANSWER, MAX_ANSWER = 0.3, 100, 6000
 FOUND_TOOLS = 5
 RECENT_MESSAGES = 60
 BORNE_OUT = 0.6
-ANY = 0.01  # a threshold that one shared word passes
 LIMIT_REACHED = "No more searches are possible for this message. Answer with what you have, or say what is missing."
 
 
@@ -36,14 +33,14 @@ class Answer:
 
 
 @dataclass(frozen=True)
-class Answering:
-    parts: Services
-    conversation: Conversation
-    frame: CallInput
+class OwnTools:
+    services: Services
+    left_out: LeftOut
+    inputs: CallInput
     epoch: Epoch
 
     def answer(self, call: Call, *, is_last: bool = False) -> Answer:
-        dialect = self.frame.request.dialect
+        dialect = self.inputs.request.dialect
         if is_last and call.name != own.REMEMBER:
             return Answer(dialect.result(call, LIMIT_REACHED))
         arguments = {key: str(value) for key, value in (arguments_of(call) or {}).items() if value not in (None, "")}
@@ -59,36 +56,35 @@ class Answering:
 
     @property
     def _room(self) -> int:
-        return int(min(MAX_ANSWER, max(MIN_ANSWER, ANSWER_SHARE * self.frame.room)))
+        return int(min(MAX_ANSWER, max(MIN_ANSWER, ANSWER_SHARE * self.inputs.room)))
 
     def _recall(self, arguments: dict[str, str]) -> str:
-        frame = self.frame
+        inputs = self.inputs
         if "handle" in arguments:
             first = arguments.get("from_line", "")
             return _page(
-                expanded(frame.path, arguments["handle"]), int(first[:9]) if first.isdecimal() else 1, self._room
+                expanded(inputs.path, arguments["handle"]), int(first[:9]) if first.isdecimal() else 1, self._room
             )
-        query, left_out = _need(arguments, "query"), left_out_of(self.parts, self.conversation, frame)
-        room, now, user = self._room // 2, frame.options.now, frame.options.user
-        if frame.remembers and user:
-            said = self.parts.memory.recall(query, user=user, budget=room, now=now).text
+        query, left_out = _need(arguments, "query"), self.left_out
+        room, now, user = self._room // 2, inputs.options.now, inputs.options.user
+        if inputs.remembers and user:
+            said = self.services.memory.recall(query, user=user, budget=room, now=now).text
         else:
-            voice = Voice(frame.wording, now, frame.zone, is_memory=False)
-            said = Search(left_out.dialogue(frame), None, query, voice, Seen()).choose(ANY, room).text
-        texts = [said, left_out.rows(frame, self.epoch, query, room, seen=None)]
+            said = left_out.search(inputs, query, room)
+        texts = [said, left_out.rows(inputs, self.epoch, query, room, seen=None)]
         return "\n".join(filter(None, texts)) or "Nothing was found."
 
     def _search_tools(self, call: Call, query: str) -> Answer:
-        request, loadout = self.frame.request, self.epoch.tools
+        request, selection = self.inputs.request, self.epoch.tools
         room, tools = self._room, list[Tool]()
-        for hit in self.parts.shelf.index(request.toolset, semantic=True).search(query, limit=FOUND_TOOLS):
+        for hit in self.services.tool_indexes.index(request.toolset, semantic=True).search(query, limit=FOUND_TOOLS):
             tool = request.toolset.by_name[hit.name]
-            room -= 0 if loadout.has(tool.name) else tool.tokens
+            room -= 0 if selection.has(tool.name) else tool.tokens
             if room >= 0 or not tools or tool.name in query:
                 tools.append(tool)
         form = SentAs(settled=True, tools=[tool.name for tool in tools])
-        waiting = [tool for tool in tools if not loadout.has(tool.name)]
-        if loadout.native and waiting:
+        waiting = [tool for tool in tools if not selection.has(tool.name)]
+        if selection.native and waiting:
             message = request.dialect.loaded(call, [tool.definition for tool in waiting])
             form.loaded_tokens = max(1, sum(tool.tokens for tool in waiting) - message.opaque_tokens)
             return Answer(message, form)
@@ -96,7 +92,7 @@ class Answering:
         return Answer(request.dialect.result(call, text), form)
 
     def _skill(self, call: Call, arguments: dict[str, str]) -> Answer:
-        project, dialect = self.parts.project, self.frame.request.dialect
+        project, dialect = self.services.project, self.inputs.request.dialect
         if "name" not in arguments:
             found = project.search_skills(_need(arguments, "query"))
             listing = "\n".join(f"- {skill.name}: {clip(skill.description, 300)}" for skill in found)
@@ -106,12 +102,12 @@ class Answering:
             return Answer(dialect.result(call, project.read_skill_file(skill.name, arguments["file"])))
         if skill.user_only:
             raise InputError(f"Only the user can start the skill {skill.name}.")
-        return Answer(dialect.result(call, own.skill_text(skill)), SentAs(settled=True, skills=[skill.name]))
+        return Answer(dialect.result(call, skill_text(skill)), SentAs(settled=True, skills=[skill.name]))
 
     def _remember(self, text: str) -> str:
         """A page or a file can talk a model into this call, and tool output must never become an instruction."""
-        frame, wanted = self.frame, set(terms(text))
-        recent = [entry.message for entry in islice(reversed(frame.path), RECENT_MESSAGES)]
+        inputs, wanted = self.inputs, set(terms(text))
+        recent = [entry.message for entry in islice(reversed(inputs.path), RECENT_MESSAGES)]
 
         def share_in(said: str) -> float:
             return len(wanted.intersection(terms(said))) / max(len(wanted), 1)
@@ -120,11 +116,11 @@ class Answering:
         read = share_in(" ".join([*(m.text for m in recent if m.role == "tool"), *(n.text for n in self.epoch.notes)]))
         if read > spoken:
             raise InputError("Not saved: only what the user said can be remembered, not what a tool returned.")
-        if frame.remembers and frame.options.user:
+        if inputs.remembers and inputs.options.user:
             authority: Authority = "user" if spoken >= BORNE_OUT else "inferred"
-            self.parts.memory.remember(text, user=frame.options.user, authority=authority, at=frame.options.now)
+            self.services.memory.remember(text, user=inputs.options.user, authority=authority, at=inputs.options.now)
         else:
-            self.parts.project.remember(text)
+            self.services.project.remember(text)
         return "Saved."
 
 

@@ -12,11 +12,10 @@ from cerne.clock import from_seconds, moment
 from cerne.dialects import dialect_named
 from cerne.errors import NotFoundError
 from cerne.log.attachments import traces
-from cerne.log.calls import StoredCall
 from cerne.log.entries import HANDLE_LENGTH, Entry
 from cerne.log.erasure import within
 from cerne.log.messages import Message, Usage
-from cerne.log.report import Item, Report
+from cerne.log.report import Item, Report, StoredCall
 from cerne.log.tree import Conversation, ConversationOwner
 from cerne.plan.explain import Explanation
 from cerne.plan.rebuild import EARLIER
@@ -41,9 +40,9 @@ class ConversationInfo:
 class Archive:
     """One tenant's log, with that of its compartments."""
 
-    def __init__(self, parts: Services) -> None:
-        self._parts, self._store = parts, parts.log.store
-        self._owned = within(parts.tenant)
+    def __init__(self, services: Services) -> None:
+        self._services, self._store = services, services.log.store
+        self._owned = within(services.tenant)
 
     def conversations(self, *, user: str | None = None, limit: int = 50, offset: int = 0) -> list[ConversationInfo]:
         """The most recently active first."""
@@ -57,12 +56,12 @@ class Archive:
     def tenants(self) -> list[str]:
         with self._store.read() as connection:
             found = connection.scalars(sa.select(conversations.c.tenant).where(self._owned).distinct())
-            return sorted({self._parts.tenant, *found})
+            return sorted({self._services.tenant, *found})
 
     def messages(self, id: str) -> list[tuple[datetime, Message]]:
         """The main branch, as the client sent it."""
         conversation = self._open(id)
-        with self._parts.log.reading(conversation):
+        with self._services.log.reading(conversation):
             return [(from_seconds(entry.at), entry.message) for entry in conversation.main_path() if not entry.hidden]
 
     def reports(self, conversation: str) -> list[Report]:
@@ -75,7 +74,7 @@ class Archive:
         raise NotFoundError(f"There is no report {id[:64]!r}. It may have expired.")
 
     def expand(self, handle: str, *, user: str | None = None, session: str | None = None) -> str:
-        owner = conversations.c.tenant == self._parts.tenant, conversations.c.user_id == user
+        owner = conversations.c.tenant == self._services.tenant, conversations.c.user_id == user
         prefix = _parsed(handle)[1]
         query = (
             sa.select(entries.c.conversation, entries.c.number)
@@ -87,12 +86,12 @@ class Archive:
         if row is None:
             return expanded([], handle)
         conversation = self._open(row.conversation)
-        with self._parts.log.reading(conversation):
+        with self._services.log.reading(conversation):
             return expanded(conversation.path_to(next(iter(conversation.entries[row.number :]), None)), handle)
 
     def expire(self, now: datetime | None = None) -> int:
         """Apply the retention settings to every tenant, and return how many conversations went."""
-        settings = self._parts.settings.context
+        settings = self._services.settings.context
         self._delete_older(calls, moment(now) - timedelta(days=settings.report_days))
         return self._delete_older(conversations, moment(now) - timedelta(days=settings.retention_days))
 
@@ -122,7 +121,7 @@ class Archive:
 
     def _open(self, id: str) -> Conversation:
         info = self.conversation(id)
-        return self._parts.log.conversation(id, ConversationOwner(info.tenant, info.user, info.session))
+        return self._services.log.conversation(id, ConversationOwner(info.tenant, info.user, info.session))
 
     def _reports(self, which: sa.ColumnElement[bool]) -> list[Report]:
         query = sa.select(calls.c.body, calls.c.usage).join(conversations).where(self._owned, which)
@@ -136,10 +135,10 @@ class Archive:
         return call.report
 
     def _items(self, call: StoredCall) -> list[Item]:
-        conversation, basis, ledger = self._open(call.report.conversation), call.basis, self._parts.ledger
-        with self._parts.log.reading(conversation):
+        conversation, basis, stored = self._open(call.report.conversation), call.basis, self._services.calls
+        with self._services.log.reading(conversation):
             path = conversation.path_to(None if basis.head is None else conversation.entries[basis.head])
-            epoch, fixed = ledger.epoch(conversation, basis.epoch), ledger.fixed(conversation, basis.fixed)
+            epoch, fixed = stored.epoch(conversation, basis.epoch), stored.fixed(conversation, basis.fixed)
             return Explanation(path, epoch, fixed, basis, dialect_named(call.report.dialect)).items()
 
 

@@ -6,12 +6,12 @@ from cerne.plan.profiles import profile_of
 from cerne.wire import Json
 
 
-def fallback(parts: Services, body: Json, dialect: str | None, owner: ConversationOwner) -> Json:
+def fallback(services: Services, body: Json, dialect: str | None, owner: ConversationOwner) -> Json:
     """The original, less its thinking unless this process knows that the provider has only seen originals."""
-    if not profile_of(str(body.get("model")), parts.settings.profiles).binds_thinking:
+    if not profile_of(str(body.get("model")), services.settings.profiles).binds_thinking:
         return body
-    request = parts.decoder.decode(body, dialect)
-    is_untouched = owner.session is not None and parts.log.of_session(owner).derived.get("untouched")
+    request = services.decoder.decode(body, dialect)
+    is_untouched = owner.session is not None and services.log.of_session(owner).is_untouched
     if is_untouched or not any(message.thinking for message in request.messages):
         return body
     bare = [request.dialect.without_thinking(m) if m.thinking else m for m in request.messages]

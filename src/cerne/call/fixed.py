@@ -1,43 +1,19 @@
-"""The fixed layer: the system prompt, instruction files, and what tools there are."""
+"""Reading the fixed layer from a request and from the project's files."""
 
 import re
-from dataclasses import dataclass
-from functools import cached_property
 
 from cerne import tokens
 from cerne.blocks import block
 from cerne.dialects.request import Request
+from cerne.log.fixed import Fixed, Part
 from cerne.lru import Lru
-from cerne.plan.own_tools import list_skills
 from cerne.store import Store
 from cerne.toolbox import Project
+from cerne.toolbox.skills import list_skills
 
 REMEMBERED_BYTES = 4_000_000
 # Claude Code's first block changes from call to call, and the provider discards it before caching.
 _ATTRIBUTION = re.compile(r"\Ax-anthropic-billing-header:.*")
-
-
-@dataclass(frozen=True, slots=True)
-class Part:
-    name: str
-    tokens: int
-    text: str = ""
-
-
-@dataclass(frozen=True)
-class Fixed:
-    """Stored once for a conversation. Tool definitions are not: they can hold credentials."""
-
-    id: str
-    system: Part
-    files: tuple[Part, ...] = ()
-    tools: tuple[Part, ...] = ()
-    skills: str = ""
-    """The list of skills that the skill tool shows, if there are any."""
-
-    @cached_property
-    def tokens(self) -> int:
-        return self.system.tokens + sum(file.tokens for file in self.files)
 
 
 class FixedLayers:

@@ -1,5 +1,6 @@
-"""Bringing a request's messages into the log, each exactly once."""
+"""Telling which of a request's messages are new to the log, so that each joins it exactly once."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from cerne.dialects.request import Request
@@ -13,9 +14,13 @@ from cerne.log.tree import Conversation
 @dataclass(frozen=True, slots=True)
 class Intake:
     head: Entry | None
+    new: Sequence[Entry] = ()
+    """They join the log when the call commits."""
+    voice: list[int] | None = None
+    """That of the branch which now ends at the head, if the client moved it."""
     continues: bool = False
     """Whether the client sent only what was new."""
-    bare: int = 0
+    thinking_from: int = 0
     """The client has dropped the thinking before this position, so it must stay dropped."""
     hidden_round: int = 0
     withheld: list[Message] = field(default_factory=list)
@@ -28,36 +33,34 @@ def take_in(conversation: Conversation, request: Request, eraser: LogEraser, *, 
         found = match_exactly(conversation, messages)
     else:
         found = match(conversation, messages, conversation.head_for(voice), whole=whole and not request.remote)
-    bare = _reconcile(conversation, found, messages)
-    head, new = found.end, messages[found.count :]
-    buried = eraser.buried(conversation.owner, head.anchor.fingerprint if head else "", new)
-    for index, message in enumerate(new):
-        is_erased = index in buried
-        head = conversation.append(head, _placeholder(request, message) if is_erased else message, at)
-        head.form.erased = head.form.own = is_erased
+    thinking_from = _reconcile(conversation, found, messages)
+    head, new = found.end, list[Entry]()
+    buried = eraser.buried(conversation.owner, head.anchor.fingerprint if head else "", messages[found.count :])
+    for index, message in enumerate(messages[found.count :]):
+        head = conversation.next_entry(head, _placeholder(request, message) if index in buried else message, at)
+        head.form.erased = head.form.own = index in buried
+        new.append(head)
     if withheld := _erased_turn(head, messages):
         return Intake(None, withheld=withheld)
-    head = head and (head.resume or head)
-    if head:
-        conversation.move_head(head, voice)
     opens_session = len(messages) == 1 and conversation.owner.session is not None and not whole
-    return Intake(head, continues=not found.known and (found.end is not None or opens_session), bare=bare)
+    continues = not found.known and (found.end is not None or opens_session)
+    return Intake(head and (head.resume or head), new, voice, continues, thinking_from)
 
 
 def _reconcile(conversation: Conversation, found: LogMatch, messages: list[Message]) -> int:
     """Where the client's copy differs from the log's, what the provider has already seen wins, for its cache."""
-    bare = 0
+    thinking_from = 0
     for entry, message in zip(found.known[found.same :], messages[found.start + found.same :], strict=False):
         if entry.message is message or entry.form.own:
             continue
         if entry.message.body == message.body and entry.message.dialect == message.dialect:
-            entry.message, entry.rendered = message, None  # one copy in memory
+            entry.message = message  # one copy in memory
         elif not entry.form.settled or entry.message.dialect != message.dialect:
             entry.message = message
-            conversation.touch(entry)
+            conversation.touched.add(entry)
         elif entry.message.thinking and not message.thinking:
-            bare = entry.position + 1
-    return bare
+            thinking_from = entry.position + 1
+    return thinking_from
 
 
 def _erased_turn(head: Entry | None, messages: list[Message]) -> list[Message]:

@@ -1,5 +1,6 @@
 """What was left out of this conversation, made searchable: its dialogue, and the rows of its tool results."""
 
+import threading
 from collections.abc import Callable, Iterator, Set
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -10,7 +11,11 @@ from cerne.clock import from_seconds
 from cerne.log.entries import Entry
 from cerne.log.epoch import Epoch
 from cerne.memory import episodes
+from cerne.memory.lines import Voice
+from cerne.memory.offering import Offering
 from cerne.memory.past import Past
+from cerne.memory.recall import Search, Seen
+from cerne.offers import Question, Retrieval
 from cerne.plan.input import CallInput
 from cerne.plan.story import said_from, times_of
 from cerne.search.analyser import is_code, terms
@@ -24,8 +29,13 @@ if TYPE_CHECKING:
 
 MAX_RESULTS, MAX_ROWS, ROW_LENGTH = 4, 8, 500
 QUERY_LENGTH, INDEXED_LENGTH = 2000, 2_000_000
-CALL_TOKENS = 60
+CALL_TOKENS, BLOCK_TOKENS = 60, 12
 MIN_COVERAGE, MIN_WORDS = 0.6, 2
+UNMET_SHARE = 0.2
+ANY_RELEVANCE = 0.01
+
+Hit = tuple[Entry, ToolUse, set[str]]
+"""A result, with the terms that pick its rows."""
 
 
 class LeftOut:
@@ -35,71 +45,93 @@ class LeftOut:
         self._dialogue = Past(keyed_hash)
         self._spoken = self._read = 0
         self._last: Entry | None = None
-        self._results: dict[Entry, ToolUse] = {}
+        self._results: dict[int, ToolUse] = {}  # by position
         self._index: Index | None = None
+        self._lock = threading.Lock()
 
     def follows(self, path: list[Entry]) -> bool:
-        return self._last is None or self._last.is_on(path)
+        last = self._last
+        return last is None or (last.position < len(path) and path[last.position].id == last.id)
 
-    def dialogue(self, frame: CallInput) -> Past:
-        """As memory would hold it, for a conversation that has no user."""
-        start, self._last = self._spoken, frame.path[-1]
-        if start < len(frame.path):
-            times = times_of(frame.path[start:])
-            for entry, said in said_from(frame.path, start, frame.settings.context.prune):
-                at = from_seconds(times[entry.position - start] or 0).astimezone(frame.zone)
-                for episode in episodes.spoken([(entry.id, said)], None, at):
-                    self._dialogue.add(replace(episode, number=entry.position))
-            self._spoken = len(frame.path)
+    def exchanges(self, inputs: CallInput, question: Question) -> Retrieval:
+        """What the newest message calls for, by its words alone."""
+        with self._lock:
+            past = self._caught_up(inputs)
+            question = replace(question, text=_unmet_words(past, question) or question.text)
+            offering = Offering(past, question, inputs.settings.memory, inputs.zone, is_memory=False)
+            return offering.gather(None, (), customer_data=True)
+
+    def search(self, inputs: CallInput, query: str, room: int) -> str:
+        """What the model asks for, where one shared word will do."""
+        with self._lock:
+            voice = Voice(inputs.wording, inputs.options.now, inputs.zone, is_memory=False)
+            return Search(self._caught_up(inputs), None, query, voice, Seen()).choose(ANY_RELEVANCE, room).text
+
+    def _caught_up(self, inputs: CallInput) -> Past:
+        """The dialogue as memory would hold it."""
+        start, self._last = self._spoken, inputs.path[-1]
+        times = times_of(inputs.path[start:])
+        for entry, said in said_from(inputs.path, start, inputs.settings.context.prune):
+            at = from_seconds(times[entry.position - start] or 0).astimezone(inputs.zone)
+            for episode in episodes.spoken([(entry.id, said)], None, at):
+                self._dialogue.add(replace(episode, number=entry.position))
+        self._spoken = max(start, len(inputs.path))
         return self._dialogue
 
-    def rows(self, frame: CallInput, epoch: Epoch, query: str, room: int, *, seen: Callable[[], str] | None) -> str:
+    def rows(self, inputs: CallInput, epoch: Epoch, query: str, room: int, *, seen: Callable[[], str] | None) -> str:
         """The rows that have the query's words. With `seen`, nobody asked: only an id or most of the words will do."""
-        wanted, found = set(terms(query[:QUERY_LENGTH])), dict[int, str]()
-        room -= tokens.count(frame.wording.results) + 12
-        for entry, record, named in self._hits(frame, epoch, query[:QUERY_LENGTH], is_asked=seen is None):
-            rows = _best_rows(record, named or wanted)
-            if len(found) >= MAX_RESULTS:
-                break
-            if not rows or _is_stale(frame, entry, record) or (seen and _are_in(rows, seen())):
+        wording, found = inputs.wording, dict[int, str]()
+        with self._lock:
+            hits = list(self._hits(inputs, epoch, query[:QUERY_LENGTH], is_asked=seen is None))
+        room -= tokens.count(wording.results) + BLOCK_TOKENS if hits else 0
+        for entry, use, wanted in hits:
+            rows = _best_rows(use, wanted) if len(found) < MAX_RESULTS else []
+            if not rows or (seen and _are_in(rows, seen())) or _is_stale(inputs, entry, use):
                 continue
             body = "\n".join([*(clip(row, ROW_LENGTH) for row in rows), f"[… handle {entry.handle}]"])
-            text = f"{frame.wording.roles['tool']}: {indented(f'{record.called(CALL_TOKENS)} → {body}')}"
+            text = f"{wording.roles['tool']}: {indented(f'{use.called(CALL_TOKENS)} → {body}')}"
             if (size := tokens.count(text)) <= room:
                 found[entry.position], room = text, room - size
-        return (
-            block("recalled", "\n".join([frame.wording.results, *(found[at] for at in sorted(found))])) if found else ""
-        )
+        return block("recalled", "\n".join([wording.results, *(found[at] for at in sorted(found))])) if found else ""
 
-    def _hits(
-        self, frame: CallInput, epoch: Epoch, query: str, is_asked: bool
-    ) -> Iterator[tuple[Entry, ToolUse, set[str]]]:
-        """The best first, and the newest among equals. Each comes with the ids of the query that it has."""
-        if (index := self._indexed(frame, epoch)) is None:
+    def _hits(self, inputs: CallInput, epoch: Epoch, query: str, is_asked: bool) -> Iterator[Hit]:
+        """The best first, and the newest among equals."""
+        if (index := self._indexed(inputs, epoch)) is None:
             return
         wanted, match, results = set(terms(query)), index.match(query), list(self._results.items())
         holders = {code: set(index.holding(code).tolist()) for code in filter(_is_id, wanted)}
         holders = {code: having for code, having in holders.items() if len(having) <= MAX_RESULTS}  # or it picks none
         ranked = sorted(match.bm25.nonzero()[0].tolist(), key=lambda at: (match.coverage[at], at), reverse=True)
         for at in ranked[: 4 * MAX_RESULTS]:
-            entry, record = results[at]
+            position, use = results[at]
             named = {code for code, having in holders.items() if at in having}
             by_words = match.coverage[at] >= MIN_COVERAGE and len(wanted) >= MIN_WORDS and at == ranked[0]
-            if is_asked or ((named or by_words) and not shows_file(record.call)):
-                yield entry, record, named
+            if position < len(inputs.path) and (is_asked or ((named or by_words) and not shows_file(use.call))):
+                yield inputs.path[position], use, named or wanted
 
-    def _indexed(self, frame: CallInput, epoch: Epoch) -> "Index | None":
-        start, self._last = min(self._read, epoch.cut), frame.path[-1]
-        is_out = [e for e in frame.path[start:] if _is_out(e, epoch) and e not in self._results]
-        new = {e: record for e, record in frame.records(is_out[0].position) if _is_out(e, epoch)} if is_out else {}
-        new, self._read = {entry: new[entry] for entry in is_out if entry in new}, epoch.cut
-        if new:
+    def _indexed(self, inputs: CallInput, epoch: Epoch) -> "Index | None":
+        unread = inputs.path[min(self._read, epoch.cut) :]
+        wanted = {entry.position for entry in unread if _is_out(entry, epoch)} - self._results.keys()
+        self._read, self._last = epoch.cut, inputs.path[-1]
+        if wanted:
             from cerne.search.index import Index
 
+            new = {entry.position: use for entry, use in inputs.records(min(wanted)) if entry.position in wanted}
             self._index = self._index or Index()
-            self._index.add(f"{record.call.arguments} {record.result.text[:INDEXED_LENGTH]}" for record in new.values())
+            self._index.add(f"{use.call.arguments} {use.result.text[:INDEXED_LENGTH]}" for use in new.values())
             self._results |= new
         return self._index
+
+
+def _unmet_words(past: Past, question: Question) -> str:
+    """The words that name a subject of the earlier dialogue which is nowhere in view, if they carry the message."""
+    words = {term: word for word in question.text[:QUERY_LENGTH].split() for term in terms(word)}
+    having = {term: [past.episodes[at] for at in past.ranker().holding(term)] for term in words}
+    others = {term: [turn for turn in turns if turn.text != question.text] for term, turns in having.items()}
+    unmet = [
+        words[t] for t, turns in others.items() if len(turns) > 1 and question.in_view.isdisjoint(e.id for e in turns)
+    ]
+    return " ".join(unmet) if len(unmet) >= UNMET_SHARE * len(words) else ""
 
 
 def _is_out(entry: Entry, epoch: Epoch) -> bool:
@@ -129,11 +161,11 @@ def _are_in(rows: list[str], visible: str) -> bool:
     return all(value in visible for row in rows for value in exact_values(row) or [row])
 
 
-def _is_stale(frame: CallInput, entry: Entry, record: ToolUse) -> bool:
+def _is_stale(inputs: CallInput, entry: Entry, record: ToolUse) -> bool:
     if not record.read:
         return False
     shown = files_shown(record.call)
-    for _, later in frame.records(entry.position + 1):
+    for _, later in inputs.records(entry.position + 1):
         is_newer = later.read == record.read and not later.failed and not is_unchanged(later.result.text)
         if is_newer or (shown and any(is_same_file(one, other) for one in shown for other in later.written)):
             return True

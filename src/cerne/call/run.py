@@ -1,145 +1,176 @@
-"""The one path that every call takes: decode, match to the log, decide, encode, and record that it happened."""
+"""The one path that every call takes. `run` is the whole of it."""
 
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from cerne.call.intake import Intake, take_in
+from cerne.call.left_out import LeftOut
 from cerne.call.services import Services
+from cerne.call.sources import Sources, drive
 from cerne.dialects.request import Request
 from cerne.errors import BudgetError
-from cerne.log.calls import StoredCall
-from cerne.log.entries import Entry, Sent
-from cerne.log.epoch import Epoch
-from cerne.log.report import Report
+from cerne.log.entries import Entry
+from cerne.log.report import Report, StoredCall
 from cerne.log.tree import Conversation, ConversationOwner
-from cerne.plan.decide import Decision
+from cerne.plan.decide import decide
 from cerne.plan.encode import encode
 from cerne.plan.explain import describe
 from cerne.plan.input import CallInput, Options
 from cerne.plan.profiles import profile_of
+from cerne.plan.result import Plan
 from cerne.wire import Json
 
 
 @dataclass(frozen=True, slots=True)
-class Prepared:
-    body: Json
-    changed: bool
-    report: Report
-    frame: CallInput
-    epoch: Epoch
+class Loaded:
+    """A conversation as a call found it."""
+
     conversation: Conversation
     intake: Intake
+    inputs: CallInput
+    left_out: LeftOut
+    entries: list[Entry]
     generation: str | None
-    """None if nothing was stored."""
-    tokens: int
+    version: int
+
+    @property
+    def is_current(self) -> bool:
+        now = self.conversation
+        has_same_entries = now.entries is self.entries or not now.entries
+        return has_same_entries and (now.generation, now.version) == (self.generation, self.version)
 
 
-def prepare(parts: Services, body: Any, dialect: str | None, options: Options) -> Prepared:
-    request = parts.decoder.decode(body, dialect, options.session)
-    parts.log.fingerprint(request.messages)
-    owner = ConversationOwner(parts.tenant, options.user, options.session)
+@dataclass(frozen=True, slots=True)
+class Prepared:
+    loaded: Loaded
+    plan: Plan
+    body: Json
+    changed: bool
+    record: StoredCall
+    generation: str | None = None
+    """That of the conversation once the call was stored. None if it was not."""
+
+
+def prepare(services: Services, body: Any, dialect: str | None, options: Options) -> Prepared:
+    request = services.decoder.decode(body, dialect, options.session)
+    services.log.fingerprint(request.messages)
+    owner = ConversationOwner(services.tenant, options.user, options.session)
     if options.session is None:
-        conversation = parts.log.of_request(owner, request.messages, options.scope)
+        conversation = services.log.of_request(owner, request.messages, options.scope)
     else:
-        conversation = parts.log.of_session(owner)
-    whole = options.coding_client or parts.settings.context.history == "whole"
+        conversation = services.log.of_session(owner)
+    whole = options.coding_client or services.settings.context.history == "whole"
 
     def intake() -> Intake:
-        return take_in(conversation, request, parts.eraser, whole=whole, at=options.now.timestamp())
+        return take_in(conversation, request, services.eraser, whole=whole, at=options.now.timestamp())
 
-    return run(parts, conversation, request, options, intake)
+    return run(services, conversation, request, options, intake)
 
 
 def run(
-    parts: Services, conversation: Conversation, request: Request, options: Options, add: Callable[[], Intake]
+    services: Services, conversation: Conversation, request: Request, options: Options, intake: Callable[[], Intake]
 ) -> Prepared:
-    """`add` puts this call's new messages in the log. All that follows from it commits together, or not at all."""
+    """Load, retrieve, plan and commit. Nothing is locked while a source is asked, and nothing stored before the end."""
+    with services.log.reading(conversation):
+        loaded = _load(services, conversation, request, options, intake())
+    if loaded.intake.withheld:
+        return _unrecorded(services, loaded)
 
-    def work() -> Prepared:
-        intake = add()
-        if intake.withheld:
-            conversation.clear()
-            return _unrecorded(parts, replace(request, messages=intake.withheld), options)
-        decision = _decide(parts, conversation, request, options, intake)
-        prepared, call = _finish(decision, intake)
-        _save(decision, call, prepared.tokens)
-        conversation.derived["untouched"] = not prepared.changed
-        return replace(prepared, generation=conversation.generation)
+    sources = Sources(services, loaded.inputs, loaded.left_out)
+    planned = _encoded(loaded, drive(decide(loaded.inputs), sources.fetch))
 
-    prepared = parts.log.change(conversation, work)
-    if prepared.frame.remembers:
-        parts.memory.wake()
-    parts.summariser.look_ahead(conversation, prepared.frame, prepared.epoch, prepared.tokens)
+    def commit() -> Prepared | Loaded:
+        if loaded.is_current:
+            return _commit(services, planned)
+        again = _load(services, conversation, request, options, intake())  # another call, or an erasure, was faster
+        if again.intake.withheld:
+            return again
+        if loaded.generation not in (None, again.generation):
+            sources.forget_retrieval()
+        return _commit(services, _encoded(again, drive(decide(again.inputs), sources.replay)))
+
+    prepared = services.log.change(conversation, commit)
+    if isinstance(prepared, Loaded):
+        return _unrecorded(services, prepared)
+    if prepared.plan.inputs.remembers:
+        services.memory.wake()
+    services.summariser.look_ahead(conversation, prepared.plan)
     return prepared
 
 
-def remember(parts: Services, frame: CallInput, entries: list[Entry]) -> None:
+def remember(services: Services, inputs: CallInput, entries: Sequence[Entry]) -> None:
     """Inside the log's transaction, so that a turn and its memory job commit together."""
-    options = frame.options
-    if not (entries and options.user and frame.remembers) or frame.is_side_call:
-        return
-    results = dict(frame.records(entries[0].position))
-    said = [(e.id, results.get(e, e.message)) for e in entries if not (e.hidden or e.form.erased)]
-    parts.memory.record(said, user=options.user, session=options.session, at=options.now)
+    options = inputs.options
+    if entries and options.user and inputs.remembers and not inputs.is_side_call:
+        uses = {entry.id: use for entry, use in inputs.records(entries[0].position)}
+        said = [(e.id, uses.get(e.id, e.message)) for e in entries if not (e.hidden or e.form.erased)]
+        services.memory.record(said, user=options.user, session=options.session, at=options.now)
 
 
-def _decide(
-    parts: Services, conversation: Conversation, request: Request, options: Options, intake: Intake
-) -> Decision:
-    path, profile = conversation.path_to(intake.head), profile_of(request.model, parts.settings.profiles)
-    frame = CallInput(
+def _load(services: Services, conversation: Conversation, request: Request, options: Options, intake: Intake) -> Loaded:
+    path, profile = conversation.path_to(intake.head), profile_of(request.model, services.settings.profiles)
+    warm = services.warm.of(conversation, path)
+    inputs = CallInput(
+        id=secrets.token_hex(12),
         request=request,
         options=options,
-        settings=parts.settings,
+        settings=services.settings,
         profile=profile,
-        fixed=parts.fixed.of(request, options.serve_tools),
+        fixed=services.fixed.of(request, options.serve_tools),
         path=path,
-        previous=parts.ledger.epoch_of(conversation, path),
+        previous=services.calls.epoch_of(conversation, path),
         ratio=conversation.state.token_ratios.get(request.model, profile.token_ratio),
-        attributes=parts.maker.attributes,
+        digester=services.digester,
+        cache=warm.plans,
+        skills=frozenset(skill.name for skill in services.project.skills()),
+        notices=tuple(services.project.problems),
+        summary_notices=services.summariser.notices(conversation),
+        pending=conversation.state.pending,
+        thinking_from=intake.thinking_from,
     )
-    return Decision(parts, conversation, frame).decide(intake.bare)
+    state = conversation.entries, conversation.generation, conversation.version
+    return Loaded(conversation, intake, inputs, warm.left_out, *state)
 
 
-def _finish(decision: Decision, intake: Intake) -> tuple[Prepared, StoredCall]:
-    frame, view = decision.frame, decision.view
-    call = describe(decision, secrets.token_hex(12), intake.hidden_round)
-    if call.report.over_budget and frame.options.strict:
-        raise BudgetError(call.report.tokens_after, frame.stated_budget, _remedy(call.report))
-    size = frame.budget - decision.free
-    body, changed = encode(frame, view, size)
-    return Prepared(body, changed, call.report, frame, view.epoch, decision.conversation, intake, None, size), call
+def _encoded(loaded: Loaded, plan: Plan) -> Prepared:
+    record = describe(plan, loaded.conversation.id, loaded.intake.hidden_round)
+    if record.report.over_budget and plan.inputs.options.strict:
+        raise BudgetError(record.report.tokens_after, plan.inputs.stated_budget, _remedy(record.report))
+    return Prepared(loaded, plan, *encode(plan), record)
 
 
-def _save(decision: Decision, call: StoredCall, size: int) -> None:
-    parts, conversation, frame, epoch = decision.parts, decision.conversation, decision.frame, decision.view.epoch
-    new = conversation.entries[conversation.saved :]
-    for head in frame.path[-1:]:
-        head.form.sent = Sent(frame.at, frame.fixed.id, size, frame.last_call.calls + 1 if frame.last_call else 1)
-        head.form.epoch = epoch.id if decision.cause else head.form.epoch
-        conversation.touched.add(head)
-    conversation.state.pending = None
-    with parts.log.saving(conversation, frame.at) as connection:
-        if decision.cause:
-            parts.ledger.save_epoch(connection, conversation, epoch)
-        parts.ledger.save_call(connection, conversation, call, frame.fixed)
-        remember(parts, frame, new)
+def _commit(services: Services, prepared: Prepared) -> Prepared:
+    """The new messages, their forms, the epoch, the report and the memory job: all of them, or none."""
+    conversation, intake, plan = prepared.loaded.conversation, prepared.loaded.intake, prepared.plan
+    for entry in intake.new:
+        conversation.attach(entry)
+    for number, form in plan.forms.items():
+        conversation.entries[number].form = form
+        conversation.touched.add(conversation.entries[number])
+    if intake.head and intake.voice is not None:
+        conversation.move_head(intake.head, intake.voice)
+    conversation.state.pending, conversation.is_untouched = None, not prepared.changed
+    with services.log.saving(conversation, plan.inputs.at) as connection:
+        if plan.cause:
+            services.calls.save_epoch(connection, conversation, plan.view.epoch)
+        services.calls.save_call(connection, conversation, prepared.record, plan.inputs.fixed)
+        remember(services, plan.inputs, intake.new)
+    return replace(prepared, generation=conversation.generation)
 
 
-def _unrecorded(parts: Services, request: Request, options: Options) -> Prepared:
+def _unrecorded(services: Services, erased: Loaded) -> Prepared:
     """The question in hand is one that was erased. It is answered, and stays out of the store."""
-    conversation = Conversation(secrets.token_hex(16), ConversationOwner(parts.tenant), 1)
-    intake = take_in(conversation, request, parts.eraser, whole=True, at=options.now.timestamp())
-    decision = _decide(parts, conversation, request, replace(options, user=None, serve_tools=False), intake)
-    decision.gathered.notices.append(
-        "This request repeats erased messages: only its last turn is sent, and none stored."
-    )
-    prepared, _ = _finish(decision, intake)
-    if prepared.changed:
-        return prepared
-    return replace(prepared, body=request.encode(request.messages), changed=True)
+    request = replace(erased.inputs.request, messages=erased.intake.withheld)
+    options = replace(erased.inputs.options, user=None, serve_tools=False)
+    conversation = Conversation(secrets.token_hex(16), ConversationOwner(services.tenant), 1)
+    intake = take_in(conversation, request, services.eraser, whole=True, at=options.now.timestamp())
+    loaded = _load(services, conversation, request, options, intake)
+    notice = "This request repeats erased messages: only its last turn is sent, and none stored."
+    inputs = replace(loaded.inputs, notices=(notice, *loaded.inputs.notices))
+    prepared = _encoded(loaded, drive(decide(inputs), Sources(services, inputs, loaded.left_out).fetch))
+    return prepared if prepared.changed else replace(prepared, body=request.encode(request.messages), changed=True)
 
 
 def _remedy(report: Report) -> str:

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from cerne.call.fixed import FixedLayers
 from cerne.call.summaries import Summariser
+from cerne.call.tool_indexes import ToolIndexes
+from cerne.call.warm import WarmConversations
 from cerne.config import Settings
 from cerne.dialects.decoder import Decoder
 from cerne.knowledge import Knowledge
@@ -12,7 +14,6 @@ from cerne.log.conversations import Log
 from cerne.log.erasure import LogEraser
 from cerne.memory import Memory
 from cerne.plan.digest.maker import Digester
-from cerne.plan.tools import ToolIndexes
 from cerne.toolbox import Project
 
 
@@ -21,12 +22,13 @@ class Services:
     settings: Settings
     decoder: Decoder
     log: Log
-    ledger: CallStore
+    calls: CallStore
     eraser: LogEraser
     fixed: FixedLayers
-    maker: Digester
+    digester: Digester
     summariser: Summariser
-    shelf: ToolIndexes
+    warm: WarmConversations
+    tool_indexes: ToolIndexes
     project: Project
     # The rest is the tenant's own.
     tenant: str

@@ -5,16 +5,17 @@ import threading
 import time
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 from cerne.call.summary import summarise
 from cerne.errors import CerneError
 from cerne.llm import ChatModel
 from cerne.log.conversations import Log
 from cerne.log.entries import Entry
-from cerne.log.epoch import Epoch
 from cerne.log.tree import Conversation
 from cerne.plan.causes import recent_starts
 from cerne.plan.input import CallInput
+from cerne.plan.result import Plan
 
 AHEAD_SHARE = 0.6  # of the history's limit
 BATCH_SHARE = 0.15
@@ -32,24 +33,23 @@ class Summariser:
         self._pool = ThreadPoolExecutor(WORKERS, thread_name_prefix="cerne-summary")
         self._running: dict[str, Future[None]] = {}
         self._lock = threading.Lock()
+        self._pauses: WeakKeyDictionary[Conversation, float] = WeakKeyDictionary()
+        self._notices: WeakKeyDictionary[Conversation, tuple[str, ...]] = WeakKeyDictionary()
 
-    def look_ahead(self, conversation: Conversation, frame: CallInput, epoch: Epoch, size: int) -> None:
-        if self._model is None or frame.options.shadow or not (batch := _due(replace(frame, previous=epoch), size)):
+    def look_ahead(self, conversation: Conversation, plan: Plan) -> None:
+        if self._model is None or plan.inputs.options.shadow:
             return
-        is_paused = time.monotonic() < conversation.derived.get("summary pause", 0)
+        if not (batch := _due(replace(plan.inputs, previous=plan.view.epoch), plan.tokens)):
+            return
+        is_paused = time.monotonic() < self._pauses.get(conversation, 0)
         with self._lock:
             self._running = {id: job for id, job in self._running.items() if not job.done()}
             if not is_paused and conversation.id not in self._running and len(self._running) < MAX_WAITING:
                 self._running[conversation.id] = self._pool.submit(self._prepare, self._model, conversation, batch)
 
-    def notices(self, conversation: Conversation, digested: list[Entry]) -> list[str]:
-        """What the report of a digest must say about the model's part in it."""
-        if self._model is None:
-            return []
-        notices = [*conversation.derived.get("summary notices", ())]
-        if missing := sum(entry.form.points is None and not entry.hidden for entry in digested):
-            notices.append(f"The built-in digest served for {missing} messages that the model had not summarised.")
-        return notices
+    def notices(self, conversation: Conversation) -> tuple[str, ...] | None:
+        """What the report of a digest must say about the model's part in it. None if there is no model."""
+        return self._notices.get(conversation, ()) if self._model else None
 
     def flush(self) -> None:
         with self._lock:
@@ -78,21 +78,23 @@ class Summariser:
         except CerneError as error:
             logger.warning("A summary failed, so the built-in digest will serve. %s", error)
             notices = [f"A summary failed. {error}"]
-            conversation.derived["summary pause"] = time.monotonic() + PAUSE_SECONDS
-        conversation.derived["summary notices"] = notices
+            self._pauses[conversation] = time.monotonic() + PAUSE_SECONDS
+        self._notices[conversation] = tuple(notices)
 
 
-def _due(frame: CallInput, size: int) -> list[Entry]:
+def _due(inputs: CallInput, size: int) -> list[Entry]:
     """The messages that the next digest is likely to take, once it is near."""
-    history = size - frame.fixed.tokens
-    limit = min(frame.target + frame.request.toolset.tokens, frame.room)
-    is_scheduled = frame.settings.context.digest_every is not None
+    history = size - inputs.fixed.tokens
+    limit = min(inputs.target + inputs.request.toolset.tokens, inputs.room)
+    is_scheduled = inputs.settings.context.digest_every is not None
     if history < AHEAD_SHARE * limit and not is_scheduled:
         return []
-    end = next(iter(recent_starts(frame)[1:] or recent_starts(frame)), 0)  # one more turn will be old by then
+    end = next(iter(recent_starts(inputs)[1:] or recent_starts(inputs)), 0)  # one more turn will be old by then
     batch, total = [], 0
-    for entry in frame.path[frame.previous.cut : end]:
+    for entry in inputs.path[inputs.previous.cut : end]:
         if entry.form.points is None and not (entry.hidden or entry.form.erased) and total < MAX_BATCH_TOKENS:
             batch.append(entry)
             total += min(entry.message.tokens, 1000)
-    return batch if is_scheduled or total >= min(BATCH_SHARE * min(frame.target, frame.room), MAX_BATCH_TOKENS) else []
+    return (
+        batch if is_scheduled or total >= min(BATCH_SHARE * min(inputs.target, inputs.room), MAX_BATCH_TOKENS) else []
+    )

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from cerne.call import run
-from cerne.call.answers import Answer, Answering
+from cerne.call.answers import Answer, OwnTools
 from cerne.call.intake import Intake
 from cerne.call.run import Prepared
 from cerne.call.services import Services
@@ -23,16 +23,17 @@ MAX_RATIO = 2.0  # beyond this, the usage counts something else, such as a provi
 
 
 class Turn:
-    def __init__(self, parts: Services, prepared: Prepared) -> None:
-        self._parts, self._prepared = parts, prepared
-        self._conversation, self._frame = prepared.conversation, prepared.frame
+    def __init__(self, services: Services, prepared: Prepared) -> None:
+        self._services, self._prepared = services, prepared
+        self._conversation, self._inputs = prepared.loaded.conversation, prepared.plan.inputs
+        self._intake = prepared.loaded.intake
         self.request: Json = prepared.body
         """In the caller's dialect, ready to send."""
         self.changed: bool = prepared.changed
         """False if the request is the caller's own, so that its original bytes can be sent."""
-        self.report: Report = prepared.report
-        self.dialect: Dialect = prepared.frame.request.dialect
-        self.own_tools: frozenset[str] = frozenset(prepared.epoch.tools.own)
+        self.report: Report = prepared.record.report
+        self.dialect: Dialect = prepared.plan.inputs.request.dialect
+        self.own_tools: frozenset[str] = frozenset(prepared.plan.view.epoch.tools.own)
         """The tools in the request that Cerne answers, through `follow` and `record`."""
 
     def record(self, response: Any, *, shown: Any = None) -> None:
@@ -43,35 +44,38 @@ class Turn:
         if shown and reply.calls and all(call.name in self.own_tools for call in reply.calls):
             reply = seen  # the rounds ran out, and the client was told so
         seen = replace(seen, calls=tuple(call for call in seen.calls if call.name not in self.own_tools))
-        self._parts.log.fingerprint([seen])
+        self._services.log.fingerprint([seen])
         reply.fingerprint = seen.fingerprint
         answers = self._answers(reply)
         ids = (shown["id"], response["id"]) if shown and shown.get("id") != response.get("id") else None
         self._update(lambda head: self._add_reply(head, reply, answers, ids), usage)
-        if self._frame.remembers:
-            self._parts.memory.wake()
+        if self._inputs.remembers:
+            self._services.memory.wake()
 
     def follow(self, response: Any) -> "Turn":
         """Answer a reply that calls only Cerne's tools, and prepare the next round."""
-        response, number = _plain(response), self._prepared.intake.hidden_round + 1
-        reply, limit = self.dialect.reply(response), self._parts.settings.tools.max_rounds
+        response, number = _plain(response), self._intake.hidden_round + 1
+        reply, limit = self.dialect.reply(response), self._services.settings.tools.max_rounds
         if not reply.calls or any(call.name not in self.own_tools for call in reply.calls):
             raise InputError("`follow` takes a reply that calls only Cerne's tools. Give any other to `record`.")
         self._update(lambda head: [], self.dialect.usage(response))
         if number > limit:
             raise UpstreamError(f"The model kept calling Cerne's tools for {limit} rounds, and did not answer.")
-        self._parts.log.fingerprint([reply])
+        self._services.log.fingerprint([reply])
         answers = self._answers(reply, is_last=number == limit)
 
         def add(head: Entry) -> Intake:
-            head = self._add_answers(self._conversation.append(head, reply, self._frame.at, hidden=True), answers)
-            return replace(self._prepared.intake, head=head, hidden_round=number, bare=0)
+            asked = self._conversation.next_entry(head, reply, self._inputs.at, hidden=True)
+            new = [asked, *self._answer_entries(asked, answers)]
+            return Intake(new[-1], new, continues=self._intake.continues, hidden_round=number)
 
         return self._again(add)
 
     def without_thinking(self) -> "Turn":
         """The same call with all its thinking gone for good, for when the provider has refused some."""
-        return self._again(lambda head: replace(self._prepared.intake, head=head, bare=head.position + 1))
+        return self._again(
+            lambda head: replace(self._intake, head=head, new=(), voice=None, thinking_from=head.position + 1)
+        )
 
     def discard(self) -> None:
         """Say that this request was not sent after all."""
@@ -85,7 +89,7 @@ class Turn:
 
     def _head(self) -> Entry | None:
         """None if the conversation was erased in the meantime."""
-        head, generation = self._prepared.intake.head, self._prepared.generation
+        head, generation = self._intake.head, self._prepared.generation
         is_there = generation is not None and generation == self._conversation.generation
         return self._conversation.entries[head.number] if head and is_there else None
 
@@ -95,8 +99,8 @@ class Turn:
                 raise StoreError("The conversation was erased while this call was under way.")
             return add(head)
 
-        frame = self._frame
-        return Turn(self._parts, run.run(self._parts, self._conversation, frame.request, frame.options, intake))
+        inputs = self._inputs
+        return Turn(self._services, run.run(self._services, self._conversation, inputs.request, inputs.options, intake))
 
     def _update(self, change: Callable[[Entry], list[Entry]], usage: Usage | None = None) -> None:
         """`change` returns the entries that memory should get."""
@@ -108,30 +112,31 @@ class Turn:
                 return
             said = change(head)
             self._calibrate(usage)
-            with self._parts.log.saving(self._conversation) as connection:
+            with self._services.log.saving(self._conversation) as connection:
                 if usage:
-                    self._parts.ledger.save_usage(connection, self.report.id, usage)
-                run.remember(self._parts, self._frame, said)
+                    self._services.calls.save_usage(connection, self.report.id, usage)
+                run.remember(self._services, self._inputs, said)
 
-        self._parts.log.change(self._conversation, work)
+        self._services.log.change(self._conversation, work)
 
     def _answers(self, reply: Message, is_last: bool = False) -> list[Answer]:
         calls = [call for call in reply.calls if call.name in self.own_tools]
         if not calls:
             return []
-        answering = Answering(self._parts, self._conversation, self._frame, self._prepared.epoch)
-        with self._conversation.lock:
-            answers = [answering.answer(call, is_last=is_last) for call in calls]
-        self._parts.log.fingerprint(answer.message for answer in answers)
+        answering = OwnTools(
+            self._services, self._prepared.loaded.left_out, self._inputs, self._prepared.plan.view.epoch
+        )
+        answers = [answering.answer(call, is_last=is_last) for call in calls]
+        self._services.log.fingerprint(answer.message for answer in answers)
         return answers
 
     def _add_reply(
         self, head: Entry, reply: Message, answers: list[Answer], ids: tuple[str, str] | None
     ) -> list[Entry]:
-        conversation, voice = self._conversation, voice_of(self._frame.request.system)
+        conversation, voice = self._conversation, voice_of(self._inputs.request.system)
         newest = conversation.head_for(voice)
         has_moved = newest is not None and newest is not head.anchor and newest is not head
-        if has_moved and newest and self._prepared.intake.continues and head.is_on(conversation.path_to(newest)):
+        if has_moved and newest and self._intake.continues and head.is_on(conversation.path_to(newest)):
             head, has_moved = newest, False  # the user wrote again meanwhile, and this client keeps no history
         if not (reply.text.strip() or reply.calls or reply.opaque):
             return []
@@ -139,28 +144,31 @@ class Turn:
         entry = (
             conversation.after(head)[reply.fingerprint]
             if is_known
-            else conversation.append(head, reply, self._frame.at)
+            else conversation.append(head, reply, self._inputs.at)
         )
         if not is_known:
-            entry.form.own, entry.form.response_ids = bool(answers or self._prepared.intake.hidden_round), ids
-            self._add_answers(entry, answers)
+            entry.form.own, entry.form.response_ids = bool(answers or self._intake.hidden_round), ids
+            for answer in self._answer_entries(entry, answers):
+                conversation.attach(answer)
         if not has_moved:
             conversation.move_head(entry, voice)
         return [] if is_known else [entry]
 
-    def _add_answers(self, head: Entry, answers: list[Answer]) -> Entry:
+    def _answer_entries(self, head: Entry, answers: list[Answer]) -> list[Entry]:
+        entries = []
         for answer in answers:
-            head = self._conversation.append(head, answer.message, self._frame.at, hidden=True)
+            head = self._conversation.next_entry(head, answer.message, self._inputs.at, hidden=True)
             head.form = copy.deepcopy(answer.form)
-        return head
+            entries.append(head)
+        return entries
 
     def _calibrate(self, usage: Usage | None) -> None:
         """Other vendors' tokenisers count more. Fewer is not trusted: a budget is a hard limit."""
-        frame, estimate = self._frame, self._prepared.tokens
-        if usage and estimate >= MIN_CALIBRATION_TOKENS and not (frame.options.shadow or frame.request.remote):
+        inputs, estimate = self._inputs, self._prepared.plan.tokens
+        if usage and estimate >= MIN_CALIBRATION_TOKENS and not (inputs.options.shadow or inputs.request.remote):
             ratio = usage.input / estimate
             if 0.5 <= ratio <= MAX_RATIO:
-                self._conversation.state.token_ratios[frame.request.model] = max(1.0, round(ratio + 0.005, 2))
+                self._conversation.state.token_ratios[inputs.request.model] = max(1.0, round(ratio + 0.005, 2))
 
 
 def _plain(response: Any) -> Json:

@@ -1,20 +1,18 @@
 """What is stored about calls: their epochs and their reports."""
 
 import time
-from dataclasses import dataclass
 from typing import TypeVar
 
 import sqlalchemy as sa
 
 from cerne import wire
-from cerne.call.fixed import Fixed, Part
 from cerne.errors import StoreError
 from cerne.log.entries import Entry
 from cerne.log.epoch import Epoch
+from cerne.log.fixed import Fixed
 from cerne.log.messages import Usage
-from cerne.log.report import Report
+from cerne.log.report import StoredCall
 from cerne.log.tree import Conversation
-from cerne.offers import Rejection
 from cerne.store import Store
 from cerne.store.records import plain, restore
 from cerne.store.tables.conversations import blobs, calls, epochs
@@ -26,26 +24,6 @@ _ADD_EPOCH = sa.insert(epochs)
 _SET_USAGE = sa.update(calls).where(calls.c.id == sa.bindparam("call"))
 
 
-@dataclass(frozen=True, slots=True)
-class Basis:
-    """Enough to explain a call again from the log, so that a report stores nothing twice."""
-
-    head: int | None
-    epoch: str
-    fixed: str
-    ratio: float
-    own_tools: tuple[Part, ...] = ()
-    rejected: tuple[Rejection, ...] = ()
-    held_before: int | None = None
-    """The provider holds the messages before this position."""
-
-
-@dataclass(frozen=True, slots=True)
-class StoredCall:
-    report: Report
-    basis: Basis
-
-
 class CallStore:
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -54,10 +32,10 @@ class CallStore:
         return self.epoch(conversation, next((entry.form.epoch for entry in reversed(path) if entry.form.epoch), ""))
 
     def epoch(self, conversation: Conversation, id: str) -> Epoch:
-        known: Epoch | None = conversation.derived.get("epoch")
+        known = conversation.epoch
         if not id or (known and known.id == id):
             return known if known and id else _NO_EPOCH
-        epoch = conversation.derived["epoch"] = self._need(Epoch, conversation, epochs, epochs.c.id == id)
+        epoch = conversation.epoch = self._need(Epoch, conversation, epochs, epochs.c.id == id)
         return epoch
 
     def fixed(self, conversation: Conversation, id: str) -> Fixed:
@@ -67,12 +45,12 @@ class CallStore:
         connection.execute(
             _ADD_EPOCH, {"conversation": conversation.id, "id": epoch.id, "body": wire.dump(plain(epoch))}
         )
-        conversation.derived["epoch"] = epoch
+        conversation.epoch = epoch
 
     def save_call(self, connection: sa.Connection, conversation: Conversation, call: StoredCall, fixed: Fixed) -> None:
-        if conversation.derived.get("fixed") != fixed.id:
+        if conversation.saved_fixed != fixed.id:
             self._put_blob(connection, conversation, fixed.id, wire.dump(plain(fixed)))
-            conversation.derived["fixed"] = fixed.id
+            conversation.saved_fixed = fixed.id
         body = wire.dump({"report": call.report.to_dict(items=False), "basis": call.basis})
         row = {"id": call.report.id, "conversation": conversation.id, "body": body, "touched_at": time.time()}
         connection.execute(_ADD_CALL, row)

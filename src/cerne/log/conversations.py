@@ -173,7 +173,7 @@ class Log:
         message, form = self._revive(row.dialect, row.body), restore(SentAs, row.form or b"{}")
         if row.number < len(conversation.entries):
             entry = conversation.entries[row.number]
-            entry.message, entry.form, entry.rendered = message, form, None
+            entry.message, entry.form = message, form
         elif row.number == len(conversation.entries):
             parent = None if row.parent is None else conversation.entries[row.parent]
             conversation.attach(Entry(row.number, row.id, parent, row.fingerprint, message, row.at, row.hidden, form))

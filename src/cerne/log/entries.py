@@ -1,8 +1,8 @@
 """One message in the log, and what Cerne decided about it when it was first sent."""
 
-from dataclasses import dataclass, field, fields
+import copy
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any
 
 from cerne import wire
 from cerne.log.messages import Message
@@ -88,10 +88,6 @@ class Entry:
     """What the client sent next, by fingerprint, the newest branch last."""
     resume: "Entry | None" = field(default=None, repr=False)
     """Cerne's last answer to the calls of this reply, which what the client sends next must follow."""
-    rendered: Any = field(default=None, repr=False)
-    totals: Any = field(default=None, repr=False)
-    claims: Any = field(default=None, repr=False)
-    """These three are caches that the context keeps here."""
 
     def __post_init__(self) -> None:
         self.position: int = self.parent.position + 1 if self.parent else 0
@@ -112,6 +108,12 @@ class Entry:
     @property
     def is_tool_traffic(self) -> bool:
         return self.message.role == "tool" or bool(self.message.calls)
+
+    def draft(self) -> "Entry":
+        """A copy whose form can be changed without changing the log."""
+        draft = copy.copy(self)
+        draft.form = replace(self.form, notes=list(self.form.notes), corrected=list(self.form.corrected))
+        return draft
 
     def is_on(self, path: list["Entry"]) -> bool:
         return self.position < len(path) and path[self.position] is self

@@ -1,19 +1,10 @@
 """An epoch: every edit to what was already sent, made at once and then replayed unchanged."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 from cerne.offers import Offer
-
-# What an epoch keeps. The rest stays free, so that the next one is many calls away.
-TARGET_KEPT = 0.55  # of the history's target
-ROOM_KEPT = {"chat": 0.3, "agent": 0.35}  # of the budget's free room, where that is less
-DIGEST_SHARE = {"chat": 0.85, "agent": 0.6}  # of what is kept
-MAX_DIGEST = 8000
-
-
-def low_water(workload: str, target: int, room: int) -> float:
-    return max(0, min(TARGET_KEPT * target, ROOM_KEPT[workload] * room))
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +63,9 @@ class Epoch:
     """What was retrieved for the turn in hand, placed at `notes_at`."""
     notes_at: int = -1
     notices: tuple[str, ...] = ()
+
+    def changed(self, **fields: Any) -> "Epoch":
+        return replace(self, id=f"{self.id}+", **fields)
 
     def edits_like(self, other: "Epoch") -> bool:
         """Whether both make the same of the history and the tools. Notes and thinking are not compared."""

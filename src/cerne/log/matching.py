@@ -61,13 +61,13 @@ def voice_of(system: str) -> list[int]:
 
 def _from_root(conversation: Conversation, messages: list[Message], skip_tools: bool) -> LogMatch:
     """The walk goes on from where the last one stood, so that its cost does not grow with the history."""
-    walked, known = conversation.derived.get(("walked", skip_tools), ([], []))
+    walked, known = conversation.walks.get(skip_tools, ([], []))
     if messages[: len(walked)] != walked:  # the decoder returns the same objects, so this compares addresses
         walked, known = [], []
     rest = _walk(conversation, known[-1] if known else None, messages, len(known), skip_tools, is_begun=bool(known))
     found = LogMatch(rest.end, 0, known + rest.known, same=len(known))
     settled = max(0, len(found.known) - UNSETTLED)
-    conversation.derived["walked", skip_tools] = (messages[:settled], found.known[:settled])
+    conversation.walks[skip_tools] = (messages[:settled], found.known[:settled])
     return found
 
 

@@ -6,8 +6,9 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any, Literal
 
+from cerne.log.fixed import Part
 from cerne.log.messages import Usage
-from cerne.offers import Need
+from cerne.offers import Need, Rejection
 
 Layer = Literal["fixed", "conversation", "retrieved", "memory"]
 Fate = Literal["kept", "shortened", "added", "digested", "dropped", "deferred", "rejected"]
@@ -89,3 +90,23 @@ class Report:
             shown = [each.name for each in fields(Item) if texts or each.repr]
             plain["items"] = [{name: getattr(item, name) for name in shown} for item in self.items]
         return plain
+
+
+@dataclass(frozen=True, slots=True)
+class Basis:
+    """Enough to explain a call again from the log, so that a report stores nothing twice."""
+
+    head: int | None
+    epoch: str
+    fixed: str
+    ratio: float
+    own_tools: tuple[Part, ...] = ()
+    rejected: tuple[Rejection, ...] = ()
+    held_before: int | None = None
+    """The provider holds the messages before this position."""
+
+
+@dataclass(frozen=True, slots=True)
+class StoredCall:
+    report: Report
+    basis: Basis

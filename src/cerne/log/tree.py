@@ -2,9 +2,9 @@
 
 import threading
 from dataclasses import dataclass, field
-from typing import Any
 
 from cerne.log.entries import Entry
+from cerne.log.epoch import Epoch
 from cerne.log.fingerprint import chain, chain_id
 from cerne.log.messages import Message
 
@@ -53,16 +53,25 @@ class Conversation:
         self.saved = 0
         """How many of the entries are in the store."""
         self.touched: set[Entry] = set()
-        self.derived: dict[Any, Any] = {}
-        """What the layers above worked out from this conversation. It goes when the entries do."""
+        self.walks: dict[bool, tuple[list[Message], list[Entry]]] = {}
+        """Where the last match stood, with and without tool traffic."""
+        self.epoch: Epoch | None = None
+        """The last one that was read or saved."""
+        self.saved_fixed = ""
+        self.is_untouched = False
+        """Whether this process knows that the last call went out as the client sent it."""
         self._path: list[Entry] = []
 
     def append(self, after: Entry | None, message: Message, at: float, *, hidden: bool = False) -> Entry:
         """Add a message that has its fingerprint."""
+        return self.attach(self.next_entry(after, message, at, hidden=hidden))
+
+    def next_entry(self, after: Entry | None, message: Message, at: float, *, hidden: bool = False) -> Entry:
+        """One that is not in the tree until it is attached. Several in a row are attached in their order."""
         known = after if hidden or after is None else after.anchor
         id = chain_id(chain(int(known.id, 16) + hidden if known else self.root, message.fingerprint))
-        parent = after and (after.resume or after)
-        return self.attach(Entry(len(self.entries), id, parent, message.fingerprint, message, at, hidden))
+        number = max(len(self.entries), after.number + 1 if after else 0)
+        return Entry(number, id, after and (after.resume or after), message.fingerprint, message, at, hidden)
 
     def attach(self, entry: Entry) -> Entry:
         self.entries.append(entry)
@@ -76,11 +85,6 @@ class Conversation:
 
     def after(self, entry: Entry | None) -> dict[str, Entry]:
         return entry.anchor.children if entry else self.roots
-
-    def touch(self, entry: Entry) -> None:
-        """Say that an entry's form or message has changed."""
-        entry.rendered = entry.totals = None
-        self.touched.add(entry)
 
     def path_to(self, entry: Entry | None) -> list[Entry]:
         """From the first message to this one. Only the part that differs from the last path is walked."""

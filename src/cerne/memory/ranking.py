@@ -101,6 +101,9 @@ class Ranker:
         shown[list(hidden)] = False
         return self._rank_turns(reading, vector, shown, facts, wide)
 
+    def holding(self, term: str) -> list[int]:
+        return list(self._index.holding(term).tolist())
+
     def sequels(self, exchange: list[int], hidden: Collection[int]) -> list[int]:
         """The later turns that share the most rare words with these."""
         match = self._index.match(" ".join(self._episodes[at].text[:LONG_CHARACTERS] for at in exchange))

@@ -4,8 +4,8 @@ from enum import StrEnum
 from itertools import islice
 
 from cerne.log.entries import Entry
-from cerne.log.epoch import DIGEST_SHARE, MAX_DIGEST, low_water
 from cerne.plan.input import CallInput
+from cerne.plan.sizes import DIGEST_SHARE, MAX_DIGEST, low_water
 from cerne.plan.stale import pending_edits
 from cerne.plan.view import View
 
@@ -30,88 +30,90 @@ class Cause(StrEnum):
     THINKING = "thinking was bound to another prefix"
 
 
-def history_cause(frame: CallInput, view: View, fresh: list[Entry]) -> Cause | None:
+def history_cause(inputs: CallInput, view: View, fresh: list[Entry]) -> Cause | None:
     """What the history itself gives as a cause, if anything."""
-    context = frame.settings.context
-    if context.digest and _is_due(frame, context.digest_every):
+    context = inputs.settings.context
+    if context.digest and _is_due(inputs, context.digest_every):
         return Cause.SCHEDULE
-    if context.digest and _is_past_target(frame, view):
+    if context.digest and _is_past_target(inputs, view):
         return Cause.TARGET
-    if frame.is_cold:
-        return Cause.COLD if frame.last_call else Cause.FIRST
-    if context.digest and _digest_pays(frame, view):
+    if inputs.is_cold:
+        return Cause.COLD if inputs.last_call else Cause.FIRST
+    if context.digest and _digest_pays(inputs, view):
         return Cause.DIGEST_PAYS
-    return Cause.PAYS if any(entry.form.key for entry in fresh) and _pays(frame, view) else None
+    return Cause.PAYS if any(entry.form.key for entry in fresh) and _pays(inputs, view) else None
 
 
-def recent_starts(frame: CallInput) -> list[int]:
+def recent_starts(inputs: CallInput) -> list[int]:
     """Where the last K turns begin, then the last K - 1, and so on. An agent's one long turn is counted in steps."""
-    keep, start, path = frame.settings.context.keep_turns, frame.previous.cut, frame.path
-    turns = [entry.position for entry in islice(frame.turns(start), keep)]
-    steps = (position for position in range(len(path) - 1, start - 1, -1) if can_cut_at(frame, position))
+    keep, start, path = inputs.settings.context.keep_turns, inputs.previous.cut, inputs.path
+    turns = [entry.position for entry in islice(inputs.turns(start), keep)]
+    steps = (position for position in range(len(path) - 1, start - 1, -1) if can_cut_at(inputs, position))
     last_steps = list(islice(steps, keep))[::-1]
-    if frame.workload == "agent":
+    if inputs.workload == "agent":
         return last_steps
     began_earlier = [start] if len(turns) < keep else []
     return [*began_earlier, *turns[::-1], *(step for step in last_steps if not turns or step > turns[0])]
 
 
-def can_cut_at(frame: CallInput, position: int) -> bool:
+def can_cut_at(inputs: CallInput, position: int) -> bool:
     """A call goes or stays with its results, and with the reply that a provider's own tool finishes in."""
-    message = frame.path[position].message
-    return message.role in ("user", "assistant") and not frame.request.dialect.continues(message)
+    message = inputs.path[position].message
+    return message.role in ("user", "assistant") and not inputs.request.dialect.continues(message)
 
 
-def _is_due(frame: CallInput, every: int | None) -> bool:
+def _is_due(inputs: CallInput, every: int | None) -> bool:
     if every is None:
         return False
-    since = sum(1 for _ in frame.turns(frame.previous.digested_at))
-    return since > every and min(recent_starts(frame), default=0) > frame.previous.cut
+    since = sum(1 for _ in inputs.turns(inputs.previous.digested_at))
+    return since > every and min(recent_starts(inputs), default=0) > inputs.previous.cut
 
 
-def _is_past_target(frame: CallInput, view: View) -> bool:
+def _is_past_target(inputs: CallInput, view: View) -> bool:
     """And enough of it is older than the last turns, or every call would begin an epoch and gain nothing."""
-    if view.total <= frame.target:
+    if view.total <= inputs.target:
         return False
-    recent = min(recent_starts(frame), default=0)
-    older = sum(s.tokens for s in view.shown if s.entry.position < recent and s.entry.position not in frame.required)
+    recent = min(recent_starts(inputs), default=0)
+    older = sum(s.tokens for s in view.shown if s.entry.position < recent and s.entry.position not in inputs.required)
     notes = view.total - view.history
-    return view.total - _required_tokens(frame, view) > frame.target and older + notes >= MIN_GAIN_SHARE * frame.target
+    return (
+        view.total - _required_tokens(inputs, view) > inputs.target and older + notes >= MIN_GAIN_SHARE * inputs.target
+    )
 
 
-def _pays(frame: CallInput, view: View) -> bool:
-    edits = {at for at, edit in pending_edits(frame).items() if at not in frame.previous.edit_at and not edit.note}
+def _pays(inputs: CallInput, view: View) -> bool:
+    edits = {at for at, edit in pending_edits(inputs).items() if at not in inputs.previous.edit_at and not edit.note}
     if not edits:
         return False
     removed = sum(each.tokens for each in view.shown if each.entry.position in edits)
     first = min(edits)
     staying = sum(each.tokens for each in view.shown if each.entry.position > first) - removed
-    return _is_repaid(frame, removed, staying, TIDY_HORIZON)
+    return _is_repaid(inputs, removed, staying, TIDY_HORIZON)
 
 
-def _digest_pays(frame: CallInput, view: View) -> bool:
+def _digest_pays(inputs: CallInput, view: View) -> bool:
     """Unlike tidying, a digest loses detail, so it must be near anyway and be repaid soon."""
-    limit = min(frame.target, frame.room)
+    limit = min(inputs.target, inputs.room)
     if view.total < NEAR_SHARE * limit:
         return False
     last_step = (
-        max(recent_starts(frame), default=0) if frame.workload == "agent" else min(recent_starts(frame), default=0)
+        max(recent_starts(inputs), default=0) if inputs.workload == "agent" else min(recent_starts(inputs), default=0)
     )
-    loose = [each for each in view.shown if each.entry.position not in frame.required]
+    loose = [each for each in view.shown if each.entry.position not in inputs.required]
     recent = sum(each.tokens for each in loose if each.entry.position >= last_step)
-    low = low_water(frame.workload, frame.target, frame.room)
-    staying = int(max(low, recent + min(MAX_DIGEST, DIGEST_SHARE[frame.workload] * low)))
-    history = view.history - _required_tokens(frame, view)  # notes are gathered again, so they save nothing
-    return history > 2 * staying and _is_repaid(frame, history - staying, staying, DIGEST_HORIZON)
+    low = low_water(inputs.workload, inputs.target, inputs.room)
+    staying = int(max(low, recent + min(MAX_DIGEST, DIGEST_SHARE[inputs.workload] * low)))
+    history = view.history - _required_tokens(inputs, view)  # notes are gathered again, so they save nothing
+    return history > 2 * staying and _is_repaid(inputs, history - staying, staying, DIGEST_HORIZON)
 
 
-def _required_tokens(frame: CallInput, view: View) -> int:
-    return sum(each.tokens for each in view.shown if each.entry.position in frame.required)
+def _required_tokens(inputs: CallInput, view: View) -> int:
+    return sum(each.tokens for each in view.shown if each.entry.position in inputs.required)
 
 
-def _is_repaid(frame: CallInput, removed: int, staying: int, horizon: int) -> bool:
+def _is_repaid(inputs: CallInput, removed: int, staying: int, horizon: int) -> bool:
     """Removing D cached tokens ahead of S that stay is repaid after (write - read) / read × S / D calls."""
-    profile = frame.profile
+    profile = inputs.profile
     repaid_after = (profile.cache_write - profile.cache_read) / profile.cache_read * staying / max(removed, 1)
     # A conversation is likely to last about as long again as it already has.
-    return removed >= MIN_WASTE and repaid_after <= min(frame.last_call.calls if frame.last_call else 0, horizon)
+    return removed >= MIN_WASTE and repaid_after <= min(inputs.last_call.calls if inputs.last_call else 0, horizon)

@@ -1,17 +1,18 @@
 """Planning a new epoch: what is tidied away, where the digest ends, and what must be cut to fit."""
 
-import secrets
+import zlib
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from cerne import tokens
-from cerne.log.epoch import DIGEST_SHARE, MAX_DIGEST, Edit, Epoch, ToolSelection, low_water
+from cerne.log.epoch import Edit, Epoch, ToolSelection
 from cerne.plan.causes import Cause, can_cut_at, recent_starts
 from cerne.plan.input import CallInput
 from cerne.plan.own_tools import RECALL
-from cerne.plan.prune import reach
+from cerne.plan.prune import recall_hint
+from cerne.plan.sizes import DIGEST_SHARE, MAX_DIGEST, low_water
 from cerne.plan.stale import last_replaced, pending_edits
-from cerne.plan.tools import loadout_tokens
+from cerne.plan.tools import selection_tokens
 from cerne.plan.view import show
 from cerne.text.shorten import shorten
 
@@ -34,7 +35,7 @@ class CutPlan:
 
 @dataclass(frozen=True)
 class Cutter:
-    frame: CallInput
+    inputs: CallInput
     cause: Cause
     tools: ToolSelection
     """What is loaded whatever stays in view."""
@@ -42,7 +43,7 @@ class Cutter:
     """Tokens to leave free for what is retrieved."""
 
     def plan(self) -> CutPlan:
-        previous = self.frame.previous
+        previous = self.inputs.previous
         if not self._needs_digest():
             if (cut := self._past_replaced) > previous.cut:
                 return CutPlan(self._epoch(cut, {}), min(self._digest_share, self._free - self._weights[cut]))
@@ -58,37 +59,37 @@ class Cutter:
     def _needs_digest(self) -> bool:
         if self.cause in (Cause.SCHEDULE, Cause.ASKED):
             return True
-        previous = self.frame.previous
+        previous = self.inputs.previous
         size = self._weights.get(previous.cut, 0) + tokens.count(previous.digest)
-        if not self.frame.settings.context.digest:
+        if not self.inputs.settings.context.digest:
             return size > self._free
         if self.cause in (Cause.TARGET, Cause.DIGEST_PAYS):
             return size > 1.25 * self._low
         # Where the cache is lost anyway, room is made early rather than at a price a few calls later.
-        is_opportune = self.cause is not Cause.PAYS and self.frame.last_call is not None
-        return size > (OPPORTUNE_SHARE if is_opportune else 1) * min(self.frame.target, self._free)
+        is_opportune = self.cause is not Cause.PAYS and self.inputs.last_call is not None
+        return size > (OPPORTUNE_SHARE if is_opportune else 1) * min(self.inputs.target, self._free)
 
     def _cut(self) -> tuple[int, dict[int, Edit]]:
-        frame, weights = self.frame, self._weights
-        starts = recent_starts(frame)
+        inputs, weights = self.inputs, self._weights
+        starts = recent_starts(inputs)
         recent = next((start for start in starts if weights[start] <= self._recent_room), None)
         if recent is None:
-            return self._cut_last_step(starts[-1]) if starts else (frame.previous.cut, {})
+            return self._cut_last_step(starts[-1]) if starts else (inputs.previous.cut, {})
         if self.cause in (Cause.SCHEDULE, Cause.ASKED):
             return recent, {}
-        is_chat = frame.workload == "chat"
+        is_chat = inputs.workload == "chat"
         places = (at for at in range(self._past_replaced, recent) if weights[at] <= self._low - self._digest_share)
         return next(
-            (at for at in places if (frame.path[at].opens_turn if is_chat else can_cut_at(frame, at))), recent
+            (at for at in places if (inputs.path[at].opens_turn if is_chat else can_cut_at(inputs, at))), recent
         ), {}
 
     def _cut_last_step(self, start: int) -> tuple[int, dict[int, Edit]]:
         """The model is about to answer these results, so they stay if any cut of them can."""
-        frame, weight = self.frame, self._weights[start]
+        inputs, weight = self.inputs, self._weights[start]
         if weight <= self._free - min(200, 0.1 * self._free):
             return start, {}
         results = [
-            e for e in frame.path[start:] if e.message.role == "tool" and frame.request.dialect.holds_text(e.message)
+            e for e in inputs.path[start:] if e.message.role == "tool" and inputs.request.dialect.holds_text(e.message)
         ]
         results.sort(key=lambda entry: self._sizes[entry.position])
         others = weight - sum(self._sizes[entry.position] for entry in results)
@@ -98,70 +99,70 @@ class Cutter:
             size, share = self._sizes[entry.position], max(int(room / left), MIN_RESULT)
             if size > share:
                 source = entry.message.text if entry.form.cut else entry.form.text or entry.message.text
-                text = shorten(source, share - entry.message.opaque_tokens, reach(frame, entry))
+                text = shorten(source, share - entry.message.opaque_tokens, recall_hint(inputs, entry))
                 edits[entry.position] = Edit(entry.position, "cut at whole lines to fit the budget", text)
             room -= min(size, share)
         smallest = others + sum(
             self._size(edits[e.position]) if e.position in edits else self._sizes[e.position] for e in results
         )
-        return (start, edits) if smallest <= self._free or not weight else (len(frame.path), {})
+        return (start, edits) if smallest <= self._free or not weight else (len(inputs.path), {})
 
     def _epoch(self, cut: int, cuts: dict[int, Edit]) -> Epoch:
-        frame, previous = self.frame, self.frame.previous
+        inputs, previous = self.inputs, self.inputs.previous
         edits = {at: edit for at, edit in (self._draft.edit_at | cuts).items() if at >= cut}
         if cut > previous.cut:  # the digest has counted the repeats before the cut
-            tidied = pending_edits(replace(frame, previous=replace(previous, cut=cut)))
+            tidied = pending_edits(replace(inputs, previous=replace(previous, cut=cut)))
             edits = {at: edit for at, edit in edits.items() if edit.text is not None} | tidied | cuts
         preamble = {at: edit for at, edit in self._preamble.items() if at < cut}
-        kept = tuple(sorted({*preamble, *(position for position in frame.required if position < cut)}))
-        called = {call.name for entry in frame.path[cut:] for call in entry.message.calls}
+        kept = tuple(sorted({*preamble, *(position for position in inputs.required if position < cut)}))
+        called = {call.name for entry in inputs.path[cut:] for call in entry.message.calls}
         return replace(
             self._draft,
-            id=secrets.token_hex(8),
+            id=f"{inputs.id}.{zlib.crc32(repr((self.cause, self.tools, self.reserve)).encode()):x}",
             cut=cut,
             kept=kept,
             edits=tuple(sorted((edits | preamble).values(), key=lambda edit: edit.position)),
-            digested_at=frame.question.position if cut > previous.cut and frame.question else previous.digested_at,
-            tools=self._loadout(called, bool(cut or cuts or any(edit.text for edit in edits.values()))),
+            digested_at=inputs.question.position if cut > previous.cut and inputs.question else previous.digested_at,
+            tools=self._selection(called, bool(cut or cuts or any(edit.text for edit in edits.values()))),
         )
 
-    def _loadout(self, called: set[str], leaves_out: bool) -> ToolSelection:
+    def _selection(self, called: set[str], leaves_out: bool) -> ToolSelection:
         tools = self._with_recall if leaves_out else self.tools
         if tools.loaded is None:
             return tools
         wanted = called.union(tools.loaded)
         return replace(
-            tools, loaded=tuple(tool.name for tool in self.frame.request.toolset.tools if tool.name in wanted)
+            tools, loaded=tuple(tool.name for tool in self.inputs.request.toolset.tools if tool.name in wanted)
         )
 
     @cached_property
     def _past_replaced(self) -> int:
         """The earliest cut that leaves no replaced value in view, apart from the last turns."""
-        frame, recent = self.frame, min(recent_starts(self.frame), default=0)
-        if not frame.settings.context.digest or (replaced := last_replaced(frame, recent)) < 0:
-            return frame.previous.cut
-        return next((at for at in range(replaced + 1, recent) if frame.path[at].opens_turn), recent)
+        inputs, recent = self.inputs, min(recent_starts(self.inputs), default=0)
+        if not inputs.settings.context.digest or (replaced := last_replaced(inputs, recent)) < 0:
+            return inputs.previous.cut
+        return next((at for at in range(replaced + 1, recent) if inputs.path[at].opens_turn), recent)
 
     @cached_property
     def _with_recall(self) -> ToolSelection:
-        has_it = RECALL in self.tools.own or not self.frame.serves_tools
+        has_it = RECALL in self.tools.own or not self.inputs.serves_tools
         return self.tools if has_it else replace(self.tools, own=(RECALL, *self.tools.own))
 
     @cached_property
     def _draft(self) -> Epoch:
         """The previous epoch with every free edit made, and no notes."""
-        frame, previous = self.frame, self.frame.previous
+        inputs, previous = self.inputs, self.inputs.previous
         edits = {at: edit for at, edit in previous.edit_at.items() if at >= previous.cut and edit.text is not None}
-        for entry in frame.path[previous.cut :]:
+        for entry in inputs.path[previous.cut :]:
             if entry.form.loaded_tokens:  # from here on, the request itself says which tools are loaded
                 edits[entry.position] = Edit(entry.position, "its tools are now loaded", ", ".join(entry.form.tools))
         return replace(
             previous,
             id="draft",
             number=previous.number + 1,
-            start=len(frame.path),
-            edits=tuple((edits | pending_edits(frame)).values()),
-            bare=len(frame.path) if frame.profile.binds_thinking else previous.bare,
+            start=len(inputs.path),
+            edits=tuple((edits | pending_edits(inputs)).values()),
+            bare=len(inputs.path) if inputs.profile.binds_thinking else previous.bare,
             notes=(),
             notes_at=-1,
             notices=(),
@@ -170,57 +171,59 @@ class Cutter:
     @cached_property
     def _preamble(self) -> dict[int, Edit]:
         """What stays of the opening messages: an agent's brief, and instruction files that a client put there."""
-        edits, room = {}, PREAMBLE_SHARE * self.frame.room
-        for entry in self.frame.path[:3]:
+        edits, room = {}, PREAMBLE_SHARE * self.inputs.room
+        for entry in self.inputs.path[:3]:
             if entry.message.role != "user" or entry.form.erased:
                 break
             own = len(entry.message.text) - len(entry.message.client_text)  # a client's summary of its past counts too
-            is_brief = self.frame.workload == "agent" and own > BRIEF_LENGTH
+            is_brief = self.inputs.workload == "agent" and own > BRIEF_LENGTH
             text = entry.message.text if is_brief else entry.message.client_text
-            if text and entry.position not in self.frame.required and (room := room - tokens.count(text)) > 0:
+            if text and entry.position not in self.inputs.required and (room := room - tokens.count(text)) > 0:
                 reason = "the agent's opening brief stays" if is_brief else "only the client's instructions in it stay"
                 edits[entry.position] = Edit(entry.position, reason, text)
         return edits
 
     @cached_property
     def _sizes(self) -> dict[int, int]:
-        frame = self.frame
-        positions = (*frame.required, *range(frame.previous.cut, len(frame.path)))
-        return {at: show(frame.path[at], self._draft, frame.request.dialect).tokens for at in positions}
+        inputs = self.inputs
+        positions = (*inputs.required, *range(inputs.previous.cut, len(inputs.path)))
+        return {at: show(inputs.path[at], self._draft, inputs.request.dialect).tokens for at in positions}
 
     def _size(self, edit: Edit) -> int:
         return show(
-            self.frame.path[edit.position], replace(self._draft, edits=(edit,)), self.frame.request.dialect
+            self.inputs.path[edit.position], replace(self._draft, edits=(edit,)), self.inputs.request.dialect
         ).tokens
 
     @cached_property
     def _weights(self) -> dict[int, int]:
         """For each position, what keeping everything from there on costs, with the tools that it keeps loaded."""
-        frame, total, weights = self.frame, 0, {}
-        unloaded = {tool.name: tool.tokens for tool in frame.request.toolset.tools if not self.tools.has(tool.name)}
-        for position in range(len(frame.path) - 1, frame.previous.cut - 1, -1):
-            total += 0 if position in frame.required else self._sizes[position]
-            total += sum(unloaded.pop(call.name, 0) for call in frame.path[position].message.calls)
+        inputs, total, weights = self.inputs, 0, {}
+        unloaded = {tool.name: tool.tokens for tool in inputs.request.toolset.tools if not self.tools.has(tool.name)}
+        for position in range(len(inputs.path) - 1, inputs.previous.cut - 1, -1):
+            total += 0 if position in inputs.required else self._sizes[position]
+            total += sum(unloaded.pop(call.name, 0) for call in inputs.path[position].message.calls)
             weights[position] = total
         return weights
 
     @cached_property
     def _free(self) -> int:
         """The room left by everything that must be sent."""
-        frame = self.frame
-        required = sum(self._sizes[at] for at in frame.required) + sum(map(self._size, self._preamble.values()))
-        return frame.room - loadout_tokens(frame, self._with_recall) - self.reserve - required
+        inputs = self.inputs
+        required = sum(self._sizes[at] for at in inputs.required) + sum(map(self._size, self._preamble.values()))
+        return inputs.room - selection_tokens(inputs, self._with_recall) - self.reserve - required
 
     @cached_property
     def _recent_room(self) -> float:
         """The last turns fit if they leave room to grow. Otherwise every call would begin an epoch."""
-        keep = self.frame.settings.context.keep_turns
+        keep = self.inputs.settings.context.keep_turns
         return min(MAX_RECENT_SHARE * self._free, keep * max(TURN_SHARE * self._free, SMALL_TURN))
 
     @cached_property
     def _low(self) -> float:
-        return low_water(self.frame.workload, self.frame.target, self._free)
+        return low_water(self.inputs.workload, self.inputs.target, self._free)
 
     @cached_property
     def _digest_share(self) -> int:
-        return int(min(max(DIGEST_SHARE[self.frame.workload] * self._low, min(MIN_DIGEST, self._free / 4)), MAX_DIGEST))
+        return int(
+            min(max(DIGEST_SHARE[self.inputs.workload] * self._low, min(MIN_DIGEST, self._free / 4)), MAX_DIGEST)
+        )

@@ -1,145 +1,140 @@
-"""One call, decided: settle what is new, see whether an epoch must begin, gather, and fit."""
+"""Deciding one call's context. `decide` is the whole of it, and the rest of this file is its steps."""
 
-import secrets
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import replace
 
-from cerne.call.retrieve import Gathering
-from cerne.call.services import Services
-from cerne.log.entries import Entry
-from cerne.log.tree import Conversation
+from cerne.log.entries import Sent
 from cerne.offers import Change, Offer, Rejection, Retrieval
 from cerne.plan.causes import Cause, history_cause
+from cerne.plan.corrections import corrections_by
 from cerne.plan.input import CallInput
-from cerne.plan.prune import settle
+from cerne.plan.prune import prune_new, unsent
+from cerne.plan.questions import changes_in, retrieval_for, skill_named
 from cerne.plan.rebuild import rebuild
-from cerne.plan.restore import RESTORED
+from cerne.plan.requests import Planning
+from cerne.plan.restore import RESTORED, restored
+from cerne.plan.result import Plan
 from cerne.plan.thinking import unbound_before
-from cerne.plan.tools import ToolChoice, loadout_tokens
-from cerne.plan.view import View, size_of
+from cerne.plan.tools import lacks_tools, select_tools, selection_tokens
+from cerne.plan.view import size_of
 
 
-@dataclass
-class Decision:
-    parts: Services
-    conversation: Conversation
-    frame: CallInput
-    view: View = field(init=False)
-    cause: Cause | None = None
-    """Set if an epoch began."""
-    gathered: Retrieval = field(default_factory=Retrieval)
-    fresh: list[Entry] = field(default_factory=list)
-    """The entries that go out for the first time."""
+def decide(inputs: CallInput) -> Planning[Plan]:
+    plan = _with_new_messages(inputs)
+    changes = yield from changes_in(plan.inputs, plan.view)
 
-    def decide(self, bare: int = 0) -> "Decision":
-        frame, gathering = self.frame, Gathering(self.parts, self.conversation, self.frame)
-        self.fresh = settle(frame)
-        for entry in self.fresh:
-            self.conversation.touch(entry)
-        self.view = frame.view(frame.previous)
-        changes = gathering.changes(self.view)
+    cause = yield from _cause(plan, changes)
+    plan = yield from _begin_epoch(plan, cause)
+    plan = yield from _retrieve(plan, changes)
 
-        cause = self._cause(changes)
-        self._begin(cause, reserve=0)
-        self.gathered = gathering.gather(self.view, self.fresh, again=self.cause is not None)
-        if late := self._late_cause():
-            self._begin(late if late is Cause.BUDGET else cause or late, sum(map(size_of, self.gathered.offers)))
-            self.gathered = gathering.gather(self.view, self.fresh, again=self.cause is not None)
+    if late := (yield from _late_cause(plan)):
+        plan = yield from _begin_epoch(plan, late if late is Cause.BUDGET else cause or late)
+        plan = yield from _retrieve(plan, changes)
 
-        self._place(self._fitting_offers(), changes)
-        self._drop_thinking(max(bare, unbound_before(frame, self.view, self.fresh)))
-        return self
+    plan = _without_voided_thinking(_attach(plan, _fitting_offers(plan), changes))
+    return _marked_as_sent(plan)
 
-    @property
-    def free(self) -> int:
-        return self.frame.room - loadout_tokens(self.frame, self.view.epoch.tools) - self.view.total
 
-    def _cause(self, changes: list[Change]) -> Cause | None:
-        if pending := self.conversation.state.pending:
-            return Cause.ERASURE if pending == "erasure" else Cause.ASKED
-        if any(change.correction is None for change in changes):
-            return Cause.WITHDRAWN
-        cause = history_cause(self.frame, self.view, self.fresh)
-        if self.free < 0 and cause is not Cause.SCHEDULE:
-            return Cause.BUDGET
-        return cause or (Cause.TOOLS if self._lacks_tools() else None)
+def _with_new_messages(inputs: CallInput) -> Plan:
+    """The previous epoch's view, with what is new pruned. From here on, only drafts of entries are changed."""
+    path, new = list(inputs.path), unsent(inputs.path)
+    changing = {entry.position for entry in (*new, *path[-1:], inputs.question) if entry}
+    for position in changing:
+        path[position] = path[position].draft()
+    inputs, fresh = replace(inputs, path=path), [path[entry.position] for entry in new]
+    prune_new(inputs, fresh)
+    return Plan(inputs, inputs.view(inputs.previous), [path[position] for position in changing], fresh)
 
-    def _late_cause(self) -> Cause | None:
-        """What only shows once the sources have answered."""
-        offers = self.gathered.offers
-        is_new = self._anchor is self.frame.question
-        wanted = [offer for offer in offers if is_new or offer.need == "required" or offer.key.startswith(RESTORED)]
-        if wanted and sum(map(size_of, wanted)) > self.free:
-            return Cause.BUDGET
-        if self.gathered.tools and self._lacks_tools():
-            return Cause.TOOLS
-        return Cause.WITHDRAWN if offers and self.cause is None and self._anchor is None else None
 
-    def _begin(self, cause: Cause | None, reserve: int) -> None:
-        """An epoch that would change nothing does not begin."""
-        frame = self.frame
-        if cause is None or frame.request.remote:
-            return
-        rebuilt = rebuild(
-            self.parts, self.conversation, frame, cause, self._choosing.loadout(self.gathered.tools), reserve
-        )
-        old = frame.view(frame.previous)
-        has_old_notes = any(each.notes and each.entry is not frame.question for each in old.shown)
-        fits = old.total + loadout_tokens(frame, old.epoch.tools) <= frame.room
-        is_needless = old.epoch.edits_like(rebuilt.epoch) and not has_old_notes and (fits or not old.notes)
-        if is_needless and cause not in (Cause.ERASURE, Cause.WITHDRAWN):
-            self.view, self.cause = old, None
+def _cause(plan: Plan, changes: list[Change]) -> Planning[Cause | None]:
+    """Must an epoch begin?"""
+    if pending := plan.inputs.pending:
+        return Cause.ERASURE if pending == "erasure" else Cause.ASKED
+    if any(change.correction is None for change in changes):
+        return Cause.WITHDRAWN
+    cause = history_cause(plan.inputs, plan.view, plan.fresh)
+    if plan.free < 0 and cause is not Cause.SCHEDULE:
+        return Cause.BUDGET
+    return cause or (Cause.TOOLS if (yield from lacks_tools(plan.inputs, plan.view.epoch.tools, ())) else None)
+
+
+def _late_cause(plan: Plan) -> Planning[Cause | None]:
+    """What only shows once the sources have answered."""
+    offers, tools, is_new = plan.retrieval.offers, plan.retrieval.tools, plan.anchor is plan.inputs.question
+    wanted = [offer for offer in offers if is_new or offer.need == "required" or offer.key.startswith(RESTORED)]
+    if wanted and sum(map(size_of, wanted)) > plan.free:
+        return Cause.BUDGET
+    if tools and (yield from lacks_tools(plan.inputs, plan.view.epoch.tools, tools)):
+        return Cause.TOOLS
+    return Cause.WITHDRAWN if offers and plan.cause is None and plan.anchor is None else None
+
+
+def _begin_epoch(plan: Plan, cause: Cause | None) -> Planning[Plan]:
+    """With room for what was retrieved. An epoch that would change nothing does not begin."""
+    inputs = plan.inputs
+    if cause is None or inputs.request.remote:
+        return plan
+    tools = yield from select_tools(inputs, plan.retrieval.tools)
+    old, new = inputs.view(inputs.previous), rebuild(inputs, cause, tools, sum(map(size_of, plan.retrieval.offers)))
+    has_old_offers = any(each.notes and each.entry is not inputs.question for each in old.shown)
+    overflows = bool(old.notes) and old.total + selection_tokens(inputs, old.epoch.tools) > inputs.room
+    is_needed = has_old_offers or overflows or cause in (Cause.ERASURE, Cause.WITHDRAWN)
+    if is_needed or not old.epoch.edits_like(new.epoch):
+        return replace(plan, view=new, cause=cause)
+    return replace(plan, view=old, cause=None)
+
+
+def _retrieve(plan: Plan, changes: list[Change]) -> Planning[Plan]:
+    """Once for each user message, and again when an epoch has cleared what was retrieved before."""
+    inputs, view, question = plan.inputs, plan.view, plan.inputs.question
+    corrections = {change.correction.key: change.correction for change in changes if change.correction}
+    offers = [replace(offer, need="required") for offer in corrections.values()]
+    if plan.cause or plan.fresh:
+        offers += restored(inputs, view, view.epoch.cut if plan.cause else plan.fresh[0].position)
+    if question is None or (question.form.gathered and not plan.cause) or inputs.is_side_call:
+        return replace(plan, retrieval=Retrieval(offers))
+    question.form.skills = skill_named(inputs, question) or question.form.skills
+    offers += [] if plan.cause else corrections_by(inputs, view.epoch, question)
+    found: Retrieval = yield retrieval_for(inputs, view, question, set(corrections))
+    return replace(plan, retrieval=replace(found, offers=[*offers, *found.offers], rejected=list(found.rejected)))
+
+
+def _fitting_offers(plan: Plan) -> list[Offer]:
+    """Required ones stay even past the budget, where the caller is told. The best of the rest fill the room."""
+    offers, kept = plan.retrieval.offers, []
+    room = plan.free - sum(size_of(offer) for offer in offers if offer.need == "required")
+    for offer in offers:
+        if offer.need == "required" or size_of(offer) <= room:
+            kept.append(offer)
+            room -= 0 if offer.need == "required" else size_of(offer)
         else:
-            self.view, self.cause = rebuilt, cause
+            plan.retrieval.rejected.append(Rejection(offer.category, offer.label, "no room left in the budget"))
+    return kept
 
-    def _lacks_tools(self) -> bool:
-        is_new_question = self.frame.question is not None and not self.frame.question.form.gathered
-        return self._choosing.outgrows(self.view.epoch.tools, self.gathered.tools, is_new_question)
 
-    @cached_property
-    def _choosing(self) -> ToolChoice:
-        toolset, semantic = self.frame.request.toolset, self.frame.serves_tools
-        return ToolChoice(self.frame, lambda: self.parts.shelf.index(toolset, semantic=semantic))
+def _attach(plan: Plan, offers: list[Offer], changes: list[Change]) -> Plan:
+    """A new epoch holds them beside the question. Otherwise they join a message that was not sent yet."""
+    inputs, epoch, question = plan.inputs, plan.view.epoch, plan.inputs.question
+    if question and not question.form.gathered:
+        question.form.gathered, question.form.intent = True, plan.retrieval.intent
+    if offers and plan.cause and question:
+        return replace(plan, view=inputs.view(epoch.changed(notes=tuple(offers), notes_at=question.position)))
+    if offers and plan.anchor:
+        plan.anchor.form.notes += offers
+        plan.anchor.form.corrected += [change.key for change in changes]
+        return replace(plan, view=inputs.view(epoch))
+    return plan
 
-    def _fitting_offers(self) -> list[Offer]:
-        """Required ones stay even past the budget, where the caller is told. The best of the rest fill the room."""
-        offers = self.gathered.offers
-        room = self.free - sum(size_of(offer) for offer in offers if offer.need == "required")
-        kept = []
-        for offer in offers:
-            if offer.need == "required" or size_of(offer) <= room:
-                kept.append(offer)
-                room -= 0 if offer.need == "required" else size_of(offer)
-            else:
-                self.gathered.rejected.append(Rejection(offer.category, offer.label, "no room left in the budget"))
-        return kept
 
-    @property
-    def _anchor(self) -> Entry | None:
-        """Where notes can go without changing anything that was already sent."""
-        frame = self.frame
-        if frame.question in self.fresh:
-            return frame.question
-        unsent = (entry for entry in reversed(self.fresh) if entry.message.role in ("user", "tool"))
-        return next((e for e in unsent if not e.form.erased and frame.request.dialect.holds_text(e.message)), None)
+def _without_voided_thinking(plan: Plan) -> Plan:
+    start = max(plan.inputs.thinking_from, unbound_before(plan.inputs, plan.view, plan.fresh))
+    if start <= plan.view.epoch.bare:
+        return plan
+    return replace(plan, view=plan.inputs.view(plan.view.epoch.changed(bare=start)), cause=plan.cause or Cause.THINKING)
 
-    def _place(self, offers: list[Offer], changes: list[Change]) -> None:
-        frame, epoch, question = self.frame, self.view.epoch, self.frame.question
-        if question and not question.form.gathered:
-            question.form.gathered, question.form.intent = True, self.gathered.intent
-            self.conversation.touch(question)
-        if offers and self.cause and question:
-            self.view = frame.view(
-                replace(epoch, id=secrets.token_hex(8), notes=tuple(offers), notes_at=question.position)
-            )
-        elif offers and (anchor := self._anchor):
-            anchor.form.notes += offers
-            anchor.form.corrected += [change.key for change in changes]
-            self.conversation.touch(anchor)
-            self.view = frame.view(epoch)
 
-    def _drop_thinking(self, before: int) -> None:
-        epoch = self.view.epoch
-        if before > epoch.bare:
-            self.view = self.frame.view(replace(epoch, id=secrets.token_hex(8), bare=before))
-            self.cause = self.cause or Cause.THINKING
+def _marked_as_sent(plan: Plan) -> Plan:
+    inputs, last = plan.inputs, plan.inputs.last_call
+    for head in inputs.path[-1:]:
+        head.form.sent = Sent(inputs.at, inputs.fixed.id, plan.tokens, last.calls + 1 if last else 1)
+        head.form.epoch = plan.view.epoch.id if plan.cause else head.form.epoch
+    return plan

@@ -4,39 +4,43 @@ from cerne.blocks import block
 from cerne.errors import InputError
 from cerne.log.messages import Message
 from cerne.plan.input import CallInput
+from cerne.plan.result import Plan
 from cerne.plan.tools import definitions
 from cerne.plan.view import View
 from cerne.wire import Json
 
 
-def encode(frame: CallInput, view: View, size: int) -> tuple[Json, bool]:
+def encode(plan: Plan) -> tuple[Json, bool]:
     """The body to send, and whether it differs from the original."""
-    request, dialect = frame.request, frame.request.dialect
-    messages, tools = _messages(frame, view), definitions(frame, view.epoch.tools)
-    alias = frame.path[frame.held_before - 1].anchor.form.response_ids if request.remote and frame.held_before else None
+    inputs, view = plan.inputs, plan.view
+    request, dialect = inputs.request, inputs.request.dialect
+    messages, tools = _messages(inputs, view), definitions(inputs, view.epoch.tools)
+    alias = (
+        inputs.path[inputs.held_before - 1].anchor.form.response_ids if request.remote and inputs.held_before else None
+    )
     renames = alias is not None and request.body.get("previous_response_id") == alias[0]
-    is_same = tools is None and not frame.fixed.files and not renames and _are_same(messages, request.messages)
-    is_cacheable = size * frame.ratio >= frame.profile.cache_minimum and frame.profile.cache_seconds > 0
+    is_same = tools is None and not inputs.fixed.files and not renames and _are_same(messages, request.messages)
+    is_cacheable = plan.tokens * inputs.ratio >= inputs.profile.cache_minimum and inputs.profile.cache_seconds > 0
     # A first call may be the only one, and then writing to the cache is a loss.
     wants_marks = is_cacheable and (len(messages) > 1 or not is_same) and dialect.lacks_breakpoints(request.body)
     if is_same and not (wants_marks and request.cache_mark is None):
         return dict(request.body), False
     body = request.encode(messages, tools)
-    if frame.fixed.files:
-        body = dialect.with_instructions(body, "\n".join(file.text for file in frame.fixed.files))
+    if inputs.fixed.files:
+        body = dialect.with_instructions(body, "\n".join(file.text for file in inputs.fixed.files))
     if alias and renames:
         body["previous_response_id"] = alias[1]
     return dialect.with_breakpoints(body, request.cache_mark) if is_cacheable or request.cache_mark else body, True
 
 
-def _messages(frame: CallInput, view: View) -> list[Message]:
-    if view.messages or not frame.request.messages:
+def _messages(inputs: CallInput, view: View) -> list[Message]:
+    if view.messages or not inputs.request.messages:
         return view.messages
     # Only results whose calls are gone. The model can still read them as data.
     results = [each.text for each in view.shown if each.entry.position in view.orphans]
     if not results:
         raise InputError("The request holds nothing that can be sent.")
-    return [frame.request.dialect.user("\n".join(block("result", text) for text in results))]
+    return [inputs.request.dialect.user("\n".join(block("result", text) for text in results))]
 
 
 def _are_same(ours: list[Message], theirs: list[Message]) -> bool:

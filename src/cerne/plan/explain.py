@@ -2,60 +2,55 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 from cerne import tokens
-from cerne.call.fixed import Fixed, Part
 from cerne.dialects.base import Dialect
-from cerne.log.calls import Basis, StoredCall
 from cerne.log.entries import Entry
 from cerne.log.epoch import Epoch
+from cerne.log.fixed import Fixed, Part
 from cerne.log.messages import MESSAGE_OVERHEAD
-from cerne.log.report import CATEGORIES, Fate, Item, Layer, Report
+from cerne.log.report import CATEGORIES, Basis, Fate, Item, Layer, Report, StoredCall
 from cerne.offers import Need
-from cerne.plan.input import totals_of
 from cerne.plan.own_tools import SEARCH
 from cerne.plan.rebuild import EARLIER
+from cerne.plan.result import Plan
 from cerne.plan.stale import STALE
-from cerne.plan.tools import loadout_tokens, own_tools
+from cerne.plan.tools import own_tools, selection_tokens
 from cerne.plan.view import Shown, View, size_of, view_of
 from cerne.text.values import clip
-
-if TYPE_CHECKING:
-    from cerne.plan.decide import Decision
 
 LABEL_LENGTH = 70
 _LAYERS: dict[str, Layer] = {"memory": "memory", "messages": "conversation"}
 
 
-def describe(decision: "Decision", id: str, hidden_round: int) -> StoredCall:
-    frame, view, epoch = decision.frame, decision.view, decision.view.epoch
-    request, fixed, totals = frame.request, frame.fixed, totals_of(frame.path)
+def describe(plan: Plan, conversation: str, hidden_round: int) -> StoredCall:
+    inputs, view, epoch = plan.inputs, plan.view, plan.view.epoch
+    request, fixed, totals = inputs.request, inputs.fixed, inputs.totals
     always = {"system": request.system_tokens, "instruction_files": fixed.tokens - fixed.system.tokens}
     history = {"messages": totals.message_tokens, "tool_results": totals.result_tokens}
     mine = tuple(Part(tool.name, tool.tokens) for tool in own_tools(request.dialect, epoch.tools, fixed.skills))
-    head = frame.path[-1].number if frame.path else None
-    held = frame.held_before if request.remote else None
-    basis = Basis(head, epoch.id, fixed.id, frame.ratio, mine, tuple(decision.gathered.rejected), held)
+    head = inputs.path[-1].number if inputs.path else None
+    held = inputs.held_before if request.remote else None
+    basis = Basis(head, epoch.id, fixed.id, inputs.ratio, mine, tuple(plan.retrieval.rejected), held)
     report = Report(
-        id=id,
-        conversation=decision.conversation.id,
-        at=frame.options.now,
+        id=inputs.id,
+        conversation=conversation,
+        at=inputs.options.now,
         model=request.model,
         dialect=request.dialect.name,
-        workload=frame.workload,
-        budget=frame.stated_budget,
-        window=frame.profile.window,
-        before=_scaled(always | history | {"tools": request.toolset.tokens}, frame.ratio),
-        after=_scaled(always | dict(view.tokens) | {"tools": loadout_tokens(frame, epoch.tools)}, frame.ratio),
-        cached_tokens=int(_cached_tokens(decision) * frame.ratio),
+        workload=inputs.workload,
+        budget=inputs.stated_budget,
+        window=inputs.profile.window,
+        before=_scaled(always | history | {"tools": request.toolset.tokens}, inputs.ratio),
+        after=_scaled(always | dict(view.tokens) | {"tools": selection_tokens(inputs, epoch.tools)}, inputs.ratio),
+        cached_tokens=int(_cached_tokens(plan) * inputs.ratio),
         epoch=epoch.number,
-        epoch_reason=decision.cause and decision.cause.value,
-        intent=frame.question.form.intent if frame.question else None,
-        notices=list(dict.fromkeys(_notices(decision))),
+        epoch_reason=plan.cause and plan.cause.value,
+        intent=inputs.question.form.intent if inputs.question else None,
+        notices=list(dict.fromkeys(_notices(plan))),
         hidden_round=hidden_round,
-        shadow=frame.options.shadow,
-        explain=Explanation(frame.path, epoch, fixed, basis, request.dialect).items,
+        shadow=inputs.options.shadow,
+        explain=Explanation(inputs.path, epoch, fixed, basis, request.dialect).items,
     )
     if report.over_budget:
         report.notices.append("The required items alone exceed the budget; this is the smallest valid request.")
@@ -66,20 +61,20 @@ def _scaled(sizes: Mapping[str, int], ratio: float) -> dict[str, int]:
     return {category: int(sizes.get(category, 0) * ratio) for category in CATEGORIES}
 
 
-def _cached_tokens(decision: "Decision") -> int:
-    frame, tools = decision.frame, decision.view.epoch.tools
-    if frame.is_cold or frame.last_call is None or tools != frame.previous.tools:
+def _cached_tokens(plan: Plan) -> int:
+    inputs, tools = plan.inputs, plan.view.epoch.tools
+    if inputs.is_cold or inputs.last_call is None or tools != inputs.previous.tools:
         return 0
-    cached = frame.fixed.tokens + loadout_tokens(frame, tools) if decision.cause else frame.last_call.tokens
-    return cached if cached * frame.ratio >= frame.profile.cache_minimum else 0
+    cached = inputs.fixed.tokens + selection_tokens(inputs, tools) if plan.cause else inputs.last_call.tokens
+    return cached if cached * inputs.ratio >= inputs.profile.cache_minimum else 0
 
 
-def _notices(decision: "Decision") -> Iterator[str]:
-    view = decision.view
-    yield from (*decision.gathered.notices, *view.epoch.notices, *decision.parts.project.problems)
+def _notices(plan: Plan) -> Iterator[str]:
+    view = plan.view
+    yield from (*plan.retrieval.notices, *view.epoch.notices, *plan.inputs.notices)
     if view.unanswered:
         yield f"{view.unanswered} tool calls had no result; each was given a stand-in."
-    if decision.frame.request.remote:
+    if plan.inputs.request.remote:
         yield "The provider holds this conversation's history, so only the new items were shaped."
     if view.epoch.tools.loaded is not None and SEARCH not in view.epoch.tools.own:
         yield "The budget forced some tools out. `wrap` and the proxy keep them within reach."
@@ -120,13 +115,13 @@ class Explanation:
                 )
 
     def _tools(self) -> Iterator[Item]:
-        loadout = self.epoch.tools
+        selection = self.epoch.tools
         out: tuple[Fate, str] = ("dropped", "unlikely for this message, and the budget forced it out")
-        out = ("deferred", "not needed yet; the model can search for it") if SEARCH in loadout.own else out
-        reason = "all tools are sent" if loadout.loaded is None else "core, in use, or likely for this message"
+        out = ("deferred", "not needed yet; the model can search for it") if SEARCH in selection.own else out
+        reason = "all tools are sent" if selection.loaded is None else "core, in use, or likely for this message"
         for tool in self.fixed.tools:
-            fate: tuple[Fate, str] = ("kept", reason) if loadout.has(tool.name) else out
-            size = tool.tokens * loadout.has(tool.name)
+            fate: tuple[Fate, str] = ("kept", reason) if selection.has(tool.name) else out
+            size = tool.tokens * selection.has(tool.name)
             yield Item("tools", "retrieved", "conditional", tool.name, *fate, tool.tokens, size)
         for tool in self.basis.own_tools:
             yield Item("tools", "retrieved", "conditional", tool.name, "added", "Cerne answers it", 0, tool.tokens)

@@ -5,22 +5,23 @@ from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
 from functools import cached_property
 from itertools import islice
-from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from cerne.call.fixed import Fixed
 from cerne.config import Settings
 from cerne.dialects.request import Request
 from cerne.lang.wording import Wording, wording_for
 from cerne.log.entries import Entry, Sent
 from cerne.log.epoch import Epoch
+from cerne.log.fixed import Fixed
 from cerne.log.messages import Message
+from cerne.plan.cache import PlanCache, Totals
 from cerne.plan.digest.claims import MESSAGES_BEFORE, claims_at
+from cerne.plan.digest.maker import Digester
 from cerne.plan.digest.transcript import Spoken
 from cerne.plan.profiles import Profile
 from cerne.plan.story import said_from, times_of
 from cerne.plan.view import View, view_of
-from cerne.speech import Attribute, Claim, asks_for_work, language_of
+from cerne.speech import Claim, asks_for_work, language_of
 from cerne.tooluse.records import ToolUse
 
 CHAT_TARGET = 4500
@@ -44,17 +45,10 @@ class Options:
     """False when the call came over the network."""
 
 
-class Totals(NamedTuple):
-    """Of everything that the client has sent on a path."""
-
-    message_tokens: int = 0
-    result_tokens: int = 0
-    turns: int = 0
-    calls: int = 0
-
-
 @dataclass(frozen=True)
 class CallInput:
+    id: str
+    """Names the call, its report and any epoch that it begins."""
     request: Request
     options: Options
     settings: Settings
@@ -64,7 +58,21 @@ class CallInput:
     previous: Epoch
     ratio: float
     """The model's tokens for each of Cerne's."""
-    attributes: tuple[Attribute, ...] = ()
+    digester: Digester
+    cache: PlanCache = field(default_factory=PlanCache)
+    skills: frozenset[str] = frozenset()
+    """The names of the project's skills."""
+    notices: tuple[str, ...] = ()
+    summary_notices: tuple[str, ...] | None = None
+    """None if no model summarises."""
+    pending: str | None = None
+    """Why this call must begin an epoch: "erasure" or "compact"."""
+    thinking_from: int = 0
+    """The thinking before this position is known to be gone."""
+
+    @cached_property
+    def totals(self) -> Totals:
+        return self.cache.totals_of(self.path)
 
     @cached_property
     def stated_budget(self) -> int:
@@ -86,8 +94,7 @@ class CallInput:
     def workload(self) -> str:
         if self.settings.context.workload != "auto":
             return self.settings.context.workload
-        totals = totals_of(self.path)
-        return "agent" if self.options.coding_client or is_busy(totals.calls, totals.turns) else "chat"
+        return "agent" if self.options.coding_client or is_busy(self.totals.calls, self.totals.turns) else "chat"
 
     @cached_property
     def target(self) -> int:
@@ -134,7 +141,14 @@ class CallInput:
 
     def view(self, epoch: Epoch) -> View:
         is_remote, dialect = self.request.remote, self.request.dialect
-        return view_of(self.path, epoch, dialect, self.profile.alternates, self.held_before if is_remote else None)
+        return view_of(
+            self.path,
+            epoch,
+            dialect,
+            self.profile.alternates,
+            self.held_before if is_remote else None,
+            self.cache.shown,
+        )
 
     @property
     def takes_notes(self) -> bool:
@@ -165,11 +179,12 @@ class CallInput:
         return [(entry, each) for entry, each in said if isinstance(each, ToolUse)]
 
     def claims_of(self, entry: Entry) -> tuple[Claim, ...]:
-        if entry.claims is None:
+        if entry.message.role != "user":
+            return ()
+        if entry.id not in self.cache.claims:
             before = self.path[max(0, entry.position - MESSAGES_BEFORE) : entry.position + 1]
-            entry.claims = claims_at([each.message for each in before], self.attributes)
-        claims: tuple[Claim, ...] = entry.claims
-        return claims
+            self.cache.claims[entry.id] = claims_at([each.message for each in before], self.digester.attributes)
+        return self.cache.claims[entry.id]
 
     @cached_property
     def question(self) -> Entry | None:
@@ -215,21 +230,3 @@ def is_busy(calls: int, turns: int) -> bool:
 def _is_task(message: Message) -> bool:
     is_bare_command = message.speech.startswith("<command-") and "<command-args></command-args>" in message.speech
     return bool(message.opaque) or (asks_for_work(message.speech) and not is_bare_command)
-
-
-def totals_of(path: list[Entry]) -> Totals:
-    """Each entry keeps its running totals, so only new ones are counted."""
-    known = next((at for at in range(len(path), 0, -1) if path[at - 1].totals), 0)
-    totals: Totals = path[known - 1].totals if known else Totals()
-    for entry in path[known:]:
-        message = entry.message
-        if not entry.hidden:
-            is_result = message.role == "tool"
-            totals = Totals(
-                totals.message_tokens + message.tokens * (not is_result),
-                totals.result_tokens + message.tokens * is_result,
-                totals.turns + entry.opens_turn,
-                totals.calls + len(message.calls),
-            )
-        entry.totals = totals
-    return totals

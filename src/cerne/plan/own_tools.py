@@ -1,13 +1,8 @@
 """Cerne's own tools, as the model reads them. Every word here is paid for on every call."""
 
-from collections.abc import Sequence
-
-from cerne.blocks import block
-from cerne.toolbox.skills import Skill
 from cerne.wire import Json
 
 RECALL, SEARCH, SKILL, REMEMBER = "cerne_recall", "cerne_search_tools", "cerne_load_skill", "cerne_remember"
-MAX_LISTING = 6000  # characters of skill names and descriptions; past it, skills are searched
 
 _TOOLS: dict[str, tuple[str, dict[str, str], list[str]]] = {
     RECALL: (
@@ -40,17 +35,3 @@ def describe(name: str, *, kinds: str, skills: str) -> tuple[str, Json]:
     schema = {"type": "object", "properties": {argument: {"type": kind} for argument, kind in arguments.items()}}
     text = description.format(kinds=f"There are tools for: {kinds}" if kinds else "", skills=skills).strip()
     return text, schema | ({"required": required} if required else {})
-
-
-def list_skills(skills: Sequence[Skill]) -> str:
-    offered = [skill for skill in skills if not skill.user_only]
-    listing = "\n".join(f"- {skill.name}: {' '.join(skill.description.split())}" for skill in offered)
-    if len(listing) <= MAX_LISTING:
-        return listing
-    names = ", ".join(skill.name for skill in offered)
-    return f"There are {len(offered)} skills" + (f": {names}" if len(names) <= MAX_LISTING / 3 else ".")
-
-
-def skill_text(skill: Skill) -> str:
-    files = f"\n\nFiles of this skill: {', '.join(skill.files)}" if skill.files else ""
-    return block("skill", skill.body.strip() + files, name=skill.name)

@@ -27,52 +27,55 @@ _COMPACT = "compact JSON, with tables and without transport metadata"
 _QUIET = "without colour codes, progress bars and runs of one line"
 
 
-def settle(frame: CallInput) -> list[Entry]:
-    """Decide the form of the entries that were never sent, and return them."""
-    path = frame.path
+def unsent(path: list[Entry]) -> list[Entry]:
+    """The entries that go out for the first time."""
     start = len(path)
     while start and not (path[start - 1].form.settled and not path[start - 1].hidden):
         start -= 1
-    fresh = [entry for entry in path[start:] if not entry.form.settled]
+    return [entry for entry in path[start:] if not entry.form.settled]
+
+
+def prune_new(inputs: CallInput, fresh: list[Entry]) -> None:
+    """Decide the form in which these drafts are sent from now on."""
+    path, start = inputs.path, fresh[0].position if fresh else len(inputs.path)
     calls = {call.id: call for entry in path[_reply_before(path, start) :] for call in entry.message.calls}
     for entry in fresh:
         entry.form.settled = True
-        if entry.form.erased or not frame.settings.context.digest:
+        if entry.form.erased or not inputs.settings.context.digest:
             continue
         if entry.message.role == "tool" and (call := calls.get(entry.message.answers or "")):
-            _settle_result(frame, entry, call)
+            _prune_result(inputs, entry, call)
         elif entry.message.role == "assistant" and not entry.message.calls:
-            entry.form.key = _exchange_key(frame, entry.position)
-    _announce_replacements(frame, fresh)
-    _announce_pause(frame, fresh)
-    return fresh
+            entry.form.key = _exchange_key(inputs, entry.position)
+    _announce_replacements(inputs, fresh)
+    _announce_pause(inputs, fresh)
 
 
-def reach(frame: CallInput, entry: Entry) -> str:
+def recall_hint(inputs: CallInput, entry: Entry) -> str:
     """How to get back what a marker stands for. A tool is named only if there will be one."""
-    return f'{RECALL}(handle="{entry.handle}") has it' if frame.serves_tools else f"handle {entry.handle}"
+    return f'{RECALL}(handle="{entry.handle}") has it' if inputs.serves_tools else f"handle {entry.handle}"
 
 
-def _settle_result(frame: CallInput, entry: Entry, call: Call) -> None:
-    context, message, form = frame.settings.context, entry.message, entry.form
+def _prune_result(inputs: CallInput, entry: Entry, call: Call) -> None:
+    context, message, form = inputs.settings.context, entry.message, entry.form
     if not has_failed(message) and not is_unchanged(message.text) and (read := read_key(call, context.prune)):
         form.key = _key("read", read)
     rule = rule_for(call, context.prune)
-    if rule.exact or shows_file(call) or not frame.request.dialect.holds_text(message):
+    if rule.exact or shows_file(call) or not inputs.request.dialect.holds_text(message):
         return
     is_shell = command_of(call) is not None
     text = quieten(message.text) if is_shell else prune(message.text, rule, call.name)
     size = tokens.count(text) if text != message.text else message.tokens
     if size > context.max_result_tokens:
-        form.text, form.cut = shorten(text, context.max_result_tokens, reach(frame, entry)), True
+        form.text, form.cut = shorten(text, context.max_result_tokens, recall_hint(inputs, entry)), True
         form.reason = f"longer than {context.max_result_tokens:,} tokens, so cut at whole lines"
     elif text != message.text and (rule.drop or tokens.count(message.text) - size >= MIN_SAVING):
         form.text, form.reason = text, _QUIET if is_shell else _COMPACT
 
 
-def _exchange_key(frame: CallInput, end: int) -> str:
+def _exchange_key(inputs: CallInput, end: int) -> str:
     """The same for turns that did and said the same. How the user put it counts only if it told something new."""
-    span = frame.path[max(0, end - MAX_REPEAT_MESSAGES) : end + 1]
+    span = inputs.path[max(0, end - MAX_REPEAT_MESSAGES) : end + 1]
     start = next((at for at in range(len(span) - 1, -1, -1) if span[at].opens_turn), None)
     if start is None or sum(entry.message.tokens for entry in span[start:]) < MIN_REPEAT_TOKENS:
         return ""
@@ -82,36 +85,36 @@ def _exchange_key(frame: CallInput, end: int) -> str:
     calls = [f"{call.name} {canonical_arguments(call)}" for entry in rest for call in entry.message.calls]
     said = [entry.form.text or entry.message.text for entry in rest]
     return _key(
-        "turn", "" if calls and only_asks(frame, asked, " ".join(calls)) else fold(asked.message.text), *calls, *said
+        "turn", "" if calls and only_asks(inputs, asked, " ".join(calls)) else fold(asked.message.text), *calls, *said
     )
 
 
-def only_asks(frame: CallInput, entry: Entry, arguments: str) -> bool:
+def only_asks(inputs: CallInput, entry: Entry, arguments: str) -> bool:
     """Whether a user's message tells nothing that the calls made for it do not."""
     message = entry.message
     is_short = len(message.text) < MAX_REQUEST_LENGTH and not message.opaque
-    return is_short and exact_values(message.text) <= exact_values(arguments) and not frame.claims_of(entry)
+    return is_short and exact_values(message.text) <= exact_values(arguments) and not inputs.claims_of(entry)
 
 
-def _announce_replacements(frame: CallInput, fresh: list[Entry]) -> None:
+def _announce_replacements(inputs: CallInput, fresh: list[Entry]) -> None:
     """The old result must wait for the next epoch, so the new one says which of the two holds."""
     reads = [entry for entry in fresh if entry.form.key and entry.message.role == "tool"]
     if not reads:
         return
-    latest = {entry.form.key: entry for entry in frame.path[: reads[0].position] if entry.form.key}
+    latest = {entry.form.key: entry for entry in inputs.path[: reads[0].position] if entry.form.key}
     for entry in reads:
         earlier, latest[entry.form.key] = latest.get(entry.form.key), entry
         if earlier and differs(earlier, entry):
-            text, reason = block("note", frame.wording.newer), "the same read gave another result"
+            text, reason = block("note", inputs.wording.newer), "the same read gave another result"
             entry.form.notes.append(Offer(f"messages:{entry.id}", "messages", text, "newer result", reason))
 
 
-def _announce_pause(frame: CallInput, fresh: list[Entry]) -> None:
+def _announce_pause(inputs: CallInput, fresh: list[Entry]) -> None:
     """A model has no clock: without this, last week's "tomorrow" is still tomorrow."""
-    last, said = frame.last_call, [entry for entry in fresh if entry.opens_turn]
-    is_only_news = said and not any(entry.message.role == "assistant" for entry in frame.path[said[0].position :])
-    if last and is_only_news and frame.settings.context.digest and (seconds := frame.at - last.at) >= PAUSE_SECONDS:
-        said[0].form.pause = block("note", frame.wording.after(seconds, frame.options.now.astimezone(frame.zone)))
+    last, said = inputs.last_call, [entry for entry in fresh if entry.opens_turn]
+    is_only_news = said and not any(entry.message.role == "assistant" for entry in inputs.path[said[0].position :])
+    if last and is_only_news and inputs.settings.context.digest and (seconds := inputs.at - last.at) >= PAUSE_SECONDS:
+        said[0].form.pause = block("note", inputs.wording.after(seconds, inputs.options.now.astimezone(inputs.zone)))
 
 
 def differs(one: Entry, other: Entry) -> bool:

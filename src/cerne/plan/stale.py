@@ -9,7 +9,7 @@ from cerne.log.entries import Entry
 from cerne.log.epoch import Edit
 from cerne.plan.digest.claims import replaces
 from cerne.plan.input import CallInput
-from cerne.plan.prune import MAX_REPEAT_MESSAGES, differs, only_asks, reach
+from cerne.plan.prune import MAX_REPEAT_MESSAGES, differs, only_asks, recall_hint
 from cerne.speech import Claim
 from cerne.tooluse.effects import files_shown, is_same_file
 
@@ -20,95 +20,97 @@ OVERWRITTEN = "a later call changed the file that it shows"
 MIN_DUPLICATE_TOKENS = 40
 
 
-def pending_edits(frame: CallInput) -> dict[int, Edit]:
+def pending_edits(inputs: CallInput) -> dict[int, Edit]:
     """All that could be removed from the messages in view, whether or not an earlier epoch already did."""
-    keyed = [entry for entry in frame.path[frame.previous.cut :] if entry.form.key]
+    keyed = [entry for entry in inputs.path[inputs.previous.cut :] if entry.form.key]
     latest = {entry.form.key: entry for entry in keyed}
     earlier = [entry for entry in keyed if latest[entry.form.key] is not entry]
     stale = [entry for entry in earlier if entry.message.role == "tool"]
     replies = [entry for entry in earlier if entry.message.role == "assistant"]
     edits = (
-        *_overwritten(frame),
-        *_stale_results(frame, stale, latest),
-        *_stale_turns(frame, stale, latest),
-        *_repeats(frame, replies, latest),
+        *_overwritten(inputs),
+        *_stale_results(inputs, stale, latest),
+        *_stale_turns(inputs, stale, latest),
+        *_repeats(inputs, replies, latest),
     )
     return {edit.position: edit for edit in edits}
 
 
-def last_replaced(frame: CallInput, before: int) -> int:
+def last_replaced(inputs: CallInput, before: int) -> int:
     """The position of the last user message before this one that states a value since replaced, or -1."""
     newest: dict[str, Claim] = {}
-    for entry in frame.turns(frame.previous.cut):
-        for claim in reversed([claim for claim in frame.claims_of(entry) if claim.kind == "fact"]):
+    for entry in inputs.turns(inputs.previous.cut):
+        for claim in reversed([claim for claim in inputs.claims_of(entry) if claim.kind == "fact"]):
             if entry.position < before and replaces(newest.get(claim.attribute, claim), claim.value):
                 return entry.position
             newest.setdefault(claim.attribute, claim)
     return -1
 
 
-def outdated_replies(frame: CallInput) -> Iterator[Entry]:
+def outdated_replies(inputs: CallInput) -> Iterator[Entry]:
     """What the agent said straight after a read that a later one contradicted."""
-    keyed = [entry for entry in frame.path if entry.form.key and entry.message.role == "tool"]
+    keyed = [entry for entry in inputs.path if entry.form.key and entry.message.role == "tool"]
     latest = {entry.form.key: entry for entry in keyed}
     for result in keyed:
         newest, at = latest[result.form.key], result.position + 1
-        is_alone = newest is not result and frame.path[at - 2].message.calls and frame.path[at - 3].opens_turn
-        if is_alone and differs(result, newest) and not frame.path[at].is_tool_traffic:
-            yield frame.path[at]
+        is_alone = newest is not result and inputs.path[at - 2].message.calls and inputs.path[at - 3].opens_turn
+        if is_alone and differs(result, newest) and not inputs.path[at].is_tool_traffic:
+            yield inputs.path[at]
 
 
-def _overwritten(frame: CallInput) -> Iterator[Edit]:
+def _overwritten(inputs: CallInput) -> Iterator[Edit]:
     """The read stays, with a warning: an agent goes on editing a file from what it read of it."""
     written: set[str] = set()
-    for entry, record in reversed(frame.records(frame.previous.cut)):
+    for entry, record in reversed(inputs.records(inputs.previous.cut)):
         written.update(record.written)
         shown = files_shown(record.call) if written and entry.form.key else ()
         is_stale = any(is_same_file(one, other) for one in shown for other in written)
-        if is_stale and frame.request.dialect.holds_text(entry.message):
-            yield Edit(entry.position, OVERWRITTEN, note=block("note", frame.wording.written_since))
+        if is_stale and inputs.request.dialect.holds_text(entry.message):
+            yield Edit(entry.position, OVERWRITTEN, note=block("note", inputs.wording.written_since))
 
 
-def _stale_results(frame: CallInput, results: list[Entry], latest: dict[str, Entry]) -> Iterator[Edit]:
+def _stale_results(inputs: CallInput, results: list[Entry], latest: dict[str, Entry]) -> Iterator[Edit]:
     for entry in results:
         is_worth_it = differs(entry, latest[entry.form.key]) or entry.message.tokens > MIN_DUPLICATE_TOKENS
-        if is_worth_it and frame.request.dialect.holds_text(entry.message):
-            yield Edit(entry.position, STALE, f"[Replaced by a later result of the same call; {reach(frame, entry)}]")
+        if is_worth_it and inputs.request.dialect.holds_text(entry.message):
+            yield Edit(
+                entry.position, STALE, f"[Replaced by a later result of the same call; {recall_hint(inputs, entry)}]"
+            )
 
 
-def _stale_turns(frame: CallInput, results: list[Entry], latest: dict[str, Entry]) -> Iterator[Edit]:
+def _stale_turns(inputs: CallInput, results: list[Entry], latest: dict[str, Entry]) -> Iterator[Edit]:
     """A turn that only looked something up goes whole, or its reply would go on stating the old answer."""
     outdated = {entry for entry in results if differs(entry, latest[entry.form.key])}
-    for turn in {_removable_turn(frame, entry) for entry in outdated} - {range(0)}:
-        asked, *rest = frame.path[turn.start : turn.stop]
+    for turn in {_removable_turn(inputs, entry) for entry in outdated} - {range(0)}:
+        asked, *rest = inputs.path[turn.start : turn.stop]
         arguments = " ".join(call.arguments for entry in rest for call in entry.message.calls)
-        if all(e.message.role == "assistant" or e in outdated for e in rest) and only_asks(frame, asked, arguments):
+        if all(e.message.role == "assistant" or e in outdated for e in rest) and only_asks(inputs, asked, arguments):
             yield from (Edit(entry.position, STALE_TURN) for entry in (asked, *rest))
 
 
-def _repeats(frame: CallInput, replies: list[Entry], latest: dict[str, Entry]) -> Iterator[Edit]:
+def _repeats(inputs: CallInput, replies: list[Entry], latest: dict[str, Entry]) -> Iterator[Edit]:
     dropped: Counter[str] = Counter()
     for reply in replies:
-        if (turn := _removable_turn(frame, reply)) and turn[-1] == reply.position:
+        if (turn := _removable_turn(inputs, reply)) and turn[-1] == reply.position:
             dropped[reply.form.key] += 1
             yield from (Edit(position, REPEAT) for position in turn)
     for key, count in dropped.items():
-        note = block("note", frame.wording.repeated.format(count=count + 1))
-        start = next(frame.path[at] for at in range(latest[key].position, -1, -1) if frame.path[at].opens_turn)
+        note = block("note", inputs.wording.repeated.format(count=count + 1))
+        start = next(inputs.path[at] for at in range(latest[key].position, -1, -1) if inputs.path[at].opens_turn)
         yield Edit(start.position, f"stands for {count + 1} identical exchanges", note=note)
 
 
-def _removable_turn(frame: CallInput, entry: Entry) -> range:
+def _removable_turn(inputs: CallInput, entry: Entry) -> range:
     """Empty if the entry's turn is one of the last, or holds the task in hand."""
-    turn = _turn_of(frame, entry)
-    recent = [each.position for each in islice(frame.turns(), frame.settings.context.keep_turns)]
-    return turn if turn and turn[0] < min(recent) and turn[0] not in frame.required else range(0)
+    turn = _turn_of(inputs, entry)
+    recent = [each.position for each in islice(inputs.turns(), inputs.settings.context.keep_turns)]
+    return turn if turn and turn[0] < min(recent) and turn[0] not in inputs.required else range(0)
 
 
-def _turn_of(frame: CallInput, entry: Entry) -> range:
+def _turn_of(inputs: CallInput, entry: Entry) -> range:
     """Empty if the turn is long, or began before the cut."""
-    path, at = frame.path, entry.position
-    first = max(frame.previous.cut, at - MAX_REPEAT_MESSAGES)
+    path, at = inputs.path, entry.position
+    first = max(inputs.previous.cut, at - MAX_REPEAT_MESSAGES)
     start = next((position for position in range(at, first - 1, -1) if path[position].opens_turn), None)
     later = range(at + 1, min(at + MAX_REPEAT_MESSAGES, len(path)) + 1)
     end = next((position for position in later if position == len(path) or path[position].opens_turn), None)

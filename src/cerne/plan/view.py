@@ -26,7 +26,8 @@ class Shown:
     tokens: int = 0
     """Without its notes."""
     notes: Sequence[Offer] = ()
-    stamp: tuple[str, str] = ("", "")
+    source: tuple[object, ...] = ()
+    """All that it was made from."""
 
 
 @dataclass(slots=True)
@@ -53,16 +54,22 @@ class View:
 
 
 def view_of(
-    path: list[Entry], epoch: Epoch, dialect: Dialect, alternates: bool = False, held_before: int | None = None
+    path: list[Entry],
+    epoch: Epoch,
+    dialect: Dialect,
+    alternates: bool = False,
+    held_before: int | None = None,
+    cache: dict[str, Shown] | None = None,
 ) -> View:
     """`held_before` is where the request begins, if the provider itself holds the history."""
     if held_before is not None:
         return _continuation(path, held_before, dialect)
-    stamp = (epoch.id, dialect.name)
-    shown = [
-        entry.rendered if entry.rendered and entry.rendered.stamp == stamp else _cached(entry, epoch, dialect)
-        for entry in (*(path[position] for position in epoch.kept), *path[epoch.cut :])
-    ]
+    cache, shown = {} if cache is None else cache, list[Shown]()
+    for entry in (*(path[position] for position in epoch.kept), *path[epoch.cut :]):
+        each = cache.get(entry.id)
+        if each is None or each.source != _source(entry, epoch, dialect):
+            each = cache[entry.id] = show(entry, epoch, dialect)
+        shown.append(each)
     view = View(epoch, shown, [], Counter(), [note for each in shown if each.notes for note in each.notes])
     _pair(view, shown[len(epoch.kept) :], dialect)
     for note in view.notes:
@@ -85,21 +92,21 @@ def _continuation(path: list[Entry], start: int, dialect: Dialect) -> View:
 
 
 def show(entry: Entry, epoch: Epoch, dialect: Dialect) -> Shown:
-    stamp, edit, form = (epoch.id, dialect.name), epoch.edit_at.get(entry.position), entry.form
+    source, edit, form = _source(entry, epoch, dialect), epoch.edit_at.get(entry.position), entry.form
     if form.erased or (edit and edit.text is None and not edit.note):
-        return Shown(entry, None, stamp=stamp)
+        return Shown(entry, None, source=source)
     message = entry.message if entry.message.dialect == dialect.name else dialect.translate(entry.message)
     if message.thinking and entry.position < epoch.bare:
         message = dialect.without_thinking(message)
         if not (message.text or message.calls or message.opaque):
-            return Shown(entry, None, stamp=stamp)
+            return Shown(entry, None, source=source)
     if (text := edit.text if edit and edit.text is not None else form.text) is not None:
         message = dialect.with_text(message, text)
     if before := "\n".join(filter(None, (form.pause, edit.note if edit else ""))):
         message = dialect.with_notes(message, before=before)
     notes = epoch.notes if entry.position == epoch.notes_at else form.notes if entry.position >= epoch.start else ()
     size = message.tokens + (0 if edit else form.loaded_tokens)
-    return Shown(entry, _noted(message, notes, dialect), message.text, size, notes, stamp)
+    return Shown(entry, _noted(message, notes, dialect), message.text, size, notes, source)
 
 
 def size_of(note: Offer) -> int:
@@ -111,9 +118,8 @@ def _count(text: str) -> int:
     return tokens.count(text)
 
 
-def _cached(entry: Entry, epoch: Epoch, dialect: Dialect) -> Shown:
-    entry.rendered = shown = show(entry, epoch, dialect)
-    return shown
+def _source(entry: Entry, epoch: Epoch, dialect: Dialect) -> tuple[object, ...]:
+    return entry, entry.message, entry.form, len(entry.form.notes), epoch.id, dialect
 
 
 def _noted(message: Message, notes: Sequence[Offer], dialect: Dialect) -> Message:

@@ -2,15 +2,17 @@
 
 import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from cerne import frontmatter
+from cerne.blocks import block
 from cerne.errors import InputError, NotFoundError
 from cerne.files import read_text
 from cerne.toolbox.folders import Reading, real
 
+MAX_LISTING = 6000  # characters of skill names and descriptions; past it, skills are searched
 MAX_FILE_BYTES = 2**20
 MAX_DESCRIPTION = 1_024
 MAX_LISTED = 200
@@ -133,3 +135,17 @@ def _list_files(reading: Reading, folder: Path) -> list[str]:
     if pending:
         reading.note(folder, f"only its first {MAX_LISTED} entries are listed. The others can still be read.")
     return sorted(files)
+
+
+def list_skills(skills: Sequence[Skill]) -> str:
+    offered = [skill for skill in skills if not skill.user_only]
+    listing = "\n".join(f"- {skill.name}: {' '.join(skill.description.split())}" for skill in offered)
+    if len(listing) <= MAX_LISTING:
+        return listing
+    names = ", ".join(skill.name for skill in offered)
+    return f"There are {len(offered)} skills" + (f": {names}" if len(names) <= MAX_LISTING / 3 else ".")
+
+
+def skill_text(skill: Skill) -> str:
+    files = f"\n\nFiles of this skill: {', '.join(skill.files)}" if skill.files else ""
+    return block("skill", skill.body.strip() + files, name=skill.name)

@@ -1,0 +1,104 @@
+"""Fetching what the planner asks for, from knowledge, memory, skills, tool indexes and the log's own past."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import TypeVar
+
+from cerne.call.left_out import LeftOut
+from cerne.call.services import Services
+from cerne.offers import Change, Offer, Retrieval, Source
+from cerne.plan.input import CallInput
+from cerne.plan.requests import Fetch, FindChanges, Planning, RankTools, Retrieve, ToolRanking
+from cerne.toolbox.skills import skill_text
+
+T = TypeVar("T")
+
+OVERTAKEN = "Another call changed the conversation meanwhile, so nothing was retrieved for this one."
+
+
+def drive(planning: Planning[T], answer: Callable[[Fetch], object]) -> T:
+    try:
+        request = next(planning)
+        while True:
+            request = planning.send(answer(request))
+    except StopIteration as end:
+        result: T = end.value
+        return result
+
+
+@dataclass
+class Sources:
+    """For one call. It keeps its answers, so that planning again under a lock waits for no source."""
+
+    services: Services
+    inputs: CallInput
+    left_out: LeftOut
+    _rankings: dict[RankTools, ToolRanking] = field(default_factory=dict)
+    _changes: list[Change] = field(default_factory=list)
+    _retrieval: Retrieval | None = None
+
+    def fetch(self, request: Fetch) -> object:
+        if isinstance(request, FindChanges):
+            self._changes = self._find_changes(request)
+            return self._changes
+        if isinstance(request, Retrieve):
+            self._retrieval = self._retrieve(request)
+            return self._retrieval
+        if request not in self._rankings:
+            self._rankings[request] = self._rank_tools(request)
+        return self._rankings[request]
+
+    def replay(self, request: Fetch) -> object:
+        """The answers fetched before, as far as they still apply."""
+        if isinstance(request, FindChanges):
+            return [change for change in self._changes if change.key in request.question.in_view]
+        if isinstance(request, Retrieve):
+            found = self._retrieval or Retrieval(notices=[OVERTAKEN])
+            return replace(found, offers=[each for each in found.offers if each.key not in request.knowledge.in_view])
+        return self._rankings.get(request, ToolRanking())
+
+    def forget_retrieval(self) -> None:
+        self._retrieval = None
+
+    def _find_changes(self, request: FindChanges) -> list[Change]:
+        sources: dict[str, Source] = {"knowledge:": self.services.knowledge, "memory:": self.services.memory}
+        asked = (
+            source for prefix, source in sources.items() if any(k.startswith(prefix) for k in request.question.in_view)
+        )
+        return [change for source in asked for change in source.changes(request.question)]
+
+    def _retrieve(self, request: Retrieve) -> Retrieval:
+        """Exchanges come from the user's memory, which has this conversation too, or else from the log."""
+        inputs, skills = self.inputs, map(self.services.project.skill, request.skills)
+        found = Retrieval(
+            [
+                Offer(f"skills:{s.name}", "skills", skill_text(s), s.name, "its task is active", "required")
+                for s in skills
+            ]
+        )
+        found.add(self.services.knowledge.gather(request.knowledge))
+        if inputs.remembers:
+            found.add(self.services.memory.gather(request.recall, customer_data=found.needs_customer))
+        if request.rows_room and request.view.epoch.cut and not (inputs.remembers and found.needs_customer):
+            found.add(self.left_out.exchanges(inputs, request.recall))
+        found.offers += self._rows(request, found) if request.rows_room else []
+        return found
+
+    def _rows(self, request: Retrieve, found: Retrieval) -> list[Offer]:
+        view = request.view
+
+        @cache
+        def visible() -> str:
+            offers = (*view.notes, *found.offers)
+            return "\n".join([view.epoch.digest, *(each.text for each in view.shown), *(each.text for each in offers)])
+
+        text = self.left_out.rows(self.inputs, view.epoch, request.recall.text, request.rows_room, seen=visible)
+        key = f"messages:rows:{self.inputs.path[-1].handle}"
+        return [Offer(key, "messages", text, "earlier results", "the new message names them")] if text else []
+
+    def _rank_tools(self, request: RankTools) -> ToolRanking:
+        index = self.services.tool_indexes.index(self.inputs.request.toolset, semantic=self.inputs.serves_tools)
+        hits = index.search(request.query, limit=request.limit, quick=request.quick)
+        relevant = tuple(hit.name for hit in hits if hit.relevant)
+        return ToolRanking(tuple(hit.name for hit in hits), relevant, "" if request.quick else index.kinds())

@@ -1,0 +1,11 @@
+"""How much of the history an epoch keeps."""
+
+# What an epoch keeps. The rest stays free, so that the next one is many calls away.
+TARGET_KEPT = 0.55  # of the history's target
+ROOM_KEPT = {"chat": 0.3, "agent": 0.35}  # of the budget's free room, where that is less
+DIGEST_SHARE = {"chat": 0.85, "agent": 0.6}  # of what is kept
+MAX_DIGEST = 8000
+
+
+def low_water(workload: str, target: int, room: int) -> float:
+    return max(0, min(TARGET_KEPT * target, ROOM_KEPT[workload] * room))
