@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal, Protocol
 
+from cerne.lang.reasons import Worded
+
 Need = Literal["required", "conditional", "discardable"]
 
 
@@ -17,9 +19,9 @@ class Offer:
     category: Literal["knowledge", "memory", "skills", "messages"]
     text: str
     """As the model will read it, already inside a `cerne.blocks.block`."""
-    label: str
+    label: Worded
     """A short name for the report. It must not quote a user's words."""
-    reason: str
+    reason: Worded
     need: Need = "conditional"
     score: float = 0.0
 
@@ -29,8 +31,8 @@ class Rejection:
     """Something that was considered and left out. Neither field may quote a user's words."""
 
     category: str
-    label: str
-    reason: str
+    label: Worded
+    reason: Worded
 
 
 @dataclass(frozen=True, slots=True)

@@ -33,6 +33,14 @@ def dump(value: Any) -> bytes:
         raise InputError(f"The value cannot be written as JSON: {error}") from None
 
 
+def dump_record(value: Any) -> bytes:
+    """As `dump`, but a value that has a `stored` form, as a reason does, is written in that form."""
+    try:
+        return orjson.dumps(value, default=lambda each: each.stored(), option=orjson.OPT_PASSTHROUGH_SUBCLASS)
+    except orjson.JSONEncodeError:
+        return dump(value)
+
+
 def load(data: bytes) -> Any:
     """Read what `dump` wrote. For JSON from outside, use `parse`."""
     return json.loads(data) if data.startswith(_EXOTIC) else orjson.loads(data)

@@ -121,7 +121,8 @@ def test_a_passage_for_another_stage_is_called_off(knowledge):
     seen = knowledge.gather(question(ASK, scope={"stage": "trial"})).offers
     assert knowledge.changes(question(seen=seen)) == []
     assert (
-        knowledge.changes(question(seen=seen, scope={"stage": "paid"}))[0].reason == "the document is for another stage"
+        knowledge.changes(question(seen=seen, scope={"stage": "paid"}))[0].reason
+        == "the document in view is for another stage"
     )
 
 

@@ -9,8 +9,8 @@ import pytest
 import sqlalchemy as sa
 
 from cerne import wire
-from cerne.conversation import log
 from cerne.dialects import decoder
+from cerne.log import conversations as log
 from cerne.log.messages import Message
 from cerne.memory import view
 from cerne.store import backup, check

@@ -8,7 +8,6 @@ import pytest
 from cerne.knowledge.records import Status
 from cerne.log.report import CATEGORIES, Fate
 from cerne.memory.jobs import Stage
-from cerne.plan.causes import Cause
 from cerne.server.ui.language import Language, catalogue
 
 PT = Language("pt")
@@ -31,7 +30,6 @@ def test_every_text_of_the_pages_is_in_portuguese_too():
     names = (*CATEGORIES, *get_args(Fate), *get_args(Status), *(stage.name.lower() for stage in Stage))
     assert len(texts) > 100
     assert (texts | {name.replace("_", " ") for name in names}) - catalogue("interface").keys() == set()
-    assert set(Cause) - catalogue("engine").keys() == set()
 
 
 def test_a_translation_has_the_blanks_of_its_original():

@@ -11,6 +11,7 @@ from cerne.call.services import Services
 from cerne.call.sources import Sources, drive
 from cerne.dialects.request import Request
 from cerne.errors import BudgetError
+from cerne.lang.reasons import reason
 from cerne.log.entries import Entry
 from cerne.log.report import Report, StoredCall
 from cerne.log.tree import Conversation, ConversationOwner
@@ -167,7 +168,7 @@ def _unrecorded(services: Services, erased: Loaded) -> Prepared:
     conversation = Conversation(secrets.token_hex(16), ConversationOwner(services.tenant), 1)
     intake = take_in(conversation, request, services.eraser, whole=True, at=options.now.timestamp())
     loaded = _load(services, conversation, request, options, intake)
-    notice = "This request repeats erased messages: only its last turn is sent, and none stored."
+    notice = reason("request_repeats_erased")
     inputs = replace(loaded.inputs, notices=(notice, *loaded.inputs.notices))
     prepared = _encoded(loaded, drive(decide(inputs), Sources(services, inputs, loaded.left_out).fetch))
     return prepared if prepared.changed else replace(prepared, body=request.encode(request.messages), changed=True)

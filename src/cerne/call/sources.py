@@ -7,14 +7,13 @@ from typing import TypeVar
 
 from cerne.call.left_out import LeftOut
 from cerne.call.services import Services
+from cerne.lang.reasons import reason
 from cerne.offers import Change, Offer, Retrieval, Source
 from cerne.plan.input import CallInput
 from cerne.plan.requests import Fetch, FindChanges, Planning, RankTools, Retrieve, ToolRanking
 from cerne.toolbox.skills import skill_text
 
 T = TypeVar("T")
-
-OVERTAKEN = "Another call changed the conversation meanwhile, so nothing was retrieved for this one."
 
 
 def drive(planning: Planning[T], answer: Callable[[Fetch], object]) -> T:
@@ -54,7 +53,7 @@ class Sources:
         if isinstance(request, FindChanges):
             return [change for change in self._changes if change.key in request.question.in_view]
         if isinstance(request, Retrieve):
-            found = self._retrieval or Retrieval(notices=[OVERTAKEN])
+            found = self._retrieval or Retrieval(notices=[reason("overtaken")])
             return replace(found, offers=[each for each in found.offers if each.key not in request.knowledge.in_view])
         return self._rankings.get(request, ToolRanking())
 
@@ -73,7 +72,7 @@ class Sources:
         inputs, skills = self.inputs, map(self.services.project.skill, request.skills)
         found = Retrieval(
             [
-                Offer(f"skills:{s.name}", "skills", skill_text(s), s.name, "its task is active", "required")
+                Offer(f"skills:{s.name}", "skills", skill_text(s), s.name, reason("task_active"), "required")
                 for s in skills
             ]
         )
@@ -95,7 +94,7 @@ class Sources:
 
         text = self.left_out.rows(self.inputs, view.epoch, request.recall.text, request.rows_room, seen=visible)
         key = f"messages:rows:{self.inputs.path[-1].handle}"
-        return [Offer(key, "messages", text, "earlier results", "the new message names them")] if text else []
+        return [Offer(key, "messages", text, reason("earlier_results"), reason("named_by_message"))] if text else []
 
     def _rank_tools(self, request: RankTools) -> ToolRanking:
         index = self.services.tool_indexes.index(self.inputs.request.toolset, semantic=self.inputs.serves_tools)

@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 
 from cerne.call.summary import summarise
 from cerne.errors import CerneError
+from cerne.lang.reasons import reason
 from cerne.llm import ChatModel
 from cerne.log.conversations import Log
 from cerne.log.entries import Entry
@@ -74,10 +75,10 @@ class Summariser:
         try:
             points, unfounded = summarise(model, sent)
             self._log.change(conversation, keep)
-            notices = [f"{unfounded} of the model's notes had no source turn, and were rejected."] if unfounded else []
+            notices = [reason("notes_rejected", n=unfounded)] if unfounded else []
         except CerneError as error:
             logger.warning("A summary failed, so the built-in digest will serve. %s", error)
-            notices = [f"A summary failed. {error}"]
+            notices = [reason("summary_failed", error=error)]
             self._pauses[conversation] = time.monotonic() + PAUSE_SECONDS
         self._notices[conversation] = tuple(notices)
 

@@ -8,6 +8,7 @@ from cerne.knowledge.chunks import Passage
 from cerne.knowledge.governance import Version, short_hash, situation, unmet
 from cerne.knowledge.retrieval import Candidate
 from cerne.knowledge.snapshot import Snapshot, Standing
+from cerne.lang.reasons import reason
 from cerne.lru import Lru
 from cerne.offers import Change, Question
 from cerne.search.analyser import terms
@@ -32,7 +33,9 @@ def _stale_readings(question: Question) -> Iterator[Change]:
         if question.now.timestamp() > expires:
             text = f"An earlier reading from {source} is out of date. Rely only on a newer one."
             yield Change(
-                key, "the reading is stale", offer_keys.note(key, f"live source {source}", text, "a reading is stale")
+                key,
+                "the reading is stale",
+                offer_keys.note(key, reason("live_source", name=source), text, reason("reading_stale")),
             )
 
 
@@ -43,14 +46,20 @@ def _change(key: str, snapshot: Snapshot, standing: Standing, here: Mapping[str,
     if current and whole in _by_key(current):
         # A call that says nothing of a scope is no sign that it has changed.
         moved = [name for name in unmet(current.details.scope, here) if name in here]
-        return _ended(key, current, f"is for another {moved[0]}") if moved else None
+        return (
+            _ended(key, current, f"is for another {moved[0]}", reason("view_out_of_scope", name=moved[0]))
+            if moved
+            else None
+        )
     for old in sorted(snapshot.by_id.get(id, ()), key=lambda each: -each.number):
         if passage := _by_key(old).get(whole):
             if current and not unmet(current.details.scope, here):
                 return _replaced(key, old, passage, current)
             if standing.status[old] == "withdrawn" and not current:
                 return Change(key, "the document was withdrawn")
-            return _ended(key, old, "has expired" if standing.status[old] == "expired" else "is no longer in force")
+            if standing.status[old] == "expired":
+                return _ended(key, old, "has expired", reason("view_expired"))
+            return _ended(key, old, "is no longer in force", reason("view_ended"))
     return Change(key, REMOVED)
 
 
@@ -62,15 +71,13 @@ def _by_key(version: Version) -> dict[str, Passage]:
     return keyed
 
 
-def _ended(key: str, version: Version, what: str) -> Change:
+def _ended(key: str, version: Version, what: str, why: str) -> Change:
     text = f"The document {version.label}, quoted earlier, {what}. Do not rely on it."
-    return Change(
-        key, f"the document {what}", offer_keys.note(key, version.label, text, f"the document in view {what}")
-    )
+    return Change(key, why, offer_keys.note(key, version.label, text, why))
 
 
 def _replaced(key: str, old: Version, passage: Passage, current: Version) -> Change:
-    reason = f"version {old.version} was replaced by version {current.version}"
+    why = reason("version_replaced", old=old.version, new=current.version)
     words, before = set(terms(passage.text)), set(old.passages)
 
     def likeness(other: Passage) -> float:
@@ -80,7 +87,7 @@ def _replaced(key: str, old: Version, passage: Passage, current: Version) -> Cha
     successor = max((each for each in current.passages if each not in before), key=likeness, default=None)
     if successor is None or (len(current.passages) > 1 and likeness(successor) < 0.15):
         text = f"The passage quoted earlier from {old.label} is not in version {current.version}. Do not rely on it."
-        return Change(key, reason, offer_keys.note(key, current.label, text, reason))
+        return Change(key, why, offer_keys.note(key, current.label, text, why))
     replaces = f"version {old.version}, quoted earlier, which no longer holds"
-    offer = offer_keys.passage_offer(Candidate(current, successor), reason, "required", replaces)
-    return Change(key, reason, replace(offer, key=f"{offer.key}~{short_hash(key)}"))
+    offer = offer_keys.passage_offer(Candidate(current, successor), why, "required", replaces)
+    return Change(key, why, replace(offer, key=f"{offer.key}~{short_hash(key)}"))

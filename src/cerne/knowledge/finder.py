@@ -17,6 +17,7 @@ from cerne.knowledge.retrieval import Candidate, Retriever
 from cerne.knowledge.snapshot import Snapshot, mirror_of
 from cerne.knowledge.upkeep import REINDEX, Upkeep
 from cerne.knowledge.writer import Writer
+from cerne.lang.reasons import reason
 from cerne.offers import Question, Retrieval
 from cerne.search.embeddings import Embeddings
 from cerne.speech import is_small_talk
@@ -101,7 +102,7 @@ class Finder:
             retrieval.collections = None
             del retrieval.rejected[explained:]
             if found := find():
-                gathered.notices.append(f"The intent '{guess.name}' was doubtful, so every collection was searched.")
+                gathered.notices.append(reason("intent_doubtful", name=guess.name))
         return found
 
     def _after_search(self, retrieval: Retriever) -> list[str]:

@@ -8,6 +8,7 @@ from cerne.knowledge import offer_keys
 from cerne.knowledge.governance import comparable, short_hash, unmet
 from cerne.knowledge.live import Reading
 from cerne.knowledge.retrieval import REPORTED, Candidate, Retriever
+from cerne.lang.reasons import reason
 from cerne.offers import Offer, Question, Rejection, Retrieval
 
 MARGIN = 0.18
@@ -39,12 +40,10 @@ class Selection:
         ]
         for each in retrieval.settle(due, due):
             details = each.version.details
-            reason = f"it is sent at this {' and '.join(details.when)}" if details.when else "the document is required"
-            self._add_passage(each, offer_keys.passage_offer(each, reason, details.need))
+            why = reason("sent_at", names=" and ".join(details.when)) if details.when else reason("document_required")
+            self._add_passage(each, offer_keys.passage_offer(each, why, details.need))
         if self._room < 0:
-            self._gathered.notices.append(
-                f"The required documents exceed the room for knowledge by {-self._room} tokens."
-            )
+            self._gathered.notices.append(reason("required_documents_exceed", n=-self._room))
 
     def add_readings(self, readings: Sequence[Reading]) -> None:
         now = self._question.now
@@ -56,13 +55,13 @@ class Selection:
             if now.timestamp() <= expires
         }
         for left, reading in zip(range(len(readings), 0, -1), readings, strict=True):
-            label = f"live source {reading.source}"
+            label = reason("live_source", name=reading.source)
             if reading.failure:
-                self._gathered.notices.append(f"The {label} {reading.failure}.")
+                self._gathered.notices.append(reason("live_notice", name=reading.source, failure=reading.failure))
             if not (reading.text or reading.failure):
-                self._reject(label, "it returned nothing")
+                self._reject(label, reason("returned_nothing"))
             elif last.get(reading.source) == short_hash(reading.text):
-                self._reject(label, "the same reading is already in view")
+                self._reject(label, reason("same_reading_already"))
             else:
                 self._add(offer_keys.live_offer(reading, now, str(self._gathered.intent), self._room // left))
 
@@ -70,23 +69,23 @@ class Selection:
         """A passage in view keeps its place in the ranking, so that asking again does not bring in the runners-up."""
         for place, each in enumerate(found[: limit + REPORTED]):
             if place >= limit:
-                self._reject(each.label, f"only the best {limit} passages are taken")
+                self._reject(each.label, reason("only_best_passages", n=limit))
             elif each.evidence < found[0].evidence - MARGIN:
-                self._reject(each.label, "it is far less relevant than the best passage")
+                self._reject(each.label, reason("far_less_relevant"))
             else:
-                reason = f"relevant to {'this follow-up' if follow_up else 'the message'} ({each.score:.2f})"
-                self._add_passage(each, offer_keys.passage_offer(each, reason))
+                why = reason("relevant_follow_up" if follow_up else "relevant", score=each.score)
+                self._add_passage(each, offer_keys.passage_offer(each, why))
 
     def _add_passage(self, candidate: Candidate, offer: Offer) -> None:
         text = " ".join(candidate.passage.text.split())
         if offer.key in self._taken:
             return
         if offer.key in self._seen:
-            self._reject(offer.label, "it is already in view")
+            self._reject(offer.label, reason("already_in_view"))
         elif len(text) > 30 and text in self._visible:
-            self._reject(offer.label, "the prompt already says it")
+            self._reject(offer.label, reason("prompt_already_says"))
         elif (same := f"{candidate.passage.heading}\n{text}") in self._taken:
-            self._reject(offer.label, "another passage says the same")
+            self._reject(offer.label, reason("another_passage_says"))
         else:
             self._taken.add(same)
             key = offer.key
@@ -98,10 +97,10 @@ class Selection:
     def _add(self, offer: Offer) -> None:
         size = tokens.count(offer.text)
         if size > self._room and offer.need != "required":
-            self._reject(offer.label, f"it takes {size} tokens, and {max(self._room, 0)} are left")
+            self._reject(offer.label, reason("too_large", n=size, m=max(self._room, 0)))
         else:
             self._room -= size
             self._gathered.offers.append(offer)
 
-    def _reject(self, label: str, reason: str) -> None:
-        self._gathered.rejected.append(Rejection("knowledge", label, reason))
+    def _reject(self, label: str, why: str) -> None:
+        self._gathered.rejected.append(Rejection("knowledge", label, why))

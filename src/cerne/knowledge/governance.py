@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from cerne.knowledge.chunks import Passage
 from cerne.knowledge.drafts import Details, canonical
 from cerne.knowledge.records import Conditions, Status
+from cerne.lang.reasons import reason
 from cerne.speech import fold
 
 NUMBERED = re.compile(r"v?\d{1,12}(?:[.,-]\d{1,12})*", re.IGNORECASE)
@@ -34,7 +35,7 @@ class Version:
 
     @property
     def label(self) -> str:
-        return f"{self.id} (version {self.version})"
+        return reason("document_version", id=self.id, version=self.version)
 
 
 def newest(versions: Sequence[Version]) -> Version:

@@ -15,6 +15,7 @@ from cerne import files, wire
 from cerne.config.knowledge import LiveSettings
 from cerne.errors import CerneError, UpstreamError
 from cerne.knowledge.records import LiveQuery
+from cerne.lang.reasons import reason
 
 if TYPE_CHECKING:
     import httpx2
@@ -47,13 +48,13 @@ def read(sources: Mapping[str, LiveSource], names: Sequence[str], query: LiveQue
     readings = []
     for name in names:
         if name not in calls:
-            readings.append(Reading(name, failure="is not registered"))
+            readings.append(Reading(name, failure=reason("live_unregistered")))
         elif not wait([calls[name]], max(started + sources[name].timeout - time.monotonic(), 0)).done:
-            readings.append(Reading(name, failure=f"did not answer within {sources[name].timeout:g} s"))
+            readings.append(Reading(name, failure=reason("live_late", n=sources[name].timeout)))
         elif error := calls[name].exception():
             # Another's message could quote the user or a secret.
             cause = str(error) if isinstance(error, UpstreamError) else type(error).__name__
-            readings.append(Reading(name, failure=f"failed ({cause})"))
+            readings.append(Reading(name, failure=reason("live_failed", cause=cause)))
         else:
             readings.append(Reading(name, calls[name].result(), sources[name].lifetime))
     return readings

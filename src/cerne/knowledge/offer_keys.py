@@ -16,6 +16,7 @@ from cerne.knowledge.chunks import Passage
 from cerne.knowledge.governance import Version, short_hash
 from cerne.knowledge.live import Reading
 from cerne.knowledge.retrieval import Candidate
+from cerne.lang.reasons import reason
 from cerne.offers import Need, Offer
 
 DOCUMENT, LIVE, NOTE = "knowledge:doc:", "knowledge:live:", "knowledge:note:"
@@ -27,7 +28,7 @@ def passage_key(version: Version, passage: Passage) -> str:
     return f"{DOCUMENT}{short_hash(version.id)}:{short_hash(passage.heading, passage.text)}"
 
 
-def passage_offer(candidate: Candidate, reason: str, need: Need = "conditional", replaces: str | None = None) -> Offer:
+def passage_offer(candidate: Candidate, why: str, need: Need = "conditional", replaces: str | None = None) -> Offer:
     version, passage = candidate.version, candidate.passage
     text = block(
         "knowledge",
@@ -40,22 +41,25 @@ def passage_offer(candidate: Candidate, reason: str, need: Need = "conditional",
         replaces=replaces,
     )
     key = passage_key(version, passage) + (f":{short_hash(*candidate.overruled)}" if candidate.overruled else "")
-    return Offer(key, "knowledge", text, candidate.label, reason, need, candidate.score)
+    return Offer(key, "knowledge", text, candidate.label, why, need, candidate.score)
 
 
 def note_key(about: str) -> str:
     return NOTE + short_hash(about)
 
 
-def note(about: str, label: str, text: str, reason: str) -> Offer:
-    return Offer(note_key(about), "knowledge", block("knowledge", text), label, reason, "required")
+def note(about: str, label: str, text: str, why: str) -> Offer:
+    return Offer(note_key(about), "knowledge", block("knowledge", text), label, why, "required")
 
 
 def live_offer(reading: Reading, now: datetime, intent: str, room: int) -> Offer:
-    label, reason = f"live source {reading.source}", f"the intent '{intent}' asks for it"
+    label, why = reason("live_source", name=reading.source), reason("intent_asks", name=intent)
     if reading.failure:
         text = f"Current data from {reading.source} is unavailable just now. Do not guess it."
-        return replace(note(f"{reading.source} {now}", label, text, f"it {reading.failure}"), need="conditional")
+        return replace(
+            note(f"{reading.source} {now}", label, text, reason("live_unavailable", failure=reading.failure)),
+            need="conditional",
+        )
 
     def wrapped(text: str) -> str:
         return block("knowledge", text, source=reading.source, read_at=now.isoformat(timespec="seconds"))
@@ -64,11 +68,9 @@ def live_offer(reading: Reading, now: datetime, intent: str, room: int) -> Offer
     if tokens.count(text) > room and (start := tokens.truncate(reading.text, room - tokens.count(wrapped(_CUT)) - 4)):
         # Never in the middle of a figure.
         end = next((at for at in (start.rfind("\n"), start.rfind("},") + 1, start.rfind(" ")) if at > 0), 0)
-        text, reason = wrapped(start[:end] + _CUT), f"{reason}; cut to fit"
+        text, why = wrapped(start[:end] + _CUT), reason("cut_to_fit", reason=why)
     expires = round((now.timestamp() + reading.lifetime) * 1000)
-    return Offer(
-        f"{LIVE}{short_hash(reading.text)}:{expires}:{reading.source}", "knowledge", text, label, reason, score=1
-    )
+    return Offer(f"{LIVE}{short_hash(reading.text)}:{expires}:{reading.source}", "knowledge", text, label, why, score=1)
 
 
 def live_parts(key: str) -> tuple[str, float, str]:

@@ -9,6 +9,7 @@ from cerne.knowledge.governance import Version, unmet
 from cerne.knowledge.relevance import Scorer, codes_in, is_about_another_code, score_of
 from cerne.knowledge.snapshot import Snapshot, Standing
 from cerne.knowledge.statements import Statement, contradict, statements_in
+from cerne.lang.reasons import reason
 from cerne.offers import Rejection
 from cerne.search.embeddings import Embeddings
 from cerne.search.index import Mask, Scores, best_among
@@ -40,7 +41,8 @@ class Candidate:
 
     @property
     def label(self) -> str:
-        return f"{self.version.label}: {self.passage.heading}" if self.passage.heading else self.version.label
+        label, heading = self.version.label, self.passage.heading
+        return reason("passage", label=label, heading=heading) if heading else label
 
 
 @dataclass(slots=True)
@@ -77,10 +79,10 @@ class Retriever:
             if not is_about_another_code(codes, f"{each.passage.heading}\n{each.passage.text}"):
                 candidates.append(each)
             elif each.score >= threshold:
-                self.reject(each, "it is about another code")
+                self.reject(each, reason("about_another_code"))
         relevant = [each for each in candidates if each.score >= threshold]
         for each in candidates[len(relevant) :][: 0 if relevant else 2]:
-            self.reject(each, f"its relevance, {each.score:.2f}, is under the threshold of {threshold:.2f}")
+            self.reject(each, reason("relevance_under_threshold", a=each.score, b=threshold))
         return self.settle(relevant, candidates, evidence)
 
     def settle(
@@ -98,18 +100,20 @@ class Retriever:
                     first, overrides=tuple({*first.overrides, *each.overrides})
                 )
                 continue
-            why = "has a higher priority" if winner.version.rank[0] > each.version.rank[0] else "has a narrower scope"
+            why = (
+                reason("higher_priority") if winner.version.rank[0] > each.version.rank[0] else reason("narrower_scope")
+            )
             rest = replace(each, overruled=(*each.overruled, *lost))
             if lost and _says_more(rest):
-                self.reject(each, f"a sentence conflicts with {winner.version.label}, which {why}")
+                self.reject(each, reason("sentence_conflicts", label=winner.version.label, why=why))
                 queue.append(rest)
             else:
-                self.reject(each, f"it conflicts with {winner.version.label}, which {why}")
+                self.reject(each, reason("conflicts", label=winner.version.label, why=why))
             queue.append(replace(winner, evidence=max(winner.evidence, each.evidence), overrides=(each.version.id,)))
         return list(settled.values())
 
-    def reject(self, candidate: Candidate, reason: str) -> None:
-        if (rejection := Rejection("knowledge", candidate.label, reason)) not in self.rejected:
+    def reject(self, candidate: Candidate, why: str) -> None:
+        if (rejection := Rejection("knowledge", candidate.label, why)) not in self.rejected:
             self.rejected.append(rejection)
 
     def _beaten_by(
@@ -149,13 +153,13 @@ class Retriever:
             if each.score < threshold or "customer" in outside:  # one customer's report names nothing of another's
                 continue
             if status == "replaced" and (current := self.standing.current.get(each.version.id)):
-                self.reject(each, f"it was replaced by version {current.version}")
+                self.reject(each, reason("replaced_by_version", version=current.version))
             elif status != "in_force":
-                self.reject(each, "it is not in force yet" if status == "scheduled" else f"it is {status}")
+                self.reject(each, reason(status))
             elif outside:
-                self.reject(each, f"it is for another {' and '.join(outside)}")
+                self.reject(each, reason("out_of_scope", names=" and ".join(outside)))
             else:
-                self.reject(each, "its collection is not one that this intent needs")
+                self.reject(each, reason("other_collection"))
 
 
 def statements_of(version: Version, passage: Passage) -> list[Statement]:

@@ -9,6 +9,7 @@ from cerne.errors import StoreError
 from cerne.knowledge.documents import DocumentStore
 from cerne.knowledge.records import Progress
 from cerne.knowledge.writer import EMBED_BATCH, Writer
+from cerne.lang.reasons import reason
 
 RETRY_SECONDS = 60
 REINDEX = "Run `cerne knowledge reindex`."
@@ -34,7 +35,7 @@ class Upkeep:
             f"{count:,} chunks of knowledge were embedded by {name}, not {self._embedder}, "
             f"and are found by words alone. {REINDEX}"
             if name
-            else f"{count:,} chunks of knowledge have no vector yet, and are found by words alone."
+            else reason("chunks_unembedded", n=count)
             for name, count in embedders.items()
             if count and name != self._embedder
         ]

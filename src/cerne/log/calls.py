@@ -43,7 +43,7 @@ class CallStore:
 
     def save_epoch(self, connection: sa.Connection, conversation: Conversation, epoch: Epoch) -> None:
         connection.execute(
-            _ADD_EPOCH, {"conversation": conversation.id, "id": epoch.id, "body": wire.dump(plain(epoch))}
+            _ADD_EPOCH, {"conversation": conversation.id, "id": epoch.id, "body": wire.dump_record(plain(epoch))}
         )
         conversation.epoch = epoch
 
@@ -51,7 +51,7 @@ class CallStore:
         if conversation.saved_fixed != fixed.id:
             self._put_blob(connection, conversation, fixed.id, wire.dump(plain(fixed)))
             conversation.saved_fixed = fixed.id
-        body = wire.dump({"report": call.report.to_dict(items=False), "basis": call.basis})
+        body = wire.dump_record({"report": call.report.to_dict(items=False), "basis": call.basis})
         row = {"id": call.report.id, "conversation": conversation.id, "body": body, "touched_at": time.time()}
         connection.execute(_ADD_CALL, row)
 

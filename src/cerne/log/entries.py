@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 
 from cerne import wire
+from cerne.lang.reasons import Worded
 from cerne.log.messages import Message
 from cerne.offers import Offer
 
@@ -38,7 +39,7 @@ class SentAs:
     settled: bool = False
     text: str | None = None
     """What is sent in place of a tool result's own text."""
-    reason: str = ""
+    reason: Worded = ""
     cut: bool = False
     """Whether `text` leaves out content, not just metadata and spacing."""
     key: str = ""
@@ -67,7 +68,7 @@ class SentAs:
 
     def dump(self) -> bytes:
         values = {each.name: getattr(self, each.name) for each in fields(self)}
-        return wire.dump({name: value for name, value in values.items() if value != getattr(_BLANK, name)})
+        return wire.dump_record({name: value for name, value in values.items() if value != getattr(_BLANK, name)})
 
 
 _BLANK = SentAs()

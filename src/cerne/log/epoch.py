@@ -4,13 +4,14 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+from cerne.lang.reasons import Worded
 from cerne.offers import Offer
 
 
 @dataclass(frozen=True, slots=True)
 class Edit:
     position: int
-    reason: str
+    reason: Worded
     text: str | None = None
     """What stands in the message's place. None removes it."""
     note: str = ""
@@ -62,7 +63,7 @@ class Epoch:
     notes: tuple[Offer, ...] = ()
     """What was retrieved for the turn in hand, placed at `notes_at`."""
     notes_at: int = -1
-    notices: tuple[str, ...] = ()
+    notices: tuple[Worded, ...] = ()
 
     def changed(self, **fields: Any) -> "Epoch":
         return replace(self, id=f"{self.id}+", **fields)

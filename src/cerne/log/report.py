@@ -6,6 +6,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any, Literal
 
+from cerne.lang.reasons import Worded
 from cerne.log.fixed import Part
 from cerne.log.messages import Usage
 from cerne.offers import Need, Rejection
@@ -51,10 +52,10 @@ class Report:
     cached_tokens: int
     """How much of the request repeats the previous call's start, while its cache should still be warm."""
     epoch: int
-    epoch_reason: str | None
+    epoch_reason: Worded | None
     """Why this call began a new epoch, if it did."""
     intent: str | None
-    notices: list[str]
+    notices: list[Worded]
     """Fallbacks and limits that applied."""
     hidden_round: int = 0
     """0 for the client's own call; from 1 for the rounds that answered Cerne's tools."""

@@ -6,6 +6,7 @@ from typing import Literal
 
 from cerne import tokens
 from cerne.config.memory import MemorySettings
+from cerne.lang.reasons import reason
 from cerne.lang.wording import wording_for
 from cerne.memory import lines
 from cerne.memory.episodes import Episode, local
@@ -53,7 +54,7 @@ class Offering:
         for ref in refs:
             item = lines.resolve(self._view, ref)
             if item is None:
-                return Change(key, "erased from memory, or expired")
+                return Change(key, reason("erased_from_memory"))
             if isinstance(item, Episode):
                 ended |= {fact.id: fact for fact in self._view.facts.outdated_in(item)}
             elif ref.startswith(lines.CURRENT) and self._view.facts.has_ended(item):
@@ -65,8 +66,8 @@ class Offering:
         ]
         if not news:
             return None
-        reason = "a remembered fact no longer holds"
-        return Change(key, reason, self._offer(news, "correction", reason, "required"))
+        why = reason("fact_ended")
+        return Change(key, why, self._offer(news, reason("correction"), why, "required"))
 
     def _shown(self, kind: str) -> list[Fact | Episode]:
         refs = (ref for listed in self._keys.values() for ref in listed if ref.startswith(kind))
@@ -101,20 +102,22 @@ class Offering:
         room, wanted, dropped = self._settings.instruction_tokens, {fact.id for fact in unseen}, 0
         for rule in reversed(rules):
             line = lines.fact_line(self._view, rule, self._voice)
-            offer = self._offer([line], "standing instruction", "applies until revoked", "required", type="instruction")
+            offer = self._offer(
+                [line], reason("standing_instruction"), reason("applies_until_revoked"), "required", type="instruction"
+            )
             fits = (size := tokens.count(offer.text)) <= room
             room -= size if fits else 0
             if rule.id in wanted and fits:
                 self._add(offer, [line])
             dropped += rule.id in wanted and not fits
         if dropped:
-            cap = f"past the cap of {self._settings.instruction_tokens} tokens (memory.instruction_tokens)"
-            self._gathered.rejected.append(Rejection("memory", f"{dropped} older standing instructions", cap))
-            self._gathered.notices.append(f"{dropped} older standing instructions were left out: {cap}.")
+            cap = reason("past_rule_cap", n=self._settings.instruction_tokens)
+            self._gathered.rejected.append(Rejection("memory", reason("older_rules", n=dropped), cap))
+            self._gathered.notices.append(reason("rules_left_out", n=dropped, why=cap))
 
     def _profile(self, facts: list[Fact]) -> None:
         if shown := [lines.fact_line(self._view, fact, self._voice) for fact in facts]:
-            offer = self._offer(shown, "profile", "who the user is")
+            offer = self._offer(shown, reason("profile"), reason("who_the_user_is"))
             if tokens.count(offer.text) <= self._question.room:
                 self._add(offer, shown)
 
@@ -136,18 +139,22 @@ class Offering:
         best, threshold = search.relevance, self._settings.threshold
         if chosen := search.choose(threshold, question.room - spent).lines:
             facts = sum(isinstance(line.item, Fact) for line in chosen)
-            label = f"{facts} facts and {len(chosen) - facts} earlier turns"
-            self._add(self._offer(chosen, label, f"relevance {best:.2f}", score=best), chosen)
+            label = reason("recalled", n=facts, m=len(chosen) - facts)
+            self._add(self._offer(chosen, label, reason("relevance", a=best), score=best), chosen)
         else:
-            why = f"relevance {best:.2f} is under {threshold:.2f}" if best < threshold else "already shown, or no room"
-            self._gathered.rejected.append(Rejection(self._category, "facts and earlier turns", why))
+            why = (
+                reason("memory_under_threshold", a=best, b=threshold)
+                if best < threshold
+                else reason("shown_or_no_room")
+            )
+            self._gathered.rejected.append(Rejection(self._category, reason("facts_and_turns"), why))
 
     def _add(self, offer: Offer, shown: list[Line]) -> None:
         self._gathered.offers.append(offer)
         self.offered += shown
 
     def _offer(
-        self, shown: list[Line], label: str, reason: str, need: Need = "conditional", score: float = 1.0, **tags: str
+        self, shown: list[Line], label: str, why: str, need: Need = "conditional", score: float = 1.0, **tags: str
     ) -> Offer:
         text = lines.render(self._view, shown, self._voice, **tags)
-        return Offer(self._prefix + "+".join(lines.refs_of(shown)), self._category, text, label, reason, need, score)
+        return Offer(self._prefix + "+".join(lines.refs_of(shown)), self._category, text, label, why, need, score)

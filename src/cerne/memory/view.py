@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import sqlalchemy as sa
 
+from cerne.lang.reasons import reason
 from cerne.lru import Lru
 from cerne.memory import episodes, statements
 from cerne.memory.episodes import Episode
@@ -41,10 +42,10 @@ class MemoryView(Past):
     @property
     def notices(self) -> list[str]:
         causes = (
-            (self._failed, "the embedder failed on them; `cerne memory stats` shows the retries"),
-            (self._foreign, "this embedder has not indexed them; `cerne memory rebuild` will"),
+            (self._failed, reason("embedder_failed")),
+            (self._foreign, reason("embedder_not_indexed")),
         )
-        return [f"{len(turns)} remembered turns are found by words alone: {why}." for turns, why in causes if turns]
+        return [reason("turns_unembedded", n=len(turns), why=why) for turns, why in causes if turns]
 
     def catch_up(self, connection: sa.Connection, version: int, statements_version: int) -> None:
         """Rows newer than `version` may come too. They come again next time, which does no harm."""

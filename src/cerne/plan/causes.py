@@ -1,8 +1,9 @@
 """When an epoch may begin. An edit costs the provider's cache, so each needs one of these causes."""
 
-from enum import StrEnum
+from enum import StrEnum, auto
 from itertools import islice
 
+from cerne.lang.reasons import reason
 from cerne.log.entries import Entry
 from cerne.plan.input import CallInput
 from cerne.plan.sizes import DIGEST_SHARE, MAX_DIGEST, low_water
@@ -16,18 +17,22 @@ MIN_GAIN_SHARE = 0.25
 
 
 class Cause(StrEnum):
-    BUDGET = "the budget forced it"
-    TARGET = "the history passed its target"
-    SCHEDULE = "the digest schedule was due"
-    ASKED = "a digest was asked for"
-    ERASURE = "something in view was erased"
-    WITHDRAWN = "something in view was withdrawn or changed"
-    TOOLS = "other tools were needed"
-    FIRST = "nothing had been sent yet, so edits were free"
-    COLD = "the cache was cold, so edits were free"
-    PAYS = "removing stale and repeated items pays for the cache that it costs"
-    DIGEST_PAYS = "a digest now pays for the cache that it costs"
-    THINKING = "thinking was bound to another prefix"
+    BUDGET = auto()
+    TARGET = auto()
+    SCHEDULE = auto()
+    ASKED = auto()
+    ERASURE = auto()
+    WITHDRAWN = auto()
+    TOOLS = auto()
+    FIRST = auto()
+    COLD = auto()
+    PAYS = auto()
+    DIGEST_PAYS = auto()
+    THINKING = auto()
+
+    @property
+    def why(self) -> str:
+        return reason(f"epoch_{self}")
 
 
 def history_cause(inputs: CallInput, view: View, fresh: list[Entry]) -> Cause | None:

@@ -3,6 +3,7 @@
 from itertools import islice
 
 from cerne.blocks import block
+from cerne.lang.reasons import reason
 from cerne.log.entries import Entry
 from cerne.log.epoch import Epoch
 from cerne.offers import Offer
@@ -16,8 +17,8 @@ CLAIMS_SEARCH = 30  # turns
 def corrections_by(inputs: CallInput, epoch: Epoch, question: Entry) -> list[Offer]:
     revoked = (rule for rule in epoch.rules if revokes(question.message.speech, rule))
     lines = [*_replacements(inputs, epoch, question), *(inputs.wording.revoked.format(old=rule) for rule in revoked)]
-    text, reason = block("note", "\n".join(lines)), "the user replaced a value that is in view"
-    return [Offer(f"messages:correction:{question.id}", "messages", text, "correction", reason)] if lines else []
+    text, why = block("note", "\n".join(lines)), reason("user_replaced_value")
+    return [Offer(f"messages:correction:{question.id}", "messages", text, reason("correction"), why)] if lines else []
 
 
 def _replacements(inputs: CallInput, epoch: Epoch, question: Entry) -> list[str]:

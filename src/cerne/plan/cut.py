@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from cerne import tokens
+from cerne.lang.reasons import reason
 from cerne.log.epoch import Edit, Epoch, ToolSelection
 from cerne.plan.causes import Cause, can_cut_at, recent_starts
 from cerne.plan.input import CallInput
@@ -100,7 +101,7 @@ class Cutter:
             if size > share:
                 source = entry.message.text if entry.form.cut else entry.form.text or entry.message.text
                 text = shorten(source, share - entry.message.opaque_tokens, recall_hint(inputs, entry))
-                edits[entry.position] = Edit(entry.position, "cut at whole lines to fit the budget", text)
+                edits[entry.position] = Edit(entry.position, reason("cut_for_budget"), text)
             room -= min(size, share)
         smallest = others + sum(
             self._size(edits[e.position]) if e.position in edits else self._sizes[e.position] for e in results
@@ -155,7 +156,7 @@ class Cutter:
         edits = {at: edit for at, edit in previous.edit_at.items() if at >= previous.cut and edit.text is not None}
         for entry in inputs.path[previous.cut :]:
             if entry.form.loaded_tokens:  # from here on, the request itself says which tools are loaded
-                edits[entry.position] = Edit(entry.position, "its tools are now loaded", ", ".join(entry.form.tools))
+                edits[entry.position] = Edit(entry.position, reason("tools_now_loaded"), ", ".join(entry.form.tools))
         return replace(
             previous,
             id="draft",
@@ -179,8 +180,8 @@ class Cutter:
             is_brief = self.inputs.workload == "agent" and own > BRIEF_LENGTH
             text = entry.message.text if is_brief else entry.message.client_text
             if text and entry.position not in self.inputs.required and (room := room - tokens.count(text)) > 0:
-                reason = "the agent's opening brief stays" if is_brief else "only the client's instructions in it stay"
-                edits[entry.position] = Edit(entry.position, reason, text)
+                why = reason("agent_opening_brief") if is_brief else reason("only_client_instructions")
+                edits[entry.position] = Edit(entry.position, why, text)
         return edits
 
     @cached_property

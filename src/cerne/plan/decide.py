@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from cerne.lang.reasons import reason
 from cerne.log.entries import Sent
 from cerne.offers import Change, Offer, Rejection, Retrieval
 from cerne.plan.causes import Cause, history_cause
@@ -107,7 +108,7 @@ def _fitting_offers(plan: Plan) -> list[Offer]:
             kept.append(offer)
             room -= 0 if offer.need == "required" else size_of(offer)
         else:
-            plan.retrieval.rejected.append(Rejection(offer.category, offer.label, "no room left in the budget"))
+            plan.retrieval.rejected.append(Rejection(offer.category, offer.label, reason("no_room_left")))
     return kept
 
 

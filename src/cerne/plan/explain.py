@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from cerne import tokens
 from cerne.dialects.base import Dialect
+from cerne.lang.reasons import reason
 from cerne.log.entries import Entry
 from cerne.log.epoch import Epoch
 from cerne.log.fixed import Fixed, Part
@@ -14,7 +15,6 @@ from cerne.offers import Need
 from cerne.plan.own_tools import SEARCH
 from cerne.plan.rebuild import EARLIER
 from cerne.plan.result import Plan
-from cerne.plan.stale import STALE
 from cerne.plan.tools import own_tools, selection_tokens
 from cerne.plan.view import Shown, View, size_of, view_of
 from cerne.text.values import clip
@@ -45,7 +45,7 @@ def describe(plan: Plan, conversation: str, hidden_round: int) -> StoredCall:
         after=_scaled(always | dict(view.tokens) | {"tools": selection_tokens(inputs, epoch.tools)}, inputs.ratio),
         cached_tokens=int(_cached_tokens(plan) * inputs.ratio),
         epoch=epoch.number,
-        epoch_reason=plan.cause and plan.cause.value,
+        epoch_reason=plan.cause and plan.cause.why,
         intent=inputs.question.form.intent if inputs.question else None,
         notices=list(dict.fromkeys(_notices(plan))),
         hidden_round=hidden_round,
@@ -53,7 +53,7 @@ def describe(plan: Plan, conversation: str, hidden_round: int) -> StoredCall:
         explain=Explanation(inputs.path, epoch, fixed, basis, request.dialect).items,
     )
     if report.over_budget:
-        report.notices.append("The required items alone exceed the budget; this is the smallest valid request.")
+        report.notices.append(reason("required_over_budget"))
     return StoredCall(report, basis)
 
 
@@ -73,11 +73,11 @@ def _notices(plan: Plan) -> Iterator[str]:
     view = plan.view
     yield from (*plan.retrieval.notices, *view.epoch.notices, *plan.inputs.notices)
     if view.unanswered:
-        yield f"{view.unanswered} tool calls had no result; each was given a stand-in."
+        yield reason("calls_without_result", n=view.unanswered)
     if plan.inputs.request.remote:
-        yield "The provider holds this conversation's history, so only the new items were shaped."
+        yield reason("provider_holds_conversation")
     if view.epoch.tools.loaded is not None and SEARCH not in view.epoch.tools.own:
-        yield "The budget forced some tools out. `wrap` and the proxy keep them within reach."
+        yield reason("tools_dropped")
 
 
 @dataclass(frozen=True)
@@ -111,20 +111,30 @@ class Explanation:
             for part in parts:
                 size, text = part.tokens, part.text
                 yield Item(
-                    category, "fixed", "required", part.name, "kept", "always sent", size, size, None, text, text
+                    category,
+                    "fixed",
+                    "required",
+                    part.name,
+                    "kept",
+                    reason("always_sent"),
+                    size,
+                    size,
+                    None,
+                    text,
+                    text,
                 )
 
     def _tools(self) -> Iterator[Item]:
         selection = self.epoch.tools
-        out: tuple[Fate, str] = ("dropped", "unlikely for this message, and the budget forced it out")
-        out = ("deferred", "not needed yet; the model can search for it") if SEARCH in selection.own else out
-        reason = "all tools are sent" if selection.loaded is None else "core, in use, or likely for this message"
+        out: tuple[Fate, str] = ("dropped", reason("tool_dropped"))
+        out = ("deferred", reason("tool_deferred")) if SEARCH in selection.own else out
+        why = reason("all_tools_sent") if selection.loaded is None else reason("tool_loaded")
         for tool in self.fixed.tools:
-            fate: tuple[Fate, str] = ("kept", reason) if selection.has(tool.name) else out
+            fate: tuple[Fate, str] = ("kept", why) if selection.has(tool.name) else out
             size = tool.tokens * selection.has(tool.name)
             yield Item("tools", "retrieved", "conditional", tool.name, *fate, tool.tokens, size)
         for tool in self.basis.own_tools:
-            yield Item("tools", "retrieved", "conditional", tool.name, "added", "Cerne answers it", 0, tool.tokens)
+            yield Item("tools", "retrieved", "conditional", tool.name, "added", reason("cerne_answers"), 0, tool.tokens)
 
     def _history(self, view: View) -> Iterator[Item]:
         epoch, shown = self.epoch, {each.entry: each for each in view.shown}
@@ -142,18 +152,18 @@ class Explanation:
                     entry, each, view, calls, is_required=entry is question or entry.position in epoch.kept
                 )
             if epoch.digest and entry.position == epoch.cut - 1:
-                size, reason = (
+                size, why = (
                     tokens.count(epoch.digest) + MESSAGE_OVERHEAD,
-                    f"stands in for {epoch.cut} older messages",
+                    reason("digest_stands_for", n=epoch.cut),
                 )
                 handle = EARLIER + entry.handle
                 yield Item(
                     "messages",
                     "conversation",
                     "required",
-                    "digest",
+                    reason("digest"),
                     "added",
-                    reason,
+                    why,
                     0,
                     size,
                     handle,
@@ -162,17 +172,17 @@ class Explanation:
 
     def _message(self, entry: Entry, shown: Shown | None, view: View, calls: dict[str, str], is_required: bool) -> Item:
         message, is_result = entry.message, entry.message.role == "tool"
-        fate, reason = self._fate(entry, shown, view)
+        fate, why = self._fate(entry, shown, view)
         is_out = shown is None or fate == "dropped"
-        need: Need = "discardable" if fate == "dropped" or reason == STALE else "conditional"
-        name = f"result of {calls.get(message.answers or '', 'a tool')}" if is_result else message.role
+        need: Need = "discardable" if fate == "dropped" or why == reason("stale_result") else "conditional"
+        name = reason("result_of", tool=calls.get(message.answers or "", "a tool")) if is_result else message.role
         return Item(
             category="tool_results" if is_result else "messages",
             layer="conversation",
             need="required" if is_required else need,
             label=name if is_result else f"{name}: {clip(message.full_text, LABEL_LENGTH)}",
             fate=fate,
-            reason="the newest user message, or the task in hand" if is_required and fate == "kept" else reason,
+            reason=reason("newest_user_message") if is_required and fate == "kept" else why,
             tokens_before=0 if entry.hidden else message.tokens,
             tokens=0 if is_out or not shown else shown.tokens,
             handle=entry.handle,
@@ -183,18 +193,18 @@ class Explanation:
     def _fate(self, entry: Entry, shown: Shown | None, view: View) -> tuple[Fate, str]:
         edit = self.epoch.edit_at.get(entry.position)
         if entry.form.erased:
-            return "dropped", "it was erased"
+            return "dropped", reason("erased")
         if shown is None:
             is_held = self.basis.held_before is not None
-            return ("dropped", "the provider holds it") if is_held else ("digested", "older than the recent turns")
+            return ("dropped", reason("held_by_provider")) if is_held else ("digested", reason("digested"))
         if entry.position in view.orphans:
-            return "dropped", "its call is not in the conversation"
+            return "dropped", reason("orphan_result")
         if edit:
             return "kept" if edit.note else "dropped" if edit.text is None else "shortened", edit.reason
         if entry.hidden:
-            return "added", "a round with Cerne's own tools, replayed"
+            return "added", reason("hidden_round")
         if entry.message.thinking and entry.position < self.epoch.bare:
-            return "shortened" if shown.message else "dropped", "its thinking was bound to a prefix that has changed"
+            return "shortened" if shown.message else "dropped", reason("thinking_dropped")
         if entry.form.pause:
-            return "kept", "recent history, with the time that passed before it"
-        return ("kept", "recent history") if entry.form.text is None else ("shortened", entry.form.reason)
+            return "kept", reason("recent_after_pause")
+        return ("kept", reason("recent_history")) if entry.form.text is None else ("shortened", entry.form.reason)

@@ -4,6 +4,7 @@ import hashlib
 
 from cerne import tokens
 from cerne.blocks import block
+from cerne.lang.reasons import reason
 from cerne.log.entries import Entry
 from cerne.log.fingerprint import canonical_arguments
 from cerne.log.messages import Call
@@ -22,9 +23,6 @@ MIN_SAVING = 8  # tokens; less is not worth changing a request for
 MIN_REPEAT_TOKENS = 25
 MAX_REPEAT_MESSAGES = 12
 MAX_REQUEST_LENGTH = 160
-
-_COMPACT = "compact JSON, with tables and without transport metadata"
-_QUIET = "without colour codes, progress bars and runs of one line"
 
 
 def unsent(path: list[Entry]) -> list[Entry]:
@@ -68,9 +66,9 @@ def _prune_result(inputs: CallInput, entry: Entry, call: Call) -> None:
     size = tokens.count(text) if text != message.text else message.tokens
     if size > context.max_result_tokens:
         form.text, form.cut = shorten(text, context.max_result_tokens, recall_hint(inputs, entry)), True
-        form.reason = f"longer than {context.max_result_tokens:,} tokens, so cut at whole lines"
+        form.reason = reason("too_long", n=context.max_result_tokens)
     elif text != message.text and (rule.drop or tokens.count(message.text) - size >= MIN_SAVING):
-        form.text, form.reason = text, _QUIET if is_shell else _COMPACT
+        form.text, form.reason = text, reason("quietened") if is_shell else reason("compacted")
 
 
 def _exchange_key(inputs: CallInput, end: int) -> str:
@@ -105,8 +103,8 @@ def _announce_replacements(inputs: CallInput, fresh: list[Entry]) -> None:
     for entry in reads:
         earlier, latest[entry.form.key] = latest.get(entry.form.key), entry
         if earlier and differs(earlier, entry):
-            text, reason = block("note", inputs.wording.newer), "the same read gave another result"
-            entry.form.notes.append(Offer(f"messages:{entry.id}", "messages", text, "newer result", reason))
+            text, why = block("note", inputs.wording.newer), reason("read_changed")
+            entry.form.notes.append(Offer(f"messages:{entry.id}", "messages", text, reason("newer_result"), why))
 
 
 def _announce_pause(inputs: CallInput, fresh: list[Entry]) -> None:

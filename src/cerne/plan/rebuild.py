@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from cerne.lang.reasons import reason
 from cerne.log.entries import Entry
 from cerne.log.epoch import Epoch, ToolSelection
 from cerne.plan.causes import Cause
@@ -50,7 +51,7 @@ def _with_digest(inputs: CallInput, plan: CutPlan) -> Epoch:
     made = inputs.digester.write(inputs.story(), shape)
     notices = list(_summary_notices(inputs, path[inputs.previous.cut : epoch.cut]))
     if left_out := made.digest.rules_left_out:
-        notices.append(f"{left_out} older standing instructions were left out: they passed their share.")
+        notices.append(reason("rules_past_share", n=left_out))
     return replace(
         epoch,
         digest=made.digest.text,
@@ -68,4 +69,4 @@ def _summary_notices(inputs: CallInput, digested: list[Entry]) -> Iterator[str]:
         return
     yield from inputs.summary_notices
     if missing := sum(entry.form.points is None and not entry.hidden for entry in digested):
-        yield f"The built-in digest served for {missing} messages that the model had not summarised."
+        yield reason("not_summarised", n=missing)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from cerne import tokens
 from cerne.blocks import block
+from cerne.lang.reasons import reason
 from cerne.log.entries import Entry
 from cerne.offers import Offer
 from cerne.plan.input import CallInput
@@ -32,7 +33,7 @@ def restored(inputs: CallInput, view: View, start: int) -> Iterator[Offer]:
         text = block("recalled", f"{inputs.wording.restored.format(call=record.called(CALL_TOKENS))}\n{content}")
         room -= tokens.count(text)
         seen.add(key)
-        yield Offer(key, "messages", text, "an earlier result", "the same read has just failed, or found no change")
+        yield Offer(key, "messages", text, reason("earlier_result"), reason("read_failed_or_unchanged"))
 
 
 def _last_good(inputs: CallInput, again: ToolUse) -> Entry | None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from cerne.blocks import block
+from cerne.lang.reasons import reason
 from cerne.log.entries import Entry
 from cerne.log.epoch import Edit
 from cerne.plan.digest.claims import replaces
@@ -13,10 +14,6 @@ from cerne.plan.prune import MAX_REPEAT_MESSAGES, differs, only_asks, recall_hin
 from cerne.speech import Claim
 from cerne.tooluse.effects import files_shown, is_same_file
 
-STALE = "a newer result of the same read replaces it"
-STALE_TURN = "a newer result of the same read replaces what this turn found"
-REPEAT = "the same exchange happens again later, where it is counted"
-OVERWRITTEN = "a later call changed the file that it shows"
 MIN_DUPLICATE_TOKENS = 40
 
 
@@ -66,7 +63,7 @@ def _overwritten(inputs: CallInput) -> Iterator[Edit]:
         shown = files_shown(record.call) if written and entry.form.key else ()
         is_stale = any(is_same_file(one, other) for one in shown for other in written)
         if is_stale and inputs.request.dialect.holds_text(entry.message):
-            yield Edit(entry.position, OVERWRITTEN, note=block("note", inputs.wording.written_since))
+            yield Edit(entry.position, reason("file_changed"), note=block("note", inputs.wording.written_since))
 
 
 def _stale_results(inputs: CallInput, results: list[Entry], latest: dict[str, Entry]) -> Iterator[Edit]:
@@ -74,7 +71,9 @@ def _stale_results(inputs: CallInput, results: list[Entry], latest: dict[str, En
         is_worth_it = differs(entry, latest[entry.form.key]) or entry.message.tokens > MIN_DUPLICATE_TOKENS
         if is_worth_it and inputs.request.dialect.holds_text(entry.message):
             yield Edit(
-                entry.position, STALE, f"[Replaced by a later result of the same call; {recall_hint(inputs, entry)}]"
+                entry.position,
+                reason("stale_result"),
+                f"[Replaced by a later result of the same call; {recall_hint(inputs, entry)}]",
             )
 
 
@@ -85,7 +84,7 @@ def _stale_turns(inputs: CallInput, results: list[Entry], latest: dict[str, Entr
         asked, *rest = inputs.path[turn.start : turn.stop]
         arguments = " ".join(call.arguments for entry in rest for call in entry.message.calls)
         if all(e.message.role == "assistant" or e in outdated for e in rest) and only_asks(inputs, asked, arguments):
-            yield from (Edit(entry.position, STALE_TURN) for entry in (asked, *rest))
+            yield from (Edit(entry.position, reason("stale_turn")) for entry in (asked, *rest))
 
 
 def _repeats(inputs: CallInput, replies: list[Entry], latest: dict[str, Entry]) -> Iterator[Edit]:
@@ -93,11 +92,11 @@ def _repeats(inputs: CallInput, replies: list[Entry], latest: dict[str, Entry]) 
     for reply in replies:
         if (turn := _removable_turn(inputs, reply)) and turn[-1] == reply.position:
             dropped[reply.form.key] += 1
-            yield from (Edit(position, REPEAT) for position in turn)
+            yield from (Edit(position, reason("repeated_later")) for position in turn)
     for key, count in dropped.items():
         note = block("note", inputs.wording.repeated.format(count=count + 1))
         start = next(inputs.path[at] for at in range(latest[key].position, -1, -1) if inputs.path[at].opens_turn)
-        yield Edit(start.position, f"stands for {count + 1} identical exchanges", note=note)
+        yield Edit(start.position, reason("stands_for_repeats", n=count + 1), note=note)
 
 
 def _removable_turn(inputs: CallInput, entry: Entry) -> range:

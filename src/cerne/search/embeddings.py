@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from cerne.config.search import SearchSettings
 from cerne.errors import UpstreamError
+from cerne.lang.reasons import reason
 from cerne.lru import Lru
 from cerne.wire import well_formed
 
@@ -52,7 +53,7 @@ class Embeddings:
     @property
     def notice(self) -> str | None:
         """Why search is lexical just now. None when the embedder works, or is off by choice."""
-        return self._problem and f"Search is by words alone: {self._problem}."
+        return self._problem and reason("search_by_words", why=self._problem)
 
     def query(self, text: str) -> "Vector | None":
         """Remembered, so that one turn embeds its message once. It never downloads, nor waits for a download."""
@@ -93,7 +94,7 @@ class Embeddings:
             for at, vector in zip(wanted, embedder.embed(list(wanted.values()), urgent=urgent), strict=True):
                 vectors[at] = vector
             refused = urgent and vectors[0] is None
-            self._problem = "the embedder refused the message" if refused else None
+            self._problem = reason("embedder_refused_message") if refused else None
         except UpstreamError as error:
             self._fail(error)
         return vectors
@@ -120,7 +121,7 @@ class Embeddings:
 
         embedder = open_local(self._settings, download=False)
         if embedder is None:
-            self._problem = self._problem or "the embedding model has not been downloaded yet"
+            self._problem = self._problem or reason("embedder_not_downloaded")
             if not download:
                 return None
             self._fetching = True

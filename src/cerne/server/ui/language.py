@@ -8,10 +8,12 @@ from functools import cache
 from importlib import resources
 from typing import Literal, Self
 
+from cerne.lang import reasons
 from cerne.server.ui.phrasebook import Phrasebook
 
 LANGUAGES: tuple[Literal["en", "pt"], ...] = ("en", "pt")
 _RANGE = re.compile(r"\s*(en|pt)(?:-[\w-]*)?\s*(?:;\s*q=([01](?:\.\d*)?))?\s*", re.IGNORECASE)
+_SPEC = re.compile(r"\{(\w+)(:[^}]*)?\}")
 _BRAZILIAN = str.maketrans(",.", ".,")
 
 
@@ -42,6 +44,8 @@ class Language:
 
     def engine(self, english: str) -> str:
         """A reason, label, notice or error that the engine wrote. One that is not known stays in English."""
+        if isinstance(english, reasons.Reason):
+            return reasons.worded(english, self.code)
         return _phrasebook().translate(english) if self.code == "pt" else english
 
     def number(self, value: float, places: int = 0) -> str:
@@ -74,4 +78,12 @@ def catalogue(section: Literal["interface", "engine"]) -> dict[str, str]:
 
 @cache
 def _phrasebook() -> Phrasebook:
-    return Phrasebook(catalogue("engine"), _BRAZILIAN)
+    """For errors, and for reports that were stored as English sentences."""
+    portuguese = reasons.catalogue("pt")
+    pairs = ((english, portuguese[code]) for code, english in reasons.catalogue("en").items() if code in portuguese)
+    older = {_SPEC.sub(_as_blank, english): _SPEC.sub(r"{\1}", target) for english, target in pairs}
+    return Phrasebook(catalogue("engine") | {k: v for k, v in older.items() if len(_SPEC.sub("", k)) > 3}, _BRAZILIAN)
+
+
+def _as_blank(found: re.Match[str]) -> str:
+    return f"{{{found[1]}:{'n' if found[2] or found[1] in ('n', 'm') else 't'}}}"
