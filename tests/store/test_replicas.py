@@ -223,7 +223,7 @@ def test_what_a_process_keeps_does_not_grow_with_its_users(tmp_path, monkeypatch
             Chat().say(engine, f"Onde está o pedido {user}?", user=str(user))
             engine.memory.facts(user=str(user))
         gc.collect()
-        return sum(type(each) in (log.Conversation, view.View, Message) for each in gc.get_objects())
+        return sum(type(each) in (log.Conversation, view.MemoryView, Message) for each in gc.get_objects())
 
     with quiet_engine(tmp_path / "cerne.db") as engine:
         assert alive_after(range(1000, 1070)) + 10 > alive_after(range(2000, 2070))

@@ -31,7 +31,6 @@ MAX_RESULTS, MAX_ROWS, ROW_LENGTH = 4, 8, 500
 QUERY_LENGTH, INDEXED_LENGTH = 2000, 2_000_000
 CALL_TOKENS, BLOCK_TOKENS = 60, 12
 MIN_COVERAGE, MIN_WORDS = 0.6, 2
-UNMET_SHARE = 0.2
 ANY_RELEVANCE = 0.01
 
 Hit = tuple[Entry, ToolUse, set[str]]
@@ -57,7 +56,6 @@ class LeftOut:
         """What the newest message calls for, by its words alone."""
         with self._lock:
             past = self._caught_up(inputs)
-            question = replace(question, text=_unmet_words(past, question) or question.text)
             offering = Offering(past, question, inputs.settings.memory, inputs.zone, is_memory=False)
             return offering.gather(None, (), customer_data=True)
 
@@ -121,17 +119,6 @@ class LeftOut:
             self._index.add(f"{use.call.arguments} {use.result.text[:INDEXED_LENGTH]}" for use in new.values())
             self._results |= new
         return self._index
-
-
-def _unmet_words(past: Past, question: Question) -> str:
-    """The words that name a subject of the earlier dialogue which is nowhere in view, if they carry the message."""
-    words = {term: word for word in question.text[:QUERY_LENGTH].split() for term in terms(word)}
-    having = {term: [past.episodes[at] for at in past.ranker().holding(term)] for term in words}
-    others = {term: [turn for turn in turns if turn.text != question.text] for term, turns in having.items()}
-    unmet = [
-        words[t] for t, turns in others.items() if len(turns) > 1 and question.in_view.isdisjoint(e.id for e in turns)
-    ]
-    return " ".join(unmet) if len(unmet) >= UNMET_SHARE * len(words) else ""
 
 
 def _is_out(entry: Entry, epoch: Epoch) -> bool:

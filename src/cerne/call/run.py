@@ -74,8 +74,11 @@ def run(
     services: Services, conversation: Conversation, request: Request, options: Options, intake: Callable[[], Intake]
 ) -> Prepared:
     """Load, retrieve, plan and commit. Nothing is locked while a source is asked, and nothing stored before the end."""
-    with services.log.reading(conversation):
-        loaded = _load(services, conversation, request, options, intake())
+
+    def load() -> Loaded:
+        return _load(services, conversation, request, options, intake())
+
+    loaded = services.log.change(conversation, load)
     if loaded.intake.withheld:
         return _unrecorded(services, loaded)
 
@@ -85,7 +88,7 @@ def run(
     def commit() -> Prepared | Loaded:
         if loaded.is_current:
             return _commit(services, planned)
-        again = _load(services, conversation, request, options, intake())  # another call, or an erasure, was faster
+        again = load()  # another call, or an erasure, was faster
         if again.intake.withheld:
             return again
         if loaded.generation not in (None, again.generation):

@@ -101,7 +101,7 @@ class Log:
             yield
 
     def change(self, conversation: Conversation, work: Callable[[], T]) -> T:
-        """Run `work`, which ends in `saving`, on the up-to-date conversation; again, if another replica was faster."""
+        """Run `work` on the up-to-date conversation; again, if another replica or an erasure was faster."""
         for attempt in range(ATTEMPTS):
             try:
                 if attempt == 0:

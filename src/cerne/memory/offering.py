@@ -14,6 +14,7 @@ from cerne.memory.lines import Line, Voice
 from cerne.memory.past import Past
 from cerne.memory.recall import Search, Seen
 from cerne.memory.results import Fact
+from cerne.memory.subjects import unmet_words
 from cerne.memory.timeline import same
 from cerne.offers import Change, Need, Offer, Question, Rejection, Retrieval
 from cerne.search.analyser import terms
@@ -32,6 +33,7 @@ class Offering:
         self._settings = settings
         self._voice = Voice(wording_for(question.language), local(question.now, zone), zone, is_memory)
         self._category: Literal["memory", "messages"] = "memory" if is_memory else "messages"
+        self._session = question.session or "" if is_memory else ""
         self._prefix = prefix = "memory:" if is_memory else "messages:turns:"
         self._keys = {key: key[len(prefix) :].split("+") for key in question.in_view if key.startswith(prefix)}
         self._gathered = Retrieval()
@@ -134,10 +136,9 @@ class Offering:
         seen = Seen(
             hidden, {fact.id for fact in view.facts.current} - wanted, question.visible_text, question.is_opening
         )
-        search = Search(view, embeddings, query, self._voice, seen)
-        self._gathered.notices += search.notices
+        search, chosen = self._search(embeddings, query, seen, question.room - spent)
         best, threshold = search.relevance, self._settings.threshold
-        if chosen := search.choose(threshold, question.room - spent).lines:
+        if chosen:
             facts = sum(isinstance(line.item, Fact) for line in chosen)
             label = reason("recalled", n=facts, m=len(chosen) - facts)
             self._add(self._offer(chosen, label, reason("relevance", a=best), score=best), chosen)
@@ -148,6 +149,17 @@ class Offering:
                 else reason("shown_or_no_room")
             )
             self._gathered.rejected.append(Rejection(self._category, reason("facts_and_turns"), why))
+
+    def _search(self, embeddings: Embeddings | None, query: str, seen: Seen, room: int) -> tuple[Search, list[Line]]:
+        """A message is mostly words of asking, which can drown the one that names its subject."""
+        subject = unmet_words(self._view, self._question, self._session)
+        search = Search(self._view, embeddings, query if embeddings else subject or query, self._voice, seen)
+        self._gathered.notices += search.notices
+        chosen = search.choose(self._settings.threshold, room).lines
+        if embeddings and subject and not any(isinstance(line.item, Episode) for line in chosen):
+            search = Search(self._view, None, subject, self._voice, seen)
+            chosen = search.choose(self._settings.threshold, room).lines or chosen
+        return search, chosen
 
     def _add(self, offer: Offer, shown: list[Line]) -> None:
         self._gathered.offers.append(offer)

@@ -19,7 +19,7 @@ from cerne.text.shorten import shorten
 
 TURN_SHARE, MAX_RECENT_SHARE = 0.12, 0.85  # of the free room: for each turn or step, and for all of them
 SMALL_TURN = 450  # tokens; turns of this size always count as fitting
-SQUEEZED_SHARE = 0.4  # what the digest keeps of its share when the last turns are long
+SQUEEZED_SHARE = 0.3  # what the digest keeps of its share when the last turns are long
 CUT_RESULT_SHARE = 0.6
 MIN_RESULT, MIN_DIGEST = 40, 400
 OPPORTUNE_SHARE = 0.5
@@ -54,7 +54,7 @@ class Cutter:
         free = self._free - (
             self._weights.get(cut, 0) - sum(self._sizes[at] - self._size(e) for at, e in edits.items())
         )
-        share = max(self._low - self._weights.get(cut, 0), SQUEEZED_SHARE * self._digest_share)
+        share = max(self._low - self._weights.get(cut, 0), SQUEEZED_SHARE * self._digest_share, self._least_digest)
         return CutPlan(self._epoch(cut, edits), int(min(share, MAX_DIGEST, 0.8 * free)))
 
     def _needs_digest(self) -> bool:
@@ -225,6 +225,8 @@ class Cutter:
 
     @cached_property
     def _digest_share(self) -> int:
-        return int(
-            min(max(DIGEST_SHARE[self.inputs.workload] * self._low, min(MIN_DIGEST, self._free / 4)), MAX_DIGEST)
-        )
+        return int(min(max(DIGEST_SHARE[self.inputs.workload] * self._low, self._least_digest), MAX_DIGEST))
+
+    @property
+    def _least_digest(self) -> float:
+        return min(MIN_DIGEST, self._free / 4)
