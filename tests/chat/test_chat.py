@@ -99,8 +99,11 @@ def test_ctrl_c_stops_a_stream_or_a_tool_and_the_chat_goes_on(shop, folder, prov
     provider.script(Reply("word " * 50, pause_after=4), Reply(calls=[ToolCall("shop__hang"), ORDER]), "Back again.")
     command = f"-m cerne chat --model gpt-4o --url {provider.openai_url} --mcp-config .mcp.json --allow *"
     screen = folder / "screen"
+    # A background job ignores SIGINT, and so would its child. A handled signal starts at its default there.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
     with screen.open("w") as output:
         process = subprocess.Popen([sys.executable, *command.split()], stdin=subprocess.PIPE, stdout=output, text=True)
+    signal.signal(signal.SIGINT, inherited)
     try:
         print("First.", "Second.", "Third.", sep="\n", file=process.stdin, flush=True)
         for is_waiting in (lambda: "word" in screen.read_text(), (folder / "hanging").exists):
