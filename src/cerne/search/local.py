@@ -1,11 +1,14 @@
 """The embedder that runs on this CPU."""
 
+import ctypes
 import json
 import os
 import re
 import sys
+import uuid
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
@@ -18,6 +21,7 @@ from cerne.search.vectors import Vector, unit
 BATCH = 16
 WORKERS = min(os.cpu_count() or 1, 4)
 FORMAT = 1
+_NO_VOCABULARY = b'["0"]'
 
 
 def open_local(settings: SearchSettings, *, download: bool) -> "LocalEmbedder | None":
@@ -42,17 +46,18 @@ def open_local(settings: SearchSettings, *, download: bool) -> "LocalEmbedder | 
 class LocalEmbedder:
     def __init__(self, folder: Path) -> None:
         import ctranslate2
-        from tokenizers import Tokenizer
 
+        from cerne.search.tokeniser import load_tokeniser
+
+        window = json.loads((folder / "sentence_bert_config.json").read_bytes())["max_seq_length"]
+        self._ids_of = load_tokeniser(folder / "tokenizer.json", window)
+        _drop_vocabulary(folder / "vocabulary.json")
         # One thread for each batch: threads that share a batch spin while they wait, and stall on a busy machine.
         self._encoder = ctranslate2.Encoder(str(folder), inter_threads=WORKERS, intra_threads=1)
-        self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-        self._tokenizer.no_padding()
-        window = json.loads((folder / "sentence_bert_config.json").read_bytes())["max_seq_length"]
-        self._tokenizer.enable_truncation(window)
+        _release_freed_memory()
 
     def embed(self, texts: Sequence[str], *, urgent: bool) -> list[Vector | None]:
-        ids = [self._tokenizer.encode(text).ids for text in texts]
+        ids = [self._ids_of(text) for text in texts]
         if len(ids) <= BATCH:
             return self._forward(ids)
         order = sorted(range(len(ids)), key=lambda position: len(ids[position]))  # like lengths need little padding
@@ -73,6 +78,21 @@ class LocalEmbedder:
 
 
 _load = lru_cache(maxsize=1)(LocalEmbedder)
+
+
+def _drop_vocabulary(file: Path) -> None:
+    """The converter has to write one, and the encoder would hold it in 20 MB, although it is only ever given ids."""
+    with suppress(OSError):  # a read-only folder works as it is
+        if file.stat().st_size > len(_NO_VOCABULARY):
+            scratch = file.with_name(uuid.uuid4().hex)
+            scratch.write_bytes(_NO_VOCABULARY)
+            scratch.replace(file)
+
+
+def _release_freed_memory() -> None:
+    """glibc keeps what loading the model freed, unless it is asked to give it back."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def _user_cache() -> Path:
