@@ -50,4 +50,5 @@ def main():
                     print(f"{chosen}, {name}: {shown}", flush=True)
 
 
-main()
+if __name__ == "__main__":
+    main()

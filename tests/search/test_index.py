@@ -27,7 +27,7 @@ def test_an_item_without_a_vector_is_found_by_words_until_it_gets_one():
     index = index_of([unit([1, 0]), None, unit([0, 1, 0])])
     match = index.match("entrega", unit([0, 1]))
     assert match.embedded.tolist() == [True, False, False]
-    assert best(match.relevance(), 1) == [1]
+    assert best(match.coverage, 1) == [1]
     index.set_vector(1, unit([0, 1]))
     assert index.match("", unit([0, 1])).cosine.tolist() == [0, 1, 0]
 
@@ -40,7 +40,7 @@ def test_rarity_among_some_items_is_as_if_the_others_were_not_there():
 
 
 def test_empty_inputs_give_empty_results():
-    assert best(Index().match("x", unit([1])).blend(), 3) == []
+    assert best(Index().match("x", unit([1])).cosine, 3) == []
     assert not standardised(index_of().match("").bm25).any()
     assert unit([0, 0]) is unit([float("nan")]) is unpack(pack(None)) is None
 

@@ -1,8 +1,4 @@
-"""How relevant each passage is, on a scale that holds across queries and bases.
-
-Some passage resembles any message by chance: the more passages there are, and the longer, the closer the best
-resemblance. So a passage's evidence is its cosine plus its share of the query's words, less what chance would give.
-"""
+"""The signals of how relevant each passage is, on a scale that holds across queries and bases."""
 
 import math
 import re
@@ -16,21 +12,12 @@ from cerne.knowledge.chunks import Passage
 from cerne.knowledge.snapshot import Snapshot
 from cerne.search.analyser import is_code, terms
 from cerne.search.embeddings import MAX_CHARACTERS, Embeddings
-from cerne.search.index import Mask, Scores, best_among, rarity_of
+from cerne.search.index import Mask, Scores, best, rarity_of
+from cerne.search.relevance import Relevance
 from cerne.search.vectors import Vector
 
-# Rounded from a logistic regression over bases of 3 to 1,000 chunks, with literal and reworded questions.
-WORDS = 0.85
-BEST_WORDS = 0.2
-PHRASES = 0.35
-CHANCE_PER_SIZE = 0.04
-CHANCE_PER_PASSAGE_LENGTH = 0.012
-CHANCE_PER_QUERY_LENGTH = 0.11
-HEAD_START = 0.02
-WORDS_ALONE = 1.4
-CHANCE_OF_WORDS_ALONE = 0.075
+WITH_MEANING, BY_WORDS = Relevance("knowledge"), Relevance("knowledge.by_words")
 STEEPNESS = 8
-
 UNSEEN = 3
 LARGE_BASE = 1000  # past this, a higher bar would silence good answers
 LONG_QUERY = 6
@@ -38,7 +25,6 @@ REREAD = 12
 HUGE_BASE = 20_000
 SHORTLIST = 1500
 ROUGH_DISCOUNT = 0.3  # so that no estimate outranks what was measured
-EXACT_CODE = 0.6
 CONTEXT = (0.6, 0.4)
 
 _QUESTION = re.compile(r"(?<![^.!?\n])[^.!?\n]++\?")
@@ -55,10 +41,7 @@ class Scorer:
         self._snapshot = snapshot
         self._embeddings = embeddings
         self._in_force = in_force
-        self._size = math.log(
-            min(int(snapshot.chunk_counts[np.flatnonzero(eligible)[:LARGE_BASE]].sum()), LARGE_BASE) + UNSEEN
-        )
-        self._chance = self._size * (CHANCE_PER_SIZE + CHANCE_PER_PASSAGE_LENGTH * snapshot.wordiness)
+        self._items = min(int(snapshot.chunk_counts[np.flatnonzero(eligible)[:LARGE_BASE]].sum()), LARGE_BASE) + UNSEEN
         self._eligible = eligible
         self.mismatched = False
         """The query's vector is of another size than the stored ones."""
@@ -82,11 +65,11 @@ class Scorer:
         questions = [each for each in _QUESTION.findall(text)[-2:] if len(terms(each)) > 1]
         words = np.max([self._words(each) for each in dict.fromkeys([text, *questions])], axis=0)
         cosine, embedded = self._meaning(vector, words + exact)
-        length = math.log1p(min(max(len(set(terms(text))), 1), LONG_QUERY))
-        chance = self._chance + CHANCE_PER_QUERY_LENGTH * length - HEAD_START
-        alone = WORDS_ALONE * words - CHANCE_OF_WORDS_ALONE * self._size
-        evidence = np.where(embedded, cosine + WORDS * words - chance, alone) + EXACT_CODE * exact
-        return np.asarray(evidence, np.float32), words
+        length = min(max(len(set(terms(text))), 1), LONG_QUERY)
+        chance = WITH_MEANING.chance(self._items, length, self._snapshot.lengths)
+        both = WITH_MEANING.total(meaning=cosine, words=words, code=exact) - chance
+        alone = BY_WORDS.total(words=words, code=exact) - BY_WORDS.chance(self._items)
+        return np.where(embedded, both, alone), words
 
     def _favour_words(self, evidence: Scores, words: Scores) -> Scores:
         """Words that the base lacks are a reason for silence, but none to trust the cosine over the words that it has.
@@ -96,16 +79,16 @@ class Scorer:
         most = float(words.max(where=self._eligible, initial=0))
         if not most:
             return evidence
-        favoured = evidence + np.float32(BEST_WORDS / most) * np.minimum(words, most)
+        favoured = evidence + WITH_MEANING.total(best_words=np.minimum(words / most, 1))
         gain = favoured[self._eligible].max() - evidence[self._eligible].max()
         return np.asarray(np.maximum(favoured - gain, evidence - 0.001), np.float32)  # the lifted win a tie
 
     def _reward_phrases(self, evidence: Scores, text: str) -> None:
         """The best few are read again, for words that stand together as they do in the query."""
         asked = set(pairwise(terms(text[:MAX_CHARACTERS])))
-        for position in best_among(evidence, self._eligible, REREAD if asked else 0):
+        for position in best(evidence, REREAD if asked else 0, self._eligible):
             shared = asked & _neighbours(self._snapshot.indexes.passages[position][1])
-            evidence[position] += PHRASES * len(shared) / (len(asked) + 1)
+            evidence[position] += WITH_MEANING.total(phrases=len(shared) / (len(asked) + 1))
 
     def _meaning(self, vector: Vector | None, lead: Scores) -> tuple[Scores, Mask]:
         """Each passage's best cosine. In a huge base it is exact only for those that could win, given their `lead`."""
@@ -117,8 +100,8 @@ class Scorer:
         elif vector is not None and rough:
             hopes = snapshot.by_passage(np.maximum, cosine) + lead
             shortlist = np.zeros(snapshot.size, np.bool_)
-            shortlist[best_among(hopes, self._eligible, SHORTLIST)] = True
-            shortlist[best_among(hopes, ~self._eligible, SHORTLIST // 10)] = True
+            shortlist[best(hopes, SHORTLIST, self._eligible)] = True
+            shortlist[best(hopes, SHORTLIST // 10, ~self._eligible)] = True
             chunks = np.flatnonzero(np.repeat(shortlist, snapshot.chunk_counts) & embedded)
             cosine -= ROUGH_DISCOUNT
             cosine[chunks] = index.cosines_at(vector, chunks)

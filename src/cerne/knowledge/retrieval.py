@@ -12,7 +12,7 @@ from cerne.knowledge.statements import Statement, contradict, statements_in
 from cerne.lang.reasons import reason
 from cerne.offers import Rejection
 from cerne.search.embeddings import Embeddings
-from cerne.search.index import Mask, Scores, best_among
+from cerne.search.index import Mask, Scores, best
 
 CANDIDATES = 16
 REPORTED = 5
@@ -140,7 +140,7 @@ class Retriever:
     def _best(self, evidence: Scores, among: Mask, limit: int, each_once: bool) -> list[Candidate]:
         depth = limit
         while True:
-            found = ((self.snapshot.indexes.passages[at], evidence[at]) for at in best_among(evidence, among, depth))
+            found = ((self.snapshot.indexes.passages[at], evidence[at]) for at in best(evidence, depth, among))
             top = [Candidate(version, passage, float(score)) for (version, passage), score in found]
             top.sort(key=lambda each: (-round(each.evidence, 4), each.version.id))  # whatever the order of loading
             if not each_once or len({each.version for each in top}) >= limit or len(top) < depth:

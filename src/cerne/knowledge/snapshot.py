@@ -106,7 +106,7 @@ class Snapshot:
         self.chunk_count = len(indexes.meanings)
         self.first_chunks = np.array(indexes.first_chunks, np.intp)
         self.chunk_counts = np.diff(self.first_chunks, append=self.chunk_count)
-        self.wordiness = np.log(np.clip(indexes.words.lengths(), *USUAL_LENGTHS))
+        self.lengths = np.clip(indexes.words.lengths(), *USUAL_LENGTHS)
         self.embedders = Counter(embedder for each in placed.values() for embedder in each.embedders)
         self.by_id: dict[str, list[Version]] = defaultdict(list)
         self._collections: dict[str, list[Version]] = defaultdict(list)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING
 
 from cerne.memory.episodes import Episode
@@ -68,6 +69,10 @@ class Past:
     def notices(self) -> list[str]:
         return []
 
+    def released(self) -> AbstractContextManager[None]:
+        """Lets other threads in while this one waits for something slow. They may add turns and replace the facts."""
+        return nullcontext()
+
     def add(self, episode: Episode) -> None:
         position = self.numbered[episode.number] = self.positions[episode.id] = len(self.episodes)
         self.episodes.append(episode)
@@ -82,7 +87,7 @@ class Past:
         if self._ranker is None:
             from cerne.memory.ranking import Ranker
 
-            self._ranker = Ranker(self.episodes)
-        self._ranker.update(self._new_vectors, self.facts)
+            self._ranker = Ranker(self)
+        self._ranker.update(self._new_vectors)
         self._new_vectors = {}
         return self._ranker

@@ -8,35 +8,26 @@ of its question, and what matters tends to be said in one sitting.
 import math
 import re
 from array import array
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import date
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cerne.memory.episodes import TOOL, Episode
+from cerne.memory.past import Facts, Past
 from cerne.memory.periods import Period, periods_in
 from cerne.memory.reading import ASSISTANT, USER, RecallQuery
-from cerne.memory.relevance import calling_for, lifted, matched, relevance_of
-from cerne.memory.repeats import Repeats
+from cerne.memory.relevance import MEMORY, calling_for, matched
 from cerne.search.analyser import is_code
-from cerne.search.index import Index, Match, Scores, best, rarity_of
+from cerne.search.index import Index, Mask, Scores, best, rarity_of, standardised
+from cerne.search.relevance import Relevance
 from cerne.search.vectors import Vector, unpack
 from cerne.speech import fold
 from cerne.tooluse.reads import name_words
 
-if TYPE_CHECKING:
-    from cerne.memory.past import Facts
-
-# A score is in standard deviations of this user's turns. So are the weights that are added to it.
-SEMANTIC = 0.5
-FROM_QUESTION, FROM_NEIGHBOUR, FROM_SECOND, FROM_SITTING = 0.35, 0.2, 0.2, 0.35
-SPEAKER, PERIOD, EVENT = 3.5, 4.0, 0.8
-# These close a share of the gap between a turn's relevance and 1.
-NAMED, ASKED, DATED, CALLED_FOR, SAME_CODE = 0.28, 0.18, 0.2, 0.4, 0.7
-NEIGHBOUR_RELEVANCE = 0.8
+ORDER, AROUND = Relevance("memory.order"), Relevance("memory.around")
 STANDS_OUT, AS_RELEVANT = 1.0, 0.79
 """A turn is a candidate if its score is this high, or its relevance is this share of the best."""
 SEQUELS, SEQUEL_WORDS = 2, 1.5
@@ -59,23 +50,21 @@ class Ranked:
 
 
 class Ranker:
-    def __init__(self, episodes: Sequence[Episode]) -> None:
-        """`episodes` only grows, and `update` takes in the new ones."""
-        self._episodes = episodes
+    def __init__(self, past: Past) -> None:
+        """Its turns only grow, and `update` takes in the new ones."""
+        self._past, self._episodes = past, past.episodes
         self._index = Index()
-        self.repeats = Repeats(episodes, self._index)
-        self._previous, self._next = array("i"), array("i")  # in the same sitting; -1 for none
         self._sitting, self._speaker, self._day, self._asks = array("i"), array("i"), array("i"), array("b")
         self._fillers, self._cost = array("i"), array("f")
         self._mentions = array("i")  # position, first day, last day, position...
-        self._sittings: dict[tuple[str, date], tuple[int, int]] = {}  # its number and its last position
+        self._sittings: dict[tuple[str, date], int] = {}
         self.speakers: dict[str, int] = {USER: 0, ASSISTANT: 1}
         self._facts: Facts | None = None
         self._fact_index = Index()
         self._calling_for: list[frozenset[str]] = []
 
-    def update(self, vectors: dict[int, bytes], facts: "Facts") -> None:
-        new = self._episodes[len(self._index) :]
+    def update(self, vectors: dict[int, bytes]) -> None:
+        new, facts = self._episodes[len(self._index) :], self._past.facts
         for position, episode in zip(self._index.add(map(_searched, new)), new, strict=True):
             self._append(position, episode)
         self._index.set_vectors(vectors, map(unpack, vectors.values()))
@@ -85,21 +74,28 @@ class Ranker:
             self._fact_index.add(texts, [unpack(facts.vectors.get(fact.id)) for fact in facts.current])
             self._calling_for = [calling_for(fact.attribute, fact.text) for fact in facts.current]
 
-    def rank(
-        self, reading: RecallQuery, vector: Vector | None, hidden: Collection[int] = (), *, wide: bool = False
-    ) -> Ranked:
+    def rank(self, query: RecallQuery, vector: Vector | None, hidden: Collection[int], *, wide: bool) -> Ranked:
         """`hidden` turns are neither returned nor allowed to lift others. If `wide`, a turn need not stand out."""
-        about_facts = relevance_of(
-            matched(self._fact_index, reading.words, vector), len(reading.terms), len(self._index)
-        )
-        called_for = np.array([not reading.terms.isdisjoint(each) for each in self._calling_for], np.bool_)
-        about_facts = lifted(about_facts, called_for, CALLED_FOR)
-        facts = [(position, float(about_facts[position])) for position in best(about_facts, CANDIDATES)]
+        facts = self._rank_facts(query, vector)
         if len(hidden) == len(self._index):
             return Ranked([], facts)
         shown = np.ones(len(self._index), np.bool_)
         shown[list(hidden)] = False
-        return self._rank_turns(reading, vector, shown, facts, wide)
+        match, every = matched(self._index, query, vector, len(self._index))
+        dated, (before, after) = self._within(query.periods), self._neighbours()
+        spoke = np.array([name in query.speakers for name in self.speakers])[np.array(self._speaker)]
+        every = self._lifted(every, query, dated, spoke)
+        own = every * shown
+        relevance = np.maximum(own, MEMORY.total(beside=np.maximum(_at(own, before), _at(own, after))))
+        score = ORDER.total(meaning=standardised(match.cosine, match.embedded), words=standardised(match.bm25)) * shown
+        score += self._from_around(np.maximum(score, 0), before, after) + ORDER.total(period=dated)
+        candidate = shown & (wide | (score >= STANDS_OUT) | (relevance >= AS_RELEVANT * own.max()))
+        candidate[self._fillers] &= own[self._fillers] == own.max()
+        tells_when = np.isin(np.arange(len(own)), self._mentions[::3])  # and so is telling what happened
+        score += ORDER.total(speaker=spoke & (not wide or query.is_named or query.looks_back), event=tells_when)
+        turns = [(at, float(relevance[at])) for at in best(score - np.array(self._cost), CANDIDATES, candidate)]
+        elsewhere = [every[at] for at in hidden if self._episodes[at].text != query.text]
+        return Ranked(turns, facts, float(own.max()), float(max(elsewhere, default=0)))
 
     def holding(self, term: str) -> list[int]:
         return list(self._index.holding(term).tolist())
@@ -113,53 +109,25 @@ class Ranker:
         enough = SEQUEL_WORDS * rarity_of(2, len(self._index))
         return [at for at in best(shared, SEQUELS) if shared[at] >= enough]
 
-    def _rank_turns(
-        self,
-        reading: RecallQuery,
-        vector: Vector | None,
-        shown: NDArray[np.bool_],
-        facts: list[tuple[int, float]],
-        wide: bool,
-    ) -> Ranked:
-        match = matched(self._index, reading.words, vector)
-        dated = self._within(reading.periods)
-        spoke = np.array([name in reading.speakers for name in self.speakers])[np.array(self._speaker)]
-        every = self._relevance(match, reading, dated, spoke)
-        own = every * shown
-        relevance = np.maximum(own, NEIGHBOUR_RELEVANCE * np.maximum(_at(own, self._previous), _at(own, self._next)))
-        score = self._spread(match.blend(SEMANTIC) * shown) + PERIOD * dated
-        candidate = shown & (wide | (score >= STANDS_OUT) | (relevance >= AS_RELEVANT * own.max()))
-        candidate[self._fillers] &= own[self._fillers] == own.max()
-        score += SPEAKER * spoke * (not wide or reading.is_named or reading.looks_back) - np.array(self._cost)
-        score[np.array(self._mentions)[::3]] += EVENT  # a turn that says when is telling what happened
-        others = np.array(
-            [at for at in np.flatnonzero(~shown).tolist() if self._episodes[at].text != reading.text], np.intp
-        )
-        order = best(np.where(candidate, score, -np.inf), min(CANDIDATES, int(candidate.sum())))
-        turns = list(zip(order, relevance[order].tolist(), strict=True))
-        return Ranked(turns, facts, float(own.max()), float((every - own)[others].max(initial=0)))
+    def _rank_facts(self, query: RecallQuery, vector: Vector | None) -> list[tuple[int, float]]:
+        _, relevance = matched(self._fact_index, query, vector, len(self._index))
+        called_for = np.array([not query.terms.isdisjoint(each) for each in self._calling_for], np.bool_)
+        relevance = MEMORY.lifted(relevance, called_for=called_for)
+        return [(at, float(relevance[at])) for at in best(relevance, CANDIDATES)]
 
-    def _relevance(
-        self, match: Match, reading: RecallQuery, dated: NDArray[np.bool_], spoke: NDArray[np.bool_]
-    ) -> Scores:
-        relevance = relevance_of(match, len(reading.terms), len(self._index))
-        if reading.is_past:
-            relevance = lifted(relevance, dated, 1.0 if reading.asks_only_when else DATED)
-        if codes := " ".join(filter(is_code, reading.terms)):
-            relevance = lifted(relevance, self._index.match(codes).coverage > 0, SAME_CODE)
-        share = NAMED if reading.is_named else ASKED if reading.looks_back else 0
-        return lifted(relevance, spoke & (relevance > 0), share)
+    def _lifted(self, relevance: Scores, query: RecallQuery, dated: Mask, spoke: Mask) -> Scores:
+        if query.is_past and query.asks_only_when:
+            relevance = np.maximum(relevance, dated)
+        if codes := " ".join(filter(is_code, query.terms)):
+            relevance = MEMORY.lifted(relevance, code=self._index.match(codes).coverage > 0)
+        if query.is_named:
+            return MEMORY.lifted(relevance, named=spoke & (relevance > 0))
+        return MEMORY.lifted(relevance, asked=spoke & (relevance > 0) & query.looks_back)
 
     def _append(self, position: int, episode: Episode) -> None:
         """A sitting is one day of one session: a WhatsApp thread is a single session for years."""
-        day = episode.day
-        number, last = self._sittings.get((episode.session, day), (len(self._sittings), -1))
-        self._sittings[episode.session, day] = (number, position)
-        if last >= 0:
-            self._next[last] = position
-        self._previous.append(last)
-        self._next.append(-1)
-        self._sitting.append(number)
+        day, last = episode.day, self._past.before[position]
+        self._sitting.append(self._sittings.setdefault((episode.session, day), len(self._sittings)))
         name = fold(episode.speaker) if episode.speaker and episode.role == "user" else episode.role
         self._speaker.append(self.speakers.setdefault(name, len(self.speakers)))
         self._cost.append(math.log(min(max(len(episode.text) / LONG_CHARACTERS, 1), 6)))
@@ -170,7 +138,7 @@ class Ranker:
         for period in periods_in(episode.text, day) if episode.role == "user" else ():
             self._mentions.extend((position, period.first.toordinal(), period.last.toordinal()))
 
-    def _within(self, periods: list[Period]) -> NDArray[np.bool_]:
+    def _within(self, periods: list[Period]) -> Mask:
         """The turns said in one of the periods, or that speak of a time in one."""
         days, inside = np.array(self._day), np.zeros(len(self._day), np.bool_)
         positions, firsts, lasts = np.array(self._mentions).reshape(-1, 3).T
@@ -180,16 +148,16 @@ class Ranker:
             inside[positions[(firsts <= last) & (lasts >= first) & (lasts - firsts <= max(last - first, 31))]] = True
         return inside
 
-    def _spread(self, own: Scores) -> Scores:
-        lift = np.maximum(own, 0)
-        before, after = _at(lift, self._previous), _at(lift, self._next)
+    def _neighbours(self) -> list[NDArray[np.intp]]:
+        """For each turn, the one before it and the one after it in its sitting, or -1."""
+        sittings, links = np.array(self._sitting), map(np.array, (self._past.before, self._past.after))
+        return [np.where(sittings[each] == sittings, each, -1) for each in links]
+
+    def _from_around(self, score: Scores, before: NDArray[np.intp], after: NDArray[np.intp]) -> Scores:
         sittings, peaks = np.array(self._sitting), np.zeros(len(self._sittings), np.float32)
-        np.maximum.at(peaks, sittings, lift)
-        spread: Scores = own + FROM_NEIGHBOUR * (before + after)
-        spread += FROM_QUESTION * _at(lift * np.array(self._asks), self._previous)
-        spread += FROM_SECOND * (_at(before, self._previous) + _at(after, self._next))
-        spread += FROM_SITTING * peaks[sittings]
-        return spread
+        np.maximum.at(peaks, sittings, score)
+        nearby = sum(_at(score + _at(score, links), links) for links in (before, after))  # two turns each way
+        return AROUND.total(question=_at(score * np.array(self._asks), before), nearby=nearby, sitting=peaks[sittings])
 
 
 def _searched(turn: Episode) -> str:
@@ -197,7 +165,6 @@ def _searched(turn: Episode) -> str:
     return f"{' '.join(name_words(turn.text.partition('(')[0]))} {turn.text}" if turn.role == TOOL else turn.text
 
 
-def _at(scores: Scores, positions: "array[int]") -> Scores:
+def _at(scores: Scores, positions: NDArray[np.intp]) -> Scores:
     """The scores at those positions, and 0 at -1."""
-    taken: Scores = np.append(scores, np.float32(0))[np.array(positions)]
-    return taken
+    return np.append(scores, np.float32(0))[positions]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import date
 
 from cerne import tokens
-from cerne.memory import lines
+from cerne.memory import lines, repeats
 from cerne.memory.episodes import TOOL, Episode
 from cerne.memory.exchanges import LONG_REPLY, exchange_of, is_brief_reply
 from cerne.memory.lines import Line, Voice
@@ -55,10 +55,12 @@ class Search:
 
     def __init__(self, past: Past, embeddings: Embeddings | None, query: str, voice: Voice, seen: Seen) -> None:
         self._past, self._voice, self._seen = past, voice, seen
-        self._ranker = past.ranker()
-        self._reading = read(query[:MAX_QUERY], voice.now.date(), self._ranker.speakers)
+        self._reading = read(query[:MAX_QUERY], voice.now.date(), past.ranker().speakers)
         # The message as it came is the text that knowledge and tools embed too, so one vector serves all three.
-        vector = embeddings.query(self._reading.words if self._reading.is_named else query) if embeddings else None
+        text = self._reading.words if self._reading.is_named else query
+        with past.released():
+            vector = embeddings.query(text) if embeddings else None
+        self._ranker = past.ranker()
         self._ranked = self._ranker.rank(self._reading, vector, seen.turns, wide=seen.is_opening)
         self.relevance = max([self._ranked.best_turn, *(relevance for _, relevance in self._ranked.facts[:1])])
         self.notices = [*filter(None, [embeddings.notice if embeddings and vector is None else None]), *past.notices]
@@ -115,12 +117,10 @@ class Search:
 
         What the agent said or did may have been changed or withdrawn, so later turns on the same matter follow it.
         """
-        from cerne.memory import repeats
-
         considered = self._ranked.turns[: max(budget // _SHORTEST_LINE, _FEWEST_CANDIDATES)]
         found = {position: relevance for position, relevance in considered if relevance >= floor}
         folded: set[int] = set()
-        for position, group in self._ranker.repeats.grouped(list(found)):
+        for position, group in repeats.grouped(self._past.episodes, list(found)):
             turn = max(group, key=lambda each: (each.at, each.number))
             at = self._past.positions[turn.id]
             exchange = exchange_of(self._past, at)

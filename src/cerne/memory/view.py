@@ -47,6 +47,14 @@ class MemoryView(Past):
         )
         return [reason("turns_unembedded", n=len(turns), why=why) for turns, why in causes if turns]
 
+    @contextmanager
+    def released(self) -> Iterator[None]:
+        self.lock.release()
+        try:
+            yield
+        finally:
+            self.lock.acquire()
+
     def catch_up(self, connection: sa.Connection, version: int, statements_version: int) -> None:
         """Rows newer than `version` may come too. They come again next time, which does no harm."""
         rows = connection.execute(_CHANGED, {"owner": self.owner.id, "seen": self.version})
@@ -89,13 +97,11 @@ class MemoryViews:
             state = connection.execute(_STATE, {"owner": owner.id}).first()
         if state is None:
             self._cache.discard(owner.id)
-            yield MemoryView(owner, self._embedder)
-            return
-        view = self._cache.get(owner.id)
-        if view is None or view.generation != state.generation:
-            view = MemoryView(owner, self._embedder, state.generation)
+        view = self._cache.get(owner.id) if state else None
+        if view is None or (state and view.generation != state.generation):
+            view = MemoryView(owner, self._embedder, state.generation if state else "")
         with view.lock:
-            if state.version > view.version:
+            if state and state.version > view.version:
                 with owner.store.read() as connection:
                     view.catch_up(connection, state.version, state.statements_version)
                 self._cache.put(owner.id, view, view.bytes + _ITEM_BYTES * len(view.facts.by_id))

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cerne.search.analyser import terms
-from cerne.search.vectors import Vector
+from cerne.search.vectors import Vector, cosines
 
 Scores: TypeAlias = NDArray[np.float32]
 """One number for each item, in the order in which they were added."""
@@ -33,14 +33,6 @@ class Match:
     rarity: float = 0.0
     """The sum of the rarities of the query's words."""
 
-    def relevance(self) -> Scores:
-        """From 0 to 1 and comparable across queries, so that it can have a threshold. A cosine alone is not."""
-        return np.where(self.embedded, (np.maximum(self.cosine, 0) + self.coverage) / 2, self.coverage)
-
-    def blend(self, semantic: float = 0.5) -> Scores:
-        """For ranking within one query: standardised cosine and BM25, with this share given to the cosine."""
-        return semantic * standardised(self.cosine, self.embedded) + (1 - semantic) * standardised(self.bm25)
-
 
 def standardised(scores: Scores, where: Mask | None = None) -> Scores:
     """Standard deviations from the mean. Items outside `where` take no part, and get 0."""
@@ -52,18 +44,15 @@ def standardised(scores: Scores, where: Mask | None = None) -> Scores:
     return result if where is None else result * where
 
 
-def best(scores: Scores, limit: int) -> list[int]:
+def best(scores: Scores, limit: int, among: Mask | None = None) -> list[int]:
     """The positions of the highest scores, the best first. Ties go to the earlier item."""
+    if among is not None:
+        return list(np.flatnonzero(among)[best(scores[among], limit)].tolist())
     if limit <= 0:
         return []
     floor = np.partition(scores, -limit)[-limit] if limit < len(scores) else -np.inf
     chosen = np.flatnonzero(scores >= floor)
     return list(chosen[np.argsort(-scores[chosen], kind="stable")[:limit]].tolist())
-
-
-def best_among(scores: Scores, among: Mask, limit: int) -> list[int]:
-    positions = np.flatnonzero(among)
-    return list(positions[best(scores[positions], limit)].tolist())
 
 
 class Index:
@@ -113,9 +102,6 @@ class Index:
             if written:
                 self._signs[written] = _signs_of(self._vectors[written])
 
-    def vector(self, position: int) -> Vector | None:
-        return self._vectors[position] if self._embedded[position] else None
-
     def lengths(self) -> Scores:
         """How many terms each item has."""
         with self._lock:
@@ -135,9 +121,17 @@ class Index:
             among = np.ones(len(self), np.bool_) if among is None else among
             lengths = np.array(self._lengths, np.float32)[: len(among)]
             postings = [np.array(self._postings.get(term, ()), np.intp) for term in dict.fromkeys(terms(text))]
+        bm25, held, total = np.zeros_like(lengths), np.zeros_like(lengths), 0.0
+        counted = int(np.count_nonzero(among))
+        usual = max(float(lengths[among].mean()), 1.0) if counted else 1.0
+        for posting in postings:
+            items, counts = posting.reshape(-1, 2)[: np.searchsorted(posting[::2], len(among))].T
+            rarity = rarity_of(int(np.count_nonzero(among[items])), counted + unseen)
+            bm25[items] += rarity * counts * (K1 + 1) / (counts + K1 * (1 - B + B * lengths[items] / usual))
+            held[items] += rarity
+            total += rarity
         cosine, embedded = self.cosines(vector, len(among))
-        bm25, coverage, rarity = _lexical(postings, lengths, among, unseen)
-        return Match(bm25, cosine, coverage, embedded, rarity)
+        return Match(bm25, cosine, held / np.float32(total or 1), embedded, total)
 
     def cosines(self, vector: Vector | None, count: int, *, rough: bool = False) -> tuple[Scores, Mask]:
         """For the first `count` items: their cosines, and which of them have one.
@@ -154,12 +148,12 @@ class Index:
             differing = np.bitwise_count(signs ^ _signs_of(vector[None])).sum(axis=1, dtype=np.uint16)
             cosine[: len(vectors)] = np.cos(differing * np.float32(math.pi / len(vector)))
         else:
-            cosine[: len(vectors)] = _dots(vectors, vector)
+            cosine[: len(vectors)] = cosines(vectors, vector)
         return cosine * embedded, embedded
 
     def cosines_at(self, vector: Vector, positions: NDArray[np.intp]) -> Scores:
         """For items that have a vector."""
-        return _dots(self._vectors[positions], vector)
+        return cosines(self._vectors[positions], vector)
 
     def _make_room(self, size: int) -> None:
         held = len(self._vectors)
@@ -171,12 +165,6 @@ class Index:
             self._vectors, self._signs = vectors, signs
 
 
-def _dots(vectors: NDArray[np.float32], vector: Vector) -> Scores:
-    """Not by `@`, whose BLAS threads spin while they wait, and stall on a busy machine."""
-    dots: Scores = np.einsum("ij,j->i", vectors, vector)
-    return dots
-
-
 def _signs_of(vectors: NDArray[np.float32]) -> NDArray[np.uint64]:
     return np.packbits(np.pad(vectors > 0, ((0, 0), (0, -vectors.shape[1] % 64))), axis=1).view(np.uint64)
 
@@ -184,19 +172,3 @@ def _signs_of(vectors: NDArray[np.float32]) -> NDArray[np.uint64]:
 def rarity_of(holders: int, items: int) -> float:
     """BM25's inverse document frequency."""
     return math.log(1 + (items - holders + 0.5) / (holders + 0.5))
-
-
-def _lexical(
-    postings: list[NDArray[np.intp]], lengths: Scores, among: Mask, unseen: int
-) -> tuple[Scores, Scores, float]:
-    bm25, coverage = np.zeros_like(lengths), np.zeros_like(lengths)
-    counted = int(np.count_nonzero(among))
-    usual = max(float(lengths[among].mean()), 1.0) if counted else 1.0
-    total = 0.0
-    for posting in postings:
-        items, counts = posting.reshape(-1, 2)[: np.searchsorted(posting[::2], len(among))].T
-        rarity = rarity_of(int(np.count_nonzero(among[items])), counted + unseen)
-        bm25[items] += rarity * counts * (K1 + 1) / (counts + K1 * (1 - B + B * lengths[items] / usual))
-        coverage[items] += rarity
-        total += rarity
-    return bm25, coverage / np.float32(total or 1), total

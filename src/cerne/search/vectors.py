@@ -7,6 +7,8 @@ from numpy.typing import ArrayLike, NDArray
 
 Vector: TypeAlias = NDArray[np.float32]
 """One dimension, of length 1."""
+Matrix: TypeAlias = NDArray[np.float32]
+"""A vector in each row."""
 
 
 def unit(values: ArrayLike) -> Vector | None:
@@ -14,6 +16,15 @@ def unit(values: ArrayLike) -> Vector | None:
     vector = np.asarray(values, np.float32)
     length = float(np.linalg.norm(vector))
     return vector / np.float32(length) if vector.ndim == 1 and 0 < length < np.inf else None
+
+
+def unit_rows(rows: Matrix) -> Matrix:
+    return np.asarray(rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-6))
+
+
+def cosines(rows: Matrix, others: Matrix | Vector) -> NDArray[np.float32]:
+    """Not by `@`, whose BLAS threads spin while they wait, and stall on a busy machine."""
+    return np.asarray(np.einsum("nd,...d->...n", rows, others))
 
 
 def pack(vector: Vector | None) -> bytes | None:

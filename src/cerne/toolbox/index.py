@@ -53,7 +53,7 @@ class ToolIndex:
     def search(self, query: str, *, limit: int = 5, quick: bool = False) -> list[ToolHit]:
         """The best first. Every tool that the query names exactly is returned, even past the limit.
 
-        `quick` embeds the query whole but not word by word, which ranks a little worse and saves a pass of the model.
+        `quick` embeds the query as it came, as knowledge and memory do, and not reworded. It can save a model pass.
         """
         if not isinstance(query, str) or limit < 0:
             raise InputError("A tool search needs its query as text, and a limit that is not negative.")
@@ -78,7 +78,6 @@ class _Catalogue:
         self.tools = tools
         self._embeddings = embeddings
         self._ranker: Ranker | None = None
-        self._lock = threading.Lock()
         self._by_spelling: dict[str, list[str]] = {}
         for name in tools:
             for spelling in {name.lower(), name.lower().rpartition("__")[2]}:  # with and without its server
@@ -99,10 +98,9 @@ class _Catalogue:
         from cerne.search.index import best
         from cerne.toolbox.ranking import Ranker
 
-        with self._lock:
-            self._ranker = self._ranker or Ranker(list(self.tools.values()), self._embeddings)
-            self._ranker.prepare()
-        ranking, names = self._ranker.rank(query, quick), list(self.tools)
+        # No lock, so that none is held while embedding. Threads that race here make equal rankers.
+        ranker = self._ranker = self._ranker or Ranker(list(self.tools.values()), self._embeddings)
+        ranking, names = ranker.rank(query, quick), list(self.tools)
         enough = max(CLEAR_FIT, float(ranking.fit.max()) - CLOSE_BEHIND) if not is_go_ahead(query) else float("inf")
         hits = (
             ToolHit(names[at], float(ranking.scores[at]), bool(ranking.fit[at] >= enough))
