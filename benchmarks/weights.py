@@ -4,7 +4,8 @@
 
 It scores the knowledge, memory and tools sets with each weight of cerne/search/weights.py at zero in turn. With --fit
 it moves one weight at a time while the mean of the figures rises, and prints the table. It writes nothing. A fit
-flatters the sets that it was made on, so name some and check it on the others.
+flatters the sets that it was made on, so name some and check it on the others. No figure here measures codes, facts
+that a message calls for, or the fit of a tool, so the tests are what guards those weights.
 """
 
 import argparse

@@ -35,13 +35,13 @@ def memory(name, users, load):
     return {figure: percent(values) for figure, values in outcomes.items()}
 
 
-def knowledge(name, rows, load):
-    (base,) = rows
-    search = load(base["documents"])
-    return {
-        "in top 3": percent(query["wanted"] in search(query["text"], 3) for query in base["queries"]),
-        "silent": percent(not search(message, 3) for message in base["off_topic"]),
-    }
+def knowledge(name, bases, load):
+    found, silent = [], []
+    for base in bases:
+        search = load(base["documents"])
+        found += [query["wanted"] in search(query["text"], 3) for query in base["queries"]]
+        silent += [not search(message, 3) for message in base["off_topic"]]
+    return {"in top 3": percent(found), "silent": percent(silent)}
 
 
 def tools(name, rows, load):

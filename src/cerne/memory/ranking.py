@@ -20,6 +20,7 @@ from cerne.memory.past import Facts, Past
 from cerne.memory.periods import Period, periods_in
 from cerne.memory.reading import ASSISTANT, USER, RecallQuery
 from cerne.memory.relevance import MEMORY, calling_for, matched
+from cerne.memory.repeats import Repeats
 from cerne.search.analyser import is_code
 from cerne.search.index import Index, Mask, Scores, best, rarity_of, standardised
 from cerne.search.relevance import Relevance
@@ -53,7 +54,7 @@ class Ranker:
     def __init__(self, past: Past) -> None:
         """Its turns only grow, and `update` takes in the new ones."""
         self._past, self._episodes = past, past.episodes
-        self._index = Index()
+        self._index, self.repeats = Index(), Repeats(past.episodes)
         self._sitting, self._speaker, self._day, self._asks = array("i"), array("i"), array("i"), array("b")
         self._fillers, self._cost = array("i"), array("f")
         self._mentions = array("i")  # position, first day, last day, position...

@@ -120,7 +120,7 @@ class Search:
         considered = self._ranked.turns[: max(budget // _SHORTEST_LINE, _FEWEST_CANDIDATES)]
         found = {position: relevance for position, relevance in considered if relevance >= floor}
         folded: set[int] = set()
-        for position, group in repeats.grouped(self._past.episodes, list(found)):
+        for position, group in self._ranker.repeats.grouped(list(found)):
             turn = max(group, key=lambda each: (each.at, each.number))
             at = self._past.positions[turn.id]
             exchange = exchange_of(self._past, at)

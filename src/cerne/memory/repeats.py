@@ -1,6 +1,7 @@
 """Turns that say the same thing are recalled once, so that twelve password resets crowd nothing out."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import islice
 
 from cerne.lang.wording import Wording
@@ -13,19 +14,26 @@ LISTED_CODES = 5
 _COMPARED_CHARACTERS = 600
 
 
-def grouped(turns: Sequence[Episode], positions: Sequence[int]) -> Iterator[tuple[int, list[Episode]]]:
-    """Each turn's position, with the turn and its near-duplicates further down. Lazy, since few fit a budget."""
-    free = {at: _words(turns[at].text[:_COMPARED_CHARACTERS]) for at in positions}
-    for position in positions:
-        if own := free.get(position):
-            who = (turns[position].role, turns[position].speaker)
-            alike = (at for at, words in free.items() if len(own & words) >= SAME_WORDS * len(own | words))
-            twins = [at for at in alike if (turns[at].role, turns[at].speaker) == who]
-            free = {at: words for at, words in free.items() if at not in twins}
-            yield position, [turns[at] for at in twins]
+class Repeats:
+    def __init__(self, turns: Sequence[Episode]) -> None:
+        self._turns = turns
+        self._words = cache(lambda at: _words_of(turns[at].text[:_COMPARED_CHARACTERS]))
+
+    def grouped(self, positions: list[int]) -> Iterator[tuple[int, list[Episode]]]:
+        """Each turn's position, with the turn and its near-duplicates further down. Lazy, since few fit a budget."""
+        while positions:
+            twins = [at for at in positions if self._are_alike(positions[0], at)]
+            positions = [at for at in positions if at not in twins]
+            yield twins[0], [self._turns[at] for at in twins]
+
+    def _are_alike(self, one: int, other: int) -> bool:
+        if (self._turns[one].role, self._turns[one].speaker) != (self._turns[other].role, self._turns[other].speaker):
+            return False
+        first, second = self._words(one), self._words(other)
+        return (shared := len(first & second)) >= SAME_WORDS * (len(first) + len(second) - shared)
 
 
-def _words(text: str) -> set[str]:
+def _words_of(text: str) -> set[str]:
     """Without its numbers or, if it has no words, the text itself."""
     return set(filter(str.isalpha, terms(text))) or {text}
 

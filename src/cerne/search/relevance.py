@@ -25,7 +25,7 @@ class Relevance:
 
     def chance(self, items: int, query_terms: int = 0, item_terms: Scores | int = 1) -> Scores:
         """What the best of that many items reaches for an unrelated query. It grows as texts get more and longer."""
-        size = math.log(items)
-        signals = {"base": 1, "items": size, "item_length": size * np.log(item_terms)}
-        signals["query_length"] = math.log1p(query_terms)
-        return Relevance(row := f"{self.name}.chance").total(**{name: signals[name] for name in WEIGHTS[row]})
+        size, weights = math.log(items), WEIGHTS[f"{self.name}.chance"]
+        each = weights["items"] + weights.get("item_length", 0) * np.log(item_terms)
+        query = weights.get("query_length", 0) * math.log1p(query_terms)
+        return np.asarray(weights.get("base", 0) + size * each + query, np.float32)
