@@ -61,6 +61,8 @@ class Question:
     """Whether the user has said little else in this conversation, and recall has brought little."""
     language: str | None = None
     """That of the conversation."""
+    recent: frozenset[str] = frozenset()
+    """Ids of the messages that are in view as they were sent, and not only quoted in the digest."""
     visible_text: str = ""
     """The system prompt and the digest, for leaving out what they already say."""
 

@@ -1,8 +1,10 @@
 """What was left out of this conversation, made searchable: its dialogue, and the rows of its tool results."""
 
 import threading
-from collections.abc import Callable, Iterator, Set
-from dataclasses import replace
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence, Set
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from cerne import tokens
@@ -15,13 +17,15 @@ from cerne.memory.lines import Voice
 from cerne.memory.offering import Offering
 from cerne.memory.past import Past
 from cerne.memory.recall import Search, Seen
-from cerne.offers import Question, Retrieval
+from cerne.memory.subjects import MIN_SHARE
+from cerne.offers import Offer, Question, Retrieval
 from cerne.plan.input import CallInput
 from cerne.plan.story import said_from, times_of
+from cerne.plan.view import View
 from cerne.search.analyser import is_code, terms
 from cerne.text.values import clip, exact_values
 from cerne.tooluse.effects import files_shown, is_same_file, is_unchanged
-from cerne.tooluse.reads import shows_file
+from cerne.tooluse.reads import name_words, shows_file
 from cerne.tooluse.records import ToolUse
 
 if TYPE_CHECKING:
@@ -31,10 +35,28 @@ MAX_RESULTS, MAX_ROWS, ROW_LENGTH = 4, 8, 500
 QUERY_LENGTH, INDEXED_LENGTH = 2000, 2_000_000
 CALL_TOKENS, BLOCK_TOKENS = 60, 12
 MIN_COVERAGE, MIN_WORDS = 0.6, 2
+FIRST_ROWS, RECENT_MESSAGES = 1, 20
 ANY_RELEVANCE = 0.01
 
 Hit = tuple[Entry, ToolUse, set[str]]
 """A result, with the terms that pick its rows."""
+
+
+@dataclass(frozen=True)
+class Visible:
+    view: View
+    offers: Sequence[Offer]
+
+    @cached_property
+    def everything(self) -> str:
+        texts = (each.text for each in (*self.view.shown, *self.view.notes, *self.offers))
+        return "\n".join([self.view.epoch.digest, *texts])
+
+    @cached_property
+    def recent_terms(self) -> set[str]:
+        """Of what was said and called, before the newest message."""
+        said = (each.entry.message for each in self.view.shown[-RECENT_MESSAGES:-1])
+        return {term for message in said if message.role != "tool" for term in terms(message.full_text[:QUERY_LENGTH])}
 
 
 class LeftOut:
@@ -45,6 +67,7 @@ class LeftOut:
         self._spoken = self._read = 0
         self._last: Entry | None = None
         self._results: dict[int, ToolUse] = {}  # by position
+        self._by_subject: dict[str, deque[int]] = {}
         self._index: Index | None = None
         self._lock = threading.Lock()
 
@@ -76,15 +99,21 @@ class LeftOut:
         self._spoken = max(start, len(inputs.path))
         return self._dialogue
 
-    def rows(self, inputs: CallInput, epoch: Epoch, query: str, room: int, *, seen: Callable[[], str] | None) -> str:
-        """The rows that have the query's words. With `seen`, nobody asked: only an id or most of the words will do."""
+    def rows(self, inputs: CallInput, epoch: Epoch, query: str, room: int, *, seen: Visible | None) -> str:
+        """The rows that have the query's words. With `seen`, nobody asked, so the query must clearly name them."""
         wording, found = inputs.wording, dict[int, str]()
         with self._lock:
             hits = list(self._hits(inputs, epoch, query[:QUERY_LENGTH], is_asked=seen is None))
+            hits += self._of_subject(inputs, query[:QUERY_LENGTH], seen) if seen else ()
         room -= tokens.count(wording.results) + BLOCK_TOKENS if hits else 0
         for entry, use, wanted in hits:
             rows = _best_rows(use, wanted) if len(found) < MAX_RESULTS else []
-            if not rows or (seen and _are_in(rows, seen())) or _is_stale(inputs, entry, use):
+            if (
+                not rows
+                or entry.position in found
+                or (seen and _are_in([*rows, use.call.arguments], seen.everything))
+                or _is_stale(inputs, entry, use)
+            ):
                 continue
             body = "\n".join([*(clip(row, ROW_LENGTH) for row in rows), f"[… handle {entry.handle}]"])
             text = f"{wording.roles['tool']}: {indented(f'{use.called(CALL_TOKENS)} → {body}')}"
@@ -107,6 +136,15 @@ class LeftOut:
             if position < len(inputs.path) and (is_asked or ((named or by_words) and not shows_file(use.call))):
                 yield inputs.path[position], use, named or wanted
 
+    def _of_subject(self, inputs: CallInput, query: str, seen: "Visible") -> Iterator[Hit]:
+        """The lookups of a tool whose name has a word of the message, when the last turns were about other things."""
+        words = set(terms(query))
+        named = words & self._by_subject.keys()
+        if len(named) >= MIN_SHARE * len(words) and named and (subjects := named - seen.recent_terms):
+            for position in sorted({at for subject in subjects for at in self._by_subject[subject]}, reverse=True):
+                if position < len(inputs.path):
+                    yield inputs.path[position], self._results[position], set()
+
     def _indexed(self, inputs: CallInput, epoch: Epoch) -> "Index | None":
         unread = inputs.path[min(self._read, epoch.cut) :]
         wanted = {entry.position for entry in unread if _is_out(entry, epoch)} - self._results.keys()
@@ -118,6 +156,9 @@ class LeftOut:
             self._index = self._index or Index()
             self._index.add(f"{use.call.arguments} {use.result.text[:INDEXED_LENGTH]}" for use in new.values())
             self._results |= new
+            for position, use in new.items():
+                for subject in terms(" ".join(name_words(use.call.name)[1:])) if not shows_file(use.call) else ():
+                    self._by_subject.setdefault(subject, deque(maxlen=MAX_RESULTS)).append(position)
         return self._index
 
 
@@ -134,7 +175,9 @@ def _best_rows(record: ToolUse, wanted: Set[str]) -> list[str]:
     counts = [len(wanted & set(terms(row))) for row in rows] if wanted else []
     best = max(counts, default=0)
     return (
-        [row for row, count in zip(rows, counts, strict=True) if count == best][:MAX_ROWS] if best else rows[:MAX_ROWS]
+        [row for row, count in zip(rows, counts, strict=True) if count == best][:MAX_ROWS]
+        if best
+        else rows[:FIRST_ROWS]
     )
 
 

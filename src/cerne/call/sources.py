@@ -2,10 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cache
 from typing import TypeVar
 
-from cerne.call.left_out import LeftOut
+from cerne.call.left_out import LeftOut, Visible
 from cerne.call.services import Services
 from cerne.lang.reasons import reason
 from cerne.offers import Change, Offer, Retrieval, Source
@@ -85,14 +84,8 @@ class Sources:
         return found
 
     def _rows(self, request: Retrieve, found: Retrieval) -> list[Offer]:
-        view = request.view
-
-        @cache
-        def visible() -> str:
-            offers = (*view.notes, *found.offers)
-            return "\n".join([view.epoch.digest, *(each.text for each in view.shown), *(each.text for each in offers)])
-
-        text = self.left_out.rows(self.inputs, view.epoch, request.recall.text, request.rows_room, seen=visible)
+        seen = Visible(request.view, found.offers)
+        text = self.left_out.rows(self.inputs, request.view.epoch, request.recall.text, request.rows_room, seen=seen)
         key = f"messages:rows:{self.inputs.path[-1].handle}"
         return [Offer(key, "messages", text, reason("earlier_results"), reason("named_by_message"))] if text else []
 

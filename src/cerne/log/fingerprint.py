@@ -1,6 +1,7 @@
 """What makes two messages the same one, although a client changed details when it replayed it."""
 
 import json
+from functools import lru_cache
 
 from cerne import wire
 from cerne.errors import InputError
@@ -27,6 +28,7 @@ def canonical_arguments(call: Call) -> str:
     return call.arguments if arguments is None else json.dumps(arguments, sort_keys=True, ensure_ascii=False)
 
 
+@lru_cache(maxsize=32)  # several rules ask about one call in a row
 def arguments_of(call: Call) -> wire.Json | None:
     """The arguments, if they are a JSON object, without the call's own id that n8n adds to them."""
     try:

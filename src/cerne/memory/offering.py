@@ -1,6 +1,7 @@
 """Memory as a source of offers. An offer's key lists what it shows, so no state is kept between calls."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import tzinfo
 from typing import Literal
 
@@ -153,12 +154,15 @@ class Offering:
     def _search(self, embeddings: Embeddings | None, query: str, seen: Seen, room: int) -> tuple[Search, list[Line]]:
         """A message is mostly words of asking, which can drown the one that names its subject."""
         subject = unmet_words(self._view, self._question, self._session)
-        search = Search(self._view, embeddings, query if embeddings else subject or query, self._voice, seen)
+        by_subject, threshold = replace(seen, is_returning=True), self._settings.threshold
+        if subject and not embeddings:
+            query, seen = subject, by_subject
+        search = Search(self._view, embeddings, query, self._voice, seen)
         self._gathered.notices += search.notices
-        chosen = search.choose(self._settings.threshold, room).lines
-        if embeddings and subject and not any(isinstance(line.item, Episode) for line in chosen):
-            search = Search(self._view, None, subject, self._voice, seen)
-            chosen = search.choose(self._settings.threshold, room).lines or chosen
+        chosen = search.choose(threshold, room).lines
+        if subject and embeddings and not any(isinstance(line.item, Episode) for line in chosen):
+            search = Search(self._view, None, subject, self._voice, by_subject)
+            chosen = search.choose(threshold, room).lines or chosen
         return search, chosen
 
     def _add(self, offer: Offer, shown: list[Line]) -> None:

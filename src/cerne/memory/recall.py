@@ -40,6 +40,8 @@ class Seen:
     text: str = ""
     is_opening: bool = False
     """Whether the conversation has only just begun, so that the model knows next to nothing."""
+    is_returning: bool = False
+    """Whether the query is a subject that the user returns to, so that all of it matters, however much is in view."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,7 +70,8 @@ class Search:
     def choose(self, threshold: float, budget: int) -> Choice:
         room = budget - _BLOCK_TOKENS
         needed = threshold * (OPENING if self._seen.is_opening else 1)
-        has_turns = self._ranked.best_turn >= max(needed, BESIDE_VIEW * self._ranked.best_hidden)
+        in_view = 0 if self._seen.is_returning else BESIDE_VIEW * self._ranked.best_hidden
+        has_turns = self._ranked.best_turn >= max(needed, in_view)
         facts: list[Line] = []
         for line in self._facts(threshold):
             size = tokens.count(f"{line.text}\n")

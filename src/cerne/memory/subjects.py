@@ -1,4 +1,4 @@
-"""Telling when a message returns to a subject of its own conversation that has left the view."""
+"""Telling when a message returns to a subject of its own conversation that the last turns had left."""
 
 from cerne.memory.past import Past
 from cerne.offers import Question
@@ -16,6 +16,6 @@ def unmet_words(past: Past, question: Question, session: str) -> str:
     for term, word in words.items():
         turns = (past.episodes[at] for at in ranker.holding(term))
         ids = [turn.id for turn in turns if turn.session == session and turn.text != question.text]
-        if len(ids) >= MIN_TURNS and question.in_view.isdisjoint(ids):
+        if len(set(ids) - question.in_view) >= MIN_TURNS and question.recent.isdisjoint(ids):
             unmet.append(word)
     return " ".join(unmet) if len(unmet) >= MIN_SHARE * len(words) else ""

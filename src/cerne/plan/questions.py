@@ -47,6 +47,7 @@ def retrieval_for(inputs: CallInput, view: View, question: Entry, offered: set[s
         knowledge,
         in_view=keys.union(entry.id for entry in seen),
         room=int(max(RECALL_SHARE * room - used, LEAST_RECALL_SHARE * room)),
+        recent=frozenset(each.entry.id for each in view.shown),
         is_opening=used < OPENING_TOKENS,
     )
     # An agent whose task is older than the digest is deep in it, and the digest tells how far.

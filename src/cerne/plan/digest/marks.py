@@ -9,6 +9,7 @@ from cerne.speech import Claim, fold
 from cerne.text.values import exact_values
 from cerne.tooluse.effects import files_shown, is_same_file, is_unchanged
 
+COMPARED = 200  # exchanges; older ones will not fit anyway
 MIN_REPEAT_LENGTH, MAX_REQUEST_LENGTH = 100, 160  # characters
 
 
@@ -48,7 +49,7 @@ def mark_replaced(exchanges: Sequence[Exchange], wording: Wording) -> None:
 def without_repeats(exchanges: Sequence[Exchange]) -> list[Exchange]:
     """Exchanges that did and said the same become the last of them, with a count."""
     same: dict[tuple[str, ...], list[Exchange]] = {}
-    for exchange in exchanges:
+    for exchange in exchanges[-COMPARED:]:
         if key := _repeat_key(exchange):
             same.setdefault(key, []).append(exchange)
     earlier = set()
