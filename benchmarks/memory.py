@@ -78,7 +78,7 @@ def cerne(location: str, count: int, embedder: str) -> dict[str, object]:
 
     def open_memory(embedder: str) -> Memory:
         settings = Settings.model_validate({"search": {"embedder": embedder}, "memory": {"worker": False}})
-        return MemoryService(store, Embeddings(settings.search), settings).for_tenant("benchmark")
+        return Memory(MemoryService(store, Embeddings(settings.search), settings), "benchmark")
 
     def fill(user: str, said: list[dict[str, str]]) -> None:
         for day, start in enumerate(range(0, len(said), SITTING)):

@@ -217,7 +217,7 @@ class Engine:
         )
         self.knowledge: Knowledge = base[0]
         self.tools: ToolIndex = base[1]
-        self.memory: Memory = self._memories.for_tenant(self.tenant)
+        self.memory: Memory = Memory(self._memories, self.tenant)
         self._services = Services(**self._shared, tenant=self.tenant, knowledge=self.knowledge, memory=self.memory)
         self.log = Archive(self._services)
 

@@ -8,7 +8,7 @@ import pytest
 import sqlalchemy as sa
 
 from cerne.config import Settings
-from cerne.memory import MemoryService
+from cerne.memory import Memory, MemoryService
 from cerne.search.analyser import terms
 from cerne.search.embeddings import Embeddings
 from cerne.store import Store
@@ -52,7 +52,7 @@ def open_memory():
         values = {"search": search or {"embedder": "none"}, "memory": {"worker": False, **memory}, "model": model}
         settings = Settings.model_validate(values)
         opened.append(MemoryService(store, Embeddings(settings.search), settings, log=log))
-        return opened[-1].for_tenant(tenant)
+        return Memory(opened[-1], tenant)
 
     yield open_
     for service in opened:

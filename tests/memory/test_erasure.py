@@ -6,7 +6,7 @@ import pytest
 from cerne.errors import InputError, NotFoundError
 from cerne.log.messages import Message
 from cerne.memory import Counts
-from cerne.memory.redaction import Redactor
+from cerne.text.redaction import Redactor
 from tests.memory.conftest import APRIL, JUNE, MARCH, assistant, everything_in, tell, user, values
 
 SAID = [user("Meu nome é Maria e moro em Xiquexique."), assistant("Entregamos em XIQUEXIQUE às terças.")]

@@ -2,7 +2,7 @@ from datetime import date
 
 import pytest
 
-from cerne.memory.periods import periods_in
+from cerne.text.dates import periods_in
 
 THURSDAY = date(2023, 5, 25)
 

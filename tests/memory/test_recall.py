@@ -142,11 +142,11 @@ def test_writing_and_listing_import_nothing_heavy():
     script = """
 import sys
 from cerne.config import Settings
-from cerne.memory import MemoryService
+from cerne.memory import Memory, MemoryService
 from cerne.search.embeddings import Embeddings
 from cerne.store import Store
 settings = Settings(memory={"worker": False})
-memory = MemoryService(Store(":memory:"), Embeddings(settings.search), settings).for_tenant("default")
+memory = Memory(MemoryService(Store(":memory:"), Embeddings(settings.search), settings), "default")
 memory.add([{"role": "user", "content": "Moro em Recife."}], user="maria")
 memory.facts(user="maria")
 print(sorted({"numpy", "ctranslate2", "httpx2"} & set(sys.modules)))

@@ -63,13 +63,13 @@ def test_a_job_survives_kill_9(location, store, open_memory, upstream):
     script = """
 import json, sys
 from cerne.config import Settings
-from cerne.memory import MemoryService, jobs
+from cerne.memory import Memory, MemoryService, jobs
 from cerne.search.embeddings import Embeddings
 from cerne.store import Store
 jobs.LEASE_SECONDS = -19  # with the model's timeout, one second
 settings = Settings(search={"embedder": "none"}, model=json.loads(sys.argv[2]))
 service = MemoryService(Store(sys.argv[1]), Embeddings(settings.search), settings)
-service.for_tenant("default").add([{"role": "user", "content": sys.argv[3]}], user="maria")
+Memory(service, "default").add([{"role": "user", "content": sys.argv[3]}], user="maria")
 sys.stdin.read()
 """
     asked, killed = threading.Event(), threading.Event()

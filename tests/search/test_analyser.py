@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cerne.search.analyser import is_code, spelled_out, terms
+from cerne.search.analyser import spelled_out, terms
+from cerne.text.values import is_code
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,8 @@ import re
 import zlib
 from pathlib import Path
 
-from cerne.speech import claims_in, fold, revokes
+from cerne.speech import claims_in, revokes
+from cerne.text.folding import fold
 
 FOLDER = Path(__file__).parent / "cases"
 

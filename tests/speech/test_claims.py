@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from cerne.errors import ConfigError
 from cerne.speech import Attribute, Claim, claims_in, revokes
 from cerne.speech.extract import own_sentences
-from cerne.speech.frames import frames_for
+from cerne.speech.patterns import patterns_for
 from cerne.speech.rules import rules
 from tests.speech import replay
 
@@ -99,13 +99,13 @@ def test_the_users_words_are_found_on_both_sides_of_a_huge_paste(fence):
     assert texts(f"Never push.\n{paste}\nAlways use uv.") == ["Never push", "Always use uv"]
 
 
-def test_the_sieve_drops_no_pattern_that_would_match():
+def test_the_index_drops_no_pattern_that_would_match():
     sentences = [sentence for text in TEXTS[::3] for sentence in own_sentences(text)]
     skeletons = [sentence.skeleton[0] for sentence in sentences]
-    for sieve, rows in ((rules(), sentences), (frames_for(())._statements, skeletons)):
+    for index, rows in ((rules(), sentences), (patterns_for(())._statements, skeletons)):
         for row in rows:
-            tried = {phrase for phrase, _ in sieve.candidates(row.words)}
-            assert {phrase for phrase, _ in sieve.entries if row.find(phrase)} <= tried
+            tried = {phrase for phrase, _ in index.candidates(row.words)}
+            assert {phrase for phrase, _ in index.entries if row.find(phrase)} <= tried
 
 
 PIECES = sorted({piece for text in TEXTS for piece in re.findall(r"\S+ ?\S* ?\S*", text)}) + list(

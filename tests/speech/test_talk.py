@@ -1,6 +1,8 @@
 import pytest
 
-from cerne.speech import asks_for_work, fold, is_small_talk, language_of, mask_secrets, revokes
+from cerne.speech import asks_for_work, is_small_talk, mask_secrets, revokes
+from cerne.text.folding import fold
+from cerne.text.language import language_of
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,8 @@ from alembic.migration import MigrationContext
 
 from cerne.errors import ConfigError, StoreError
 from cerne.store import Store, check
-from cerne.store.backends import VERSION_TABLE, backend_for
+from cerne.store.backends import VERSION_TABLE
+from cerne.store.database import backend_for
 from cerne.store.migrate import MIGRATIONS
 from cerne.store.tables import metadata
 from tests.store.chats import Chat, logged, quiet_engine

@@ -13,13 +13,13 @@ from cerne.dialects import dialect_named
 from cerne.errors import NotFoundError
 from cerne.log.attachments import traces
 from cerne.log.entries import HANDLE_LENGTH, Entry
-from cerne.log.erasure import within
 from cerne.log.messages import Message, Usage
 from cerne.log.report import Item, Report, StoredCall
 from cerne.log.tree import Conversation, ConversationOwner
 from cerne.plan.explain import Explanation
 from cerne.plan.rebuild import EARLIER
 from cerne.store.records import restore
+from cerne.store.tables.base import within
 from cerne.store.tables.conversations import calls, conversations, entries
 
 EXPIRY_BATCH = 200
@@ -42,7 +42,7 @@ class Archive:
 
     def __init__(self, services: Services) -> None:
         self._services, self._store = services, services.log.store
-        self._owned = within(services.tenant)
+        self._owned = within(conversations.c.tenant, services.tenant)
 
     def conversations(self, *, user: str | None = None, limit: int = 50, offset: int = 0) -> list[ConversationInfo]:
         """The most recently active first."""

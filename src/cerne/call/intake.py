@@ -5,10 +5,11 @@ from dataclasses import dataclass, field, replace
 
 from cerne.dialects.request import Request
 from cerne.log.entries import Entry
-from cerne.log.erasure import ERASED, LogEraser
+from cerne.log.erasure import LogEraser
 from cerne.log.matching import LogMatch, match, match_exactly, voice_of
 from cerne.log.messages import Message
 from cerne.log.tree import Conversation
+from cerne.text.redaction import ERASED
 
 
 @dataclass(frozen=True, slots=True)

@@ -18,8 +18,8 @@ from cerne.memory.recall import Search, Seen
 from cerne.offers import Question, Retrieval
 from cerne.plan.input import CallInput
 from cerne.plan.story import said_from, times_of
-from cerne.search.analyser import is_code, terms
-from cerne.text.values import clip, exact_values
+from cerne.search.analyser import terms
+from cerne.text.values import clip, exact_values, is_code
 from cerne.tooluse.effects import files_shown, is_same_file, is_unchanged
 from cerne.tooluse.reads import shows_file
 from cerne.tooluse.records import ToolUse
@@ -97,7 +97,7 @@ class LeftOut:
         if (index := self._indexed(inputs, epoch)) is None:
             return
         wanted, match, results = set(terms(query)), index.match(query), list(self._results.items())
-        holders = {code: set(index.holding(code).tolist()) for code in filter(_is_id, wanted)}
+        holders = {code: set(index.holding(code).tolist()) for code in wanted if is_code(code, short_numbers=True)}
         holders = {code: having for code, having in holders.items() if len(having) <= MAX_RESULTS}  # or it picks none
         ranked = sorted(match.bm25.nonzero()[0].tolist(), key=lambda at: (match.coverage[at], at), reverse=True)
         for at in ranked[: 4 * MAX_RESULTS]:
@@ -157,8 +157,3 @@ def _is_stale(inputs: CallInput, entry: Entry, record: ToolUse) -> bool:
         if is_newer or (shown and any(is_same_file(one, other) for one in shown for other in later.written)):
             return True
     return False
-
-
-def _is_id(term: str) -> bool:
-    is_year = len(term) == 4 and term.startswith(("19", "20"))
-    return is_code(term) or (term.isdigit() and len(term) >= 4 and not is_year)

@@ -15,7 +15,7 @@ from cerne.knowledge.drafts import canonical
 from cerne.knowledge.readers import File
 from cerne.knowledge.readers.tables import tables_in
 from cerne.search.calibration import Scored, TradeOff
-from cerne.speech import fold
+from cerne.text.folding import fold
 
 if TYPE_CHECKING:
     from cerne.engine import Engine

@@ -2,13 +2,7 @@
 
 import re
 
-from cerne.speech import fold
-from cerne.speech.letters import any_of
-
-
-def cues(listing: str) -> re.Pattern[str]:
-    """Matches any of the comma-separated phrases, as whole words, in folded text."""
-    return re.compile(rf"\b{any_of(listing)}\b")
+from cerne.text.folding import fold
 
 
 def mentions(text: str, value: str) -> bool:

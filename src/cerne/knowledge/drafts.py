@@ -9,7 +9,7 @@ from typing import Any, Literal
 from cerne.errors import InputError
 from cerne.knowledge.dates import Calendar
 from cerne.knowledge.records import Conditions
-from cerne.speech import fold
+from cerne.text.folding import fold
 from cerne.wire import well_formed
 
 MAX_CHARACTERS = 20_000_000

@@ -9,7 +9,7 @@ from cerne.knowledge.chunks import Passage
 from cerne.knowledge.drafts import Details, canonical
 from cerne.knowledge.records import Conditions, Status
 from cerne.lang.reasons import reason
-from cerne.speech import fold
+from cerne.text.folding import fold
 
 NUMBERED = re.compile(r"v?\d{1,12}(?:[.,-]\d{1,12})*", re.IGNORECASE)
 

@@ -1,25 +1,22 @@
 """What a message is for, and whether it leans on the ones before it."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import islice
 
 from cerne.config.knowledge import IntentSettings
+from cerne.lang.phrases import SEARCH
 from cerne.offers import Question
 from cerne.search.analyser import spelled_out, terms
 from cerne.search.embeddings import MAX_CHARACTERS, Embeddings
 from cerne.search.index import Index
 from cerne.search.vectors import unit
-from cerne.speech import asks_for_work, fold
+from cerne.speech import asks_for_work
+from cerne.text.folding import fold
 
 WORDS = 0.5
 LIKELY, SURE = 0.5, 0.8
 LIKELY_BY_WORDS, SURE_BY_WORDS = 0.25, 0.5
-
-_CONTINUES = re.compile(r"\W*(?:(?:ok|ta|certo|entendi|mas|but)\W+)?(?:e|and|what about|how about|what if)\b")
-_ASKS = re.compile(r"\b(?:qua(?:l|is|nt[oa]s?|ndo)|como|onde|por que|how|what|when|where|which|why)\b")
-_REFERS = re.compile(r"\b(?:d?el[ea]s?|nel[ea]s?|[dn]?isso|[dn]?ess[ea]s?|it|its|that|those|them|this one)\b")
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +40,11 @@ class Intents:
         """A follow-up keeps the intent before it, unless it clearly has another."""
         guess = self._nearest(question.text[:MAX_CHARACTERS])
         if question.intent in self._declared and is_follow_up(question.text) and not guess.sure:
-            return guess if guess.name and not _CONTINUES.match(fold(question.text)) else Guess(question.intent)
+            return (
+                guess
+                if guess.name and not SEARCH.continues.regex.match(fold(question.text))
+                else Guess(question.intent)
+            )
         return guess
 
     def _nearest(self, text: str) -> Guess:
@@ -72,7 +73,9 @@ def is_follow_up(text: str) -> bool:
     if len(text) > 200:
         return False
     plain, length = fold(text), len(set(terms(text)))
-    return length <= 1 or (length <= 4 and bool(_CONTINUES.match(plain) or _REFERS.search(plain)))
+    return length <= 1 or (
+        length <= 4 and bool(SEARCH.continues.regex.match(plain) or SEARCH.refers.whole.search(plain))
+    )
 
 
 def context_of(question: Question, words: Index) -> list[str]:
@@ -88,6 +91,6 @@ def context_of(question: Question, words: Index) -> list[str]:
 def _names_something_new(text: str, words: Index) -> bool:
     """A bare word that the base lacks, as in "tem ventilador?", changes the subject."""
     plain = fold(spelled_out(text))
-    if _CONTINUES.match(plain) or _REFERS.search(plain) or _ASKS.search(plain):
+    if SEARCH.continues.regex.match(plain) or SEARCH.refers.whole.search(plain) or SEARCH.asks.whole.search(plain):
         return False
     return any(not len(words.holding(term)) for term in terms(text))

@@ -19,7 +19,7 @@ from cerne.knowledge.records import Status
 from cerne.lru import Lru
 from cerne.search.index import Index, Mask
 from cerne.search.vectors import unpack
-from cerne.speech import fold
+from cerne.text.folding import fold
 
 USUAL_LENGTHS = (10, 80)
 """Of passages, in terms."""

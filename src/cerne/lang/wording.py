@@ -1,9 +1,10 @@
 """What Cerne itself says to the model, in the conversation's language."""
 
-import importlib
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
+
+from cerne.lang import FALLBACK, file_of
 
 HOUR, DAY = 3600, 86_400
 
@@ -57,6 +58,7 @@ class Wording:
 
 @cache
 def wording_for(language: str | None) -> Wording:
-    """English, unless the language has a folder."""
-    wording: Wording = importlib.import_module(f"cerne.lang.{language or 'en'}.prompt").WORDING
-    return wording
+    """English, where the language has no folder or lacks a string."""
+    fallback, own = file_of(FALLBACK, "prompt"), file_of(language or FALLBACK, "prompt")
+    strings = fallback | own | {"roles": fallback["roles"] | own.get("roles", {})}
+    return Wording(**strings | {"weekdays": tuple(strings["weekdays"])})

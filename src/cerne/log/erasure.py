@@ -1,8 +1,6 @@
 """Erasing from the log. A keyed hash stays, so that a client that resends its history does not undo it."""
 
-import re
 import secrets
-import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -12,12 +10,12 @@ from cerne import wire
 from cerne.log.entries import SentAs
 from cerne.log.messages import Message
 from cerne.log.tree import ConversationOwner, ConversationState
-from cerne.speech import fold
 from cerne.store import Store
 from cerne.store.records import restore
+from cerne.store.tables.base import within
 from cerne.store.tables.conversations import blobs, conversations, entries, epochs, tombstones
+from cerne.text.redaction import ERASED, Redactor
 
-ERASED = "[erased]"
 COMMON_LENGTH = 24  # anyone may say something this short again, so it counts as erased only in its old place
 
 _STRUCTURAL = frozenset(
@@ -32,7 +30,8 @@ class LogEraser:
         self._store = store
 
     def tenants_of(self, tenant: str, user: str) -> list[str]:
-        query = sa.select(conversations.c.tenant).where(within(tenant), conversations.c.user_id == user).distinct()
+        owned = within(conversations.c.tenant, tenant) & (conversations.c.user_id == user)
+        query = sa.select(conversations.c.tenant).where(owned).distinct()
         with self._store.read() as connection:
             return sorted(connection.scalars(query))
 
@@ -44,20 +43,19 @@ class LogEraser:
                 connection.execute(sa.delete(conversations).where(conversations.c.id == id))
 
     def erase_text(self, tenant: str, user: str, texts: Sequence[str]) -> None:
-        wanted = sorted({text.strip() for text in texts} - {""}, key=len, reverse=True)
-        if not wanted:
+        if not any(text.strip() for text in texts):
             return
-        pattern = re.compile("|".join(map(_spellings, wanted)), re.IGNORECASE)
+        redact = Redactor(texts)
         with self._store.write() as connection:
             for id in _conversations_of(connection, tenant, user):
                 rows = connection.execute(sa.select(entries).where(entries.c.conversation == id)).all()
                 self._bury(
                     connection,
                     ConversationOwner(tenant, user),
-                    [r for r in rows if _redact(connection, r, pattern)],
+                    [r for r in rows if _redact(connection, r, redact)],
                     rows,
                 )
-                _redact_derived(connection, id, pattern)
+                _redact_derived(connection, id, redact)
 
     def buried(self, owner: ConversationOwner, previous: str, messages: Sequence[Message]) -> set[int]:
         """Which of these new messages, which follow the fingerprint `previous`, were erased before."""
@@ -98,22 +96,16 @@ class LogEraser:
         return self._store.keyed_hash("pair", previous, fingerprint)
 
 
-def within(tenant: str) -> sa.ColumnElement[bool]:
-    """The conversations of a tenant and of its compartments."""
-    column, prefix = conversations.c.tenant, f"{tenant}/"
-    return sa.or_(column == tenant, sa.func.substr(column, 1, len(prefix)) == prefix)
-
-
 def _conversations_of(connection: sa.Connection, tenant: str, user: str) -> list[str]:
     owned = sa.select(conversations.c.id).where(conversations.c.tenant == tenant, conversations.c.user_id == user)
     return list(connection.scalars(owned.order_by(conversations.c.id).with_for_update()))
 
 
-def _redact(connection: sa.Connection, row: Any, pattern: re.Pattern[str]) -> bool:
+def _redact(connection: sa.Connection, row: Any, redact: Redactor) -> bool:
     """Redact one entry. True if the message itself held the text."""
     items = wire.load(row.body)
-    redacted = _redacted(items, pattern, numbers=True)
-    form = restore(SentAs, wire.dump(_redacted(wire.load(row.form), pattern)))
+    redacted = _redacted(items, redact, numbers=True)
+    form = restore(SentAs, wire.dump(_redacted(wire.load(row.form), redact)))
     form.own = form.own or redacted != items
     if redacted != items or form.dump() != row.form:
         this = sa.update(entries).where(entries.c.conversation == row.conversation, entries.c.number == row.number)
@@ -121,11 +113,11 @@ def _redact(connection: sa.Connection, row: Any, pattern: re.Pattern[str]) -> bo
     return bool(redacted != items)
 
 
-def _redact_derived(connection: sa.Connection, id: str, pattern: re.Pattern[str]) -> None:
+def _redact_derived(connection: sa.Connection, id: str, redact: Redactor) -> None:
     for table, key in ((epochs, epochs.c.id), (blobs, blobs.c.key)):
         owned = table.c.conversation == id
         for name, body in connection.execute(sa.select(key, table.c.body).where(owned)).all():
-            if (redacted := wire.dump(_redacted(wire.load(body), pattern))) != body:
+            if (redacted := wire.dump(_redacted(wire.load(body), redact))) != body:
                 connection.execute(sa.update(table).where(owned, key == name).values(body=redacted))
     connection.execute(sa.delete(blobs).where(blobs.c.conversation == id, blobs.c.key == "digest"))
     this = conversations.c.id == id
@@ -136,33 +128,18 @@ def _redact_derived(connection: sa.Connection, id: str, pattern: re.Pattern[str]
     )
 
 
-def _redacted(value: Any, pattern: re.Pattern[str], numbers: bool = False) -> Any:
+def _redacted(value: Any, redact: Redactor, numbers: bool = False) -> Any:
     if isinstance(value, dict):
         return {
-            key: each if _is_structural(value, key) else _redacted(each, pattern, numbers)
-            for key, each in value.items()
+            key: each if _is_structural(value, key) else _redacted(each, redact, numbers) for key, each in value.items()
         }
     if isinstance(value, list):
-        return [_redacted(each, pattern, numbers) for each in value]
+        return [_redacted(each, redact, numbers) for each in value]
     if isinstance(value, str):
-        return pattern.sub(ERASED, value)
-    return ERASED if numbers and type(value) is int and pattern.fullmatch(str(value)) else value
+        return redact(value)
+    return ERASED if numbers and type(value) is int and ERASED in redact(str(value)) else value
 
 
 def _is_structural(holder: dict[str, Any], key: str) -> bool:
     """A tool's own arguments can be called "id" too, but they are not typed items or Cerne's records."""
     return key in _STRUCTURAL and not holder.keys().isdisjoint(("type", "role", "settled", "reason", "own"))
-
-
-def _spellings(text: str) -> str:
-    """A pattern for the text as a whole word, with or without accents, also as JSON escapes them."""
-    letters = "".join(r"(?:\s|\\n)+" if letter == " " else _letter(letter) for letter in " ".join(text.split()))
-    return rf"(?:(?<=\\n)|(?<![A-Za-z0-9À-ÿ])){letters}(?![A-Za-z0-9À-ÿ])"
-
-
-def _letter(letter: str) -> str:
-    plain = fold(letter) or letter
-    accented = {other for other in map(chr, range(0xC0, 0x100)) if fold(other) == plain} | {letter}
-    escapes = [f"\\u{ord(other):04x}" for other in accented if not other.isascii()]
-    forms = sorted({plain, *accented, *escapes, unicodedata.normalize("NFD", letter)}, key=len, reverse=True)
-    return f"(?:{'|'.join(map(re.escape, forms))})[\u0300-\u036f]?"

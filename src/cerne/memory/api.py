@@ -4,7 +4,7 @@ import secrets
 import time
 from collections.abc import Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -19,24 +19,24 @@ from cerne.memory.episodes import Episode, local
 from cerne.memory.jobs import Stage, spans_of
 from cerne.memory.lines import Line, Voice
 from cerne.memory.offering import Offering
-from cerne.memory.owners import Owner, owners_where, within
+from cerne.memory.owners import Owner, owners_where
 from cerne.memory.past import held_at
 from cerne.memory.recall import Search, Seen
 from cerne.memory.results import AuditRecord, Authority, Counts, Fact, ParkedJob, Recall, Recalled, Stats
+from cerne.memory.service import MemoryService
 from cerne.memory.view import MemoryView
 from cerne.offers import Change, Question, Retrieval
-from cerne.speech import Claim, language_of
+from cerne.speech import Claim
 from cerne.store.tables import memory as tables
+from cerne.store.tables.base import within
+from cerne.text.language import language_of
 from cerne.tooluse.records import ToolUse, with_calls
-
-if TYPE_CHECKING:
-    from cerne.memory.service import MemoryService
 
 _FLUSH_POLL_SECONDS = 0.01
 
 
 class Memory:
-    def __init__(self, service: "MemoryService", tenant: str) -> None:
+    def __init__(self, service: MemoryService, tenant: str) -> None:
         self._service = service
         self._store = service.store
         self.tenant = tenant
@@ -229,7 +229,8 @@ class Memory:
 
     def _whose(self, user: str | None = None) -> sa.ColumnElement[bool]:
         """The queue and the figures cover the tenant's compartments too, so that no failure there goes unseen."""
-        return within(self.tenant) if user is None else within(self.tenant) & (tables.owners.c.user_id == user)
+        owned = within(tables.owners.c.tenant, self.tenant)
+        return owned if user is None else owned & (tables.owners.c.user_id == user)
 
     def _search(self, view: MemoryView, query: str, now: datetime | None) -> Search | None:
         if not isinstance(query, str):

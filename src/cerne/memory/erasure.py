@@ -9,11 +9,12 @@ import sqlalchemy as sa
 from cerne.errors import InputError, NotFoundError
 from cerne.memory import episodes, statements
 from cerne.memory.jobs import Queue, Stage, spans_of
-from cerne.memory.owners import Owner, owners_where, within
-from cerne.memory.redaction import ERASED, Redactor
+from cerne.memory.owners import Owner, owners_where
 from cerne.memory.results import Counts
 from cerne.memory.timeline import Statement, same
 from cerne.store.tables import memory as tables
+from cerne.store.tables.base import within
+from cerne.text.redaction import ERASED, Redactor
 
 MIN_PHRASE = 3
 """A shorter value, such as a size "M", means other things elsewhere. Only the sentences that state it go."""
@@ -52,7 +53,8 @@ class MemoryEraser:
 
     def reach(self, owner: Owner) -> list[Owner]:
         """The same user, in the tenant and in each of its compartments."""
-        held = owners_where(owner.store, within(owner.tenant), tables.owners.c.user_id == owner.user)
+        in_tenant = within(tables.owners.c.tenant, owner.tenant)
+        held = owners_where(owner.store, in_tenant, tables.owners.c.user_id == owner.user)
         logged = self._log.tenants_of(owner.tenant, owner.user) if self._log else []
         tenants = {owner.tenant, *logged, *(each.tenant for each in held)}
         return [Owner.of(owner.store, tenant, owner.user) for tenant in sorted(tenants)]
@@ -92,14 +94,10 @@ class MemoryEraser:
                 target.phrases |= {statement.quote, statement.text}
                 target.phrases |= {statement.value} if len(statement.value) >= MIN_PHRASE else set()
         target.phrases -= {"", ERASED}
-        total = Counts()
+        total, redact = Counts(), Redactor(target.phrases)
         for owner in reached:
-            redact = Redactor(target.phrases)
             if self._log:
-                for turn in episodes.load(connection, owner):
-                    redact(turn.text)
-                texts = sorted(target.phrases | redact.spellings, key=len, reverse=True)
-                self._log.erase_text(owner.tenant, owner.user, texts)
+                self._log.erase_text(owner.tenant, owner.user, sorted(target.phrases))
             total += self._redact(connection, owner, target, redact)
         return total
 

@@ -9,9 +9,10 @@ from cerne.config import Settings
 from cerne.errors import UpstreamError
 from cerne.llm import ChatModel
 from cerne.memory.episodes import Episode
-from cerne.memory.redaction import ERASED
 from cerne.memory.timeline import same
-from cerne.speech import Attribute, Claim, Exchange, claims_in, fold, is_small_talk, mask_secrets, own_words
+from cerne.speech import AskedAndSaid, Attribute, Claim, claims_in, is_small_talk, mask_secrets, own_words
+from cerne.text.folding import fold
+from cerne.text.redaction import ERASED
 
 MAX_CLAIMS = 50
 """For one turn."""
@@ -43,7 +44,7 @@ class Turn:
     episode: Episode
     asked: str
     """What the assistant had just said."""
-    earlier: tuple[Exchange, ...] = ()
+    earlier: tuple[AskedAndSaid, ...] = ()
     """The same speaker's last turns, in any session."""
 
 

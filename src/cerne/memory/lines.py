@@ -1,6 +1,5 @@
 """How facts and turns read in a prompt, and the references by which a later call knows what they showed."""
 
-import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
@@ -11,12 +10,13 @@ from cerne.blocks import block, indented
 from cerne.lang.wording import Wording
 from cerne.memory.episodes import TOOL, Episode
 from cerne.memory.past import Past
-from cerne.memory.periods import periods_in
 from cerne.memory.results import Fact
+from cerne.text.dates import periods_in
+from cerne.text.sentences import sentences as sentences_of
 from cerne.text.shorten import GAP
 
 CURRENT, ENDED, TURN = "f", "x", "t"
-_SENTENCE = re.compile(r"(?<=[.!?])\s+|\n+")
+
 _MAX_DATES = 2
 
 
@@ -86,7 +86,7 @@ def excerpt(text: str, wanted: Collection[str], limit: int) -> str:
     """The sentences that have most of the wanted terms, in their order and within `limit` tokens."""
     from cerne.search.analyser import terms
 
-    sentences = [sentence for sentence in _SENTENCE.split(text) if sentence.strip()]
+    sentences = sentences_of(text)
     sizes = tokens.count_each(sentences)
     hits = [len(set(terms(sentence)).intersection(wanted)) for sentence in sentences]
     order = sorted(range(len(sentences)), key=lambda at: -(hits[at] + (hits[at - 1] / 2 if at else 0.25)))

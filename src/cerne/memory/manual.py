@@ -11,7 +11,8 @@ from cerne.memory.jobs import Queue, Stage
 from cerne.memory.owners import Owner
 from cerne.memory.results import Authority, Fact
 from cerne.memory.timeline import RANK, replay, same
-from cerne.speech import Attribute, Claim, claims_in, fold, mask_secrets
+from cerne.speech import Attribute, Claim, claims_in, mask_secrets
+from cerne.text.folding import fold
 
 MAX_CHARACTERS = 2000
 NOTE = "note"

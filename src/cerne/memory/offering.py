@@ -19,7 +19,8 @@ from cerne.memory.timeline import same
 from cerne.offers import Change, Need, Offer, Question, Rejection, Retrieval
 from cerne.search.analyser import terms
 from cerne.search.embeddings import Embeddings
-from cerne.speech import Attribute, claims_in, fold, is_small_talk, revokes
+from cerne.speech import Attribute, claims_in, is_small_talk, revokes
+from cerne.text.folding import fold
 
 
 class Offering:

@@ -10,9 +10,9 @@ import sqlalchemy as sa
 
 from cerne.errors import InputError
 from cerne.memory.results import Action
-from cerne.speech import fold
 from cerne.store import Store
 from cerne.store.tables.memory import audit, episodes, erasures, owners, statements
+from cerne.text.folding import fold
 
 MAX_USER_LENGTH = 512
 _AUDITED_IDS = 200
@@ -117,8 +117,3 @@ def owners_where(store: Store, *conditions: sa.ColumnElement[bool]) -> list[Owne
     query = sa.select(owners.c.tenant, owners.c.user_id, owners.c.id).where(*conditions).order_by(owners.c.user_id)
     with store.read() as connection:
         return [Owner(store, *row) for row in connection.execute(query)]
-
-
-def within(tenant: str, column: sa.ColumnElement[str] = owners.c.tenant) -> sa.ColumnElement[bool]:
-    """The tenant and its compartments. LIKE would ignore case on SQLite."""
-    return (column == tenant) | (sa.func.substr(column, 1, len(tenant) + 1) == f"{tenant}/")

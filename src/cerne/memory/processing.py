@@ -15,11 +15,11 @@ from cerne.memory.episodes import Episode
 from cerne.memory.extract import Turn
 from cerne.memory.jobs import Batch, Queue, Span, Stage
 from cerne.memory.owners import OvertakenError, Owner
-from cerne.memory.redaction import ERASED
 from cerne.memory.timeline import Origin, Statement, Version, replay
 from cerne.search.embeddings import Embeddings
-from cerne.speech import LOOK_BACK, Claim, Exchange, revokes
+from cerne.speech import LOOK_BACK, AskedAndSaid, Claim, revokes
 from cerne.store.tables import memory as tables
+from cerne.text.redaction import ERASED
 
 LATER_TURNS = 200
 """How far an instruction that arrives late is checked against what the user said after it."""
@@ -151,7 +151,7 @@ def _turns(connection: sa.Connection, owner: Owner, span: Span) -> Iterator[Turn
             yield Turn(episode, _question(previous, episode), tuple(_exchanges(window, episode.speaker)))
 
 
-def _exchanges(said: Sequence[Episode], speaker: str) -> Iterator[Exchange]:
+def _exchanges(said: Sequence[Episode], speaker: str) -> Iterator[AskedAndSaid]:
     for previous, episode in pairwise([None, *said]):
         if episode and episode.role == "user" and episode.speaker == speaker:
             yield _question(previous, episode), episode.text

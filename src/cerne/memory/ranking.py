@@ -17,15 +17,15 @@ from numpy.typing import NDArray
 
 from cerne.memory.episodes import TOOL, Episode
 from cerne.memory.past import Facts, Past
-from cerne.memory.periods import Period, periods_in
 from cerne.memory.reading import ASSISTANT, USER, RecallQuery
 from cerne.memory.relevance import MEMORY, calling_for, matched
 from cerne.memory.repeats import Repeats
-from cerne.search.analyser import is_code
 from cerne.search.index import Index, Mask, Scores, best, rarity_of, standardised
 from cerne.search.relevance import Relevance
 from cerne.search.vectors import Vector, unpack
 from cerne.speech import fold
+from cerne.text.dates import Period, periods_in
+from cerne.text.values import is_code
 from cerne.tooluse.reads import name_words
 
 ORDER, AROUND = Relevance("memory.order"), Relevance("memory.around")

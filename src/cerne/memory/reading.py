@@ -5,26 +5,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
 
+from cerne.lang.phrases import SEARCH
 from cerne.memory.episodes import TOOL
-from cerne.memory.periods import Period, periods_in
 from cerne.search.analyser import terms
-from cerne.speech import fold
+from cerne.text.dates import Period, periods_in
+from cerne.text.folding import fold
 
 USER, ASSISTANT = "user", "assistant"
-
-_ABOUT_TALK = """talk discuss say said tell told ask mention happen chat conversation remember
-falar falamos falei conversar conversamos conversa disse dizer perguntei aconteceu tratamos assunto lembra"""
-_ASSISTANT_SAID = re.compile(
-    r"\b(?:you (?:had |have |\w+ly )?(?:said|told|gave|wrote|made|sent|(?!need)\w{2,}ed)"
-    r"|did you (?:say|tell|give|suggest|recommend|mention|write)"
-    r"|our (?:previous|last|earlier) (?:chat|conversation|discussion)"
-    r"|(?:voces?|vcs?) (?:me |tinham? )?(?:diss\w+|deu|\w{3,}(?:ou|iu|aram|iram)))\b"
-)
-_LOOKS_BACK = re.compile(
-    r"\b(?:(?:did|have|had|was|were) (?:i|we)|(?:was|were) (?:my|our)|(?:i|we) (?:mentioned|told you|discussed|talked)"
-    r"|do you (?:remember|recall)|last time|my (?:previous|former|current|usual)"
-    r"|lembra|ultima vez|outra vez|outro dia|(?:era|foi) (?:[oa] )?(?:meu|minha)|eu (?:ja )?(?:fiz|disse|\w{2,}ei))\b"
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,13 +31,16 @@ class RecallQuery:
     @property
     def asks_only_when(self) -> bool:
         """As in "o que conversamos ontem?", where everything from that time is the answer."""
-        return self.terms <= set(terms(_ABOUT_TALK))
+        return self.terms <= set(terms(" ".join(SEARCH.words.about_talk)))
 
 
 def read(query: str, today: date, speakers: Iterable[str]) -> RecallQuery:
     """`speakers` are the two roles, and the folded names of those who have spoken as the user."""
     words, periods, named = fold(query), periods_in(query, today), []
-    to_assistant, looks_back = bool(_ASSISTANT_SAID.search(words)), bool(_LOOKS_BACK.search(words))
+    to_assistant, looks_back = (
+        bool(SEARCH.assistant_said.whole.search(words)),
+        bool(SEARCH.looks_back.whole.search(words)),
+    )
     people = [name for name in speakers if name != ASSISTANT]
     for period in periods:
         words = words.replace(period.phrase, " ")

@@ -6,7 +6,8 @@ from itertools import islice
 
 from cerne.lang.wording import Wording
 from cerne.memory.episodes import Episode
-from cerne.search.analyser import is_code, terms
+from cerne.search.analyser import terms
+from cerne.text.values import is_code
 
 SAME_WORDS = 0.75
 """The share of their words that two turns have in common."""

@@ -9,7 +9,6 @@ from cerne.clock import moment
 from cerne.config import Settings
 from cerne.errors import StoreError
 from cerne.memory import retention
-from cerne.memory.api import Memory
 from cerne.memory.erasure import ErasableLog, MemoryEraser
 from cerne.memory.extract import attributes_from
 from cerne.memory.jobs import Queue, Stage
@@ -39,9 +38,6 @@ class MemoryService:
         self.views = MemoryViews(embeddings.identity)
         self.eraser = MemoryEraser(self.queue, log, embeds=self.embeds)
         self._worker = Worker(self.processor.step, self.expire)
-
-    def for_tenant(self, tenant: str) -> Memory:
-        return Memory(self, tenant)
 
     def start(self) -> None:
         """Start or wake the worker's thread, unless the settings turn it off. It resumes any jobs left by a crash."""

@@ -12,7 +12,7 @@ from typing import Literal, get_args
 
 from cerne.clock import from_seconds
 from cerne.memory.results import Authority, Fact
-from cerne.speech import fold
+from cerne.text.folding import fold
 
 Origin = Literal["rules", "model", "manual"]
 RANK = {name: rank for rank, name in enumerate(get_args(Authority))}

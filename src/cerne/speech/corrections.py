@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
+from cerne.lang.phrases import CORRECTIONS, FACTS, MOOD, Phrase
 from cerne.speech import cues, likeness, others, values
+from cerne.speech.attributes import Trait, label_of
 from cerne.speech.claim import Claim
-from cerne.speech.facts import FOR_A_WHILE, resumed
-from cerne.speech.frames import Frames
-from cerne.speech.letters import fold
-from cerne.speech.sentence import Phrase, Sentence, Span
-from cerne.speech.traits import Trait
+from cerne.speech.facts import resumed
+from cerne.speech.patterns import FactPatterns
+from cerne.speech.sentence import Sentence, Span
+from cerne.text.folding import fold
 
 Recent = Callable[[], list[list[Claim]]]
 """The facts in each of the user's last messages, the newest first. Reading them waits until they are needed."""
@@ -19,20 +20,16 @@ _SHORT = 10
 _HOME = ("city", "address", "postal_code")
 _SHUNNED = ("allergy", "intolerance", "avoids", "dislike", "condition")
 """To have stopped taking a medicine does not end the allergy to it."""
-_OTHER_SUBJECT = Phrase("o|a|the|voces?|you|el[ea]s?|he|she|they")
-_SPEAKER = Phrase(r"meu|minha|my|i|\w+ei|perdi|uso|moro|mudamos")
-_GIVING = Phrase("passei|informei|digitei|gave|typed|told")
-_OWNED = Phrase("(?:meu|minha|my|d?aquel[ea]|d?ess[ea]|that|(?:mudei|troquei) de)(?: nov[oa]| antig[oa]| new| old)? $")
-_YOURS = Phrase(r"(?:seu|sua|your)(?: \S+)? $")
-_WHOSE = Phrase("(?:do|da|of)(?! (?:meu )?(?:cadastro|sistema|conta) )|de voces")
 
 
-def corrections_in(sentences: list[Sentence], stated: list[Claim], frames: Frames, recent: Recent) -> list[Claim]:
+def corrections_in(
+    sentences: list[Sentence], stated: list[Claim], patterns: FactPatterns, recent: Recent
+) -> list[Claim]:
     """`stated` is what the sentences were understood to say. Those attributes need nothing more."""
     if sum(map(len, sentences)) > _LONGEST:
         return []
     settled = {claim.attribute for claim in stated if claim.kind != "instruction"}
-    reader = _Reader(sentences, frames, recent)
+    reader = _Reader(sentences, patterns, recent)
     found = [*reader.ended(), *(list(reader.replaced()) or ([] if settled else reader.taken_back()))]
     found += reader.left_behind(settled)
     read = {claim.attribute for claim in found if claim.kind == "fact"}
@@ -41,24 +38,24 @@ def corrections_in(sentences: list[Sentence], stated: list[Claim], frames: Frame
 
 
 class _Reader:
-    def __init__(self, sentences: list[Sentence], frames: Frames, recent: Recent) -> None:
+    def __init__(self, sentences: list[Sentence], patterns: FactPatterns, recent: Recent) -> None:
         self._sentences = sentences
         self._message = Sentence(" ".join(sentence.text for sentence in sentences), sentences[0].language)
-        self._frames = frames
+        self._patterns = patterns
         self._recent = recent
-        self._disowns = self._message.find(cues.NOT_MINE)
-        self._slip = self._cue(cues.SLIP) or self._disowns
+        self._disowns = self._message.find(CORRECTIONS.not_mine)
+        self._slip = self._cue(CORRECTIONS.slip) or self._disowns
 
     def ended(self) -> Iterator[Claim]:
         """A recent value that is denied ("não é dipirona") or is beside words that end it ("vendi o Onix")."""
         message = self._message
-        if message.word(1) == "nao" and message.word(2) == ",":  # "Santos não, Guarujá"
+        if message.after(CORRECTIONS.not_that, 1):  # "Santos não, Guarujá"
             yield from self._doubts(old for old in self._held(1) if old.single and fold(old.value) == message.word(0))
-        if cue := self._cue(cues.DENIAL):
+        if cue := self._cue(CORRECTIONS.denial):
             yield from self._doubts(
                 old for old in self._held() if message.word(cue.end) in likeness.words_in(old.value)
             )
-        if cue := self._cue(cues.ENDING):
+        if cue := self._cue(CORRECTIONS.ending):
             clause = set(message.words[slice(*message.clause(cue.start))])
             mentioned = (old for old in self._held() if clause & likeness.words_in(old.value))
             yield from self._doubts(old for old in mentioned if old.attribute not in _SHUNNED)
@@ -66,9 +63,9 @@ class _Reader:
     def replaced(self) -> Iterator[Claim]:
         """An attribute that the message names as the user's, or of which it holds an unmistakable value."""
         message = self._message
-        change = self._slip or self._cue(cues.CHANGE)
-        cue = change or self._cue(cues.NOW)
-        if not cue or message.find(FOR_A_WHILE) or self._is_of_another(cue) or (self._adds() and not self._slip):
+        change = self._slip or self._cue(CORRECTIONS.change)
+        cue = change or self._cue(CORRECTIONS.now)
+        if not cue or message.find(FACTS.for_a_while) or self._is_of_another(cue) or (self._adds() and not self._slip):
             return
         clause = message.clause(cue.start)
         for trait in (*(self._named(clause) if change else ()), *self._shown(clause, cue, is_sure=bool(change))):
@@ -81,12 +78,16 @@ class _Reader:
         message, slip = self._message, self._slip
         if self._adds() or (self._is_of_another(slip) if slip else others.names_a_person(message)):
             return []
-        if cues.SPELLING.search(message.text) and (names := [old for old in self._held(2) if old.attribute == "name"]):
+        if CORRECTIONS.spelling.any_case.search(message.text) and (
+            names := [old for old in self._held(2) if old.attribute == "name"]
+        ):
             return self._doubts(names)
         held = self._held(2) if likeness.has_identifier(message) else []
         if retyped := [old for old in held if old.single and likeness.retypes(message, old.value)]:
             return self._doubts(retyped)
-        if not (slip or (len(message) <= 2 * _SHORT and ("*" in message.text or message.find(cues.SECOND_THOUGHT)))):
+        if not (
+            slip or (len(message) <= 2 * _SHORT and ("*" in message.text or message.find(CORRECTIONS.second_thought)))
+        ):
             return []
         for claims in self._recent()[: None if slip else 2]:
             if alike := [old for old in claims if likeness.resembles(message, old.value)]:
@@ -95,53 +96,53 @@ class _Reader:
 
     def _last_said(self) -> list[Claim]:
         """Only of a short sentence, since in a longer one the slip may as well have been in something else."""
-        if self._message.find(cues.A_YEAR):
-            return [self._doubt(self._frames.traits["birthday"])]
+        if self._message.find(CORRECTIONS.a_year):
+            return [self._doubt(self._patterns.traits["birthday"])]
         last = [old for old in self._held(1) if len(old.quote.split()) <= _SHORT]
         is_of_a_number = likeness.has_digits(self._message.text)
         return self._doubts(old for old in last if likeness.has_digits(old.value) or not is_of_a_number)
 
     def left_behind(self, settled: set[str]) -> list[Claim]:
         """The old home. A bare "mudei" is of a home when it comes with a city, or soon after one."""
-        if not self._cue(cues.MOVED_HOUSE):
-            if not self._cue(cues.MOVED):
+        if not self._cue(CORRECTIONS.moved_house):
+            if not self._cue(CORRECTIONS.moved):
                 return []
             if "city" not in settled and (settled or not any(map(self._was_given, _HOME))):
                 return []
-        has_a_street = self._holds(self._frames.traits["address"])  # which may be in the same city
-        return [self._doubt(self._frames.traits[name]) for name in _HOME if name != "city" or not has_a_street]
+        has_a_street = self._holds(self._patterns.traits["address"])  # which may be in the same city
+        return [self._doubt(self._patterns.traits[name]) for name in _HOME if name != "city" or not has_a_street]
 
     def _named(self, clause: Span) -> Iterator[Trait]:
         message = self._message
-        for trait, noun in self._frames.named_in(message):
-            if message.after(_WHOSE, noun.end) or message.find(_YOURS, 0, noun.start):
+        for trait, noun in self._patterns.named_in(message):
+            if message.after(CORRECTIONS.whose, noun.end) or message.find(CORRECTIONS.yours, 0, noun.start):
                 continue
-            is_just_given = self._slip and (message.find(_GIVING) or self._was_given(trait.name))
+            is_just_given = self._slip and (message.find(CORRECTIONS.giving) or self._was_given(trait.name))
             is_owned = noun.start in range(*clause) and (is_just_given or self._is_owned(trait))
             if is_owned or self._holds(trait):
                 yield trait
 
     def _shown(self, clause: Span, cue: Span, *, is_sure: bool) -> Iterator[Trait]:
-        if self._message.find(_OTHER_SUBJECT, clause.start, cue.start - 1):
+        if self._message.find(CORRECTIONS.other_subject, clause.start, cue.start - 1):
             return
-        is_the_users = is_sure and (self._slip or self._message.find(_SPEAKER, *clause))
+        is_the_users = is_sure and (self._slip or self._message.find(CORRECTIONS.speaker, *clause))
         for name in ("email", "address", "phone"):
-            trait = self._frames.traits[name]
+            trait = self._patterns.traits[name]
             if self._holds(trait) and ((is_the_users and name != "phone") or self._was_given(name)):
                 yield trait  # a run of digits may be an order's number, so a telephone needs more
 
     def _is_owned(self, trait: Trait) -> bool:
-        nouns = (noun for each, noun in self._frames.named_in(self._message) if each is trait)
-        return any(self._message.find(_OWNED, 0, noun.start) for noun in nouns)
+        nouns = (noun for each, noun in self._patterns.named_in(self._message) if each is trait)
+        return any(self._message.find(CORRECTIONS.owned, 0, noun.start) for noun in nouns)
 
     def _cue(self, phrase: Phrase) -> Span | None:
         return cues.meant(self._message, phrase)
 
     def _adds(self) -> bool:
-        return bool(self._message.find(cues.ADDITION))
+        return bool(self._message.find(CORRECTIONS.addition))
 
     def _is_of_another(self, cue: Span) -> bool:
-        return bool(self._message.find(others.MENTION, *self._message.clause(cue.start))) and not self._disowns
+        return bool(self._message.find(MOOD.mention, *self._message.clause(cue.start))) and not self._disowns
 
     def _holds(self, trait: Trait) -> bool:
         return trait.read in values.SHAPES and any(trait.read(self._message, at) for at in range(len(self._message)))
@@ -153,13 +154,13 @@ class _Reader:
         return any(claim.attribute == attribute for claim in self._held())
 
     def _doubts(self, meant: Iterable[Claim]) -> list[Claim]:
-        traits = self._frames.traits
+        traits = self._patterns.traits
         return [self._doubt(traits[old.attribute], old) for old in meant if old.attribute in traits]
 
     def _doubt(self, trait: Trait, old: Claim | None = None) -> Claim:
         """Of several values, such as allergies, only the one that was meant ends."""
-        english = self._message.language == "en"
-        label = old.text.partition(":")[0] if old else trait.labels[english]
+        language = self._message.language
+        label = old.text.partition(":")[0] if old else trait.label(language)
         value = old.value if old and not trait.single else ""
-        text = f"{label}: {'corrected' if english else 'corrigido'}"
+        text = f"{label}: {label_of('corrected', language)}"
         return Claim("retraction", trait.name, value, text, "", trait.single)

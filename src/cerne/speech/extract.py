@@ -3,31 +3,32 @@
 from collections.abc import Iterator, Sequence
 from functools import cache
 
-from cerne.speech import mood, others
+from cerne.lang.phrases import MOOD
+from cerne.speech import others
 from cerne.speech.answers import LONGEST_QUESTION, asked_for, offers_options
 from cerne.speech.claim import Attribute, Claim
 from cerne.speech.corrections import corrections_in
 from cerne.speech.facts import FactReader
-from cerne.speech.frames import Frames, frames_for
 from cerne.speech.instructions import instructions_in
-from cerne.speech.letters import fold
 from cerne.speech.notes import note_in
+from cerne.speech.patterns import FactPatterns, patterns_for
 from cerne.speech.prose import typed_sentences
 from cerne.speech.secrets import MASK, mask_secrets
 from cerne.speech.sentence import Sentence
-from cerne.speech.talk import language_of
+from cerne.text.folding import fold
+from cerne.text.language import language_of, likely_language
 
 _LONGEST_ANSWER = 300
 _A_GREETING = 20
 LOOK_BACK = 6
 """How many of the user's earlier messages bear on a new one."""
 
-Exchange = tuple[str, str]
+AskedAndSaid = tuple[str, str]
 """The assistant's message, or "", and the user's after it."""
 
 
 def claims_in(
-    text: str, *, asked: str = "", attributes: Sequence[Attribute] = (), earlier: Sequence[Exchange] = ()
+    text: str, *, asked: str = "", attributes: Sequence[Attribute] = (), earlier: Sequence[AskedAndSaid] = ()
 ) -> list[Claim]:
     """What the user states or instructs in their own words, in order.
 
@@ -35,31 +36,35 @@ def claims_in(
     show whom the talk is about and what a correction refers to.
     Secrets are masked before anything is read, so no claim or quote holds one.
     """
-    frames, earlier = frames_for(tuple(attributes)), earlier[-LOOK_BACK:]
+    patterns, earlier = patterns_for(tuple(attributes)), earlier[-LOOK_BACK:]
     sentences = list(own_sentences(text, asked))
-    claims = _stated(sentences, asked, frames, earlier)
+    claims = _stated(sentences, asked, patterns, earlier)
 
     @cache
     def recent() -> list[list[Claim]]:
-        read = (_stated(list(own_sentences(said, q)), q, frames, earlier[:at]) for at, (q, said) in enumerate(earlier))
+        read = (
+            _stated(list(own_sentences(said, q)), q, patterns, earlier[:at]) for at, (q, said) in enumerate(earlier)
+        )
         return [[claim for claim in each if claim.kind == "fact"] for each in read][::-1]
 
-    if sentences and not any(each.find(mood.JOKE) or each.find(mood.MAKE_BELIEVE) for each in sentences):
-        claims = corrections_in(sentences, claims, frames, recent) + claims
+    if sentences and not any(each.find(MOOD.joke) or each.find(MOOD.make_believe) for each in sentences):
+        claims = corrections_in(sentences, claims, patterns, recent) + claims
     return claims
 
 
-def _stated(sentences: list[Sentence], asked: str, frames: Frames, earlier: Sequence[Exchange]) -> list[Claim]:
+def _stated(
+    sentences: list[Sentence], asked: str, patterns: FactPatterns, earlier: Sequence[AskedAndSaid]
+) -> list[Claim]:
     others_around = any(others.are_mentioned(said[:_LONGEST_ANSWER]) for _, said in earlier)
     is_an_answer = asked and sum(len(sentence.text) for sentence in sentences) <= _LONGEST_ANSWER
-    wanted = asked_for(asked, frames, others_around=others_around) if is_an_answer else []
+    wanted = asked_for(asked, patterns, others_around=others_around) if is_an_answer else []
     others_around = others_around or others.are_mentioned(asked[-LONGEST_QUESTION:])
-    facts = FactReader(frames, wanted, others_around=others_around)
+    facts = FactReader(patterns, wanted, others_around=others_around)
     is_a_choice = offers_options(asked)
     by_sentence: list[list[Claim]] = []
     pretending = False
     for sentence in sentences:
-        if sentence.find(mood.JOKE):
+        if sentence.find(MOOD.joke):
             by_sentence[-1:] = by_sentence[-1:] if len(sentence) > 5 else []
             continue
         found = [] if pretending else facts.read(sentence)
@@ -70,12 +75,12 @@ def _stated(sentences: list[Sentence], asked: str, frames: Frames, earlier: Sequ
         if not claims and (note := note_in(sentence)) and MASK not in note.value:
             claims.append(note)
         by_sentence.append(claims)
-        pretending = pretending or bool(sentence.after(mood.MAKE_BELIEVE, 0))
+        pretending = pretending or bool(sentence.after(MOOD.make_believe, 0))
     return _settled([claim for claims in by_sentence for claim in claims])
 
 
 def own_sentences(text: str, asked: str = "") -> Iterator[Sentence]:
-    usual = language_of(text) or language_of(asked) or "pt"
+    usual = likely_language(text, asked)
     for typed in typed_sentences(text):
         is_alone = len(text) - len(typed.text) < _A_GREETING
         language = usual if is_alone else language_of(typed.text) or usual

@@ -4,55 +4,19 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from cerne.lang.phrases import FACTS, LANGUAGE, VALUES
 from cerne.speech import answers, mood, others, values
+from cerne.speech.attributes import Trait, label_of
 from cerne.speech.claim import Claim
-from cerne.speech.frames import Frame, Frames
-from cerne.speech.letters import fold, words
-from cerne.speech.lexicon import CITIES, GIVEN_NAMES
+from cerne.speech.patterns import FactPattern, FactPatterns
 from cerne.speech.secrets import MASK
-from cerne.speech.sentence import ADVERBS, Phrase, Sentence, Span
-from cerne.speech.spans import PREPOSITION, spans_at, strictly
+from cerne.speech.sentence import Sentence, Span
+from cerne.speech.spans import spans_at, strictly
 from cerne.speech.talk import is_go_ahead
-from cerne.speech.traits import Trait
+from cerne.text.folding import fold
 
-_NOW = "(?:(?:agora|now|hoje|na verdade|actually)(?: ,)? )?"
-_IT_IS = "(?:eh|it is|it should be|use|usa|uso|i use|pode usar)"
-_RESUMPTION = Phrase(f"""
-    (?:^|(?<=[,;:-] )){_NOW}(?:use|usa|uso|pode usar|anot[ae]|estou com|estou usando) (?:o|ess[ea]|est[ea])
-    (?:^|(?<=[,;:-] )|(?:mas|but|and) ){_NOW}{_IT_IS}(?: now| actually)?{PREPOSITION}
-    (?:agora e|(?<=, )e(?: sim)?|(?:e|mas) sim|(?<=, )mas){PREPOSITION}|(?:mudou|mudei|troquei) para|passou a ser|:
-    (?:o|a) (?:novo|nova|certo|correto|atual) eh?|i meant|new (?:number|email|address)(?: ,| is)?
-    the (?:new|right|correct) one is|(?:mand|envi)[ae] para(?: o)?
-    (?:estou|estamos|sou)(?: agora)? (?:em|[nd][oa])|(?:fui|fomos|vim|viemos) para
-    (?:i am|we are)(?: now)? (?:in|at|with|on)
-""")
-_NOT_NOW = Phrase(r"""
-    next (?:week|month|year)|tomorrow|(?:ano|mes|semana) que vem|amanha|when i was|as a (?:kid|child|teen\w*)
-    quando (?:eu )?(?:era|tinha)|for (?:the|a) (?:summer|weekend|week)|in (?:my|our) (?:dreams?|heart)
-""")
-FOR_A_WHILE = Phrase(r"""
-    (?:so|por|apenas|somente) (?:hoje|amanha|enquanto|uns dias)|d?es[st]a (?:vez|semana)|temporari\w+|provisori\w+
-    emprestad[oa]|de ferias|(?:just|only|for) (?:today|now|tomorrow)|today only|this (?:time|once|week)|temporar\w+
-    enquanto|while|so ate|ate (?:eu|que)|until|borrowed
-    on (?:holiday|vacation)|(?:for|para) (?:this|es[st][ea]) (?:order|delivery|pedido|entrega)
-""")
-_WAYS_TO_REACH = words("phone email address postal_code city")
-_FIRST_PERSON = Phrase(r"meus?|minhas?|noss[oa]|my|our|i|we|me|eu|sou|tenho|possuo|estou|uso|\w+ei|descobri|desenvolvi")
-_WHERE_AND_WHEN = words("city country address employer")
-_OF_ANOTHER = Phrase(rf"""
-    (?:, )?(?:[oa] )?{others.PERSON} d[oa]|, \S+'s {others.PERSON}
-    (?:[,(] )?(?:que )?(?:eh? )?(?:dele|dela|d[oa] (?:meu|minha))|for my \S+|is (?:his|her|not mine)|nao eh? meu
-    (?:[,(] )?(?:it|that|which) is my \S+'s
-""")
-_ABOUT_OTHERS = re.compile(
-    r"\b(?:d[oa]s? \w+|del[ae]|his|her|their|\w+'s|for|of|customer|recipient|passenger|example)\b"
-)
-_REQUEST = Phrase("^(?:(?:voces? )?(?:podem?|poderia|consegue)|tem como|da para|(?:can|could) you)")
-_FORMER = Phrase("old|wrong|antig[oa]|errad[oa]")
-_KNOWN = Phrase(CITIES)
-_MOVE = Phrase("mudei|mudamos|mudar|moved|relocated")
-_OPPOSITES = {"like": ("dislike", ("não gosta de", "dislikes"))}
-_CHANGED_MIND = words("mais anymore longer")
+_WAYS_TO_REACH = ("phone", "email", "address", "postal_code", "city")
+_WHERE_AND_WHEN = ("city", "country", "address", "employer")
 
 
 class Found(NamedTuple):
@@ -64,8 +28,8 @@ class Found(NamedTuple):
 class FactReader:
     """Reads one message, a sentence at a time. A value may answer the assistant, or the sentence before it."""
 
-    def __init__(self, frames: Frames, asked: list[Trait], *, others_around: bool) -> None:
-        self._frames = frames
+    def __init__(self, patterns: FactPatterns, asked: list[Trait], *, others_around: bool) -> None:
+        self._patterns = patterns
         self._asked = asked
         self._others_around = others_around
         self._awaited: Trait | None = None
@@ -78,7 +42,7 @@ class FactReader:
             found = list(resumed(sentence, awaited, 0)) or _answer(
                 sentence, [awaited] * (awaited.read in values.SHAPES)
             )
-        if self._asked and not any(fact.at <= sentence.skip(answers.LEAD, 0) for fact in found):
+        if self._asked and not any(fact.at <= sentence.skip(FACTS.answer_lead, 0) for fact in found):
             found = _answer(sentence, self._asked) + found
         if self._asked and not is_go_ahead(sentence.text):
             answered = {fact.claim.attribute for fact in found}
@@ -87,41 +51,45 @@ class FactReader:
 
     def _stated(self, sentence: Sentence) -> Iterator[Found]:
         skeleton, origin = sentence.skeleton
-        for frame, match in self._frames.matches(skeleton):
+        for pattern, match in self._patterns.matches(skeleton):
             first, last = skeleton.position(match.start()), skeleton.position(match.end())
             if first == len(origin):
                 continue
             lead = Span(origin[first], origin[last - 1] + 1 if last > first else origin[first])
-            if self._others_around and self._names_no_owner(sentence, frame.trait, lead):
+            if self._others_around and self._names_no_owner(sentence, pattern.trait, lead):
                 continue
-            if frame.awaits:
-                is_a_request = frame.trait.read in values.SHAPES and sentence.find(_REQUEST, 0, lead.start)
-                if is_a_request or _is_meant(sentence, frame, lead.start):
-                    later = list(resumed(sentence, frame.trait, lead.end))
-                    self._awaited = None if later else frame.trait
+            if pattern.awaits:
+                is_a_request = pattern.trait.read in values.SHAPES and sentence.find(FACTS.request, 0, lead.start)
+                if is_a_request or _is_meant(sentence, pattern, lead.start):
+                    later = list(resumed(sentence, pattern.trait, lead.end))
+                    self._awaited = None if later else pattern.trait
                     yield from later
                 continue
             named = [origin[skeleton.position(offset)] for offset in match.span(1)] if match.lastindex else [0, -1]
             captured = re.sub("['’]s$", "", sentence.written(named[0], named[1] + 1).lower())
-            yield from self._statement(sentence, frame, lead, captured)
+            yield from self._statement(sentence, pattern, lead, captured)
 
     def _names_no_owner(self, sentence: Sentence, trait: Trait, lead: Span) -> bool:
         """As in "CPF: ..." or "alérgica a ...", which may as well go on about the person just mentioned."""
-        if sentence.find(_FIRST_PERSON, *lead) or not trait.nouns or trait.presupposed or trait.chosen:
+        if sentence.find(FACTS.first_person, *lead) or not trait.nouns or trait.presupposed or trait.chosen:
             return False
-        return trait.name == "allergy" or any(trait is each for each, _ in self._frames.named_in(sentence, lead))
+        return trait.name == "allergy" or any(trait is each for each, _ in self._patterns.named_in(sentence, lead))
 
-    def _statement(self, sentence: Sentence, frame: Frame, lead: Span, captured: str) -> Iterator[Found]:
-        trait, at = frame.trait, lead.end
-        while sentence.word(at) in ADVERBS or sentence.is_negation(at) or sentence.word(at) in _CHANGED_MIND:
+    def _statement(self, sentence: Sentence, pattern: FactPattern, lead: Span, captured: str) -> Iterator[Found]:
+        trait, at = pattern.trait, lead.end
+        while (
+            sentence.word(at) in LANGUAGE.words.adverbs
+            or sentence.is_negation(at)
+            or sentence.word(at) in FACTS.words.changed_mind
+        ):
             at += 1
-        spans = spans_at(sentence, trait, frame.read, at) if frame.read else [Span(at, at)]
-        if not spans or not _is_meant(sentence, frame, lead.start) or sentence.after(_OF_ANOTHER, spans[-1].end):
+        spans = spans_at(sentence, trait, pattern.read, at) if pattern.read else [Span(at, at)]
+        if not spans or not _is_meant(sentence, pattern, lead.start) or sentence.after(FACTS.of_another, spans[-1].end):
             return
         negated = _is_negated(sentence, Span(lead.start, at))
-        if negated if frame.ends else (not negated and (trait.negative or not frame.read)):
+        if negated if pattern.ends else (not negated and (trait.negative or not pattern.read)):
             return
-        retracts = frame.ends or negated != trait.negative
+        retracts = pattern.ends or negated != trait.negative
         for span in spans:
             yield from _claims(sentence, trait, span, lead.start, retracts=retracts, captured=captured)
         if retracts and trait.single:
@@ -133,28 +101,26 @@ class FactReader:
 def _is_earnest(sentence: Sentence, claim: Claim) -> bool:
     """With a laugh, a plain word is likely the joke: "sou alérgico a boleto kkk"."""
     is_plain = claim.kind == "fact" and claim.value.islower() and not re.search(r"[\d@]", claim.value)
-    return not (is_plain and mood.laughs(sentence)) or bool(sentence.find(_KNOWN) or fold(claim.value) in GIVEN_NAMES)
+    return not (is_plain and mood.laughs(sentence)) or bool(
+        sentence.find(VALUES.cities) or fold(claim.value) in VALUES.words.given_names
+    )
 
 
-def _is_meant(sentence: Sentence, frame: Frame, at: int) -> bool:
-    trait = frame.trait
+def _is_meant(sentence: Sentence, pattern: FactPattern, at: int) -> bool:
+    trait = pattern.trait
     if mood.is_supposed(sentence, at) or mood.is_reported(sentence, at):
         return False
-    if trait.name in _WAYS_TO_REACH and sentence.find(FOR_A_WHILE) and not sentence.find(_MOVE):
+    if trait.name in _WAYS_TO_REACH and sentence.find(FACTS.for_a_while) and not sentence.find(FACTS.move):
         return False
-    if frame.presupposes:
+    if pattern.presupposes:
         return True
-    if sentence.word(at) == "and" and not mood.continues_about_speaker(sentence, at):
+    if sentence.word(at) in FACTS.words.shares_a_subject and not mood.continues_about_speaker(sentence, at):
         return False
-    if sentence.word(at - 1) in ("o", "meu", "do", "de", "no", "seu") and sentence.word(at) in (
-        "trabalho",
-        "uso",
-        "gosto",
-    ):
+    if sentence.word(at - 1) in FACTS.words.before_a_noun and sentence.word(at) in FACTS.words.noun_or_verb:
         return False  # nouns here, not verbs
-    if trait.name in _WHERE_AND_WHEN and sentence.find(_NOT_NOW, *sentence.clause(at)):
+    if trait.name in _WHERE_AND_WHEN and sentence.find(FACTS.not_now, *sentence.clause(at)):
         return False
-    if _ABOUT_OTHERS.search(sentence.heading) and not re.search(r"\b(?:meus?|my)\b", sentence.heading):
+    if FACTS.about_others.whole.search(sentence.heading) and not FACTS.about_me.whole.search(sentence.heading):
         return False
     return not mood.is_asked(sentence, at) and (trait.chosen or not mood.is_hedged(sentence, at))
 
@@ -162,9 +128,11 @@ def _is_meant(sentence: Sentence, frame: Frame, at: int) -> bool:
 def _is_negated(sentence: Sentence, lead: Span) -> bool:
     """Portuguese puts the negation before the verb that opens the statement. Before "meu" or "I", it is a bare "no"."""
     start = lead.start
-    while sentence.word(start - 1) in ADVERBS or sentence.word(start - 1) in ("mais", "me"):
+    while (
+        sentence.word(start - 1) in LANGUAGE.words.adverbs or sentence.word(start - 1) in FACTS.words.after_a_negation
+    ):
         start -= 1
-    opens_with_subject = sentence.word(lead.start) in ("meu", "minha", "my", "i", "we")
+    opens_with_subject = sentence.word(lead.start) in FACTS.words.own_subject
     return any(map(sentence.is_negation, range(lead.start if opens_with_subject else start - 1, lead.end)))
 
 
@@ -174,9 +142,9 @@ def resumed(sentence: Sentence, trait: Trait, at: int) -> Iterator[Found]:
         and sentence.word(at) in (",", "-")
         and (span := strictly(sentence, trait.read, at + 1))
     ):
-        is_the_old_one = sentence.find(_FORMER, 0, at)
+        is_the_old_one = sentence.find(FACTS.former, 0, at)
         yield from _claims(sentence, trait, span, at, retracts=bool(is_the_old_one))
-    while resumption := sentence.find(_RESUMPTION, at):
+    while resumption := sentence.find(FACTS.resumption, at):
         if (span := strictly(sentence, trait.read, resumption.end)) and not mood.is_asked(sentence, span.start):
             yield from _claims(sentence, trait, span, resumption.start)
             return
@@ -193,18 +161,15 @@ def _claims(
     value = " ".join(sentence.written(*span).split()).strip("\"'“”‘’`")
     if MASK in value:
         return
-    english = sentence.language == "en"
-    label = trait.labels[english].replace("{}", captured)
+    label = trait.label(sentence.language).replace("{}", captured)
     attribute = f"{trait.name} {captured}" if captured and trait.name == "favorite" else trait.name
     if not retracts:
         yield Found(at, Claim("fact", attribute, value, f"{label}: {value}", sentence.text, trait.single))
-        if trait.name == "country" and sentence.find(_MOVE, at, span.start):
+        if trait.name == "country" and sentence.find(FACTS.move, at, span.start):
             yield Found(at, Claim("retraction", "city", "", f"{label}: {value}", sentence.text, True))
         return
-    denial = (
-        f"{label}: {'not' if english else 'não'} {value}" if value else f"{label}: {'none' if english else 'nenhum'}"
-    )
+    denial = f"{label}: {label_of('not' if value else 'none', sentence.language)} {value}".rstrip()
     yield Found(at, Claim("retraction", attribute, value, denial, sentence.text, trait.single))
-    if trait.name in _OPPOSITES and _CHANGED_MIND.isdisjoint(sentence.words):
-        opposite, labels = _OPPOSITES[trait.name]
-        yield Found(at, Claim("fact", opposite, value, f"{labels[english]}: {value}", sentence.text, False))
+    if trait.name == "like" and FACTS.words.changed_mind.isdisjoint(sentence.words):
+        text = f"{label_of('dislike', sentence.language)}: {value}"
+        yield Found(at, Claim("fact", "dislike", value, text, sentence.text, False))

@@ -3,9 +3,9 @@
 import re
 from difflib import SequenceMatcher
 
-from cerne.speech.letters import fold
-from cerne.speech.lexicon import FUNCTION_WORDS
+from cerne.lang.phrases import CORRECTIONS, VALUES
 from cerne.speech.sentence import Sentence
+from cerne.text.folding import fold
 
 _IDENTIFIER = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@[\w.-]{1,64}|\d[\d ./()-]{4,20}\d")
 _ALIKE = 0.65
@@ -13,7 +13,7 @@ _ALL_BUT_THE_SAME = 0.8
 
 
 def words_in(text: str) -> set[str]:
-    return set(re.findall(r"\w{2,80}", fold(text))) - FUNCTION_WORDS
+    return set(re.findall(r"\w{2,80}", fold(text))) - VALUES.words.function_words
 
 
 def has_digits(text: str) -> bool:
@@ -45,9 +45,9 @@ def _is_offered(message: Sentence, at: int) -> bool:
     """As a value: a number that is no hour, a name, or what follows "is"."""
     word, before = message.word(at), message.word(at - 1)
     if has_digits(word):
-        return before not in ("as", "at", "dia")
+        return before not in CORRECTIONS.words.before_a_time
     is_a_name = message.is_capitalised(at) and (at > 0 or message.word(1) in (",", "."))
-    return is_a_name or "@" in word or "*" in message.text or before in ("eh", "e", "is", "meant", "digo")
+    return is_a_name or "@" in word or "*" in message.text or before in CORRECTIONS.words.before_a_value
 
 
 def _bare(value: str) -> str:

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from cerne.speech.letters import any_of, fold
+from cerne.lang.phrases import PASTED, Phrase
+from cerne.text.folding import fold
 
 LONGEST_LINE = 8_000
 READ_AT_EACH_END = 20_000
@@ -14,94 +15,35 @@ _OWN_TAGS = re.compile(
     r"(?:user|customer)[_-]?(?:query|message|request|input|prompt)|task|feedback|command-(?:name|args)", re.IGNORECASE
 )
 """What clients wrap the user's own words in."""
-_OWN_LABEL = re.compile(r"(?i)\A(?:\[(?:[aá]udio|voice|transcri)[^\]\n]{0,30}\]:?|(?:cliente|customer|user): )")
 _LONG_QUOTE = re.compile(r'(?:^|(?<=: ))["“][^"“”\n]{0,2000}+\n[^"“”]{0,4000}+["”]', re.MULTILINE)
 
 BULLET = re.compile(r"\s*(?:[-*•–]|\d{1,2}[.)])\s+(?:\[[ x]\] )?")
 _RULER = re.compile(r"\s*[-=_*]{3,}\s*")
-_NOT_PROSE = re.compile(
-    any_of(r"""
-        \s*[>|], (?:\t|[ ]{4}), \s*(?://|/\*|\*/|--[ ]|[$➜❯✓✗✖⚠][ ]|@@|\+(?!\d)|[{}]|["'][\w-]+["']:),
-        #+[ ]?[a-z!],
-        #[ ](?:TODO|NOTE|FIXME), \W{0,2}(?:[\d/-]{5,10},?[ T])?\d\d?:\d\d(?:\]|:\d\d|[ ]-[ ][^:]{1,30}:),
-        \W{0,2}\d{4}-\d\d-\d\d\S*\s\W?[A-Z]{4}, [A-Z][a-z]{2}[ ]+\d+[ ]\d\d:, \[[\w .:-]{1,30}\],
-        \W?(?:ERROR|WARN(?:ING)?|INFO|DEBUG|FATAL|TRACE|FAIL(?:ED)?|npm[ ](?:ERR|WARN))\b,
-        (?:[\w.]{0,60}(?:Error|Exception|Warning)|error|warning|hint|fatal|remote|help|make)(?:\[\w+\])?:,
-        Traceback[ ]\(, \s+(?:File[ ]"|at[ ]\S+[ ]?\(|-->|Compiling[ ]), [=_-]{3,}+[ ].*[ ][=_-]{3,}+$,
-        [\w./-]{1,200}:\d+[:-],
-        [\w.\[\]]{1,60}[ ]?[+:]?=[ ]?\S, (?:def|class|import|return|const|let|var|function|raise|assert)[ ].*[(=:;{]
-    """)
-)
-_SPEAKER = re.compile(
-    r"(?:cliente|atendente|vendedor|usuario|customer|agent|user|assistant|system|human|bot|ele|ela|[qa])\s?:\s"
-)
-_LETTER = re.compile(
-    any_of(r"""
-        (?:from|de|to|para): .{0,80}@, (?:subject|assunto):\s, \W*(?:forwarded|original) message,
-        \W*mensagem (?:encaminhada|original), begin forwarded,
-        \W*(?:encaminhad[ao]|forwarded)(?: com frequencia| many times)?(?:\W*$|[\]:)*_]), (?:fwd?|enc):\s,
-        (?:prezad|car|dear)[oa]?(?:\(a\))? (?:valued )?(?:cliente|usuari|morador|customer|user|member|resident),
-        (?:on|em) .{5,120} (?:wrote|escreveu):
-    """)
-)
-_OUTPUT = any_of("""
-    logs?, errors?, erros?, output, saida, traceback, stack ?trace, code, codigo, snippet, diff, config, script,
-    warnings?
+_NOT_PROSE = Phrase(r"""
+    \s*[>|]|\t|[ ]{4}|\s*(?://|/\*|\*/|--[ ]|[$➜❯✓✗✖⚠][ ]|@@|\+(?!\d)|[{}]|["'][\w-]+["']:)
+    #+[ ]?[a-z!]|#[ ](?:TODO|NOTE|FIXME)|\W{0,2}(?:[\d/-]{5,10},?[ T])?\d\d?:\d\d(?:\]|:\d\d|[ ]-[ ][^:]{1,30}:)
+    \W{0,2}\d{4}-\d\d-\d\d\S*\s\W?[A-Z]{4}|[A-Z][a-z]{2}[ ]+\d+[ ]\d\d:|\[[\w .:-]{1,30}\]
+    \W?(?:ERROR|WARN(?:ING)?|INFO|DEBUG|FATAL|TRACE|FAIL(?:ED)?|npm[ ](?:ERR|WARN))\b
+    (?:[\w.]{0,60}(?:Error|Exception|Warning)|error|warning|hint|fatal|remote|help|make)(?:\[\w+\])?:
+    Traceback[ ]\(|\s+(?:File[ ]"|at[ ]\S+[ ]?\(|-->|Compiling[ ])|[=_-]{3,}+[ ].*[ ][=_-]{3,}+$
+    [\w./-]{1,200}:\d+[:-]|[\w.\[\]]{1,60}[ ]?[+:]?=[ ]?\S
+    (?:def|class|import|return|const|let|var|function|raise|assert)[ ].*[(=:;{]
 """)
-_A_TEXT = any_of("""
-    e-?mails?, messages?, mensage(?:m|ns), msg, texts?, textos?, letter, carta, issue, ticket, readme, article, artigo,
-    documents?, documento, docs?, transcript, transcricao, conversation, conversa, review, avaliacao, comments?,
-    comentario, post, paragraphs?, paragrafo, sentences?, frases?, essay, redacao, story, historia, poem, poema,
-    lyrics, letra, draft, rascunho, trecho, excerpt, passage, bio, resume, curriculo, template, modelo, prompt,
-    examples?, exemplos?, description, descricao, report, relato, reclamacao, complaint, manual, contrato, contract
-""")
-_WRITING = any_of(f"""
-    {_A_TEXT}, policy, said, says, wrote, writes, sent(?: me)?, replied, reads, disse, diz, dizia, dizendo, escreveu,
-    mandou, mandaram, enviou, falou, respondeu, recebi, received, translate, tradu[zc][ai]?r?, summari[sz]e,
-    resum[ai]r?, proofread, rewrite, reescrev[ae], revis[ae], rephrase, paraphrase
-""")
-_PASTE_FOLLOWS = re.compile(rf"\b(?:(?P<output>{_OUTPUT})|{_WRITING})\b[^:.!?]{{0,60}}:(?=\s|$)")
-_HEADERS = re.compile(r"(?:from|de): .*\n(?:.+\n){0,2}(?:sent|date|subject|cc|enviad[oa](?: em)?|assunto): ")
-_ARRIVED = any_of(r"recebi, chegou, mand\w+, envi\w+, got, received, sent(?: me| us)?, forward\w*")
-_POINTS_AT_A_TEXT = re.compile(
-    any_of(rf"""
-        \b(?:this|these|following|es[st][ea]s?|seguintes?) (?:\w+ )?(?:{_A_TEXT}|sms|aviso|notice|note)\b,
-        \b{_A_TEXT} (?:below|abaixo|a seguir|que (?:eu )?recebi|i (?:got|received))\b, \b(?:golpe|scam|phishing)\b,
-        \b{_ARRIVED} (?:is[st]o|this)\b(?! (?!from|aqui|d[oae] )\w+ ),
-        \b(?:olha|veja|ve|look|see|here is|here's)(?: so| ai| at)? (?:o que?|oq|what)\b,
-        ^(?:\w+ ){{0,2}}(?:translate|tradu[zc]\w*|summari[sz]e|resum[aei]r?|proofread|reescrev\w+)\b
-    """)
-)
-_GREETING = re.compile(r"\W*(?:ola|oi|bom dia|boa (?:tarde|noite)|prezad[oa]s?|car[oa]s?|hi|hello|hey|dear)\b")
-_NO_PASTE_AFTER_ALL = re.compile(
-    any_of(r"""
-        \b(?:rules?|regras?|constraints?|preferences?|preferencias?|remember|lembre|always|never|sempre|nunca)\b,
-        \b(?:meu|my|novo|new) (?:\w+ )?(?:e-?mail|documento)\b, \b(?:i|eu|como|ja) (?:said|disse|falei)\b,
-        ^(?:when|whenever|for|in|on|about|quando|para|sobre|nos?|nas?)\b, ^\W*e-?mail:, \b(?:zip|postal|tracking) code:
-    """)
-)
-_BACK_TO_THE_AGENT = re.compile(
-    any_of(r"""
-        (?:anyway|enfim|btw|by the way|alias|ah|oh)\b, .{0,80}\b(?:above|acima)\b,
-        (?:please |por favor.? |can you |pode )?(?:fix|summari[sz]e|translate|investigate|implement|draft|explain)\b,
-        (?:por favor.? |pode )?(?:corri[jg]|resum|tradu[zc]|investig|implement|explic|expliq)\w+\b,
-        (?:why|por ?que|what (?:do you|should i)|how (?:do|should) i|o que (?:voce acha|eu faco|eu respondo))
-    """)
-)
+_PASTE_FOLLOWS = Phrase(r"\b(?:(?P<output>{pasted.output})|{pasted.writing})\b[^:.!?]{0,60}:(?=\s|$)")
 _NEXT_SENTENCE = re.compile(r"[.!?] +(?=(.{1,20}))")
-_ASIDE = re.compile(r"[.!?] (?=(?:And|Also|But|Oh|By the way|E|Ah|Mas|Por favor)\b)")
-"""Where the user goes on after quoting an error in the middle of a line."""
 
 
 def own_words(text: str) -> str:
     """A message without its pasted or forwarded text, quoted e-mail, code and a program's output."""
     text = _LONG_QUOTE.sub("", _ends(_without_blocks(text.replace("\r\n", "\n"))))
-    lines = _own_lines(_OWN_LABEL.sub("", text, count=1).split("\n") if _has_one_speaker(text) else text.split("\n"))
+    lines = _own_lines(
+        PASTED.own_label.any_case.sub("", text, count=1).split("\n") if _has_one_speaker(text) else text.split("\n")
+    )
     return re.sub(r"\n{3,}", "\n\n", "\n".join("" if _RULER.fullmatch(line) else line for line in lines)).strip()
 
 
 def _has_one_speaker(text: str) -> bool:
-    return not any(_SPEAKER.match(fold(line[:20])) for line in text.split("\n")[1:])
+    return not any(PASTED.speaker.regex.match(fold(line[:20])) for line in text.split("\n")[1:])
 
 
 def _without_blocks(text: str) -> str:
@@ -136,10 +78,12 @@ def _own_lines(lines: list[str]) -> Iterator[str]:
     while at < len(lines):
         line, at = lines[at], at + 1
         folded = fold(line[:LONGEST_LINE])
-        greets_again = has_spoken and not lines[at - 2].strip() and _GREETING.match(folded)  # people greet once
-        if greets_again or _LETTER.match(folded) or _HEADERS.match(fold(_head(lines, at - 1))):
+        greets_again = (
+            has_spoken and not lines[at - 2].strip() and PASTED.greeting.regex.match(folded)
+        )  # people greet once
+        if greets_again or PASTED.letter.regex.match(folded) or PASTED.headers.regex.match(fold(_head(lines, at - 1))):
             at = _end_of_writing(lines, at)
-        elif len(line) > LONGEST_LINE or _SPEAKER.match(folded) or not _is_prose(line):
+        elif len(line) > LONGEST_LINE or PASTED.speaker.regex.match(folded) or not _is_prose(line):
             at = _end_of_output(lines, at)
             yield ""
         elif intro := _paste_intro(folded):
@@ -147,12 +91,13 @@ def _own_lines(lines: list[str]) -> Iterator[str]:
             yield from own
         elif pointer := _pointer(folded):
             letter = next(
-                (m for m in _NEXT_SENTENCE.finditer(line, pointer.end()) if _GREETING.match(fold(m[1]))), None
+                (m for m in _NEXT_SENTENCE.finditer(line, pointer.end()) if PASTED.greeting.regex.match(fold(m[1]))),
+                None,
             )
             yield line[: letter.start(1)] if letter else line
             at = _end_of_paste(lines, at, is_output=False, has_begun=bool(letter))
         else:
-            has_spoken = has_spoken or len(line.split()) > (6 if _GREETING.match(folded) else 1)
+            has_spoken = has_spoken or len(line.split()) > (6 if PASTED.greeting.regex.match(folded) else 1)
             yield line
 
 
@@ -166,14 +111,14 @@ def _around_paste(lines: list[str], at: int, folded: str, intro: re.Match[str]) 
     rest = folded[intro.end() :].strip()
     if rest[:1] in ('"', "“", "`"):
         return [":".join(before), after], at
-    if intro["output"] and (aside := _ASIDE.search(after)):
+    if intro["output"] and (aside := PASTED.aside.regex.search(after)):
         return [":".join(before), after[aside.end() :]], at
     return [":".join(before)], _end_of_paste(lines, at, is_output=bool(intro["output"]), has_begun=bool(rest))
 
 
 def _pointer(line: str) -> re.Match[str] | None:
     """With no colon, "is this e-mail real?" still says that what follows is someone else's."""
-    return None if _NO_PASTE_AFTER_ALL.search(line) else _POINTS_AT_A_TEXT.search(line)
+    return None if PASTED.no_paste_after_all.regex.search(line) else PASTED.points_at_a_text.regex.search(line)
 
 
 def _end_of_output(lines: list[str], at: int) -> int:
@@ -185,7 +130,9 @@ def _end_of_output(lines: list[str], at: int) -> int:
 
 
 def _returns(line: str) -> bool:
-    return bool(_BACK_TO_THE_AGENT.match(fold(line[:200])) or line.rstrip().endswith("?")) and _is_prose(line)
+    return bool(PASTED.back_to_the_agent.regex.match(fold(line[:200])) or line.rstrip().endswith("?")) and _is_prose(
+        line
+    )
 
 
 def _is_indented_prose(first_line: str) -> bool:
@@ -194,17 +141,17 @@ def _is_indented_prose(first_line: str) -> bool:
 
 def _is_prose(line: str) -> bool:
     if bullet := BULLET.match(line):
-        return not _NOT_PROSE.match(line, bullet.end())
-    return not (_NOT_PROSE.match(line) or line.rstrip().endswith(("{", "}", ");")))
+        return not _NOT_PROSE.regex.match(line, bullet.end())
+    return not (_NOT_PROSE.regex.match(line) or line.rstrip().endswith(("{", "}", ");")))
 
 
 def _paste_intro(line: str) -> re.Match[str] | None:
-    for intro in _PASTE_FOLLOWS.finditer(line) if ":" in line else ():
+    for intro in _PASTE_FOLLOWS.regex.finditer(line) if ":" in line else ():
         sentence = re.split(r"[.!?] ", line[max(intro.start() - 200, 0) : intro.end()])[-1]
         rest = line[intro.end() : intro.end() + 200]
         is_one_value = len(rest.split()) == 1
-        is_a_remark = intro["output"] in ("code", "codigo", "config", "script") and re.match(r"(?: \w+){3}", rest)
-        if not (is_one_value or is_a_remark or _NO_PASTE_AFTER_ALL.search(sentence)):
+        is_a_remark = intro["output"] in PASTED.words.also_a_subject and re.match(r"(?: \w+){3}", rest)
+        if not (is_one_value or is_a_remark or PASTED.no_paste_after_all.regex.search(sentence)):
             return intro
     return None
 
@@ -223,6 +170,8 @@ def _end_of_paste(lines: list[str], at: int, *, is_output: bool, has_begun: bool
 
 def _end_of_writing(lines: list[str], at: int) -> int:
     for end in range(at + 1, len(lines)):
-        if _RULER.fullmatch(lines[end]) or (not lines[end - 1].strip() and _BACK_TO_THE_AGENT.match(fold(lines[end]))):
+        if _RULER.fullmatch(lines[end]) or (
+            not lines[end - 1].strip() and PASTED.back_to_the_agent.regex.match(fold(lines[end]))
+        ):
             return end
     return len(lines)

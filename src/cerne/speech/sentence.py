@@ -1,20 +1,20 @@
 """A sentence as a row of plain words, so that one pattern reads "vc ñ" and "Você não", or "dont" and "do not"."""
 
 import re
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
-from cerne.speech.letters import any_line, fold, words
-from cerne.speech.talk import Language
+from cerne.lang import file_of, merged
+from cerne.lang.grammar import grammar_of
+from cerne.lang.phrases import LANGUAGE, Phrase
+from cerne.text.folding import fold
+from cerne.text.sentences import QUOTED
 
-_IN_SINGLE_QUOTES = r"(?<!\w)['‘](?:[^'‘’\n]|(?<=\w)['’](?=\w)){1,300}+['’](?!\w)"
-QUOTED = rf'(?:"[^"\n]{{1,600}}+"|“[^“”\n]{{1,600}}+”|`[^`\n]{{1,300}}+`|{_IN_SINGLE_QUOTES})'
 QUOTE = "<quote>"
 """The one word that stands for whatever is between quotation marks."""
-PAUSES = words(", ; : - ( ) . ! ?")
-_DANGLING = PAUSES - {")"} | words("e mas entao and but so then")
-NEGATIONS = words("nao nunca nem jamais not never")
+PAUSES = frozenset(",;:-().!?")
+_DANGLING_MARKS = PAUSES - {")"}
 
 _LETTERS = r"[\w\u0300-\u036f]++"
 _TOKEN = re.compile(
@@ -22,55 +22,11 @@ _TOKEN = re.compile(
 )
 
 
-def _spellings(table: str) -> dict[str, list[str]]:
-    entries = (entry.split("=") for entry in table.split(","))
-    return {written: plain.split() for forms, plain in entries for written in forms.split()}
-
-
-_EITHER_LANGUAGE = _spellings("""
-    é eh=eh, vc=voce, vcs=voces, ñ naum=nao, pra=para, pq=porque, vdd=verdade, tb tbm tmb=tambem, agr=agora, hj=hoje,
-    tô tou=estou,
-    tá=esta, mt mto=muito, msg=mensagem, msgs=mensagens, cmg=comigo, qdo qnd=quando, qro=quero, kd=cade,
-    niver=aniversario, pfv pfvr pf porfavor=por favor, zap wpp whats zapzap=whatsapp, cel=celular, tel=telefone,
-    e-mail=email, e-mails=emails, nº n° nr nro núm=numero, chamo-me=me chamo, mudei-me=me mudei,
-    lembre-se lembra-te=lembre, — –=-, …=., i'm im=i am, i've ive=i have, i'll=i will, i'd=i would, we're=we are,
-    we've=we have, we'll=we will, we'd=we would, you're youre=you are, you'll=you will, it's its=it is,
-    that's thats=that is, here's heres=here is, what's=what is, who's=who is,
-    name's=name is, email's=email is, number's=number is,
-    birthday's=birthday is, let's lets=let us, don't dont=do not, doesn't doesnt=does not, didn't didnt=did not,
-    can't cant cannot=can not, won't wont=will not, isn't isnt=is not, aren't=are not, wasn't=was not,
-    haven't havent=have not, shouldn't shouldnt=should not, mustn't=must not, wouldn't=would not, couldn't=could not,
-    pls plz=please, favourite fav fave=favorite, wanna=want to, gonna=going to
-""")
-_SPELLINGS: dict[Language, dict[str, list[str]]] = {
-    "pt": _EITHER_LANGUAGE | _spellings("to=estou, ta=esta, n=nao, q=que, p p/=para, pro=para o, c c/=com, mo=meu"),
-    "en": _EITHER_LANGUAGE | _spellings("u=you, ur=your, whats=what is"),
-}
-ADVERBS = words("""
-    agora hoje atualmente tambem ja ainda mesmo realmente recentemente finalmente muito super bem bastante oficialmente
-    now also currently actually just recently still really finally very severely extremely highly deathly officially
-    absolutely totally definitely already both
-""")
-_AFTER_NEGATION = words("mais longer")
-_MAY_BE_LEFT_OUT = ADVERBS | NEGATIONS | _AFTER_NEGATION | words("eu do no")
-
-
 class Span(NamedTuple):
     """Positions of words, the end excluded."""
 
     start: int
     end: int
-
-
-class Phrase:
-    """A pattern over whole words of a `Row`, compiled when it is first needed. Its lines are alternatives."""
-
-    def __init__(self, source: str) -> None:
-        self.source = any_line(source)
-
-    @cached_property
-    def regex(self) -> re.Pattern[str]:
-        return re.compile(rf"(?<![^ ])(?:{self.source})(?:(?<![^ ])| )")
 
 
 class Row:
@@ -93,7 +49,7 @@ class Row:
 
     def after(self, phrase: Phrase, at: int) -> int | None:
         """The position after a phrase that starts here, if one does."""
-        match = phrase.regex.match(self.line, self.offsets[at]) if at <= len(self.words) else None
+        match = phrase.in_row.match(self.line, self.offsets[at]) if at <= len(self.words) else None
         return self.position(match.end()) if match else None
 
     def skip(self, phrase: Phrase, at: int) -> int:
@@ -103,21 +59,23 @@ class Row:
 
     def find(self, phrase: Phrase, start: int = 0, end: int | None = None) -> Span | None:
         last = len(self.words)
-        match = phrase.regex.search(
+        match = phrase.in_row.search(
             self.line, self.offsets[min(start, last)], self.offsets[last if end is None else min(end, last)]
         )
         return Span(self.position(match.start()), self.position(match.end())) if match else None
 
 
 class Sentence(Row):
-    def __init__(self, text: str, language: Language, heading: str = "", *, is_alone: bool = True) -> None:
+    def __init__(self, text: str, language: str, heading: str = "", *, is_alone: bool = True) -> None:
         self.text = text
         self.language = language
+        self.grammar = grammar_of(language)
+        self.heading_as_written = heading
         self.heading = fold(heading)
         self.is_alone = is_alone  # nearly all of its message
         self.places: list[tuple[int, int]] = []
         row: list[str] = []
-        spellings = _SPELLINGS[language]
+        spellings = _spellings(language)
         for token in _TOKEN.finditer(text):
             for word in _plain(token[0], spellings):
                 row.append(word)
@@ -132,7 +90,7 @@ class Sentence(Row):
     def trimmed(self, span: Span) -> str:
         """A stretch as it reads alone: on one line, with no emphasis marks and nothing dangling."""
         end = span.end
-        while end > span.start + 1 and self.word(end - 1) in _DANGLING:
+        while end > span.start + 1 and self.word(end - 1) in _DANGLING_MARKS | LANGUAGE.words.dangling:
             end -= 1
         return " ".join(self.written(span.start, end).replace("**", "").split())
 
@@ -152,28 +110,42 @@ class Sentence(Row):
         """
         kept, negated = [], False
         for at, word in enumerate(self.words):
-            if word not in _MAY_BE_LEFT_OUT:
-                kept.append(at)
-                continue
             negation = self.is_negation(at)
             negated |= negation
-            helper = word == "do" and self.word(at - 1) in ("i", "we", "actually", "really")
-            if not (negation or helper or word in ADVERBS or word == "eu" or (negated and word in _AFTER_NEGATION)):
+            is_idle = word in LANGUAGE.words.idle and self.after(LANGUAGE.says_nothing, at)
+            if not (
+                negation
+                or is_idle
+                or word in LANGUAGE.words.adverbs
+                or (negated and word in LANGUAGE.words.after_negation)
+            ):
                 kept.append(at)
         return Row([self.words[at] for at in kept]), kept
 
     def is_negation(self, at: int) -> bool:
-        return self.word(at) in NEGATIONS or (self.word(at) == "no" and self.word(at + 1) == "longer")
+        return (
+            self.word(at) in LANGUAGE.words.negations
+            or f"{self.word(at)}_{self.word(at + 1)}" in LANGUAGE.words.negations
+        )
+
+
+@cache
+def _spellings(language: str) -> dict[str, list[str]]:
+    """A spelling that means something else in another language counts only in its own."""
+    own = file_of(language, "language").get("own_spellings", {})
+    pairs = [*merged("language", "spellings").items(), *own.items()]
+    return {written: plain.split() for plain, forms in pairs for written in forms.split()}
 
 
 def _plain(token: str, spellings: dict[str, list[str]]) -> list[str]:
-    if token.isalpha() and token.isascii() and token != "Pro":  # the plan, not "para o"
-        lower = token.lower()
-        return spellings.get(lower) or [lower]
+    if token in LANGUAGE.words.as_written:
+        return [token.lower()]
+    if token.isalpha() and token.isascii():
+        return spellings.get(token.lower()) or [token.lower()]
     if len(token) > 2 and token[0] in "\"“`'‘":
         return [QUOTE]
     lower = token.lower().replace("’", "'").replace("e\u0301", "é")
-    if token != "Pro" and (spelled := spellings.get(lower)):
+    if spelled := spellings.get(lower):
         return spelled
     if len(token) == 1 and ord(token) > 0x2500 and not token.isalnum():
         return [","]  # an emoji parts clauses

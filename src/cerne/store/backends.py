@@ -42,16 +42,6 @@ class Backend(Protocol):
     def close(self) -> None: ...
 
 
-def backend_for(location: str, *, as_is: bool) -> Backend:
-    if path_of(location):
-        from cerne.store.sqlite import Sqlite
-
-        return Sqlite(location, as_is=as_is)
-    from cerne.store.postgres import Postgres
-
-    return Postgres(location)
-
-
 def path_of(location: str | Path) -> Path | None:
     """None for a PostgreSQL URL."""
     scheme, is_url, _ = str(location).partition("://")

@@ -11,9 +11,9 @@ import sqlalchemy as sa
 
 from cerne.errors import StoreError
 from cerne.store import backends
-from cerne.store.backends import Backend, Upsert, backend_for
+from cerne.store.backends import Backend, Upsert, path_of
 from cerne.store.failures import DamageError, explained
-from cerne.store.migrate import migrate, require_current
+from cerne.store.migrate import bring_up_to_date, known_revision, require_current, revisions
 from cerne.store.tables.base import meta
 
 
@@ -37,7 +37,7 @@ class Store:
         self._held = _Held()
         self._writers = threading.BoundedSemaphore(self.backend.writers)
         try:
-            (require_current if as_is else migrate)(self)
+            self._check_format(as_is=as_is)
             self._secret = self._load_secret()
         except BaseException:
             self.close()
@@ -133,6 +133,17 @@ class Store:
             finally:
                 self._held.in_transaction = False
 
+    def _check_format(self, *, as_is: bool) -> None:
+        with self.read() as connection:
+            if as_is:
+                require_current(self.backend, connection)
+                return
+            current = known_revision(self.backend, connection)
+            self.backend.adopt(connection)
+        if current != revisions()[-1]:
+            with self.write() as connection:
+                bring_up_to_date(self.backend, connection)
+
     def _load_secret(self) -> bytes:
         with self.read() as connection:
             secret = connection.scalar(sa.select(meta.c.value).where(meta.c.key == "secret"))
@@ -140,3 +151,13 @@ class Store:
             return bytes.fromhex(str(secret))
         except ValueError:
             raise DamageError(f"The store {self.name} is damaged: it has lost its secret. Restore a backup.") from None
+
+
+def backend_for(location: str, *, as_is: bool) -> Backend:
+    if path_of(location):
+        from cerne.store.sqlite import Sqlite
+
+        return Sqlite(location, as_is=as_is)
+    from cerne.store.postgres import Postgres
+
+    return Postgres(location)

@@ -3,17 +3,13 @@
 import secrets
 import threading
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
 from cerne.errors import NotFoundError, StoreError
-from cerne.store.backends import VERSION_TABLE
+from cerne.store.backends import VERSION_TABLE, Backend
 from cerne.store.tables import metadata
 from cerne.store.tables.base import meta
-
-if TYPE_CHECKING:
-    from cerne.store.database import Store
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 _ALEMBIC = threading.Lock()  # Alembic keeps the running migration in a global
@@ -34,21 +30,13 @@ def revision_of(connection: sa.Connection) -> str | None:
     return connection.scalar(sa.select(sa.column("version_num", sa.Text)).select_from(sa.table(VERSION_TABLE)))
 
 
-def migrate(store: "Store") -> None:
-    current = _known_revision(store)
-    with store.read() as connection:
-        store.backend.adopt(connection)
-    if current != revisions()[-1]:
-        _bring_up_to_date(store)
-
-
-def require_current(store: "Store") -> None:
-    current = _known_revision(store)
+def require_current(backend: Backend, connection: sa.Connection) -> None:
+    current = known_revision(backend, connection)
     if current is None:
-        raise NotFoundError(f"{store.name} holds no Cerne store.")
+        raise NotFoundError(f"{backend.name} holds no Cerne store.")
     if current != revisions()[-1]:
         raise OlderFormatError(
-            f"The store {store.name} has format {current}, from an earlier Cerne. It was left as it is. "
+            f"The store {backend.name} has format {current}, from an earlier Cerne. It was left as it is. "
             "Use that release for this, or start this one on the store, which upgrades it."
         )
 
@@ -64,16 +52,16 @@ def upgrade(connection: sa.Connection) -> None:
         command.upgrade(config, "head")
 
 
-def _bring_up_to_date(store: "Store") -> None:
-    with store.write() as connection:
-        store.lock(connection, "migrate")  # replicas that start together take turns
-        current = _known_revision(store)
-        if current is None:
-            _create(connection)
-        elif current != revisions()[-1]:
-            upgrade(connection)
-        secret = store.insert(meta).values(key="secret", value=secrets.token_hex(32))
-        connection.execute(secret.on_conflict_do_nothing())
+def bring_up_to_date(backend: Backend, connection: sa.Connection) -> None:
+    """Inside a transaction."""
+    backend.lock(connection, "migrate")  # replicas that start together take turns
+    current = known_revision(backend, connection)
+    if current is None:
+        _create(connection)
+    elif current != revisions()[-1]:
+        upgrade(connection)
+    secret = backend.insert(meta).values(key="secret", value=secrets.token_hex(32))
+    connection.execute(secret.on_conflict_do_nothing())
 
 
 def _create(connection: sa.Connection) -> None:
@@ -101,12 +89,11 @@ def _require_pgvector(connection: sa.Connection) -> None:
         ) from error
 
 
-def _known_revision(store: "Store") -> str | None:
-    with store.read() as connection:
-        current = revision_of(connection)
+def known_revision(backend: Backend, connection: sa.Connection) -> str | None:
+    current = revision_of(connection)
     if current is not None and current not in (known := revisions()):
         raise StoreError(
-            f"The store {store.name} has format {current}, from a newer Cerne; this one reads up to {known[-1]}. "
+            f"The store {backend.name} has format {current}, from a newer Cerne; this one reads up to {known[-1]}. "
             "It was left as it is. Upgrade Cerne."
         )
     return current

@@ -2,7 +2,7 @@
 
 import re
 
-from cerne.speech import fold
+from cerne.text.folding import fold
 
 MAX_LENGTH = 120
 
@@ -12,9 +12,6 @@ _FILE = re.compile(
     r"/.*\.\w+$|\.(?:py|[jt]sx?|go|rs|java|rb|php|[ch]|cpp|cs|sh|sql|md|rst|txt|json|ya?ml|toml|html|css)$"
 )
 _ESCAPED_SPACE = re.compile(r"\\[nrt]")
-_TITLES = ("Dr", "Dra", "Sr", "Sra", "Av", "Prof", "Profa", "Mr", "Mrs", "Ms", "St", "vs", "ex", "e.g", "i.e")
-_NO_TITLE = "".join(rf"(?<!\b{re.escape(title)}\.)" for title in _TITLES)
-_SENTENCE_END = re.compile(rf"(?<=[^\W\d][.!?]){_NO_TITLE}\s+(?=\S)|(?<=\d\d[.!?])\s+(?=[A-ZÀ-Ý])")
 
 
 def exact_values(text: str) -> frozenset[str]:
@@ -28,13 +25,19 @@ def terms_of(text: str) -> tuple[frozenset[str], frozenset[str]]:
     return exact, frozenset(fold(word)[:6] for word in words - exact if len(word) > 3)
 
 
+def is_code(term: str, *, short_numbers: bool = False) -> bool:
+    """Whether a search term looks like a SKU or an id, which only an exact match can answer.
+
+    With `short_numbers`, so do four digits that are no year.
+    """
+    digits = sum(map(str.isdigit, term))
+    if short_numbers and digits == len(term) == 4:
+        return not term.startswith(("19", "20"))
+    return digits >= 5 or (digits >= 2 and len(term) >= 4 and term[0].isalpha())
+
+
 def is_file(value: str) -> bool:
     return _FILE.search(value) is not None
-
-
-def sentences(text: str) -> list[str]:
-    """Lines, with prose split further."""
-    return [part.strip() for line in text.splitlines() for part in _SENTENCE_END.split(line) if part.strip()]
 
 
 def clip(text: str, length: int) -> str:

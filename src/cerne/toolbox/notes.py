@@ -10,7 +10,8 @@ from typing import BinaryIO
 
 from cerne.errors import InputError
 from cerne.files import decode
-from cerne.speech import fold, mask_secrets
+from cerne.speech import mask_secrets
+from cerne.text.folding import fold
 from cerne.toolbox.folders import real
 from cerne.toolbox.instructions import (
     MAX_FILE_BYTES,

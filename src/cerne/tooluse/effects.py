@@ -5,6 +5,7 @@ from typing import Any
 
 from cerne import wire
 from cerne.errors import InputError
+from cerne.lang.phrases import TOOLS
 from cerne.log.fingerprint import arguments_of
 from cerne.log.messages import Call, Message
 from cerne.text.values import exact_values, is_file
@@ -12,15 +13,6 @@ from cerne.tooluse.reads import command_of, name_words, path_of, shows_file, wri
 
 NOTE_LENGTH = 600  # characters; an error or an "unchanged" note in JSON is no longer than this
 
-_ERROR = re.compile(
-    r"\W{0,3}(?:tool_use_error|(?:erro|\w*error|\w*exception|fatal|failed|falha)(?: \w+){0,6}(?::|\W*$)|traceback \("
-    r"|(?:failed|falha|erro) (?:to|ao|n[oa]) |there was an error|(?:\w+ ){0,2}timed? ?out(?: after [^\n]*)?\W*$"
-    r"|(?:http )?[45]\d\d (?-i:[A-Z][a-z]+)(?: [a-z]+){0,3}\W*$"
-    r"|[^\n]{0,80}(?:exit|return)(?:ed)?(?: with)?[ _]?(?:code|status)\W{1,3}[1-9])",
-    re.IGNORECASE,
-)
-_ERROR_KEYS = ("error", "errors", "erro", "erros", "exception")
-_UNCHANGED = re.compile(r"[\w ./—-]{0,80}\b(?:unchanged since|not modified|unchanged\W*$)", re.IGNORECASE)
 _PATCHED = re.compile(r"^\*\*\* (?:Update|Add|Delete) File: (.+)$", re.MULTILINE)
 _HEREDOC = re.compile(r"(<<-?\s*['\"]?(\w+)['\"]?[^\n]*)\n.*?(?:\n\2\b|\Z)", re.DOTALL)
 _QUOTED = re.compile(r"'[^']*'|\"[^\"]*\"")
@@ -32,23 +24,22 @@ _TEST = re.compile(
 )
 _PLAN_WORDS = frozenset({"plan", "todo", "todos", "todowrite"})
 _PLAN_KEYS = frozenset({"plan", "todos", "steps"})
-_QUESTION_TOOLS = re.compile(r"ask (?:user|followup|human|question)|request user input|^questions?$")
 
 
 def has_failed(result: Message) -> bool:
     """Only Anthropic's protocol has a flag for it, so the result's opening is read too."""
-    if result.failed or _ERROR.match(result.text[:200]):
+    if result.failed or TOOLS.error.any_case.match(result.text[:200]):
         return True
     note = _small_object(result.text)
     denied = note.get("ok") is False or note.get("success") is False or note.get("status") == "error"
-    return denied or (len(note) <= 4 and any(note.get(key) for key in _ERROR_KEYS))
+    return denied or (len(note) <= 4 and any(note.get(key) for key in TOOLS.words.error_keys))
 
 
 def is_unchanged(result: str) -> bool:
     """Some tools answer a repeated read with "same as before", which must not replace what came before."""
     if note := _small_object(result):
         return note.get("unchanged") is True or any(value in ("unchanged", "not_modified") for value in note.values())
-    return len(result) < NOTE_LENGTH and _UNCHANGED.match(result) is not None
+    return len(result) < NOTE_LENGTH and TOOLS.unchanged.any_case.match(result) is not None
 
 
 def files_written(call: Call) -> list[str]:
@@ -89,7 +80,7 @@ def holds_plan(call: Call) -> bool:
 
 
 def asks_user(call: Call) -> bool:
-    return _QUESTION_TOOLS.search(" ".join(name_words(call.name))) is not None
+    return TOOLS.question_tools.regex.search(" ".join(name_words(call.name))) is not None
 
 
 def _small_object(text: str) -> dict[str, Any]:

@@ -5,27 +5,15 @@ from collections.abc import Mapping
 from fnmatch import fnmatchcase
 
 from cerne.config.context import PruneRule
+from cerne.lang.phrases import TOOLS
 from cerne.log.fingerprint import arguments_of, canonical_arguments
 from cerne.log.messages import Call
-from cerne.speech import fold
+from cerne.text.folding import fold
 from cerne.text.values import is_file
 
 Rules = Mapping[str, PruneRule]
 DEFAULT_RULE = PruneRule()
 
-_READS = re.compile(
-    r"get|list|read|search|find|fetch|lookup|look|query|show|view|describe|check|status|grep|glob|ls|cat|retrieve|track"
-    r"|calculate|calcular|think"
-    r"|consult\w*|listar?|buscar?|busque|obter|ler|ver|verificar?|pesquisar?|procurar?|rastrear|mostrar|checar"
-)
-_WRITES = re.compile(
-    r"create|update|delete|remove|add|set|send|post|put|write|edit|cancel|book|pay|charge|reset|mark|save|replace|clear"
-    r"|in|out|next|pop|random|new|generate|change|make|apply|run|execute|buy|reserve|transfer|refund|modify"
-    r"|criar?|atualizar?|alterar?|enviar?|cancelar?|remover|excluir|adicionar|pagar|gerar|salvar|marcar|reservar"
-)
-_OTHER_VERB = re.compile(r"(?!calendar)\w{3,}(?:ar|ir)|agenda|schedule|submit|start|stop|open|close|approve")
-_FILE_TOOLS = frozenset({"file", "files", "editor", "arquivo", "notebook", "source", "code", "cat", "blob", "diff"})
-_PATH_KEYS = frozenset({"file", "filename", "file_path", "filepath", "filePath", "target_file", "arquivo"})
 _COMMAND_KEYS = ("command", "cmd")
 _SHOWS_FILE = r"cat|nl|head|tail|sed -n|less|bat|git (?:diff|show)"
 _READ_COMMAND = re.compile(rf"\s*(?:{_SHOWS_FILE}|ls|grep|rg|find|wc|pwd|tree|cd|sort|git (?:status|log|grep))\b")
@@ -60,19 +48,23 @@ def shows_file(call: Call) -> bool:
     if (command := command_of(call)) is not None:
         return _FILE_COMMAND.search(command) is not None
     arguments, words = arguments_of(call) or {}, name_words(call.name)
-    names_file = not _PATH_KEYS.isdisjoint(arguments) or re.search(r"\.\w{1,8}$", str(arguments.get("path", "")))
-    return bool(names_file) or words == ["read"] or not _FILE_TOOLS.isdisjoint(words)
+    names_file = not TOOLS.words.path_keys.isdisjoint(arguments) or re.search(
+        r"\.\w{1,8}$", str(arguments.get("path", ""))
+    )
+    return bool(names_file) or words == ["read"] or not TOOLS.words.file_tools.isdisjoint(words)
 
 
 def path_of(call: Call) -> str | None:
     arguments = arguments_of(call) or {}
-    paths = (arguments.get(key) for key in (*sorted(_PATH_KEYS), "notebook_path", "path"))
+    paths = (arguments.get(key) for key in (*sorted(TOOLS.words.path_keys), "notebook_path", "path"))
     return next((path for path in paths if isinstance(path, str) and is_file(path)), None)
 
 
 def writes(call: Call) -> bool:
     """Whether its name says that it changes something."""
-    return any(_WRITES.fullmatch(word) or _OTHER_VERB.fullmatch(word) for word in name_words(call.name))
+    return any(
+        TOOLS.writes.regex.fullmatch(word) or TOOLS.other_verb.regex.fullmatch(word) for word in name_words(call.name)
+    )
 
 
 def name_words(name: str) -> list[str]:
@@ -91,5 +83,7 @@ def _only_reads(call: Call) -> bool:
     if "query" in words and _WRITING_STATEMENT.search(call.arguments):
         return False
     # In "agendar_consulta" the verb is the first word, and "consulta" only what it acts on.
-    verb = next((word for word in words if _READS.fullmatch(word) or _OTHER_VERB.fullmatch(word)), "")
-    return _READS.fullmatch(verb) is not None and not any(map(_WRITES.fullmatch, words))
+    verb = next(
+        (word for word in words if TOOLS.reads.regex.fullmatch(word) or TOOLS.other_verb.regex.fullmatch(word)), ""
+    )
+    return TOOLS.reads.regex.fullmatch(verb) is not None and not any(map(TOOLS.writes.regex.fullmatch, words))

@@ -8,11 +8,13 @@ from itertools import islice, takewhile
 from typing import Any
 
 from cerne import tokens
+from cerne.lang.phrases import TOOLS
 from cerne.log.attachments import traces
 from cerne.log.fingerprint import arguments_of
 from cerne.log.messages import Call, Message
+from cerne.text.sentences import sentences
 from cerne.text.shorten import GAP, both_ends, quieten
-from cerne.text.values import exact_values, sentences
+from cerne.text.values import exact_values
 from cerne.tooluse.effects import asks_user, files_written, has_failed, holds_plan
 from cerne.tooluse.fields import fields_of
 from cerne.tooluse.prune import pruned_value
@@ -25,7 +27,6 @@ OUTCOME_LENGTH = 700  # characters; a tool of unknown kind that returns more is 
 CONTEXT_LENGTH = 30  # characters that stay around what an edit changed
 
 _TAG = re.compile(r"^</?\w+>$|^<(\w+)>([^<]*)</\1>$")
-_REFUSAL = re.compile(r"\b(?:not|cannot|but|rejected|denied|não)\b|n't\b", re.IGNORECASE)
 _SUCCESS = {("status", "200"), ("status", "ok"), ("ok", "True"), ("success", "True"), ("error", "None")}
 
 
@@ -46,7 +47,7 @@ class ToolUse:
 
     @cached_property
     def written(self) -> list[str]:
-        is_refused = command_of(self.call) is None and _REFUSAL.search(self._headline)
+        is_refused = command_of(self.call) is None and TOOLS.refusal.any_case.search(self._headline)
         return [] if self.read or self.failed or is_refused else files_written(self.call)
 
     @cached_property

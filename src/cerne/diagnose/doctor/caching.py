@@ -7,6 +7,7 @@ from itertools import pairwise, zip_longest
 from cerne.diagnose.doctor.case import Case, Findings
 from cerne.dialects import ANTHROPIC
 from cerne.dialects.request import Request
+from cerne.lang.phrases import DOCTOR
 from cerne.wire import dump
 
 RECURRING = 2  # one change is a digest or a new release; more is a habit
@@ -15,7 +16,6 @@ _AROUND = 40
 _CLOCK = re.compile(
     r"(?:\d{4}-\d\d-\d\d|\d\d?/\d\d?/\d{2,4})(?:T|,? |,? às |,? at )\d\d?:(?!00(?::00|(?!:)))\d\d(?::\d\d)?"
 )
-_NOW = re.compile(r"\b(?:now|today|current|agora|hoje|atual|data e hora|date and time|date/time)\b", re.IGNORECASE)
 
 
 def changed_start(case: Case) -> Findings:
@@ -51,7 +51,7 @@ def clock_in_prompt(case: Case) -> Findings:
     if case.logged or not (calls := _cacheable(case)):
         return
     for found in _CLOCK.finditer(system):
-        if _NOW.search(system, max(found.start() - _AROUND, 0), found.start()):
+        if DOCTOR.now.any_case.search(system, max(found.start() - _AROUND, 0), found.start()):
             yield case.finding("cache_clock", calls, text=found[0])
             return
 

@@ -1,6 +1,5 @@
 """A transcript under examination, with what several checks need worked out once."""
 
-import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -14,9 +13,11 @@ from cerne.diagnose.transcript import Transcript
 from cerne.diagnose.uses import claims_by_position
 from cerne.dialects.decoder import Decoder
 from cerne.dialects.request import Request
+from cerne.lang.phrases import DOCTOR
 from cerne.log.messages import Call, Message
 from cerne.plan.profiles import Profile
-from cerne.speech import Claim, fold
+from cerne.speech import Claim
+from cerne.text.folding import fold
 from cerne.text.values import clip
 
 Findings = Iterator[Finding]
@@ -24,7 +25,6 @@ Findings = Iterator[Finding]
 LONGEST_QUOTE = 120
 LONGEST_SPEECH = 4000  # past this, a message is pasted material
 NEW_VISIT = timedelta(hours=2)
-_OPENING = re.compile(r"\W*(?:oi+e?|ola|bom dia|boa (?:tarde|noite)|hi|hello|hey|good (?:morning|aft|eve)\w*)\b")
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,7 +104,7 @@ class Case:
         for position, message in enumerate(self.messages):
             before, now = times[max(position - 1, 0)], times[position]
             paused = bool(before and now and now - before >= NEW_VISIT)
-            greets = message.role == "user" and _OPENING.match(fold(self.speech[position][:40])) is not None
+            greets = message.role == "user" and DOCTOR.opening.regex.match(fold(self.speech[position][:40])) is not None
             starts.append(int(paused or greets))
         return list(accumulate(starts))
 

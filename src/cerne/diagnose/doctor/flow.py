@@ -1,46 +1,18 @@
 """Signs that the conversation lost its course."""
 
-import re
 from collections import defaultdict
 from itertools import groupby, islice
 
 from cerne.diagnose.doctor.case import Case, Findings, Reply
-from cerne.diagnose.phrases import cues
+from cerne.lang.phrases import DOCTOR
 from cerne.search.analyser import terms
-from cerne.speech import asks_for_work, fold
+from cerne.speech import asks_for_work
+from cerne.text.folding import fold
 
 ESTABLISHED = 3  # times that a reply was given before it counts as a pattern
 LOOP = 4
 _OPENING_LENGTH = 120
 _SHORTEST_PATTERN = 4  # terms
-
-_WELCOME = cues(r"""
-    seja (?:muito )?bem[- ]vind[oa], bem[- ]vind[oa](?:\(a\))? (?:a|ao) (?:loja|atendimento),
-    (?<!re )(?<!most )welcome to,
-    (?:ola|oi|hello|hi)\b[^\n]{0,60}(?:como posso (?:te |lhe )?ajudar|how (?:can|may) i (?:help|assist))
-""")
-_CLOSED = re.compile(
-    r"\b(?:pagamento|compra|pedido|assinatura|contratacao|agendamento|payment|purchase|order|subscription|booking)"
-    r"(?: [\w#-]+){0,3}? (?<!nao foi )(?<!sera )(?<!for )(?<!be )(?<!not )(?<!is )"
-    r"(?:confirmad|aprovad|concluid|finalizad|recebid|confirmed|approved|completed|received)"
-)
-_SELLING = cues(r"""
-    qual (?:plano|produto|modelo|pacote) (?:voce |vc )?(?:quer|deseja|prefere|gostaria|procura),
-    (?:gostaria de|quer) conhecer (?:os )?nossos, o que (?:voce )?(?:esta procurando|procura),
-    qual (?:e )?(?:o )?seu orcamento, (?:qual|escolha) (?:sera )?(?:a )?forma de pagamento,
-    como (?:voce )?(?:prefere|quer|deseja) pagar,
-    (?:vamos|para|podemos) (?:fechar|finalizar) (?:a|o|sua|seu) (?:compra|pedido),
-    which (?:plan|product|model|package) (?:would|do|are) you, what are you looking for, what.s your budget,
-    how would you like to pay, (?:ready to|to) (?:complete|place) your (?:purchase|order)
-""")
-_REOPENS = cues(r"""
-    outr[oa]s?, nov[oa], mais uma?, tambem, compr[ae]r, contratar, assinar, troc\w+, mud\w+, alter\w+, adicion\w+,
-    planos, pagar, another, other, new, also, more, buy, book, add, change, switch, upgrade, modify, plans, pay
-""")
-_COURTESY = cues(r"""
-    desculp\w+, nao entendi, reformular, mais alguma, sorry, understand, rephrase, anything else, welcome
-""")
-_POLLS = re.compile(r"sleep|wait|poll|status|aguard", re.IGNORECASE)
 
 
 def stages_mixed(case: Case) -> Findings:
@@ -51,12 +23,12 @@ def stages_mixed(case: Case) -> Findings:
         if visits[reply.position] != visit:
             visit, began, closed = visits[reply.position], turns[reply.position], False
         said = fold(reply.text)
-        if closed and reply.position == reply.asked_at + 1 and _REOPENS.search(fold(reply.question)):
+        if closed and reply.position == reply.asked_at + 1 and DOCTOR.reopens.whole.search(fold(reply.question)):
             closed = False
         restarts = turns[reply.position] >= began + 2 and _welcomes(reply)
-        if restarts or (closed and _SELLING.search(said)):
+        if restarts or (closed and DOCTOR.selling.whole.search(said)):
             mixed[reply.position] = reply.text
-        closed = closed or bool(_CLOSED.search(said))
+        closed = closed or bool(DOCTOR.closed.regex.search(said))
     if mixed:
         yield case.finding("stages_mixed", mixed, reply=next(iter(mixed.values())))
 
@@ -64,8 +36,8 @@ def stages_mixed(case: Case) -> Findings:
 def _welcomes(reply: Reply) -> bool:
     """A welcome opens a reply. It is in order after a sale, or after a lone word that may be a greeting."""
     said = fold(reply.text)
-    is_prompted = _CLOSED.search(said) or (len(reply.question.split()) < 2 and "?" not in reply.question)
-    return _WELCOME.search(said, 0, _OPENING_LENGTH) is not None and not is_prompted
+    is_prompted = DOCTOR.closed.regex.search(said) or (len(reply.question.split()) < 2 and "?" not in reply.question)
+    return DOCTOR.welcome.whole.search(said, 0, _OPENING_LENGTH) is not None and not is_prompted
 
 
 def pattern_takeover(case: Case) -> Findings:
@@ -75,7 +47,7 @@ def pattern_takeover(case: Case) -> Findings:
     taken = {}
     for reply in case.replies:
         pattern = frozenset(term for term in terms(reply.text) if term.isalpha())
-        if len(pattern) < _SHORTEST_PATTERN or reply.message.calls or _COURTESY.search(fold(reply.text)):
+        if len(pattern) < _SHORTEST_PATTERN or reply.message.calls or DOCTOR.courtesy.whole.search(fold(reply.text)):
             continue
         pattern = _closest(pattern, prompts)
         asked = set(terms(reply.question))
@@ -107,7 +79,11 @@ def tool_loop(case: Case) -> Findings:
         return case.transcript.turns[position], call.name, call.arguments, case.messages[position].text
 
     runs = [(key, list(run)) for key, run in groupby(case.answered, step)]
-    loops = [(name, run) for (_, name, given, _), run in runs if len(run) >= LOOP and not _POLLS.search(name + given)]
+    loops = [
+        (name, run)
+        for (_, name, given, _), run in runs
+        if len(run) >= LOOP and not DOCTOR.polls.any_case.search(name + given)
+    ]
     if loops:
         name, longest = max(loops, key=lambda loop: len(loop[1]))
         yield case.finding("tool_loop", [place for _, run in loops for place in run], tool=name, times=len(longest))

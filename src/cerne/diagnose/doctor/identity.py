@@ -6,57 +6,27 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from cerne.diagnose.doctor.case import Case, Findings, Reply
-from cerne.diagnose.doctor.vocabulary import GIVEN_NAMES, NOT_NAMES
-from cerne.diagnose.phrases import cues, mentions
+from cerne.diagnose.phrases import mentions
+from cerne.lang.phrases import DOCTOR, Phrase
 from cerne.search.analyser import terms
-from cerne.speech import fold
+from cerne.text.folding import fold
 
 _NAME = r"([A-ZÀ-Ý][a-zà-ÿ]{1,20})"
-_GREETED = re.compile(
-    rf"\b(?i:ol[aá]|oi|bom dia|boa tarde|boa noite|obrigad[oa]|prezad[oa]|hi|hello|dear|thanks|thank you),? "
-    rf"{_NAME}(?=[,.!?]|$)"
-)
+_GREETED = Phrase(rf"\b(?i:{{doctor.greeting}}),? {_NAME}(?=[,.!?]|$)")
 _ADDRESSED = re.compile(
     rf"(?:^|(?<=[.!?] )){_NAME}(?=, [a-zà-ÿI])|(?<=[a-zà-ÿ\d]), {_NAME}(?=[.!?]|$)|"
     rf"(?:^|[.!?] )\w+, {_NAME}(?=, [a-zà-ÿ])",
     re.MULTILINE,
 )
-_INTRODUCED = re.compile(
-    r"\b(?:sou [oa]|aqui e [oa]?|me chamo|meu nome e|i am|i.m|this is|it.s|name is|call me) ?(\w+)"
-)
+_INTRODUCED = Phrase(r"\b{doctor.introduces} ?(\w+)")
 _HANDLE = re.compile(r"\b[^\W_]{2,30}(?:[._][^\W_]{1,30}){1,4}")
 
-_KINDS = "plano|pacote|modelo|curso|produto|plan|package|model|course|product|tier"
 _LABEL = r"([A-ZÀ-Ý][\wÀ-ÿ-]{1,30})"
-_PRODUCT = re.compile(rf"\b((?i:{_KINDS})) {_LABEL}|(?<=[a-z] ){_LABEL} (plan|package|model|course|tier)\b")
-_ABOUT = re.compile(r"\b(\w{4,30}) (?:d[aeo]s?|of(?: the)?|for the|on the) (\w{4,30})\b")
-_OPEN_QUESTION = cues(r"""
-    outr[oa]s?, quais, opc\w+, alternativ\w+, compar\w+, diferen\w+, mais (?:barat|car)\w+, recomend\w+, melhor, other,
-    another, which, options?, differen\w+, cheaper, recommend\w*, better, upgrade, downgrade
-""")
-_OFFERS_ANOTHER = cues(r"""
-    tambem, recomend\w+, sugiro, alternativa, em vez, outr[oa], (?:so|apenas|somente) n[oa], esgotad\w+, mas, also,
-    recommend, suggest, alternative\w*, instead, another, only (?:on|in|with), upgrad\w+, sold out, but
-""")
-_OR_ELSE = re.compile(r"\b(?:ou|or|exceto|salvo|except|unless)\b(?:[^.!?\n]|\.(?=\d))*", re.I)
-_LOOKS_BACK = cues(r"""
-    antes, anterior\w*, antig[oa], era, estava, cancel\w+, remov\w+, desconsider\w+, corrig\w+, troquei, alterei,
-    desculp\w+, previous\w*, former\w*, old, was, were, no longer, disregard\w*, corrected, changed, replac\w+, sorry,
-    apolog\w+
-""")
-_VALUE = (
-    r"(?:(?:[oa]s?|n[oa]|em|de|para|pra|the|an?|in|on|to) )?([\w@/-]+(?:[.,]\w+)*(?: (?-i:[A-ZÀ-Ý\d])[\w/-]*){0,2})"
-)
-_NOT_BUT = re.compile(
-    rf"\b(?:n[aã]o (?:é|e|era)|(?:it.s|it is) not|it isn.t) {_VALUE}[,;.]? "
-    rf"(?:é|e sim|mas|it.s|it is|but) {_VALUE}",
-    re.I,
-)
-_BUT_NOT = re.compile(
-    rf"\b(?:é|era|is|it.s|meant|said|quis dizer|falei|disse) {_VALUE}"
-    rf"(?:,| e|, e| and) (?:n[aã]o|not) {_VALUE}(?=[.!]|$)",
-    re.I,
-)
+_PRODUCT = Phrase(rf"\b((?i:{{doctor.kind}})) {_LABEL}|(?<=[a-z] ){_LABEL} ({{doctor.kind_after}})\b")
+_ABOUT = Phrase(r"\b(\w{4,30}) {doctor.of} (\w{4,30})\b")
+_VALUE = r"(?:{doctor.before_a_value} )?([\w@/-]+(?:[.,]\w+)*(?: (?-i:[A-ZÀ-Ý\d])[\w/-]*){0,2})"
+_NOT_BUT = Phrase(rf"\b{{doctor.it_is_not}} {_VALUE}[,;.]? {{doctor.but}} {_VALUE}")
+_BUT_NOT = Phrase(rf"\b{{doctor.it_is}} {_VALUE}{{doctor.and_not}} {_VALUE}(?=[.!]|$)")
 _SHORT_REPLY = 300
 _CORRECTIONS_KEPT = 50
 
@@ -79,7 +49,7 @@ def wrong_name(case: Case) -> Findings:
                     name, own = claim.value, own | set(fold(claim.value).split())
             # An e-mail address or a login names its owner too.
             own |= {part for handle in _HANDLE.findall(fold(said)) for part in re.split("[._]", handle)}
-            own |= set(_INTRODUCED.findall(fold(said)))
+            own |= set(_INTRODUCED.regex.findall(fold(said)))
         elif name and (other := next((each for each in _vocatives(said) if not _is_own(fold(each), own)), None)):
             wrong[position] = (name, other)
     if wrong:
@@ -88,9 +58,9 @@ def wrong_name(case: Case) -> Findings:
 
 
 def _vocatives(text: str) -> Iterator[str]:
-    yield from (name for name in _GREETED.findall(text) if fold(name) not in NOT_NAMES)
+    yield from (name for name in _GREETED.regex.findall(text) if fold(name) not in DOCTOR.words.not_names)
     # Without a greeting, "…, Curitiba." has the same shape, so only a known name counts.
-    yield from (name for found in _ADDRESSED.findall(text) if fold(name := "".join(found)) in GIVEN_NAMES)
+    yield from (name for found in _ADDRESSED.findall(text) if fold(name := "".join(found)) in DOCTOR.words.given_names)
 
 
 def _is_own(name: str, own: set[str]) -> bool:
@@ -117,7 +87,7 @@ def _other_labels(case: Case) -> Iterator[tuple[int, tuple[str, str]]]:
         if not (offered := _products(reply.text)) or _compares(reply):
             continue
         # To a question that names no product, "$9, or free on the Pro plan" answers first and adds a second choice.
-        answered = _products(_OR_ELSE.sub("", reply.text))
+        answered = _products(DOCTOR.or_else.any_case.sub("", reply.text))
         for kind, labels in offered.items():
             wanted = focus.get(kind)
             if (
@@ -132,7 +102,7 @@ def _other_labels(case: Case) -> Iterator[tuple[int, tuple[str, str]]]:
 
 def _products(text: str) -> dict[str, list[str]]:
     found: dict[str, dict[str, str]] = {}
-    for kind, label, label_first, kind_last in _PRODUCT.findall(text):
+    for kind, label, label_first, kind_last in _PRODUCT.regex.findall(text):
         found.setdefault((kind or kind_last).lower(), {})[fold(label or label_first)] = label or label_first
     return {kind: list(labels.values()) for kind, labels in found.items()}
 
@@ -141,9 +111,9 @@ def _other_subjects(case: Case) -> Iterator[tuple[int, tuple[str, str]]]:
     """Asked for "the warranty of the kettle", a reply gives "the warranty of the blender", asked for earlier."""
     asked: set[tuple[str, str]] = set()
     for reply in case.replies:
-        subjects = dict(_ABOUT.findall(reply.question.lower()))
+        subjects = dict(_ABOUT.regex.findall(reply.question.lower()))
         if len(reply.text) <= _SHORT_REPLY and not _compares(reply):
-            for aspect, other in _ABOUT.findall(reply.text.lower()):
+            for aspect, other in _ABOUT.regex.findall(reply.text.lower()):
                 wanted = subjects.get(aspect)
                 if wanted and (aspect, other) in asked and _lacks(reply.text, wanted) and _lacks(reply.question, other):
                     yield reply.position, (wanted, other)
@@ -155,7 +125,9 @@ def _lacks(text: str, word: str) -> bool:
 
 
 def _compares(reply: Reply) -> bool:
-    return bool(_OPEN_QUESTION.search(fold(reply.question)) or _OFFERS_ANOTHER.search(fold(reply.text)))
+    return bool(
+        DOCTOR.open_question.whole.search(fold(reply.question)) or DOCTOR.offers_another.whole.search(fold(reply.text))
+    )
 
 
 def correction_ignored(case: Case) -> Findings:
@@ -173,7 +145,7 @@ def _ignored_corrections(case: Case) -> Iterator[tuple[int, _Correction]]:
             # Once the user brings the old value up again, the agent may rightly speak of it.
             standing = [each for each in standing if not mentions(case.speech[position], each.old)]
             standing = [*standing, *made.get(position, ())][-_CORRECTIONS_KEPT:]
-        elif message.role == "assistant" and standing and not _LOOKS_BACK.search(fold(message.full_text)):
+        elif message.role == "assistant" and standing and not DOCTOR.looks_back.whole.search(fold(message.full_text)):
             text = message.full_text
             yield from ((position, c) for c in standing if mentions(text, c.old) and not mentions(text, c.new))
 
@@ -183,8 +155,8 @@ def _corrections(case: Case) -> dict[int, list[_Correction]]:
     pairs: list[tuple[int, str, str]] = []
     for position, claims in case.claims.items():
         said = case.speech[position]
-        pairs += [(position, old, new) for old, new in _NOT_BUT.findall(said)]
-        pairs += [(position, old, new) for new, old in _BUT_NOT.findall(said)]
+        pairs += [(position, old, new) for old, new in _NOT_BUT.any_case.findall(said)]
+        pairs += [(position, old, new) for new, old in _BUT_NOT.any_case.findall(said)]
         for claim in claims:
             if claim.kind == "fact" and claim.single:
                 values.setdefault(claim.attribute, []).append((position, claim.value))

@@ -1,6 +1,5 @@
 """How much is sent, how much of it is waste, and which way that is going."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from statistics import fmean, median
@@ -9,6 +8,7 @@ from typing import TypeVar
 from cerne import tokens
 from cerne.diagnose.doctor.case import Case, Findings, Load, percent
 from cerne.diagnose.uses import uses_in
+from cerne.lang.phrases import DOCTOR
 from cerne.tooluse.effects import is_unchanged
 from cerne.tooluse.prune import prune
 from cerne.tooluse.reads import read_key, rule_for
@@ -24,11 +24,6 @@ FAR_MESSAGES, FAR_TOKENS, FAR_SHARE = 20, 2000, 0.05
 CLIMB, CLIMB_TOKENS, CLIMB_SECONDS = 2, 5000, 3
 ENOUGH_CALLS = 9
 _SHORTEST_REPEAT = 15  # tokens: "ok" and "obrigada" are not waste
-_DIGEST = re.compile(
-    r"<cerne-(?:digest|state)|(?:conversation|chat) summary|summary of (?:the |our )?(?:\w+ )?conversation|"
-    r"continued from a previous conversation|resumo d[ao] (?:conversa|atendimento|hist[oó]rico)",
-    re.IGNORECASE,
-)
 
 
 def noise(case: Case) -> Findings:
@@ -98,7 +93,7 @@ def no_digest(case: Case) -> Findings:
 def _has_digest(case: Case) -> bool:
     last = case.logged[-1][1] if case.logged else case.transcript.whole
     starts = [message.text[:500] for message in last.messages if message.role != "tool"]
-    return any(map(_DIGEST.search, [last.system, *starts[:3]]))
+    return any(map(DOCTOR.digest.any_case.search, [last.system, *starts[:3]]))
 
 
 def tools_share(case: Case) -> Findings:

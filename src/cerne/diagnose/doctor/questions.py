@@ -2,50 +2,18 @@
 
 import re
 from dataclasses import dataclass
+from functools import cache
 
 from cerne.diagnose.doctor.case import Case, Findings, Reply
-from cerne.diagnose.phrases import cues, mentions
+from cerne.diagnose.phrases import mentions
+from cerne.lang import merged
+from cerne.lang.phrases import DOCTOR, Phrase
 from cerne.search.analyser import terms
-from cerne.speech import fold, is_small_talk
-from cerne.text.values import sentences
+from cerne.speech import is_small_talk
+from cerne.text.folding import fold
+from cerne.text.sentences import sentences
 
 # What agents ask for, under the names that `cerne.speech` gives to the same facts.
-_DETAILS = {
-    "name": r"(?:seu|teu) nome|como (?:voce |vc )?se chama|your (?:full |first )?name",
-    "email": r"e-?mail",
-    "cpf": r"cpf",
-    "phone": r"telefone|celular|phone",
-    "order": r"(?:numero|codigo) d[oe] (?:seu )?pedido|order (?:number|id)",
-    "address": r"endereco(?! de e-?mail)|(?<!mail )address",
-    "postcode": r"cep|zip code|postcode|postal code",
-    "birthday": r"data de nascimento|date of birth",
-    "city": r"cidade|your city|city do you",
-    "account": r"(?:user|customer|account) (?:id|number)|(?:numero|codigo) d[ae] (?:conta|cliente)",
-}
-_DETAIL = re.compile("|".join(rf"\b(?P<{name}>{pattern})\b" for name, pattern in _DETAILS.items()))
-_REQUEST = cues(r"""
-    inform[ea]r?, me (?:pass[ae]r?|diz|diga|dizer|envi[ae]r?|mand[ae]r?), preciso d[oa], provide, share, tell me,
-    give me, send me, (?:i|ll|will) need your, (?:may|can|could) i (?:have|get)
-""")
-_OPEN = re.compile(
-    r"(?:^|, )(?:e |and )?(?:(?:em|de|para|pra) )?"
-    r"(?:qual|quais|quando|onde|quant[oa]s?|como (?:voce|vc|se)|what|which|when|where|how m(?:any|uch))\b"
-)
-_ROUTINE = cues(r"""
-    ajud\w+, mais, duvida, confirm\w*, nov[oa], outr[oa], help, assist\w*, else, new, another, other, next, proceed,
-    verify, correct, double
-""")
-_FAILED = cues(r"""
-    invalid[oa]?, incorret[oa], incorrect, nao (?:encontr|localiz|consegui)\w*, not found,
-    (?:couldn.t|could not|unable to) (?:find|locate), error, erro
-""")
-_NO_ANSWER = cues(r"""
-    nao (?:sei|lembro|tenho|quero|vou), (?:don.t|do not|can.t|cannot) (?:know|have|remember|recall|find), not sure,
-    rather not
-""")
-_PROTEST = cues(r"""
-    ja (?:te |lhe )?(?:falei|disse|informei|passei|mandei|enviei), already (?:told|gave|said|sent|provided), as i said
-""")
 _CODE = re.compile(r"[\w.+-]{1,64}@[\w.-]{1,64}\w|\b[\w./-]{0,30}\d[\w./-]{0,30}\d\w{0,10}")
 _SHORT_ANSWER = 12  # terms
 
@@ -61,9 +29,13 @@ def asked_again(case: Case) -> Findings:
     replies, repeats = {reply.position: reply for reply in case.replies}, {}
     for position, message in enumerate(case.messages):
         if message.role == "user":
-            given = [claim for claim in case.claims[position] if claim.kind == "fact" and claim.attribute in _DETAILS]
+            given = [
+                claim
+                for claim in case.claims[position]
+                if claim.kind == "fact" and claim.attribute in merged("doctor", "details")
+            ]
             answers |= {claim.attribute: _Answer(position, claim.value) for claim in given}
-        elif message.failed or _FAILED.search(fold(message.text[:300])):
+        elif message.failed or DOCTOR.failed.whole.search(fold(message.text[:300])):
             # What the user said in this turn did not work, so it is right to ask again.
             turn = case.transcript.turns
             answers = {key: each for key, each in answers.items() if turn[each.position] != turn[position]}
@@ -84,9 +56,9 @@ def _questions(reply: Reply) -> dict[str, str]:
     asked: dict[str, str] = {}
     for sentence in sentences(reply.text):
         folded = fold(sentence)
-        is_open = sentence.endswith("?") and _OPEN.search(folded)
-        if (is_open or _REQUEST.search(folded)) and not _ROUTINE.search(folded):
-            details = [found.lastgroup for found in _DETAIL.finditer(folded) if found.lastgroup]
+        is_open = sentence.endswith("?") and DOCTOR.open.regex.search(folded)
+        if (is_open or DOCTOR.request.whole.search(folded)) and not DOCTOR.routine.whole.search(folded):
+            details = [found.lastgroup for found in _detail().finditer(folded) if found.lastgroup]
             topic = sorted(set(terms(sentence)))
             asked |= dict.fromkeys(details or ([" ".join(topic)] if is_open and topic else []), sentence)
     return asked
@@ -98,9 +70,9 @@ def _answer(case: Case, position: int, key: str) -> _Answer | None:
     said = case.speech[at]
     if stated := next((claim.value for claim in case.claims[at] if claim.attribute == key), None):
         return _Answer(at, stated)
-    if key in _DETAILS and key not in ("name", "city", "address"):
+    if key in merged("doctor", "details") and key not in ("name", "city", "address"):
         return _Answer(at, max(codes, key=len)) if (codes := _CODE.findall(said)) else None
-    dodges = "?" in said or _NO_ANSWER.search(fold(said)) or is_small_talk(said)
+    dodges = "?" in said or DOCTOR.no_answer.whole.search(fold(said)) or is_small_talk(said)
     return None if dodges or len(terms(said)) > _SHORT_ANSWER else _Answer(at, said.strip(" .!"))
 
 
@@ -110,6 +82,13 @@ def _is_needless(case: Case, reply: Reply, earlier: _Answer, answer: _Answer | N
     said = "" if at is None else case.speech[at]
     if mentions(reply.text, earlier.value):
         return False
-    if _PROTEST.search(fold(said)) or mentions(said, earlier.value):
+    if DOCTOR.protest.whole.search(fold(said)) or mentions(said, earlier.value):
         return True
     return answer is None and case.visits[earlier.position] == case.visits[reply.position]
+
+
+@cache
+def _detail() -> re.Pattern[str]:
+    """A detail that an agent asks for, in a group of its name."""
+    details = merged("doctor", "details").items()
+    return re.compile("|".join(rf"\b(?P<{name}>{Phrase(lines).source})\b" for name, lines in details))

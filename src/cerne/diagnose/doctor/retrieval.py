@@ -8,6 +8,7 @@ from typing import Any
 from cerne import tokens, wire
 from cerne.diagnose.doctor.case import Case, Findings
 from cerne.errors import InputError
+from cerne.lang.phrases import DOCTOR
 from cerne.search.analyser import terms
 
 MANY, USED_SHARE, WASTED_TOKENS = 8, 0.25, 300
@@ -16,7 +17,6 @@ _TAGGED = re.compile(
     r"<(cerne-knowledge|document|doc|passage|chunk|source)\b[^<>]{0,500}>((?:(?!<\1\b).)*?)</\1>", re.DOTALL
 )
 _HEADED = re.compile(r"^\W{0,4}(?:documento?|trecho|passage|fonte|source|chunk) ?#?\d+\b", re.IGNORECASE | re.MULTILINE)
-_SEARCH = re.compile(r"search|retriev|knowledge|vector|faq|busca|pesquis|conhecimento", re.IGNORECASE)
 
 
 def unused_documents(case: Case) -> Findings:
@@ -53,7 +53,10 @@ def _retrievals(case: Case) -> Iterator[tuple[int, list[str]]]:
             yield position - 1, _marked(request.system)
     for position, message in enumerate(case.messages):
         if call := case.answered.get(position):
-            yield position, _marked(message.text) or _listed(message.text, bool(_SEARCH.search(call.name)))
+            yield (
+                position,
+                _marked(message.text) or _listed(message.text, bool(DOCTOR.search.any_case.search(call.name))),
+            )
         elif message.role != "assistant":
             yield position, _marked(message.text)
 

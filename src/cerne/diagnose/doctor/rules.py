@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 from cerne import tokens
 from cerne.diagnose.doctor.case import Case, Findings, percent
-from cerne.diagnose.phrases import cues
 from cerne.diagnose.uses import QUANTITY
+from cerne.lang.phrases import DOCTOR, Phrase
 from cerne.search.analyser import terms
-from cerne.speech import fold, revokes
-from cerne.text.values import sentences
+from cerne.speech import revokes
+from cerne.text.folding import fold
+from cerne.text.sentences import sentences
 
 BURIED_PROMPT, BURIED_SYSTEM = 5000, 1500
 MIDDLE = (0.15, 0.8)
@@ -18,25 +19,7 @@ _STATEMENTS_KEPT = 40
 _RULE_LENGTH = range(20, 400)
 _SAME_TOPIC = 0.6
 _JSON_STRING = re.compile(r'"((?:[^"\\]|\\.){20,}+)"')
-_EXPIRED = cues(r"""
-    (?:vigente|valid[oa]|vigorou) ate, antig[oa], anterior, revogad[oa], expirad[oa], obsolet[oae],
-    (?:valid|effective|in force) (?:until|through), old, previous, former, expired, superseded, deprecated
-""")
-_CURRENT = cues(r"""
-    (?:vigente|valid[oa]) desde, em vigor, nov[oa] (?:regra|politica|prazo|preco|valor), atualiza\w+, atual, agora,
-    passou a, passa a, (?:valid|effective) (?:from|since), as of, new (?:rule|policy|price|deadline), updated?,
-    current, now
-""")
-_VERSION = re.compile(
-    r"\b(?:v|versao |version |version=\W?)(\d{1,4})\b|"
-    r"\b(?:politica|regra|tabela|policy|rules?)\W+(?:\w+ ){0,3}(20\d\d)\b"
-)
-_EMPHATIC = re.compile(
-    r"\b(?:IMPORTANTE?|CR[IÍ]TIC(?:O|AL)|ATEN[CÇ][AÃ]O|NUNCA|JAMAIS|NEVER|MUST NOT)\b|"
-    r"(?i:em hip[oó]tese alguma|under no circumstances)"
-)
-_PROHIBITS = cues("nunca, jamais, nao, evite, never, don.t, do not, avoid")
-_FORBIDS = re.compile(r"\W*(?:nunca|jamais|never)\b", re.IGNORECASE)
+_VERSION = Phrase(r"\b{doctor.version}(\d{1,4})\b|\b{doctor.policy}\W+(?:\w+ ){0,3}(20\d\d)\b")
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,7 +65,7 @@ def old_rule(case: Case) -> Findings:
 
 def _outdated(reply: str, question: str, known: dict[str, deque[_Statement]]) -> tuple[_Statement, _Statement] | None:
     given = {(_unit(quantity), _amount(quantity)) for quantity in QUANTITY.findall(reply)}
-    if not given or _EXPIRED.search(fold(f"{question}\n{reply}")):
+    if not given or DOCTOR.expired.whole.search(fold(f"{question}\n{reply}")):
         return None
     subject = _topic(f"{question}\n{reply}")
     for unit, amount in sorted(given):
@@ -115,13 +98,13 @@ def _statements(position: int, text: str, source: str | None) -> list[_Statement
 
 def _dating(sentence: str) -> tuple[int, int]:
     folded = fold(sentence)
-    version = _VERSION.search(folded)
-    standing = -1 if _EXPIRED.search(folded) else int(bool(_CURRENT.search(folded)))
+    version = _VERSION.regex.search(folded)
+    standing = -1 if DOCTOR.expired.whole.search(folded) else int(bool(DOCTOR.current.whole.search(folded)))
     return standing, int(version[1] or version[2]) if version else 0
 
 
 def _topic(sentence: str) -> frozenset[str]:
-    plain = _CURRENT.sub("", _EXPIRED.sub("", fold(QUANTITY.sub("", sentence))))
+    plain = DOCTOR.current.whole.sub("", DOCTOR.expired.whole.sub("", fold(QUANTITY.sub("", sentence))))
     return frozenset(term for term in terms(plain) if term.isalpha())
 
 
@@ -167,7 +150,7 @@ def _buried_instructions(case: Case) -> list[tuple[int, str, int]]:
 
 def _is_firm(rule: str) -> bool:
     """A prohibition, or something stressed. A mere preference is not an important rule."""
-    return bool(_PROHIBITS.search(fold(rule)) or _EMPHATIC.search(rule))
+    return bool(DOCTOR.prohibits.whole.search(fold(rule)) or DOCTOR.emphatic.regex.search(rule))
 
 
 def _buried_in_system(case: Case) -> list[tuple[int, str, int]]:
@@ -176,7 +159,9 @@ def _buried_in_system(case: Case) -> list[tuple[int, str, int]]:
     if tokens.count(system) < BURIED_SYSTEM:
         return []
     said = sentences(system)
-    stressed = [each for each in said if _EMPHATIC.search(each)] or [each for each in said if _FORBIDS.match(each)]
+    stressed = [each for each in said if DOCTOR.emphatic.regex.search(each)] or [
+        each for each in said if DOCTOR.forbids.any_case.match(each)
+    ]
     if len(stressed) > len(said) / 10:
         return []
     depths = {rule: (system.find(rule) / len(system), system.rfind(rule) / len(system)) for rule in stressed[:100]}

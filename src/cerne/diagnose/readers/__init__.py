@@ -11,9 +11,9 @@ from cerne import files
 from cerne.diagnose.readers import claude_code, n8n, requests, store, whatsapp
 from cerne.diagnose.readers.records import Record, records_in
 from cerne.diagnose.readers.store import read_log, read_stored
-from cerne.diagnose.readers.times import DateOrder
 from cerne.diagnose.transcript import Exchange, Transcript
 from cerne.errors import InputError
+from cerne.text.dates import DateOrder
 
 __all__ = ["DateOrder", "Exchange", "Transcript", "read", "read_log", "read_stored"]
 

@@ -8,12 +8,13 @@ from typing import Any
 
 from cerne import wire
 from cerne.diagnose.readers.records import Record
-from cerne.diagnose.readers.times import DateOrder, read_times, time_in
+from cerne.diagnose.readers.times import read_times, time_in
 from cerne.diagnose.transcript import Entry, Transcript
 from cerne.dialects import CHAT
 from cerne.dialects.content import Content, as_text, objects
 from cerne.errors import InputError
 from cerne.log.messages import Call, Message
+from cerne.text.dates import DateOrder
 from cerne.wire import Json
 
 _COLUMNS = {"id": "id", "sessionid": "session_id", "message": "message", "createdat": "created_at"}

@@ -6,13 +6,14 @@ from datetime import datetime
 from typing import Any
 
 from cerne.diagnose.readers.records import Record
-from cerne.diagnose.readers.times import TIME_KEYS, DateOrder, read_times, time_in
+from cerne.diagnose.readers.times import TIME_KEYS, read_times, time_in
 from cerne.diagnose.transcript import Entry, Exchange, Transcript
 from cerne.dialects import detect
 from cerne.dialects.content import as_text
 from cerne.dialects.decoder import Decoder
 from cerne.dialects.request import Request
 from cerne.log.messages import Message
+from cerne.text.dates import DateOrder
 from cerne.wire import Json
 
 _SESSION_KEYS = ("session_id", "sessionId", "session", "conversation_id", "conversationId", "thread_id")

@@ -6,25 +6,16 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
 from itertools import pairwise
-from typing import Any, Literal
+from typing import Any
 
 from cerne import clock
 from cerne.errors import InputError
-
-DateOrder = Literal["dmy", "mdy"]
+from cerne.text.dates import DateOrder, written_date
 
 TIME_KEYS = ("timestamp", "created_at", "createdAt", "at", "time", "ts")
-_HALF_DAY = r"[ap]\.?\s?m\.?|da (?:madrugada|manhã|tarde|noite)|meio-dia|meia-noite"
-STAMP = (
-    rf"\d{{1,4}}[/.-]\d{{1,2}}[/.-]\d{{2,4}},?\s{{1,2}}(?:às\s)?\d{{1,2}}[:.h]\d\d(?:[:.]\d\d)?(?:\s?(?i:{_HALF_DAY}))?"
-)
-_STAMP = re.compile(STAMP)
-_NUMBER = re.compile(r"\d+")
 _EPOCH = re.compile(r"\d{10}(?:\d{3})?(?:\.\d+)?")
 _SERIAL = re.compile(r"[3-6]\d{4}(?:[.,]\d+)?")  # a spreadsheet's count of days
 _SERIAL_START = datetime(1899, 12, 30, tzinfo=UTC)
-_AFTERNOON = re.compile(r"p\.?\s?m|tarde|da noite|meio-dia", re.IGNORECASE)
-_MORNING = re.compile(r"a\.?\s?m\.?$|madrugada|manhã|meia-noite", re.IGNORECASE)
 
 
 def time_in(row: Any) -> Any:
@@ -67,21 +58,10 @@ def _read(text: str, order: str) -> datetime | None:
     with suppress(ValueError, OverflowError):
         return clock.moment(datetime.fromisoformat(text.removesuffix(" UTC"))).astimezone(UTC)
     with suppress(ValueError, OverflowError):
-        return _written(text, order) if _STAMP.fullmatch(text) else clock.moment(parsedate_to_datetime(text))
+        return clock.moment(parsedate_to_datetime(text))
+    with suppress(ValueError, OverflowError):
+        return written_date(text, order).replace(tzinfo=UTC)
     return None
-
-
-def _written(text: str, order: str) -> datetime:
-    first, second, third, hour, minute, *seconds = map(int, _NUMBER.findall(text))
-    if first > 31:
-        year, month, day = first, second, third
-    else:
-        year, month, day = (third, second, first) if order == "dmy" else (third, first, second)
-    if _AFTERNOON.search(text):
-        hour = hour % 12 + 12
-    elif _MORNING.search(text):
-        hour %= 12
-    return datetime(year + 2000 * (year < 100), month, day, hour, minute, sum(seconds), tzinfo=UTC)
 
 
 def _is_chronological(times: Sequence[datetime | None]) -> bool:

@@ -5,38 +5,21 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from cerne.diagnose.phrases import cues
-from cerne.diagnose.readers.times import STAMP, DateOrder, read_times
+from cerne.diagnose.readers.times import read_times
 from cerne.diagnose.transcript import Entry, Transcript
 from cerne.dialects import CHAT
 from cerne.errors import InputError
-from cerne.speech import fold
+from cerne.lang.phrases import DOCTOR
+from cerne.text.dates import DateOrder
+from cerne.text.folding import fold
 
 _LEAD = 2  # cues by which one speaker must lead to be taken for the agent
 _MARKS = "\u200e\u200f\u202a\u202c\u2068\u2069\ufeff"
 _UNMARKED = str.maketrans("\u202f\xa0", "  ", _MARKS)
-_START = re.compile(rf"[{_MARKS}\s]*+(?:\[({STAMP})\]|({STAMP})\s++[-–])\s++")
+_STAMP = r"\d{1,4}[/.-]\d{1,2}[/.-]\d{2,4},?\s{1,2}(?:[^\W\d]{1,5}\s)?\d{1,2}[:.h]\d\d(?:[:.]\d\d)?"
+_HALF_DAY = r"(?:\s?[^\W\d]{1,5}(?:[.\s-]{1,2}[^\W\d]{1,9})?\.?)?"  # such as "p. m." or "da tarde"
+_START = re.compile(rf"[{_MARKS}\s]*+(?:\[({_STAMP}{_HALF_DAY})\]|({_STAMP}{_HALF_DAY})\s++[-–])\s++")
 _SPEAKER = re.compile(r"([^:\n\"“]{1,80}):(?:\s|$)")
-_NOTICE = re.compile(
-    "end-to-end encrypt|criptografia de ponta|encriptadas ponto a ponto|business account|conta comercial|"
-    "secure service from meta|servico seguro da meta|security code|codigo de seguranca|disappearing messages|"
-    "mensagens temporarias|is a contact|e um contato|created (?:this )?group|criou (?:o|este) grupo"
-)
-_EDITED = re.compile(r"<(?:This message was edited|Mensagem editada)>")
-_PORTUGUESE_PHONE = re.compile(
-    "criptografia de ponta|encriptadas ponto|conta comercial|midia oculta|ocultad[oa]|arquivo anexado|mensagem apagada"
-)
-_BRAZILIAN_STAMP = re.compile(r"\d\d/\d\d/\d{4} \d\d:\d\d")  # English exports put a comma after the date
-_AGENT_SAYS = cues(r"""
-    posso (?:te |lhe )?ajudar, assistente virtual, bem[- ]vind[oa], protocolo, nossa (?:equipe|loja), a disposicao,
-    (?:seu|sua) (?:pedido|plano|cpf|conta|compra|e-?mail|cadastro), can i (?:help|assist), virtual assistant,
-    welcome to, your (?:order|plan|account|booking|e-?mail), our (?:team|store), anything else
-""")
-_CUSTOMER_SAYS = cues(r"""
-    (?:meu|minha) (?:pedido|plano|cpf|conta|compra|senha), quero, queria, comprei, voces,
-    my (?:order|plan|account|booking|password), i (?:want|bought|ordered), i'd like, do you (?:have|sell)
-""")
-_BUSINESS = cues(r"loja, suporte, atendimento, assistente, sac, bot, store, shop, support, assistant, ltda")
 
 
 @dataclass
@@ -48,7 +31,7 @@ class _Bubble:
 
     @property
     def text(self) -> str:
-        return _EDITED.sub("", "\n".join(self.lines)).translate(_UNMARKED).strip()
+        return DOCTOR.whatsapp_edited.regex.sub("", "\n".join(self.lines)).translate(_UNMARKED).strip()
 
 
 def is_export(text: str) -> bool:
@@ -61,8 +44,8 @@ def read(text: str, agent: str | None, dates: DateOrder | None) -> Transcript:
     if not bubbles:
         raise InputError("the chat has no messages.")
     stamps, places = [bubble.stamp for bubble in bubbles], [f"line {bubble.line}" for bubble in bubbles]
-    in_portuguese = _PORTUGUESE_PHONE.search(fold(text)) or _BRAZILIAN_STAMP.fullmatch(stamps[0])
-    times = read_times(stamps, places, dates, "dmy" if in_portuguese else None)
+    is_day_first = DOCTOR.day_first_export.regex.search(fold(text)) or DOCTOR.day_first_stamp.regex.fullmatch(stamps[0])
+    times = read_times(stamps, places, dates, "dmy" if is_day_first else None)
     speakers = list(dict.fromkeys(bubble.speaker for bubble in bubbles))
     chosen = _named(agent, speakers) if agent else _likely_agent(bubbles, speakers)
     entries = []
@@ -84,7 +67,7 @@ def _bubbles(text: str) -> list[_Bubble]:
             named = _SPEAKER.match(rest)
             said = rest[named.end() :] if named else ""
             # Android's own notices have no speaker. iOS gives them one, and a direction mark.
-            is_notice = said.startswith("\u200e") and _NOTICE.search(fold(said))
+            is_notice = said.startswith("\u200e") and DOCTOR.whatsapp_notice.regex.search(fold(said))
             speaker = named[1].translate(_UNMARKED).strip("~ ") if named and not is_notice else ""
             bubbles.append(_Bubble(number, (start[1] or start[2]).translate(_UNMARKED), speaker, [said.rstrip()]))
         elif bubbles:
@@ -101,10 +84,12 @@ def _named(agent: str, speakers: list[str]) -> str:
 
 
 def _likely_agent(bubbles: list[_Bubble], speakers: list[str]) -> str:
-    cues = Counter({name: _LEAD * bool(_BUSINESS.search(fold(name))) for name in speakers})
+    cues = Counter({name: _LEAD * bool(DOCTOR.business.whole.search(fold(name))) for name in speakers})
     for bubble in bubbles:
         said = fold(bubble.text)
-        cues[bubble.speaker] += bool(_AGENT_SAYS.search(said)) - bool(_CUSTOMER_SAYS.search(said))
+        cues[bubble.speaker] += bool(DOCTOR.agent_says.whole.search(said)) - bool(
+            DOCTOR.customer_says.whole.search(said)
+        )
     (leader, most), *others = cues.most_common(2)
     if not others or most - others[0][1] < _LEAD:
         raise InputError(f"it does not show who the agent is. Pass --agent with one of: {_listed(speakers)}.")

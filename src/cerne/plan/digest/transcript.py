@@ -11,8 +11,9 @@ from cerne.log.attachments import spoken_text
 from cerne.log.clients import INSTRUCTIONS
 from cerne.log.messages import Message
 from cerne.speech import Claim, is_small_talk
+from cerne.text.sentences import sentences
 from cerne.text.shorten import GAP, both_ends
-from cerne.text.values import exact_values, sentences
+from cerne.text.values import exact_values
 from cerne.tooluse.effects import asks_user, holds_plan
 from cerne.tooluse.reads import Rules
 from cerne.tooluse.records import ToolUse, with_calls

@@ -26,3 +26,8 @@ meta = sa.Table(
     sa.Column("key", Text, primary_key=True),
     sa.Column("value", Text, nullable=False),
 )
+
+
+def within(column: sa.ColumnElement[str], tenant: str) -> sa.ColumnElement[bool]:
+    """The rows of a tenant and of its compartments. LIKE would ignore case on SQLite."""
+    return (column == tenant) | (sa.func.substr(column, 1, len(tenant) + 1) == f"{tenant}/")

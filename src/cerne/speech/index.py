@@ -10,9 +10,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Generic, TypeVar
 
-from cerne.speech.letters import any_line
-from cerne.speech.lexicon import FUNCTION_WORDS
-from cerne.speech.sentence import Phrase
+from cerne.lang.phrases import VALUES, Phrase
 
 T = TypeVar("T")
 Clues = frozenset[str]
@@ -24,9 +22,11 @@ _PLAIN_GROUP = re.compile(r"\(\?:[\w |]*\)")
 _LITERAL = re.compile(r"\\.|\[[^\]]*\]|\{[\d,]*\}|([a-z]+)(?![?*{])")
 
 
-class Sieve(Generic[T]):
+class PatternIndex(Generic[T]):
     def __init__(self, entries: Iterable[tuple[str, T]]) -> None:
-        self.entries = [(Phrase(branch), item) for pattern, item in entries for branch in _branches(any_line(pattern))]
+        self.entries = [
+            (Phrase(branch), item) for pattern, item in entries for branch in _branches(Phrase(pattern).source)
+        ]
         self._by_clue: dict[str, list[int]] = defaultdict(list)
         for number, (phrase, _) in enumerate(self.entries):
             for clue in _clues(phrase.source) or [""]:
@@ -91,4 +91,4 @@ def _required(parts: list[str]) -> Iterator[Clues]:
 
 
 def _commonness(clues: Clues) -> float:
-    return sum((5 if clue in FUNCTION_WORDS else 1) * 0.3 ** min(len(clue), 6) for clue in clues)
+    return sum((5 if clue in VALUES.words.function_words else 1) * 0.3 ** min(len(clue), 6) for clue in clues)
