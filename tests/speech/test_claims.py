@@ -102,7 +102,9 @@ def test_the_users_words_are_found_on_both_sides_of_a_huge_paste(fence):
 def test_the_index_drops_no_pattern_that_would_match():
     sentences = [sentence for text in TEXTS[::3] for sentence in own_sentences(text)]
     skeletons = [sentence.skeleton[0] for sentence in sentences]
-    for index, rows in ((rules(), sentences), (patterns_for(())._statements, skeletons)):
+    facts = patterns_for(())
+    by_noun = [(facts._statements_of(name), skeletons) for name in ("phone", "name", "order")]
+    for index, rows in ((rules(), sentences), (facts._statements, skeletons), (facts._nouns, skeletons), *by_noun):
         for row in rows:
             tried = {phrase for phrase, _ in index.candidates(row.words)}
             assert {phrase for phrase, _ in index.entries if row.find(phrase)} <= tried

@@ -10,34 +10,13 @@ from rich.padding import Padding
 from rich.text import Text
 
 from cerne.cli import common, recordings
-from cerne.diagnose.doctor import Finding, Language, examine
+from cerne.diagnose.doctor import Finding, examine
+from cerne.diagnose.doctor.finding import number_in, wording
 from cerne.diagnose.transcript import Transcript
 
 app = common.new_app()
 
 _SHOWN_RANGES = 8
-_WORDS = {
-    "en": {
-        "sign": "sign",
-        "measure": "measure",
-        "turns": "turns",
-        "turn": "turn",
-        "messages": "messages",
-        "remedy": "Remedy",
-        "healthy": "Nothing found.",
-        "caveat": "Signs are read from the wording, so they are not proof. Read the turns before you act.",
-    },
-    "pt": {
-        "sign": "sinal",
-        "measure": "medida",
-        "turns": "turnos",
-        "turn": "turno",
-        "messages": "mensagens",
-        "remedy": "O que fazer",
-        "healthy": "Nada encontrado.",
-        "caveat": "Sinais vêm da leitura do texto e não são prova. Leia os turnos antes de agir.",
-    },
-}
 
 
 @app.command()
@@ -65,11 +44,11 @@ def doctor(
         for transcript, found in results:
             _show(console, transcript, found, language)
         if any(finding.kind == "sign" for _, found in results for finding in found):
-            console.print(Text(_WORDS[language]["caveat"], "dim"))
+            console.print(Text(wording("labels", language)["caveat"], "dim"))
     raise typer.Exit(int(any(found for _, found in results)))
 
 
-def _plain(transcript: Transcript, findings: list[Finding], language: Language) -> dict[str, object]:
+def _plain(transcript: Transcript, findings: list[Finding], language: str) -> dict[str, object]:
     return {
         "name": transcript.name,
         "turns": transcript.turns[-1],
@@ -80,9 +59,9 @@ def _plain(transcript: Transcript, findings: list[Finding], language: Language) 
     }
 
 
-def _show(console: Console, transcript: Transcript, findings: list[Finding], language: Language) -> None:
-    words, turns = _WORDS[language], transcript.turns[-1]
-    tokens = f"{transcript.whole.tokens:,}".replace(",", "." if language == "pt" else ",")
+def _show(console: Console, transcript: Transcript, findings: list[Finding], language: str) -> None:
+    words, turns = wording("labels", language), transcript.turns[-1]
+    tokens = number_in(language, transcript.whole.tokens)
     size = f"  {turns} {words['turns' if turns > 1 else 'turn']} · {tokens} tokens"
     console.print(Text.assemble((common.printable(transcript.name), "bold"), (size, "dim")))
     for notice in transcript.notices:

@@ -20,7 +20,7 @@ from cerne.memory.jobs import Stage, spans_of
 from cerne.memory.lines import Line, Voice
 from cerne.memory.offering import Offering
 from cerne.memory.owners import Owner, owners_where
-from cerne.memory.past import held_at
+from cerne.memory.facts import held_at
 from cerne.memory.recall import Search, Seen
 from cerne.memory.results import AuditRecord, Authority, Counts, Fact, ParkedJob, Recall, Recalled, Stats
 from cerne.memory.service import MemoryService

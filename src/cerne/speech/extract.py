@@ -1,7 +1,7 @@
 """From a message to its claims."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 from cerne.lang.phrases import MOOD
 from cerne.speech import others
@@ -37,14 +37,12 @@ def claims_in(
     Secrets are masked before anything is read, so no claim or quote holds one.
     """
     patterns, earlier = patterns_for(tuple(attributes)), earlier[-LOOK_BACK:]
-    sentences = list(own_sentences(text, asked))
-    claims = _stated(sentences, asked, patterns, earlier)
+    sentences, stated = _read(text, asked, patterns, _others_in(earlier))
+    claims = list(stated)
 
     @cache
     def recent() -> list[list[Claim]]:
-        read = (
-            _stated(list(own_sentences(said, q)), q, patterns, earlier[:at]) for at, (q, said) in enumerate(earlier)
-        )
+        read = (_read(said, q, patterns, _others_in(earlier[:at]))[1] for at, (q, said) in enumerate(earlier))
         return [[claim for claim in each if claim.kind == "fact"] for each in read][::-1]
 
     if sentences and not any(each.find(MOOD.joke) or each.find(MOOD.make_believe) for each in sentences):
@@ -52,10 +50,17 @@ def claims_in(
     return claims
 
 
-def _stated(
-    sentences: list[Sentence], asked: str, patterns: FactPatterns, earlier: Sequence[AskedAndSaid]
-) -> list[Claim]:
-    others_around = any(others.are_mentioned(said[:_LONGEST_ANSWER]) for _, said in earlier)
+def _others_in(earlier: Sequence[AskedAndSaid]) -> bool:
+    return any(others.are_mentioned(said[:_LONGEST_ANSWER]) for _, said in earlier)
+
+
+@lru_cache(maxsize=2 * LOOK_BACK)  # a correction reads the last few messages again
+def _read(text: str, asked: str, patterns: FactPatterns, others_around: bool) -> tuple[list[Sentence], list[Claim]]:
+    sentences = list(own_sentences(text, asked))
+    return sentences, _stated(sentences, asked, patterns, others_around) if sentences else []
+
+
+def _stated(sentences: list[Sentence], asked: str, patterns: FactPatterns, others_around: bool) -> list[Claim]:
     is_an_answer = asked and sum(len(sentence.text) for sentence in sentences) <= _LONGEST_ANSWER
     wanted = asked_for(asked, patterns, others_around=others_around) if is_an_answer else []
     others_around = others_around or others.are_mentioned(asked[-LONGEST_QUESTION:])

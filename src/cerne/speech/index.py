@@ -1,6 +1,6 @@
 """Hundreds of patterns, of which a sentence compiles and tries only the few that its words make possible.
 
-Each alternative of a pattern has some letters that it cannot match without: "alergia", say. They are
+Each alternative of a pattern has letters that it cannot match without: " tenho " and " alergia", say. They are
 read from the pattern itself, so the tables need no list of keywords that could fall out of step with them.
 """
 
@@ -10,38 +10,40 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Generic, TypeVar
 
-from cerne.lang.phrases import VALUES, Phrase
+from cerne.lang.phrases import Phrase
 
 T = TypeVar("T")
 Clues = frozenset[str]
-"""Pieces of words, one of which any match contains. Empty when none is known."""
+"""Pieces of words, one of which any match contains. A space marks a word's edge. Empty when none is known."""
 
-_LONGEST_CLUE = 8
-_STRUCTURE = re.compile(r"\\.|\[[^\]]*\]|\(\?:[\w |]*\)|[()|]")
+_STRUCTURE = re.compile(r"\\.|\[[^\]]*\]|\(\?:[^()[\]\\]*\)|[()|]")
 _PLAIN_GROUP = re.compile(r"\(\?:[\w |]*\)")
-_LITERAL = re.compile(r"\\.|\[[^\]]*\]|\{[\d,]*\}|([a-z]+)(?![?*{])")
+_LITERAL = re.compile(r"\\.|\[[^\]]*\]|\{[\d,]*\}|([a-z:,]+)(?![?*{])")
+_SURE_SPACE = re.compile(r" (?![?*{])")
+_OPTIONAL = ("?", "*", "{0")
+_LONGEST_WORD = 40
 
 
 class PatternIndex(Generic[T]):
     def __init__(self, entries: Iterable[tuple[str, T]]) -> None:
-        self.entries = [
-            (Phrase(branch), item) for pattern, item in entries for branch in _branches(Phrase(pattern).source)
-        ]
+        self.entries = [(Phrase(each), item) for lines, item in entries for each in _branches(Phrase(lines).source)]
+        self._needs = [_required(_alternatives(phrase.source)[0], " ", " ") for phrase, _ in self.entries]
         self._by_clue: dict[str, list[int]] = defaultdict(list)
-        for number, (phrase, _) in enumerate(self.entries):
-            for clue in _clues(phrase.source) or [""]:
+        for number, needs in enumerate(self._needs):
+            for clue in min(needs, key=_commonness, default=[""]):
                 self._by_clue[clue].append(number)
-        self._opened_by = lru_cache(maxsize=20_000)(self._with_a_clue_in)
-        _clues.cache_clear()
 
     def candidates(self, words: Iterable[str]) -> list[tuple[Phrase, T]]:
         """In the order of the table."""
-        possible = set(self._by_clue.get("", ())).union(*(self._opened_by(word[:40]) for word in words))
-        return [self.entries[number] for number in sorted(possible)]
+        held = {""}.union(*(_pieces(word[:_LONGEST_WORD]) for word in words))
+        possible = sorted({number for clue in held & self._by_clue.keys() for number in self._by_clue[clue]})
+        return [self.entries[number] for number in possible if not any(map(held.isdisjoint, self._needs[number]))]
 
-    def _with_a_clue_in(self, word: str) -> tuple[int, ...]:
-        pieces = {word[at : at + size] for at in range(len(word)) for size in range(1, _LONGEST_CLUE + 1)}
-        return tuple(number for piece in pieces & self._by_clue.keys() for number in self._by_clue[piece])
+
+@lru_cache(maxsize=4_096)
+def _pieces(word: str) -> frozenset[str]:
+    spaced = f" {word} "
+    return frozenset(spaced[start:end] for end in range(len(spaced) + 1) for start in range(end))
 
 
 def _top_level(pattern: str) -> Iterator[str]:
@@ -77,18 +79,32 @@ def _branches(pattern: str) -> Iterator[str]:
 
 
 @lru_cache(maxsize=4_096)
-def _clues(pattern: str) -> Clues:
-    each = [min(_required(parts), key=_commonness, default=Clues()) for parts in _alternatives(pattern)]
+def _clues(pattern: str, before: str, after: str) -> Clues:
+    """`before` and `after` are a space where one is sure to stand there."""
+    each = [min(_required(parts, before, after), key=_commonness, default=Clues()) for parts in _alternatives(pattern)]
     return Clues().union(*each) if all(each) else Clues()
 
 
-def _required(parts: list[str]) -> Iterator[Clues]:
-    for part, following in zip(parts, [*parts[1:], ""], strict=False):
+def _required(parts: list[str], before: str, after: str) -> list[Clues]:
+    found = []
+    for at, part in enumerate(parts):
+        following = parts[at + 1] if at + 1 < len(parts) else after
         if not part.startswith("("):
-            yield from (Clues([letters[:_LONGEST_CLUE]]) for letters in _LITERAL.findall(part) if letters)
-        elif not (following.startswith(("?", "*", "{0")) or part.startswith(("(?!", "(?<"))):
-            yield from filter(None, [_clues(part[3 if part[1] == "?" else 1 : -1])])
+            found += _literals(before + part + (after if at == len(parts) - 1 else ""))
+        elif not (following.startswith(_OPTIONAL) or part.startswith(("(?!", "(?<"))):
+            edge = " " if _SURE_SPACE.match(following) and not part.startswith("(?=") else ""
+            found.append(_clues(part[3 if part[1] == "?" else 1 : -1], before, edge))
+        before = " " if part.endswith(" ") else ""
+    return [clues for clues in found if clues]
 
 
+def _literals(text: str) -> Iterator[Clues]:
+    for letters in _LITERAL.finditer(text):
+        if letters[1]:
+            before = " " if text.endswith(" ", 0, letters.start()) else ""
+            yield Clues([before + letters[1] + (" " if _SURE_SPACE.match(text, letters.end()) else "")])
+
+
+@lru_cache(maxsize=4_096)
 def _commonness(clues: Clues) -> float:
-    return sum((5 if clue in VALUES.words.function_words else 1) * 0.3 ** min(len(clue), 6) for clue in clues)
+    return sum(0.3 ** min(len(clue), 8) for clue in clues)

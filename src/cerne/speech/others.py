@@ -1,5 +1,7 @@
 """Signs that the talk is of someone other than the user. One phone number often speaks for a whole family."""
 
+from functools import lru_cache
+
 from cerne.lang.phrases import MOOD
 from cerne.speech.sentence import Sentence
 from cerne.text.language import likely_language
@@ -9,6 +11,7 @@ def names_a_person(sentence: Sentence) -> bool:
     return bool(sentence.find(MOOD.mention))
 
 
+@lru_cache(maxsize=16)  # each message is looked back on by the next few
 def are_mentioned(text: str) -> bool:
     return names_a_person(Sentence(text, likely_language(text)))
 

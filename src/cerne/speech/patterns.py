@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from cerne.errors import ConfigError
 from cerne.lang import FALLBACK
@@ -33,26 +33,34 @@ class FactPattern:
 class FactPatterns:
     def __init__(self, traits: list[Trait]) -> None:
         self.traits = {trait.name: trait for trait in traits}
-        personal = (trait for trait in traits if trait.nouns and trait.single)
-        self._nouns = PatternIndex((trait.nouns, trait) for trait in personal)
-        self._statements = PatternIndex(entry for trait in traits for entry in _patterns_of(trait))
-        self._questions = PatternIndex((asked, trait) for trait in traits if (asked := _questions_about(trait)))
+        self._nouns = PatternIndex((trait.nouns, trait) for trait in traits)
+        self._statements = PatternIndex(entry for trait in traits for entry in _own_patterns(trait))
+        self._questions = PatternIndex((trait.asked, trait) for trait in traits)
+        self._rank = {name: rank for rank, name in enumerate(self.traits)}
+        # What an attribute's nouns fill is built once a sentence has one of them.
+        self._statements_of = cache(lambda name: PatternIndex(_noun_patterns(self.traits[name])))
+        self._questions_of = cache(lambda name: PatternIndex(_noun_questions(self.traits[name])))
 
     def matches(self, skeleton: Row) -> list[tuple[FactPattern, re.Match[str]]]:
         """In the order of the sentence."""
-        candidates = self._statements.candidates(skeleton.words)
+        indexes = [self._statements, *map(self._statements_of, self._perhaps_named(skeleton))]
+        candidates = [candidate for index in indexes for candidate in index.candidates(skeleton.words)]
         found = [(pattern, match) for phrase, pattern in candidates for match in phrase.in_row.finditer(skeleton.line)]
-        return sorted(found, key=lambda pair: pair[1].start())
+        return sorted(found, key=lambda pair: (pair[1].start(), self._rank[pair[0].trait.name]))
 
     def named_in(self, row: Row, within: Span | None = None) -> list[tuple[Trait, Span]]:
         """The single-valued attributes that are mentioned by their nouns."""
-        candidates = self._nouns.candidates(row.words)
+        candidates = [(phrase, trait) for phrase, trait in self._nouns.candidates(row.words) if trait.single]
         return [(trait, span) for phrase, trait in candidates if (span := row.find(phrase, *within or ()))]
 
     def asked_for(self, question: Row) -> list[Trait]:
-        candidates = self._questions.candidates(question.words)
+        indexes = [self._questions, *map(self._questions_of, self._perhaps_named(question))]
+        candidates = [candidate for index in indexes for candidate in index.candidates(question.words)]
         found = [(span, trait) for phrase, trait in candidates if (span := question.find(phrase))]
         return list({trait.name: trait for _, trait in sorted(found, key=lambda pair: pair[0].start)}.values())
+
+    def _perhaps_named(self, row: Row) -> dict[str, Trait]:
+        return {trait.name: trait for _, trait in self._nouns.candidates(row.words)}
 
 
 @lru_cache(maxsize=16)
@@ -64,16 +72,19 @@ def patterns_for(attributes: tuple[Attribute, ...]) -> FactPatterns:
     return FactPatterns(list(traits.values()))
 
 
-def _patterns_of(trait: Trait) -> Iterator[tuple[str, FactPattern]]:
-    noun = f"(?:(?:{FACTS.qualifier.source}) )?{trait.nouns}(?: (?:{FACTS.qualifier.source}))?"
+def _own_patterns(trait: Trait) -> Iterator[tuple[str, FactPattern]]:
     yield trait.said, FactPattern(trait, trait.read)
     yield trait.changed, FactPattern(trait, trait.read, awaits=True)
     yield trait.denied, FactPattern(trait, None)
     yield from ((pattern, FactPattern(trait, read)) for read, pattern in trait.said_if.items())
     yield from ((pattern, FactPattern(trait, read, ends=True)) for read, pattern in trait.ended.items())
+
+
+def _noun_patterns(trait: Trait) -> Iterator[tuple[str, FactPattern]]:
+    noun = f"(?:(?:{FACTS.qualifier.source}) )?{trait.nouns}(?: (?:{FACTS.qualifier.source}))?"
     if trait.presupposed:
         yield noun, FactPattern(trait, trait.read, presupposes=True)
-    elif trait.nouns:
+    else:
         yield FACTS.stated.source.replace("NOUN", noun), FactPattern(trait, trait.read)
         yield FACTS.to_be_replaced.source.replace("NOUN", noun), FactPattern(trait, trait.read, awaits=True)
         if trait.read in _KNOWN_BY_SHAPE:
@@ -81,9 +92,8 @@ def _patterns_of(trait: Trait) -> Iterator[tuple[str, FactPattern]]:
             yield FACTS.in_passing.source.replace("NOUN", noun), FactPattern(trait, trait.read, presupposes=True)
 
 
-def _questions_about(trait: Trait) -> str:
-    by_noun = (FACTS.asked_number.source if trait.presupposed else FACTS.asked.source).replace("NOUN", trait.nouns)
-    return f"{by_noun}\n{trait.asked}" if trait.nouns else trait.asked
+def _noun_questions(trait: Trait) -> Iterator[tuple[str, Trait]]:
+    yield (FACTS.asked_number if trait.presupposed else FACTS.asked).source.replace("NOUN", trait.nouns), trait
 
 
 def _declared(attribute: Attribute, built_in: Trait | None) -> Trait:

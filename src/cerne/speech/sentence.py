@@ -108,25 +108,18 @@ class Sentence(Row):
 
         "I don't actually live in" and "eu já não moro mais em" become "i live in" and "moro em".
         """
-        kept, negated = [], False
+        kept, negated, lists = [], False, LANGUAGE.words
         for at, word in enumerate(self.words):
             negation = self.is_negation(at)
             negated |= negation
-            is_idle = word in LANGUAGE.words.idle and self.after(LANGUAGE.says_nothing, at)
-            if not (
-                negation
-                or is_idle
-                or word in LANGUAGE.words.adverbs
-                or (negated and word in LANGUAGE.words.after_negation)
-            ):
+            is_idle = word in lists.adverbs or (word in lists.idle and self.after(LANGUAGE.says_nothing, at))
+            if not (negation or is_idle or (negated and word in lists.after_negation)):
                 kept.append(at)
         return Row([self.words[at] for at in kept]), kept
 
     def is_negation(self, at: int) -> bool:
-        return (
-            self.word(at) in LANGUAGE.words.negations
-            or f"{self.word(at)}_{self.word(at + 1)}" in LANGUAGE.words.negations
-        )
+        word, negations = self.word(at), LANGUAGE.words.negations
+        return word in negations or f"{word}_{self.word(at + 1)}" in negations
 
 
 @cache

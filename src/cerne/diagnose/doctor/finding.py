@@ -1,14 +1,10 @@
-"""What the doctor found, in both languages."""
+"""What the doctor found, worded when it is shown."""
 
-import tomllib
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from functools import cache
-from importlib import resources
 from typing import Any, Literal
 
-Language = Literal["en", "pt"]
-_BRAZILIAN = str.maketrans(",.", ".,")
+from cerne.lang import FALLBACK, file_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,28 +21,31 @@ class Finding:
     @property
     def kind(self) -> Literal["measure", "sign"]:
         """A measure is counted. A sign is read from the wording, so it is not proof."""
-        return "sign" if _wording()[self.code]["kind"] == "sign" else "measure"
+        return "sign" if wording(self.code, FALLBACK)["kind"] == "sign" else "measure"
 
-    def title(self, language: Language = "en") -> str:
+    def title(self, language: str = FALLBACK) -> str:
         return self._text("title", language)
 
-    def detail(self, language: Language = "en") -> str:
+    def detail(self, language: str = FALLBACK) -> str:
         return self._text("detail", language)
 
-    def remedy(self, language: Language = "en") -> str:
+    def remedy(self, language: str = FALLBACK) -> str:
         return self._text("remedy", language)
 
-    def to_dict(self, language: Language = "en") -> dict[str, Any]:
+    def to_dict(self, language: str = FALLBACK) -> dict[str, Any]:
         texts = {part: self._text(part, language) for part in ("title", "detail", "remedy")}
         places = {"turns": list(self.turns), "messages": list(self.messages)}
         return {**asdict(self), **places, "kind": self.kind, **texts}
 
-    def _text(self, part: str, language: Language) -> str:
-        marks = _BRAZILIAN if language == "pt" else {}
-        numbers = {name: f"{number:,}".translate(marks) for name, number in self.numbers.items()}
-        return str(_wording()[self.code][language][part]).format(**numbers, **self.quotes)
+    def _text(self, part: str, language: str) -> str:
+        numbers = {name: number_in(language, number) for name, number in self.numbers.items()}
+        return wording(self.code, language)[part].format(**numbers, **self.quotes)
 
 
-@cache
-def _wording() -> dict[str, Any]:
-    return tomllib.loads(resources.files(__package__).joinpath("wording.toml").read_text("utf-8"))
+def wording(section: str, language: str) -> dict[str, str]:
+    return {**file_of(FALLBACK, "findings")[section], **file_of(language, "findings").get(section, {})}
+
+
+def number_in(language: str, number: float) -> str:
+    labels = wording("labels", language)
+    return f"{number:,}".translate(str.maketrans(",.", labels["thousands"] + labels["decimal"]))
