@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from cerne.errors import ConfigError
 from cerne.speech import Attribute, Claim, claims_in, revokes
 from cerne.speech.extract import own_sentences
+from cerne.speech.instructions import rules
 from cerne.speech.patterns import patterns_for
-from cerne.speech.rules import rules
 from tests.speech import replay
 
 CASES = [case for path in sorted(replay.FOLDER.glob("*.txt")) for case in replay.read(path)]

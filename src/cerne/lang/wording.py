@@ -61,4 +61,5 @@ def wording_for(language: str | None) -> Wording:
     """English, where the language has no folder or lacks a string."""
     fallback, own = file_of(FALLBACK, "prompt"), file_of(language or FALLBACK, "prompt")
     strings = fallback | own | {"roles": fallback["roles"] | own.get("roles", {})}
-    return Wording(**strings | {"weekdays": tuple(strings["weekdays"])})
+    strings["weekdays"] = tuple(strings["weekdays"])
+    return Wording(**strings)

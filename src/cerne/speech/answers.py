@@ -20,14 +20,13 @@ _OPEN_ENDED = ("allergy", "job", "employer")
 def asked_for(asked: str, patterns: FactPatterns, *, others_around: bool) -> list[Trait]:
     """What the assistant's message ends by asking about the user, in order."""
     language = likely_language(asked[-LONGEST_QUESTION:])
+    if not patterns.asked_for(Sentence(asked[-LONGEST_QUESTION:], language)):
+        return []  # as for most messages, which then need no closer look
     said = [typed.text for typed in typed_sentences(asked[-LONGEST_QUESTION:])]
     requests = [text for text in said if FACTS.asks_for_a_value.any_case.search(text) and not is_small_talk(text)]
     question = Sentence(" ".join(requests[-2:]), language)
-    if (
-        not (traits := patterns.asked_for(question))
-        or others.names_a_person(question)
-        or question.find(FACTS.another_one)
-    ):
+    traits = patterns.asked_for(question)
+    if not traits or others.names_a_person(question) or question.find(FACTS.another_one):
         return []
     if others.may_refer_to_another(question):
         traits = [trait for trait in traits if trait.chosen]  # "o Básico" is no person
@@ -39,9 +38,8 @@ def asked_for(asked: str, patterns: FactPatterns, *, others_around: bool) -> lis
 
 def offers_options(asked: str) -> bool:
     """For the matter in hand, unlike a question on how the user likes to be reached."""
-    return bool(FACTS.options.regex.search(asked[-LONGEST_QUESTION:])) and not FACTS.contact.any_case.search(
-        asked[-LONGEST_QUESTION:]
-    )
+    question = asked[-LONGEST_QUESTION:]
+    return bool(FACTS.options.regex.search(question)) and not FACTS.contact.any_case.search(question)
 
 
 def _is_the_only_reading(question: Sentence, trait: Trait) -> bool:
@@ -59,10 +57,9 @@ def answered(sentence: Sentence, asked: list[Trait]) -> Iterator[tuple[Trait, Sp
             trait, spans = answer
             yield from ((trait, span) for span in spans)
             asked, at = [other for other in asked if other is not trait], spans[-1].end
-        elif not (
-            at := sentence.after(FACTS.answer_lead, at)
-            or (at + 1 if sentence.word(at) in FACTS.words.next_answer else 0)
-        ):
+        elif sentence.word(at) in FACTS.words.next_answer:
+            at += 1
+        elif not (at := sentence.after(FACTS.answer_lead, at) or 0):
             break
 
 
@@ -87,10 +84,8 @@ def _is_a_name(sentence: Sentence, span: Span) -> bool:
     """A word that is no known name has to be capitalised, or to end the answer."""
     if span.end - span.start > 1:
         return bool(values.likely_name(sentence, span.start))
-    goes_on = (
-        any(word.isalpha() for word in sentence.words[span.end :])
-        and sentence.word(span.end + 1) in FACTS.words.goes_on
-    )
+    has_more = any(word.isalpha() for word in sentence.words[span.end :])
+    goes_on = has_more and sentence.word(span.end + 1) in FACTS.words.goes_on
     return sentence.word(span.start) in VALUES.words.given_names or not goes_on
 
 

@@ -1,8 +1,10 @@
 """The built-in attributes. The ways in which people state each are in every language's attributes.toml."""
 
+import tomllib
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from functools import cache
+from pathlib import Path
 
 from cerne.lang import FALLBACK, file_of, languages
 from cerne.lang.phrases import Phrase
@@ -37,60 +39,6 @@ class Trait:
         return self.own_label or label_of(self.name, language)
 
 
-_BUILT_IN = (
-    Trait("name", values.name),
-    Trait("nickname", values.name),
-    Trait("email", values.email),
-    Trait("phone", values.phone),
-    Trait("cpf", values.document),
-    Trait("cnpj", values.document),
-    Trait("rg", values.document),
-    Trait("passport", values.document),
-    Trait("tax_id", values.document),
-    Trait("customer_id", values.code),
-    Trait("username", one_of("username_value")),
-    Trait("birthday", values.date),
-    Trait("age", one_of("age_value")),
-    Trait("city", values.place),
-    Trait("country", values.country),
-    Trait("hometown", values.origin),
-    Trait("address", values.address),
-    Trait("postal_code", values.postal_code),
-    Trait("time_zone", one_of("time_zone_value")),
-    Trait("employer", values.named_company),
-    Trait("job", values.words_of),
-    Trait("plan", values.plan_name, chosen=True),
-    Trait("payment", one_of("payment"), chosen=True),
-    Trait("order", values.code, single=False, presupposed=True),
-    Trait("protocol", values.code, single=False, presupposed=True),
-    Trait("booking", values.code, single=False, presupposed=True),
-    Trait("tracking", values.code, single=False, presupposed=True),
-    Trait("shoe_size", one_of("size")),
-    Trait("size", one_of("size")),
-    Trait("diet", one_of("diet")),
-    Trait("avoids", values.thing, single=False, negative=True),
-    Trait("allergy", values.allergen, single=False),
-    Trait("intolerance", values.thing, single=False),
-    Trait("condition", one_of("condition"), single=False),
-    Trait("partner", values.name, is_named=True),
-    Trait("child", values.name, single=False, is_named=True),
-    Trait("relative", values.name, single=False, is_named=True),
-    Trait("pet", values.name, single=False, is_named=True),
-    Trait("animal", one_of("animal_value"), single=False),
-    Trait("children", one_of("children_value")),
-    Trait("marital_status", one_of("marital_status_value")),
-    Trait("car", values.named_company),
-    Trait("team", values.words_of),
-    Trait("favorite", values.words_of),
-    Trait("like", values.thing, single=False),
-    Trait("dislike", values.thing, single=False),
-    Trait("editor", one_of("editor")),
-    Trait("system", one_of("operating_system")),
-    Trait("shell", one_of("shell_value")),
-    Trait("stack", one_of("stack_value"), single=False),
-)
-
-
 def label_of(name: str, language: str) -> str:
     label: str | None = file_of(language, "attributes").get("labels", {}).get(name)
     return label or file_of(FALLBACK, "attributes")["labels"][name]
@@ -98,7 +46,8 @@ def label_of(name: str, language: str) -> str:
 
 @cache
 def built_in_traits() -> list[Trait]:
-    return [_with_patterns(trait) for trait in _BUILT_IN]
+    table = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
+    return [_with_patterns(Trait(name, _reader(row.pop("read")), **row)) for name, row in table.items()]
 
 
 def _with_patterns(trait: Trait) -> Trait:
@@ -108,18 +57,11 @@ def _with_patterns(trait: Trait) -> Trait:
             for reader, pattern in (given if isinstance(given, dict) else {"": given}).items():
                 lines[kind, reader] += f"{pattern}\n"
     found = defaultdict(str, {key: Phrase(text, "attributes").source for key, text in lines.items()})
-    return replace(
-        trait,
-        said_if={_reader(name): pattern for (kind, name), pattern in found.items() if kind == "said_if"},
-        ended={
-            None if name == "any" else _reader(name): each for (kind, name), each in found.items() if kind == "ended"
-        },
-        nouns=found["nouns", ""] and f"(?:{found['nouns', '']})",
-        said=found["said", ""],
-        denied=found["denied", ""],
-        changed=found["changed", ""],
-        asked=found["asked", ""],
-    )
+    said_if = {_reader(name): pattern for (kind, name), pattern in found.items() if kind == "said_if"}
+    ended = {None if name == "any" else _reader(name): each for (kind, name), each in found.items() if kind == "ended"}
+    nouns, said, denied, changed, asked = (found[kind, ""] for kind in ("nouns", "said", "denied", "changed", "asked"))
+    trait = replace(trait, nouns=nouns and f"(?:{nouns})", said=said, said_if=said_if)
+    return replace(trait, ended=ended, denied=denied, changed=changed, asked=asked)
 
 
 def _reader(name: str) -> Reader:

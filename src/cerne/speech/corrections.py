@@ -1,9 +1,10 @@
 """A message that seems to correct a fact. The old value ends, even where the new one cannot be read."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 
 from cerne.lang.phrases import CORRECTIONS, FACTS, MOOD, Phrase
-from cerne.speech import cues, likeness, others, values
+from cerne.speech import likeness, mood, others, values
 from cerne.speech.attributes import Trait, label_of
 from cerne.speech.claim import Claim
 from cerne.speech.facts import resumed
@@ -12,7 +13,7 @@ from cerne.speech.sentence import Sentence, Span
 from cerne.text.folding import fold
 
 Recent = Callable[[], list[list[Claim]]]
-"""The facts in each of the user's last messages, the newest first. Reading them waits until they are needed."""
+"""The claims in each of the user's last messages, the newest first. Reading them waits until they are needed."""
 
 _LONGEST = 60
 """In words. A correction is brief, and a longer message mentions much that it does not correct."""
@@ -31,7 +32,7 @@ def corrections_in(
     settled = {claim.attribute for claim in stated if claim.kind != "instruction"}
     reader = _Reader(sentences, patterns, recent)
     found = [*reader.ended(), *(list(reader.replaced()) or ([] if settled else reader.taken_back()))]
-    found += reader.left_behind(settled)
+    found += [*reader.left_behind(settled), *reader.called_off()]
     read = {claim.attribute for claim in found if claim.kind == "fact"}
     wanted = (claim for claim in dict.fromkeys(found) if claim.kind == "fact" or claim.attribute not in read)
     return [claim for claim in wanted if claim.attribute not in settled]
@@ -40,7 +41,8 @@ def corrections_in(
 class _Reader:
     def __init__(self, sentences: list[Sentence], patterns: FactPatterns, recent: Recent) -> None:
         self._sentences = sentences
-        self._message = Sentence(" ".join(sentence.text for sentence in sentences), sentences[0].language)
+        text = " ".join(sentence.text for sentence in sentences)
+        self._message = Sentence(text, sentences[0].language) if sentences[1:] else sentences[0]
         self._patterns = patterns
         self._recent = recent
         self._disowns = self._message.find(CORRECTIONS.not_mine)
@@ -52,13 +54,19 @@ class _Reader:
         if message.after(CORRECTIONS.not_that, 1):  # "Santos não, Guarujá"
             yield from self._doubts(old for old in self._held(1) if old.single and fold(old.value) == message.word(0))
         if cue := self._cue(CORRECTIONS.denial):
-            yield from self._doubts(
-                old for old in self._held() if message.word(cue.end) in likeness.words_in(old.value)
-            )
+            denied = message.word(cue.end)
+            yield from self._doubts(old for old in self._held() if denied in likeness.words_in(old.value))
         if cue := self._cue(CORRECTIONS.ending):
             clause = set(message.words[slice(*message.clause(cue.start))])
             mentioned = (old for old in self._held() if clause & likeness.words_in(old.value))
             yield from self._doubts(old for old in mentioned if old.attribute not in _SHUNNED)
+
+    def called_off(self) -> Iterator[Claim]:
+        """A bare "forget it" is about the message before, so an instruction given there does not stand."""
+        message = self._message
+        if self._cue(CORRECTIONS.call_off) and message.skip(CORRECTIONS.around_a_call_off, 0) == len(message):
+            given = (claim for claims in self._recent()[:1] for claim in claims if claim.kind == "instruction")
+            yield from (replace(claim, kind="retraction", quote="", text=message.text) for claim in given)
 
     def replaced(self) -> Iterator[Claim]:
         """An attribute that the message names as the user's, or of which it holds an unmistakable value."""
@@ -78,19 +86,17 @@ class _Reader:
         message, slip = self._message, self._slip
         if self._adds() or (self._is_of_another(slip) if slip else others.names_a_person(message)):
             return []
-        if CORRECTIONS.spelling.any_case.search(message.text) and (
-            names := [old for old in self._held(2) if old.attribute == "name"]
-        ):
+        held = self._held(2) if CORRECTIONS.spelling.any_case.search(message.text) else []
+        if names := [old for old in held if old.attribute == "name"]:
             return self._doubts(names)
         held = self._held(2) if likeness.has_identifier(message) else []
         if retyped := [old for old in held if old.single and likeness.retypes(message, old.value)]:
             return self._doubts(retyped)
-        if not (
-            slip or (len(message) <= 2 * _SHORT and ("*" in message.text or message.find(CORRECTIONS.second_thought)))
-        ):
+        thinks_again = "*" in message.text or message.find(CORRECTIONS.second_thought)
+        if not (slip or (thinks_again and len(message) <= 2 * _SHORT)):
             return []
         for claims in self._recent()[: None if slip else 2]:
-            if alike := [old for old in claims if likeness.resembles(message, old.value)]:
+            if alike := [old for old in claims if old.kind == "fact" and likeness.resembles(message, old.value)]:
                 return self._doubts(alike)
         return self._last_said() if slip else []
 
@@ -136,7 +142,16 @@ class _Reader:
         return any(self._message.find(CORRECTIONS.owned, 0, noun.start) for noun in nouns)
 
     def _cue(self, phrase: Phrase) -> Span | None:
-        return cues.meant(self._message, phrase)
+        """The first that is not denied, supposed, asked or reported."""
+        message, at = self._message, 0
+        while cue := message.find(phrase, at):
+            before = range(max(message.clause(cue.start).start, cue.start - 2), cue.start)
+            needs_a_negation = message.word(cue.start) in CORRECTIONS.words.after_a_negation
+            is_unsure = any(test(message, cue.start) for test in (mood.is_supposed, mood.is_asked, mood.is_reported))
+            if not is_unsure and (needs_a_negation or not any(map(message.is_negation, before))):
+                return cue
+            at = cue.end
+        return None
 
     def _adds(self) -> bool:
         return bool(self._message.find(CORRECTIONS.addition))
@@ -148,7 +163,7 @@ class _Reader:
         return trait.read in values.SHAPES and any(trait.read(self._message, at) for at in range(len(self._message)))
 
     def _held(self, messages: int | None = None) -> list[Claim]:
-        return [claim for claims in self._recent()[:messages] for claim in claims]
+        return [claim for claims in self._recent()[:messages] for claim in claims if claim.kind == "fact"]
 
     def _was_given(self, attribute: str) -> bool:
         return any(claim.attribute == attribute for claim in self._held())

@@ -8,9 +8,8 @@ from cerne.speech import others
 from cerne.speech.answers import LONGEST_QUESTION, asked_for, offers_options
 from cerne.speech.claim import Attribute, Claim
 from cerne.speech.corrections import corrections_in
-from cerne.speech.facts import FactReader
+from cerne.speech.facts import FactReader, note_in
 from cerne.speech.instructions import instructions_in
-from cerne.speech.notes import note_in
 from cerne.speech.patterns import FactPatterns, patterns_for
 from cerne.speech.prose import typed_sentences
 from cerne.speech.secrets import MASK, mask_secrets
@@ -42,8 +41,7 @@ def claims_in(
 
     @cache
     def recent() -> list[list[Claim]]:
-        read = (_read(said, q, patterns, _others_in(earlier[:at]))[1] for at, (q, said) in enumerate(earlier))
-        return [[claim for claim in each if claim.kind == "fact"] for each in read][::-1]
+        return [_read(said, q, patterns, _others_in(earlier[:at]))[1] for at, (q, said) in enumerate(earlier)][::-1]
 
     if sentences and not any(each.find(MOOD.joke) or each.find(MOOD.make_believe) for each in sentences):
         claims = corrections_in(sentences, claims, patterns, recent) + claims
@@ -63,8 +61,7 @@ def _read(text: str, asked: str, patterns: FactPatterns, others_around: bool) ->
 def _stated(sentences: list[Sentence], asked: str, patterns: FactPatterns, others_around: bool) -> list[Claim]:
     is_an_answer = asked and sum(len(sentence.text) for sentence in sentences) <= _LONGEST_ANSWER
     wanted = asked_for(asked, patterns, others_around=others_around) if is_an_answer else []
-    others_around = others_around or others.are_mentioned(asked[-LONGEST_QUESTION:])
-    facts = FactReader(patterns, wanted, others_around=others_around)
+    facts = FactReader(patterns, wanted, lambda: others_around or others.are_mentioned(asked[-LONGEST_QUESTION:]))
     is_a_choice = offers_options(asked)
     by_sentence: list[list[Claim]] = []
     pretending = False

@@ -1,7 +1,7 @@
 """What a sentence says about the user."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from cerne.lang.phrases import FACTS, LANGUAGE, VALUES
@@ -28,20 +28,20 @@ class Found(NamedTuple):
 class FactReader:
     """Reads one message, a sentence at a time. A value may answer the assistant, or the sentence before it."""
 
-    def __init__(self, patterns: FactPatterns, asked: list[Trait], *, others_around: bool) -> None:
+    def __init__(self, patterns: FactPatterns, asked: list[Trait], others_around: Callable[[], bool]) -> None:
         self._patterns = patterns
         self._asked = asked
         self._others_around = others_around
+        self._read: list[Sentence] = []
         self._awaited: Trait | None = None
 
     def read(self, sentence: Sentence) -> list[Found]:
         awaited, self._awaited = self._awaited, None
-        self._others_around = self._others_around or others.names_a_person(sentence)
+        self._read.append(sentence)
         found = list(self._stated(sentence))
         if awaited and not found:
-            found = list(resumed(sentence, awaited, 0)) or _answer(
-                sentence, [awaited] * (awaited.read in values.SHAPES)
-            )
+            bare = [awaited] if awaited.read in values.SHAPES else []
+            found = list(resumed(sentence, awaited, 0)) or _answer(sentence, bare)
         if self._asked and not any(fact.at <= sentence.skip(FACTS.answer_lead, 0) for fact in found):
             found = _answer(sentence, self._asked) + found
         if self._asked and not is_go_ahead(sentence.text):
@@ -56,7 +56,7 @@ class FactReader:
             if first == len(origin):
                 continue
             lead = Span(origin[first], origin[last - 1] + 1 if last > first else origin[first])
-            if self._others_around and self._names_no_owner(sentence, pattern.trait, lead):
+            if self._names_no_owner(sentence, pattern.trait, lead) and self._has_met_others():
                 continue
             if pattern.awaits:
                 is_a_request = pattern.trait.read in values.SHAPES and sentence.find(FACTS.request, 0, lead.start)
@@ -69,6 +69,9 @@ class FactReader:
             captured = re.sub("['’]s$", "", sentence.written(named[0], named[1] + 1).lower())
             yield from self._statement(sentence, pattern, lead, captured)
 
+    def _has_met_others(self) -> bool:
+        return self._others_around() or any(map(others.names_a_person, self._read))
+
     def _names_no_owner(self, sentence: Sentence, trait: Trait, lead: Span) -> bool:
         """As in "CPF: ..." or "alérgica a ...", which may as well go on about the person just mentioned."""
         if sentence.find(FACTS.first_person, *lead) or not trait.nouns or trait.presupposed or trait.chosen:
@@ -77,11 +80,7 @@ class FactReader:
 
     def _statement(self, sentence: Sentence, pattern: FactPattern, lead: Span, captured: str) -> Iterator[Found]:
         trait, at = pattern.trait, lead.end
-        while (
-            sentence.word(at) in LANGUAGE.words.adverbs
-            or sentence.is_negation(at)
-            or sentence.word(at) in FACTS.words.changed_mind
-        ):
+        while sentence.is_negation(at) or sentence.word(at) in LANGUAGE.words.adverbs | FACTS.words.changed_mind:
             at += 1
         spans = spans_at(sentence, trait, pattern.read, at) if pattern.read else [Span(at, at)]
         if not spans or not _is_meant(sentence, pattern, lead.start) or sentence.after(FACTS.of_another, spans[-1].end):
@@ -101,9 +100,8 @@ class FactReader:
 def _is_earnest(sentence: Sentence, claim: Claim) -> bool:
     """With a laugh, a plain word is likely the joke: "sou alérgico a boleto kkk"."""
     is_plain = claim.kind == "fact" and claim.value.islower() and not re.search(r"[\d@]", claim.value)
-    return not (is_plain and mood.laughs(sentence)) or bool(
-        sentence.find(VALUES.cities) or fold(claim.value) in VALUES.words.given_names
-    )
+    is_known = fold(claim.value) in VALUES.words.given_names or sentence.find(VALUES.cities)
+    return bool(is_known) or not (is_plain and mood.laughs(sentence))
 
 
 def _is_meant(sentence: Sentence, pattern: FactPattern, at: int) -> bool:
@@ -126,22 +124,17 @@ def _is_meant(sentence: Sentence, pattern: FactPattern, at: int) -> bool:
 
 
 def _is_negated(sentence: Sentence, lead: Span) -> bool:
-    """Portuguese puts the negation before the verb that opens the statement. Before "meu" or "I", it is a bare "no"."""
+    """The negation may come before the verb that opens the statement. Before "meu" or "I", it is a bare "no"."""
     start = lead.start
-    while (
-        sentence.word(start - 1) in LANGUAGE.words.adverbs or sentence.word(start - 1) in FACTS.words.after_a_negation
-    ):
+    while sentence.word(start - 1) in LANGUAGE.words.adverbs | FACTS.words.after_a_negation:
         start -= 1
     opens_with_subject = sentence.word(lead.start) in FACTS.words.own_subject
     return any(map(sentence.is_negation, range(lead.start if opens_with_subject else start - 1, lead.end)))
 
 
 def resumed(sentence: Sentence, trait: Trait, at: int) -> Iterator[Found]:
-    if (
-        trait.read in values.SHAPES
-        and sentence.word(at) in (",", "-")
-        and (span := strictly(sentence, trait.read, at + 1))
-    ):
+    is_set_off = trait.read in values.SHAPES and sentence.word(at) in (",", "-")
+    if is_set_off and (span := strictly(sentence, trait.read, at + 1)):
         is_the_old_one = sentence.find(FACTS.former, 0, at)
         yield from _claims(sentence, trait, span, at, retracts=bool(is_the_old_one))
     while resumption := sentence.find(FACTS.resumption, at):
@@ -173,3 +166,15 @@ def _claims(
     if trait.name == "like" and FACTS.words.changed_mind.isdisjoint(sentence.words):
         text = f"{label_of('dislike', sentence.language)}: {value}"
         yield Found(at, Claim("fact", "dislike", value, text, sentence.text, False))
+
+
+def note_in(sentence: Sentence) -> Claim | None:
+    """What the user asks to have remembered, when it is no attribute that is known."""
+    start = sentence.after(FACTS.note, sentence.skip(FACTS.note_lead, 0))
+    is_a_question = "?" in sentence.words and sentence.word(0) not in FACTS.words.polite_request
+    if not start or len(sentence) - start < 3 or is_a_question:
+        return None
+    if sentence.after(FACTS.reminiscence, start - 1):
+        return None
+    note = sentence.trimmed(Span(start, len(sentence)))
+    return Claim("fact", "note", note, f"{label_of('note', sentence.language)}: {note}", sentence.text, False)

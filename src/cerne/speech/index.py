@@ -86,7 +86,7 @@ def _clues(pattern: str, before: str, after: str) -> Clues:
 
 
 def _required(parts: list[str], before: str, after: str) -> list[Clues]:
-    found = []
+    found: list[Clues] = []
     for at, part in enumerate(parts):
         following = parts[at + 1] if at + 1 < len(parts) else after
         if not part.startswith("("):

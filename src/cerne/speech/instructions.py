@@ -1,14 +1,32 @@
 """What a sentence tells the agent to do, or not to do, from now on."""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
-from cerne.lang.phrases import INSTRUCTIONS, MOOD
+from cerne.lang import merged
+from cerne.lang.phrases import INSTRUCTIONS, MOOD, Phrase
 from cerne.speech import mood
 from cerne.speech.claim import Claim
+from cerne.speech.index import PatternIndex
 from cerne.speech.lifetime import is_lasting, topic_of
-from cerne.speech.rules import Rule, rules
 from cerne.speech.sentence import PAUSES, Sentence, Span
+
+
+class Rule(NamedTuple):
+    name: str
+    for_good: bool
+    """Otherwise, its subject decides whether it outlives the present task."""
+    inferred: bool
+
+
+@cache
+def rules() -> PatternIndex[Rule]:
+    return PatternIndex(
+        (Phrase(lines, "instructions").source, Rule(name, kind != "for_now_or_good", kind == "if_repeated"))
+        for kind in ("for_good", "for_now_or_good", "if_repeated")
+        for name, lines in merged("instructions", f"rules_{kind}").items()
+    )
 
 
 class Start(NamedTuple):
@@ -28,11 +46,8 @@ def instructions_in(sentence: Sentence, facts: list[int], *, is_a_choice: bool =
         yield from _listed(sentence)
         return
     opening = sentence.skip(INSTRUCTIONS.filler, 0)
-    if (
-        opening < starts[0].at
-        and sentence.after(INSTRUCTIONS.condition, opening)
-        and not any(at < starts[0].at for at in facts)
-    ):
+    is_conditioned = opening < starts[0].at and sentence.after(INSTRUCTIONS.condition, opening)
+    if is_conditioned and not any(at < starts[0].at for at in facts):
         starts = [starts[0]._replace(at=opening)]  # what comes first limits all that follows
     elif starts[0].rule.name in ("from_now_on", "each_time"):
         starts = starts[:1]
@@ -50,9 +65,8 @@ def instructions_in(sentence: Sentence, facts: list[int], *, is_a_choice: bool =
 
 
 def _opens_clause(sentence: Sentence, at: int) -> bool:
-    return sentence.word(at - 1) in PAUSES or not INSTRUCTIONS.words.joins.isdisjoint(
-        (sentence.word(at - 1), sentence.word(at))
-    )
+    before, joins = sentence.word(at - 1), INSTRUCTIONS.words.joins
+    return before in PAUSES or before in joins or sentence.word(at) in joins
 
 
 def _starts(sentence: Sentence) -> Iterator[Start]:
@@ -71,46 +85,30 @@ def _starts(sentence: Sentence) -> Iterator[Start]:
 
 def _may_start(sentence: Sentence, at: int, *, after_rule: bool) -> bool:
     """An order has no subject, but after "and" a verb may share the one before: "I try and never get through"."""
-    before = sentence.word(at - 1)
-    if sentence.word(at) in PAUSES:
+    before, word, lists = sentence.word(at - 1), sentence.word(at), INSTRUCTIONS.words
+    if word in PAUSES:
         return False
-    if (
-        before in PAUSES
-        or before in INSTRUCTIONS.words.polite
-        or sentence.word(at) in INSTRUCTIONS.words.starts_anywhere
-    ):
+    if before in PAUSES or before in lists.polite or word in lists.starts_anywhere:
         return True
-    if at == 1 and before not in INSTRUCTIONS.words.narrator and sentence.after(INSTRUCTIONS.from_now_on, at):
+    if at == 1 and before not in lists.narrator and sentence.after(INSTRUCTIONS.from_now_on, at):
         return True  # after the agent's name
-    if before not in INSTRUCTIONS.words.filler_words:
-        return sentence.word(at) in INSTRUCTIONS.words.starts_with_no_comma and bool(
-            sentence.after(INSTRUCTIONS.unmistakable, at)
-        )  # chat has no commas
+    if sentence.after(INSTRUCTIONS.unmistakable, at):
+        return before in lists.filler_words or word in lists.starts_with_no_comma  # chat has no commas
+    if before not in lists.filler_words:
+        return False
     clause = sentence.clause(at).start
-    if sentence.skip(INSTRUCTIONS.filler, clause) >= at and (clause == 0 or before not in INSTRUCTIONS.words.joins):
+    opening, clause_opening = sentence.skip(INSTRUCTIONS.filler, 0), sentence.skip(INSTRUCTIONS.filler, clause)
+    if before not in lists.joins:
+        return clause_opening >= at
+    if (clause == 0 and opening >= at) or after_rule or before in lists.therefore or word in lists.new_subject:
         return True
-    if before not in INSTRUCTIONS.words.joins:
-        return bool(sentence.after(INSTRUCTIONS.unmistakable, at))
-    opening = sentence.skip(INSTRUCTIONS.filler, 0)
-    if (
-        after_rule
-        or before in INSTRUCTIONS.words.therefore
-        or sentence.word(at) in INSTRUCTIONS.words.new_subject
-        or sentence.after(INSTRUCTIONS.unmistakable, at)
-    ):
-        return True
-    follows_a_command = sentence.after(INSTRUCTIONS.command, opening) or sentence.after(
-        INSTRUCTIONS.command, sentence.skip(INSTRUCTIONS.filler, clause)
-    )
-    return bool(follows_a_command) or (clause >= at - 1 and sentence.word(opening) not in INSTRUCTIONS.words.narrator)
+    follows_a_command = any(sentence.after(INSTRUCTIONS.command, start) for start in (opening, clause_opening))
+    return follows_a_command or (clause >= at - 1 and sentence.word(opening) not in lists.narrator)
 
 
 def _is_meant(sentence: Sentence, at: int) -> bool:
-    if (
-        sentence.after(INSTRUCTIONS.not_a_rule, at)
-        or mood.is_reported(sentence, at)
-        or sentence.find(MOOD.make_believe, 0, at)
-    ):
+    is_pretended = sentence.find(MOOD.make_believe, 0, at)
+    if is_pretended or sentence.after(INSTRUCTIONS.not_a_rule, at) or mood.is_reported(sentence, at):
         return False
     is_request = sentence.word(at) in INSTRUCTIONS.words.polite_request
     return is_request or at < mood.question_start(sentence)
@@ -124,12 +122,10 @@ def _listed(sentence: Sentence) -> Iterator[Claim]:
     if marker := INSTRUCTIONS.bare_heading.regex.fullmatch(sentence.heading):
         text = f"{sentence.heading_as_written[slice(*marker.span(marker.lastindex or 0))].capitalize()}: {text}"
         yield Claim("instruction", "rule", text, text, text, False)
-    elif INSTRUCTIONS.rule_list.whole.search(sentence.heading) and (
-        sentence.after(INSTRUCTIONS.command, 0) or sentence.word(0) in INSTRUCTIONS.words.without
-    ):
-        yield Claim(
-            "instruction", "rule", text, text, sentence.text, False, lasting=not sentence.find(INSTRUCTIONS.for_now)
-        )
+    elif INSTRUCTIONS.rule_list.whole.search(sentence.heading):
+        lasting = not sentence.find(INSTRUCTIONS.for_now)
+        if sentence.after(INSTRUCTIONS.command, 0) or sentence.word(0) in INSTRUCTIONS.words.without:
+            yield Claim("instruction", "rule", text, text, sentence.text, False, lasting=lasting)
 
 
 def _claim(sentence: Sentence, span: Span, rule: Rule) -> Claim:
@@ -137,27 +133,20 @@ def _claim(sentence: Sentence, span: Span, rule: Rule) -> Claim:
     if inferred:
         span = Span(next(at for at in range(*span) if sentence.after(INSTRUCTIONS.use, at)), span.end)
     topic = topic_of(sentence, span)
-    lasting = is_lasting(
-        sentence, span, for_good=rule.for_good or bool(topic), beside_a_task=_follows_a_task(sentence, span.start)
-    )
+    for_good, beside_a_task = rule.for_good or bool(topic), _follows_a_task(sentence, span.start)
+    lasting = is_lasting(sentence, span, for_good=for_good, beside_a_task=beside_a_task)
     if topic or inferred:
-        cuts = (
-            sentence.find(pattern, span.start + 2, span.end)
-            for pattern in (INSTRUCTIONS.replaced, INSTRUCTIONS.rejected)
-        )
+        rivals = (INSTRUCTIONS.replaced, INSTRUCTIONS.rejected)
+        cuts = (sentence.find(pattern, span.start + 2, span.end) for pattern in rivals)
         choice = sentence.words.index(topic[1], span.start) if topic else span.start
         span = Span(span.start, min([span.end, *(cut.start for cut in cuts if cut and cut.start > choice)]))
     text = sentence.trimmed(span)
     single = bool(topic) and lasting
-    return Claim(
-        "instruction", topic[0] if topic and single else "rule", text, text, sentence.text, single, inferred, lasting
-    )
+    attribute = topic[0] if topic and single else "rule"
+    return Claim("instruction", attribute, text, text, sentence.text, single, inferred, lasting)
 
 
 def _follows_a_task(sentence: Sentence, at: int) -> bool:
     opening = sentence.skip(INSTRUCTIONS.filler, 0)
-    return (
-        opening < at
-        and bool(sentence.after(INSTRUCTIONS.command, opening))
-        and not sentence.after(INSTRUCTIONS.unmistakable, at)
-    )
+    is_a_task = opening < at and sentence.after(INSTRUCTIONS.command, opening)
+    return bool(is_a_task) and not sentence.after(INSTRUCTIONS.unmistakable, at)

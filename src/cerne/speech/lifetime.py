@@ -12,24 +12,18 @@ def is_lasting(sentence: Sentence, span: Span, *, for_good: bool, beside_a_task:
     is_a_switch = for_good and sentence.find(INSTRUCTIONS.channel_now, *span)  # "só por WhatsApp agora"
     first_clause = Span(span.start, min(sentence.clause(span.start).end, span.end))
     limited = first_clause if sentence.word(span.start) in INSTRUCTIONS.words.never else span
-    if (sentence.find(INSTRUCTIONS.for_now, *limited) and not is_a_switch) or INSTRUCTIONS.task_list.whole.search(
-        sentence.heading
-    ):
+    is_for_now = sentence.find(INSTRUCTIONS.for_now, *limited) and not is_a_switch
+    if is_for_now or INSTRUCTIONS.task_list.whole.search(sentence.heading):
         return False
     if for_good or sentence.find(INSTRUCTIONS.for_good, *span) or INSTRUCTIONS.rule_list.whole.search(sentence.heading):
         return True
     if sentence.find(INSTRUCTIONS.this_one, *first_clause):
         return False
-    if sentence.find(
-        INSTRUCTIONS.prefers, *span
-    ):  # English has a tense for habits. "Prefiro de manhã" may be of one visit.
-        return not sentence.find(INSTRUCTIONS.a_choice, *span) and bool(
-            sentence.grammar.has_habitual_tense or sentence.find(INSTRUCTIONS.habit, *span)
-        )
-    is_of_a_kind = not (
-        sentence.find(INSTRUCTIONS.one_off, *first_clause) or sentence.find(INSTRUCTIONS.one_thing, *first_clause)
-    )
-    return bool(sentence.find(INSTRUCTIONS.habit, *span) or (sentence.is_alone and is_of_a_kind)) and not beside_a_task
+    is_a_habit = bool(sentence.find(INSTRUCTIONS.habit, *span))
+    if sentence.find(INSTRUCTIONS.prefers, *span):  # with no tense for habits, "prefiro de manhã" may be of one visit
+        return not sentence.find(INSTRUCTIONS.a_choice, *span) and (sentence.grammar.has_habitual_tense or is_a_habit)
+    is_of_one = any(sentence.find(sign, *first_clause) for sign in (INSTRUCTIONS.one_off, INSTRUCTIONS.one_thing))
+    return (is_a_habit or (sentence.is_alone and not is_of_one)) and not beside_a_task
 
 
 def topic_of(sentence: Sentence, span: Span) -> tuple[str, str] | None:

@@ -11,24 +11,10 @@ READ_AT_EACH_END = 20_000
 """Nobody types more than this. Of a longer message, what the user wrote is before the paste or after it."""
 
 _BLOCK = re.compile(r'(?P<fence>```+|~~~+|""")|<(?P<tag>[A-Za-z][\w:-]{0,40}+)(?: [^<>\n]{0,300})?>|<!--')
-_OWN_TAGS = re.compile(
-    r"(?:user|customer)[_-]?(?:query|message|request|input|prompt)|task|feedback|command-(?:name|args)", re.IGNORECASE
-)
-"""What clients wrap the user's own words in."""
 _LONG_QUOTE = re.compile(r'(?:^|(?<=: ))["“][^"“”\n]{0,2000}+\n[^"“”]{0,4000}+["”]', re.MULTILINE)
 
 BULLET = re.compile(r"\s*(?:[-*•–]|\d{1,2}[.)])\s+(?:\[[ x]\] )?")
 _RULER = re.compile(r"\s*[-=_*]{3,}\s*")
-_NOT_PROSE = Phrase(r"""
-    \s*[>|]|\t|[ ]{4}|\s*(?://|/\*|\*/|--[ ]|[$➜❯✓✗✖⚠][ ]|@@|\+(?!\d)|[{}]|["'][\w-]+["']:)
-    #+[ ]?[a-z!]|#[ ](?:TODO|NOTE|FIXME)|\W{0,2}(?:[\d/-]{5,10},?[ T])?\d\d?:\d\d(?:\]|:\d\d|[ ]-[ ][^:]{1,30}:)
-    \W{0,2}\d{4}-\d\d-\d\d\S*\s\W?[A-Z]{4}|[A-Z][a-z]{2}[ ]+\d+[ ]\d\d:|\[[\w .:-]{1,30}\]
-    \W?(?:ERROR|WARN(?:ING)?|INFO|DEBUG|FATAL|TRACE|FAIL(?:ED)?|npm[ ](?:ERR|WARN))\b
-    (?:[\w.]{0,60}(?:Error|Exception|Warning)|error|warning|hint|fatal|remote|help|make)(?:\[\w+\])?:
-    Traceback[ ]\(|\s+(?:File[ ]"|at[ ]\S+[ ]?\(|-->|Compiling[ ])|[=_-]{3,}+[ ].*[ ][=_-]{3,}+$
-    [\w./-]{1,200}:\d+[:-]|[\w.\[\]]{1,60}[ ]?[+:]?=[ ]?\S
-    (?:def|class|import|return|const|let|var|function|raise|assert)[ ].*[(=:;{]
-""")
 _PASTE_FOLLOWS = Phrase(r"\b(?:(?P<output>{pasted.output})|{pasted.writing})\b[^:.!?]{0,60}:(?=\s|$)")
 _NEXT_SENTENCE = re.compile(r"[.!?] +(?=(.{1,20}))")
 
@@ -36,9 +22,8 @@ _NEXT_SENTENCE = re.compile(r"[.!?] +(?=(.{1,20}))")
 def own_words(text: str) -> str:
     """A message without its pasted or forwarded text, quoted e-mail, code and a program's output."""
     text = _LONG_QUOTE.sub("", _ends(_without_blocks(text.replace("\r\n", "\n"))))
-    lines = _own_lines(
-        PASTED.own_label.any_case.sub("", text, count=1).split("\n") if _has_one_speaker(text) else text.split("\n")
-    )
+    unlabelled = PASTED.own_label.any_case.sub("", text, count=1) if _has_one_speaker(text) else text
+    lines = _own_lines(unlabelled.split("\n"))
     return re.sub(r"\n{3,}", "\n\n", "\n".join("" if _RULER.fullmatch(line) else line for line in lines)).strip()
 
 
@@ -60,9 +45,10 @@ def _without_blocks(text: str) -> str:
             closed.discard(tag)
             continue
         kept.append(text[done : block.start()])
-        done = at = at if tag and _OWN_TAGS.fullmatch(tag) else end + len(closing) if end >= 0 else len(text)
+        is_own = tag and PASTED.own_tags.any_case.fullmatch(tag)
+        done = at = at if is_own else end + len(closing) if end >= 0 else len(text)
         kept.append("\n---\n" if done > block.end() else "\n\n")
-    return re.sub(rf"</(?i:{_OWN_TAGS.pattern})>", "\n\n", "".join([*kept, text[done:]]))
+    return re.sub(rf"</(?i:{PASTED.own_tags.source})>", "\n\n", "".join([*kept, text[done:]]))
 
 
 def _ends(text: str) -> str:
@@ -74,13 +60,11 @@ def _ends(text: str) -> str:
 def _own_lines(lines: list[str]) -> Iterator[str]:
     if any(_is_indented_prose(line) for line in lines[:1]):
         lines = [line.strip() for line in lines]
-    at, has_spoken = 0, False
+    at, has_spoken, greets = 0, False, PASTED.greeting.regex.match
     while at < len(lines):
         line, at = lines[at], at + 1
         folded = fold(line[:LONGEST_LINE])
-        greets_again = (
-            has_spoken and not lines[at - 2].strip() and PASTED.greeting.regex.match(folded)
-        )  # people greet once
+        greets_again = has_spoken and not lines[at - 2].strip() and greets(folded)  # people greet once
         if greets_again or PASTED.letter.regex.match(folded) or PASTED.headers.regex.match(fold(_head(lines, at - 1))):
             at = _end_of_writing(lines, at)
         elif len(line) > LONGEST_LINE or PASTED.speaker.regex.match(folded) or not _is_prose(line):
@@ -90,14 +74,11 @@ def _own_lines(lines: list[str]) -> Iterator[str]:
             own, at = _around_paste(lines, at, folded, intro)
             yield from own
         elif pointer := _pointer(folded):
-            letter = next(
-                (m for m in _NEXT_SENTENCE.finditer(line, pointer.end()) if PASTED.greeting.regex.match(fold(m[1]))),
-                None,
-            )
+            letter = next((m for m in _NEXT_SENTENCE.finditer(line, pointer.end()) if greets(fold(m[1]))), None)
             yield line[: letter.start(1)] if letter else line
             at = _end_of_paste(lines, at, is_output=False, has_begun=bool(letter))
         else:
-            has_spoken = has_spoken or len(line.split()) > (6 if PASTED.greeting.regex.match(folded) else 1)
+            has_spoken = has_spoken or len(line.split()) > (6 if greets(folded) else 1)
             yield line
 
 
@@ -130,9 +111,11 @@ def _end_of_output(lines: list[str], at: int) -> int:
 
 
 def _returns(line: str) -> bool:
-    return bool(PASTED.back_to_the_agent.regex.match(fold(line[:200])) or line.rstrip().endswith("?")) and _is_prose(
-        line
-    )
+    return (_turns_to_the_agent(line) or line.rstrip().endswith("?")) and _is_prose(line)
+
+
+def _turns_to_the_agent(line: str) -> bool:
+    return bool(PASTED.back_to_the_agent.regex.match(fold(line[:200])))
 
 
 def _is_indented_prose(first_line: str) -> bool:
@@ -141,8 +124,8 @@ def _is_indented_prose(first_line: str) -> bool:
 
 def _is_prose(line: str) -> bool:
     if bullet := BULLET.match(line):
-        return not _NOT_PROSE.regex.match(line, bullet.end())
-    return not (_NOT_PROSE.regex.match(line) or line.rstrip().endswith(("{", "}", ");")))
+        return not PASTED.not_prose.regex.match(line, bullet.end())
+    return not (PASTED.not_prose.regex.match(line) or line.rstrip().endswith(("{", "}", ");")))
 
 
 def _paste_intro(line: str) -> re.Match[str] | None:
@@ -170,8 +153,6 @@ def _end_of_paste(lines: list[str], at: int, *, is_output: bool, has_begun: bool
 
 def _end_of_writing(lines: list[str], at: int) -> int:
     for end in range(at + 1, len(lines)):
-        if _RULER.fullmatch(lines[end]) or (
-            not lines[end - 1].strip() and PASTED.back_to_the_agent.regex.match(fold(lines[end]))
-        ):
+        if _RULER.fullmatch(lines[end]) or (not lines[end - 1].strip() and _turns_to_the_agent(lines[end])):
             return end
     return len(lines)

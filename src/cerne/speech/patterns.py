@@ -99,11 +99,8 @@ def _noun_questions(trait: Trait) -> Iterator[tuple[str, Trait]]:
 def _declared(attribute: Attribute, built_in: Trait | None) -> Trait:
     label = attribute.label or attribute.name.replace("_", " ")
     cues = [_skeleton_of(cue) for cue in attribute.cues or (label, attribute.name.replace("_", " "))]
-    leads = [
-        cue
-        for cue in cues
-        if len(cue) > 1 and (cue[-1] in VALUES.words.function_words or cue[0] in FACTS.words.first_person_subject)
-    ]
+    function_words, speaker = VALUES.words.function_words, FACTS.words.first_person_subject
+    leads = [cue for cue in cues if len(cue) > 1 and (cue[-1] in function_words or cue[0] in speaker)]
     nouns = "|".join(" ".join(map(re.escape, cue)) for cue in cues if cue and cue not in leads)
     said = [" ".join(map(re.escape, cue)) for cue in leads]
     if nouns and attribute.pattern:

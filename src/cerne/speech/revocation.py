@@ -59,9 +59,8 @@ def _change_in(text: str) -> Change:
         withdraws += _withdrawn(sentence)
         for claim in instructions_in(sentence, []):
             rule = Sentence(claim.text, sentence.language)
-            if not claim.inferred and not rule.find(
-                REVOCATION.just_once if not claim.lasting else REVOCATION.withdraws_all
-            ):
+            is_an_exception = rule.find(REVOCATION.withdraws_all if claim.lasting else REVOCATION.just_once)
+            if not (claim.inferred or is_an_exception):
                 lifts += (
                     demand._replace(forbids=not demand.forbids)
                     for demand in _demands(rule)
@@ -76,30 +75,21 @@ _remembered_change_in = lru_cache(maxsize=8)(_change_in)
 
 
 def _is_said(sentence: Sentence, at: int) -> bool:
-    opens_clause = (
-        sentence.skip(INSTRUCTIONS.filler, sentence.clause(at).start) >= at
-        or sentence.word(at - 1) in REVOCATION.words.joins
-    )
+    is_joined = sentence.word(at - 1) in REVOCATION.words.joins
+    opens_clause = is_joined or sentence.skip(INSTRUCTIONS.filler, sentence.clause(at).start) >= at
     return opens_clause and at < mood.question_start(sentence) and not mood.is_reported(sentence, at)
 
 
 def _lifted(sentence: Sentence) -> Iterator[Demand]:
+    if sentence.find(REVOCATION.just_once):
+        return
     for pattern, forbids in ((REVOCATION.permits, True), (REVOCATION.releases, False)):
         lead = sentence.find(pattern)
-        if (
-            lead
-            and _is_said(sentence, lead.start)
-            and not sentence.find(REVOCATION.just_once)
-            and not sentence.find(REVOCATION.gives_a_name)
-        ):
+        if lead and _is_said(sentence, lead.start) and not sentence.find(REVOCATION.gives_a_name):
             end = sentence.clause(lead.end).end
             reason = sentence.find(REVOCATION.goes_on, lead.end + 1, end)
             yield _demand(sentence, Span(lead.end, reason.start if reason else end), forbids=forbids)
-    if (
-        (verdict := sentence.find(REVOCATION.permitted))
-        and "?" not in sentence.words
-        and not sentence.find(REVOCATION.just_once)
-    ):
+    if (verdict := sentence.find(REVOCATION.permitted)) and "?" not in sentence.words:
         yield _demand(sentence, Span(sentence.clause(verdict.start).start, verdict.start), forbids=True)
 
 
@@ -107,9 +97,8 @@ def _withdrawn(sentence: Sentence) -> Iterator[frozenset[str]]:
     if (lead := sentence.find(REVOCATION.withdraws_all)) and _is_said(sentence, lead.start):
         yield frozenset()
     elif (lead := sentence.find(REVOCATION.withdraws)) and _is_said(sentence, lead.start):
-        yield from filter(
-            None, [_demand(sentence, Span(lead.start + 1, sentence.clause(lead.start).end), forbids=True).subject]
-        )
+        named = Span(lead.start + 1, sentence.clause(lead.start).end)
+        yield from filter(None, [_demand(sentence, named, forbids=True).subject])
 
 
 def _demands(rule: Sentence) -> Iterator[Demand]:
@@ -118,9 +107,8 @@ def _demands(rule: Sentence) -> Iterator[Demand]:
     while start < len(rule):
         pause = rule.find(REVOCATION.next_demand, start)
         span = Span(start, pause.start if pause else len(rule))
-        yield _demand(
-            rule, span, forbids=bool(rule.find(REVOCATION.forbids, span.start, min(span.start + 6, span.end)))
-        )
+        forbids = rule.find(REVOCATION.forbids, span.start, min(span.start + 6, span.end))
+        yield _demand(rule, span, forbids=bool(forbids))
         start = span.end + 1
 
 
@@ -137,11 +125,8 @@ def _demand(sentence: Sentence, span: Span, *, forbids: bool) -> Demand:
     )
     verbs = meanings("verbs", "forms")
     plain = [verbs.get(word, word.partition("@")[0] or word) for group in written for word in group]
-    kept = [
-        word
-        for word in plain
-        if not (word in REVOCATION.words.empty or word in VALUES.words.function_words or word in PAUSES)
-    ]
+    empty = REVOCATION.words.empty | VALUES.words.function_words | PAUSES
+    kept = [word for word in plain if word not in empty]
     is_verb = bool(kept) and (kept[0] in VERBS.words.plain or kept[0] in merged("verbs", "forms"))
     return Demand(forbids, frozenset(map(_stem, kept)), _stem(kept[0]) if is_verb else None)
 

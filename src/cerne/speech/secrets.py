@@ -5,19 +5,11 @@ from collections.abc import Callable, Iterable
 from functools import cache
 from typing import NamedTuple
 
-from cerne.lang.phrases import SECRETS, Phrase
+from cerne.lang.phrases import SECRETS
 from cerne.text.folding import fold
 
 MASK = "[secret]"
 
-_KEY_SHAPES = Phrase(r"""
-    (?:sk|pk|rk)[-_][\w-]{16,}|gh[pousr]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{16,}|xox[abeprs]-[\w-]{10,}
-    (?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{30,}|(?:hf|npm|gsk|whsec)_[A-Za-z0-9]{24,}|pypi-[\w-]{40,}
-    APP_USR-[\w-]{20,}|eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*
-""")
-_KEY_CLUES = """
-    sk- sk_ pk- pk_ rk- rk_ ghp_ gho_ ghu_ ghs_ ghr_ _pat_ glpat xox akia asia aiza hf_ npm_ whsec_ pypi- app_usr eyj
-"""
 _VALUE = r"""(?P<secret>"[^"\n]{1,200}"|'[^'\n]{1,200}'|\S{3,}+)"""
 
 
@@ -38,12 +30,9 @@ def _is_given(match: re.Match[str]) -> bool:
     value = match["secret"]
     ends = value[-1] in ".,;" or match.string[match.end() : match.end() + 1] in ("", "\n")
     word = value.rstrip(".,;")
-    is_password = (
-        SECRETS.password.regex.match(fold(match["name"])) and match["link"].strip() not in SECRETS.words.changed_to
-    )
-    return _looks_made_up(match) or bool(
-        is_password and ends and word.isalpha() and fold(word) not in SECRETS.words.descriptions
-    )
+    is_password = SECRETS.password.regex.match(fold(match["name"]))
+    is_stated = is_password and ends and match["link"].strip() not in SECRETS.words.changed_to
+    return _looks_made_up(match) or bool(is_stated and word.isalpha() and fold(word) not in SECRETS.words.descriptions)
 
 
 def _is_card(match: re.Match[str]) -> bool:
@@ -80,7 +69,7 @@ def _shapes() -> list[_Shape]:
     link = rf"""(?P<link>["']?[ \t]{{0,3}}(?:=>|[:=])[ \t]{{0,3}}| (?:{SECRETS.link.source}):? )"""
     return [
         _Shape(("private key",), _PRIVATE_KEY, _always),
-        _Shape(_KEY_CLUES.split(), rf"(?<![\w-])(?P<secret>{_KEY_SHAPES.source})", _is_key),
+        _Shape(SECRETS.words.key_clues, rf"(?<![\w-])(?P<secret>{SECRETS.key_shapes.source})", _is_key),
         _Shape(("bearer ", "basic "), r"\b(?:Bearer|Basic) (?P<secret>[\w.~+/=-]{16,})"),
         _Shape(("@",), r"://[^\s:/@]{0,100}:(?P<secret>[^\s/@]{1,200})@", _always),  # a password in a URL
         _Shape("0123456789", rf"(?<![\w+.-])(?P<secret>{_CARD})(?![\w-])", _is_card),

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from cerne.lang.phrases import ATTRIBUTES, VALUES
+from cerne.lang.phrases import ATTRIBUTES, VALUES, Phrase
 from cerne.speech.sentence import PAUSES, QUOTE, Sentence, Span
 
 Reader = Callable[[Sentence, int], Span | None]
@@ -11,13 +11,16 @@ Reader = Callable[[Sentence, int], Span | None]
 
 def one_of(name: str) -> Reader:
     """A value that matches this pattern of attributes.toml."""
+    return lambda sentence, at: _listed(sentence, at, getattr(ATTRIBUTES, name))
 
-    def read(sentence: Sentence, at: int) -> Span | None:
-        at = sentence.skip(VALUES.article, at)
-        end = sentence.after(getattr(ATTRIBUTES, name), at)
-        return Span(at, end) if end else None
 
-    return read
+def _listed(sentence: Sentence, at: int, choices: Phrase) -> Span | None:
+    at = sentence.skip(VALUES.article, at)
+    return Span(at, end) if (end := sentence.after(choices, at)) else None
+
+
+def _past_article(sentence: Sentence, at: int) -> int:
+    return sentence.skip(VALUES.article, at) if sentence.grammar.articles_before_names else at
 
 
 def _is_content(word: str) -> bool:
@@ -35,11 +38,8 @@ def _proper(sentence: Sentence, at: int, longest: int = 5) -> Span | None:
     def fits(position: int) -> bool:
         word = sentence.word(position)
         if capitals:
-            return (
-                sentence.is_capitalised(position)
-                and word not in VALUES.words.always_capital
-                and (_is_content(word) or position > at)
-            )
+            is_marked = sentence.is_capitalised(position) and word not in VALUES.words.always_capital
+            return is_marked and (_is_content(word) or position > at)
         return _is_content(word) and not word[0].isdigit() and word not in VALUES.words.speaking
 
     end = at
@@ -52,24 +52,12 @@ def name(sentence: Sentence, at: int) -> Span | None:
     """After words that can only lead to a name: "my name is"."""
     if sentence.word(at) == QUOTE:
         return Span(at, at + 1) if len(sentence.written(at)) < 30 else None
-    at = sentence.skip(
-        VALUES.title, sentence.skip(VALUES.article, at) if sentence.grammar.articles_before_names else at
-    )
-    span, first = _proper(sentence, at), sentence.word(at)
-    if (
-        not span
-        or first in VALUES.words.not_names
-        or not first.replace("-", "").replace("'", "").isalpha()
-        or first.endswith("'s")
-    ):
+    at = sentence.skip(VALUES.title, _past_article(sentence, at))
+    first = sentence.word(at)
+    if first in VALUES.words.not_names or not first.replace("-", "").replace("'", "").isalpha() or first.endswith("'s"):
         return None
-    return (
-        span
-        if first in VALUES.words.given_names
-        or sentence.is_capitalised(at)
-        or not VALUES.adjective.regex.fullmatch(first)
-        else None
-    )
+    is_sure = first in VALUES.words.given_names or sentence.is_capitalised(at)
+    return _proper(sentence, at) if is_sure or not VALUES.adjective.regex.fullmatch(first) else None
 
 
 def likely_name(sentence: Sentence, at: int) -> Span | None:
@@ -81,44 +69,27 @@ def likely_name(sentence: Sentence, at: int) -> Span | None:
     if first in VALUES.words.given_names:
         is_from = sentence.word(span.start + 1) in VALUES.words.particles and not sentence.is_capitalised(span.start)
         return Span(span.start, span.start + 1) if is_from else span  # "sou a ana da padaria"
-    if (
-        VALUES.adjective.regex.fullmatch(first)
-        or sentence.find(VALUES.jobs, *span)
-        or first in VALUES.words.not_places
-        or sentence.after(VALUES.cities, span.start)
-    ):
+    is_a_place = first in VALUES.words.not_places or sentence.after(VALUES.cities, span.start)
+    if is_a_place or VALUES.adjective.regex.fullmatch(first) or sentence.find(VALUES.jobs, *span):
         return None
-    if not all(_is_content(word) or word in VALUES.words.particles for word in sentence.words[span.start : span.end]):
-        return None
-    greeted = sentence.word(at) in VALUES.words.before_a_name and sentence.find(VALUES.greeting, 0, at)
-    if not sentence.is_capitalised(span.start):
-        span = Span(span.start, span.start + 1)
-    return (
-        span
-        if (greeted or sentence.written(span.start).istitle()) and sentence.word(span.end) in VALUES.words.after_a_name
-        else None
-    )
+    is_plain = all(_is_content(word) or word in VALUES.words.particles for word in sentence.words[slice(*span)])
+    is_set_apart = sentence.written(span.start).istitle() and sentence.word(span.end) in VALUES.words.after_a_name
+    return span if is_plain and is_set_apart else None
 
 
 def country(sentence: Sentence, at: int) -> Span | None:
-    at = sentence.skip(VALUES.article, at)
-    end = sentence.after(VALUES.countries, at)
-    return Span(at, end) if end else None
+    return _listed(sentence, at, VALUES.countries)
 
 
 def place(sentence: Sentence, at: int) -> Span | None:
     start = sentence.skip(VALUES.article, at)
     span, known = _proper(sentence, start, 4), sentence.after(VALUES.cities, start)
-    is_a_kind_of_place = (
-        sentence.word(start) in VALUES.words.not_places and (known or 0) < start + 2
-    )  # unlike "Vila Velha"
-    if country(sentence, at) or address(sentence, start) or is_a_kind_of_place:
+    is_a_kind = sentence.word(start) in VALUES.words.not_places and (known or 0) < start + 2  # unlike "Vila Velha"
+    if country(sentence, at) or address(sentence, start) or is_a_kind:
         return None
     if known and not (span and sentence.is_capitalised(start) and span.end > known):
         return Span(start, known)
-    has_article = start > at or (
-        sentence.grammar.articles_before_names and sentence.word(at - 1) in VALUES.words.holds_an_article
-    )
+    has_article = start > at or sentence.word(at - 1) in VALUES.words.holds_an_article
     is_common_noun = not sentence.is_capitalised(start) and (has_article or not sentence.text[1:].islower())
     return None if is_common_noun or sentence.word(start).endswith("'s") else span
 
@@ -128,19 +99,9 @@ def likely_place(sentence: Sentence, at: int) -> Span | None:
     span = place(sentence, at)
     if not span or sentence.after(VALUES.cities, span.start):
         return span
-    is_product = (
-        sentence.find(VALUES.tiers, *span)
-        or sentence.word(span.end)[0].isdigit()
-        or sentence.word(span.end) in VALUES.words.plan_after
-    )
-    return span if span.start == at and _looks_proper(sentence, span) and not is_product else None
-
-
-def _looks_proper(sentence: Sentence, span: Span) -> bool:
-    """Capitalised or, in lower-case chat, bare: a common noun would have an article, and a verb its ending."""
-    if sentence.grammar.articles_before_names and sentence.text[1:].islower():
-        return bool(sentence.after(VALUES.to_a_bare_name, span.start - 1))
-    return sentence.written(span.start).istitle()
+    following = sentence.word(span.end)
+    is_product = sentence.find(VALUES.tiers, *span) or following[0].isdigit() or following in VALUES.words.plan_after
+    return span if span.start == at and sentence.written(at).istitle() and not is_product else None
 
 
 def company(sentence: Sentence, at: int) -> Span | None:
@@ -195,9 +156,7 @@ def code(sentence: Sentence, at: int) -> Span | None:
 
 def thing(sentence: Sentence, at: int) -> Span | None:
     """A short noun phrase that ends its clause, or an item of a list: "frutos do mar"."""
-    if sentence.grammar.articles_before_names:
-        at = sentence.skip(VALUES.article, at)
-    end = at
+    end = at = _past_article(sentence, at)
     while _is_content(sentence.word(end)) or (end > at and sentence.word(end) in VALUES.words.links):
         end += 1
     is_whole = sentence.word(end) in VALUES.words.ends_a_thing and sentence.word(end - 1) not in VALUES.words.links
@@ -231,10 +190,8 @@ def plan(sentence: Sentence, at: int) -> Span | None:
         return span if span and sentence.word(at) not in VALUES.words.indefinite else tier(sentence, start + 1)
     for end in (start + 1, start + 2):
         if sentence.word(end) in VALUES.words.plan_after and _is_content(sentence.word(start)):
-            is_named = sentence.word(at) not in VALUES.words.indefinite and (
-                sentence.is_capitalised(start) or sentence.after(VALUES.tiers, start)
-            )
-            return Span(start, end) if is_named else None
+            is_named = sentence.is_capitalised(start) or sentence.after(VALUES.tiers, start)
+            return Span(start, end) if is_named and sentence.word(at) not in VALUES.words.indefinite else None
     return None
 
 
@@ -259,8 +216,7 @@ def tier(sentence: Sentence, at: int) -> Span | None:
 
 
 def date(sentence: Sentence, at: int) -> Span | None:
-    at = sentence.skip(VALUES.article, at)
-    return Span(at, end) if (end := sentence.after(VALUES.date, at)) else None
+    return _listed(sentence, at, VALUES.date)
 
 
 def either(*readers: Reader) -> Reader:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from itertools import groupby
 
 from cerne import tokens
+from cerne.lang.phrases import TOOLS
 
 START_SHARE, ALARM_SHARE = 0.6, 0.15
 MAX_ALARMS = 8
@@ -16,7 +17,6 @@ LONGEST_TOKEN = 16  # characters, for all but rare tokens
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 # Half of an id or an amount would read as another one.
 _BROKEN_START, _BROKEN_END = re.compile(r'\A[^\s",]{0,80}(?:,\d+)?[\s",]+'), re.compile(r'[\s"][^\s"]{0,80}\Z')
-_ALARM = re.compile(r"\b(?:error|erro|fail(?:ed|ure)?|falh\w+|exception|traceback|fatal|panic)\b", re.IGNORECASE)
 
 
 def without_colours(text: str) -> str:
@@ -43,7 +43,9 @@ def shorten(text: str, limit: int, reach: str) -> str:
     room = limit - tokens.count(reach) - 2 * GAP_TOKENS
     sizes = [size + 1 for size in tokens.count_each(lines)]
     kept = _taken(range(len(lines)), sizes, room * START_SHARE)
-    alarms = [number for number in range(len(kept), len(lines)) if _ALARM.search(lines[number])][:MAX_ALARMS]
+    alarms = [number for number in range(len(kept), len(lines)) if TOOLS.alarm.any_case.search(lines[number])][
+        :MAX_ALARMS
+    ]
     kept |= _taken(alarms, [size + GAP_TOKENS for size in sizes], room * ALARM_SHARE)
     spent = sum(sizes[number] for number in kept) + GAP_TOKENS * len(kept.intersection(alarms))
     kept |= _taken(reversed(range(len(lines))), sizes, room - spent)

@@ -2,15 +2,13 @@
 
 import re
 
+from cerne.lang.phrases import TOOLS
 from cerne.text.folding import fold
 
 MAX_LENGTH = 120
 
 _WORD = re.compile(r"\w+(?:[./@:-]\w+)*")
 _EXACT = re.compile(r"\d|\w[_./@]\w|[a-z][A-Z]")
-_FILE = re.compile(
-    r"/.*\.\w+$|\.(?:py|[jt]sx?|go|rs|java|rb|php|[ch]|cpp|cs|sh|sql|md|rst|txt|json|ya?ml|toml|html|css)$"
-)
 _ESCAPED_SPACE = re.compile(r"\\[nrt]")
 
 
@@ -37,7 +35,7 @@ def is_code(term: str, *, short_numbers: bool = False) -> bool:
 
 
 def is_file(value: str) -> bool:
-    return _FILE.search(value) is not None
+    return TOOLS.file_name.regex.search(value) is not None
 
 
 def clip(text: str, length: int) -> str:

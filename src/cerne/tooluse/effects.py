@@ -16,14 +16,6 @@ NOTE_LENGTH = 600  # characters; an error or an "unchanged" note in JSON is no l
 _PATCHED = re.compile(r"^\*\*\* (?:Update|Add|Delete) File: (.+)$", re.MULTILINE)
 _HEREDOC = re.compile(r"(<<-?\s*['\"]?(\w+)['\"]?[^\n]*)\n.*?(?:\n\2\b|\Z)", re.DOTALL)
 _QUOTED = re.compile(r"'[^']*'|\"[^\"]*\"")
-_REDIRECTED = re.compile(r"(?:(?<![\d&=-])>>?|\btee(?: -a)? )\s*([\w./-]+)")
-_IN_PLACE = re.compile(r"\b(?:sed|perl) -\w*i\b([^|;&\n]*)")
-_TEST = re.compile(
-    r"\b(?:pytest|unittest|tox|jest|vitest|rspec|phpunit|ctest|runtests\.py|bin/test"
-    r"|(?:npm|pnpm|yarn|bun|go|cargo|make|mvn|gradlew?|dotnet|mix|manage\.py)(?: run)? test)\b"
-)
-_PLAN_WORDS = frozenset({"plan", "todo", "todos", "todowrite"})
-_PLAN_KEYS = frozenset({"plan", "todos", "steps"})
 
 
 def has_failed(result: Message) -> bool:
@@ -49,7 +41,10 @@ def files_written(call: Call) -> list[str]:
     if (command := command_of(call)) is None:
         return [path] if writes(call) and (path := path_of(call)) else []
     bare = _QUOTED.sub("", _HEREDOC.sub(r"\1", command))
-    named = [*_REDIRECTED.findall(bare), *(word for rest in _IN_PLACE.findall(bare) for word in rest.split())]
+    named = [
+        *TOOLS.redirected.regex.findall(bare),
+        *(word for rest in TOOLS.in_place.regex.findall(bare) for word in rest.split()),
+    ]
     return [path for path in named if is_file(path)]
 
 
@@ -68,14 +63,14 @@ def is_same_file(one: str, other: str) -> bool:
 
 def runs_tests(call: Call) -> bool:
     command = command_of(call)
-    return bool(command and "install" not in command and _TEST.search(_HEREDOC.sub(r"\1", command)))
+    return bool(command and "install" not in command and TOOLS.test_command.regex.search(_HEREDOC.sub(r"\1", command)))
 
 
 def holds_plan(call: Call) -> bool:
     """A subscription's plan is a word or two. An agent's is a list, or a text of several lines."""
-    if _PLAN_WORDS.isdisjoint(name_words(call.name)):
+    if TOOLS.words.plan_words.isdisjoint(name_words(call.name)):
         return False
-    given = (value for key, value in (arguments_of(call) or {}).items() if key in _PLAN_KEYS)
+    given = (value for key, value in (arguments_of(call) or {}).items() if key in TOOLS.words.plan_keys)
     return any(isinstance(value, list) or len(str(value).split()) > 5 for value in given)
 
 

@@ -1,31 +1,15 @@
 """A JSON result without its spacing and transport metadata, and with arrays of like objects as tables."""
 
 import json
-import re
 from typing import Any
 
 from cerne import wire
 from cerne.config.context import PruneRule
+from cerne.lang.phrases import TOOLS
 from cerne.tooluse.compact import Number, compact
 from cerne.tooluse.reads import DEFAULT_RULE
 
 MAX_LENGTH = 8_000_000
-
-_ENVELOPES = frozenset({"meta", "metadata", "debug", "responsemetadata", "extensions", "diagnostics", "telemetry"})
-_TRACE_KEY = re.compile(r"x?(?:amzn?)?(?:(?:trace|span|correlation)id|traceparent)")
-_REQUEST_KEY = re.compile(r"x?(?:amzn?)?(?:request|req)id")
-_MACHINE_ID = re.compile(r"req[_-]\w+|[0-9a-fA-F-]{16,}|\w{24,}")
-_TIMING_KEY = re.compile(r"(?:latency|elapsed|took|responsetime|processingtime)(?:ms)?|durationms|x?ratelimit\w*|etag")
-_SERVER_KEY = re.compile(
-    r"apiversion|region|timestamp|servertime|server|host|node|cached?|deprecation|retries|retryattempts|httpstatuscode"
-)
-_HTTP_HEADER = re.compile(r"content-(?:type|length)|cache-control|server|etag|connection|vary|x-.*")
-_MAIL_HEADERS = frozenset({"from", "to", "subject"})
-_DOC_LINKS = frozenset({"self", "docs", "documentation", "curies", "describedby"})
-_ABOUT_TRANSPORT = re.compile(
-    r"trace|latenc|ping|metric|monitor|header|(?<![a-z])(?:logs?|span)(?![a-z])", re.IGNORECASE
-)
-_ABOUT_REQUESTS = re.compile(r"(?<!http.)(?<!http)request|solicit|requisi", re.IGNORECASE)
 
 
 def prune(text: str, rule: PruneRule = DEFAULT_RULE, tool: str = "", *, each_item: bool = False) -> str:
@@ -43,8 +27,8 @@ def pruned_value(text: str, rule: PruneRule = DEFAULT_RULE, tool: str = "", *, e
         wire.check_depth(value)
     except (ValueError, RecursionError):
         return None
-    if not _ABOUT_TRANSPORT.search(tool):
-        kept = {*rule.keep, *(("request_id", "requestId") if _ABOUT_REQUESTS.search(tool) else ())}
+    if not TOOLS.about_transport.any_case.search(tool):
+        kept = {*rule.keep, *(("request_id", "requestId") if TOOLS.about_requests.any_case.search(tool) else ())}
         is_wrapped = isinstance(value, list) and (each_item or len(value) == 1)  # n8n puts every result in a list
         value = [_unwrapped(item, kept) for item in value] if is_wrapped else _unwrapped(value, kept)
     return _without(value, set(rule.drop) - set(rule.keep)) if rule.drop else value
@@ -66,10 +50,10 @@ def _unwrapped(value: Any, kept: set[str], in_envelope: bool = False) -> Any:
         name = _plain(key)
         if key in kept:
             result[key] = each
-        elif isinstance(each, dict) and each and (name in _ENVELOPES or key == "_links"):
-            inner = _without(each, _DOC_LINKS - kept) if key == "_links" else _unwrapped(each, kept, True)
+        elif isinstance(each, dict) and each and (name in TOOLS.words.envelopes or key == "_links"):
+            inner = _without(each, TOOLS.words.doc_links - kept) if key == "_links" else _unwrapped(each, kept, True)
             result |= {key: inner} if inner else {}
-        elif _is_transport(name, each) or (is_traced and _SERVER_KEY.fullmatch(name)):
+        elif _is_transport(name, each) or (is_traced and TOOLS.server_key.regex.fullmatch(name)):
             inner = {k: v for k, v in each.items() if k in kept} if isinstance(each, dict) else {}
             result |= {key: inner} if inner else {}
         else:
@@ -80,10 +64,10 @@ def _unwrapped(value: Any, kept: set[str], in_envelope: bool = False) -> Any:
 def _is_transport(name: str, value: Any) -> bool:
     if name in ("headers", "httpheaders", "responseheaders") and isinstance(value, dict):
         names = {key.lower() for key in value}
-        return any(map(_HTTP_HEADER.fullmatch, names)) and _MAIL_HEADERS.isdisjoint(names)
-    if _REQUEST_KEY.fullmatch(name):
-        return isinstance(value, str) and _MACHINE_ID.fullmatch(value) is not None and not value.isdigit()
-    return bool(_TRACE_KEY.fullmatch(name) or _TIMING_KEY.fullmatch(name))
+        return any(map(TOOLS.http_header.regex.fullmatch, names)) and TOOLS.words.mail_headers.isdisjoint(names)
+    if TOOLS.request_key.regex.fullmatch(name):
+        return isinstance(value, str) and TOOLS.machine_id.regex.fullmatch(value) is not None and not value.isdigit()
+    return bool(TOOLS.trace_key.regex.fullmatch(name) or TOOLS.timing_key.regex.fullmatch(name))
 
 
 def _without(value: Any, keys: set[str] | frozenset[str]) -> Any:

@@ -15,12 +15,7 @@ Rules = Mapping[str, PruneRule]
 DEFAULT_RULE = PruneRule()
 
 _COMMAND_KEYS = ("command", "cmd")
-_SHOWS_FILE = r"cat|nl|head|tail|sed -n|less|bat|git (?:diff|show)"
-_READ_COMMAND = re.compile(rf"\s*(?:{_SHOWS_FILE}|ls|grep|rg|find|wc|pwd|tree|cd|sort|git (?:status|log|grep))\b")
-_FILE_COMMAND = re.compile(rf"(?:^|&&|;|-l?c)\s*(?:{_SHOWS_FILE})\b")
-_SIDE_EFFECT = re.compile(r"(?<!2)>|<<|\$\(|`|\s-(?:exec|delete)\b")
 _QUOTED = re.compile(r"'[^']*'|\"[^\"]*\"")
-_WRITING_STATEMENT = re.compile(r"\b(?:insert|update|delete|drop|alter|create|mutation)\b", re.IGNORECASE)
 
 
 def rule_for(call: Call, rules: Rules) -> PruneRule:
@@ -46,7 +41,7 @@ def command_of(call: Call) -> str | None:
 def shows_file(call: Call) -> bool:
     """Whether the result is text that the agent may go on to edit."""
     if (command := command_of(call)) is not None:
-        return _FILE_COMMAND.search(command) is not None
+        return TOOLS.file_command.regex.search(command) is not None
     arguments, words = arguments_of(call) or {}, name_words(call.name)
     names_file = not TOOLS.words.path_keys.isdisjoint(arguments) or re.search(
         r"\.\w{1,8}$", str(arguments.get("path", ""))
@@ -74,13 +69,13 @@ def name_words(name: str) -> list[str]:
 def _only_reads(call: Call) -> bool:
     if (command := command_of(call)) is not None:
         bare = _QUOTED.sub("", command)
-        return not _SIDE_EFFECT.search(bare) and all(
-            map(_READ_COMMAND.match, re.split(r"&&|\|\|?|[;\n]", bare.strip()))
+        return not TOOLS.side_effect.regex.search(bare) and all(
+            map(TOOLS.read_command.regex.match, re.split(r"&&|\|\|?|[;\n]", bare.strip()))
         )
     words = name_words(call.name)
     if (arguments_of(call) or {}).get("command") == "view":
         return True
-    if "query" in words and _WRITING_STATEMENT.search(call.arguments):
+    if "query" in words and TOOLS.writing_statement.any_case.search(call.arguments):
         return False
     # In "agendar_consulta" the verb is the first word, and "consulta" only what it acts on.
     verb = next(

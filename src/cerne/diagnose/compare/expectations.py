@@ -8,9 +8,9 @@ import yaml
 from pydantic import BaseModel, ConfigDict, PositiveInt, ValidationError, field_validator
 
 from cerne import files, wire
-from cerne.diagnose.phrases import mentions
 from cerne.errors import InputError
 from cerne.log.messages import Message
+from cerne.text.folding import mentions
 
 MAX_BYTES = 1_000_000
 

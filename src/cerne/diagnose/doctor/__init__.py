@@ -7,11 +7,11 @@ from cerne.config import Settings
 from cerne.config.load import as_settings
 from cerne.diagnose.doctor import caching, flow, identity, measures, questions, retrieval, rules
 from cerne.diagnose.doctor.case import Case
-from cerne.diagnose.doctor.finding import Finding, Language
+from cerne.diagnose.doctor.finding import Finding
 from cerne.diagnose.transcript import Transcript
 from cerne.plan.profiles import profile_of
 
-__all__ = ["Finding", "Language", "examine"]
+__all__ = ["Finding", "examine"]
 
 _CHECKS = (
     identity.wrong_name,

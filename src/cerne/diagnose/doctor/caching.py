@@ -1,6 +1,5 @@
 """What breaks the prompt cache. Providers reuse only an unchanged start: tools, then system prompt, then history."""
 
-import re
 from collections import defaultdict
 from itertools import pairwise, zip_longest
 
@@ -13,9 +12,6 @@ from cerne.wire import dump
 RECURRING = 2  # one change is a digest or a new release; more is a habit
 _AROUND = 40
 # A time on the hour was typed by someone. Any other was read from a clock.
-_CLOCK = re.compile(
-    r"(?:\d{4}-\d\d-\d\d|\d\d?/\d\d?/\d{2,4})(?:T|,? |,? às |,? at )\d\d?:(?!00(?::00|(?!:)))\d\d(?::\d\d)?"
-)
 
 
 def changed_start(case: Case) -> Findings:
@@ -50,7 +46,7 @@ def clock_in_prompt(case: Case) -> Findings:
     system = case.transcript.whole.system
     if case.logged or not (calls := _cacheable(case)):
         return
-    for found in _CLOCK.finditer(system):
+    for found in DOCTOR.clock.regex.finditer(system):
         if DOCTOR.now.any_case.search(system, max(found.start() - _AROUND, 0), found.start()):
             yield case.finding("cache_clock", calls, text=found[0])
             return

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from cerne.diagnose.doctor.case import Case, Findings, Reply
-from cerne.diagnose.phrases import mentions
 from cerne.lang.phrases import DOCTOR, Phrase
 from cerne.search.analyser import terms
-from cerne.text.folding import fold
+from cerne.text.folding import fold, mentions
 
 _NAME = r"([A-ZÀ-Ý][a-zà-ÿ]{1,20})"
 _GREETED = Phrase(rf"\b(?i:{{doctor.greeting}}),? {_NAME}(?=[,.!?]|$)")

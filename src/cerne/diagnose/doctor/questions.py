@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from functools import cache
 
 from cerne.diagnose.doctor.case import Case, Findings, Reply
-from cerne.diagnose.phrases import mentions
 from cerne.lang import merged
 from cerne.lang.phrases import DOCTOR, Phrase
 from cerne.search.analyser import terms
 from cerne.speech import is_small_talk
-from cerne.text.folding import fold
+from cerne.text.folding import fold, mentions
 from cerne.text.sentences import sentences
 
 # What agents ask for, under the names that `cerne.speech` gives to the same facts.

@@ -8,7 +8,7 @@ from typing import Any
 from cerne import tokens, wire
 from cerne.diagnose.doctor.case import Case, Findings
 from cerne.errors import InputError
-from cerne.lang.phrases import DOCTOR
+from cerne.lang.phrases import DOCTOR, Phrase
 from cerne.search.analyser import terms
 
 MANY, USED_SHARE, WASTED_TOKENS = 8, 0.25, 300
@@ -16,7 +16,7 @@ _PROSE_WORDS = 12
 _TAGGED = re.compile(
     r"<(cerne-knowledge|document|doc|passage|chunk|source)\b[^<>]{0,500}>((?:(?!<\1\b).)*?)</\1>", re.DOTALL
 )
-_HEADED = re.compile(r"^\W{0,4}(?:documento?|trecho|passage|fonte|source|chunk) ?#?\d+\b", re.IGNORECASE | re.MULTILINE)
+_HEADED = Phrase(r"(?m:^)\W{0,4}{doctor.passage} ?#?\d+\b")
 
 
 def unused_documents(case: Case) -> Findings:
@@ -62,7 +62,7 @@ def _retrievals(case: Case) -> Iterator[tuple[int, list[str]]]:
 
 
 def _marked(text: str) -> list[str]:
-    return [body for _, body in _TAGGED.findall(text)] or _HEADED.split(text)[1:]
+    return [body for _, body in _TAGGED.findall(text)] or _HEADED.any_case.split(text)[1:]
 
 
 def _listed(text: str, is_search: bool) -> list[str]:

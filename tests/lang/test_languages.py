@@ -1,0 +1,86 @@
+import json
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import cerne
+from cerne.lang import languages, merged, phrases
+from cerne.lang.wording import wording_for
+from cerne.speech import claims_in
+from cerne.speech.attributes import built_in_traits
+from cerne.text.language import language_of
+
+SOURCE = Path(cerne.__file__).parent
+PAGE = (Path(__file__).parents[2] / "docs" / "languages.md").read_text("utf-8")
+TOPICS = [name.lower() for name, value in vars(phrases).items() if isinstance(value, phrases.Topic)]
+
+SPEAK_SPANISH = """
+import datetime, json
+from cerne.lang.wording import wording_for
+from cerne.speech import claims_in, is_small_talk
+from cerne.text.dates import periods_in
+from cerne.text.language import language_of
+
+wording = wording_for(language_of("Hola, quiero saber dónde está mi pedido"))
+print(json.dumps([
+    [wording.dialogue, wording.rules],
+    is_small_talk("Hola, gracias"),
+    [claim.text for text in ("Hola, yo resido en Sevilla.", "Moro em Itu.") for claim in claims_in(text)],
+    [str(period) for period in periods_in("lo pedí ayer", datetime.date(2026, 3, 4))],
+]))
+"""
+
+
+def test_the_manuals_spanish_folder_makes_a_new_language(tmp_path):
+    copy = shutil.copytree(SOURCE, tmp_path / "cerne", ignore=shutil.ignore_patterns("__pycache__"))
+    (copy / "lang" / "es").mkdir()
+    for name, text in re.findall(r"(?ms)^# (lang/es/\w+\.toml)\n(.*?)(?=^# lang/|^```)", PAGE):
+        (copy / name).write_text(text, "utf-8")
+    run = subprocess.run([sys.executable, "-c", SPEAK_SPANISH], cwd=tmp_path, capture_output=True, text=True)
+    assert not run.stderr
+    assert json.loads(run.stdout) == [
+        ["Conversación", "Standing instructions"],
+        True,
+        ["ciudad: Sevilla", "cidade: Itu"],
+        ["2026-03-03"],
+    ]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Hola, quiero saber dónde está mi pedido, por favor",
+        "¿Cuál es el precio de la camiseta que compré?",
+        "No puedo entrar en la cuenta para pagar",
+        "Bonjour, je voudrais changer de forfait",
+        "Où est le colis que j'ai commandé ? Ça fait une semaine",
+        "Vorrei sapere quando arriva il mio ordine",
+        "Non ho ricevuto il pacco e sono in ritardo",
+    ],
+)
+def test_a_language_with_no_folder_gets_english(text):
+    assert language_of(text) is None
+    assert wording_for(language_of(text)) == wording_for("es") == wording_for("en")
+
+
+def test_a_fact_in_a_language_with_no_folder_is_labelled_in_english():
+    assert [claim.text for claim in claims_in("Hola, soy yo, email: ana@example.com")] == ["e-mail: ana@example.com"]
+
+
+@pytest.mark.parametrize("topic", TOPICS)
+def test_the_code_asks_only_for_entries_that_exist_and_all_patterns_compile(topic):
+    code = "\n".join(path.read_text("utf-8") for path in SOURCE.rglob("*.py"))
+    for words, name in re.findall(rf"\b{topic.upper()}\.(words\.)?(?!words\b)([a-z_]+)", code):
+        assert name in merged(topic, "words" if words else "patterns")
+    for name in merged(topic, "patterns"):
+        assert getattr(getattr(phrases, topic.upper()), name).regex.pattern
+
+
+def test_the_manual_lists_every_attribute_and_language():
+    assert [
+        name for name in (*languages(), *(each.name for each in built_in_traits())) if f"`{name}`" not in PAGE
+    ] == []
