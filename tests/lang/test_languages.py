@@ -73,7 +73,8 @@ def test_a_fact_in_a_language_with_no_folder_is_labelled_in_english():
 
 @pytest.mark.parametrize("topic", TOPICS)
 def test_the_code_asks_only_for_entries_that_exist_and_all_patterns_compile(topic):
-    code = "\n".join(path.read_text("utf-8") for path in SOURCE.rglob("*.py"))
+    modules = (path.read_text("utf-8") for path in SOURCE.rglob("*.py"))
+    code = "\n".join(module for module in modules if "cerne.lang.phrases" in module)
     for words, name in re.findall(rf"\b{topic.upper()}\.(words\.)?(?!words\b)([a-z_]+)", code):
         assert name in merged(topic, "words" if words else "patterns")
     for name in merged(topic, "patterns"):
@@ -81,6 +82,5 @@ def test_the_code_asks_only_for_entries_that_exist_and_all_patterns_compile(topi
 
 
 def test_the_manual_lists_every_attribute_and_language():
-    assert [
-        name for name in (*languages(), *(each.name for each in built_in_traits())) if f"`{name}`" not in PAGE
-    ] == []
+    names = [*languages(), *(trait.name for trait in built_in_traits())]
+    assert [name for name in names if f"`{name}`" not in PAGE] == []

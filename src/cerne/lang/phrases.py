@@ -49,7 +49,7 @@ class _Words:
 
 
 class Topic:
-    """One file of each language. `TALK.joke` is a pattern from it, and `TALK.words.courteous` a word list."""
+    """One file of each language. `TALK.small_talk` is a pattern from it, and `TALK.words.courteous` a word list."""
 
     def __init__(self, topic: str) -> None:
         self._topic = topic

@@ -89,7 +89,7 @@ class _Reader:
         held = self._held(2) if CORRECTIONS.spelling.any_case.search(message.text) else []
         if names := [old for old in held if old.attribute == "name"]:
             return self._doubts(names)
-        held = self._held(2) if likeness.has_identifier(message) else []
+        held = self._held(2) if likeness.IDENTIFIER.search(message.text) else []
         if retyped := [old for old in held if old.single and likeness.retypes(message, old.value)]:
             return self._doubts(retyped)
         thinks_again = "*" in message.text or message.find(CORRECTIONS.second_thought)

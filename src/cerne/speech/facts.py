@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from cerne.lang.phrases import FACTS, LANGUAGE, VALUES
+from cerne.lang.phrases import FACTS, LANGUAGE, MOOD, VALUES
 from cerne.speech import answers, mood, others, values
 from cerne.speech.attributes import Trait, label_of
 from cerne.speech.claim import Claim
@@ -120,7 +120,8 @@ def _is_meant(sentence: Sentence, pattern: FactPattern, at: int) -> bool:
         return False
     if FACTS.about_others.whole.search(sentence.heading) and not FACTS.about_me.whole.search(sentence.heading):
         return False
-    return not mood.is_asked(sentence, at) and (trait.chosen or not mood.is_hedged(sentence, at))
+    is_hedged = not trait.chosen and sentence.find(MOOD.hedge, sentence.clause(at).start, at)
+    return not (is_hedged or mood.is_asked(sentence, at))
 
 
 def _is_negated(sentence: Sentence, lead: Span) -> bool:

@@ -7,7 +7,7 @@ from cerne.lang.phrases import CORRECTIONS, VALUES
 from cerne.speech.sentence import Sentence
 from cerne.text.folding import fold
 
-_IDENTIFIER = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@[\w.-]{1,64}|\d[\d ./()-]{4,20}\d")
+IDENTIFIER = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@[\w.-]{1,64}|\d[\d ./()-]{4,20}\d")
 _ALIKE = 0.65
 _ALL_BUT_THE_SAME = 0.8
 
@@ -20,13 +20,9 @@ def has_digits(text: str) -> bool:
     return any(map(str.isdigit, text))
 
 
-def has_identifier(message: Sentence) -> bool:
-    return bool(_IDENTIFIER.search(message.text))
-
-
 def retypes(message: Sentence, value: str) -> bool:
     """An e-mail address or a long number, with a character or two changed."""
-    typed = _IDENTIFIER.findall(message.text)
+    typed = IDENTIFIER.findall(message.text)
     return any(_ALL_BUT_THE_SAME < _likeness(_bare(value), _bare(new)) < 1 for new in typed)
 
 

@@ -34,10 +34,6 @@ def laughs(sentence: Sentence) -> bool:
     return bool(sentence.find(MOOD.laugh)) or any(face in sentence.text for face in "😂🤣🙄😜")
 
 
-def is_hedged(sentence: Sentence, at: int) -> bool:
-    return bool(sentence.find(MOOD.hedge, sentence.clause(at).start, at))
-
-
 def is_reported(sentence: Sentence, at: int) -> bool:
     report = sentence.find(MOOD.others_words, 0, at)
     return bool(report and not sentence.find(MOOD.contrast, report.end, at))

@@ -58,7 +58,7 @@ def _ends(text: str) -> str:
 
 
 def _own_lines(lines: list[str]) -> Iterator[str]:
-    if any(_is_indented_prose(line) for line in lines[:1]):
+    if lines[0].startswith(("    ", "\t")) and lines[0].strip()[:1].isupper():  # indented prose
         lines = [line.strip() for line in lines]
     at, has_spoken, greets = 0, False, PASTED.greeting.regex.match
     while at < len(lines):
@@ -116,10 +116,6 @@ def _returns(line: str) -> bool:
 
 def _turns_to_the_agent(line: str) -> bool:
     return bool(PASTED.back_to_the_agent.regex.match(fold(line[:200])))
-
-
-def _is_indented_prose(first_line: str) -> bool:
-    return first_line.startswith(("    ", "\t")) and first_line.strip()[:1].isupper()
 
 
 def _is_prose(line: str) -> bool:

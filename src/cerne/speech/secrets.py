@@ -13,10 +13,6 @@ MASK = "[secret]"
 _VALUE = r"""(?P<secret>"[^"\n]{1,200}"|'[^'\n]{1,200}'|\S{3,}+)"""
 
 
-def _always(match: re.Match[str]) -> bool:
-    return True
-
-
 def _looks_made_up(match: re.Match[str]) -> bool:
     """Not a word of the language, nor code that reads a secret from elsewhere."""
     value = match["secret"].rstrip(".,;:!?)")
@@ -68,10 +64,10 @@ def _shapes() -> list[_Shape]:
     qualifier = rf"(?:_[a-z]{{1,12}}| (?!{SECRETS.no_qualifier.source})[^\W\d]{{1,15}}(?:-\w{{1,10}})?)"
     link = rf"""(?P<link>["']?[ \t]{{0,3}}(?:=>|[:=])[ \t]{{0,3}}| (?:{SECRETS.link.source}):? )"""
     return [
-        _Shape(("private key",), _PRIVATE_KEY, _always),
+        _Shape(("private key",), _PRIVATE_KEY, bool),
         _Shape(SECRETS.words.key_clues, rf"(?<![\w-])(?P<secret>{SECRETS.key_shapes.source})", _is_key),
         _Shape(("bearer ", "basic "), r"\b(?:Bearer|Basic) (?P<secret>[\w.~+/=-]{16,})"),
-        _Shape(("@",), r"://[^\s:/@]{0,100}:(?P<secret>[^\s/@]{1,200})@", _always),  # a password in a URL
+        _Shape(("@",), r"://[^\s:/@]{0,100}:(?P<secret>[^\s/@]{1,200})@", bool),  # a password in a URL
         _Shape("0123456789", rf"(?<![\w+.-])(?P<secret>{_CARD})(?![\w-])", _is_card),
         _Shape(clues, rf"{name}{qualifier}{{0,4}}?{link}{_VALUE}", _is_given),
         _Shape(clues, rf"{name}(?: (?:{SECRETS.after_a_name.source}))? (?P<secret>\S{{3,}}+)"),
