@@ -16,11 +16,11 @@ from cerne.lang.wording import wording_for
 from cerne.log.messages import Message
 from cerne.memory import episodes, export, manual, overview
 from cerne.memory.episodes import Episode, local
-from cerne.memory.facts import held_at
 from cerne.memory.jobs import Stage, spans_of
 from cerne.memory.lines import Line, Voice
 from cerne.memory.offering import Offering
 from cerne.memory.owners import Owner, owners_where
+from cerne.memory.past import held_at
 from cerne.memory.recall import Search, Seen
 from cerne.memory.results import AuditRecord, Authority, Counts, Fact, ParkedJob, Recall, Recalled, Stats
 from cerne.memory.service import MemoryService

@@ -20,8 +20,6 @@ _OPEN_ENDED = ("allergy", "job", "employer")
 def asked_for(asked: str, patterns: FactPatterns, *, others_around: bool) -> list[Trait]:
     """What the assistant's message ends by asking about the user, in order."""
     language = likely_language(asked[-LONGEST_QUESTION:])
-    if not patterns.asked_for(Sentence(asked[-LONGEST_QUESTION:], language)):
-        return []  # as for most messages, which then need no closer look
     said = [typed.text for typed in typed_sentences(asked[-LONGEST_QUESTION:])]
     requests = [text for text in said if FACTS.asks_for_a_value.any_case.search(text) and not is_small_talk(text)]
     question = Sentence(" ".join(requests[-2:]), language)
