@@ -3,30 +3,26 @@
 import re
 from difflib import SequenceMatcher
 
-from cerne.speech.letters import fold
-from cerne.speech.lexicon import FUNCTION_WORDS
+from cerne.lang.phrases import CORRECTIONS, VALUES
 from cerne.speech.sentence import Sentence
+from cerne.text.folding import fold
 
-_IDENTIFIER = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@[\w.-]{1,64}|\d[\d ./()-]{4,20}\d")
+IDENTIFIER = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@[\w.-]{1,64}|\d[\d ./()-]{4,20}\d")
 _ALIKE = 0.65
 _ALL_BUT_THE_SAME = 0.8
 
 
 def words_in(text: str) -> set[str]:
-    return set(re.findall(r"\w{2,80}", fold(text))) - FUNCTION_WORDS
+    return set(re.findall(r"\w{2,80}", fold(text))) - VALUES.words.function_words
 
 
 def has_digits(text: str) -> bool:
     return any(map(str.isdigit, text))
 
 
-def has_identifier(message: Sentence) -> bool:
-    return bool(_IDENTIFIER.search(message.text))
-
-
 def retypes(message: Sentence, value: str) -> bool:
     """An e-mail address or a long number, with a character or two changed."""
-    typed = _IDENTIFIER.findall(message.text)
+    typed = IDENTIFIER.findall(message.text)
     return any(_ALL_BUT_THE_SAME < _likeness(_bare(value), _bare(new)) < 1 for new in typed)
 
 
@@ -45,9 +41,9 @@ def _is_offered(message: Sentence, at: int) -> bool:
     """As a value: a number that is no hour, a name, or what follows "is"."""
     word, before = message.word(at), message.word(at - 1)
     if has_digits(word):
-        return before not in ("as", "at", "dia")
+        return before not in CORRECTIONS.words.before_a_time
     is_a_name = message.is_capitalised(at) and (at > 0 or message.word(1) in (",", "."))
-    return is_a_name or "@" in word or "*" in message.text or before in ("eh", "e", "is", "meant", "digo")
+    return is_a_name or "@" in word or "*" in message.text or before in CORRECTIONS.words.before_a_value
 
 
 def _bare(value: str) -> str:
