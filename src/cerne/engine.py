@@ -1,6 +1,7 @@
 """The library's door onto the one path."""
 
 import copy
+import importlib
 import logging
 import threading
 import time
@@ -187,6 +188,7 @@ class Engine:
         self._memories.start()
         threading.Thread(target=self.embeddings.warm, name="cerne-embedder", daemon=True).start()
         self.digest([{"role": "user", "content": "Hi, I am Ana. Meu pedido é o 1234, e nunca me ligue."}])
+        importlib.import_module("cerne.memory.ranking")  # and numpy, which recall needs
         self.knowledge.warm()
 
     def flush(self) -> None:

@@ -160,7 +160,7 @@ class Log:
         with self.store.read() as connection:
             rows = connection.execute(_NEWS, known).all()
         row = rows[0] if rows else None
-        if row is None or row.generation != conversation.generation or row.latest < conversation.version:
+        if (row and row.generation) != conversation.generation or (row and row.latest < conversation.version):
             conversation.clear()
         if row is None or row.latest == conversation.version:
             return

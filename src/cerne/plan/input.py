@@ -19,7 +19,7 @@ from cerne.plan.digest.claims import MESSAGES_BEFORE, claims_at
 from cerne.plan.digest.maker import Digester
 from cerne.plan.digest.transcript import Spoken
 from cerne.plan.profiles import Profile
-from cerne.plan.story import said_from, times_of
+from cerne.plan.story import said_from, times_of, worth_reading
 from cerne.plan.view import View, view_of
 from cerne.speech import Claim, asks_for_work, language_of
 from cerne.tooluse.records import ToolUse
@@ -165,10 +165,9 @@ class CallInput:
 
     def story(self) -> list[Spoken]:
         """The conversation as the client knows it."""
+        read = worth_reading(self.path, self.previous)
         return [
-            Spoken(
-                e.position, e.message, self.claims_of(e), at, e.handle, [point.text for point in e.form.points or ()]
-            )
+            Spoken(e.position, e.message, self.claims_of(e) if e in read else None, at, e.handle, _notes_on(e))
             for e, at in zip(self.path, times_of(self.path), strict=True)
             if not (e.hidden or e.form.erased)
         ]
@@ -225,6 +224,10 @@ class CallInput:
 def is_busy(calls: int, turns: int) -> bool:
     """Whether tool calls so outnumber the user's messages that this is an agent at work."""
     return calls >= max(AGENT_MIN_CALLS, AGENT_CALLS_PER_TURN * turns)
+
+
+def _notes_on(entry: Entry) -> list[str]:
+    return [point.text for point in entry.form.points or ()]
 
 
 def _is_task(message: Message) -> bool:

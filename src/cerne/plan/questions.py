@@ -12,8 +12,8 @@ from cerne.plan.stale import outdated_replies
 from cerne.plan.view import View
 from cerne.speech import asks_for_work, fold, is_small_talk
 
-KNOWLEDGE_SHARE, RECALL_SHARE, ROWS_SHARE = 0.33, 0.235, 0.1
-LEAST_RECALL_SHARE = 0.1
+KNOWLEDGE_SHARE, RECALL_SHARE, ROWS_SHARE = 0.33, 0.235, 0.07
+LEAST_RECALL_SHARE = 0.085
 """Recall stands in for history that is not in view, so its share shrinks to this as the view fills."""
 OPENING_TOKENS = 300
 EARLIER_MESSAGES = 3

@@ -11,6 +11,7 @@ from cerne.log.epoch import Edit
 from cerne.plan.digest.claims import replaces
 from cerne.plan.input import CallInput
 from cerne.plan.prune import MAX_REPEAT_MESSAGES, differs, only_asks, recall_hint
+from cerne.plan.story import LAST_READ
 from cerne.speech import Claim
 from cerne.tooluse.effects import files_shown, is_same_file
 
@@ -36,7 +37,7 @@ def pending_edits(inputs: CallInput) -> dict[int, Edit]:
 def last_replaced(inputs: CallInput, before: int) -> int:
     """The position of the last user message before this one that states a value since replaced, or -1."""
     newest: dict[str, Claim] = {}
-    for entry in inputs.turns(inputs.previous.cut):
+    for entry in islice(inputs.turns(inputs.previous.cut), LAST_READ):
         for claim in reversed([claim for claim in inputs.claims_of(entry) if claim.kind == "fact"]):
             if entry.position < before and replaces(newest.get(claim.attribute, claim), claim.value):
                 return entry.position

@@ -6,6 +6,7 @@ So wherever a sentence could be read in two ways, nothing is claimed.
 
 from cerne.speech.claim import Attribute, Claim
 from cerne.speech.extract import LOOK_BACK, AskedAndSaid, claims_in
+from cerne.speech.instructions import may_instruct
 from cerne.speech.pasted import own_words
 from cerne.speech.revocation import revokes
 from cerne.speech.secrets import mask_secrets, may_be_secret
@@ -26,6 +27,7 @@ __all__ = [
     "language_of",
     "mask_secrets",
     "may_be_secret",
+    "may_instruct",
     "own_words",
     "revokes",
 ]

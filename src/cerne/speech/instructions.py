@@ -11,6 +11,7 @@ from cerne.speech.claim import Claim
 from cerne.speech.index import PatternIndex
 from cerne.speech.lifetime import is_lasting, topic_of
 from cerne.speech.sentence import PAUSES, Sentence, Span
+from cerne.text.folding import fold
 
 
 class Rule(NamedTuple):
@@ -150,3 +151,8 @@ def _follows_a_task(sentence: Sentence, at: int) -> bool:
     opening = sentence.skip(INSTRUCTIONS.filler, 0)
     is_a_task = opening < at and sentence.after(INSTRUCTIONS.command, opening)
     return bool(is_a_task) and not sentence.after(INSTRUCTIONS.unmistakable, at)
+
+
+def may_instruct(text: str) -> bool:
+    """A quick look for the words that nearly every standing instruction has."""
+    return INSTRUCTIONS.cue.whole.search(fold(text)) is not None

@@ -70,8 +70,8 @@ def _change_in(text: str) -> Change:
     return Change(tuple(lifts), tuple(withdraws), tuple(chooses), frees_the_hours)
 
 
-_remembered_change_in = lru_cache(maxsize=8)(_change_in)
-"""A message is tested against each standing instruction in turn."""
+_remembered_change_in = lru_cache(maxsize=256)(_change_in)
+"""A message is tested against each standing instruction, and again for the next digest."""
 
 
 def _is_said(sentence: Sentence, at: int) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from cerne import tokens
 from cerne.plan.digest.transcript import Quote
@@ -10,7 +11,8 @@ from cerne.text.values import terms_of
 
 MAX_RULES = 200
 TOUCHING_LENGTH = 300  # characters; a longer message shares a rule's words by chance
-TOUCHING_SHARE = 0.6
+TOUCHING_SHARE, RELATED_SHARE = 0.6, 0.3  # of the rule's words
+SHORT_LENGTH = 60
 
 
 @dataclass
@@ -32,7 +34,7 @@ def standing(lines: Sequence[Quote], cut: int, room: int) -> Standing:
                 continue
             if len(found.certain) >= MAX_RULES or (size := tokens.count(rule.quote) + 2) > room:
                 found.left_out += 1
-            elif not (line.kind == "user" and any(revokes(each.words, rule.quote) for each in later)):
+            elif not (line.kind == "user" and any(_withdraws(each, rule) for each in later)):
                 room -= size
                 _file(found, rule, line, [each for each in later if _touches(each, rule) and not each.told.claims])
         topics.update(rule.attribute for rule in rules if rule.single)
@@ -53,6 +55,21 @@ def _rules_in(line: Quote) -> list[Claim]:
     return [claim for claim in line.told.claims if claim.kind == "instruction"]
 
 
+def _withdraws(line: Quote, rule: Claim) -> bool:
+    """A message that was not read for claims is read here only if it is short or shares words with the rule."""
+    is_likely = line.told.read is not None or len(line.words) < SHORT_LENGTH or _shared(line, rule) > RELATED_SHARE
+    return is_likely and revokes(line.words, rule.quote)
+
+
 def _touches(line: Quote, rule: Claim) -> bool:
-    words = terms_of(rule.quote)[1]
-    return len(line.words) <= TOUCHING_LENGTH and len(words & terms_of(line.words)[1]) > TOUCHING_SHARE * len(words)
+    return len(line.words) <= TOUCHING_LENGTH and _shared(line, rule) > TOUCHING_SHARE
+
+
+def _shared(line: Quote, rule: Claim) -> float:
+    words = _words_of(rule.quote)
+    return len(words & line.stems) / max(len(words), 1)
+
+
+@lru_cache(maxsize=1)  # one rule is held against every later message
+def _words_of(rule: str) -> frozenset[str]:
+    return terms_of(rule)[1]

@@ -13,7 +13,7 @@ from cerne.log.messages import Message
 from cerne.speech import Claim, is_small_talk
 from cerne.text.sentences import sentences
 from cerne.text.shorten import GAP, both_ends
-from cerne.text.values import exact_values
+from cerne.text.values import exact_values, terms_of
 from cerne.tooluse.effects import asks_user, holds_plan
 from cerne.tooluse.reads import Rules
 from cerne.tooluse.records import ToolUse, with_calls
@@ -24,6 +24,7 @@ Kind = Literal["user", "reply", "remark", "system", "action", "edit", "plan", "a
 SHORT_REPLY = 70  # tokens; a reply this short is never cut
 QUESTION_TOKENS = 40
 QUESTION_LENGTH = 400  # characters from a reply's end
+STEMMED_LENGTH = 2000
 USED_WITHIN = 10  # lines
 
 _BLANK_LINES = re.compile(r"[ \t]*\n\s*\n")
@@ -35,12 +36,17 @@ class Spoken:
 
     position: int
     message: Message
-    claims: Sequence[Claim] = ()
+    read: Sequence[Claim] | None = None
+    """What it states, if it was read for that."""
     at: float | None = None
     """None if nobody saw when it was sent."""
     handle: str | None = None
     notes: Sequence[str] = ()
     """What a model noted about it."""
+
+    @property
+    def claims(self) -> Sequence[Claim]:
+        return self.read or ()
 
 
 @dataclass(eq=False)
@@ -69,6 +75,10 @@ class Quote:
         if self.record:
             return self.record.call.arguments
         return INSTRUCTIONS.sub("", message.text).strip() if self.kind == "lookup" else spoken_text(message)
+
+    @cached_property
+    def stems(self) -> frozenset[str]:
+        return terms_of(self.words[:STEMMED_LENGTH])[1]
 
     @cached_property
     def question(self) -> str:
