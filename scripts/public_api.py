@@ -12,15 +12,28 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import anyio
 from fastapi.routing import iter_route_contexts
 
 import cerne
-from cerne.server import api, ui
+from cerne.loop.exchange import Exchange
+from cerne.server import access, api, caller, ui
 from cerne.server.app import create_app
+from cerne.server.mcp.tools import create_server
+from cerne.server.metrics import Metrics
 from scripts.surface import commands, sections
 
 SNAPSHOT = Path(__file__).resolve().parent.parent / "tests/product/public_api.txt"
 MODULES = ("cerne", "cerne.loop", "cerne.integrations.langchain")
+DOCUMENTED = {
+    "cerne.knowledge": "Document Finding Hit Ingested LiveQuery",
+    "cerne.memory": "AuditRecord Counts Fact Recall Recalled",
+    "cerne.toolbox": "Project Skill ToolHit",
+    "cerne.server": "run",
+    "cerne.diagnose.compare": "compare",
+    "cerne.diagnose.doctor": "examine",
+    "cerne.context.archive": "ConversationInfo",
+}
 PARTS = ("knowledge", "memory", "tools", "log")
 PROTOCOLS = ("__enter__", "__exit__", "__aenter__", "__aexit__")
 # Only Cerne makes these, so their constructors promise nothing.
@@ -43,7 +56,23 @@ def promises() -> set[str]:
             lines.update(f"cerne.{type(each).__name__}.{name}" for name in vars(each) if not name.startswith("_"))
         for route in iter_route_contexts([*create_app(engine).routes, *api.router.routes, *ui.router.routes]):
             lines.update(f"route {method} {route.path}" for method in route.methods or ())
+        lines.update(_names_on_the_wire())
+    for module, names in DOCUMENTED.items():
+        for name in names.split():
+            lines.update(describe(f"{module}.{name}", getattr(importlib.import_module(module), name)))
+    lines.update(f"cerne.BudgetError.{name}" for name in vars(cerne.BudgetError(2, 1, "")))
     return {line for line in lines if not INTERNAL.search(line)}
+
+
+def _names_on_the_wire() -> Iterator[str]:
+    """Those that a client sends or reads. The headers of a response are named in the exchange, without their prefix."""
+    source = "".join(map(inspect.getsource, (access, caller)))
+    yield from (f"header {name}" for name in re.findall(r'"(x-cerne-[a-z-]+)"', source))
+    disclosed = re.findall(r'"([a-z-]+)"(?::|\])', inspect.getsource(Exchange._disclosures))
+    yield from (f"header x-cerne-{name}" for name in disclosed)
+    yield from (f"metric {each.name}" for each in Metrics().registry.collect() if each.name.startswith("cerne_"))
+    for tool in anyio.run(create_server(lambda context: None, memory=True).list_tools):
+        yield from (f"mcp {tool.name} takes {name}" for name in tool.input_schema["properties"])
 
 
 def describe(name: str, thing: Any) -> Iterator[str]:
@@ -54,8 +83,12 @@ def describe(name: str, thing: Any) -> Iterator[str]:
     yield from _members(name, thing)
     if issubclass(thing, Exception):
         yield from (f"{name} is a {base.__name__}" for base in thing.__mro__[1:-3])
-    elif "__init__" in vars(thing) and thing.__name__ not in HANDED_OUT:
+    elif "__init__" in vars(thing) and thing.__name__ not in HANDED_OUT and not _is_result(thing):
         yield from _signature(name, thing.__init__)
+
+
+def _is_result(kind: type) -> bool:
+    return dataclasses.is_dataclass(kind) and kind.__name__ not in cerne.__all__
 
 
 def _members(owner: str, kind: type) -> Iterator[str]:
@@ -82,7 +115,9 @@ def _signature(name: str, function: Any) -> Iterator[str]:
         if each.default is Parameter.empty:
             required.append(each.name + "=" * is_keyword)
         else:
-            yield f"{name} takes {each.name}={each.default!r}" + ("" if is_keyword else f" at {position}")
+            yield f"{name} takes {each.name}={'…' if callable(each.default) else repr(each.default)}" + (
+                "" if is_keyword else f" at {position}"
+            )
     yield f"{name}({', '.join(required)})" + " async" * inspect.iscoroutinefunction(function)
 
 
