@@ -26,6 +26,18 @@ def test_an_exchange_from_minutes_ago_comes_back_whole_with_or_without_a_user(en
 
 
 @pytest.mark.parametrize("user", [None, "ana"])
+def test_a_recalled_value_that_was_replaced_says_so(engine, user):
+    client = Client(engine, user=user, budget=1500)
+    client.say("Meu e-mail é ana@velho.example. Manda o boleto do condomínio.", "Mandei o boleto do condomínio.")
+    client.say("Meu e-mail agora é ana@novo.example.", "Certo.")
+    client.chatter(40)
+    engine.flush()
+    block = recalled(client.say("Para onde foi o boleto do condomínio?"))
+    (line,) = [line for line in block.splitlines() if "ana@velho.example" in line]
+    assert "não vale mais" in line and "ana@novo.example" in line
+
+
+@pytest.mark.parametrize("user", [None, "ana"])
 def test_what_the_digest_quotes_is_not_recalled_again(engine, user):
     client = Client(engine, user=user)
     client.say("The spare key is under the terracotta frog.", "Noted: under the frog.")

@@ -79,6 +79,13 @@ def test_a_reply_that_stood_on_a_replaced_result_says_so(digest):
     assert "days=15" not in text and "Fifteen days. [based on a result since replaced]" in text and "days=30" in text
 
 
+def test_a_lookup_that_overturned_an_earlier_one_and_the_users_name_outlast_later_talk(digest):
+    old, new = (used(id, "get_policy", {"days": days}, name="returns") for id, days in (("a", 15), ("b", 30)))
+    talk = ("My name is Ana Prado. How long?", *old, "Fifteen days.", "Sure?", *new, "It has changed.")
+    text = digest(*talk, *questions(40), budget=350).text
+    assert "days=30" in text and "Ana Prado" in text and "plant number 0." not in text
+
+
 def test_a_rule_that_a_later_message_touches_loses_its_heading_and_keeps_its_place(digest):
     rule, later = "Never ship fragile parcels by motorbike.", "What if you ship fragile parcels by motorbike in foam?"
     assert digest(rule, "Ok.", *questions(60), budget=400).sections["Standing instructions"] == [rule]

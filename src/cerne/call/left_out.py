@@ -13,16 +13,20 @@ from cerne.clock import from_seconds
 from cerne.log.entries import Entry
 from cerne.log.epoch import Epoch
 from cerne.memory import episodes
+from cerne.memory.episodes import Episode
 from cerne.memory.lines import Voice
 from cerne.memory.offering import Offering
-from cerne.memory.past import Past
+from cerne.memory.past import Facts, Past
 from cerne.memory.recall import Search, Seen
+from cerne.memory.statements import written
 from cerne.memory.subjects import MIN_SHARE
+from cerne.memory.timeline import Statement
 from cerne.offers import Offer, Question, Retrieval
 from cerne.plan.input import CallInput
-from cerne.plan.story import said_from, times_of
+from cerne.plan.story import said_from, times_of, worth_reading
 from cerne.plan.view import View
 from cerne.search.analyser import terms
+from cerne.speech import Claim
 from cerne.text.values import clip, exact_values, is_code
 from cerne.tooluse.effects import files_shown, is_same_file, is_unchanged
 from cerne.tooluse.reads import name_words, shows_file
@@ -64,6 +68,7 @@ class LeftOut:
 
     def __init__(self, keyed_hash: Callable[[str], str]) -> None:
         self._dialogue = Past(keyed_hash)
+        self._stated: list[Statement] = []
         self._spoken = self._read = 0
         self._last: Entry | None = None
         self._results: dict[int, ToolUse] = {}  # by position
@@ -86,16 +91,24 @@ class LeftOut:
         """What the model asks for, where one shared word will do."""
         with self._lock:
             voice = Voice(inputs.wording, inputs.options.now, inputs.zone, is_memory=False)
-            return Search(self._caught_up(inputs), None, query, voice, Seen()).choose(ANY_RELEVANCE, room).text
+            past = self._caught_up(inputs)
+            return Search(past, None, query, voice, Seen(facts=past.facts.by_id)).choose(ANY_RELEVANCE, room).text
 
     def _caught_up(self, inputs: CallInput) -> Past:
-        """The dialogue as memory would hold it."""
+        """The dialogue as memory would hold it. Its facts serve only to mark the turns whose value was replaced."""
         start, self._last = self._spoken, inputs.path[-1]
-        times = times_of(inputs.path[start:])
+        times, read, known = (
+            times_of(inputs.path[start:]),
+            worth_reading(inputs.path, inputs.previous),
+            len(self._stated),
+        )
         for entry, said in said_from(inputs.path, start, inputs.settings.context.prune):
             at = from_seconds(times[entry.position - start] or 0).astimezone(inputs.zone)
             for episode in episodes.spoken([(entry.id, said)], None, at):
-                self._dialogue.add(replace(episode, number=entry.position))
+                self._dialogue.add(episode := replace(episode, number=entry.position))
+                self._stated += _statements(episode, inputs.claims_of(entry)) if entry in read else ()
+        if len(self._stated) > known:
+            self._dialogue.facts = Facts(self._stated, {})
         self._spoken = max(start, len(inputs.path))
         return self._dialogue
 
@@ -160,6 +173,13 @@ class LeftOut:
                 for subject in terms(" ".join(name_words(use.call.name)[1:])) if not shows_file(use.call) else ():
                     self._by_subject.setdefault(subject, deque(maxlen=MAX_RESULTS)).append(position)
         return self._index
+
+
+def _statements(turn: Episode, claims: Sequence[Claim]) -> Iterator[Statement]:
+    for number, claim in enumerate(claims):
+        if claim.kind != "instruction" and not claim.inferred:
+            statement = written(claim, "user", turn.speaker, turn.at, turn.number + number / len(claims))
+            yield replace(statement, id=f"{turn.number}-{number}", source=turn.id, stored_at=statement.position)
 
 
 def _is_out(entry: Entry, epoch: Epoch) -> bool:

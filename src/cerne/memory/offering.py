@@ -42,7 +42,7 @@ class Offering:
         self.offered: list[Line] = []
 
     def gather(self, embeddings: Embeddings | None, attributes: Sequence[Attribute], customer_data: bool) -> Retrieval:
-        facts = self._unseen_facts(attributes)
+        facts = self._unseen_facts(attributes) if self._voice.is_memory else []
         self._instructions([fact for fact in facts if fact.kind == "instruction"])
         if customer_data:
             self._profile([fact for fact in facts if fact.kind == "fact" and fact.attribute in self._settings.profile])

@@ -38,7 +38,7 @@ class Facts:
         """Values that no longer hold, which the user stated in this turn or the assistant repeated in it."""
         if episode.role == "user":
             return self._ended_by_source.get(episode.id, [])
-        then = [fact for fact in self._ended if len(fact.value) > 3 and held_at(fact, episode.at)]
+        then = [fact for fact in self._ended if len(fact.value) > 3 and (not episode.at or held_at(fact, episode.at))]
         return [fact for fact in then if fold(fact.value) in fold(episode.text)]
 
     def instead_of(self, old: Fact) -> Fact | None:

@@ -229,4 +229,4 @@ class Cutter:
 
     @property
     def _least_digest(self) -> float:
-        return min(MIN_DIGEST, self._free / 4)
+        return min(MIN_DIGEST, self._free / 3)

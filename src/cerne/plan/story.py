@@ -26,8 +26,7 @@ def worth_reading(path: Sequence[Entry], previous: Epoch) -> set[Entry]:
             return may_instruct(speech)
         return entry.position in quoted or any(rule in speech for rule in previous.rules)
 
-    opening = [entry for entry in said[:FIRST_READ] if entry.position >= previous.cut]
-    return {*opening, *filter(matters, said[:-LAST_READ]), *said[-LAST_READ:]}
+    return {*said[:FIRST_READ], *filter(matters, said[:-LAST_READ]), *said[-LAST_READ:]}
 
 
 def times_of(entries: Sequence[Entry]) -> list[float | None]:

@@ -113,9 +113,14 @@ def _priorities(lines: list[Quote], older: list[Quote], rules: list[Quote], shap
         whole=[line for line in (*work.newest_plans(lines), *reversed(rules)) if line in digested],
         runs=[line for line in (test, work.open_error(lines)) if line and line in digested],
         in_play=[line for line in work.in_play(lines, shape.cut) if line in digested],
-        details=[line for line in older if any(claim.kind != "instruction" for claim in line.told.claims)],
+        details=[line for line in older if _gives_detail(line)],
         is_agent=shape.is_agent,
     )
+
+
+def _gives_detail(line: Quote) -> bool:
+    """Something about the user, or a lookup that overturned what the agent had been told."""
+    return line.is_news or sum(claim.kind != "instruction" for claim in line.told.claims) > len(line.marks)
 
 
 def _fitted(

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from cerne.lang.wording import Wording
 from cerne.plan.digest.claims import replaces
 from cerne.plan.digest.transcript import Exchange, Quote
+from cerne.plan.digest.work import LOOKUP_LENGTH
 from cerne.speech import Claim, fold
 from cerne.text.values import exact_values
 from cerne.tooluse.effects import files_shown, is_same_file, is_unchanged
@@ -24,11 +25,13 @@ def mark_stale(exchanges: Sequence[Exchange], wording: Wording) -> None:
             written.update(record.written)
             if not record.read or record.failed or is_unchanged(record.result.text):
                 continue
-            later = newest.setdefault(record.read, line).record
+            last = newest.setdefault(record.read, line)
+            later = last.record
             if written and any(is_same_file(shown, each) for shown in files_shown(record.call) for each in written):
                 line.is_stale, line.marks = True, [wording.file_changed]
             elif later and later.result.text != record.result.text and later.rows != record.rows:
                 line.is_stale, line.marks = True, [wording.replaced]
+                last.is_news = len(later.result.text) <= LOOKUP_LENGTH and not files_shown(record.call)
         if (calls := [line for line in exchange.lines if line.record]) and all(line.is_stale for line in calls):
             for reply in exchange.of_kind("reply"):
                 reply.marks.append(wording.outdated)

@@ -18,6 +18,7 @@ LONGER = (60, 200, WHOLE)
 IN_PLAY_TOKENS, RUN_TOKENS, REPORT_TOKENS = 450, 250, 120
 LINE_OVERHEAD = 4  # its speaker and its line break
 RECENT_REQUESTS = 30
+MIN_DETAILS = 200  # tokens; in a small digest too, who the user is comes before their last questions
 REQUEST_SHARE, ACTION_SHARE, RECENT_SHARE, DETAIL_SHARE = 0.5, 0.3, 0.3, 0.25  # of the room
 IN_PLAY_SHARE, REPORT_SHARE = 0.6, 0.3  # of what is left of it
 
@@ -72,7 +73,7 @@ def choose(exchanges: Sequence[Exchange], first: Priorities, room: int) -> dict[
     kept.take(([(line, IN_PLAY_TOKENS)] for line in _last_edits(newest)), IN_PLAY_SHARE * kept.room)
     for line in reversed(first.in_play):
         kept.take([[(line, IN_PLAY_TOKENS)]], IN_PLAY_SHARE * kept.room)
-    kept.take(map(_with_question, reversed(first.details)), DETAIL_SHARE * room)
+    kept.take(map(_with_question, reversed(first.details)), max(DETAIL_SHARE * room, MIN_DETAILS))
     kept.take(actions)
     kept.take(_recent(newest), RECENT_SHARE * room)
     kept.take(_talk(exchange) for exchange in newest if not exchange.is_small_talk)

@@ -61,6 +61,8 @@ class Quote:
     marks: list[str] = field(default_factory=list)
     is_stale: bool = False
     """For a lookup: its result no longer holds."""
+    is_news: bool = False
+    """For a lookup: it gave another result than the time before."""
     is_in_view: bool = False
     """It is sent whole elsewhere, so its opening is enough to show its place."""
 
