@@ -10,7 +10,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from cerne.cli import common, recordings
-from cerne.diagnose.doctor import Finding, Language, examine
+from cerne.diagnose.doctor import DoctorFinding, Language, examine
 from cerne.diagnose.transcript import Transcript
 
 app = common.new_app()
@@ -69,7 +69,7 @@ def doctor(
     raise typer.Exit(int(any(found for _, found in results)))
 
 
-def _plain(transcript: Transcript, findings: list[Finding], language: Language) -> dict[str, object]:
+def _plain(transcript: Transcript, findings: list[DoctorFinding], language: Language) -> dict[str, object]:
     return {
         "name": transcript.name,
         "turns": transcript.turns[-1],
@@ -80,7 +80,7 @@ def _plain(transcript: Transcript, findings: list[Finding], language: Language) 
     }
 
 
-def _show(console: Console, transcript: Transcript, findings: list[Finding], language: Language) -> None:
+def _show(console: Console, transcript: Transcript, findings: list[DoctorFinding], language: Language) -> None:
     words, turns = _WORDS[language], transcript.turns[-1]
     tokens = f"{transcript.whole.tokens:,}".replace(",", "." if language == "pt" else ",")
     size = f"  {turns} {words['turns' if turns > 1 else 'turn']} · {tokens} tokens"

@@ -19,7 +19,7 @@ REPLY_TOKENS = 4096  # Anthropic refuses a body that states no maximum
 
 
 @dataclass(frozen=True, slots=True)
-class Exchange:
+class RecordedCall:
     """One call to the model."""
 
     request: Json
@@ -32,7 +32,7 @@ class Exchange:
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class TimedMessage:
     """A message, with what the recording says about it."""
 
     message: Message
@@ -49,7 +49,7 @@ class Transcript:
     """When each message was written, where that is known."""
     usages: Sequence[Usage | None]
     """For each reply, what the provider reported, where that is known."""
-    logged: Sequence[Exchange] = ()
+    logged: Sequence[RecordedCall] = ()
     """The calls as they were really sent, when the source is a log of requests."""
     reports: Sequence[Report] = ()
     """Cerne's reports, when the source is its store."""
@@ -66,7 +66,9 @@ class Transcript:
         return cls(name, whole, [*times, *unknown][: len(unknown)], unknown)
 
     @classmethod
-    def of_entries(cls, name: str, dialect: Dialect, entries: Sequence[Entry], fields: Json | None = None) -> Self:
+    def of_entries(
+        cls, name: str, dialect: Dialect, entries: Sequence[TimedMessage], fields: Json | None = None
+    ) -> Self:
         """`fields` are the rest of the body, such as its model and tools."""
         start = next((index for index, entry in enumerate(entries) if entry.message.role != "system"), len(entries))
         leading, rest = [entry.message for entry in entries[:start]], entries[start:]
@@ -103,7 +105,7 @@ class Transcript:
         """A provider's body that holds the whole conversation."""
         return self.whole.body
 
-    def calls(self) -> Iterator[Exchange]:
+    def calls(self) -> Iterator[RecordedCall]:
         """Each request that was sent, or that a client which resends everything would have sent."""
         if self.logged:
             yield from self.logged
@@ -113,7 +115,9 @@ class Transcript:
         for position in self.call_positions:
             items, done = items + dialect.join(messages[done:position]), position
             reply = messages[position] if position < len(messages) else None
-            yield Exchange({**self.whole.body, dialect.history_key: items}, self.times[position - 1], reply, position)
+            yield RecordedCall(
+                {**self.whole.body, dialect.history_key: items}, self.times[position - 1], reply, position
+            )
 
     def addressed_to(self, model: str, dialect: Dialect) -> Self:
         """The same conversation for another model: no reasoning, and no parameter that only the first one takes."""
@@ -127,8 +131,8 @@ class Transcript:
         defined = {tool.name: tool for tool in whole.toolset.tools if tool.deferrable}
         names = dict.fromkeys([*defined, *(call.name for message in self.messages for call in message.calls)])
         tools = [_definition(dialect, name, defined.get(name)) for name in names]
-        system = [Entry(dialect.message([{"role": "system", "content": whole.system}]))] if whole.system else []
-        entries = [Entry(carried(message), at) for message, at in zip(self.messages, self.times, strict=True)]
+        system = [TimedMessage(dialect.message([{"role": "system", "content": whole.system}]))] if whole.system else []
+        entries = [TimedMessage(carried(message), at) for message, at in zip(self.messages, self.times, strict=True)]
         fields: Json = {"model": model, **({"tools": tools} if tools else {})}
         return replace(self.of_entries(self.name, dialect, [*system, *entries], fields), notices=self.notices)
 
@@ -139,7 +143,7 @@ class Transcript:
         return [at for at in range(1, len(roles)) if roles[at] == "assistant" and roles[at - 1] != "assistant"]
 
 
-def _continues_reply(entries: Sequence[Entry], index: int) -> bool:
+def _continues_reply(entries: Sequence[TimedMessage], index: int) -> bool:
     return index > 0 and entries[index].message.role == entries[index - 1].message.role == "assistant"
 
 

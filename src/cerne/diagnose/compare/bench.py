@@ -15,7 +15,7 @@ from cerne.blocks import block
 from cerne.call.turn import Turn
 from cerne.config import Settings
 from cerne.diagnose.compare.deferral import missing_tools, search_for
-from cerne.diagnose.transcript import Exchange, Transcript
+from cerne.diagnose.transcript import RecordedCall, Transcript
 from cerne.dialects import ANTHROPIC, CHAT, detect
 from cerne.dialects.base import SEARCH_TOOL, Dialect
 from cerne.dialects.content import parts_of
@@ -38,7 +38,7 @@ SETUPS = ("full", "retrieved", "digested")
 class Step:
     """One recorded call, as a set-up would send it."""
 
-    exchange: Exchange
+    recorded: RecordedCall
     at: datetime
     rounds: list[Request]
     """The request and, after it, one for each hidden round."""
@@ -82,18 +82,18 @@ class Bench:
         serves = transcript.whole.toolset.tokens > MIN_DEFERRED_TOKENS or (until is not None and setup == "digested")
         budget = self.budget if setup == "digested" else None
         options: Json = {"session": str(next(self._sessions)), "budget": budget, "serve_tools": serves, "strict": False}
-        for exchange in islice(transcript.calls(), None if until else replayed(transcript)):
-            at, body = max(at, exchange.at or at), {**exchange.request, "model": model}
-            dialect = detect(exchange.request) if transcript.logged else transcript.whole.dialect
+        for recorded in islice(transcript.calls(), None if until else replayed(transcript)):
+            at, body = max(at, recorded.at or at), {**recorded.request, "model": model}
+            dialect = detect(recorded.request) if transcript.logged else transcript.whole.dialect
             if setup == "full":
                 body = dialect.with_instructions(body, self.base) if self.base else body
-                yield Step(exchange, at, [self.decoder.decode(body, dialect.name)], [], [], 0)
+                yield Step(recorded, at, [self.decoder.decode(body, dialect.name)], [], [], 0)
                 continue
             started = time.perf_counter()
             turn = self._engines[setup].prepare(body, now=at, dialect=dialect.name, **options)
             seconds = time.perf_counter() - started
-            step = Step(exchange, at, [self._sent(turn)], [], [turn], seconds)
-            if exchange.position == until:
+            step = Step(recorded, at, [self._sent(turn)], [], [turn], seconds)
+            if recorded.position == until:
                 yield step
                 return
             if setup == "digested" and serves and SEARCH_TOOL not in turn.own_tools:
@@ -102,12 +102,12 @@ class Bench:
 
     def _answered(self, step: Step, transcript: Transcript) -> Step:
         """When the recorded reply calls a tool that was deferred, the model would have had to search for it first."""
-        reply, turn = step.exchange.reply, step.turns[0]
+        reply, turn = step.recorded.reply, step.turns[0]
         wanted = missing_tools(reply, step.rounds[0], transcript)
         if not reply or not wanted or SEARCH_TOOL not in turn.own_tools:
             return step
         started = time.perf_counter()
-        search = search_for(step.rounds[0], f"search{step.exchange.position}", " ".join(wanted))
+        search = search_for(step.rounds[0], f"search{step.recorded.position}", " ".join(wanted))
         following = turn.follow(_as_response(search, turn.dialect))
         seconds = step.seconds + time.perf_counter() - started
         following.record(_as_response(reply, turn.dialect))

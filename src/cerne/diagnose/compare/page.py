@@ -8,8 +8,9 @@ from typing import Any
 import jinja2
 
 from cerne.diagnose.compare import rows
-from cerne.diagnose.compare.result import TITLES, Comparison, Outcome, Run
+from cerne.diagnose.compare.result import TITLES, Outcome, Run
 from cerne.diagnose.compare.scores import ARMS
+from cerne.diagnose.compare.verdict import SideBySide
 from cerne.diagnose.cost import format_dollars
 from cerne.wire import well_formed
 
@@ -17,7 +18,7 @@ CHARTS, LISTED = 12, 50
 WIDTH, HEIGHT = 400, 150
 
 
-def page(comparison: Comparison) -> str:
+def page(comparison: SideBySide) -> str:
     source = resources.files(__package__).joinpath("page.html").read_text("utf-8")
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     environment.filters |= {"dollars": format_dollars, "number": "{:,}".format}

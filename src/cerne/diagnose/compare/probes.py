@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cerne.diagnose.compare.expectations import Expectation
-from cerne.diagnose.transcript import Entry, Transcript
+from cerne.diagnose.transcript import TimedMessage, Transcript
 from cerne.errors import InputError
 from cerne.log.messages import Message
 from cerne.speech import asks_for_work
@@ -58,7 +58,7 @@ class Probe:
         whole = self.transcript.whole
         leading = [whole.dialect.message([{"role": "system", "content": system}])] if system else []
         fields = {key: value for key, value in whole.body.items() if key != "system"}
-        return Transcript.of_entries("", whole.dialect, [*map(Entry, (*leading, *messages))], fields).request()
+        return Transcript.of_entries("", whole.dialect, [*map(TimedMessage, (*leading, *messages))], fields).request()
 
     def _middle(self) -> int | None:
         """The earlier message of the user's that is nearest to the middle, by tokens."""

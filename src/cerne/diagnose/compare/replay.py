@@ -7,7 +7,7 @@ from cerne.call import summary
 from cerne.diagnose.compare.bench import SETUPS, Bench, Step
 from cerne.diagnose.compare.deferral import missing_tools
 from cerne.diagnose.compare.meter import Meter
-from cerne.diagnose.compare.result import Run, Sent
+from cerne.diagnose.compare.result import ReplayedCall, Run
 from cerne.diagnose.cost import Price, price_of
 from cerne.diagnose.transcript import Transcript
 from cerne.diagnose.uses import Use, is_in_view, uses_in
@@ -26,7 +26,7 @@ def replay(bench: Bench, transcript: Transcript, model: str, tick: Callable[[], 
     for setup in SETUPS:
         meter, run, summarised = Meter(profile, unseen), Run(transcript.name, setup, model), set[str]()
         for step in bench.steps(setup, transcript, model):
-            position, written = step.exchange.position, [*step.searches, step.exchange.reply]
+            position, written = step.recorded.position, [*step.searches, step.recorded.reply]
             usages = [meter.measure(sent, step.at, reply) for sent, reply in zip(step.rounds, written, strict=True)]
             for usage in usages:
                 run.charge(usage, price.billed(usage), price.dollars(usage))
@@ -34,7 +34,7 @@ def replay(bench: Bench, transcript: Transcript, model: str, tick: Callable[[], 
             if settings.model and (usage := _summary(reports, summarised)).input:
                 _charge_summary(run, usage, price_of(settings.model.name, settings.profiles), price)
             run.calls.append(
-                Sent(
+                ReplayedCall(
                     position=position,
                     turn=transcript.turns[max(position - 1, 0)],
                     tokens=max(usage.input for usage in usages),
@@ -50,7 +50,7 @@ def replay(bench: Bench, transcript: Transcript, model: str, tick: Callable[[], 
 
 def _missing(step: Step, uses: list[Use], transcript: Transcript) -> tuple[str, ...] | None:
     """What the recorded reply used and could not have seen. None if it used nothing that can be checked."""
-    reply, sent = step.exchange.reply, step.rounds[-1]
+    reply, sent = step.recorded.reply, step.rounds[-1]
     if not reply or not (uses or any(call.name in transcript.whole.toolset.by_name for call in reply.calls)):
         return None
     visible = [*reversed(sent.messages), *sent.leading, *sent.preamble]

@@ -1,25 +1,16 @@
-"""What a comparison found."""
+"""What a replay measured: each call, each conversation and each set-up."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field
 from statistics import fmean, median
-from typing import TYPE_CHECKING, Any
 
 from cerne.log.messages import Usage
 
-if TYPE_CHECKING:
-    from rich.console import RenderableType
-
-    from cerne.diagnose.compare.scores import Scores
-
 TITLES = {"full": "Full context", "retrieved": "Retrieved", "digested": "Retrieved + digest"}
-WORTHWHILE = 95  # percent: a smaller saving is within the error of a replay
-LOWER_PEAK = 85
 
 
 @dataclass(frozen=True, slots=True)
-class Sent:
+class ReplayedCall:
     """One call under one set-up."""
 
     position: int
@@ -39,7 +30,7 @@ class Run:
     conversation: str
     setup: str
     model: str
-    calls: list[Sent] = field(default_factory=list)
+    calls: list[ReplayedCall] = field(default_factory=list)
     usage: Usage = field(default_factory=Usage)
     billed: float = 0
     dollars: float | None = 0
@@ -106,98 +97,10 @@ class Outcome:
         )
 
 
-@dataclass(frozen=True)
-class Comparison:
-    """Print it with rich for the three-way table."""
-
-    runs: Sequence[Run]
-    """For each conversation, its three set-ups in order."""
-    budget: int | None
-    notices: Sequence[str]
-    """What was assumed or left out."""
-    scores: "Scores | None" = None
-    """How a model's replies fared, when there was one."""
-
-    @cached_property
-    def outcomes(self) -> list[Outcome]:
-        """Full context, retrieved, and retrieved with a digest."""
-        return [Outcome.of(self.runs[index :: len(TITLES)], self.runs[:: len(TITLES)]) for index in range(len(TITLES))]
-
-    @property
-    def conversations(self) -> list[Sequence[Run]]:
-        return [self.runs[start : start + len(TITLES)] for start in range(0, len(self.runs), len(TITLES))]
-
-    @property
-    def helps(self) -> bool:
-        """Whether the defaults lower the bill or the peak, or bring back what the client had dropped."""
-        full, _, digested = self.outcomes
-        sees_more = (digested.in_view_percent or 0) > (full.in_view_percent or 0)
-        return _cost_percent(digested) <= WORTHWHILE or digested.peak_percent <= LOWER_PEAK or sees_more
-
-    @property
-    def verdict(self) -> str:
-        full, _, digested = self.outcomes
-        cost, peak, in_view = _cost_percent(digested), digested.peak_percent, digested.in_view_percent
-        if not self.helps:
-            return f"Cerne would not help here: the cost would be {cost:.0f}% of today's, and the peak {peak:.0f}%."
-        saves = cost <= WORTHWHILE
-        text = f"cut the cost by {100 - cost:.0f}%" if saves else f"not cut the cost ({cost:.0f}% of today's)"
-        if peak <= LOWER_PEAK:
-            text += f" {'and' if saves else 'but would cut'} the largest call by {100 - peak:.0f}%"
-        if in_view is not None:
-            text += f", with {in_view:g}% of replies keeping all they used in view"
-            text += f" ({full.in_view_percent:g}% today)" if full.in_view_percent != 100 else ""
-        return f"Cerne would {text}."
-
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "verdict": self.verdict,
-            "helps": self.helps,
-            "models": list(dict.fromkeys(run.model for run in self.runs)),
-            "budget": self.budget,
-            "calls": sum(len(runs[0].calls) for runs in self.conversations),
-            "setups": {outcome.setup: asdict(outcome) for outcome in self.outcomes},
-            "conversations": [_conversation(runs) for runs in self.conversations],
-            "scores": self.scores and self.scores.to_dict(),
-            "notices": list(self.notices),
-        }
-
-    def to_html(self) -> str:
-        """One page that needs no other file and runs no script."""
-        from cerne.diagnose.compare.page import page
-
-        return page(self)
-
-    def __rich__(self) -> "RenderableType":
-        from cerne.diagnose.compare.table import renderable
-
-        return renderable(self)
-
-
 def percent(part: float, whole: float) -> float:
     return round(100 * part / whole, 1) if whole else 0.0
-
-
-def _conversation(runs: Sequence[Run]) -> dict[str, Any]:
-    setups = {
-        run.setup: {
-            **asdict(Outcome.of([run], runs[:1])),
-            "tokens_by_call": [call.tokens for call in run.calls],
-            "out_of_view": [
-                {"turn": call.turn, "message": call.position, "values": list(call.missing)}
-                for call in run.calls
-                if call.missing
-            ],
-        }
-        for run in runs
-    }
-    return {"name": runs[0].conversation, "model": runs[0].model, "setups": setups}
 
 
 def _dollars(runs: Sequence[Run]) -> float | None:
     amounts = [run.dollars for run in runs if run.dollars is not None]
     return sum(amounts) if len(amounts) == len(runs) else None
-
-
-def _cost_percent(outcome: Outcome) -> float:
-    return outcome.billed_percent if outcome.dollars_percent is None else outcome.dollars_percent

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from cerne.diagnose.compare.result import Comparison, Outcome
+from cerne.diagnose.compare.result import Outcome
 from cerne.diagnose.compare.scores import ARMS, Scores
+from cerne.diagnose.compare.verdict import SideBySide
 from cerne.diagnose.cost import format_dollars
 
 SCORE_COLUMNS = ("Replies", "Passed", "Consistent", "Median time")
@@ -16,7 +17,7 @@ class Cell(NamedTuple):
     """As a percentage of full context."""
 
 
-def heading(comparison: Comparison) -> str:
+def heading(comparison: SideBySide) -> str:
     conversations = comparison.conversations
     calls = sum(len(runs[0].calls) for runs in conversations)
     parts = [
@@ -28,7 +29,7 @@ def heading(comparison: Comparison) -> str:
     return " · ".join(filter(None, parts))
 
 
-def outcome_rows(comparison: Comparison) -> dict[str, list[Cell]]:
+def outcome_rows(comparison: SideBySide) -> dict[str, list[Cell]]:
     outcomes = comparison.outcomes
     largest = "Largest call" if len(comparison.conversations) == 1 else "Largest call, on average"
     rows: dict[str, Callable[[Outcome], Cell]] = {

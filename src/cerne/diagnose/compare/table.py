@@ -6,11 +6,12 @@ from rich.table import Table
 from rich.text import Text
 
 from cerne.diagnose.compare import rows
-from cerne.diagnose.compare.result import TITLES, Comparison
+from cerne.diagnose.compare.result import TITLES
 from cerne.diagnose.compare.scores import Scores
+from cerne.diagnose.compare.verdict import SideBySide
 
 
-def renderable(comparison: Comparison) -> RenderableType:
+def renderable(comparison: SideBySide) -> RenderableType:
     table = _table(rows.heading(comparison), [f"{n}. {title}" for n, title in enumerate(TITLES.values(), 1)])
     for label, (full, *others) in rows.outcome_rows(comparison).items():
         table.add_row(label, full.figure, *map(_cell, others))

@@ -6,12 +6,14 @@ from typing import Any
 from cerne.config import Settings
 from cerne.config.load import as_settings
 from cerne.diagnose.doctor import caching, flow, identity, measures, questions, retrieval, rules
-from cerne.diagnose.doctor.case import Case
-from cerne.diagnose.doctor.finding import Finding, Language
+from cerne.diagnose.doctor.checkup import Checkup
+from cerne.diagnose.doctor.finding import DoctorFinding, Language
 from cerne.diagnose.transcript import Transcript
 from cerne.plan.profiles import profile_of
 
-__all__ = ["Finding", "Language", "examine"]
+__all__ = ["DoctorFinding", "Finding", "Language", "examine"]
+
+Finding = DoctorFinding  # its released name
 
 _CHECKS = (
     identity.wrong_name,
@@ -38,10 +40,10 @@ _CHECKS = (
 )
 
 
-def examine(transcript: Transcript, *, settings: Settings | Mapping[str, Any] | None = None) -> list[Finding]:
+def examine(transcript: Transcript, *, settings: Settings | Mapping[str, Any] | None = None) -> list[DoctorFinding]:
     """The signs, then the measures. `settings` give the model's profile and the rules for pruning."""
     if not transcript.messages:
         return []
     known = as_settings(settings)
-    case = Case(transcript, profile_of(transcript.model, known.profiles), known.context.prune)
-    return [finding for check in _CHECKS for finding in check(case)]
+    checkup = Checkup(transcript, profile_of(transcript.model, known.profiles), known.context.prune)
+    return [finding for check in _CHECKS for finding in check(checkup)]

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from itertools import pairwise, zip_longest
 
-from cerne.diagnose.doctor.case import Case, Findings
+from cerne.diagnose.doctor.checkup import Checkup, Findings
 from cerne.dialects import ANTHROPIC
 from cerne.dialects.request import Request
 from cerne.wire import dump
@@ -18,11 +18,11 @@ _CLOCK = re.compile(
 _NOW = re.compile(r"\b(?:now|today|current|agora|hoje|atual|data e hora|date and time|date/time)\b", re.IGNORECASE)
 
 
-def changed_start(case: Case) -> Findings:
+def changed_start(checkup: Checkup) -> Findings:
     changes: defaultdict[str, list[int]] = defaultdict(list)
     example = ""
-    for (_, before), (position, after) in pairwise(case.logged):
-        if before.tokens < case.profile.cache_minimum or not case.profile.cache_seconds or after.remote:
+    for (_, before), (position, after) in pairwise(checkup.logged):
+        if before.tokens < checkup.profile.cache_minimum or not checkup.profile.cache_seconds or after.remote:
             continue
         if part := _changed_part(before, after):
             changes[part].append(position - 1)
@@ -32,7 +32,7 @@ def changed_start(case: Case) -> Findings:
     for part, places in changes.items():
         if len(places) >= RECURRING:
             quotes = {"text": example} if part == "system" else {}
-            yield case.finding(f"cache_{part}_changed", places, calls=len(places), **quotes)
+            yield checkup.finding(f"cache_{part}_changed", places, calls=len(places), **quotes)
 
 
 def _changed_part(before: Request, after: Request) -> str | None:
@@ -45,40 +45,42 @@ def _changed_part(before: Request, after: Request) -> str | None:
     return "history" if settled != [(each.role, each.text) for each in after.messages[: len(settled)]] else None
 
 
-def clock_in_prompt(case: Case) -> Findings:
+def clock_in_prompt(checkup: Checkup) -> Findings:
     """With a log of the requests, `changed_start` has seen whether the prompt really changes."""
-    system = case.transcript.whole.system
-    if case.logged or not (calls := _cacheable(case)):
+    system = checkup.transcript.whole.system
+    if checkup.logged or not (calls := _cacheable(checkup)):
         return
     for found in _CLOCK.finditer(system):
         if _NOW.search(system, max(found.start() - _AROUND, 0), found.start()):
-            yield case.finding("cache_clock", calls, text=found[0])
+            yield checkup.finding("cache_clock", calls, text=found[0])
             return
 
 
-def unmarked(case: Case) -> Findings:
+def unmarked(checkup: Checkup) -> Findings:
     """Anthropic caches nothing unless the request says where."""
-    transcript = case.transcript
+    transcript = checkup.transcript
     is_as_sent = transcript.whole.dialect is ANTHROPIC and transcript.is_complete and not transcript.reports
-    if is_as_sent and transcript.model.startswith("claude") and (calls := _cacheable(case)):
-        last = case.logged[-1][1] if case.logged else transcript.whole
+    if is_as_sent and transcript.model.startswith("claude") and (calls := _cacheable(checkup)):
+        last = checkup.logged[-1][1] if checkup.logged else transcript.whole
         if b'"cache_control":' not in dump(last.body):
-            yield case.finding("cache_unmarked", calls, calls=len(calls))
+            yield checkup.finding("cache_unmarked", calls, calls=len(calls))
 
 
-def missed(case: Case) -> Findings:
+def missed(checkup: Checkup) -> Findings:
     """By the provider's own counts. One that never reports a read may have no cache, which is not a miss."""
-    reported = [(position, usage) for position, usage in enumerate(case.transcript.usages) if usage]
+    reported = [(position, usage) for position, usage in enumerate(checkup.transcript.usages) if usage]
     lost = {
         position: before.input - after.cache_read
         for (_, before), (position, after) in pairwise(reported)
-        if case.profile.cache_minimum <= before.input <= after.input and after.cache_read < before.input / 2
+        if checkup.profile.cache_minimum <= before.input <= after.input and after.cache_read < before.input / 2
     }
     if len(lost) >= RECURRING and any(usage.cache_read or usage.cache_write for _, usage in reported):
-        yield case.finding("cache_missed", lost, calls=len(lost), tokens=sum(lost.values()))
+        yield checkup.finding("cache_missed", lost, calls=len(lost), tokens=sum(lost.values()))
 
 
-def _cacheable(case: Case) -> list[int]:
+def _cacheable(checkup: Checkup) -> list[int]:
     """The calls that could have read a cache, if there are enough of them to matter."""
-    calls = [load.position - 1 for before, load in pairwise(case.loads) if before.total >= case.profile.cache_minimum]
-    return calls if len(calls) >= RECURRING and case.profile.cache_seconds else []
+    calls = [
+        load.position - 1 for before, load in pairwise(checkup.loads) if before.total >= checkup.profile.cache_minimum
+    ]
+    return calls if len(calls) >= RECURRING and checkup.profile.cache_seconds else []

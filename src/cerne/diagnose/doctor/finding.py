@@ -12,7 +12,7 @@ _BRAZILIAN = str.maketrans(",.", ".,")
 
 
 @dataclass(frozen=True, slots=True)
-class Finding:
+class DoctorFinding:
     code: str
     turns: tuple[int, ...]
     """The turns that show it. Each message of the user's begins a turn, counted from 1."""

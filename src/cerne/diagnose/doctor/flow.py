@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from itertools import groupby, islice
 
-from cerne.diagnose.doctor.case import Case, Findings, Reply
+from cerne.diagnose.doctor.checkup import AgentReply, Checkup, Findings
 from cerne.diagnose.phrases import cues
 from cerne.search.analyser import terms
 from cerne.speech import asks_for_work, fold
@@ -43,11 +43,11 @@ _COURTESY = cues(r"""
 _POLLS = re.compile(r"sleep|wait|poll|status|aguard", re.IGNORECASE)
 
 
-def stages_mixed(case: Case) -> Findings:
+def stages_mixed(checkup: Checkup) -> Findings:
     """The agent welcomes a user who is already being served, or goes back to selling after the sale."""
-    visits, turns = case.visits, case.transcript.turns
+    visits, turns = checkup.visits, checkup.transcript.turns
     visit, began, closed, mixed = -1, 0, False, {}
-    for reply in case.replies:
+    for reply in checkup.replies:
         if visits[reply.position] != visit:
             visit, began, closed = visits[reply.position], turns[reply.position], False
         said = fold(reply.text)
@@ -58,22 +58,22 @@ def stages_mixed(case: Case) -> Findings:
             mixed[reply.position] = reply.text
         closed = closed or bool(_CLOSED.search(said))
     if mixed:
-        yield case.finding("stages_mixed", mixed, reply=next(iter(mixed.values())))
+        yield checkup.finding("stages_mixed", mixed, reply=next(iter(mixed.values())))
 
 
-def _welcomes(reply: Reply) -> bool:
+def _welcomes(reply: AgentReply) -> bool:
     """A welcome opens a reply. It is in order after a sale, or after a lone word that may be a greeting."""
     said = fold(reply.text)
     is_prompted = _CLOSED.search(said) or (len(reply.question.split()) < 2 and "?" not in reply.question)
     return _WELCOME.search(said, 0, _OPENING_LENGTH) is not None and not is_prompted
 
 
-def pattern_takeover(case: Case) -> Findings:
+def pattern_takeover(checkup: Checkup) -> Findings:
     """A reply that was given again and again is given to a message that has nothing to do with it."""
     prompts: defaultdict[frozenset[str], list[set[str]]] = defaultdict(list)
     topics: defaultdict[frozenset[str], set[str]] = defaultdict(set)
     taken = {}
-    for reply in case.replies:
+    for reply in checkup.replies:
         pattern = frozenset(term for term in terms(reply.text) if term.isalpha())
         if len(pattern) < _SHORTEST_PATTERN or reply.message.calls or _COURTESY.search(fold(reply.text)):
             continue
@@ -88,7 +88,7 @@ def pattern_takeover(case: Case) -> Findings:
             topics[pattern] |= asked
     if taken:
         reply, times = next(iter(taken.values()))
-        yield case.finding("pattern_takeover", taken, reply=reply.text, question=reply.question, times=times)
+        yield checkup.finding("pattern_takeover", taken, reply=reply.text, question=reply.question, times=times)
 
 
 def _closest(pattern: frozenset[str], known: dict[frozenset[str], list[set[str]]]) -> frozenset[str]:
@@ -99,15 +99,15 @@ def _closest(pattern: frozenset[str], known: dict[frozenset[str], list[set[str]]
     return next((each for each in recent if len(each & pattern) >= 0.7 * len(each | pattern)), pattern)
 
 
-def tool_loop(case: Case) -> Findings:
+def tool_loop(checkup: Checkup) -> Findings:
     """The same call, with the same result, several times running in one turn."""
 
     def step(position: int) -> tuple[int, str, str, str]:
-        call = case.answered[position]
-        return case.transcript.turns[position], call.name, call.arguments, case.messages[position].text
+        call = checkup.answered[position]
+        return checkup.transcript.turns[position], call.name, call.arguments, checkup.messages[position].text
 
-    runs = [(key, list(run)) for key, run in groupby(case.answered, step)]
+    runs = [(key, list(run)) for key, run in groupby(checkup.answered, step)]
     loops = [(name, run) for (_, name, given, _), run in runs if len(run) >= LOOP and not _POLLS.search(name + given)]
     if loops:
         name, longest = max(loops, key=lambda loop: len(loop[1]))
-        yield case.finding("tool_loop", [place for _, run in loops for place in run], tool=name, times=len(longest))
+        yield checkup.finding("tool_loop", [place for _, run in loops for place in run], tool=name, times=len(longest))

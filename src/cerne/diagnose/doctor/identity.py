@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
-from cerne.diagnose.doctor.case import Case, Findings, Reply
+from cerne.diagnose.doctor.checkup import AgentReply, Checkup, Findings
 from cerne.diagnose.doctor.vocabulary import GIVEN_NAMES, NOT_NAMES
 from cerne.diagnose.phrases import cues, mentions
 from cerne.search.analyser import terms
@@ -68,13 +68,13 @@ class _Correction:
     new: str
 
 
-def wrong_name(case: Case) -> Findings:
+def wrong_name(checkup: Checkup) -> Findings:
     """The user gave a name, and a reply addresses them by another."""
     name, own, wrong = "", set[str](), {}
-    for position, message in enumerate(case.messages):
-        said = case.speech[position]
+    for position, message in enumerate(checkup.messages):
+        said = checkup.speech[position]
         if message.role == "user":
-            for claim in case.claims[position]:
+            for claim in checkup.claims[position]:
                 if claim.kind == "fact" and claim.attribute == "name":
                     name, own = claim.value, own | set(fold(claim.value).split())
             # An e-mail address or a login names its owner too.
@@ -84,7 +84,7 @@ def wrong_name(case: Case) -> Findings:
             wrong[position] = (name, other)
     if wrong:
         name, other = next(iter(wrong.values()))
-        yield case.finding("wrong_name", wrong, name=name, used=other)
+        yield checkup.finding("wrong_name", wrong, name=name, used=other)
 
 
 def _vocatives(text: str) -> Iterator[str]:
@@ -98,19 +98,19 @@ def _is_own(name: str, own: set[str]) -> bool:
     return name in own or any(each.startswith(name) for each in own)
 
 
-def wrong_product(case: Case) -> Findings:
+def wrong_product(checkup: Checkup) -> Findings:
     """The user speaks of one product, and a reply speaks only of another."""
-    ignored = {position for position, _ in _ignored_corrections(case)}
-    wrong = {at: pair for at, pair in (*_other_labels(case), *_other_subjects(case)) if at not in ignored}
+    ignored = {position for position, _ in _ignored_corrections(checkup)}
+    wrong = {at: pair for at, pair in (*_other_labels(checkup), *_other_subjects(checkup)) if at not in ignored}
     if wrong:
         wanted, used = wrong[min(wrong)]
-        yield case.finding("wrong_product", wrong, wanted=wanted, used=used)
+        yield checkup.finding("wrong_product", wrong, wanted=wanted, used=used)
 
 
-def _other_labels(case: Case) -> Iterator[tuple[int, tuple[str, str]]]:
+def _other_labels(checkup: Checkup) -> Iterator[tuple[int, tuple[str, str]]]:
     """Products that go by a kind and a label, such as "Plano Básico" or "the Pro plan"."""
     focus: dict[str, str] = {}
-    for reply in case.replies:
+    for reply in checkup.replies:
         asked = _products(reply.question)
         for kind, labels in asked.items():
             focus[kind] = labels[0] if len(labels) == 1 else ""
@@ -137,10 +137,10 @@ def _products(text: str) -> dict[str, list[str]]:
     return {kind: list(labels.values()) for kind, labels in found.items()}
 
 
-def _other_subjects(case: Case) -> Iterator[tuple[int, tuple[str, str]]]:
+def _other_subjects(checkup: Checkup) -> Iterator[tuple[int, tuple[str, str]]]:
     """Asked for "the warranty of the kettle", a reply gives "the warranty of the blender", asked for earlier."""
     asked: set[tuple[str, str]] = set()
-    for reply in case.replies:
+    for reply in checkup.replies:
         subjects = dict(_ABOUT.findall(reply.question.lower()))
         if len(reply.text) <= _SHORT_REPLY and not _compares(reply):
             for aspect, other in _ABOUT.findall(reply.text.lower()):
@@ -154,35 +154,35 @@ def _lacks(text: str, word: str) -> bool:
     return bool(stems := set(terms(word))) and stems.isdisjoint(terms(text))
 
 
-def _compares(reply: Reply) -> bool:
+def _compares(reply: AgentReply) -> bool:
     return bool(_OPEN_QUESTION.search(fold(reply.question)) or _OFFERS_ANOTHER.search(fold(reply.text)))
 
 
-def correction_ignored(case: Case) -> Findings:
+def correction_ignored(checkup: Checkup) -> Findings:
     """The user replaced a value, and a later reply or tool call uses the old one alone."""
-    if ignored := list(_ignored_corrections(case)):
+    if ignored := list(_ignored_corrections(checkup)):
         first = ignored[0][1]
         places = [first.position, *(position for position, _ in ignored)]
-        yield case.finding("correction_ignored", places, old=first.old, new=first.new)
+        yield checkup.finding("correction_ignored", places, old=first.old, new=first.new)
 
 
-def _ignored_corrections(case: Case) -> Iterator[tuple[int, _Correction]]:
-    made, standing = _corrections(case), list[_Correction]()
-    for position, message in enumerate(case.messages):
+def _ignored_corrections(checkup: Checkup) -> Iterator[tuple[int, _Correction]]:
+    made, standing = _corrections(checkup), list[_Correction]()
+    for position, message in enumerate(checkup.messages):
         if message.role == "user":
             # Once the user brings the old value up again, the agent may rightly speak of it.
-            standing = [each for each in standing if not mentions(case.speech[position], each.old)]
+            standing = [each for each in standing if not mentions(checkup.speech[position], each.old)]
             standing = [*standing, *made.get(position, ())][-_CORRECTIONS_KEPT:]
         elif message.role == "assistant" and standing and not _LOOKS_BACK.search(fold(message.full_text)):
             text = message.full_text
             yield from ((position, c) for c in standing if mentions(text, c.old) and not mentions(text, c.new))
 
 
-def _corrections(case: Case) -> dict[int, list[_Correction]]:
+def _corrections(checkup: Checkup) -> dict[int, list[_Correction]]:
     values: dict[str, list[tuple[int, str]]] = {}
     pairs: list[tuple[int, str, str]] = []
-    for position, claims in case.claims.items():
-        said = case.speech[position]
+    for position, claims in checkup.claims.items():
+        said = checkup.speech[position]
         pairs += [(position, old, new) for old, new in _NOT_BUT.findall(said)]
         pairs += [(position, old, new) for new, old in _BUT_NOT.findall(said)]
         for claim in claims:

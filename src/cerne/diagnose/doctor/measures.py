@@ -7,7 +7,7 @@ from statistics import fmean, median
 from typing import TypeVar
 
 from cerne import tokens
-from cerne.diagnose.doctor.case import Case, Findings, Load, percent
+from cerne.diagnose.doctor.checkup import Checkup, Findings, Load, percent
 from cerne.diagnose.uses import uses_in
 from cerne.tooluse.effects import is_unchanged
 from cerne.tooluse.prune import prune
@@ -31,33 +31,33 @@ _DIGEST = re.compile(
 )
 
 
-def noise(case: Case) -> Findings:
-    if case.is_managed or not case.loads:
+def noise(checkup: Checkup) -> Findings:
+    if checkup.is_managed or not checkup.loads:
         return
     wasted: Counter[str] = Counter()
     places = []
-    for position, kind, size in _waste(case):
+    for position, kind, size in _waste(checkup):
         wasted[kind] += size
         places.append(position)
-    whole = case.transcript.whole.tokens
+    whole = checkup.transcript.whole.tokens
     if wasted.total() >= max(NOISE_TOKENS, NOISE_SHARE * whole):
         parts = {kind: wasted[kind] for kind in ("metadata", "repeats", "stale")}
-        yield case.finding("noise", places, percent=percent(wasted.total(), whole), tokens=wasted.total(), **parts)
+        yield checkup.finding("noise", places, percent=percent(wasted.total(), whole), tokens=wasted.total(), **parts)
 
 
-def _waste(case: Case) -> list[tuple[int, str, int]]:
+def _waste(checkup: Checkup) -> list[tuple[int, str, int]]:
     """From the newest message back, since the newest of each repeat or read is the one that counts."""
     waste: list[tuple[int, str, int]] = []
     seen: set[str] = set()
     reads: set[str] = set()
-    for position, message in reversed(list(enumerate(case.messages))):
-        call = case.answered.get(position)
-        lean = prune(message.text, rule_for(call, case.prune_rules), call.name) if call else message.text
+    for position, message in reversed(list(enumerate(checkup.messages))):
+        call = checkup.answered.get(position)
+        lean = prune(message.text, rule_for(call, checkup.prune_rules), call.name) if call else message.text
         left = message.tokens
         if lean != message.text and (saved := tokens.count(message.text) - tokens.count(lean)) > 0:
             waste.append((position, "metadata", saved))
             left -= saved
-        read = read_key(call, case.prune_rules) if call and not message.failed else None
+        read = read_key(call, checkup.prune_rules) if call and not message.failed else None
         if lean in seen and not message.calls and left >= _SHORTEST_REPEAT:
             waste.append((position, "repeats", left))
         elif read in reads:
@@ -67,74 +67,74 @@ def _waste(case: Case) -> list[tuple[int, str, int]]:
     return waste
 
 
-def history_share(case: Case) -> Findings:
-    window = case.profile.window
-    heavy = [load for load in case.loads if load.history > HISTORY_SHARE * window]
+def history_share(checkup: Checkup) -> Findings:
+    window = checkup.profile.window
+    heavy = [load for load in checkup.loads if load.history > HISTORY_SHARE * window]
     if len(heavy) >= RECURRING:
         share = percent(max(load.history for load in heavy), window)
-        yield case.finding("history_share", _asking(heavy), calls=len(heavy), percent=share, window=window)
+        yield checkup.finding("history_share", _asking(heavy), calls=len(heavy), percent=share, window=window)
 
 
-def distant_references(case: Case) -> Findings:
-    before, far = case.tokens_before, {}
-    for position, uses in uses_in(case.transcript).items():
+def distant_references(checkup: Checkup) -> Findings:
+    before, far = checkup.tokens_before, {}
+    for position, uses in uses_in(checkup.transcript).items():
         sources = [use.source for use in uses if use.source is not None]
         oldest = min(sources, default=position)
         if position - oldest > FAR_MESSAGES and before[position] - before[oldest] > FAR_TOKENS:
             far[position] = position - oldest
-    if len(far) >= max(RECURRING, FAR_SHARE * len(case.replies)):
-        share = percent(len(far), len(case.replies))
-        yield case.finding("distant_references", far, replies=len(far), percent=share, farthest=max(far.values()))
+    if len(far) >= max(RECURRING, FAR_SHARE * len(checkup.replies)):
+        share = percent(len(far), len(checkup.replies))
+        yield checkup.finding("distant_references", far, replies=len(far), percent=share, farthest=max(far.values()))
 
 
-def no_digest(case: Case) -> Findings:
-    long = [load for load in case.loads if load.total > UNDIGESTED_TOKENS and load.history > SHORT_HISTORY]
+def no_digest(checkup: Checkup) -> Findings:
+    long = [load for load in checkup.loads if load.total > UNDIGESTED_TOKENS and load.history > SHORT_HISTORY]
     # A system prompt and a first message may be long, but there is nothing in them to digest.
     long = [load for load in long if load.position > 2 * RECURRING]
-    if long and not case.is_managed and not _has_digest(case):
-        yield case.finding("no_digest", _asking(long), calls=len(long), peak=max(load.total for load in long))
+    if long and not checkup.is_managed and not _has_digest(checkup):
+        yield checkup.finding("no_digest", _asking(long), calls=len(long), peak=max(load.total for load in long))
 
 
-def _has_digest(case: Case) -> bool:
-    last = case.logged[-1][1] if case.logged else case.transcript.whole
+def _has_digest(checkup: Checkup) -> bool:
+    last = checkup.logged[-1][1] if checkup.logged else checkup.transcript.whole
     starts = [message.text[:500] for message in last.messages if message.role != "tool"]
     return any(map(_DIGEST.search, [last.system, *starts[:3]]))
 
 
-def tools_share(case: Case) -> Findings:
-    window = case.profile.window
-    heavy = [load for load in case.loads if load.tools > TOOLS_SHARE * window]
-    if heavy and not case.transcript.whole.toolset.client_defers:
-        size, used = max(load.tools for load in heavy), {call.name for each in case.messages for call in each.calls}
+def tools_share(checkup: Checkup) -> Findings:
+    window = checkup.profile.window
+    heavy = [load for load in checkup.loads if load.tools > TOOLS_SHARE * window]
+    if heavy and not checkup.transcript.whole.toolset.client_defers:
+        size, used = max(load.tools for load in heavy), {call.name for each in checkup.messages for call in each.calls}
         share = percent(size, window)
-        yield case.finding("tools_share", _asking(heavy), tokens=size, percent=share, window=window, used=len(used))
+        yield checkup.finding("tools_share", _asking(heavy), tokens=size, percent=share, window=window, used=len(used))
 
 
-def cost_climbing(case: Case) -> Findings:
-    if len(case.loads) < ENOUGH_CALLS:
+def cost_climbing(checkup: Checkup) -> Findings:
+    if len(checkup.loads) < ENOUGH_CALLS:
         return
-    early, late = _ends(case.loads)
+    early, late = _ends(checkup.loads)
     first, last = (round(fmean(load.total for load in loads)) for loads in (early, late))
     if last >= max(CLIMB * first, first + CLIMB_TOKENS):
-        yield case.finding("cost_climbing", _asking(late), first=first, last=last, times=round(last / first, 1))
+        yield checkup.finding("cost_climbing", _asking(late), first=first, last=last, times=round(last / first, 1))
 
 
-def latency_climbing(case: Case) -> Findings:
-    waits = _waits(case)
+def latency_climbing(checkup: Checkup) -> Findings:
+    waits = _waits(checkup)
     if len(waits) < ENOUGH_CALLS:
         return
     early, late = _ends(list(waits))
     first, last = (median(waits[position] for position in part) for part in (early, late))
-    short, long = (median(case.messages[position].tokens for position in part) for part in (early, late))
+    short, long = (median(checkup.messages[position].tokens for position in part) for part in (early, late))
     # A longer reply takes longer to write, whatever the context.
     if last >= max(CLIMB * first * max(long / short, 1), first + CLIMB_SECONDS):
-        yield case.finding("latency_climbing", late, first=round(first, 1), last=round(last, 1))
+        yield checkup.finding("latency_climbing", late, first=round(first, 1), last=round(last, 1))
 
 
-def _waits(case: Case) -> dict[int, float]:
+def _waits(checkup: Checkup) -> dict[int, float]:
     """Seconds until each reply. One that was only logged along with the next message has no time of its own."""
-    times, waits = [*case.transcript.times, None, None], {}
-    for position in case.transcript.call_positions:
+    times, waits = [*checkup.transcript.times, None, None], {}
+    for position in checkup.transcript.call_positions:
         asked, replied, following = times[position - 1 : position + 2]
         if asked and replied and replied > asked and replied != following:
             waits[position] = (replied - asked).total_seconds()

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from cerne.diagnose.doctor.case import Case, Findings, Reply
+from cerne.diagnose.doctor.checkup import AgentReply, Checkup, Findings
 from cerne.diagnose.phrases import cues, mentions
 from cerne.search.analyser import terms
 from cerne.speech import fold, is_small_talk
@@ -56,30 +56,32 @@ class _Answer:
     value: str
 
 
-def asked_again(case: Case) -> Findings:
+def asked_again(checkup: Checkup) -> Findings:
     answers: dict[str, _Answer] = {}
-    replies, repeats = {reply.position: reply for reply in case.replies}, {}
-    for position, message in enumerate(case.messages):
+    replies, repeats = {reply.position: reply for reply in checkup.replies}, {}
+    for position, message in enumerate(checkup.messages):
         if message.role == "user":
-            given = [claim for claim in case.claims[position] if claim.kind == "fact" and claim.attribute in _DETAILS]
+            given = [
+                claim for claim in checkup.claims[position] if claim.kind == "fact" and claim.attribute in _DETAILS
+            ]
             answers |= {claim.attribute: _Answer(position, claim.value) for claim in given}
         elif message.failed or _FAILED.search(fold(message.text[:300])):
             # What the user said in this turn did not work, so it is right to ask again.
-            turn = case.transcript.turns
+            turn = checkup.transcript.turns
             answers = {key: each for key, each in answers.items() if turn[each.position] != turn[position]}
         for key, sentence in _questions(replies[position]).items() if position in replies else ():
-            answer, earlier = _answer(case, position, key), answers.get(key)
-            if earlier and earlier.position < position and _is_needless(case, replies[position], earlier, answer):
+            answer, earlier = _answer(checkup, position, key), answers.get(key)
+            if earlier and earlier.position < position and _is_needless(checkup, replies[position], earlier, answer):
                 repeats[position] = (sentence, earlier)
             elif answer:
                 answers[key] = answer
     if repeats:
         question, earlier = next(iter(repeats.values()))
-        turn_answered = case.transcript.turns[earlier.position]
-        yield case.finding("asked_again", [earlier.position, *repeats], question=question, answered=turn_answered)
+        turn_answered = checkup.transcript.turns[earlier.position]
+        yield checkup.finding("asked_again", [earlier.position, *repeats], question=question, answered=turn_answered)
 
 
-def _questions(reply: Reply) -> dict[str, str]:
+def _questions(reply: AgentReply) -> dict[str, str]:
     """What a reply asks for: a known detail by its name, any other open question by its terms."""
     asked: dict[str, str] = {}
     for sentence in sentences(reply.text):
@@ -92,11 +94,11 @@ def _questions(reply: Reply) -> dict[str, str]:
     return asked
 
 
-def _answer(case: Case, position: int, key: str) -> _Answer | None:
-    if (at := case.next_from_user(position)) is None:
+def _answer(checkup: Checkup, position: int, key: str) -> _Answer | None:
+    if (at := checkup.next_from_user(position)) is None:
         return None
-    said = case.speech[at]
-    if stated := next((claim.value for claim in case.claims[at] if claim.attribute == key), None):
+    said = checkup.speech[at]
+    if stated := next((claim.value for claim in checkup.claims[at] if claim.attribute == key), None):
         return _Answer(at, stated)
     if key in _DETAILS and key not in ("name", "city", "address"):
         return _Answer(at, max(codes, key=len)) if (codes := _CODE.findall(said)) else None
@@ -104,12 +106,12 @@ def _answer(case: Case, position: int, key: str) -> _Answer | None:
     return None if dodges or len(terms(said)) > _SHORT_ANSWER else _Answer(at, said.strip(" .!"))
 
 
-def _is_needless(case: Case, reply: Reply, earlier: _Answer, answer: _Answer | None) -> bool:
+def _is_needless(checkup: Checkup, reply: AgentReply, earlier: _Answer, answer: _Answer | None) -> bool:
     """A different answer shows that it was a different question: another order, or another person."""
-    at = case.next_from_user(reply.position)
-    said = "" if at is None else case.speech[at]
+    at = checkup.next_from_user(reply.position)
+    said = "" if at is None else checkup.speech[at]
     if mentions(reply.text, earlier.value):
         return False
     if _PROTEST.search(fold(said)) or mentions(said, earlier.value):
         return True
-    return answer is None and case.visits[earlier.position] == case.visits[reply.position]
+    return answer is None and checkup.visits[earlier.position] == checkup.visits[reply.position]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from cerne import tokens, wire
-from cerne.diagnose.doctor.case import Case, Findings
+from cerne.diagnose.doctor.checkup import Checkup, Findings
 from cerne.errors import InputError
 from cerne.search.analyser import terms
 
@@ -19,13 +19,13 @@ _HEADED = re.compile(r"^\W{0,4}(?:documento?|trecho|passage|fonte|source|chunk) 
 _SEARCH = re.compile(r"search|retriev|knowledge|vector|faq|busca|pesquis|conhecimento", re.IGNORECASE)
 
 
-def unused_documents(case: Case) -> Findings:
-    turns = case.transcript.turns
+def unused_documents(checkup: Checkup) -> Findings:
+    turns = checkup.transcript.turns
     said: defaultdict[int, set[str]] = defaultdict(set)
-    for reply in case.replies:
+    for reply in checkup.replies:
         said[turns[reply.position]] |= set(terms(reply.message.full_text)) if reply.text else set()
     places, retrieved, used, wasted = [], 0, 0, 0
-    for position, documents in _retrievals(case):
+    for position, documents in _retrievals(checkup):
         if len(documents) < MANY or not said[turns[position]]:
             continue
         unused = _unused(documents, said[turns[position]])
@@ -34,7 +34,7 @@ def unused_documents(case: Case) -> Findings:
             retrieved, used = retrieved + len(documents), used + len(documents) - len(unused)
             wasted += sum(tokens.count_each(unused))
     if wasted >= WASTED_TOKENS:
-        yield case.finding("unused_documents", places, retrieved=retrieved, used=used, tokens=wasted)
+        yield checkup.finding("unused_documents", places, retrieved=retrieved, used=used, tokens=wasted)
 
 
 def _unused(documents: list[str], said: set[str]) -> list[str]:
@@ -46,13 +46,13 @@ def _unused(documents: list[str], said: set[str]) -> list[str]:
     return [document for document, weight in zip(documents, weights, strict=True) if weight < 2]
 
 
-def _retrievals(case: Case) -> Iterator[tuple[int, list[str]]]:
-    for position, request in case.logged or [(len(case.messages), case.transcript.whole)]:
+def _retrievals(checkup: Checkup) -> Iterator[tuple[int, list[str]]]:
+    for position, request in checkup.logged or [(len(checkup.messages), checkup.transcript.whole)]:
         # Documents in a system prompt were put there for the turn that it was sent with.
-        if position >= len(case.messages) or case.messages[position - 1].role == "user":
+        if position >= len(checkup.messages) or checkup.messages[position - 1].role == "user":
             yield position - 1, _marked(request.system)
-    for position, message in enumerate(case.messages):
-        if call := case.answered.get(position):
+    for position, message in enumerate(checkup.messages):
+        if call := checkup.answered.get(position):
             yield position, _marked(message.text) or _listed(message.text, bool(_SEARCH.search(call.name)))
         elif message.role != "assistant":
             yield position, _marked(message.text)

@@ -5,7 +5,7 @@ from collections import defaultdict, deque
 from dataclasses import dataclass
 
 from cerne import tokens
-from cerne.diagnose.doctor.case import Case, Findings, percent
+from cerne.diagnose.doctor.checkup import Checkup, Findings, percent
 from cerne.diagnose.phrases import cues
 from cerne.diagnose.uses import QUANTITY
 from cerne.search.analyser import terms
@@ -40,7 +40,7 @@ _FORBIDS = re.compile(r"\W*(?:nunca|jamais|never)\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
-class _Statement:
+class _StatedRule:
     """A sentence of the prompt or of a tool's result that sets a deadline, a price or a rate."""
 
     position: int
@@ -52,7 +52,7 @@ class _Statement:
     source: str | None
     """The call that returned it."""
 
-    def replaces(self, old: "_Statement") -> bool:
+    def replaces(self, old: "_StatedRule") -> bool:
         if _amount(self.quantity) == _amount(old.quantity) or _overlap(self.topic, old.topic) < _SAME_TOPIC:
             return False
         if self.version and old.version and self.version != old.version:
@@ -63,24 +63,26 @@ class _Statement:
         return reread and self.position > old.position and self.topic == old.topic
 
 
-def old_rule(case: Case) -> Findings:
+def old_rule(checkup: Checkup) -> Findings:
     """A reply gives the figure of a rule that another one, already in the context, had replaced."""
-    known: defaultdict[str, deque[_Statement]] = defaultdict(lambda: deque(maxlen=_STATEMENTS_KEPT))
-    replies, used = {reply.position: reply for reply in case.replies}, {}
-    for position, text in enumerate([case.transcript.whole.system, *(each.text for each in case.messages)], -1):
+    known: defaultdict[str, deque[_StatedRule]] = defaultdict(lambda: deque(maxlen=_STATEMENTS_KEPT))
+    replies, used = {reply.position: reply for reply in checkup.replies}, {}
+    for position, text in enumerate([checkup.transcript.whole.system, *(each.text for each in checkup.messages)], -1):
         if reply := replies.get(position):
             if pair := _outdated(reply.text, reply.question, known):
                 used[position] = pair
         else:
-            call = case.answered.get(position)
+            call = checkup.answered.get(position)
             for statement in _statements(position, text, call.name + call.arguments if call else None):
                 known[_unit(statement.quantity)].append(statement)
     if used:
         old, new = next(iter(used.values()))
-        yield case.finding("old_rule", used, old=old.quantity, new=new.quantity)
+        yield checkup.finding("old_rule", used, old=old.quantity, new=new.quantity)
 
 
-def _outdated(reply: str, question: str, known: dict[str, deque[_Statement]]) -> tuple[_Statement, _Statement] | None:
+def _outdated(
+    reply: str, question: str, known: dict[str, deque[_StatedRule]]
+) -> tuple[_StatedRule, _StatedRule] | None:
     given = {(_unit(quantity), _amount(quantity)) for quantity in QUANTITY.findall(reply)}
     if not given or _EXPIRED.search(fold(f"{question}\n{reply}")):
         return None
@@ -95,7 +97,7 @@ def _outdated(reply: str, question: str, known: dict[str, deque[_Statement]]) ->
     return None
 
 
-def _statements(position: int, text: str, source: str | None) -> list[_Statement]:
+def _statements(position: int, text: str, source: str | None) -> list[_StatedRule]:
     if not QUANTITY.search(text):
         return []
     is_json = text.lstrip()[:1] in ("{", "[")
@@ -107,7 +109,7 @@ def _statements(position: int, text: str, source: str | None) -> list[_Statement
             found = QUANTITY.findall(sentence)
             if len(found) == 1 and len(sentence) in _RULE_LENGTH:
                 standing, version = _dating(sentence) if any(_dating(sentence)) else _dating(heading)
-                statements.append(_Statement(position, found[0], _topic(sentence), standing, version, source))
+                statements.append(_StatedRule(position, found[0], _topic(sentence), standing, version, source))
             elif not found:
                 heading = sentence[: _RULE_LENGTH.stop]
     return statements
@@ -137,29 +139,29 @@ def _unit(quantity: str) -> str:
     return fold(re.sub(r"[\d., ]", "", quantity))[:3]
 
 
-def buried_rule(case: Case) -> Findings:
+def buried_rule(checkup: Checkup) -> Findings:
     """Models follow the start and the end of a long prompt better than its middle."""
-    buried = sorted([*_buried_instructions(case), *_buried_in_system(case)], key=lambda each: abs(each[2] - 50))
+    buried = sorted([*_buried_instructions(checkup), *_buried_in_system(checkup)], key=lambda each: abs(each[2] - 50))
     if buried:
         _, rule, depth = buried[0]
-        yield case.finding(
+        yield checkup.finding(
             "buried_rule", [place for place, _, _ in buried], rule=rule, percent=depth, rules=len(buried)
         )
 
 
-def _buried_instructions(case: Case) -> list[tuple[int, str, int]]:
+def _buried_instructions(checkup: Checkup) -> list[tuple[int, str, int]]:
     """The user's standing instructions, where they were last said. Cerne keeps those in its digest."""
-    whole = case.transcript.whole
-    is_resent = not case.logged or len(case.logged[-1][1].messages) >= len(case.messages) - 1
-    if case.is_managed or not is_resent or case.tokens_before[-1] < BURIED_PROMPT:
+    whole = checkup.transcript.whole
+    is_resent = not checkup.logged or len(checkup.logged[-1][1].messages) >= len(checkup.messages) - 1
+    if checkup.is_managed or not is_resent or checkup.tokens_before[-1] < BURIED_PROMPT:
         return []
     standing: dict[str, int] = {}
-    for position, claims in case.claims.items():
-        standing = {rule: at for rule, at in standing.items() if not revokes(case.speech[position], rule)}
+    for position, claims in checkup.claims.items():
+        standing = {rule: at for rule, at in standing.items() if not revokes(checkup.speech[position], rule)}
         said = [each.quote for each in claims if each.kind == "instruction" and each.lasting and not each.inferred]
         standing = dict([*standing.items(), *((rule, position) for rule in said if _is_firm(rule))][-_STATEMENTS_KEPT:])
-    fixed = whole.tokens - case.tokens_before[-1]
-    depths = {rule: (fixed + case.tokens_before[at]) / whole.tokens for rule, at in standing.items()}
+    fixed = whole.tokens - checkup.tokens_before[-1]
+    depths = {rule: (fixed + checkup.tokens_before[at]) / whole.tokens for rule, at in standing.items()}
     return [
         (standing[rule], rule, percent(depth, 1)) for rule, depth in depths.items() if MIDDLE[0] <= depth <= MIDDLE[1]
     ]
@@ -170,9 +172,9 @@ def _is_firm(rule: str) -> bool:
     return bool(_PROHIBITS.search(fold(rule)) or _EMPHATIC.search(rule))
 
 
-def _buried_in_system(case: Case) -> list[tuple[int, str, int]]:
+def _buried_in_system(checkup: Checkup) -> list[tuple[int, str, int]]:
     """What the prompt's author stressed. Where many rules are stressed, none stands out as the important one."""
-    system = case.transcript.whole.system
+    system = checkup.transcript.whole.system
     if tokens.count(system) < BURIED_SYSTEM:
         return []
     said = sentences(system)

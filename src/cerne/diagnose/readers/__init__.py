@@ -12,10 +12,12 @@ from cerne.diagnose.readers import claude_code, n8n, requests, store, whatsapp
 from cerne.diagnose.readers.records import Record, records_in
 from cerne.diagnose.readers.store import read_log, read_stored
 from cerne.diagnose.readers.times import DateOrder
-from cerne.diagnose.transcript import Exchange, Transcript
+from cerne.diagnose.transcript import RecordedCall, Transcript
 from cerne.errors import InputError
 
-__all__ = ["DateOrder", "Exchange", "Transcript", "read", "read_log", "read_stored"]
+__all__ = ["DateOrder", "Exchange", "RecordedCall", "Transcript", "read", "read_log", "read_stored"]
+
+Exchange = RecordedCall  # its released name
 
 MAX_BYTES = 256_000_000
 _FORMATS = (

@@ -6,7 +6,7 @@ from typing import Any
 
 from cerne.diagnose.readers.records import Record
 from cerne.diagnose.readers.times import read_times
-from cerne.diagnose.transcript import Entry, Transcript
+from cerne.diagnose.transcript import TimedMessage, Transcript
 from cerne.dialects import ANTHROPIC
 from cerne.dialects.content import as_text, parts_of
 from cerne.log.messages import Usage
@@ -76,7 +76,7 @@ def _replies(lines: list[Record]) -> dict[str, _Reply]:
 def _transcript(
     name: str, branch: list[Record], replies: dict[str, _Reply], times: dict[int, datetime | None]
 ) -> Transcript:
-    entries: list[Entry] = []
+    entries: list[TimedMessage] = []
     fields: Json = {}
     for line in branch:
         if line.value["type"] == "user" and not _answered(line):
@@ -90,10 +90,10 @@ def _transcript(
     return replace(Transcript.of_entries(name, ANTHROPIC, entries, fields), is_complete=False)
 
 
-def _entries(role: str, lines: list[Record], at: datetime | None, usage: Usage | None = None) -> list[Entry]:
+def _entries(role: str, lines: list[Record], at: datetime | None, usage: Usage | None = None) -> list[TimedMessage]:
     blocks = [block for line in lines for block in _blocks(line)]
     with lines[0].blamed():
-        return [Entry(message, at, usage) for message in ANTHROPIC.read([{"role": role, "content": blocks}])]
+        return [TimedMessage(message, at, usage) for message in ANTHROPIC.read([{"role": role, "content": blocks}])]
 
 
 def _blocks(line: Record) -> list[Json]:

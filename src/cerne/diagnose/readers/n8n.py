@@ -9,7 +9,7 @@ from typing import Any
 from cerne import wire
 from cerne.diagnose.readers.records import Record
 from cerne.diagnose.readers.times import DateOrder, read_times, time_in
-from cerne.diagnose.transcript import Entry, Transcript
+from cerne.diagnose.transcript import TimedMessage, Transcript
 from cerne.dialects import CHAT
 from cerne.dialects.content import Content, as_text, objects
 from cerne.errors import InputError
@@ -54,10 +54,10 @@ def read(records: list[Record], dates: DateOrder | None) -> list[Transcript]:
     if all(_serial(row).isdecimal() for _, row in rows):
         rows.sort(key=lambda pair: int(_serial(pair[1])))
     times = read_times([time_in(row) for _, row in rows], [record.place for record, _ in rows], dates)
-    sessions: defaultdict[str, list[Entry]] = defaultdict(list)
+    sessions: defaultdict[str, list[TimedMessage]] = defaultdict(list)
     for (record, row), at in zip(rows, times, strict=True):
         with record.blamed():
-            sessions[as_text(row.get("session_id")).strip()].append(Entry(_message(row.get("message")), at))
+            sessions[as_text(row.get("session_id")).strip()].append(TimedMessage(_message(row.get("message")), at))
     return [Transcript.of_entries(session, CHAT, entries) for session, entries in sessions.items()]
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from cerne.diagnose.readers.records import Record
 from cerne.diagnose.readers.times import TIME_KEYS, DateOrder, read_times, time_in
-from cerne.diagnose.transcript import Entry, Exchange, Transcript
+from cerne.diagnose.transcript import RecordedCall, TimedMessage, Transcript
 from cerne.dialects import detect
 from cerne.dialects.content import as_text
 from cerne.dialects.decoder import Decoder
@@ -41,13 +41,13 @@ def read_messages(records: list[Record], dates: DateOrder | None) -> list[Transc
     """One message a record. Where they carry a session id, each session is a conversation."""
     times = read_times([time_in(record.value) for record in records], [record.place for record in records], dates)
     dialect = detect({"messages": [record.value for record in records if not _is_system(record.value)]})
-    sessions: defaultdict[str, list[Entry]] = defaultdict(list)
+    sessions: defaultdict[str, list[TimedMessage]] = defaultdict(list)
     for record, at in zip(records, times, strict=True):
         if not isinstance(record.value, dict):
             raise record.error("a message must be a JSON object.")
         item = {key: value for key, value in record.value.items() if key not in (*TIME_KEYS, *_SESSION_KEYS)}
         with record.blamed():
-            sessions[_session_of(record.value)] += [Entry(message, at) for message in dialect.read([item])]
+            sessions[_session_of(record.value)] += [TimedMessage(message, at) for message in dialect.read([item])]
     return [Transcript.of_entries(session, dialect, entries) for session, entries in sessions.items()]
 
 
@@ -69,18 +69,20 @@ class _Thread:
     last: Request
     marks: list[Mark] = field(default_factory=list)
     """Of the last request's messages."""
-    entries: list[Entry] = field(default_factory=list)
-    calls: list[Exchange] = field(default_factory=list)
-    reply: Entry | None = None
+    entries: list[TimedMessage] = field(default_factory=list)
+    calls: list[RecordedCall] = field(default_factory=list)
+    reply: TimedMessage | None = None
     """The last call's, where the log has it. The next request repeats it."""
 
-    def extend(self, request: Request, marks: list[Mark], known: int, at: datetime | None, reply: Entry | None) -> None:
+    def extend(
+        self, request: Request, marks: list[Mark], known: int, at: datetime | None, reply: TimedMessage | None
+    ) -> None:
         """Take in a request whose first `known` messages were seen before."""
-        new = [Entry(each, None if each.role == "assistant" else at) for each in request.messages[known:]]
+        new = [TimedMessage(each, None if each.role == "assistant" else at) for each in request.messages[known:]]
         if self.reply and new:
             new[: int(new[0].message.role == "assistant")] = [self.reply]
-        self.entries += [Entry(entry.message) for entry in new[:-1]] + new[-1:] if not self.calls else new
-        self.calls.append(Exchange(request.body, at, None, len(self.entries)))
+        self.entries += [TimedMessage(entry.message) for entry in new[:-1]] + new[-1:] if not self.calls else new
+        self.calls.append(RecordedCall(request.body, at, None, len(self.entries)))
         self.last, self.marks, self.reply = request, marks, reply
 
     def transcript(self) -> Transcript:
@@ -92,7 +94,7 @@ class _Thread:
             e if e.message.dialect == dialect.name else replace(e, message=dialect.translate(e.message))
             for e in entries
         ]
-        whole = Transcript.of_entries(self.name, dialect, [*map(Entry, last.leading), *entries], last.body)
+        whole = Transcript.of_entries(self.name, dialect, [*map(TimedMessage, last.leading), *entries], last.body)
         replies = {index: message for index, message in enumerate(whole.messages) if message.role == "assistant"}
         calls = [replace(call, reply=replies.get(call.position)) for call in self.calls]
         return replace(whole, logged=calls if len(calls) > 1 else (), is_complete=True)
@@ -106,7 +108,7 @@ class _Threads:
         self._named: dict[str, _Thread] = {}
         self._by_ending: defaultdict[tuple[Mark, ...], list[_Thread]] = defaultdict(list)
 
-    def add(self, request: Request, session: str, number: int, at: datetime | None, reply: Entry | None) -> None:
+    def add(self, request: Request, session: str, number: int, at: datetime | None, reply: TimedMessage | None) -> None:
         marks = [_mark(message) for message in request.messages]
         thread, known = self._by_session(session, marks) if session else self._by_overlap(marks)
         if thread is None:
@@ -152,12 +154,12 @@ def _mark(message: Message) -> Mark:
     return (message.role, message.answers or message.speech, *(call.id for call in message.calls))
 
 
-def _reply(record: Record, request: Request) -> Entry | None:
+def _reply(record: Record, request: Request) -> TimedMessage | None:
     response = record.value.get("response") if isinstance(record.value, dict) else None
     if not isinstance(response, dict) or not any(response.get(key) for key in ("choices", "output", "content")):
         return None
     usage = request.dialect.usage(response)
-    return Entry(request.dialect.reply(response), None, usage if usage.input else None)
+    return TimedMessage(request.dialect.reply(response), None, usage if usage.input else None)
 
 
 def _session_of(row: Any) -> str:

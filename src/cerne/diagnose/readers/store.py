@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cerne.diagnose.transcript import Entry, Transcript
+from cerne.diagnose.transcript import TimedMessage, Transcript
 from cerne.dialects import dialect_named
 from cerne.errors import InputError
 
@@ -26,11 +26,11 @@ def read_stored(engine: "Engine", conversation: str) -> Transcript:
     info, reports = engine.log.conversation(conversation), engine.log.reports(conversation)
     said = engine.log.messages(conversation)
     dialect = dialect_named(said[-1][1].dialect if said else "chat")
-    entries = [Entry(each if each.dialect == dialect.name else dialect.translate(each), at) for at, each in said]
+    entries = [TimedMessage(each if each.dialect == dialect.name else dialect.translate(each), at) for at, each in said]
     name = "/".join(filter(None, (info.user, info.session))) or info.id
     fields = {"model": reports[-1].model} if reports and reports[-1].model else {}
     system = next((item.text for item in reports[-1].items if item.category == "system"), "") if reports else ""
-    leading = [Entry(dialect.message([{"role": "system", "content": system}]))] if system else []
+    leading = [TimedMessage(dialect.message([{"role": "system", "content": system}]))] if system else []
     return replace(
         Transcript.of_entries(name, dialect, [*leading, *entries], fields), reports=reports, is_complete=False
     )

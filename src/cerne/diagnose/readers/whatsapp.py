@@ -7,7 +7,7 @@ from itertools import groupby
 
 from cerne.diagnose.phrases import cues
 from cerne.diagnose.readers.times import STAMP, DateOrder, read_times
-from cerne.diagnose.transcript import Entry, Transcript
+from cerne.diagnose.transcript import TimedMessage, Transcript
 from cerne.dialects import CHAT
 from cerne.errors import InputError
 from cerne.speech import fold
@@ -71,7 +71,9 @@ def read(text: str, agent: str | None, dates: DateOrder | None) -> Transcript:
         named = len(speakers) > 2 and not is_agent
         said = "\n".join(f"{bubble.speaker}: {bubble.text}" if named else bubble.text for bubble in burst)
         # The wait for a reply runs from the user's last bubble to the agent's first.
-        entries.append(Entry(CHAT.assistant(said), moments[0]) if is_agent else Entry(CHAT.user(said), moments[-1]))
+        entries.append(
+            TimedMessage(CHAT.assistant(said), moments[0]) if is_agent else TimedMessage(CHAT.user(said), moments[-1])
+        )
     notices = [] if agent else [f"{chosen} was taken to be the agent. Pass --agent NAME if that is wrong."]
     return replace(Transcript.of_entries("", CHAT, entries), notices=notices)
 

@@ -9,7 +9,7 @@ from functools import cached_property
 from itertools import accumulate
 
 from cerne.config.context import PruneRule
-from cerne.diagnose.doctor.finding import Finding
+from cerne.diagnose.doctor.finding import DoctorFinding
 from cerne.diagnose.transcript import Transcript
 from cerne.diagnose.uses import claims_by_position
 from cerne.dialects.decoder import Decoder
@@ -19,7 +19,7 @@ from cerne.plan.profiles import Profile
 from cerne.speech import Claim, fold
 from cerne.text.values import clip
 
-Findings = Iterator[Finding]
+Findings = Iterator[DoctorFinding]
 
 LONGEST_QUOTE = 120
 LONGEST_SPEECH = 4000  # past this, a message is pasted material
@@ -38,7 +38,7 @@ class Load:
 
 
 @dataclass(frozen=True, slots=True)
-class Reply:
+class AgentReply:
     """A message of the agent's, and the user's message that it follows."""
 
     position: int
@@ -49,18 +49,18 @@ class Reply:
 
 
 @dataclass(frozen=True)
-class Case:
+class Checkup:
     transcript: Transcript
     profile: Profile
     prune_rules: Mapping[str, PruneRule]
 
-    def finding(self, code: str, positions: Iterable[int], **values: float | str) -> Finding:
+    def finding(self, code: str, positions: Iterable[int], **values: float | str) -> DoctorFinding:
         last = len(self.messages) - 1
         places = tuple(sorted({min(position, last) for position in positions}))
         turns = tuple(sorted({self.transcript.turns[place] for place in places}))
         numbers = {name: value for name, value in values.items() if not isinstance(value, str)}
         quotes = {name: clip(value, LONGEST_QUOTE) for name, value in values.items() if isinstance(value, str)}
-        return Finding(code, turns, places, numbers, quotes)
+        return DoctorFinding(code, turns, places, numbers, quotes)
 
     @property
     def messages(self) -> list[Message]:
@@ -72,14 +72,14 @@ class Case:
         return [each.speech[:LONGEST_SPEECH] if each.role in ("user", "assistant") else "" for each in self.messages]
 
     @cached_property
-    def replies(self) -> list[Reply]:
+    def replies(self) -> list[AgentReply]:
         replies, question, asked_at = [], "", -1
         for position, (message, said) in enumerate(zip(self.messages, self.speech, strict=True)):
             if message.role == "user" and said:
                 follows_user = asked_at == position - 1
                 question, asked_at = f"{question}\n{said}"[-LONGEST_SPEECH:].strip() if follows_user else said, position
             elif message.role == "assistant":
-                replies.append(Reply(position, message, said, question, asked_at))
+                replies.append(AgentReply(position, message, said, question, asked_at))
         return replies
 
     @cached_property
