@@ -14,7 +14,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 MAX_MEGABYTES = 300
 SERVER_SECONDS = 60
-BODY = {"model": "gpt-4o", "messages": [{"role": "user", "content": "Can I return a product?"}]}
+BODY = {"model": "gpt-5.4-mini", "messages": [{"role": "user", "content": "Can I return a product?"}]}
 # Nothing may lead back to the checkout or to the developer's own store, and no model may be downloaded.
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith(("CERNE_", "PYTHON"))}
 ENVIRONMENT["HF_HUB_OFFLINE"] = "1"

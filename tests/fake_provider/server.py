@@ -43,7 +43,7 @@ class Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_POST(self):
-        route = self.path.partition("?")[0]
+        route = re.sub(r"^/openai(/v1|/deployments/[^/]+)?", "/v1", self.path.partition("?")[0])  # Azure's
         raw = self.rfile.read(int(self.headers.get("content-length", 0)))
         headers = {name.lower(): value for name, value in self.headers.items()}
         dialect = DIALECTS.get(route) if self.command == "POST" else None

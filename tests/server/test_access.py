@@ -96,7 +96,7 @@ def test_bodies_past_the_limits_are_refused(serve, provider):
         assert proxy.http.post(path, content=iter([large[:9], large[9:]])).status_code == 413
     assert proxy.http.post("/healthz", content=large).status_code == 413
     assert "brackets" in proxy.http.post(PATHS["chat"], content=b"[" * 4_500_000).text
-    assert proxy.http.post(PATHS["chat"], content=b"x", headers={"Content-Encoding": "gzip"}).status_code == 415
+    assert proxy.http.post(PATHS["chat"], content=b"x", headers={"Content-Encoding": "br"}).status_code == 415
     assert not provider.requests
 
 

@@ -137,7 +137,7 @@ def _load(services: Services, conversation: Conversation, request: Request, opti
 
 def _encoded(loaded: Loaded, plan: Plan) -> Prepared:
     record = describe(plan, loaded.conversation.id, loaded.intake.hidden_round)
-    if record.report.over_budget and plan.inputs.options.strict:
+    if record.report.over_budget and plan.inputs.is_strict:
         raise BudgetError(record.report.tokens_after, plan.inputs.stated_budget, _remedy(record.report))
     return Prepared(loaded, plan, *encode(plan), record)
 

@@ -22,7 +22,7 @@ class PruneRule(Section):
 
 class ContextSettings(Section):
     budget: PositiveInt | None = None
-    """The hard limit for a whole request. By default, the model's window less its output reserve."""
+    """The hard limit for a whole request. By default, the model's window less its output reserve, or its input limit."""
     workload: Literal["auto", "chat", "agent"] = "auto"
     """`auto` picks `agent` for known coding clients, or when tool calls clearly outnumber user messages."""
     digest: bool = True
@@ -54,6 +54,8 @@ class ProfileSettings(Section):
 
     window: PositiveInt | None = None
     """The model's context window."""
+    input_limit: PositiveInt | None = None
+    """The most input that it takes, where that is less than the window."""
     output_reserve: NonNegativeInt | None = None
     """Tokens kept free for the reply, when the request states no maximum."""
     cache_read: PositiveFloat | None = None

@@ -77,9 +77,13 @@ class CallInput:
     @cached_property
     def stated_budget(self) -> int:
         """In the model's tokens."""
-        window = self.profile.window
-        reserve = min(self.request.max_output or self.profile.output_reserve, window // 2)
-        return self.options.budget or self.settings.context.budget or window - reserve
+        return self.options.budget or self.settings.context.budget or self.profile.input_room(self.request.max_output)
+
+    @property
+    def is_strict(self) -> bool:
+        """Whether passing the budget is an error. Only the provider can say that a guessed window was passed."""
+        is_stated = bool(self.options.budget or self.settings.context.budget) or not self.profile.is_guessed
+        return self.options.strict and is_stated
 
     @cached_property
     def budget(self) -> int:

@@ -18,10 +18,13 @@ class Guard:
         self._limit = settings.max_body_bytes
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
+        if scope["type"] == "lifespan":
             return await self._app(scope, receive, send)
         headers = header_map(scope["headers"])
         try:
+            if scope["type"] == "websocket" or headers.get("upgrade", "").lower() == "websocket":
+                # On this status Codex turns to HTTP at once. On any other it tries again.
+                raise Refusal(426, "WebSockets are not proxied. Use HTTP.")
             self._check_host(headers)
             self._check_origin(headers, scope)
             length = headers.get("content-length", "")

@@ -22,6 +22,7 @@ from cerne.loop.steps import Head
 from cerne.loop.types import Caller, Policy
 from cerne.server.access import Access
 from cerne.server.caller import HeaderMap, header_map, identify
+from cerne.server.compression import decompressed
 from cerne.server.errors import Refusal, error_response, explain
 from cerne.server.metrics import Metrics
 from cerne.server.upstream import HOP_BY_HOP, Upstream
@@ -31,7 +32,8 @@ logger = logging.getLogger("cerne")
 
 HUNG_UP = 499
 THREADS = 32
-_PROVIDER_PATHS = ("/v1/", "/api/hello", "/chat/", "/responses", "/conversations", "/models", "/embeddings")
+_PROVIDER_PATHS = ("/v1/", "/api/hello", "/chat/", "/responses", "/conversations", "/models", "/embeddings", "/openai/")
+_ENCODINGS = (b"accept-encoding", b"content-encoding")
 _SET_BY_THIS_SERVER = {b"date", b"server", b"alt-svc", *HOP_BY_HOP}
 
 
@@ -96,11 +98,9 @@ class Proxy:
         if dialect is None:
             await _unless_hung_up(reply.relay(_passed_through(upstream, scope, url, raw)), receive)
             return await reply.end()
-        if headers.get("content-encoding", "identity") != "identity":
-            raise Refusal(415, "Compressed request bodies are not supported. Turn off the client's compression.")
-        # A compressor upstream would hold deltas back.
-        sent = [header for header in upstream.headers_for(scope) if header[0] != b"accept-encoding"]
-        sent.append((b"accept-encoding", b"identity"))
+        raw = await self._plain(raw, headers, engine.settings.server.max_body_bytes)
+        sent = [header for header in upstream.headers_for(scope) if header[0] not in _ENCODINGS]
+        sent.append((b"accept-encoding", b"identity"))  # a compressor upstream would hold deltas back
         exchange = Exchange(engine, dialect, partial(self._identify, headers), self._policy)
         driver = AsyncDriver(lambda step: upstream.send("POST", url, step.headers(sent), step.body), self._threads)
         reply.error_event = lambda status, message: exchange.splicer.error_event(status, message)
@@ -109,6 +109,12 @@ class Proxy:
             return await reply.end()
         finally:
             self._metrics.count(exchange)
+
+    async def _plain(self, raw: bytes, headers: HeaderMap, limit: int) -> bytes:
+        encoding = headers.get("content-encoding", "").lower()
+        if encoding in ("", "identity"):
+            return raw
+        return await anyio.to_thread.run_sync(decompressed, raw, encoding, limit, limiter=self._threads)
 
     def _identify(self, headers: HeaderMap, body: Json) -> Caller:
         caller = identify(headers, body)

@@ -40,6 +40,8 @@ class Upstream:
         prefix = self._base.raw_path.partition(b"?")[0].rstrip(b"/")
         if speaks_anthropic(scope):
             prefix = prefix.removesuffix(b"/v1")
+        elif path.startswith(b"/openai/"):  # Azure's clients are given the bare endpoint
+            prefix = prefix.removesuffix(b"/v1").removesuffix(b"/openai")
         elif prefix and path.startswith(b"/v1/"):
             path = path.removeprefix(b"/v1")
         query = b"&".join(filter(None, [self._base.query, scope["query_string"]]))

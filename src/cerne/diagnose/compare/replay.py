@@ -22,7 +22,7 @@ def replay(bench: Bench, transcript: Transcript, model: str, tick: Callable[[], 
     settings = bench.settings
     profile, price = profile_of(model, settings.profiles), price_of(model, settings.profiles)
     uses, unseen = uses_in(transcript, bench.base), _unseen(transcript, profile.token_ratio)
-    limit = bench.budget or settings.context.budget or profile.window - profile.output_reserve
+    limit = bench.budget or settings.context.budget or profile.input_room()
     for setup in SETUPS:
         meter, run, summarised = Meter(profile, unseen), Run(transcript.name, setup, model), set[str]()
         for step in bench.steps(setup, transcript, model):

@@ -16,7 +16,7 @@ from cerne.server.tenant import Tenant
 
 router = new_router("context")
 
-_QUESTION = {"model": "gpt-4o", "messages": [{"role": "user", "content": "Oi, sou a Maria."}]}
+_QUESTION = {"model": "gpt-5.4-mini", "messages": [{"role": "user", "content": "Oi, sou a Maria."}]}
 _REPLY = {"choices": [{"message": {"role": "assistant", "content": "Olá, Maria!"}}]}
 
 
