@@ -22,7 +22,7 @@ class PruneRule(Section):
 
 class ContextSettings(Section):
     budget: PositiveInt | None = None
-    """The hard limit for a whole request. By default, the model's window less its output reserve, or its input limit."""
+    """The hard limit for a whole request. By default, the most input that the model takes."""
     workload: Literal["auto", "chat", "agent"] = "auto"
     """`auto` picks `agent` for known coding clients, or when tool calls clearly outnumber user messages."""
     digest: bool = True

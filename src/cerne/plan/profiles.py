@@ -49,7 +49,9 @@ def _gpt(window: int, **rest: Any) -> Profile:
 
 # Rules by family, and guesses for the models that the table lacks. The first pattern that matches serves.
 _FAMILIES = {
-    r"gpt-(5\.([6-9]|\d\d)|[6-9])": _gpt(1_050_000, input_limit=922_000, cache_write=1.25, cache_seconds=1800, native_deferral=True),
+    r"gpt-(5\.([6-9]|\d\d)|[6-9])": _gpt(
+        1_050_000, input_limit=922_000, cache_write=1.25, cache_seconds=1800, native_deferral=True
+    ),
     r"gpt-5\.[45](?!-(mini|nano))": _gpt(1_000_000, native_deferral=True),
     r"gpt-5": _gpt(400_000, input_limit=272_000),
     r"gpt-4\.1": _gpt(1_000_000, cache_read=0.25),
