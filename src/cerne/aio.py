@@ -12,6 +12,7 @@ from cerne.call.turn import Turn
 from cerne.config import Settings
 from cerne.config.load import as_settings, load_settings
 from cerne.engine import Client, Engine
+from cerne.loan import checked_option
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -113,12 +114,14 @@ class AsyncEngine:
         session: str | None = None,
         budget: int | None = None,
         scope: Mapping[str, str] | None = None,
+        case: bool | str | None = None,
     ) -> Client:
         from cerne.loop import wrap
 
         engine: Any = _Deferred(self._open)
         engine.settings = self.settings
-        return wrap(engine, client, user=user, session=session, budget=budget, scope=scope)
+        case = self.settings.case.chosen(checked_option(case))
+        return wrap(engine, client, user=user, session=session, budget=budget, scope=scope, case=case)
 
     async def close(self) -> None:
         if self._engine:

@@ -5,11 +5,13 @@ import logging
 import threading
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from cerne import wire
+from cerne.background import Models
 from cerne.call import run
 from cerne.call.archive import Archive
 from cerne.call.fallback import fallback
@@ -28,6 +30,7 @@ from cerne.dialects.decoder import Decoder
 from cerne.errors import CerneError, InputError, NotFoundError
 from cerne.knowledge import Knowledge
 from cerne.llm import ChatModel
+from cerne.loan import Loan, checked_option
 from cerne.log.calls import CallStore
 from cerne.log.conversations import Log
 from cerne.log.erasure import LogEraser
@@ -65,6 +68,7 @@ class Engine:
         self.embeddings = Embeddings(settings.search)
         self.project = Project(settings.project, self.embeddings)
         self.store = Store(store or settings.store)
+        self._models = Models(self.store, settings)
         log, eraser = Log(self.store, _revive), LogEraser(self.store)
         self._memories = MemoryService(self.store, self.embeddings, settings, log=eraser)
         self._bases: dict[str, tuple[Knowledge, ToolIndex]] = {}  # never evicted: they hold what the caller registered
@@ -77,7 +81,7 @@ class Engine:
             "eraser": eraser,
             "fixed": FixedLayers(self.store, self.project),
             "digester": Digester(settings.context.prune, attributes_from(settings)),
-            "summariser": Summariser(log, ChatModel(settings.model) if settings.model else None),
+            "summariser": Summariser(log, ChatModel.configured(settings.model) if settings.model else None),
             "warm": WarmConversations(log),
             "tool_indexes": ToolIndexes(self.embeddings),
             "project": self.project,
@@ -109,6 +113,7 @@ class Engine:
         strict: bool = True,
         shadow: bool = False,
         local: bool = True,
+        loan: Loan | None = None,
     ) -> Turn:
         """Turn a provider's request body into the one to send. The caller's dict is not changed.
 
@@ -116,6 +121,7 @@ class Engine:
         `coding_client` says that the client is an agent that always sends its whole history.
         Unless `strict`, required items past the budget give the smallest valid request rather than a BudgetError.
         `shadow` marks the report of a request that will not be sent. Unless `local`, no project file is written.
+        `loan` is how `wrap` and the proxy lend the call's own upstream to the background work.
         """
         options = Options(
             now=moment(_checked("now", now, datetime)),
@@ -128,8 +134,11 @@ class Engine:
             strict=strict,
             shadow=shadow,
             local=local,
+            loan=None if shadow else _named(loan, request),
         )
         turn = Turn(self._services, run.prepare(self._services, request, dialect, options))
+        if options.loan:
+            self._models.lend(self.tenant, options.loan)
         if self._expiry.is_due():
             threading.Thread(target=self._expire, name="cerne-retention", daemon=True).start()
         return turn
@@ -142,11 +151,16 @@ class Engine:
         session: str | None = None,
         budget: int | None = None,
         scope: Mapping[str, str] | None = None,
+        case: bool | str | None = None,
     ) -> Client:
-        """The official OpenAI or Anthropic client, sync or async, with Cerne inside. Cheap for each conversation."""
+        """The official OpenAI or Anthropic client, sync or async, with Cerne inside. Cheap for each conversation.
+
+        With `case`, the client's own model keeps the case in the background. A string names a cheaper model there.
+        """
         from cerne.loop import wrap
 
-        return wrap(self, client, user=user, session=session, budget=budget, scope=scope)
+        case = self.settings.case.chosen(checked_option(case))
+        return wrap(self, client, user=user, session=session, budget=budget, scope=scope, case=case)
 
     def expand(self, handle: str, *, user: str | None = None, session: str | None = None) -> str:
         """The original of something that was left out."""
@@ -241,6 +255,12 @@ class _Hourly:
 
 def _revive(dialect: str, body: bytes) -> Message:
     return dialect_named(dialect).message(wire.load(body))
+
+
+def _named(loan: Loan | None, request: Any) -> Loan | None:
+    if loan is None or loan.model or not isinstance(request, dict):
+        return loan
+    return replace(loan, model=str(request.get("model", "")))
 
 
 def _checked(name: str, value: Any, kind: type) -> Any:

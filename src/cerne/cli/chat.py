@@ -13,6 +13,7 @@ import typer
 from cerne.cli import common
 from cerne.config import Settings
 from cerne.errors import CerneError, ConfigError, NotFoundError
+from cerne.loan import loan_of
 
 if TYPE_CHECKING:
     from cerne.chat.model import Endpoint
@@ -56,6 +57,8 @@ def chat(
     ] = None,
     tool_timeout: Annotated[float, typer.Option(min=0.1, max=86_400, help="Seconds that a tool may take.")] = 120,
     max_steps: Annotated[int, typer.Option(min=1, help="The most model calls for one message.")] = 50,
+    case: common.CaseOption = False,
+    case_model: common.CaseModelOption = None,
     store: common.StoreOption = None,
     config: common.ConfigOption = None,
     tenant: common.TenantOption = "default",
@@ -73,14 +76,17 @@ def chat(
     from cerne.loop.types import Caller
 
     endpoint, screen, user = _endpoint(model, url, dialect, key_env), _screen(), user or None
-    with Engine(store, settings=_for_chat(common.settings_from(config)), tenant=tenant) as engine:
+    settings = common.with_case(_for_chat(common.settings_from(config)), case, case_model)
+    headers = [(name.encode(), value.encode()) for name, value in endpoint.headers.items()]
+    loan = loan_of(settings.case.chosen(), endpoint.url, headers, endpoint.dialect.name)
+    with Engine(store, settings=settings, tenant=tenant) as engine:
         session = session or _session(engine, user, resume)
         history = resumed(engine, endpoint.dialect, user, session)
         state = f"resumed with {len(history)} messages" if history else "new"
         screen.note(f"{model} at {endpoint.base_url}. Session {session}, {state}. /help lists the commands.")
         for problem in engine.project.problems:
             screen.warn(problem)
-        speaker = Model(engine, endpoint, Caller(user, session, budget))
+        speaker = Model(engine, endpoint, Caller(user, session, budget, loan=loan))
         with closing(speaker), open_toolbox(tool_timeout) as toolbox:
             _connect(toolbox, screen, mcp_config)
             Prompt(

@@ -23,6 +23,12 @@ StoreOption = Annotated[
     str | None, typer.Option("--store", envvar="CERNE_STORE", help="A path or a postgresql:// URL.", show_default=False)
 ]
 ConfigOption = Annotated[Path | None, typer.Option("--config", help="Settings; by default ./cerne.toml, if it exists.")]
+CaseOption = Annotated[
+    bool, typer.Option("--case", help="Let the call's own model keep each user's case. It spends your tokens.")
+]
+CaseModelOption = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The same, with a cheaper model at that upstream.")
+]
 TenantOption = Annotated[str, typer.Option("--tenant", help="Whose data to use.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
@@ -67,3 +73,10 @@ def _plain(value: Any) -> str:
 
 def _width(stderr: bool) -> int | None:
     return None if os.isatty(2 if stderr else 1) else 120
+
+
+def with_case(settings: Settings, case: bool, model: str | None) -> Settings:
+    if not (case or model):
+        return settings
+    section = settings.case.model_copy(update={"enabled": True, "model": model or settings.case.model})
+    return settings.model_copy(update={"case": section})

@@ -23,6 +23,8 @@ def serve(
     shadow: Annotated[
         bool, typer.Option("--shadow", help="Forward everything unchanged, and record what Cerne would have done.")
     ] = False,
+    case: common.CaseOption = False,
+    case_model: common.CaseModelOption = None,
     store: common.StoreOption = None,
     config: common.ConfigOption = None,
     tenant: common.TenantOption = "default",
@@ -35,7 +37,7 @@ def serve(
     """
     from cerne.engine import Engine
 
-    settings = with_environment_keys(common.settings_from(config))
+    settings = with_environment_keys(common.with_case(common.settings_from(config), case, case_model))
     upstream = upstream or settings.server.upstream
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
 

@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from cerne.config.base import ModelSettings, Section
+from cerne.config.case import CaseSettings
 from cerne.config.context import ContextSettings, ProfileSettings
 from cerne.config.knowledge import KnowledgeSettings
 from cerne.config.memory import MemorySettings
@@ -16,7 +17,8 @@ class Settings(Section):
     store: str = "cerne.db"
     """A path, or a postgresql:// URL."""
     model: ModelSettings | None = None
-    """A chat model that improves digests and fact extraction. None is required."""
+    """A chat model that keeps the case, in place of each call's own. None is required."""
+    case: CaseSettings = Field(default_factory=CaseSettings)
     context: ContextSettings = Field(default_factory=ContextSettings)
     profiles: dict[str, ProfileSettings] = Field(default_factory=dict)
     search: SearchSettings = Field(default_factory=SearchSettings)

@@ -24,7 +24,7 @@ __all__ = ["CerneMiddleware"]
 class CerneMiddleware(AgentMiddleware[Any, Any]):
     """Put it last in `middleware`, so that it wraps the model that the others chose.
 
-    `user` and `session` default to `user_id` and `thread_id` in the run's `configurable`.
+    `user` and `session` default to `user_id` and `thread_id` in the run's `configurable`. `case` is as in `wrap`.
     """
 
     def __init__(
@@ -35,8 +35,10 @@ class CerneMiddleware(AgentMiddleware[Any, Any]):
         session: str | None = None,
         budget: int | None = None,
         scope: Mapping[str, str] | None = None,
+        case: bool | str | None = None,
     ) -> None:
         self._engine, self._user, self._session, self._budget, self._scope = engine, user, session, budget, scope
+        self._case = case
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
@@ -56,6 +58,7 @@ class CerneMiddleware(AgentMiddleware[Any, Any]):
             session=self._session or _id(run.get("thread_id")),
             budget=self._budget,
             scope=self._scope,
+            case=self._case,
         )
         return request.override(model=request.model.model_copy(update=_wrapped_clients(request.model, wrap)))
 

@@ -9,10 +9,12 @@ import inspect
 import re
 import sys
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any, TypeVar
 
 from cerne.errors import CerneError, ConfigError, InputError
+from cerne.loan import loan_of
 from cerne.loop.drivers import AsyncDriver, Driver
 from cerne.loop.exchange import Exchange
 from cerne.loop.requests import dialect_at
@@ -31,6 +33,7 @@ def wrap(
     session: str | None = None,
     budget: int | None = None,
     scope: Mapping[str, Any] | None = None,
+    case: bool | str = False,
 ) -> Client:
     """A copy of `client` with Cerne inside. Closing it leaves the original open."""
     sdk: Any = client
@@ -38,7 +41,7 @@ def wrap(
     http = http.send.http if isinstance(http.send, _Door) else http
     is_async = inspect.iscoroutinefunction(http.send)
     inside = copy.copy(http)
-    inside.send = (_AsyncDoor if is_async else _SyncDoor)(http, engine, Caller(user, session, budget, scope))
+    inside.send = (_AsyncDoor if is_async else _SyncDoor)(http, engine, Caller(user, session, budget, scope), case)
     inside.close, inside.aclose = _leave_open, _aleave_open
     options = {}
     if hasattr(sdk, "middleware"):
@@ -64,9 +67,9 @@ def _http_client_of(client: Any) -> Any:
 
 
 class _Door:
-    def __init__(self, http: Any, engine: Engine, caller: Caller) -> None:
+    def __init__(self, http: Any, engine: Engine, caller: Caller, case: bool | str) -> None:
         self.http, self.stats = http, Stats()
-        self._engine, self._caller = engine, caller
+        self._engine, self._caller, self._case = engine, caller, case
 
     def steps(self, request: Any) -> Steps[None] | None:
         dialect = dialect_at(request.method, request.url.path)
@@ -77,7 +80,8 @@ class _Door:
             )
         if dialect is None:
             return None
-        return Exchange(self._engine, dialect, lambda body: self._caller, Policy(), self.stats).run(request.content)
+        caller = replace(self._caller, loan=loan_of(self._case, request.url, request.headers.raw, dialect.name))
+        return Exchange(self._engine, dialect, lambda body: caller, Policy(), self.stats).run(request.content)
 
     def send(self, request: Any, options: dict[str, Any], step: Send) -> Any:
         headers = step.headers(request.headers.raw)

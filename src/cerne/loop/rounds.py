@@ -85,6 +85,7 @@ class Rounds:
             budget=caller.budget,
             scope=caller.scope,
             coding_client=caller.coding_client,
+            loan=caller.loan,
             serve_tools=can_answer,
             dialect=self._dialect.name,
             strict=self._policy.strict,

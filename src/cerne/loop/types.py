@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from cerne.loan import Loan
 from cerne.log.messages import Usage
 from cerne.log.report import Report
 from cerne.wire import Json
@@ -40,6 +41,7 @@ class Engine(Protocol):
         strict: bool,
         shadow: bool,
         local: bool,
+        loan: Loan | None,
     ) -> Turn: ...
     def fallback(self, request: Json, *, user: str | None, session: str | None, dialect: str) -> Json: ...
 
@@ -51,6 +53,7 @@ class Caller:
     budget: int | None = None
     scope: Mapping[str, Any] | None = None
     coding_client: bool = False
+    loan: Loan | None = None
 
 
 @dataclass(frozen=True, slots=True)

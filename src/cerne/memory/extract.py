@@ -70,7 +70,7 @@ def by_model(model: ChatModel, turns: Sequence[Turn], single: dict[str, bool]) -
         return found
     proposals = model.ask(_INSTRUCTIONS, wire.text({"attributes": sorted(single), "turns": shown})).json().get("claims")
     if not isinstance(proposals, list):
-        raise UpstreamError(f"The model {model.settings.name} answered without a list of claims.")
+        raise UpstreamError(f"The model {model.name} answered without a list of claims.")
     for proposal in proposals:
         number = proposal.get("turn") if isinstance(proposal, dict) else None
         if type(number) is int and 0 <= number < len(turns) and len(found[number]) < MAX_CLAIMS:

@@ -33,7 +33,7 @@ class Processor:
         self._queue = queue
         self._embeddings = embeddings
         self._attributes = extract.attributes_from(settings)
-        self._model = ChatModel(settings.model) if settings.model else None
+        self._model = ChatModel.configured(settings.model) if settings.model else None
 
     def step(self, stages: Sequence[Stage] = tuple(Stage)) -> bool:
         """Run one batch. False when none is due."""

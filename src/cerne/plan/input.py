@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 from cerne.config import Settings
 from cerne.dialects.request import Request
 from cerne.lang.wording import Wording, wording_for
+from cerne.loan import Loan
 from cerne.log.entries import Entry, Sent
 from cerne.log.epoch import Epoch
 from cerne.log.fixed import Fixed
@@ -43,6 +44,7 @@ class Options:
     shadow: bool = False
     local: bool = True
     """False when the call came over the network."""
+    loan: Loan | None = None
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from cerne.dialects.base import Dialect
 from cerne.errors import CerneError
+from cerne.loan import Loan, loan_of
 from cerne.loop.drivers import AsyncDriver
 from cerne.loop.exchange import Exchange
 from cerne.loop.requests import dialect_at
@@ -101,7 +102,8 @@ class Proxy:
         raw = await self._plain(raw, headers, engine.settings.server.max_body_bytes)
         sent = [header for header in upstream.headers_for(scope) if header[0] not in _ENCODINGS]
         sent.append((b"accept-encoding", b"identity"))  # a compressor upstream would hold deltas back
-        exchange = Exchange(engine, dialect, partial(self._identify, headers), self._policy)
+        loan = loan_of(engine.settings.case.chosen(), url, sent, dialect.name)
+        exchange = Exchange(engine, dialect, partial(self._identify, headers, loan), self._policy)
         driver = AsyncDriver(lambda step: upstream.send("POST", url, step.headers(sent), step.body), self._threads)
         reply.error_event = lambda status, message: exchange.splicer.error_event(status, message)
         try:
@@ -116,9 +118,9 @@ class Proxy:
             return raw
         return await anyio.to_thread.run_sync(decompressed, raw, encoding, limit, limiter=self._threads)
 
-    def _identify(self, headers: HeaderMap, body: Json) -> Caller:
+    def _identify(self, headers: HeaderMap, loan: Loan | None, body: Json) -> Caller:
         caller = identify(headers, body)
-        return caller if caller.budget else replace(caller, budget=self._budget)
+        return replace(caller, budget=caller.budget or self._budget, loan=loan)
 
     async def _fail(self, error: Exception, scope: Scope, receive: Receive, send: Send, reply: Reply) -> None:
         if reply.status is None:

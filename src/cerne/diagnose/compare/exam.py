@@ -160,7 +160,7 @@ class _Sitting:
         body = turn.request if turn else self._control(probe, trial.arm)
         started, error = time.perf_counter(), None
         while True:
-            response = ChatModel(exam.model).post(body)
+            response = ChatModel.configured(exam.model).post(body)
             try:
                 reply = dialect.reply(response)
             except InputError:
@@ -178,7 +178,7 @@ class _Sitting:
         return {"items": wire.load(reply.body), "usages": usages, "seconds": round(seconds, 3), "error": error}
 
     def _judge(self, settings: ModelSettings, probe: Probe, reply: str) -> Json:
-        reason, usage = judge.judge(ChatModel(settings), self._brief(probe), reply)
+        reason, usage = judge.judge(ChatModel.configured(settings), self._brief(probe), reply)
         return {"reason": reason, "usage": astuple(usage)}
 
     def _brief(self, probe: Probe) -> str:

@@ -36,6 +36,6 @@ def judge(model: ChatModel, brief: str, reply: str) -> tuple[str | None, Usage]:
     answer = model.ask(INSTRUCTIONS, f"{brief}\n{block('reply', reply)}")
     verdict = answer.json()
     if not isinstance(verdict, dict) or not isinstance(verdict.get("pass"), bool):
-        raise UpstreamError(f'The judge {model.settings.name} did not answer with "pass": true or false.')
+        raise UpstreamError(f'The judge {model.name} did not answer with "pass": true or false.')
     reason = None if verdict["pass"] else f"judge: {verdict.get('reason') or 'no reason given'}"
-    return reason, Usage(answer.input_tokens, answer.output_tokens)
+    return reason, answer.usage

@@ -1,0 +1,139 @@
+"""The model that a tenant's background work may use: under a daily cap, with back-off, and with every token counted.
+
+    if model := models.of(tenant):
+        answer = model.ask(system, prompt, purpose="case")
+
+`PausedError` means that nothing was spent, and says when to try again. Other failures are an `UpstreamError`.
+"""
+
+import time
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from cerne import tokens, wire
+from cerne.clock import from_seconds
+from cerne.config import Settings
+from cerne.errors import UpstreamError
+from cerne.llm import Answer, ChatModel, StatusError
+from cerne.loan import Loan
+from cerne.log.messages import Usage
+from cerne.lru import Lru
+from cerne.store import Store
+from cerne.store.tables.cases import spending
+
+DAY = 86_400
+MAX_TENANTS = 10_000
+FIRST_PAUSE_SECONDS, MAX_PAUSE_SECONDS = 15.0, 3600.0
+_BUSY = (429, 503, 529)
+_COUNTS = ("calls", "input", "output", "cache_read", "cache_write")
+
+
+class PausedError(UpstreamError):
+    """The cap is reached, or the provider asked for a pause."""
+
+    def __init__(self, message: str, until: float) -> None:
+        super().__init__(message)
+        self.until = until
+        """In seconds since 1970."""
+
+
+@dataclass(frozen=True, slots=True)
+class Spent:
+    day: str
+    purpose: str
+    model: str
+    calls: int
+    usage: Usage
+
+
+class Models:
+    """For every tenant of one engine."""
+
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self.store, self.settings = store, settings
+        self.pauses: Lru[str, tuple[float, float]] = Lru(MAX_TENANTS)
+        """For each tenant, when its pause ends and how long that is."""
+        self._loans: Lru[str, Loan] = Lru(MAX_TENANTS)
+
+    def lend(self, tenant: str, loan: Loan) -> None:
+        self._loans.put(tenant, loan)
+
+    def of(self, tenant: str, loan: Loan | None = None) -> "BackgroundModel | None":
+        """The configured `[model]`, or else `loan`, or else what this very tenant's last call lent."""
+        if self.settings.model:
+            return BackgroundModel(self, tenant, ChatModel.configured(self.settings.model))
+        loan = loan or self._loans.get(tenant)
+        return BackgroundModel(self, tenant, ChatModel(loan, self.settings.case.timeout)) if loan else None
+
+    def spent(self, tenant: str, days: int = 1) -> list[Spent]:
+        """By the tenant and its compartments, in the last UTC days. The newest first."""
+        keys = (spending.c.day, spending.c.purpose, spending.c.model)
+        name = spending.c.tenant
+        whose = (name == tenant) | (sa.func.substr(name, 1, len(tenant) + 1) == f"{tenant}/")
+        query = sa.select(*keys, *(sa.func.sum(spending.c[count]) for count in _COUNTS))
+        query = query.where(whose, spending.c.day > _day(max(0, time.time() - days * DAY))).group_by(*keys)
+        with self.store.read() as connection:
+            rows = connection.execute(query.order_by(spending.c.day.desc(), *keys[1:])).all()
+        return [Spent(row.day, row.purpose, row.model, int(row[3]), Usage(*map(int, row[4:]))) for row in rows]
+
+
+@dataclass(frozen=True, slots=True)
+class BackgroundModel:
+    models: Models
+    tenant: str
+    chat: ChatModel
+
+    @property
+    def name(self) -> str:
+        return self.chat.name
+
+    def ask(self, system: str, prompt: str, *, purpose: str) -> Answer:
+        """Blocks, so never call it under a lock or in a transaction. `purpose` names the work in the count."""
+        return self.send(self.chat.body(system, prompt), purpose=purpose)
+
+    def send(self, body: wire.Json, *, purpose: str) -> Answer:
+        size = tokens.count(wire.text(body))
+        self._check(size)
+        try:
+            answer = self.chat.send(body)
+        except StatusError as error:
+            raise self._paused_by(error) if error.status in _BUSY else error from None
+        except UpstreamError:
+            self._count(purpose, Usage(size))  # a request that timed out may be billed all the same
+            raise
+        self.models.pauses.discard(self.tenant)
+        self._count(purpose, answer.usage)
+        if not answer.text.strip():
+            raise UpstreamError(f"The model {self.name} answered with nothing.")
+        return answer
+
+    def _check(self, size: int) -> None:
+        now, cap = time.time(), self.models.settings.case.daily_tokens
+        if (pause := self.models.pauses.get(self.tenant)) and now < pause[0]:
+            raise PausedError(f"The model {self.name} is busy, and asked for a pause.", pause[0])
+        today = (spending.c.tenant == self.tenant, spending.c.day == _day(now))
+        with self.models.store.read() as connection:
+            used = connection.scalar(sa.select(sa.func.sum(spending.c.input + spending.c.output)).where(*today))
+        if (used or 0) + size > cap:
+            message = f"Today's cap of {cap:,} tokens for background work is reached (case.daily_tokens)."
+            raise PausedError(message, (now // DAY + 1) * DAY)
+
+    def _paused_by(self, error: StatusError) -> PausedError:
+        last = self.models.pauses.get(self.tenant)
+        seconds = min(MAX_PAUSE_SECONDS, max(error.retry_after, 2 * last[1] if last else FIRST_PAUSE_SECONDS))
+        until, _ = self.models.pauses.put(self.tenant, (time.time() + seconds, seconds))
+        return PausedError(str(error), until)
+
+    def _count(self, purpose: str, usage: Usage) -> None:
+        store = self.models.store
+        key = {"tenant": self.tenant, "day": _day(time.time()), "purpose": purpose, "model": self.name[:200]}
+        counts = {"calls": 1} | {name: getattr(usage, name) for name in _COUNTS[1:]}
+        more = {name: spending.c[name] + count for name, count in counts.items()}
+        with store.write() as connection:
+            insert = store.insert(spending).values(key | counts)
+            connection.execute(insert.on_conflict_do_update(index_elements=list(key), set_=more))
+
+
+def _day(seconds: float) -> str:
+    return from_seconds(seconds).date().isoformat()
