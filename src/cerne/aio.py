@@ -35,6 +35,12 @@ class AsyncTurn:
     async def without_thinking(self) -> "AsyncTurn":
         return AsyncTurn(await run_sync(self._turn.without_thinking))
 
+    async def refuse(self, status: int) -> None:
+        await run_sync(self._turn.refuse, status)
+
+    async def fail(self) -> None:
+        await run_sync(self._turn.fail)
+
     async def discard(self) -> None:
         await run_sync(self._turn.discard)
 

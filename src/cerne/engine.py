@@ -114,6 +114,7 @@ class Engine:
         shadow: bool = False,
         local: bool = True,
         loan: Loan | None = None,
+        fallback: str | None = None,
     ) -> Turn:
         """Turn a provider's request body into the one to send. The caller's dict is not changed.
 
@@ -122,6 +123,7 @@ class Engine:
         Unless `strict`, required items past the budget give the smallest valid request rather than a BudgetError.
         `shadow` marks the report of a request that will not be sent. Unless `local`, no project file is written.
         `loan` is how `wrap` and the proxy lend the call's own upstream to the background work.
+        `fallback` only logs a request that went out as it was, and names the cause: "deadline", "store" or "error".
         """
         options = Options(
             now=moment(_checked("now", now, datetime)),
@@ -135,6 +137,7 @@ class Engine:
             shadow=shadow,
             local=local,
             loan=None if shadow else _named(loan, request),
+            fallback=fallback,
         )
         turn = Turn(self._services, run.prepare(self._services, request, dialect, options))
         if options.loan:
@@ -142,6 +145,21 @@ class Engine:
         if self._expiry.is_due():
             threading.Thread(target=self._expire, name="cerne-retention", daemon=True).start()
         return turn
+
+    def resume(
+        self,
+        request: wire.Json,
+        *,
+        user: str | None = None,
+        session: str | None = None,
+        scope: Mapping[str, str] | None = None,
+        dialect: str | None = None,
+        report: str | None = None,
+    ) -> Turn | None:
+        """The turn that any process prepared for this request, to record its answer. `report` is its report's id."""
+        options = Options(moment(None), _name("user", user), _name("session", session), scope=scope or {}, local=False)
+        prepared = run.resume(self._services, request, dialect, options, report)
+        return Turn(self._services, prepared) if prepared else None
 
     def wrap(
         self,

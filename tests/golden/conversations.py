@@ -94,6 +94,7 @@ def played(name, dialect):
 
 def _line(turn):
     report = turn.report.to_dict(texts=True) | {"id": "", "conversation": ""}
+    report = {key: value for key, value in report.items() if key not in ("outcome", "status", "fallback")}
     hashes = (hashlib.sha256(json.dumps(each).encode()).hexdigest()[:12] for each in (turn.request, report))
     return " ".join([*hashes, str(turn.report.tokens_after), turn.report.epoch_reason or ""]).strip()
 

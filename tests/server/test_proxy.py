@@ -199,18 +199,16 @@ def test_a_failure_after_the_first_round_still_gives_a_reply(proxy, provider, mo
 
 def test_a_slow_request_misses_its_deadline_and_stalls_no_other(serve, provider, monkeypatch):
     proxy, prepare = serve(deadline=1), cerne.Engine.prepare
-    release, discarded = threading.Event(), threading.Event()
+    release = threading.Event()
 
     def slowly(engine, request, **options):
         assert options["user"] != "slow" or release.wait(20)
         return prepare(engine, request, **options)
 
-    monkeypatch.setattr(type(proxy.engine.prepare(body_for("chat", "Hi."))), "discard", lambda turn: discarded.set())
     monkeypatch.setattr(cerne.Engine, "prepare", slowly)
     assert proxy.post(user="slow").headers["x-cerne-fallback"] == "deadline"
     assert "x-cerne-fallback" not in proxy.post(user="quick").headers
     release.set()
-    assert discarded.wait(10)
 
 
 def test_200_concurrent_streams_finish_with_nothing_crossing(serve, provider):

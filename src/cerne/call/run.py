@@ -13,6 +13,7 @@ from cerne.dialects.request import Request
 from cerne.errors import BudgetError
 from cerne.lang.reasons import reason
 from cerne.log.entries import Entry
+from cerne.log.matching import request_id
 from cerne.log.report import Report, StoredCall
 from cerne.log.tree import Conversation, ConversationOwner
 from cerne.plan.decide import decide
@@ -55,19 +56,36 @@ class Prepared:
 
 
 def prepare(services: Services, body: Any, dialect: str | None, options: Options) -> Prepared:
-    request = services.decoder.decode(body, dialect, options.session)
-    services.log.fingerprint(request.messages)
-    owner = ConversationOwner(services.tenant, options.user, options.session)
-    if options.session is None:
-        conversation = services.log.of_request(owner, request.messages, options.scope)
-    else:
-        conversation = services.log.of_session(owner)
+    request, conversation = _opened(services, body, dialect, options)
     whole = options.coding_client or services.settings.context.history == "whole"
 
     def intake() -> Intake:
         return take_in(conversation, request, services.eraser, whole=whole, at=options.now.timestamp())
 
     return run(services, conversation, request, options, intake)
+
+
+def resume(services: Services, body: Any, dialect: str | None, options: Options, id: str | None) -> Prepared | None:
+    """The call that any replica prepared for this request: the one named, or else the newest that awaits its answer."""
+    request, conversation = _opened(services, body, dialect, options)
+    with services.log.reading(conversation):
+        asked = request_id(request.messages)
+        for call in services.calls.recent(conversation, id):
+            basis, is_open = call.basis, call.report.status is None and call.report.is_billed
+            if basis.asked == asked and (id or is_open) and (basis.head or 0) < len(conversation.entries):
+                head = None if basis.head is None else conversation.entries[basis.head]
+                loaded = _load(services, conversation, request, options, Intake(head, continues=basis.continues))
+                return Prepared(loaded, _unplanned(loaded.inputs), request.body, False, call, conversation.generation)
+    return None
+
+
+def _opened(services: Services, body: Any, dialect: str | None, options: Options) -> tuple[Request, Conversation]:
+    request = services.decoder.decode(body, dialect, options.session)
+    services.log.fingerprint(request.messages)
+    owner = ConversationOwner(services.tenant, options.user, options.session)
+    if options.session is None:
+        return request, services.log.of_request(owner, request.messages, options.scope)
+    return request, services.log.of_session(owner)
 
 
 def run(
@@ -83,7 +101,7 @@ def run(
         return _unrecorded(services, loaded)
 
     sources = Sources(services, loaded.inputs, loaded.left_out)
-    planned = _encoded(loaded, drive(decide(loaded.inputs), sources.fetch))
+    planned = _planned(loaded, sources.fetch)
 
     def commit() -> Prepared | Loaded:
         if loaded.is_current:
@@ -93,7 +111,7 @@ def run(
             return again
         if loaded.generation not in (None, again.generation):
             sources.forget_retrieval()
-        return _commit(services, _encoded(again, drive(decide(again.inputs), sources.replay)))
+        return _commit(services, _planned(again, sources.replay))
 
     prepared = services.log.change(conversation, commit)
     if isinstance(prepared, Loaded):
@@ -138,9 +156,17 @@ def _load(services: Services, conversation: Conversation, request: Request, opti
     return Loaded(conversation, intake, inputs, warm.left_out, *state)
 
 
-def _encoded(loaded: Loaded, plan: Plan) -> Prepared:
-    record = describe(plan, loaded.conversation.id, loaded.intake.hidden_round)
-    if record.report.over_budget and plan.inputs.is_strict:
+def _unplanned(inputs: CallInput) -> Plan:
+    return Plan(inputs, inputs.view(inputs.previous), [], [])
+
+
+def _planned(loaded: Loaded, fetch: Callable[[Any], Any]) -> Prepared:
+    inputs = loaded.inputs
+    plan = _unplanned(inputs) if inputs.options.fallback else drive(decide(inputs), fetch)
+    record = describe(plan, loaded.conversation.id, loaded.intake.hidden_round, loaded.intake.continues)
+    if inputs.options.fallback:
+        return Prepared(loaded, plan, inputs.request.body, False, record)
+    if record.report.over_budget and inputs.is_strict:
         raise BudgetError(record.report.tokens_after, plan.inputs.stated_budget, _remedy(record.report))
     return Prepared(loaded, plan, *encode(plan), record)
 
@@ -155,7 +181,8 @@ def _commit(services: Services, prepared: Prepared) -> Prepared:
         conversation.touched.add(conversation.entries[number])
     if intake.head and intake.voice is not None:
         conversation.move_head(intake.head, intake.voice)
-    conversation.state.pending, conversation.is_untouched = None, not prepared.changed
+    if not plan.inputs.options.fallback:
+        conversation.state.pending, conversation.is_untouched = None, not prepared.changed
     with services.log.saving(conversation, plan.inputs.at) as connection:
         if plan.cause:
             services.calls.save_epoch(connection, conversation, plan.view.epoch)
@@ -173,7 +200,7 @@ def _unrecorded(services: Services, erased: Loaded) -> Prepared:
     loaded = _load(services, conversation, request, options, intake)
     notice = reason("request_repeats_erased")
     inputs = replace(loaded.inputs, notices=(notice, *loaded.inputs.notices))
-    prepared = _encoded(loaded, drive(decide(inputs), Sources(services, inputs, loaded.left_out).fetch))
+    prepared = _planned(replace(loaded, inputs=inputs), Sources(services, inputs, loaded.left_out).fetch)
     return prepared if prepared.changed else replace(prepared, body=request.encode(request.messages), changed=True)
 
 

@@ -16,6 +16,7 @@ from cerne.log.entries import Entry
 from cerne.log.matching import voice_of
 from cerne.log.messages import Message, Usage
 from cerne.log.report import Report
+from cerne.plan.explain import mark_fallback
 from cerne.wire import Json
 
 MIN_CALIBRATION_TOKENS = 200
@@ -48,6 +49,7 @@ class Turn:
         reply.fingerprint = seen.fingerprint
         answers = self._answers(reply)
         ids = (shown["id"], response["id"]) if shown and shown.get("id") != response.get("id") else None
+        self._accept()
         self._update(lambda head: self._add_reply(head, reply, answers, ids), usage)
         if self._inputs.remembers:
             self._services.memory.wake()
@@ -58,6 +60,7 @@ class Turn:
         reply, limit = self.dialect.reply(response), self._services.settings.tools.max_rounds
         if not reply.calls or any(call.name not in self.own_tools for call in reply.calls):
             raise InputError("`follow` takes a reply that calls only Cerne's tools. Give any other to `record`.")
+        self._accept()
         self._update(lambda head: [], self.dialect.usage(response))
         if number > limit:
             raise UpstreamError(f"The model kept calling Cerne's tools for {limit} rounds, and did not answer.")
@@ -77,15 +80,37 @@ class Turn:
             lambda head: replace(self._intake, head=head, new=(), voice=None, thinking_from=head.position + 1)
         )
 
+    def refuse(self, status: int) -> None:
+        """Say that the provider answered with this error status."""
+        self.report.outcome, self.report.status = "refused", status
+        self._update(lambda head: [])
+
+    def fail(self) -> None:
+        """Say that no whole answer came: the connection or the stream broke."""
+        self.report.outcome = "failed"
+        self._update(lambda head: [])
+
+    def fall_back(self, cause: str) -> None:
+        """Say that the original was sent instead: Cerne missed a "deadline", or met an "error"."""
+        mark_fallback(self.report, self._inputs, cause)
+        self._unsend()
+
     def discard(self) -> None:
         """Say that this request was not sent after all."""
+        self.report.outcome = "failed"
+        self._unsend()
 
+    def _unsend(self) -> None:
         def unsend(head: Entry) -> list[Entry]:
             head.form.sent = None
             self._conversation.touched.add(head)
             return []
 
         self._update(unsend)
+
+    def _accept(self) -> None:
+        report = self.report
+        report.outcome, report.status = "fallback" if report.fallback else "shadow" if report.shadow else "sent", 200
 
     def _head(self) -> Entry | None:
         """None if the conversation was erased in the meantime."""
@@ -113,8 +138,7 @@ class Turn:
             said = change(head)
             self._calibrate(usage)
             with self._services.log.saving(self._conversation) as connection:
-                if usage:
-                    self._services.calls.save_usage(connection, self.report.id, usage)
+                self._services.calls.save_outcome(connection, self._prepared.record)
                 run.remember(self._services, self._inputs, said)
 
         self._services.log.change(self._conversation, work)
@@ -164,8 +188,8 @@ class Turn:
 
     def _calibrate(self, usage: Usage | None) -> None:
         """Other vendors' tokenisers count more. Fewer is not trusted: a budget is a hard limit."""
-        inputs, estimate = self._inputs, self._prepared.plan.tokens
-        if usage and estimate >= MIN_CALIBRATION_TOKENS and not (inputs.options.shadow or inputs.request.remote):
+        inputs, estimate = self._inputs, self._prepared.record.basis.tokens
+        if usage and estimate >= MIN_CALIBRATION_TOKENS and self.report.outcome == "sent" and not inputs.request.remote:
             ratio = usage.input / estimate
             if 0.5 <= ratio <= MAX_RATIO:
                 self._conversation.state.token_ratios[inputs.request.model] = max(1.0, round(ratio + 0.005, 2))

@@ -10,7 +10,6 @@ from cerne.errors import StoreError
 from cerne.log.entries import Entry
 from cerne.log.epoch import Epoch
 from cerne.log.fixed import Fixed
-from cerne.log.messages import Usage
 from cerne.log.report import StoredCall
 from cerne.log.tree import Conversation
 from cerne.store import Store
@@ -19,9 +18,11 @@ from cerne.store.tables.conversations import blobs, calls, epochs
 
 T = TypeVar("T")
 
+RECENT_CALLS = 50
+
 _ADD_CALL = sa.insert(calls)
 _ADD_EPOCH = sa.insert(epochs)
-_SET_USAGE = sa.update(calls).where(calls.c.id == sa.bindparam("call"))
+_CHANGE_CALL = sa.update(calls).where(calls.c.id == sa.bindparam("call"))
 
 
 class CallStore:
@@ -51,12 +52,19 @@ class CallStore:
         if conversation.saved_fixed != fixed.id:
             self._put_blob(connection, conversation, fixed.id, wire.dump(plain(fixed)))
             conversation.saved_fixed = fixed.id
-        body = wire.dump_record({"report": call.report.to_dict(items=False), "basis": call.basis})
-        row = {"id": call.report.id, "conversation": conversation.id, "body": body, "touched_at": time.time()}
+        row = {"id": call.report.id, "conversation": conversation.id, "body": _body(call), "touched_at": time.time()}
         connection.execute(_ADD_CALL, row)
 
-    def save_usage(self, connection: sa.Connection, call: str, usage: Usage) -> None:
-        connection.execute(_SET_USAGE, {"call": call, "usage": wire.dump(usage)})
+    def save_outcome(self, connection: sa.Connection, call: StoredCall) -> None:
+        usage = call.report.usage and wire.dump(call.report.usage)
+        connection.execute(_CHANGE_CALL, {"call": call.report.id, "body": _body(call), "usage": usage})
+
+    def recent(self, conversation: Conversation, id: str | None = None) -> list[StoredCall]:
+        """The newest first; or only the one with this id."""
+        query = sa.select(calls.c.body).where(calls.c.conversation == conversation.id)
+        query = query.where(calls.c.id == id) if id else query.order_by(calls.c.number.desc()).limit(RECENT_CALLS)
+        with self._store.read() as connection:
+            return [restore(StoredCall, body) for body in connection.scalars(query).all()]
 
     def _put_blob(self, connection: sa.Connection, conversation: Conversation, key: str, body: bytes) -> None:
         insert = self._store.insert(blobs).values(conversation=conversation.id, key=key, body=body)
@@ -73,6 +81,10 @@ class CallStore:
         if (found := self._load(kind, conversation, table, which)) is None:
             raise StoreError(f"Part of a conversation is missing from {self._store.name}: it was erased or is damaged.")
         return found
+
+
+def _body(call: StoredCall) -> bytes:
+    return wire.dump_record({"report": call.report.to_dict(items=False), "basis": call.basis})
 
 
 _NO_EPOCH = Epoch()

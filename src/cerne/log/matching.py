@@ -52,6 +52,11 @@ def match(conversation: Conversation, messages: list[Message], head: Entry | Non
     return LogMatch(None if is_own_history else head)
 
 
+def request_id(messages: list[Message]) -> str:
+    """Tells apart the requests that one conversation has under way."""
+    return f"{len(messages)}:{messages[-1].fingerprint[:16] if messages else ''}"
+
+
 @lru_cache(maxsize=32)
 def voice_of(system: str) -> list[int]:
     """A small sample of a system prompt's words, the same for prompts that are nearly the same."""

@@ -13,6 +13,7 @@ from cerne.offers import Need, Rejection
 
 Layer = Literal["fixed", "conversation", "retrieved", "memory"]
 Fate = Literal["kept", "shortened", "added", "digested", "dropped", "deferred", "rejected"]
+Outcome = Literal["sent", "fallback", "shadow", "refused", "failed"]
 
 CATEGORIES = ("system", "tools", "instruction_files", "skills", "knowledge", "memory", "messages", "tool_results")
 
@@ -64,11 +65,27 @@ class Report:
     usage: Usage | None = None
     """As the provider reported it, once the reply is recorded."""
     explain: Callable[[], list[Item]] = field(default=list, repr=False, compare=False)
+    outcome: Outcome = "sent"
+    """What became of the request: "sent" as prepared; the original sent, as a "fallback" or in "shadow" mode;
+    "refused" by the provider; or "failed", which is never sent, or with no whole answer."""
+    status: int | None = None
+    """The provider's HTTP status. None until its answer is recorded, and in reports of earlier releases."""
+    fallback: str | None = None
+    """Why the original was sent: "deadline", "store", "input", "error", "refused" or "unprepared".
+    Then `after` equals `before`, and there are no items."""
+
+    def __post_init__(self) -> None:
+        if self.shadow and self.outcome == "sent":
+            self.outcome = "shadow"
+
+    @property
+    def is_billed(self) -> bool:
+        return self.outcome not in ("refused", "failed")
 
     @cached_property
     def items(self) -> list[Item]:
         """Worked out on first use: most reports are never read."""
-        return self.explain()
+        return [] if self.fallback else self.explain()
 
     @property
     def tokens_before(self) -> int:
@@ -105,6 +122,11 @@ class Basis:
     rejected: tuple[Rejection, ...] = ()
     held_before: int | None = None
     """The provider holds the messages before this position."""
+    asked: str = ""
+    """Identifies the client's request, so that any replica can tell which call a reply belongs to."""
+    continues: bool = False
+    tokens: int = 0
+    """Cerne's own count of the request."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -106,7 +106,7 @@ async def _in_thread(work: Work, threads: anyio.CapacityLimiter | None) -> Any:
     try:
         with anyio.fail_after(work.deadline):
             return await anyio.to_thread.run_sync(work.run, abandon_on_cancel=True, limiter=threads)
-    except BaseException:
+    except anyio.get_cancelled_exc_class():
         work.abandon()
         raise
 

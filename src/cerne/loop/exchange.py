@@ -12,7 +12,7 @@ from cerne.dialects.streams.sse import Parser, as_object
 from cerne.errors import InputError, UpstreamError
 from cerne.log.messages import Usage
 from cerne.loop.rounds import Rounds
-from cerne.loop.steps import Head, Headers, Read, Send, Steps
+from cerne.loop.steps import Head, Headers, Read, Send, Steps, T
 from cerne.loop.types import Caller, Engine, Policy, Stats
 from cerne.wire import Json
 
@@ -51,11 +51,13 @@ class Exchange:
         """One request upstream. True if another must follow."""
         if ledger.reports:
             self._totals.report = ledger.reports[-1]
-        head: Head = yield Send(ledger.outgoing, round)
+        head = yield from _noting_failure(ledger, _send(ledger.outgoing, round))
         self.splicer.begin(ledger.own_tools, changed=ledger.changed)
         if head.status == 200 and ledger.body.get("stream") and b"json" not in head.get(b"content-type"):
             return (yield from self._streamed(ledger, head))
-        data = yield from _read_all()
+        data = yield from _noting_failure(ledger, _read_all())
+        if head.status >= 300:
+            yield from ledger.unanswered(head.status)
         if head.status == 400 and STALE_THINKING in data and ledger.can_recover:
             yield from ledger.recover()
             return True
@@ -84,8 +86,9 @@ class Exchange:
             self.streaming = True
             yield Head(head.status, [*head.headers, *self._disclosures(ledger)])
         told = ledger.fallback
-        yield from self._relay()
+        yield from _noting_failure(ledger, self._relay())
         if splicer.failed:
+            yield from ledger.unanswered(None)
             return False
         response = splicer.round.response()
         calls = self._calls_in(response)
@@ -139,7 +142,8 @@ class Exchange:
         return hidden
 
     def _disclosures(self, ledger: Rounds) -> Headers:
-        report, usage = next(iter(ledger.reports), None), self.stats.usage
+        reports = [each for each in ledger.reports if each.is_billed] or ledger.reports
+        report, usage = next(iter(reports), None), self.stats.usage
         values = {
             "report": report and report.id,
             "tokens-before": report and report.tokens_before,
@@ -152,6 +156,19 @@ class Exchange:
             "recovered": ledger.recovered and "thinking-dropped",
         }
         return [(f"x-cerne-{name}".encode(), str(value).encode()) for name, value in values.items() if value]
+
+
+def _noting_failure(ledger: Rounds, steps: Steps[T]) -> Steps[T]:
+    try:
+        return (yield from steps)
+    except Exception:
+        yield from ledger.unanswered(None)
+        raise
+
+
+def _send(body: bytes, round: int) -> Steps[Head]:
+    head: Head = yield Send(body, round)
+    return head
 
 
 def _read_all() -> Steps[bytes]:

@@ -10,6 +10,7 @@ from cerne import wire
 from cerne.dialects.base import Dialect, number
 from cerne.errors import CerneError, InputError, StoreError, UpstreamError
 from cerne.log.report import Report
+from cerne.loop.late import LateRecord
 from cerne.loop.requests import read_body
 from cerne.loop.steps import Steps, Work
 from cerne.loop.types import Caller, Engine, Policy, Turn
@@ -27,6 +28,7 @@ class Rounds:
         self._caller = Caller()
         self.body: Json = {}
         self._turn: Turn | None = None
+        self._late: LateRecord | None = None
         self.outgoing = raw
         self.prepare_seconds = 0.0
         self.own_tools: frozenset[str] = frozenset()
@@ -68,13 +70,25 @@ class Rounds:
         yield from self._advance(self._turn.without_thinking, not_ours=())
 
     def record(self, response: Json, shown: Json | None) -> Steps[None]:
-        if self._turn:
-            try:
-                yield Work(partial(self._turn.record, response, shown=shown), self._policy.deadline)
-            except Exception as error:  # noqa: BLE001 - raised again, or disclosed
-                self._carry_on(error, "the reply was not recorded")
+        try:
+            yield from self._end(lambda turn: turn.record(response, shown=shown))
+        except Exception as error:  # noqa: BLE001 - raised again, or disclosed
+            self._carry_on(error, "the reply was not recorded")
 
-    def _prepare(self) -> Turn:
+    def unanswered(self, status: int | None) -> Steps[None]:
+        """With no status, the connection or the stream broke. The client must get that error, and none of Cerne's."""
+        try:
+            yield from self._end(lambda turn: turn.refuse(status) if status else turn.fail())
+        except (CerneError, TimeoutError) as error:
+            logger.warning("The outcome of a call was not recorded. %s", error)
+
+    def _end(self, ending: Callable[[Turn], object]) -> Steps[None]:
+        if self._turn:
+            yield Work(partial(ending, self._turn), self._policy.deadline)
+        elif self._late:
+            self._late.end(ending)
+
+    def _prepare(self, fallback: str | None = None) -> Turn:
         body, caller = self.body, self._caller
         # Nobody would be there to answer a background reply, and several choices cannot share one hidden round.
         can_answer = not body.get("background") and number(body, "n") <= 1
@@ -91,17 +105,20 @@ class Rounds:
             strict=self._policy.strict,
             shadow=self._policy.shadow,
             local=self._policy.local,
+            fallback=fallback,
         )
 
     def _advance(self, job: Callable[[], Turn], not_ours: tuple[type[Exception], ...]) -> Steps[None]:
         """Take the turn that `job` makes. Errors in `not_ours` are no failure of Cerne's, so they always go up."""
+        work = Work(lambda: self._encoded(job()), self._policy.deadline, _discard)
         try:
-            turn, outgoing = yield Work(lambda: self._encoded(job()), self._policy.deadline, _discard)
+            turn, outgoing = yield work
         except not_ours:
             raise
         except Exception as error:  # noqa: BLE001 - raised again, or disclosed
             self._carry_on(error, "the original request was forwarded")
-            self._turn, self.own_tools = None, frozenset()
+            self._turn, self.own_tools, cause = None, frozenset(), self.fallback or "error"
+            self._late = LateRecord(work.outcome, cause, partial(self._prepare, cause))
             self.outgoing = yield Work(self._original)
         else:
             self._turn, self.outgoing = turn, outgoing

@@ -47,19 +47,27 @@ class Work:
     job: Callable[[], Any]
     deadline: float | None = None
     undo: Callable[[Any], object] | None = None
-    """Called with the result, if nobody is waiting for it any more."""
-    _outcome: Future[Any] = field(default_factory=Future, init=False)
+    """Called with the result, if the client left before it came."""
+    outcome: Future[Any] = field(default_factory=Future, init=False)
 
     def run(self) -> Any:
-        if self._outcome.set_running_or_notify_cancel():
-            self._outcome.set_result(result := self.job())
-            return result
-        return None
+        if not self.outcome.set_running_or_notify_cancel():
+            return None
+        try:
+            result = self.job()
+        except Exception as error:
+            self.outcome.set_exception(error)
+            raise
+        self.outcome.set_result(result)
+        return result
 
     def abandon(self) -> None:
-        undo = self.undo
-        if undo and not self._outcome.cancel():
-            self._outcome.add_done_callback(lambda done: threading.Thread(target=undo, args=[done.result()]).start())
+        def undo(done: Future[Any]) -> None:
+            if not done.exception():
+                threading.Thread(target=self.undo, args=[done.result()]).start()
+
+        if self.undo and not self.outcome.cancel():
+            self.outcome.add_done_callback(undo)
 
 
 Steps: TypeAlias = Generator[Send | Read | Work | Head | bytes, Any, T]

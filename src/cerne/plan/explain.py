@@ -1,5 +1,6 @@
 """The report of a call. Its items are worked out from the log, for a live call and a stored one alike."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
@@ -9,9 +10,11 @@ from cerne.lang.reasons import reason
 from cerne.log.entries import Entry
 from cerne.log.epoch import Epoch
 from cerne.log.fixed import Fixed, Part
+from cerne.log.matching import request_id
 from cerne.log.messages import MESSAGE_OVERHEAD
 from cerne.log.report import CATEGORIES, Basis, Fate, Item, Layer, Report, StoredCall
 from cerne.offers import Need
+from cerne.plan.input import CallInput
 from cerne.plan.own_tools import SEARCH
 from cerne.plan.rebuild import EARLIER
 from cerne.plan.result import Plan
@@ -23,7 +26,7 @@ LABEL_LENGTH = 70
 _LAYERS: dict[str, Layer] = {"memory": "memory", "messages": "conversation"}
 
 
-def describe(plan: Plan, conversation: str, hidden_round: int) -> StoredCall:
+def describe(plan: Plan, conversation: str, hidden_round: int, continues: bool) -> StoredCall:
     inputs, view, epoch = plan.inputs, plan.view, plan.view.epoch
     request, fixed, totals = inputs.request, inputs.fixed, inputs.totals
     always = {"system": request.system_tokens, "instruction_files": fixed.tokens - fixed.system.tokens}
@@ -32,6 +35,7 @@ def describe(plan: Plan, conversation: str, hidden_round: int) -> StoredCall:
     head = inputs.path[-1].number if inputs.path else None
     held = inputs.held_before if request.remote else None
     basis = Basis(head, epoch.id, fixed.id, inputs.ratio, mine, tuple(plan.retrieval.rejected), held)
+    basis = replace(basis, asked=request_id(request.messages), continues=continues, tokens=plan.tokens)
     report = Report(
         id=inputs.id,
         conversation=conversation,
@@ -54,7 +58,24 @@ def describe(plan: Plan, conversation: str, hidden_round: int) -> StoredCall:
     )
     if report.over_budget:
         report.notices.append(reason("required_over_budget"))
+    if inputs.options.fallback:
+        mark_fallback(report, inputs, inputs.options.fallback)
     return StoredCall(report, basis)
+
+
+def mark_fallback(report: Report, inputs: CallInput, cause: str) -> None:
+    """The original went out, so nothing was saved, whatever had been planned."""
+    report.before, report.after = _as_it_came(inputs), _as_it_came(inputs)
+    report.outcome, report.fallback, report.notices = "fallback", cause, [reason(f"fallback_{cause}")]
+    report.cached_tokens, report.epoch_reason = 0, None
+
+
+def _as_it_came(inputs: CallInput) -> dict[str, int]:
+    request = inputs.request
+    sizes = Counter(system=request.system_tokens, tools=request.toolset.tokens)
+    for message in request.messages:
+        sizes["tool_results" if message.role == "tool" else "messages"] += message.tokens
+    return _scaled(sizes, inputs.ratio)
 
 
 def _scaled(sizes: Mapping[str, int], ratio: float) -> dict[str, int]:

@@ -45,6 +45,8 @@ class Options:
     local: bool = True
     """False when the call came over the network."""
     loan: Loan | None = None
+    fallback: str | None = None
+    """Why the original was sent. Then the call is only logged."""
 
 
 @dataclass(frozen=True)

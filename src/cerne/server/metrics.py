@@ -33,7 +33,7 @@ class Metrics:
     def count(self, exchange: Exchange) -> None:
         if not (ledger := exchange.ledger):
             return
-        for report in ledger.reports[:1]:
+        for report in [each for each in ledger.reports if each.is_billed][:1]:
             self._context.labels("before").inc(report.tokens_before)
             self._context.labels("after").inc(report.tokens_after)
             self._over_budget.inc(report.over_budget)

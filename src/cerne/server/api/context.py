@@ -8,6 +8,7 @@ from pydantic import Field, StrictBool
 from cerne import wire
 from cerne.call.turn import Turn
 from cerne.dialects import detect, dialect_named
+from cerne.errors import NotFoundError
 from cerne.server.api.fields import Model, Name, Session, Tokens, User
 from cerne.server.api.histories import from_n8n
 from cerne.server.api.reports import Report
@@ -41,6 +42,10 @@ class CallToPrepare(Call):
 class AnsweredCall(Call):
     response: Annotated[wire.Json, Field(examples=[_REPLY])]
     """The provider's whole response."""
+    status: Annotated[int, Field(ge=200, le=599)] = 200
+    """The provider's HTTP status. From 300, the call is recorded as refused."""
+    report: Name | None = None
+    """The id of the report that `/prepare` gave. By default, the newest call with this request and no answer yet."""
 
 
 class Prepared(Model):
@@ -88,13 +93,20 @@ def prepare(call: CallToPrepare, engine: Tenant, http: Request) -> Exact:
     return Exact({"request": turn.request, "changed": turn.changed, "report": turn.report.to_dict(items=False)})
 
 
-@router.post("/record")
+@router.post("/record", responses=MISSING)
 def record(call: AnsweredCall, engine: Tenant, http: Request) -> Recorded:
     """Log a reply, given with your own request as `/prepare` got it. Any replica can take this call."""
     dialect = dialect_named(call.dialect) if call.dialect else detect(call.request)
-    dialect.reply(call.response)  # a bad response is refused before the request is logged
-    turn = _prepared(call, engine, http, strict=False)
-    turn.record(call.response)
+    if call.status < 300:
+        dialect.reply(call.response)  # a bad response is refused before the request is logged
+    turn = engine.resume(
+        call.request, user=call.user, session=call.session, scope=call.scope, dialect=call.dialect, report=call.report
+    )
+    if turn is None and call.report:
+        raise NotFoundError(f"No call with this request has the report {call.report[:64]!r}.")
+    turn = turn or _prepared(call, engine, http, strict=False, fallback="unprepared")
+    if turn.report.status != 200:  # else this is a retry of `/record` itself
+        turn.record(call.response) if call.status < 300 else turn.refuse(call.status)
     return Recorded(conversation=turn.report.conversation, report=turn.report.id)
 
 
@@ -112,7 +124,7 @@ def expand(given: Handle, engine: Tenant) -> Original:
     return Original(text=engine.expand(given.handle, user=given.user, session=given.session))
 
 
-def _prepared(call: Call, engine: Tenant, http: Request, *, strict: bool) -> Turn:
+def _prepared(call: Call, engine: Tenant, http: Request, *, strict: bool, fallback: str | None = None) -> Turn:
     return engine.prepare(
         call.request,
         user=call.user,
@@ -122,4 +134,5 @@ def _prepared(call: Call, engine: Tenant, http: Request, *, strict: bool) -> Tur
         dialect=call.dialect,
         strict=strict,
         local=False,
+        fallback=fallback,
     )

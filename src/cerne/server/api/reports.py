@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from cerne.log.messages import Usage
-from cerne.log.report import Fate, Layer
+from cerne.log.report import Fate, Layer, Outcome
 from cerne.offers import Need
 from cerne.server.api.fields import Model
 
@@ -49,5 +49,11 @@ class Report(Model):
     hidden_round: int
     shadow: bool
     usage: Usage | None
+    outcome: Outcome
+    """What became of the request."""
+    status: int | None
+    """The provider's HTTP status, once its answer is recorded."""
+    fallback: str | None
+    """Why the original was sent instead, if it was."""
     items: list[Item] | None = None
     """Only when one report is asked for by its id."""

@@ -45,12 +45,14 @@ class Bill:
         for index, (report, output) in enumerate(zip(reports, _final_outputs(reports), strict=True)):
             is_digest = report.epoch_reason is not None and report.epoch in digesting
             self.lines.append(Line(index + 1, report, *self._charges(report, previous, output), is_digest))
-            previous = previous if report.hidden_round else report
+            previous = previous if report.hidden_round or not report.is_billed else report
         self.everything = _total([line.everything for line in self.lines])
         self.cerne = _total([line.cerne for line in self.lines])
         self.reported = _total([line.reported for line in self.lines if line.reported])
 
     def _charges(self, report: Report, previous: Report | None, output: int) -> tuple[Charge, Charge, Charge | None]:
+        if not report.is_billed:
+            return Charge(), Charge(), None
         profile, price = self._profiles[report.model], self._prices[report.model]
         usage = report.usage if report.usage and report.usage.input else None
         repeated, cached = _repeated(report, previous, profile), report.cached_tokens
@@ -66,7 +68,7 @@ class Bill:
 
         everything = Charge() if report.hidden_round else estimate(report.tokens_before, repeated, output)
         cerne = estimate(report.tokens_after, cached, usage.output if usage else 0)
-        return everything, cerne, self._charge(price, usage) if usage else None
+        return cerne if report.fallback else everything, cerne, self._charge(price, usage) if usage else None
 
     def _charge(self, price: Price, usage: Usage) -> Charge:
         cost = price.dollars(usage) if self.in_dollars else price.billed(usage)
