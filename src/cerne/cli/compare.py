@@ -1,30 +1,23 @@
 """`cerne compare`."""
 
-import os
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import typer
 from rich.progress import Progress, TaskID
 
 from cerne.cli import common, recordings
-from cerne.config import Settings
-from cerne.config.base import ModelSettings
-from cerne.diagnose.compare import Comparison, Estimate, Exam, compare, read_expectations
+from cerne.cli.endpoint import ApiOption, MaxCostOption, UrlOption, YesOption, approve, endpoint_of, with_model
+from cerne.diagnose.compare import Comparison, Exam, compare, read_expectations
 from cerne.diagnose.compare.exam import ASKING
-from cerne.diagnose.cost import format_dollars
 from cerne.errors import InputError, UpstreamError
 
 app = common.new_app()
 
 UNFINISHED = Path("cerne-compare.unfinished.jsonl")
-Api = Literal["openai", "anthropic"]
-
-_with_model: Any = partial(typer.Option, rich_help_panel="With a model", show_default=False)
 _threshold: Any = partial(
     typer.Option, rich_help_panel="Exit with 1 when the third set-up misses", min=0, metavar="PERCENT"
 )
@@ -43,16 +36,16 @@ def run(
     store: common.StoreOption = None,
     config: common.ConfigOption = None,
     tenant: common.TenantOption = "default",
-    model: Annotated[str | None, _with_model(help="Generate replies with this model, and score them.")] = None,
-    url: Annotated[str | None, _with_model(help="Its base URL. By default, from the settings or *_BASE_URL.")] = None,
-    api: Annotated[Api | None, _with_model(help="The protocol at that URL. By default, by the model's name.")] = None,
-    expect: Annotated[Path | None, _with_model(metavar="FILE", help="Expectations, as TOML, YAML or JSON.")] = None,
-    judge: Annotated[str | None, _with_model(metavar="MODEL", help="A model at the same URL that judges.")] = None,
-    repeats: Annotated[int, _with_model(min=1, show_default=True, help="Replies for each case and set-up.")] = 3,
-    sample: Annotated[int, _with_model(min=1, show_default=True, help="Turns judged in each conversation.")] = 3,
-    journal: Annotated[Path | None, _with_model(metavar="FILE", help="Keep the answers here, and reuse them.")] = None,
-    max_cost: Annotated[float | None, _with_model(min=0, metavar="USD", help="Stop if the estimate is higher.")] = None,
-    yes: Annotated[bool, _with_model("--yes", help="Do not ask before spending.")] = False,
+    model: Annotated[str | None, with_model(help="Generate replies with this model, and score them.")] = None,
+    url: UrlOption = None,
+    api: ApiOption = None,
+    expect: Annotated[Path | None, with_model(metavar="FILE", help="Expectations, as TOML, YAML or JSON.")] = None,
+    judge: Annotated[str | None, with_model(metavar="MODEL", help="A model at the same URL that judges.")] = None,
+    repeats: Annotated[int, with_model(min=1, show_default=True, help="Replies for each case and set-up.")] = 3,
+    sample: Annotated[int, with_model(min=1, show_default=True, help="Turns judged in each conversation.")] = 3,
+    journal: Annotated[Path | None, with_model(metavar="FILE", help="Keep the answers here, and reuse them.")] = None,
+    max_cost: MaxCostOption = None,
+    yes: YesOption = False,
     max_billed: Annotated[float | None, _threshold(help="The most input billed, against full context.")] = None,
     min_in_view: Annotated[float | None, _threshold(help="The fewest replies with all they used in view.")] = None,
     min_pass: Annotated[float | None, _threshold(help="The fewest generated replies that pass.")] = None,
@@ -65,7 +58,7 @@ def run(
     if html and not html.parent.is_dir():
         raise InputError(f"{html}: its folder does not exist.")
     if model:
-        endpoint = _endpoint(model, url, api, settings)
+        endpoint = endpoint_of(model, url, api, settings)
         exam = Exam(
             model=endpoint,
             expectations=read_expectations(expect) if expect else (),
@@ -73,7 +66,7 @@ def run(
             repeats=repeats,
             sample=sample,
             journal=journal or UNFINISHED,
-            approve=partial(_approve, limit=max_cost, ask=not yes and sys.stdin.isatty()),
+            approve=partial(approve, limit=max_cost, yes=yes),
         )
     elif expect or judge or min_pass is not None:
         raise InputError("--expect, --judge and --min-pass score generated replies, so they need --model.")
@@ -95,27 +88,6 @@ def run(
     for problem in missed:
         common.warn(f"failed: {problem}")
     raise typer.Exit(int(bool(missed)))
-
-
-def _endpoint(name: str, url: str | None, api: Api | None, settings: Settings) -> ModelSettings:
-    """Conversations are sent only to an address that the user gave, and a key only to its own kind of endpoint."""
-    if settings.model and url in (None, settings.model.url) and api in (None, settings.model.api):
-        return settings.model.model_copy(update={"name": name})
-    api = api or ("anthropic" if name.startswith("claude") else "openai")
-    variable = f"{api.upper()}_BASE_URL"
-    if not (url := url or os.environ.get(variable)):
-        raise InputError(f"Say where {name} is served: pass --url, set {variable}, or add [model] to the settings.")
-    return ModelSettings(name=name, url=url, api=api, key_env=f"{api.upper()}_API_KEY")
-
-
-def _approve(estimate: Estimate, limit: float | None, ask: bool) -> None:
-    common.warn(str(estimate))
-    if limit is not None and estimate.dollars is None:
-        raise InputError("--max-cost cannot be checked, because the model's price is not known. Nothing was spent.")
-    if limit is not None and (estimate.dollars or 0) > limit:
-        raise InputError(f"The estimate is above --max-cost ({format_dollars(limit)}). Nothing was spent.")
-    if ask and estimate.calls:
-        typer.confirm("Go on?", abort=True, err=True)
 
 
 @contextmanager

@@ -10,8 +10,13 @@ from rich.padding import Padding
 from rich.text import Text
 
 from cerne.cli import common, recordings
-from cerne.diagnose.doctor import DoctorFinding, Language, examine
+from cerne.cli.endpoint import Api, ApiOption, MaxCostOption, UrlOption, YesOption, approve, endpoint_of, with_model
+from cerne.config import Settings
+from cerne.config.base import ModelSettings
+from cerne.diagnose.doctor import DoctorReview, Language, review
+from cerne.diagnose.doctor.reading import estimate
 from cerne.diagnose.transcript import Transcript
+from cerne.errors import InputError, UpstreamError
 
 app = common.new_app()
 
@@ -25,7 +30,7 @@ _WORDS = {
         "messages": "messages",
         "remedy": "Remedy",
         "healthy": "Nothing found.",
-        "caveat": "Signs are read from the wording, so they are not proof. Read the turns before you act.",
+        "hint": "To have one read it, pass --model or add [model] to the settings.",
     },
     "pt": {
         "sign": "sinal",
@@ -35,7 +40,7 @@ _WORDS = {
         "messages": "mensagens",
         "remedy": "O que fazer",
         "healthy": "Nada encontrado.",
-        "caveat": "Sinais vêm da leitura do texto e não são prova. Leia os turnos antes de agir.",
+        "hint": "Para que um modelo leia, use --model ou acrescente [model] às configurações.",
     },
 }
 
@@ -50,46 +55,76 @@ def doctor(
     store: common.StoreOption = None,
     config: common.ConfigOption = None,
     tenant: common.TenantOption = "default",
+    model: Annotated[str | None, with_model(help="The model that reads for signs. By default, the settings'.")] = None,
+    url: UrlOption = None,
+    api: ApiOption = None,
+    no_model: Annotated[bool, with_model("--no-model", help="Call no model, even if the settings have one.")] = False,
+    max_cost: MaxCostOption = None,
+    yes: YesOption = False,
 ) -> None:
     """Find out whether too much context is a conversation's problem. Exits with 1 when it finds something.
 
     Example: cerne doctor chat.txt --agent "Loja Aurora"
     """
     settings = common.settings_from(config)
+    reader = None if no_model else _reader(model, url, api, settings)
     transcripts = recordings.load(files, store, config, tenant, agent, dates)
-    results = [(transcript, examine(transcript, settings=settings)) for transcript in transcripts]
+    if reader:
+        approve(estimate(transcripts, reader.name, settings), max_cost, yes)
+    reviews: list[DoctorReview] = []
+    try:
+        for transcript in transcripts:
+            reviews.append(review(transcript, settings=settings, model=reader, language=language))
+            if not as_json:
+                _show(common.console(), transcript, reviews[-1], language)
+    except UpstreamError as error:
+        left = f"{len(transcripts) - len(reviews)} of {len(transcripts)} conversations were not examined"
+        raise UpstreamError(f"{error} {left}. --no-model gives the measures without it.") from None
+    finally:  # what was paid for is shown even when a later call fails
+        if reviews:
+            _conclude(list(zip(transcripts, reviews, strict=False)), as_json, language)
+    raise typer.Exit(int(any(each.findings for each in reviews)))
+
+
+def _reader(name: str | None, url: str | None, api: Api | None, settings: Settings) -> ModelSettings | None:
+    if name := name or (settings.model and settings.model.name):
+        return endpoint_of(name, url, api, settings)
+    if url or api:
+        raise InputError("--url and --api say where a model is served, so they need --model.")
+    return None
+
+
+def _conclude(results: list[tuple[Transcript, DoctorReview]], as_json: bool, language: Language) -> None:
+    first = results[0][1]
     if as_json:
-        common.print_json({"conversations": [_plain(transcript, found, language) for transcript, found in results]})
+        conversations = [_plain(transcript, found, language) for transcript, found in results]
+        common.print_json({"conversations": conversations, "read_by": first.read_by, "caveat": first.caveat(language)})
     else:
-        console = common.console()
-        for transcript, found in results:
-            _show(console, transcript, found, language)
-        if any(finding.kind == "sign" for _, found in results for finding in found):
-            console.print(Text(_WORDS[language]["caveat"], "dim"))
-    raise typer.Exit(int(any(found for _, found in results)))
+        hint = "" if first.read_by else f" {_WORDS[language]['hint']}"
+        common.console().print(Text(common.printable(first.caveat(language)) + hint, "yellow"))
 
 
-def _plain(transcript: Transcript, findings: list[DoctorFinding], language: Language) -> dict[str, object]:
+def _plain(transcript: Transcript, found: DoctorReview, language: Language) -> dict[str, object]:
     return {
         "name": transcript.name,
         "turns": transcript.turns[-1],
         "messages": len(transcript.messages),
         "tokens": transcript.whole.tokens,
-        "notices": list(transcript.notices),
-        "findings": [finding.to_dict(language) for finding in findings],
+        "notices": [*transcript.notices, *found.notices(language)],
+        "findings": [finding.to_dict(language) for finding in found.findings],
     }
 
 
-def _show(console: Console, transcript: Transcript, findings: list[DoctorFinding], language: Language) -> None:
+def _show(console: Console, transcript: Transcript, found: DoctorReview, language: Language) -> None:
     words, turns = _WORDS[language], transcript.turns[-1]
     tokens = f"{transcript.whole.tokens:,}".replace(",", "." if language == "pt" else ",")
     size = f"  {turns} {words['turns' if turns > 1 else 'turn']} · {tokens} tokens"
     console.print(Text.assemble((common.printable(transcript.name), "bold"), (size, "dim")))
-    for notice in transcript.notices:
+    for notice in (*transcript.notices, *found.notices(language)):
         console.print(Text(f"  {common.printable(notice)}", "dim"))
-    if not findings:
+    if not found.findings:
         console.print(Text(f"  {words['healthy']}\n", "green"))
-    for finding in findings:
+    for finding in found.findings:
         where = f"{words['turns' if len(finding.turns) > 1 else 'turn']} {_ranges(finding.turns)}"
         if len(transcript.messages) > 8 * turns:  # an agent's few turns are too long to say where
             where += f"; {words['messages']} {_ranges([index + 1 for index in finding.messages])}"

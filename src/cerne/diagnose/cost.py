@@ -92,3 +92,19 @@ def _tiers(price: Any) -> Tiers:
 
 def _rate(tiers: Tiers, prompt: int) -> float:
     return next((rate for above, rate in reversed(tiers) if prompt > above), 0.0)
+
+
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    """What is about to be spent, with no help from a cache."""
+
+    calls: int
+    tokens: int
+    dollars: float | None
+    resumed: int
+    """Calls that the journal already answers."""
+
+    def __str__(self) -> str:
+        cost = "at an unknown price" if self.dollars is None else f"about {format_dollars(self.dollars)}"
+        resumed = f" {self.resumed:,} more are already answered." if self.resumed else ""
+        return f"{self.calls:,} calls to make, with {self.tokens:,} input tokens: {cost}.{resumed}"

@@ -15,7 +15,7 @@ from cerne.diagnose.compare.journal import Journal, key_of
 from cerne.diagnose.compare.probes import Probe, expected, sampled
 from cerne.diagnose.compare.result import Run
 from cerne.diagnose.compare.scores import POSITIONS, Attempt, Scores
-from cerne.diagnose.cost import format_dollars, price_of
+from cerne.diagnose.cost import Estimate, price_of
 from cerne.diagnose.transcript import Transcript
 from cerne.dialects import ANTHROPIC, CHAT
 from cerne.dialects.base import Dialect
@@ -27,22 +27,6 @@ from cerne.wire import Json
 
 ASKING = "Asking the model"
 TYPICAL_REPLY = 300  # tokens
-
-
-@dataclass(frozen=True, slots=True)
-class Estimate:
-    """What is about to be spent, with no help from a cache."""
-
-    calls: int
-    tokens: int
-    dollars: float | None
-    resumed: int
-    """Calls that the journal already answers."""
-
-    def __str__(self) -> str:
-        cost = "at an unknown price" if self.dollars is None else f"about {format_dollars(self.dollars)}"
-        resumed = f" {self.resumed:,} more are already answered." if self.resumed else ""
-        return f"{self.calls:,} calls to make, with {self.tokens:,} input tokens: {cost}.{resumed}"
 
 
 @dataclass(frozen=True, kw_only=True)

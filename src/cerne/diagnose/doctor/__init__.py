@@ -1,21 +1,26 @@
 """Is too much context this conversation's problem? Measures say how much is sent; signs, what may have gone wrong."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from cerne.config import Settings
+from cerne.config.base import ModelSettings
 from cerne.config.load import as_settings
 from cerne.diagnose.doctor import caching, flow, identity, measures, questions, retrieval, rules
 from cerne.diagnose.doctor.checkup import Checkup
 from cerne.diagnose.doctor.finding import DoctorFinding, Language
+from cerne.diagnose.doctor.outcome import DoctorReview
+from cerne.diagnose.doctor.reading import read_signs
 from cerne.diagnose.transcript import Transcript
+from cerne.llm import ChatModel
 from cerne.plan.profiles import profile_of
 
-__all__ = ["DoctorFinding", "Finding", "Language", "examine"]
+__all__ = ["DoctorFinding", "DoctorReview", "Finding", "Language", "examine", "review"]
 
 Finding = DoctorFinding  # its released name
 
-_CHECKS = (
+_BY_WORDING = (
     identity.wrong_name,
     identity.wrong_product,
     identity.correction_ignored,
@@ -23,6 +28,9 @@ _CHECKS = (
     flow.stages_mixed,
     questions.asked_again,
     flow.pattern_takeover,
+)
+"""A model that reads the conversation takes the place of these."""
+_COUNTED = (
     flow.tool_loop,
     measures.cost_climbing,
     measures.latency_climbing,
@@ -40,10 +48,34 @@ _CHECKS = (
 )
 
 
-def examine(transcript: Transcript, *, settings: Settings | Mapping[str, Any] | None = None) -> list[DoctorFinding]:
-    """The signs, then the measures. `settings` give the model's profile and the rules for pruning."""
+def review(
+    transcript: Transcript,
+    *,
+    settings: Settings | Mapping[str, Any] | None = None,
+    model: ChatModel | ModelSettings | None = None,
+    language: Language = "en",
+) -> DoctorReview:
+    """The signs, then the measures. `settings` give the model's profile and the rules for pruning.
+
+    Only a `model` passed here is called. It explains its findings in `language`, and its failure is an UpstreamError.
+    """
     if not transcript.messages:
-        return []
+        return DoctorReview([])
     known = as_settings(settings)
     checkup = Checkup(transcript, profile_of(transcript.model, known.profiles), known.context.prune)
-    return [finding for check in _CHECKS for finding in check(checkup)]
+    counted = [finding for check in _COUNTED for finding in check(checkup)]
+    if model is None:
+        return DoctorReview([*(finding for check in _BY_WORDING for finding in check(checkup)), *counted])
+    reading = read_signs(checkup, ChatModel(model) if isinstance(model, ModelSettings) else model, known, language)
+    return replace(reading, findings=[*reading.findings, *counted])
+
+
+def examine(
+    transcript: Transcript,
+    *,
+    settings: Settings | Mapping[str, Any] | None = None,
+    model: ChatModel | ModelSettings | None = None,
+    language: Language = "en",
+) -> list[DoctorFinding]:
+    """The findings of a `review`."""
+    return review(transcript, settings=settings, model=model, language=language).findings

@@ -3,10 +3,11 @@
 import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import cached_property
 from itertools import accumulate
+from unicodedata import is_normalized, normalize
 
 from cerne.config.context import PruneRule
 from cerne.diagnose.doctor.finding import DoctorFinding
@@ -62,9 +63,17 @@ class Checkup:
         quotes = {name: clip(value, LONGEST_QUOTE) for name, value in values.items() if isinstance(value, str)}
         return DoctorFinding(code, turns, places, numbers, quotes)
 
-    @property
+    @cached_property
     def messages(self) -> list[Message]:
-        return self.transcript.messages
+        """With each accent joined to its letter, however the keyboard sent it."""
+        return [
+            each if is_normalized("NFC", each.text) else replace(each, text=normalize("NFC", each.text))
+            for each in self.transcript.messages
+        ]
+
+    @cached_property
+    def system(self) -> str:
+        return normalize("NFC", self.transcript.whole.system)
 
     @cached_property
     def speech(self) -> list[str]:
@@ -111,7 +120,7 @@ class Checkup:
     @cached_property
     def tokens_before(self) -> list[int]:
         """The tokens of all the messages before each position, and of them all at the end."""
-        return [0, *accumulate(message.tokens for message in self.messages)]
+        return [0, *accumulate(message.tokens for message in self.transcript.messages)]
 
     @cached_property
     def logged(self) -> list[tuple[int, Request]]:

@@ -21,11 +21,13 @@ class DoctorFinding:
     numbers: Mapping[str, float]
     quotes: Mapping[str, str]
     """Words from the conversation. They are users' text, and so is a `detail` that holds them."""
+    read_by: str | None = None
+    """The model that found it. Its quotes are then `said`, `evidence`, and the model's own `why`."""
 
     @property
     def kind(self) -> Literal["measure", "sign"]:
-        """A measure is counted. A sign is read from the wording, so it is not proof."""
-        return "sign" if _wording()[self.code]["kind"] == "sign" else "measure"
+        """A measure is counted. A sign is read by a model or from the wording, so it is not proof."""
+        return "sign" if wording()[self.code]["kind"] == "sign" else "measure"
 
     def title(self, language: Language = "en") -> str:
         return self._text("title", language)
@@ -44,9 +46,10 @@ class DoctorFinding:
     def _text(self, part: str, language: Language) -> str:
         marks = _BRAZILIAN if language == "pt" else {}
         numbers = {name: f"{number:,}".translate(marks) for name, number in self.numbers.items()}
-        return str(_wording()[self.code][language][part]).format(**numbers, **self.quotes)
+        section = "review" if self.read_by and part == "detail" else self.code
+        return str(wording()[section][language][part]).format(**numbers, **self.quotes).strip()
 
 
 @cache
-def _wording() -> dict[str, Any]:
+def wording() -> dict[str, Any]:
     return tomllib.loads(resources.files(__package__).joinpath("wording.toml").read_text("utf-8"))

@@ -67,7 +67,7 @@ def old_rule(checkup: Checkup) -> Findings:
     """A reply gives the figure of a rule that another one, already in the context, had replaced."""
     known: defaultdict[str, deque[_StatedRule]] = defaultdict(lambda: deque(maxlen=_STATEMENTS_KEPT))
     replies, used = {reply.position: reply for reply in checkup.replies}, {}
-    for position, text in enumerate([checkup.transcript.whole.system, *(each.text for each in checkup.messages)], -1):
+    for position, text in enumerate([checkup.system, *(each.text for each in checkup.messages)], -1):
         if reply := replies.get(position):
             if pair := _outdated(reply.text, reply.question, known):
                 used[position] = pair
@@ -174,7 +174,7 @@ def _is_firm(rule: str) -> bool:
 
 def _buried_in_system(checkup: Checkup) -> list[tuple[int, str, int]]:
     """What the prompt's author stressed. Where many rules are stressed, none stands out as the important one."""
-    system = checkup.transcript.whole.system
+    system = checkup.system
     if tokens.count(system) < BURIED_SYSTEM:
         return []
     said = sentences(system)
