@@ -18,6 +18,7 @@ from cerne.errors import InputError, UpstreamError
 app = common.new_app()
 
 UNFINISHED = Path("cerne-compare.unfinished.jsonl")
+_today: Any = partial(typer.Option, rich_help_panel="Beside what you do today", min=1, show_default=False)
 _threshold: Any = partial(
     typer.Option, rich_help_panel="Exit with 1 when the third set-up misses", min=0, metavar="PERCENT"
 )
@@ -31,6 +32,8 @@ def run(
     budget: Annotated[int | None, typer.Option(min=1, help="The limit for a whole request, in tokens.")] = None,
     knowledge: Annotated[Path | None, typer.Option(metavar="FOLDER", help="The knowledge base's documents.")] = None,
     priced_as: Annotated[str | None, typer.Option(metavar="MODEL", help="Use this model's window and prices.")] = None,
+    window: Annotated[int | None, _today(metavar="MESSAGES", help="Keeping only the last messages.")] = None,
+    summarise_at: Annotated[int | None, _today(metavar="TOKENS", help="Summarising a history of this size.")] = None,
     agent: recordings.AgentOption = None,
     dates: recordings.DatesOption = None,
     store: common.StoreOption = None,
@@ -47,12 +50,12 @@ def run(
     max_cost: MaxCostOption = None,
     yes: YesOption = False,
     max_billed: Annotated[float | None, _threshold(help="The most input billed, against full context.")] = None,
-    min_in_view: Annotated[float | None, _threshold(help="The fewest replies with all they used in view.")] = None,
+    min_in_view: Annotated[float | None, _threshold(help="The least in view: values, requests or plan.")] = None,
     min_pass: Annotated[float | None, _threshold(help="The fewest generated replies that pass.")] = None,
 ) -> None:
     """Replay conversations with full context, with retrieval, and with retrieval and a digest. No model is needed.
 
-    Example: cerne compare chats.jsonl --budget 6000 --html report.html
+    Example: cerne compare chats.jsonl --budget 6000 --window 20 --html report.html
     """
     settings, exam = common.settings_from(config), None
     if html and not html.parent.is_dir():
@@ -78,6 +81,8 @@ def run(
             budget=budget,
             knowledge=knowledge,
             priced_as=priced_as,
+            window=window,
+            summarise_at=summarise_at,
             exam=exam,
             progress=progress,
         )
@@ -139,8 +144,8 @@ def _missed(comparison: Comparison, billed: float | None, in_view: float | None,
     outcome, missed = comparison.outcomes[-1], []
     if billed is not None and outcome.billed_percent > billed:
         missed.append(f"input is billed at {outcome.billed_percent:g}%, above --max-billed {billed:g}.")
-    if in_view is not None and outcome.in_view_percent is not None and outcome.in_view_percent < in_view:
-        missed.append(f"{outcome.in_view_percent:g}% had all they used in view, below --min-in-view {in_view:g}.")
+    if in_view is not None and outcome.least_in_view is not None and outcome.least_in_view < in_view:
+        missed.append(f"the lowest share in view is {outcome.least_in_view:g}%, below --min-in-view {in_view:g}.")
     if passed is not None and comparison.scores and (score := comparison.scores.arms["digested"].pass_percent) < passed:
         missed.append(f"{score:g}% of the replies passed, below --min-pass {passed:g}.")
     return missed

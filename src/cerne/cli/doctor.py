@@ -87,7 +87,7 @@ def doctor(
 
 
 def _reader(name: str | None, url: str | None, api: Api | None, settings: Settings) -> ModelSettings | None:
-    if name := name or (settings.model and settings.model.name):
+    if name := name or (settings.model.name if settings.model else None):
         return endpoint_of(name, url, api, settings)
     if url or api:
         raise InputError("--url and --api say where a model is served, so they need --model.")

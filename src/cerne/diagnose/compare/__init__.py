@@ -7,11 +7,12 @@ from typing import Any
 
 from cerne.config import Settings
 from cerne.config.load import as_settings
+from cerne.diagnose.compare.baselines import baselines
 from cerne.diagnose.compare.bench import SETUPS, Bench, Progress, replayed
 from cerne.diagnose.compare.comparison import Comparison
 from cerne.diagnose.compare.exam import Exam, sit
 from cerne.diagnose.compare.expectations import Expectation, read_expectations
-from cerne.diagnose.compare.replay import replay
+from cerne.diagnose.compare.replay import Replay
 from cerne.diagnose.compare.result import Outcome, Run
 from cerne.diagnose.cost import Estimate, price_of
 from cerne.diagnose.transcript import Transcript
@@ -22,6 +23,11 @@ __all__ = ["Comparison", "Estimate", "Exam", "Expectation", "Outcome", "compare"
 ASSUMED_MODEL = "gpt-5.6"
 WORTH_A_BUDGET = 20_000
 _TRY_A_BUDGET = "The history is far from filling this model's window, so it is left whole. Try a --budget."
+_UNSEEN = "{name}: {tokens:,} tokens of the budget go to a system prompt and tools that were not recorded."
+_NO_SUMMARY = (
+    "The baseline's summaries are costed but not written, so “≥” counts only what it keeps word for word. "
+    "A real summary would keep more."
+)
 
 
 def compare(
@@ -31,6 +37,8 @@ def compare(
     budget: int | None = None,
     knowledge: str | Path | None = None,
     priced_as: str | None = None,
+    window: int | None = None,
+    summarise_at: int | None = None,
     exam: Exam | None = None,
     progress: Progress = lambda stage, done, total: None,
 ) -> Comparison:
@@ -38,24 +46,35 @@ def compare(
 
     `knowledge` is a folder of documents: the first set-up has them all in its prompt, and the others search them.
     `priced_as` names the model whose window and prices apply, in place of the one in each transcript.
+    `window` (in messages) and `summarise_at` (in tokens of history) add what is done without Cerne, to set beside it.
     """
-    known = as_settings(settings)
+    known, others = as_settings(settings), baselines(window, summarise_at)
     answerable = [transcript for transcript in transcripts if transcript.call_positions]
     if not answerable:
         raise InputError("There is nothing to replay: no conversation has a message for a model to answer.")
     if exam:
         answerable = [transcript.addressed_to(exam.model.name, exam.dialect) for transcript in answerable]
     notices = _notices(answerable, known, priced_as)
-    total = len(SETUPS) * sum(map(replayed, answerable))
+    total = (len(SETUPS) + len(others)) * sum(map(replayed, answerable))
     done = iter(range(1, total + 1))
     with Bench(known, budget, Path(knowledge) if knowledge else None, progress) as bench:
         runs: list[Run] = []
+        beside: dict[str, list[Run]] = {baseline.title: [] for baseline in others}
         for transcript in answerable:
             model = priced_as or transcript.model or ASSUMED_MODEL
-            runs += replay(bench, transcript, model, lambda: progress("Replaying", next(done), total))
+            replay = Replay(bench, transcript, model, lambda: progress("Replaying", next(done), total))
+            runs += map(replay.under, SETUPS)
+            for baseline in others:
+                beside[baseline.title].append(replay.without_cerne(baseline))
+            if replay.unseen and (budget or known.context.budget):
+                notices.append(_UNSEEN.format(name=transcript.name, tokens=replay.unseen))
+        if any(run.summaries for each in beside.values() for run in each):
+            notices.append(_NO_SUMMARY)
         unpriced = [price_of(model).notice for model in dict.fromkeys(run.model for run in runs)]
         advice = [f"{notice} Pass --priced-as MODEL for amounts of money." for notice in unpriced if notice]
-        comparison = Comparison(runs, budget or known.context.budget, [*notices, *advice, *bench.notices])
+        comparison = Comparison(
+            runs, budget or known.context.budget, [*notices, *advice, *bench.notices], baseline_runs=beside
+        )
         if not (comparison.helps or comparison.budget) and comparison.outcomes[0].peak > WORTH_A_BUDGET:
             comparison = replace(comparison, notices=[*comparison.notices, _TRY_A_BUDGET])
         return replace(comparison, scores=sit(exam, bench, answerable, runs, progress)) if exam else comparison

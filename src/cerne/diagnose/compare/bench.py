@@ -74,13 +74,19 @@ class Bench:
     def __exit__(self, *error: object) -> None:
         self._stack.close()
 
-    def steps(self, setup: str, transcript: Transcript, model: str, until: int | None = None) -> Iterator[Step]:
-        """Each call in order, in a conversation of its own. The call at `until` is the last, left unanswered."""
+    def steps(
+        self, setup: str, transcript: Transcript, model: str, until: int | None = None, unseen: int = 0
+    ) -> Iterator[Step]:
+        """Each call in order, in a conversation of its own. The call at `until` is the last, left unanswered.
+
+        The budget is for a whole request, so `unseen` tokens, which the recording leaves out, take their part of it.
+        """
         at = clock.moment(next(filter(None, transcript.times), None))
         # A recorded reply never calls Cerne's tools, so they are served only where there are tools worth deferring,
         # or where a real model is about to answer.
         serves = transcript.whole.toolset.tokens > MIN_DEFERRED_TOKENS or (until is not None and setup == "digested")
-        budget = self.budget if setup == "digested" else None
+        whole_budget = self.budget or self.settings.context.budget
+        budget = max(whole_budget - unseen, 1) if whole_budget and setup == "digested" else None
         options: Json = {"session": str(next(self._sessions)), "budget": budget, "serve_tools": serves, "strict": False}
         for recorded in islice(transcript.calls(), None if until else replayed(transcript)):
             at, body = max(at, recorded.at or at), {**recorded.request, "model": model}

@@ -1,51 +1,91 @@
 """One conversation under each set-up: what is sent, what it costs, and whether each reply had what it used."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from dataclasses import replace
 
 from cerne import tokens
 from cerne.call import summary
-from cerne.diagnose.compare.bench import SETUPS, Bench, Step
+from cerne.diagnose.compare.aims import Aims
+from cerne.diagnose.compare.baselines import Baseline
+from cerne.diagnose.compare.bench import Bench, Step
 from cerne.diagnose.compare.deferral import missing_tools
 from cerne.diagnose.compare.meter import Meter
 from cerne.diagnose.compare.result import ReplayedCall, Run
 from cerne.diagnose.cost import Price, price_of
 from cerne.diagnose.transcript import Transcript
 from cerne.diagnose.uses import Use, is_in_view, uses_in
-from cerne.log.messages import Usage
+from cerne.dialects.request import Request
+from cerne.log.messages import Message, Usage
 from cerne.log.report import Report
 from cerne.plan.profiles import profile_of
 
 NOTE_TOKENS = 50  # one note of a model's summary, with its quote
 
 
-def replay(bench: Bench, transcript: Transcript, model: str, tick: Callable[[], None]) -> Iterator[Run]:
-    settings = bench.settings
-    profile, price = profile_of(model, settings.profiles), price_of(model, settings.profiles)
-    uses, unseen = uses_in(transcript, bench.base), _unseen(transcript, profile.token_ratio)
-    limit = bench.budget or settings.context.budget or profile.input_room()
-    for setup in SETUPS:
-        meter, run, summarised = Meter(profile, unseen), Run(transcript.name, setup, model), set[str]()
-        for step in bench.steps(setup, transcript, model):
-            position, written = step.recorded.position, [*step.searches, step.recorded.reply]
-            usages = [meter.measure(sent, step.at, reply) for sent, reply in zip(step.rounds, written, strict=True)]
-            for usage in usages:
-                run.charge(usage, price.billed(usage), price.dollars(usage))
+class Replay:
+    """One conversation, priced as one model."""
+
+    def __init__(self, bench: Bench, transcript: Transcript, model: str, tick: Callable[[], None]) -> None:
+        settings = bench.settings
+        self._bench, self._transcript, self._model, self._tick = bench, transcript, model, tick
+        self._profile, self._price = profile_of(model, settings.profiles), price_of(model, settings.profiles)
+        self._uses, self._aims = uses_in(transcript, bench.base), Aims(transcript)
+        self._budget = bench.budget or settings.context.budget
+        self.unseen = _unseen(transcript, self._profile.token_ratio)
+        """The tokens of a system prompt and tools that every call had, and that the recording leaves out."""
+
+    def under(self, setup: str) -> Run:
+        settings, summarised = self._bench.settings, set[str]()
+        meter, run = Meter(self._profile, self.unseen), Run(self._transcript.name, setup, self._model)
+        for step in self._bench.steps(setup, self._transcript, self._model, unseen=self.unseen):
+            self._count(step, meter, run)
             reports = [turn.report for turn in step.turns if turn.report.epoch_reason]
             if settings.model and (usage := _summary(reports, summarised)).input:
-                _charge_summary(run, usage, price_of(settings.model.name, settings.profiles), price)
-            run.calls.append(
-                ReplayedCall(
-                    position=position,
-                    turn=transcript.turns[max(position - 1, 0)],
-                    tokens=max(usage.input for usage in usages),
-                    over_budget=max(usage.input for usage in usages) - unseen > limit,
-                    hidden_rounds=len(step.searches),
-                    seconds=step.seconds,
-                    missing=_missing(step, uses.get(position, []), transcript),
-                )
+                _charge_summary(run, usage, price_of(settings.model.name, settings.profiles), self._price)
+        return run
+
+    def without_cerne(self, baseline: Baseline) -> Run:
+        meter, run = Meter(self._profile, self.unseen), Run(self._transcript.name, baseline.setup, self._model)
+        cut = baseline.start(self._profile.token_ratio)
+        for step in self._bench.steps("full", self._transcript, self._model):
+            whole, history = step.rounds[0], cut(self._transcript.messages[: step.recorded.position])
+            if history.summarised:  # by the same model, so it reads what the last call left in the cache
+                asked = replace(whole, messages=list(history.summarised))
+                self._charge(run, meter.measure(asked, step.at, history.messages[0]))
+                run.summaries += 1
+            self._count(replace(step, rounds=[replace(whole, messages=list(history.messages))]), meter, run)
+        return run
+
+    def _count(self, step: Step, meter: Meter, run: Run) -> None:
+        position, written = step.recorded.position, [*step.searches, step.recorded.reply]
+        usages = [meter.measure(sent, step.at, reply) for sent, reply in zip(step.rounds, written, strict=True)]
+        for usage in usages:
+            self._charge(run, usage)
+        largest, visible = max(usage.input for usage in usages), _visible(step.rounds[-1])
+        requests = self._aims.requests_in_view(position, visible)
+        run.calls.append(
+            ReplayedCall(
+                position=position,
+                turn=self._transcript.turns[max(position - 1, 0)],
+                tokens=largest,
+                over_budget=largest > (self._budget or self._profile.window - self._profile.output_reserve),
+                hidden_rounds=len(step.searches),
+                seconds=step.seconds,
+                missing=_missing(step, self._uses.get(position, []), self._transcript),
+                requests=len(requests),
+                requests_in_view=sum(requests),
+                plan_in_view=self._aims.plan_in_view(position, visible),
             )
-            tick()
-        yield run
+        )
+        self._tick()
+
+    def _charge(self, run: Run, usage: Usage) -> None:
+        run.charge(usage, self._price.billed(usage), self._price.dollars(usage))
+
+
+def _visible(sent: Request) -> list[Message]:
+    """The newest first, where a search is likeliest to end."""
+    return [*reversed(sent.messages), *sent.leading, *sent.preamble]
 
 
 def _missing(step: Step, uses: list[Use], transcript: Transcript) -> tuple[str, ...] | None:
@@ -53,7 +93,7 @@ def _missing(step: Step, uses: list[Use], transcript: Transcript) -> tuple[str, 
     reply, sent = step.recorded.reply, step.rounds[-1]
     if not reply or not (uses or any(call.name in transcript.whole.toolset.by_name for call in reply.calls)):
         return None
-    visible = [*reversed(sent.messages), *sent.leading, *sent.preamble]
+    visible = _visible(sent)
     values = [use.value for use in uses if not is_in_view(use.value, visible)]
     return (*missing_tools(reply, sent, transcript), *values)
 

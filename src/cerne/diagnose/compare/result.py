@@ -21,6 +21,11 @@ class ReplayedCall:
     seconds: float
     missing: tuple[str, ...] | None
     """What the recorded reply used that was out of view. None when it used nothing that can be checked."""
+    requests: int = 0
+    """The user's recent requests."""
+    requests_in_view: int = 0
+    plan_in_view: bool | None = None
+    """None when the agent has written no plan."""
 
 
 @dataclass
@@ -48,7 +53,7 @@ class Run:
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
-    """One set-up over all the conversations. A `_percent` is of full context, except for `in_view_percent`."""
+    """One set-up over all the conversations. A `_percent` is of full context, unless it says otherwise."""
 
     setup: str
     tokens: int
@@ -72,11 +77,26 @@ class Outcome:
     summaries: int
     median_ms: float
     """The time that Cerne adds to a call."""
+    requests_in_view_percent: float | None = None
+    """Over all calls, the share of the user's recent requests that were in view."""
+    plan_in_view_percent: float | None = None
+    """Among the calls that follow a plan of the agent's, the share that had all of the newest one in view."""
+
+    @property
+    def least_in_view(self) -> float | None:
+        shares = (self.in_view_percent, self.requests_in_view_percent, self.plan_in_view_percent)
+        return min((share for share in shares if share is not None), default=None)
+
+    @property
+    def cost_percent(self) -> float:
+        return self.billed_percent if self.dollars_percent is None else self.dollars_percent
 
     @classmethod
     def of(cls, runs: Sequence[Run], full: Sequence[Run]) -> "Outcome":
         calls = [call for run in runs for call in run.calls]
         checked = [call for call in calls if call.missing is not None]
+        requests = sum(call.requests for call in calls)
+        plans = [call.plan_in_view for call in calls if call.plan_in_view is not None]
         usage, dollars, most = sum((run.usage for run in runs), Usage()), _dollars(runs), _dollars(full)
         return cls(
             setup=runs[0].setup,
@@ -94,6 +114,8 @@ class Outcome:
             hidden_rounds=sum(call.hidden_rounds for call in calls),
             summaries=sum(run.summaries for run in runs),
             median_ms=round(1000 * median(call.seconds for call in calls), 1),
+            requests_in_view_percent=percent(sum(c.requests_in_view for c in calls), requests) if requests else None,
+            plan_in_view_percent=percent(sum(plans), len(plans)) if plans else None,
         )
 
 

@@ -9,6 +9,7 @@ from cerne.diagnose.compare.verdict import SideBySide
 from cerne.diagnose.cost import format_dollars
 
 SCORE_COLUMNS = ("Replies", "Passed", "Consistent", "Median time")
+_PLAN = "Agent's plan, in view"
 
 
 class Cell(NamedTuple):
@@ -30,7 +31,7 @@ def heading(comparison: SideBySide) -> str:
 
 
 def outcome_rows(comparison: SideBySide) -> dict[str, list[Cell]]:
-    outcomes = comparison.outcomes
+    outcomes = list(comparison.columns.values())
     largest = "Largest call" if len(comparison.conversations) == 1 else "Largest call, on average"
     rows: dict[str, Callable[[Outcome], Cell]] = {
         "Tokens sent": lambda each: Cell(f"{each.tokens:,}", each.tokens_percent),
@@ -38,11 +39,15 @@ def outcome_rows(comparison: SideBySide) -> dict[str, list[Cell]]:
         "Read from the cache": lambda each: Cell(f"{each.cached_percent:.0f}%"),
         "Input billed": lambda each: Cell(f"{each.billed_percent:.0f}%"),
         "Cost, with replies": lambda each: Cell(format_dollars(each.dollars), each.dollars_percent),
-        "What replies used, in view": lambda each: Cell(_percentage(each.in_view_percent)),
+        "What replies used, in view": lambda each: _in_view(each, each.in_view_percent),
+        "User's requests, in view": lambda each: _in_view(each, each.requests_in_view_percent),
+        _PLAN: lambda each: _in_view(each, each.plan_in_view_percent),
         "Time added to a call": lambda each: Cell(f"{each.median_ms:g} ms"),
     }
     counts = {"over_budget": "Calls over the budget", "hidden_rounds": "Hidden rounds", "summaries": "Model summaries"}
     table = {label: [cell(outcome) for outcome in outcomes] for label, cell in rows.items()}
+    if outcomes[0].plan_in_view_percent is None:
+        del table[_PLAN]
     for name, label in counts.items():
         if any(numbers := [getattr(outcome, name) for outcome in outcomes]):
             table[label] = [Cell(f"{number:,}") for number in numbers]
@@ -65,6 +70,12 @@ def score_heading(scores: Scores) -> str:
     judged = f", judged by {scores.judge}" if scores.judge else ""
     spent = "" if scores.dollars is None else f" · {format_dollars(scores.dollars)} spent"
     return f"Replies by {scores.model}{judged}{spent}"
+
+
+def _in_view(outcome: Outcome, share: float | None) -> Cell:
+    """A real summary would keep some of what it replaces, so without one the share is only a floor."""
+    is_floor = outcome.setup == "summary" and outcome.summaries and share not in (None, 100)
+    return Cell(f"{'≥ ' if is_floor else ''}{_percentage(share)}")
 
 
 def _percentage(value: float | None) -> str:

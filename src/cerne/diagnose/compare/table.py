@@ -10,14 +10,18 @@ from cerne.diagnose.compare.result import TITLES
 from cerne.diagnose.compare.scores import Scores
 from cerne.diagnose.compare.verdict import SideBySide
 
+NARROW = 3  # columns; more must wrap to fit a terminal
+
 
 def renderable(comparison: SideBySide) -> RenderableType:
-    table = _table(rows.heading(comparison), [f"{n}. {title}" for n, title in enumerate(TITLES.values(), 1)])
+    numbered = {title: f"{n}. {title}" for n, title in enumerate(TITLES.values(), 1)}
+    table = _table(rows.heading(comparison), [numbered.get(title, title) for title in comparison.columns])
     for label, (full, *others) in rows.outcome_rows(comparison).items():
         table.add_row(label, full.figure, *map(_cell, others))
     parts: list[RenderableType] = [
         table,
-        _text(comparison.verdict, "bold green" if comparison.helps else "bold yellow"),
+        _text(comparison.verdict, "bold green" if comparison.helps and not comparison.loses_sight else "bold yellow"),
+        *(_text(each, "bold") for each in comparison.against_baselines),
     ]
     if comparison.scores:
         parts += ["", _scores(comparison.scores), *(_text(each, "bold") for each in comparison.scores.readings)]
@@ -34,7 +38,7 @@ def _scores(scores: Scores) -> Table:
 def _table(title: str, columns: list[str]) -> Table:
     table = Table("", title=_text(title, "bold"), title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False)
     for column in columns:
-        table.add_column(column, justify="right", no_wrap=True)
+        table.add_column(column, justify="right", no_wrap=len(columns) <= NARROW, overflow="fold")
     return table
 
 

@@ -68,10 +68,9 @@ class Passage:
 
     @property
     def prompt(self) -> str:
-        blocks = {"earlier": self.earlier, "conversation": self.audited}
-        return "\n".join(
-            block(kind, "\n".join(each.shown for each in lines)) for kind, lines in blocks.items() if lines
-        )
+        parts = {"earlier": self.earlier, "conversation": self.audited}
+        texts = {kind: "\n".join(line.shown for line in lines) for kind, lines in parts.items() if lines}
+        return "\n".join(block(kind, text) for kind, text in texts.items())
 
 
 def instructions(language: Language) -> str:
@@ -81,9 +80,8 @@ def instructions(language: Language) -> str:
 
 def passages(transcript: Transcript, room: int) -> list[Passage]:
     """The whole conversation if it fits in `room` tokens. Otherwise parts, each after the dialogue that led to it."""
-    system = (
-        [_line(SYSTEM_NUMBER, "system", transcript.whole.system, None, room // 4)] if transcript.whole.system else []
-    )
+    prompt = transcript.whole.system
+    system = [_line(SYSTEM_NUMBER, "system", prompt, None, room // 4)] if prompt else []
     lines = [
         _line(number, message.role, _words(message), at, min(LONGEST_MESSAGE, room // 4))
         for number, (message, at) in enumerate(zip(transcript.messages, transcript.times, strict=True), 1)
