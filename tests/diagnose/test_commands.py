@@ -84,3 +84,9 @@ def test_compare_with_a_model_estimates_resumes_and_gates(cerne, provider):
     assert all(text in errors for text in ("1 more", "Asking the model: 12 of 12", "below --min-pass 90"))
     assert "does not say “Maria”" in Path("out.html").read_text()
     assert not list(Path().glob("*.jsonl"))
+
+
+def test_the_demo_has_one_finding_and_says_why_its_two_savings_differ(cerne):
+    assert "shows a larger saving, because" in " ".join(cerne("demo", "--store", "demo.db")[1].split())
+    conversations = json.loads(cerne("doctor", "demo.db", "--json")[1])["conversations"]
+    assert [finding["code"] for each in conversations for finding in each["findings"]] == ["wrong_name"]

@@ -1,5 +1,7 @@
 """Each sign has conversations that show it, and near misses that do not."""
 
+import unicodedata
+
 import pytest
 
 from cerne.diagnose.doctor import examine
@@ -217,3 +219,16 @@ def test_a_healthy_short_conversation_gives_none():
 def test_braces_in_users_words_stay_text():
     (finding,) = examine(talk([*RESETS, *said("Fatura {times} cobrada {0.__class__}?", RESET)]))
     assert "{times} cobrada {0.__class__}" in finding.detail()
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ("Meu nome é Antônia.", "Já foi enviado, João."),
+        ("Quero o Plano Básico.", "O Plano Família custa R$ 90."),
+        ("Não é São Paulo, é Belém.", "Vou enviar para São Paulo."),
+    ],
+)
+def test_decomposed_accents_give_the_same_findings(texts):
+    composed = examine(talk(said(*texts)))
+    assert composed and examine(talk(said(*(unicodedata.normalize("NFD", text) for text in texts)))) == composed

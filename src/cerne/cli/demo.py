@@ -23,6 +23,12 @@ from cerne.log.report import Report
 
 app = common.new_app()
 
+_ABOUT_THE_INSPECTOR = (
+    "The inspector (--ui) shows a larger saving, because it counts only the input of the calls that the script made. "
+    "This replay also pays for the replies, for the searches that a real model would make for tools, and for the "
+    "tools that they load. The inspector's doctor finds the one slip in the script, a wrong name."
+)
+
 
 @app.command()
 def demo(
@@ -77,6 +83,7 @@ def _tell(console: Console, played: Demo, comparison: Comparison) -> None:
     _quote(console, _added_last(played.month_later))
     _heading(console, "5. The first conversation again, under three set-ups. The agent's replies are scripted:")
     console.print(comparison)
+    console.print(_ABOUT_THE_INSPECTOR, style="dim")
 
 
 def _added_last(report: Report) -> list[str]:

@@ -29,7 +29,8 @@ def first_conversation(rng: random.Random) -> list[Exchange]:
         _plan("Quero assinar o Plano Básico.", "criar_plano", "Básico"),
         Exchange("E por favor, nunca me ligue. Só mensagem.", "Combinado, só por mensagem."),
         *_browsing(rng, "luminária", "tapete", "cafeteira", "cortina", "espelho"),
-        Exchange("Como funciona o frete?", "É grátis acima de R$ 199, e leva até 4 dias úteis nas capitais."),
+        # The wrong name is deliberate, so that the doctor has something to show.
+        Exchange("Como funciona o frete?", "É grátis acima de R$ 199, e leva até 4 dias úteis nas capitais, Marta."),
         *_password_resets(12),
         *_browsing(rng, "poltrona", "estante", "panela", "almofada", "vaso"),
         Exchange("Quanto custa a montagem de móveis?", "Custa R$ 89, ou nada no Plano Profissional."),

@@ -29,7 +29,8 @@ class Aims:
     def requests_in_view(self, position: int, visible: Sequence[Message]) -> list[bool]:
         """For each recent request before `position`, whether its opening words are in view."""
         end = bisect_left(self._requests, position, key=lambda request: request[0])
-        return [self._shows(opening, visible) for _, opening in self._requests[max(end - RECENT, 0) : end]]
+        distinct = dict.fromkeys(opening for _, opening in self._requests[max(end - RECENT, 0) : end])
+        return [self._shows(opening, visible) for opening in distinct]
 
     def plan_in_view(self, position: int, visible: Sequence[Message]) -> bool | None:
         """Whether every step of the newest plan is in view. None when there is no plan."""

@@ -71,7 +71,9 @@ class SideBySide:
         if self.baselines:
             text += ", against full context"
         if kept := _in_view(digested, full):
-            text += f". {'But it' if self.loses_sight else 'It'} would keep in view {kept}"
+            text += f". It would keep in view {kept}"
+        if self.loses_sight:
+            text += ". The rest comes back only if the model asks for it"
         return f"Cerne would {text}."
 
     @property
@@ -109,7 +111,7 @@ def _in_view(ours: Outcome, theirs: Outcome) -> str:
         "the plan on {} of calls": (ours.plan_in_view_percent, theirs.plan_in_view_percent),
     }
     parts = [
-        wording.format(f"{share:g}%") + ("" if other in (None, 100) else f" (against {other:g}%)")
+        wording.format(f"{share:g}%") + ("" if other in (None, 100, share) else f" (against {other:g}%)")
         for wording, (share, other) in shares.items()
         if share is not None
     ]
