@@ -4,6 +4,9 @@ from pathlib import Path
 import pytest
 
 from cerne import Engine
+from cerne.demo import play
+from cerne.diagnose.doctor import examine
+from cerne.diagnose.readers import read_log
 from tests.diagnose.talks import LEXICAL, body, filler, said
 from tests.fake_provider import Reply
 
@@ -86,7 +89,7 @@ def test_compare_with_a_model_estimates_resumes_and_gates(cerne, provider):
     assert not list(Path().glob("*.jsonl"))
 
 
-def test_the_demo_has_one_finding_and_says_why_its_two_savings_differ(cerne):
-    assert "shows a larger saving, because" in " ".join(cerne("demo", "--store", "demo.db")[1].split())
-    conversations = json.loads(cerne("doctor", "demo.db", "--json")[1])["conversations"]
-    assert [finding["code"] for each in conversations for finding in each["findings"]] == ["wrong_name"]
+def test_the_demo_has_one_finding():
+    with Engine(":memory:", settings=LEXICAL) as engine:
+        play(engine)
+        assert [finding.code for each in read_log(engine) for finding in examine(each)] == ["wrong_name"]

@@ -6,11 +6,13 @@ from pathlib import Path
 
 import pytest
 
+from cerne import Engine
+from cerne.background import Models
 from cerne.config.base import ModelSettings
 from cerne.diagnose.doctor import DoctorFinding, examine, review
 from cerne.diagnose.doctor.prompts import KINDS
 from cerne.errors import UpstreamError
-from tests.diagnose.talks import agent, body, filler, said, talk, used, user
+from tests.diagnose.talks import LEXICAL, agent, body, filler, said, talk, used, user
 from tests.fake_provider import Reply
 
 MOVED = said("Passa a visita do dia 3 para o dia 10.", "Feito.", "Quando é mesmo?", "Sua visita é no dia 3, às 9h.")
@@ -116,6 +118,15 @@ def test_a_model_that_fails_is_not_taken_for_a_healthy_conversation(provider, re
     provider.script(reply)
     with pytest.raises(UpstreamError):
         examine(talk(MOVED), model=reader(provider))
+
+
+def test_a_tenants_model_counts_the_reading_in_its_spending(provider):
+    provider.script(answer(OLD_DATE))
+    with Engine(":memory:", settings={**LEXICAL, "model": {"name": "gpt-4o", "url": provider.openai_url}}) as engine:
+        models = Models(engine.store, engine.settings)
+        result = review(talk(MOVED), model=models.of("default"))
+        (spent,) = models.spent("default")
+    assert (len(result.findings), spent.purpose, spent.usage) == (1, "doctor", result.usage)
 
 
 def test_the_command_uses_the_configured_model_unless_told_not_to(cerne, provider):

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from cerne.background import BackgroundModel
 from cerne.config import Settings
 from cerne.config.base import ModelSettings
 from cerne.config.load import as_settings
@@ -13,7 +14,6 @@ from cerne.diagnose.doctor.finding import DoctorFinding, Language
 from cerne.diagnose.doctor.outcome import DoctorReview
 from cerne.diagnose.doctor.reading import read_signs
 from cerne.diagnose.transcript import Transcript
-from cerne.llm import ChatModel
 from cerne.plan.profiles import profile_of
 
 __all__ = ["DoctorFinding", "DoctorReview", "Finding", "Language", "examine", "review"]
@@ -52,12 +52,13 @@ def review(
     transcript: Transcript,
     *,
     settings: Settings | Mapping[str, Any] | None = None,
-    model: ChatModel | ModelSettings | None = None,
+    model: ModelSettings | BackgroundModel | None = None,
     language: Language = "en",
 ) -> DoctorReview:
     """The signs, then the measures. `settings` give the model's profile and the rules for pruning.
 
     Only a `model` passed here is called. It explains its findings in `language`, and its failure is an UpstreamError.
+    A tenant's background model counts the reading in that tenant's spending, under its daily cap.
     """
     if not transcript.messages:
         return DoctorReview([])
@@ -66,7 +67,7 @@ def review(
     counted = [finding for check in _COUNTED for finding in check(checkup)]
     if model is None:
         return DoctorReview([*(finding for check in _BY_WORDING for finding in check(checkup)), *counted])
-    reading = read_signs(checkup, ChatModel(model) if isinstance(model, ModelSettings) else model, known, language)
+    reading = read_signs(checkup, model, known, language)
     return replace(reading, findings=[*reading.findings, *counted])
 
 
@@ -74,7 +75,7 @@ def examine(
     transcript: Transcript,
     *,
     settings: Settings | Mapping[str, Any] | None = None,
-    model: ChatModel | ModelSettings | None = None,
+    model: ModelSettings | BackgroundModel | None = None,
     language: Language = "en",
 ) -> list[DoctorFinding]:
     """The findings of a `review`."""

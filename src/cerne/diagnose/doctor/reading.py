@@ -5,7 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from cerne import tokens
+from cerne.background import BackgroundModel
 from cerne.config import Settings
+from cerne.config.base import ModelSettings
 from cerne.diagnose.cost import Estimate, price_of
 from cerne.diagnose.doctor.checkup import Checkup
 from cerne.diagnose.doctor.finding import DoctorFinding, Language
@@ -13,7 +15,7 @@ from cerne.diagnose.doctor.outcome import DoctorReview
 from cerne.diagnose.doctor.prompts import KINDS, SYSTEM_NUMBER, NumberedLine, Passage, instructions, passages
 from cerne.diagnose.transcript import Transcript
 from cerne.errors import UpstreamError
-from cerne.llm import ChatModel
+from cerne.llm import Answer, ChatModel
 from cerne.log.messages import Usage
 from cerne.plan.profiles import profile_of
 from cerne.speech import fold
@@ -24,13 +26,15 @@ TYPICAL_ANSWER = 300
 LONGEST_REASON = 400
 
 
-def read_signs(checkup: Checkup, model: ChatModel, settings: Settings, language: Language) -> DoctorReview:
-    name, usage, discarded = model.settings.name, Usage(), 0
+def read_signs(
+    checkup: Checkup, model: ModelSettings | BackgroundModel, settings: Settings, language: Language
+) -> DoctorReview:
+    name, usage, discarded = model.name, Usage(), 0
     found: dict[tuple[str, tuple[int, ...]], DoctorFinding] = {}
     parts = _passages(checkup.transcript, name, settings)
     for passage in parts:
-        answer = model.ask(instructions(language), passage.prompt)
-        usage += Usage(answer.input_tokens, answer.output_tokens)
+        answer = _ask(model, instructions(language), passage.prompt)
+        usage += answer.usage
         claimed = answer.json().get("findings")
         if not isinstance(claimed, list):
             raise UpstreamError(f'The model {name} did not answer with a list of "findings".')
@@ -49,6 +53,12 @@ def estimate(transcripts: Sequence[Transcript], model: str, settings: Settings) 
     sizes = [fixed + tokens.count(part.prompt) for each in transcripts for part in _passages(each, model, settings)]
     dollars = sum(price.dollars(Usage(size, TYPICAL_ANSWER)) or 0 for size in sizes) if price.known else None
     return Estimate(len(sizes), sum(sizes), dollars, 0)
+
+
+def _ask(model: ModelSettings | BackgroundModel, system: str, prompt: str) -> Answer:
+    if isinstance(model, BackgroundModel):
+        return model.ask(system, prompt, purpose="doctor")
+    return ChatModel.configured(model).ask(system, prompt)
 
 
 def _passages(transcript: Transcript, model: str, settings: Settings) -> list[Passage]:
