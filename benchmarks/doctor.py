@@ -1,6 +1,6 @@
 """How many planted errors the doctor finds, and how many false alarms it raises on the untouched conversations.
 
-    python benchmarks/doctor.py THREADS.jsonl[.gz] ERRORS.json [--model NAME --url URL]
+    python -m benchmarks.doctor THREADS.jsonl[.gz] ERRORS.json [--model NAME --url URL]
 
 A line of THREADS has `messages` (OpenAI Chat, the system prompt first) and their `times`. ERRORS is a list of
 {"thread", "message", "old", "new"}: an edit to one of the agent's messages, both counted from 0. A thread's errors
