@@ -272,7 +272,7 @@ class _Hourly:
 
 
 def _revive(dialect: str, body: bytes) -> Message:
-    return dialect_named(dialect).message(wire.load(body))
+    return dialect_named(dialect).unmarked(wire.load(body))
 
 
 def _named(loan: Loan | None, request: Any) -> Loan | None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from cerne.dialects.request import Request
 from cerne.log.entries import Entry
 from cerne.log.erasure import ERASED, LogEraser
+from cerne.log.fingerprint import is_rewritten
 from cerne.log.matching import LogMatch, match, match_exactly, voice_of
 from cerne.log.messages import Message
 from cerne.log.tree import Conversation
@@ -48,18 +49,20 @@ def take_in(conversation: Conversation, request: Request, eraser: LogEraser, *, 
 
 
 def _reconcile(conversation: Conversation, found: LogMatch, messages: list[Message]) -> int:
-    """Where the client's copy differs from the log's, what the provider has already seen wins, for its cache."""
+    """Where the client's copy differs from the log's, the client's wins, unless only its memory has garbled it."""
     thinking_from = 0
     for entry, message in zip(found.known[found.same :], messages[found.start + found.same :], strict=False):
-        if entry.message is message or entry.form.own:
+        logged = entry.message
+        if logged is message or entry.form.own:
             continue
-        if entry.message.body == message.body and entry.message.dialect == message.dialect:
-            entry.message = message  # one copy in memory
-        elif not entry.form.settled or entry.message.dialect != message.dialect:
-            entry.message = message
+        if entry.form.settled and logged.dialect == message.dialect and logged.body != message.body:
+            thinking_from = entry.position + 1 if logged.thinking and not message.thinking else thinking_from
+            is_cut_short = entry is found.known[0] and entry.position > 0 and message.role == "assistant"  # by a window
+            if is_cut_short or is_rewritten(message):
+                continue
+        entry.message = message  # if they are equal, this leaves one copy in memory
+        if (logged.dialect, logged.body) != (message.dialect, message.body):
             conversation.touched.add(entry)
-        elif entry.message.thinking and not message.thinking:
-            thinking_from = entry.position + 1
     return thinking_from
 
 

@@ -14,6 +14,7 @@ from cerne.errors import BudgetError
 from cerne.lang.reasons import reason
 from cerne.log.entries import Entry
 from cerne.log.matching import request_id
+from cerne.log.rejoin import as_logged
 from cerne.log.report import Report, StoredCall
 from cerne.log.tree import Conversation, ConversationOwner
 from cerne.plan.decide import decide
@@ -60,7 +61,8 @@ def prepare(services: Services, body: Any, dialect: str | None, options: Options
     whole = options.coding_client or services.settings.context.history == "whole"
 
     def intake() -> Intake:
-        return take_in(conversation, request, services.eraser, whole=whole, at=options.now.timestamp())
+        logged = replace(request, messages=as_logged(conversation, request.messages, services.log.store.keyed_hash))
+        return take_in(conversation, logged, services.eraser, whole=whole, at=options.now.timestamp())
 
     return run(services, conversation, request, options, intake)
 

@@ -10,11 +10,13 @@ from typing import Any
 from cerne import tokens, wire
 from cerne.dialects.base import Dialect, number, role_of
 from cerne.dialects.content import Content, as_text, parts_of, string
+from cerne.dialects.marks import controls_in, takes_mark
 from cerne.errors import InputError
 from cerne.log.messages import Call, Message, Usage
 from cerne.wire import Json
 
 MAX_BREAKPOINTS = 4
+LEFT_OUT = "[The messages that stood here are covered by the digest.]"
 _THINKING = ("thinking", "redacted_thinking")
 
 
@@ -22,20 +24,18 @@ class Anthropic(Dialect):
     name = "anthropic"
     system_key = "system"
     defers_natively = True
+    max_tools = None
 
     def read(self, group: list[Json]) -> list[Message]:
         (item,) = group
         role_of(item)
         if not isinstance(item.get("content"), list):
-            return [self.message(group)]
-        marks = [part["cache_control"] for part in parts_of(item["content"]) if part.get("cache_control")]
-        blocks = [_unmarked(part) for part in item["content"]]
+            return [self.unmarked(group)]
+        blocks = parts_of(item["content"])
         results = [[block] for block in blocks if block.get("type") == "tool_result"]
         rest = [block for block in blocks if block.get("type") != "tool_result"]
         first, *others = [*results, rest] if rest or not results else results
-        messages = [self.message([{**item, "content": first}]), *(self.message([{"content": p}]) for p in others)]
-        messages[-1].cache_mark = marks[-1] if marks and isinstance(marks[-1], dict) else None
-        return messages
+        return [self.unmarked([{**item, "content": first}]), *(self.unmarked([{"content": p}]) for p in others)]
 
     def message(self, items: list[Json]) -> Message:
         (item,) = items
@@ -43,8 +43,21 @@ class Anthropic(Dialect):
         parts = Content()
         for block in parts_of(item.get("content")):
             _read_block(block, message, parts)
+        if message.role == "system":
+            parts.add_settings(item)
+            message.expires = _expires(item) and not item.get("output_config")
         vars(message).update(parts.fields())
         return message
+
+    def is_remote(self, body: Json) -> bool:
+        """A thread's first request too: what Cerne added to it could not be changed or taken back."""
+        return bool(body.get("thread"))
+
+    def continued_id(self, body: Json) -> Any:
+        return body["thread"].get("previous_message_id") if isinstance(body.get("thread"), dict) else None
+
+    def continuing(self, body: Json, id: str) -> Json:
+        return {**body, "thread": {**body["thread"], "previous_message_id": id}}
 
     def reply_items(self, response: Json) -> list[Json]:
         blocks = [{key: value for key, value in block.items() if value is not None} for block in response["content"]]
@@ -77,20 +90,34 @@ class Anthropic(Dialect):
             previous = message.role
         return joined
 
+    def separated(self, messages: list[Message]) -> list[Message]:
+        """A system message must follow a user's turn and precede the model's."""
+        spaced: list[Message] = []
+        for message in messages:
+            before = spaced[-1].role if spaced else None
+            if message.role == "system" and before in (None, "assistant"):
+                spaced.append(self.user(LEFT_OUT))
+            elif message.role == "user" and before == "system":
+                spaced.append(self.assistant(LEFT_OUT))
+            spaced.append(message)
+        return spaced
+
     def lacks_breakpoints(self, body: Json) -> bool:
         return not body.get("cache_control")
 
     def with_breakpoints(self, body: Json, mark: Json | None) -> Json:
-        """Mark the end, where the last call ended, and the fixed layer, as far as the client's own marks allow."""
+        """Mark the end, where the last call ended, and the fixed layer, unless the client's own marks are there."""
         system, messages = parts_of(body.get("system")), list(body["messages"])
-        taken = [part["cache_control"] for part in (*(body.get("tools") or []), *system) if part.get("cache_control")]
+        if controls_in(messages):
+            return body
+        taken = controls_in([*(body.get("tools") or []), *system])
         automatic = body.get("cache_control")
         mark = mark or automatic or {"type": "ephemeral"}
         free = MAX_BREAKPOINTS - len(taken) - bool(automatic)
         # A breakpoint looks back only 20 blocks, and one round of parallel calls can add more.
         replies = [index for index, message in enumerate(messages) if message["role"] == "assistant"]
-        ends = ([] if automatic else [len(messages) - 1]) + [index - 1 for index in replies[-1:] if index]
-        ends = [index for index in ends if "content" in messages[index]]  # the provider will name what is missing
+        wanted = ([] if automatic else [len(messages)]) + replies[-1:]
+        ends = list(dict.fromkeys(end for before in wanted if (end := _last_markable(messages, before)) is not None))
         for index in ends[: max(free, 0)]:
             messages[index] = {**messages[index], "content": _marked(messages[index]["content"], mark)}
         fixed = {"system": _marked(system, mark)} if system and not taken and free > len(ends) else {}
@@ -106,7 +133,9 @@ class Anthropic(Dialect):
         return self.result(Call(message.answers or "", "", ""), text)
 
     def continues(self, message: Message) -> bool:
-        return bool(message.opaque) and message.body.count(b'_tool_result"') > message.body.count(b'_tool_use"')
+        body = message.body
+        is_called_by_code = bool(message.calls) and b'"tool_id":"srvtoolu' in body and b'"server_tool_use"' not in body
+        return is_called_by_code or (bool(message.opaque) and body.count(b'_tool_result"') > body.count(b'_tool_use"'))
 
     def content_slot(self, item: Json) -> tuple[Json, str]:
         blocks = parts_of(item.get("content"))
@@ -131,8 +160,9 @@ def _read_block(block: Json, message: Message, parts: Content) -> None:
     kind = block.get("type")
     if kind == "tool_result":
         message.role, message.answers = "tool", string(block, "tool_use_id")
-        message.failed = bool(block.get("is_error"))
-        parts.add(block.get("content"))
+        message.failed = bool(block.get("is_error")) or block.get("status") == "failed"
+        message.running = block.get("status") == "running"
+        parts.add(block.get("content"), is_output=True)
     elif kind == "tool_use":
         message.calls += (Call(string(block, "id"), string(block, "name"), as_text(block.get("input"))),)
     elif kind in _THINKING:
@@ -153,10 +183,19 @@ def _unmarked(block: Json) -> Json:
     return {key: value for key, value in block.items() if key != "cache_control"}
 
 
+def _expires(item: Json) -> bool:
+    return item.get("clear_at") not in (None, "never")
+
+
+def _last_markable(messages: list[Json], before: int) -> int | None:
+    earlier = range(before - 1, -1, -1)
+    return next((at for at in earlier if messages[at].get("content") and not _expires(messages[at])), None)
+
+
 def _marked(content: Any, mark: Json) -> Any:
     blocks = list(parts_of(content))
     for index, block in reversed(list(enumerate(blocks))):
-        if block.get("type") not in _THINKING and block.get("text") != "":
+        if takes_mark(block):
             blocks[index] = {**block, "cache_control": dict(mark)}
             return blocks
     return content

@@ -2,12 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, ClassVar
 
 from cerne import wire
-from cerne.dialects import content
+from cerne.dialects import content, marks
 from cerne.errors import InputError
-from cerne.log.messages import Call, Message, Role, Usage
+from cerne.log.messages import CacheMark, Call, Message, Role, Usage
 from cerne.wire import Json
 
 SEARCH_TOOL = "cerne_search_tools"
@@ -20,6 +21,9 @@ class Dialect(ABC):
     system_key: ClassVar[str | None] = None
     text_type: ClassVar[str] = "text"
     defers_natively: ClassVar[bool] = False
+    results_follow_calls: ClassVar[bool] = True
+    """Whether the provider refuses anything between a call and its one result."""
+    max_tools: ClassVar[int | None] = 128
 
     # Reading
 
@@ -31,7 +35,15 @@ class Dialect(ABC):
         return [[item] for item in content.objects(items, self.history_key)]
 
     def read(self, group: list[Json]) -> list[Message]:
-        return [self.message(group)]
+        return [self.unmarked(group)]
+
+    def unmarked(self, items: list[Json]) -> Message:
+        """The message of these items, with its cache marks beside its body."""
+        if not any(key in holder for holder, _ in marks.holders(items) for key in marks.KEYS):
+            return self.message(items)
+        items = wire.load(wire.dump(items))
+        taken = marks.taken_from(items)
+        return replace(self.message(items), marks=taken)
 
     @abstractmethod
     def message(self, items: list[Json]) -> Message:
@@ -46,6 +58,26 @@ class Dialect(ABC):
 
     def is_remote(self, body: Json) -> bool:
         """Whether the provider holds history that this request continues."""
+        return False
+
+    def continued_id(self, body: Json) -> Any:
+        """The id of the reply that this request continues, if the provider holds it."""
+        return None
+
+    def continuing(self, body: Json, id: str) -> Json:
+        """The body, continuing another reply."""
+        return body
+
+    def tools_in(self, message: Message) -> list[Json]:
+        """The definitions that it carries in place of the body's `tools`."""
+        return []
+
+    def needs_call(self, result: Message) -> bool:
+        """False for a result of something that is no ordinary call."""
+        return True
+
+    def hides_calls(self, message: Message) -> bool:
+        """Whether it may be a call or a result that Cerne cannot read."""
         return False
 
     def reply(self, response: Json) -> Message:
@@ -85,6 +117,13 @@ class Dialect(ABC):
         key = self.system_key or ""
         return {**body, key: content.surrounded(body.get(key), "", text, self.text_type)}
 
+    def with_tools(self, body: Json, definitions: list[Json]) -> Json:
+        return {**body, "tools": definitions}
+
+    def separated(self, messages: list[Message]) -> list[Message]:
+        """Messages from around a digest, with whatever the provider needs between them."""
+        return messages
+
     def lacks_breakpoints(self, body: Json) -> bool:
         """Whether nothing would be cached, unless a message is marked."""
         return False
@@ -97,6 +136,16 @@ class Dialect(ABC):
 
     @abstractmethod
     def without_thinking(self, message: Message) -> Message: ...
+
+    def with_marks(self, message: Message, given: Sequence[CacheMark]) -> Message:
+        """Only for writing out: its body has the marks in it."""
+        if not given:
+            return message
+        items = message.items
+        if any(mark.part for mark in given) and isinstance(items[-1].get("content"), str):
+            items[-1]["content"] = content.parts_of(items[-1]["content"], self.text_type)
+        marks.put_back(items, given)
+        return replace(message, body=wire.dump(items))
 
     def with_text(self, message: Message, text: str) -> Message:
         items = message.items
@@ -120,7 +169,7 @@ class Dialect(ABC):
         return self.message([{**items[-1], "role": "user", "content": parts}])
 
     def continues(self, message: Message) -> bool:
-        """Whether it finishes what a provider's own tool began in the reply before it."""
+        """Whether it belongs with what came before it, as when it finishes what a provider's own tool began."""
         return False
 
     def content_slot(self, item: Json) -> tuple[Json, str]:

@@ -9,7 +9,7 @@ from cerne.dialects.content import Content, as_text, objects, string
 from cerne.log.messages import Call, Message, Usage
 from cerne.wire import Json
 
-_OUTPUT_ONLY = ("annotations", "parsed")
+_OUTPUT_ONLY = ("annotations", "parsed", "channel")  # Groq sends `channel`, and refuses it in a request
 
 
 class Chat(Dialect):
@@ -17,12 +17,14 @@ class Chat(Dialect):
 
     def message(self, items: list[Json]) -> Message:
         (item,) = items
-        parts = Content().add(item.get("content"))
-        if item.get("function_call"):
-            parts.add_opaque({"function_call": item["function_call"]})
+        is_result = item.get("role") in ("tool", "function")
+        parts = Content().add(item.get("content"), is_output=is_result)
+        for key in filter(item.get, ("function_call", "refusal")):
+            parts.add_opaque({key: item[key]})
+        if item.get("role") in ("system", "developer"):
+            parts.add_settings(item)
         # Reasoning here is not tied to the prefix, and DeepSeek refuses a request without it, so it is never removed.
         parts.opaque_tokens += tokens.count(as_text(item["reasoning_content"])) if "reasoning_content" in item else 0
-        is_result = item.get("role") in ("tool", "function")
         return Message(
             role="tool" if is_result else role_of(item),
             calls=tuple(map(_call, objects(item.get("tool_calls") or [], "tool_calls"))),

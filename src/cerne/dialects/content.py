@@ -13,6 +13,24 @@ IMAGE_TOKENS = 1600  # a large image on most models; reported usage corrects the
 LOW_DETAIL_TOKENS = 85
 FILE_BYTES_PER_TOKEN = 50
 _FILE_TYPES = ("document", "file", "input_file", "input_audio")
+_ENVELOPE = ("role", "content", "type", "id", "status", "name")
+PLAIN_PARTS = (
+    *(
+        *TEXT_TYPES,
+        *_FILE_TYPES,
+        "refusal",
+        "thinking",
+        "redacted_thinking",
+        "search_result",
+        "tool_use",
+        "tool_result",
+    ),
+    *("image", "image_url", "input_image", "video_url", "audio_url", "server_tool_use", "mcp_tool_use"),
+    *("mcp_tool_result", "web_search_tool_result", "web_fetch_tool_result", "advisor_tool_result"),
+    *("code_execution_tool_result", "bash_code_execution_tool_result", "text_editor_code_execution_tool_result"),
+    "tool_search_tool_result",
+)
+"""What was said, shown or looked up. A part of any other type may set something for the rest of the conversation."""
 
 
 @dataclass
@@ -22,23 +40,40 @@ class Content:
     texts: list[str] = field(default_factory=list)
     opaque: list[str] = field(default_factory=list)
     opaque_tokens: int = 0
+    state: list[str] = field(default_factory=list)
 
-    def add(self, content: Any) -> "Content":
+    def add(self, content: Any, *, is_output: bool = False) -> "Content":
+        """What a tool returned is plain history, whatever its type."""
         for part in parts_of(content):
             if is_text(part):
                 self.texts.append(string(part, "text"))
             else:
-                self.add_opaque(part)
+                self.add_opaque(part, is_plain=is_output or part.get("type") in PLAIN_PARTS)
         return self
 
-    def add_opaque(self, part: Json) -> None:
-        # SDKs add nulls when they replay a block, and that does not make it another block.
-        data = wire.dump(dict(sorted((key, value) for key, value in part.items() if value is not None)))
-        self.opaque.append(hashlib.blake2b(data, digest_size=8).hexdigest())
-        self.opaque_tokens += _estimate(part, data)
+    def add_opaque(self, part: Json, *, is_plain: bool = True) -> None:
+        self.opaque.append(content_hash(part))
+        self.opaque_tokens += _estimate(part, _canonical(part))
+        self.state += [] if is_plain else self.opaque[-1:]
+
+    def add_settings(self, item: Json) -> None:
+        """What a system message holds beside its content, such as tools or an effort."""
+        if settings := {key: value for key, value in item.items() if key not in _ENVELOPE and value is not None}:
+            self.state.append(content_hash(settings))
+            self.opaque_tokens += tokens.count(wire.text(settings))
 
     def fields(self) -> dict[str, Any]:
-        return {"text": "\n".join(self.texts), "opaque": tuple(self.opaque), "opaque_tokens": self.opaque_tokens}
+        hashes = {"opaque": tuple(self.opaque), "state": tuple(self.state)}
+        return {"text": "\n".join(self.texts), "opaque_tokens": self.opaque_tokens, **hashes}
+
+
+def content_hash(part: Json) -> str:
+    return hashlib.blake2b(_canonical(part), digest_size=8).hexdigest()
+
+
+def _canonical(part: Json) -> bytes:
+    # SDKs add nulls when they replay a block, and that does not make it another block.
+    return wire.dump(dict(sorted((key, value) for key, value in part.items() if value is not None)))
 
 
 def parts_of(content: Any, text_type: str = "text") -> list[Json]:

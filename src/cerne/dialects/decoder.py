@@ -1,6 +1,6 @@
 """Decoding request bodies. Clients resend most of theirs on every call, so what was read is remembered."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from cerne import wire
@@ -44,7 +44,9 @@ class Decoder:
         system = body.get(spoken.system_key) if spoken.system_key else None
         preamble = self._read(spoken, [{"role": "system", "content": system}]) if system else []
         start = next((index for index, message in enumerate(messages) if message.role != "system"), len(messages))
-        return Request(spoken, body, preamble, messages[:start], messages[start:], self._toolset(body.get("tools")))
+        inline = [tool for message in messages[:start] for tool in spoken.tools_in(message)]
+        toolset = self._toolset(body.get("tools"), [*inline, *objects(body.get("functions") or [], "functions")])
+        return Request(spoken, body, preamble, messages[:start], messages[start:], toolset)
 
     def forget(self) -> None:
         self._messages.clear()
@@ -78,8 +80,10 @@ class Decoder:
             index += len(group)
         return messages
 
-    def _toolset(self, definitions: Any) -> Toolset:
-        data = wire.dump([] if definitions is None else objects(definitions, "tools"))
+    def _toolset(self, listed: Any, elsewhere: list[wire.Json]) -> Toolset:
+        data = wire.dump([[] if listed is None else objects(listed, "tools"), elsewhere])
         if known := self._toolsets.get(data):
             return known
-        return self._toolsets.put(data, Toolset(tuple(map(read_tool, wire.load(data)))), len(data))
+        listed, elsewhere = wire.load(data)
+        others = (replace(read_tool(definition), deferrable=False, listed=False) for definition in elsewhere)
+        return self._toolsets.put(data, Toolset((*map(read_tool, listed), *others)), len(data))

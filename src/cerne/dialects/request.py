@@ -2,14 +2,14 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from cerne import tokens, wire
 from cerne.dialects.base import Dialect, number
 from cerne.dialects.content import as_text
-from cerne.log.messages import Message, Tool
+from cerne.log.messages import CacheMark, Message, Tool
 from cerne.wire import Json
 
 REQUEST_OVERHEAD = 3
@@ -78,11 +78,17 @@ class Request:
         """With the schema of a structured output, which the model reads too."""
         formats = [self.body[key] for key in ("response_format", "text", "output_config") if self.body.get(key)]
         schemas = tokens.count(wire.text(formats)) if formats else 0
-        return REQUEST_OVERHEAD + schemas + sum(message.tokens for message in (*self.preamble, *self.leading))
+        prompt = (message for message in (*self.preamble, *self.leading) if not self.dialect.tools_in(message))
+        return REQUEST_OVERHEAD + schemas + sum(message.tokens for message in prompt)
 
     @cached_property
     def tokens(self) -> int:
         return self.system_tokens + self.toolset.tokens + sum([message.tokens for message in self.messages])
+
+    def has_room_for(self, more: int) -> bool:
+        """For so many more tools. A client that is past the usual limit already has a provider without it."""
+        limit, count = self.dialect.max_tools, len(self.toolset.tools)
+        return limit is None or not limit - more < count <= limit
 
     @property
     def forced_tools(self) -> set[str]:
@@ -97,7 +103,8 @@ class Request:
     @cached_property
     def cache_mark(self) -> Json | None:
         """The client's last breakpoint among the messages."""
-        return next((message.cache_mark for message in reversed(self.messages[-200:]) if message.cache_mark), None)
+        marks = (mark for message in reversed(self.messages) for mark in reversed(message.marks))
+        return next((mark.value for mark in marks if mark.key == "cache_control"), None)
 
     @property
     def caches_for_an_hour(self) -> bool:
@@ -105,12 +112,20 @@ class Request:
         is_long = any(isinstance(mark, dict) and str(mark.get("ttl")).endswith("h") for mark in marks)
         return is_long or self.body.get("prompt_cache_retention") == "24h"
 
-    def encode(self, messages: Sequence[Message], tools: list[Json] | None = None) -> Json:
-        """This request with other messages and tools. Every other field passes through."""
-        body = {**self.body, self.dialect.history_key: self.dialect.join([*self.leading, *messages])}
+    def encode(
+        self,
+        messages: Sequence[Message],
+        tools: list[Json] | None = None,
+        marks: Mapping[Message, Sequence[CacheMark]] | None = None,
+    ) -> Json:
+        """This request with other messages and tools, and `marks` in place of theirs. Other fields pass through."""
+        dialect = self.dialect
+        leading = [dialect.with_marks(message, message.marks) for message in self.leading]
+        rest = [dialect.with_marks(each, each.marks if marks is None else marks.get(each, ())) for each in messages]
+        body = {**self.body, dialect.history_key: dialect.join([*leading, *rest])}
         if tools:
-            body["tools"] = wire.load(wire.dump(tools))
-        elif tools is not None and self.toolset.tools:
+            body = dialect.with_tools(body, wire.load(wire.dump(tools)))
+        elif tools is not None and self.body.get("tools"):
             body = {k: v for k, v in body.items() if k not in ("tools", "tool_choice", "parallel_tool_calls")}
         return body
 

@@ -1,16 +1,27 @@
 """OpenAI Responses. A reply's items (reasoning, text, calls) are one message, so they go or stay together."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import Any
 
 from cerne import wire
 from cerne.dialects.base import SEARCH_TOOL, Dialect, openai_usage, role_of
-from cerne.dialects.content import Content, as_text, objects, string
+from cerne.dialects.content import Content, as_text, content_hash, objects, string
 from cerne.log.messages import Call, Message, Usage
 from cerne.wire import Json
 
 ENCRYPTED_BYTES_PER_TOKEN = 6
 _TEXT_RESULTS = ("function_call_output", "custom_tool_call_output")
+_TOOLS = """
+    function custom_tool file_search web_search computer image_generation code_interpreter local_shell shell
+    apply_patch mcp clock video_metadata video_read
+"""
+PLAIN_ITEMS = (
+    *(f"{tool}_call{end}" for tool in _TOOLS.split() for end in ("", "_output")),
+    *("reasoning", "tool_search_call", "tool_search_output", "program", "program_output"),
+    *("mcp_approval_request", "mcp_approval_response", "current_time_reminder", "reasoning_deadline"),
+)
+"""What happened at one point. An item of any other type may set something for the rest of the conversation."""
 
 
 class Responses(Dialect):
@@ -19,6 +30,7 @@ class Responses(Dialect):
     system_key = "instructions"
     text_type = "input_text"
     defers_natively = True
+    results_follow_calls = False
 
     def history(self, body: Json) -> Any:
         items = body.get("input", [])
@@ -27,12 +39,27 @@ class Responses(Dialect):
     def is_remote(self, body: Json) -> bool:
         return bool(body.get("previous_response_id") or body.get("conversation"))
 
+    def continued_id(self, body: Json) -> Any:
+        return body.get("previous_response_id")
+
+    def continuing(self, body: Json, id: str) -> Json:
+        return {**body, "previous_response_id": id}
+
+    def tools_in(self, message: Message) -> list[Json]:
+        item = message.items[0] if message.state else {}
+        return objects(item.get("tools"), "tools") if item.get("type") == "additional_tools" else []
+
+    def needs_call(self, result: Message) -> bool:
+        return not result.state and result.items[0]["type"] != "program_output"
+
+    def hides_calls(self, message: Message) -> bool:
+        is_unread = bool(message.state) and message.role == "assistant"
+        return is_unread and any(_is_state(item) and not _stands_alone(item) for item in message.items)
+
     def groups(self, items: Any) -> list[list[Json]]:
         groups: list[list[Json]] = []
-        replying = False
         for item in objects(items, "input"):
-            was_replying, replying = replying, _is_reply(item)
-            if replying and was_replying:
+            if groups and _are_one_reply(groups[-1][-1], item):
                 groups[-1].append(item)
             else:
                 groups.append([item])
@@ -43,24 +70,30 @@ class Responses(Dialect):
             return self._reply(items)
         item, parts, body = items[0], Content(), wire.dump(items)
         if "role" in item:
-            return Message(role_of(item), dialect=self.name, body=body, **parts.add(item.get("content")).fields())
+            parts.add(item.get("content"))
+            if (role := role_of(item)) == "system" or item.get("type") not in (None, "message"):
+                parts.add_settings(item)
+            return Message(role, dialect=self.name, body=body, **parts.fields())
+        answers = None if item.get("call_id") is None else string(item, "call_id")
         if item["type"] in _TEXT_RESULTS:
-            parts.add(item.get("output"))
+            parts.add(item.get("output"), is_output=True)
+            parts.state += [content_hash(item)] if answers is None else []  # an event, which no call explains
         else:
-            parts.add_opaque(item)
-        return Message("tool", answers=string(item, "call_id"), dialect=self.name, body=body, **parts.fields())
+            parts.add_opaque(item, is_plain=not _is_state(item))
+        return Message("tool", answers=answers, dialect=self.name, body=body, **parts.fields())
 
     def _reply(self, items: list[Json]) -> Message:
         parts, calls, thinking = Content(), [], 0
         for item in items:
             if "role" in item:
                 parts.add(item.get("content"))
-            elif string(item, "type") == "reasoning":
+            elif (kind := _type_of(item)) == "reasoning":
                 thinking += 1 + len(wire.dump(item)) // ENCRYPTED_BYTES_PER_TOKEN
-            elif item["type"] == "function_call" or (item["type"].endswith("_call") and _is_for_client(item)):
+            elif kind == "function_call" or (kind.endswith("_call") and _is_for_client(item)):
                 calls.append(_call(item))
+                parts.state += [content_hash(item)] if _is_state(item) else []
             else:
-                parts.add_opaque(item)
+                parts.add_opaque(item, is_plain=not _is_state(item))
         fields = parts.fields()
         return Message(
             "assistant", calls=tuple(calls), thinking=thinking, dialect=self.name, body=wire.dump(items), **fields
@@ -88,7 +121,19 @@ class Responses(Dialect):
     def without_thinking(self, message: Message) -> Message:
         # An item that keeps its id is looked up by the provider, which then asks for its reasoning.
         items = [item for item in message.items if item.get("type") != "reasoning"]
-        return self.message([{key: value for key, value in item.items() if key != "id"} for item in items])
+        return self.message(
+            [item if _is_state(item) else {k: v for k, v in item.items() if k != "id"} for item in items]
+        )
+
+    def continues(self, message: Message) -> bool:
+        if message.role != "assistant":
+            return False
+        if message.state and not (message.text or message.calls):
+            return True
+        body = message.body
+        is_of_program = b'"caller_id":' in body
+        is_of_approval = b'"approval_request_id":"' in body and b'"mcp_approval_request"' not in body
+        return is_of_approval or (is_of_program and b'"fingerprint":' not in body)
 
     def with_text(self, message: Message, text: str) -> Message:
         if self.holds_text(message):
@@ -100,6 +145,16 @@ class Responses(Dialect):
 
     def holds_text(self, message: Message) -> bool:
         return message.role != "tool" or message.items[0]["type"] in _TEXT_RESULTS
+
+    def with_tools(self, body: Json, definitions: list[Json]) -> Json:
+        """A client that gives its tools in an item may be using a model that takes them nowhere else."""
+        items = body["input"]
+        leading = takewhile(lambda item: item.get("role") in ("system", "developer"), items)
+        at = next((at for at, item in enumerate(leading, 1) if item.get("type") == "additional_tools"), None)
+        if at is None or body.get("tools"):
+            return super().with_tools(body, definitions)
+        added = {"type": "additional_tools", "role": "developer", "tools": definitions}
+        return {**body, "input": [*items[:at], added, *items[at:]]}
 
     def native_search(self, description: str, parameters: Json) -> Json:
         return {"type": "tool_search", "execution": "client", "description": description, "parameters": parameters}
@@ -121,9 +176,32 @@ def _is_reply(item: Json) -> bool:
     return not (kind in _TEXT_RESULTS or (str(kind).endswith("_output") and _is_for_client(item)))
 
 
+def _type_of(item: Json) -> str:
+    return "item_reference" if item.get("type") is None and "id" in item else string(item, "type")
+
+
+def _is_state(item: Json) -> bool:
+    """A reference can stand for anything, unless its id shows it to be reasoning."""
+    if "role" in item:
+        return False
+    if (kind := item.get("type")) in (None, "item_reference"):
+        return not str(item.get("id")).startswith("rs_")
+    return kind not in PLAIN_ITEMS
+
+
+def _stands_alone(item: Json) -> bool:
+    return _is_state(item) and "call_id" not in item and item.get("type") not in (None, "item_reference")
+
+
+def _are_one_reply(one: Json, other: Json) -> bool:
+    """Reasoning needs the item that followed it, whatever that is."""
+    is_apart = one.get("type") != "reasoning" and (_stands_alone(one) or _stands_alone(other))
+    return _is_reply(one) and _is_reply(other) and not is_apart
+
+
 def _call(item: Json) -> Call:
     kind = item["type"].removesuffix("_call")
     unnamed = SEARCH_TOOL if kind == "tool_search" else kind
     name = string(item, "name") if kind == "function" else as_text(item.get("name")) or unnamed
     given = next((item[key] for key in ("arguments", "input", "action", "operation") if key in item), None)
-    return Call(string(item, "call_id"), name, as_text(given), kind)
+    return Call(string(item, "call_id"), name, as_text(given), kind, bool(item.get("async")))

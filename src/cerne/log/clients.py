@@ -1,45 +1,146 @@
-"""What clients put in the user's role although no person typed it. A new client's habits go in these tables."""
+"""Each client's habits: its headers, its own tools, and what it puts in the user's role although no person typed it.
+
+A new client is one more entry in `CLIENTS`.
+"""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
 
-_INSTRUCTION_TAGS = r"""
-    system-reminder local-command-std(?:out|err) local-command-caveat environment_context ide_[a-z_]+
-    user_instructions INSTRUCTIONS
-"""
-_REPORT_TAGS = r"""
-    command-message bash-(?:input|stdout|stderr) task-notification [a-z-]+-hook teammate-message
-    turn_aborted user_shell_command subagent_notification skill
-    environment_details (?:file|folder|url)_content workspace_diagnostics explicit_instructions
-    user_info additional_data attached_files tool_(?:response|result|output) function_results
-"""
-# Each of the tables below is of how a line starts.
-_NOTES = (  # the line alone is the client's
-    r"Caveat: The messages below",
-    r"\[Request interrupted",
-    r"\[Image: ",
-    r"# AGENTS\.md instructions for ",
-    r"Continue from where you left off\.$",
+RECOGNISED_BY = 4  # of its own tools
+
+
+@dataclass(frozen=True, slots=True)
+class Client:
+    """Names are separated by spaces."""
+
+    name: str
+    user_agent: str = ""
+    """A pattern for how it starts."""
+    session_headers: str = ""
+    agent_header: str = ""
+    """Tells apart the sub-agents of one session."""
+    core_tools: str = ""
+    """Its prompts rely on these, so they are never deferred. Nor are its plan and question tools."""
+    plan_tools: str = ""
+    question_tools: str = ""
+    added_prefix: str = ""
+    """Starts the name of every tool that is not its own."""
+    instruction_tags: str = ""
+    report_tags: str = ""
+    notes: tuple[str, ...] = ()
+    """How a line starts that alone is the client's."""
+    prompts: tuple[str, ...] = ()
+    """How a line starts from which the rest of the text part is the client's."""
+    results: tuple[str, ...] = ()
+    """How a line starts from which the rest of the message is a tool's: a result may follow in another part."""
+
+    @property
+    def tools(self) -> set[str]:
+        return set(f"{self.core_tools} {self.plan_tools} {self.question_tools}".split())
+
+    def session_in(self, headers: Mapping[str, str]) -> str | None:
+        return next(filter(None, map(headers.get, self.session_headers.split())), None)
+
+    def agent_in(self, headers: Mapping[str, str]) -> str | None:
+        """None for the main agent, which Codex names as it does the session."""
+        agent = headers.get(self.agent_header)
+        return agent if agent != self.session_in(headers) else None
+
+
+CLIENTS = (
+    Client(
+        "Claude Code",
+        user_agent=r"claude-(cli|code)",
+        session_headers="x-claude-code-session-id",
+        agent_header="x-claude-code-agent-id",
+        core_tools="Agent Task Bash Read Edit Write Glob Grep Skill ToolSearch EnterPlanMode",
+        plan_tools="TodoWrite ExitPlanMode",
+        question_tools="AskUserQuestion",
+        added_prefix="mcp__",
+        instruction_tags="system-reminder local-command-std(?:out|err) local-command-caveat ide_[a-z_]+",
+        report_tags="command-message bash-(?:input|stdout|stderr) task-notification [a-z-]+-hook teammate-message",
+        notes=(
+            r"Caveat: The messages below",
+            r"\[Request interrupted",
+            r"\[Image: ",
+            r"Continue from where you left off\.$",
+        ),
+        prompts=(
+            r"Base directory for this skill:",
+            r"This session is being continued",
+            r"Your task is to create a detailed summary",
+            r"CRITICAL: Respond with TEXT ONLY",
+            r"\[SUGGESTION MODE",
+            r"\w+ hook feedback:",
+        ),
+    ),
+    Client(
+        "Codex",
+        user_agent="codex",
+        session_headers="session_id session-id",
+        agent_header="thread-id",
+        core_tools="exec wait exec_command write_stdin shell shell_command apply_patch view_image spawn_agent",
+        plan_tools="update_plan",
+        question_tools="request_user_input",
+        added_prefix="mcp__",
+        instruction_tags="environment_context user_instructions INSTRUCTIONS",
+        report_tags="turn_aborted user_shell_command subagent_notification skill",
+        notes=(r"# AGENTS\.md instructions for ",),
+        prompts=(r"You are performing a CONTEXT CHECKPOINT", r"Another language model started to solve"),
+    ),
+    Client(
+        "opencode",
+        user_agent="opencode",
+        session_headers="x-opencode-session-id x-session-id session_id session-id",
+        core_tools="bash read edit write apply_patch glob grep list task skill webfetch",
+        plan_tools="todowrite",
+        question_tools="question",
+        prompts=(r"Provide a detailed (?:prompt|summary) for continuing",),
+        results=(r"Called the \w+ tool with the following input",),
+    ),
+    Client("pi", core_tools="bash read edit write grep find ls"),
+    Client(
+        "Cline",
+        question_tools="ask_followup_question",
+        report_tags="environment_details (?:file|folder|url)_content workspace_diagnostics explicit_instructions",
+        results=(
+            r"\[[a-z]+_\w+(?: [^\n]{0,500})?\] Result:",
+            r"\[ERROR\] You did not use a tool",
+            r"\[TASK RESUMPTION\]",
+        ),
+    ),
+    Client("Cursor", report_tags="user_info additional_data attached_files"),
+    Client(
+        "agents that call tools in plain text",
+        report_tags="tool_(?:response|result|output) function_results",
+        results=(r"(?:Observation|OBSERVATION|EXECUTION RESULT of \[\w+\]):$", r"<returncode>"),
+    ),
 )
-_PROMPTS = (  # the rest of the text part is the client's
-    r"Base directory for this skill:",
-    r"This session is being continued",
-    r"Your task is to create a detailed summary",
-    r"CRITICAL: Respond with TEXT ONLY",
-    r"\[SUGGESTION MODE",
-    r"\w+ hook feedback:",
-    r"You are performing a CONTEXT CHECKPOINT",
-    r"Another language model started to solve",
-    r"Provide a detailed (?:prompt|summary) for continuing",
-)
-_RESULTS = (  # the rest of the message is a tool's, since a result may come in a part after its heading
-    r"\[[a-z]+_\w+(?: [^\n]{0,500})?\] Result:",
-    r"\[ERROR\] You did not use a tool",
-    r"\[TASK RESUMPTION\]",
-    r"(?:Observation|OBSERVATION|EXECUTION RESULT of \[\w+\]):$",
-    r"<returncode>",
-    r"Called the \w+ tool with the following input",
-)
+PLAN_TOOLS = frozenset(name for client in CLIENTS for name in client.plan_tools.split())
+QUESTION_TOOLS = frozenset(name for client in CLIENTS for name in client.question_tools.split())
+
+
+def client_of(headers: Mapping[str, str]) -> Client | None:
+    """By its user agent, or by a session header that bears its name."""
+    for client in (each for each in CLIENTS if each.user_agent):
+        signs = [name.removeprefix("x-") for name in client.session_headers.split() if name in headers]
+        if any(re.match(client.user_agent, sign, re.IGNORECASE) for sign in (headers.get("user-agent", ""), *signs)):
+            return client
+    return None
+
+
+def core_tools(names: Collection[str], *, is_coding: bool) -> set[str]:
+    """Those of a request's tools that are its client's own. The tools themselves show which client it is."""
+    core: set[str] = set()
+    for client in CLIENTS:
+        known = client.tools.intersection(names)
+        is_recognised = len(known) >= RECOGNISED_BY
+        if is_coding or is_recognised:
+            core |= known
+        if is_coding and is_recognised and client.added_prefix:
+            core.update(name for name in names if not name.startswith(client.added_prefix))
+    return core
 
 
 def _tagged(tags: str) -> re.Pattern[str]:
@@ -50,9 +151,11 @@ def _line(starts: Iterable[str]) -> re.Pattern[str]:
     return re.compile(rf"^(?:{'|'.join(starts)}).*", re.MULTILINE)
 
 
-INSTRUCTIONS = _tagged(_INSTRUCTION_TAGS)
-_WRAPPED = _tagged(_INSTRUCTION_TAGS + _REPORT_TAGS)
-_NOTE, _PROMPT, _RESULT = _line(_NOTES), _line(_PROMPTS), _line(_RESULTS)
+INSTRUCTIONS = _tagged(" ".join(client.instruction_tags for client in CLIENTS))
+_WRAPPED = _tagged(" ".join(f"{client.instruction_tags} {client.report_tags}" for client in CLIENTS))
+_NOTE = _line(start for client in CLIENTS for start in client.notes)
+_PROMPT = _line(start for client in CLIENTS for start in client.prompts)
+_RESULT = _line(start for client in CLIENTS for start in client.results)
 _COMMAND_ENDS = ("</command-name>", "</command-args>")
 _REPLY = re.compile(
     r"(?:\] Result:|(?:feedback|continuation|try again)[^\n]{0,200})\s{1,4}"

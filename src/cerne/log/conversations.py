@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import accumulate
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
@@ -14,6 +15,7 @@ from cerne.errors import StoreError
 from cerne.log.entries import Entry, SentAs
 from cerne.log.fingerprint import chain, chain_id, identity
 from cerne.log.messages import Message
+from cerne.log.rejoin import first_fingerprints
 from cerne.log.tree import Conversation, ConversationOwner, ConversationState
 from cerne.lru import Lru
 from cerne.store import Store
@@ -78,10 +80,11 @@ class Log:
     def of_request(self, owner: ConversationOwner, messages: list[Message], scope: Mapping[str, str]) -> Conversation:
         """With no session id: the conversation that this request continues, judged by its content alone."""
         root = int(self.store.keyed_hash("unnamed", wire.dump([owner.tenant, owner.user, sorted(scope.items())])), 16)
-        prefixes = [root]
-        for message in messages:
-            prefixes.append(chain(prefixes[-1], message.fingerprint))
-        lengths = {chain_id(prefixes[n]): n for n in range(max(1, len(prefixes) - PREFIXES_TRIED), len(prefixes))}
+        lengths: dict[str, int] = {}
+        for fingerprints in (first_fingerprints(messages, self.store.keyed_hash), [m.fingerprint for m in messages]):
+            prefixes = list(accumulate(fingerprints, chain, initial=root))
+            tried = range(max(1, len(prefixes) - PREFIXES_TRIED), len(prefixes))
+            lengths |= {chain_id(prefixes[n]): n for n in tried}
         return self.conversation(self._continued(lengths, len(messages)) or secrets.token_hex(16), owner, root)
 
     def conversation(self, id: str, owner: ConversationOwner, root: int | None = None) -> Conversation:
@@ -141,7 +144,7 @@ class Log:
 
     def _continued(self, lengths: dict[str, int], total: int) -> str | None:
         with self.store.read() as connection:
-            ids = list(lengths)  # as a rule, a request adds only a few messages to the last one
+            ids = sorted(lengths, key=lengths.__getitem__)  # as a rule, a request adds only a few messages
             tries = (set(connection.scalars(_KNOWN_IDS, {"ids": some})) for some in (ids[-4:], ids))
             known = next(filter(None, tries), None)
             if not known:

@@ -12,7 +12,15 @@ _N8N_RESULT = '[{"response":'
 
 
 def identity(message: Message) -> list[str]:
-    """Reasoning and unknown fields are no part of it: clients drop them."""
+    """Reasoning and a provider's extra fields are no part of it: clients drop them."""
+    if message.role in ("user", "tool"):
+        return plain_identity(message)
+    is_silent = message.role == "assistant" and not (message.calls or message.text.strip())
+    return [*plain_identity(message), *(message.opaque if is_silent else ()), *message.state]
+
+
+def plain_identity(message: Message) -> list[str]:
+    """Without the items that are neither text nor calls. The first release stored every message under this."""
     if message.calls:  # n8n replays a call without the text that came with it
         return ["calls", *(part for call in message.calls for part in (call.id, call.name, canonical_arguments(call)))]
     if message.role == "assistant":  # a streamed reply is put together with any spacing
@@ -37,6 +45,13 @@ def arguments_of(call: Call) -> wire.Json | None:
     if not isinstance(arguments, dict):
         return None
     return {key: value for key, value in arguments.items() if (key, value) != ("id", call.id)}
+
+
+def is_rewritten(message: Message) -> bool:
+    """Whether n8n has put its own wrapping on this call or result, which the model never saw or wrote."""
+    if message.role == "tool":
+        return _unwrapped(message.text) != message.text
+    return any(f'"id":"{call.id}"' in call.arguments.replace(" ", "") for call in message.calls)
 
 
 def chain(previous: int, fingerprint: str) -> int:

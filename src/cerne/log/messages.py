@@ -21,6 +21,16 @@ class Call:
     arguments: str
     """JSON text, as a rule; a model can write anything here."""
     kind: str = "function"
+    is_async: bool = False
+    """The conversation may go on before its result comes."""
+
+
+@dataclass(frozen=True, slots=True)
+class CacheMark:
+    key: str
+    value: wire.Json
+    part: str | None
+    """The hash of the part that it is on. None if it is on the message itself."""
 
 
 @dataclass(eq=False)
@@ -42,11 +52,22 @@ class Message:
     dialect: str = ""
     body: bytes = b"[]"
     """Its wire items, as a JSON list."""
-    cache_mark: wire.Json | None = None
-    """The cache breakpoint that the client put on it, which is kept out of `body`."""
+    marks: tuple[CacheMark, ...] = ()
+    """The cache breakpoints that the client put on it, which are kept out of `body`."""
+    state: tuple[str, ...] = ()
+    """Hashes of whatever in it Cerne cannot prove to be plain history."""
+    running: bool = False
+    """For a tool result: more will follow for the same call."""
+    expires: bool = False
+    """For a system message: the provider shows it for one turn only."""
     fingerprint: str = field(default="", init=False, repr=False)
     """What the log knows it by, once the log has seen it."""
     _tokens: int = field(default=0, init=False, repr=False)
+
+    @property
+    def is_lasting(self) -> bool:
+        """Whether it outlives digests."""
+        return not self.expires and (self.role == "system" or bool(self.state))
 
     @property
     def items(self) -> list[wire.Json]:
@@ -97,6 +118,8 @@ class Tool:
     tokens: int
     deferrable: bool
     """False for a provider's built-in tools, which Cerne leaves alone."""
+    listed: bool = True
+    """False if it is defined outside the body's `tools`: in an item, or in Chat's older `functions`."""
 
 
 @dataclass(frozen=True, slots=True)

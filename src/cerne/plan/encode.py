@@ -1,8 +1,10 @@
 """From the view back to the client's dialect. A request with nothing to gain goes out as it came."""
 
+from itertools import dropwhile
+
 from cerne.blocks import block
 from cerne.errors import InputError
-from cerne.log.messages import Message
+from cerne.log.messages import CacheMark, Message
 from cerne.plan.input import CallInput
 from cerne.plan.result import Plan
 from cerne.plan.tools import definitions
@@ -18,19 +20,33 @@ def encode(plan: Plan) -> tuple[Json, bool]:
     alias = (
         inputs.path[inputs.held_before - 1].anchor.form.response_ids if request.remote and inputs.held_before else None
     )
-    renames = alias is not None and request.body.get("previous_response_id") == alias[0]
+    renames = alias is not None and dialect.continued_id(request.body) == alias[0]
     is_same = tools is None and not inputs.fixed.files and not renames and _are_same(messages, request.messages)
     is_cacheable = plan.tokens * inputs.ratio >= inputs.profile.cache_minimum and inputs.profile.cache_seconds > 0
+    is_cacheable = is_cacheable and not request.remote  # the marks that the provider holds cannot be counted
     # A first call may be the only one, and then writing to the cache is a loss.
     wants_marks = is_cacheable and (len(messages) > 1 or not is_same) and dialect.lacks_breakpoints(request.body)
     if is_same and not (wants_marks and request.cache_mark is None):
         return dict(request.body), False
-    body = request.encode(messages, tools)
+    body = request.encode(messages, tools, _marks(inputs, view))
     if inputs.fixed.files:
         body = dialect.with_instructions(body, "\n".join(file.text for file in inputs.fixed.files))
     if alias and renames:
-        body["previous_response_id"] = alias[1]
+        body = dialect.continuing(body, alias[1])
     return dialect.with_breakpoints(body, request.cache_mark) if is_cacheable or request.cache_mark else body, True
+
+
+def _marks(inputs: CallInput, view: View) -> dict[Message, list[CacheMark]]:
+    """This request's cache marks, by the message in view that stands for the one that each came on."""
+    marks: dict[Message, list[CacheMark]] = {}
+    given = list(dropwhile(lambda message: not message.marks, inputs.request.messages))
+    sent = {each.entry.position: each.message for each in view.shown} if given else {}
+    entries = (entry for entry in reversed(inputs.path) if not entry.hidden)
+    for message in reversed(given):
+        at = next((entry.position for entry in entries if entry.fingerprint == message.fingerprint), -1)
+        if message.marks and (shown := sent.get(at)):
+            marks.setdefault(view.merged.get(shown, shown), [])[:0] = message.marks
+    return marks
 
 
 def _messages(inputs: CallInput, view: View) -> list[Message]:

@@ -97,6 +97,8 @@ def _notices(plan: Plan) -> Iterator[str]:
         yield reason("calls_without_result", n=view.unanswered)
     if plan.inputs.request.remote:
         yield reason("provider_holds_conversation")
+    elif plan.inputs.options.serve_tools and plan.inputs.request.toolset.tools and not plan.inputs.serves_tools:
+        yield reason("no_room_for_own_tools")
     if view.epoch.tools.loaded is not None and SEARCH not in view.epoch.tools.own:
         yield reason("tools_dropped")
 
@@ -194,6 +196,9 @@ class Explanation:
     def _message(self, entry: Entry, shown: Shown | None, view: View, calls: dict[str, str], is_required: bool) -> Item:
         message, is_result = entry.message, entry.message.role == "tool"
         fate, why = self._fate(entry, shown, view)
+        if is_required and fate == "kept":
+            is_asked = message.role == "user" and not message.is_lasting
+            why = reason("newest_user_message") if is_asked else reason("outlives_digests")
         is_out = shown is None or fate == "dropped"
         need: Need = "discardable" if fate == "dropped" or why == reason("stale_result") else "conditional"
         name = reason("result_of", tool=calls.get(message.answers or "", "a tool")) if is_result else message.role
@@ -203,7 +208,7 @@ class Explanation:
             need="required" if is_required else need,
             label=name if is_result else f"{name}: {clip(message.full_text, LABEL_LENGTH)}",
             fate=fate,
-            reason=reason("newest_user_message") if is_required and fate == "kept" else why,
+            reason=why,
             tokens_before=0 if entry.hidden else message.tokens,
             tokens=0 if is_out or not shown else shown.tokens,
             handle=entry.handle,

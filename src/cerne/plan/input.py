@@ -11,6 +11,7 @@ from cerne.config import Settings
 from cerne.dialects.request import Request
 from cerne.lang.wording import Wording, wording_for
 from cerne.loan import Loan
+from cerne.log.clients import core_tools
 from cerne.log.entries import Entry, Sent
 from cerne.log.epoch import Epoch
 from cerne.log.fixed import Fixed
@@ -19,6 +20,7 @@ from cerne.plan.cache import PlanCache, Totals
 from cerne.plan.digest.claims import MESSAGES_BEFORE, claims_at
 from cerne.plan.digest.maker import Digester
 from cerne.plan.digest.transcript import Spoken
+from cerne.plan.lasting import lasting_in
 from cerne.plan.profiles import Profile
 from cerne.plan.story import said_from, times_of
 from cerne.plan.view import View, view_of
@@ -28,6 +30,9 @@ from cerne.tooluse.records import ToolUse
 CHAT_TARGET = 4500
 AGENT_TARGET_SHARE = 0.4
 AGENT_CALLS_PER_TURN, AGENT_MIN_CALLS = 3, 6
+TOOLS_WINDOW_SHARE, TOOLS_BUDGET_SHARE = 0.1, 1 / 3
+MIN_DEFERRED_TOKENS = 1000  # below this, the search tool would cost about what it saves
+OWN_TOOLS = 3  # at most, while nothing is deferred
 TASK_SEARCH, LANGUAGE_SEARCH = 200, 5  # turns
 
 
@@ -125,8 +130,29 @@ class CallInput:
     @cached_property
     def serves_tools(self) -> bool:
         """Whether Cerne may offer tools of its own."""
-        has_tools = bool(self.request.toolset.tools) or self.settings.tools.add_to_toolless
-        return self.options.serve_tools and has_tools and not self.request.remote
+        request = self.request
+        has_tools = bool(request.toolset.tools) or self.settings.tools.add_to_toolless
+        has_room = request.has_room_for(OWN_TOOLS) or self.needs_deferral
+        is_possible = has_room and not request.remote and not request.body.get("functions")
+        return self.options.serve_tools and has_tools and is_possible
+
+    @property
+    def may_leave_out_tools(self) -> bool:
+        is_allowed = self.settings.tools.defer != "never" and not self.request.remote
+        return is_allowed and not self.request.toolset.client_defers and bool(self.spare_tools)
+
+    @cached_property
+    def spare_tools(self) -> set[str]:
+        """Those that may be left out: neither the provider's, nor the client's own, nor the operator's core."""
+        toolset = self.request.toolset
+        core = core_tools(toolset.by_name, is_coding=self.options.coding_client).union(self.settings.tools.core)
+        return {tool.name for tool in toolset.deferrable} - core
+
+    @cached_property
+    def needs_deferral(self) -> bool:
+        limit = min(TOOLS_WINDOW_SHARE * self.profile.window / self.ratio, TOOLS_BUDGET_SHARE * self.budget)
+        is_large = self.request.toolset.tokens > max(limit, min(MIN_DEFERRED_TOKENS, self.room / 2))
+        return self.may_leave_out_tools and (is_large or self.settings.tools.defer == "always")
 
     @property
     def remembers(self) -> bool:
@@ -208,10 +234,11 @@ class CallInput:
         )
 
     @cached_property
-    def required(self) -> list[int]:
+    def required(self) -> set[int]:
         """The positions of the messages that survive every digest."""
         last = next((e for e in reversed(self.path) if e.message.role == "user" and not e.form.erased), None)
-        return sorted({entry.position for entry in (self.task, self.question, last) if entry})
+        asked = {entry.position for entry in (self.task, self.question, last) if entry}
+        return asked | lasting_in(self.path, self.request.dialect)
 
     @cached_property
     def language(self) -> str:

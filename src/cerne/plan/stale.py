@@ -103,7 +103,7 @@ def _removable_turn(inputs: CallInput, entry: Entry) -> range:
     """Empty if the entry's turn is one of the last, or holds the task in hand."""
     turn = _turn_of(inputs, entry)
     recent = [each.position for each in islice(inputs.turns(), inputs.settings.context.keep_turns)]
-    return turn if turn and turn[0] < min(recent) and turn[0] not in inputs.required else range(0)
+    return turn if turn and turn[0] < min(recent) and inputs.required.isdisjoint(turn) else range(0)
 
 
 def _turn_of(inputs: CallInput, entry: Entry) -> range:

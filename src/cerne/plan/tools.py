@@ -14,8 +14,6 @@ from cerne.plan.input import CallInput
 from cerne.plan.requests import Planning, RankTools, ToolRanking
 from cerne.wire import Json
 
-WINDOW_SHARE, BUDGET_SHARE = 0.1, 1 / 3
-MIN_DEFERRED_TOKENS = 1000  # below this, the search tool would cost about what it saves
 LOADED_SHARE = 0.5
 KEPT_PRELOADS = 3
 HEADROOM = 300
@@ -69,24 +67,14 @@ def _own(inputs: CallInput) -> tuple[str, ...]:
     return tuple(name for name, is_wanted in wanted.items() if is_wanted)
 
 
-def _may_leave_out(inputs: CallInput) -> bool:
-    request = inputs.request
-    is_allowed = inputs.settings.tools.defer != "never" and not request.remote
-    return is_allowed and bool(request.toolset.deferrable) and not request.toolset.client_defers
-
-
 def _defers(inputs: CallInput) -> bool:
-    if not (inputs.serves_tools and _may_leave_out(inputs)):
-        return False
-    limit = min(WINDOW_SHARE * inputs.profile.window / inputs.ratio, BUDGET_SHARE * inputs.budget)
-    is_large = inputs.request.toolset.tokens > max(limit, min(MIN_DEFERRED_TOKENS, inputs.room / 2))
-    return is_large or inputs.settings.tools.defer == "always"
+    return inputs.serves_tools and inputs.needs_deferral
 
 
 def _must_drop(inputs: CallInput) -> bool:
     required = _required_tokens(inputs)
     headroom = min(HEADROOM, sum(entry.message.tokens for entry in inputs.path[-20:]) - required)
-    return _may_leave_out(inputs) and inputs.request.toolset.tokens + required + headroom > inputs.room
+    return inputs.may_leave_out_tools and inputs.request.toolset.tokens + required + headroom > inputs.room
 
 
 def _required_tokens(inputs: CallInput) -> int:
@@ -106,8 +94,8 @@ def _query(inputs: CallInput) -> str:
 
 def _filled(inputs: CallInput, likely: Iterable[str], at_least_one: bool = False) -> tuple[str, ...]:
     """What must be loaded, then what this turn asked for, then the likeliest, while there is room."""
-    toolset, must = inputs.request.toolset, {*inputs.settings.tools.core, *inputs.request.forced_tools}
-    chosen = {tool.name for tool in toolset.tools if tool.name in must or not tool.deferrable}
+    toolset = inputs.request.toolset
+    chosen = toolset.by_name.keys() - (inputs.spare_tools - inputs.request.forced_tools)
     turn = inputs.path[inputs.question.position if inputs.question else 0 :]
     found = [name for entry in reversed(turn) for name in entry.form.tools]
     room = LOADED_SHARE * (inputs.room - _required_tokens(inputs)) - sum(toolset.by_name[n].tokens for n in chosen)
@@ -124,7 +112,7 @@ def definitions(inputs: CallInput, selection: ToolSelection) -> list[Json] | Non
     """The request's `tools` under this selection, or None if they stay as they came."""
     if selection == ToolSelection():
         return None
-    dialect, tools = inputs.request.dialect, inputs.request.toolset.tools
+    dialect, tools = inputs.request.dialect, [tool for tool in inputs.request.toolset.tools if tool.listed]
     loaded = [tool.definition for tool in tools if selection.has(tool.name)]
     waiting = (
         dialect.deferred([tool.definition for tool in tools if not selection.has(tool.name)])

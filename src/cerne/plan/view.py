@@ -3,16 +3,15 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from cerne import tokens
 from cerne.dialects.base import Dialect
 from cerne.log.entries import Entry
 from cerne.log.epoch import Epoch
-from cerne.log.messages import MESSAGE_OVERHEAD, Call, Message
+from cerne.log.messages import MESSAGE_OVERHEAD, Message
 from cerne.offers import Offer
-
-NO_RESULT = "[No result was recorded for this call.]"
+from cerne.plan.pairing import Pairing
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +41,8 @@ class View:
     orphans: set[int] = field(default_factory=set)
     """Positions of results whose call is not in view."""
     unanswered: int = 0
+    merged: dict[Message, Message] = field(default_factory=dict)
+    """For a message that joined the digest, what is sent in its place."""
 
     @property
     def total(self) -> int:
@@ -59,22 +60,23 @@ def view_of(
     dialect: Dialect,
     alternates: bool = False,
     held_before: int | None = None,
-    cache: dict[str, Shown] | None = None,
+    known: dict[str, Shown] | None = None,
 ) -> View:
     """`held_before` is where the request begins, if the provider itself holds the history."""
     if held_before is not None:
         return _continuation(path, held_before, dialect)
-    cache, shown = {} if cache is None else cache, list[Shown]()
+    known, shown = {} if known is None else known, list[Shown]()
     for entry in (*(path[position] for position in epoch.kept), *path[epoch.cut :]):
-        each = cache.get(entry.id)
+        each = known.get(entry.id)
         if each is None or each.source != _source(entry, epoch, dialect):
-            each = cache[entry.id] = show(entry, epoch, dialect)
+            each = known[entry.id] = show(entry, epoch, dialect)
         shown.append(each)
     view = View(epoch, shown, [], Counter(), [note for each in shown if each.notes for note in each.notes])
-    _pair(view, shown[len(epoch.kept) :], dialect)
+    view.messages = _pair(view, shown, dialect, path[: epoch.cut])
     for note in view.notes:
         view.tokens[note.category] += size_of(note)
-    _open(view, shown[: len(epoch.kept)], dialect, alternates)
+    if epoch.cut:
+        _open(view, {each.message for each in shown[: len(epoch.kept)]}, dialect, alternates)
     return view
 
 
@@ -132,57 +134,34 @@ def _noted(message: Message, notes: Sequence[Offer], dialect: Dialect) -> Messag
     )
 
 
-def _pair(view: View, shown: list[Shown], dialect: Dialect) -> None:
-    """Every call is followed by its result and every result follows its call, however the history arrived."""
-    messages, waiting = view.messages, dict[str | None, Call]()
-    said = results = 0
-    for each in shown:
-        if (message := each.message) is None:
-            continue
-        if message.role != "tool":
-            if waiting:
-                results += _answer(view, waiting, shown, each.entry.position, dialect)
-            if message.calls:
-                waiting = {call.id: call for call in message.calls}
-            said += each.tokens
-        elif waiting.pop(message.answers, None) or message.answers is None:
-            results += each.tokens
-        else:
-            view.orphans ^= {each.entry.position}  # unless `_answer` has already moved it up
-            continue
-        messages.append(message)
-    results += _answer(view, waiting, [], 0, dialect)
-    view.tokens.update(messages=said, tool_results=results)
+def _pair(view: View, shown: list[Shown], dialect: Dialect, digested: list[Entry]) -> list[Message]:
+    """The messages of these entries, counted, and with every call and result as the provider requires."""
+    sent = [each for each in shown if each.message]
+    calls = cache(lambda: {call.id: call for entry in digested for call in entry.message.calls})
+    paired = Pairing([each.message for each in sent if each.message], dialect, lambda id: calls().get(id)).run()
+    view.orphans.update(sent[at].entry.position for at in paired.orphans)
+    view.unanswered += len(paired.added)
+    results = sum(s.tokens for s in sent if s.entry.message.role == "tool" and s.entry.position not in view.orphans)
+    said = sum(each.tokens for each in sent if each.entry.message.role != "tool")
+    view.tokens.update(messages=said, tool_results=results + sum(message.tokens for message in paired.added))
+    return paired.messages
 
 
-def _answer(view: View, waiting: dict[str | None, Call], shown: list[Shown], after: int, dialect: Dialect) -> int:
-    """Give each waiting call the result that came too late, as when a user wrote in between, or else a stand-in."""
-    start = after - shown[0].entry.position if shown else 0
-    late = {s.message.answers: s for s in reversed(shown[start : start + 50]) if s.message and s.message.answers}
-    size = 0
-    for call in waiting.values():
-        if (found := late.get(call.id)) and found.message:
-            view.orphans.add(found.entry.position)
-            view.messages.append(found.message)
-            size += found.tokens
-        elif call.kind in ("function", "custom_tool", "custom"):
-            view.messages.append(dialect.result(call, NO_RESULT))
-            view.unanswered += 1
-            size += view.messages[-1].tokens
-    waiting.clear()
-    return size
-
-
-def _open(view: View, kept: list[Shown], dialect: Dialect, alternates: bool) -> None:
+def _open(view: View, before: set[Message | None], dialect: Dialect, alternates: bool) -> None:
     """The digest joins the next user message. A kept message stays apart where it may, so that it stays cached."""
-    apart = [each.message for each in kept if each.message]
-    view.tokens["messages"] += sum(each.tokens for each in kept)
-    joined = []
+    end = max((at for at, message in enumerate(view.messages, 1) if message in before), default=0)
+    while 0 < end < len(view.messages) and view.messages[end].role == "tool":
+        end += 1  # a stand-in for the result of a kept call
+    kept, view.messages, joined = view.messages[:end], view.messages[end:], list[Message]()
+    while alternates and kept and kept[-1].role == "user":
+        joined.insert(0, kept.pop())
     if view.epoch.digest:
         joined.append(dialect.user(view.epoch.digest))
         view.tokens["messages"] += _count(view.epoch.digest) + MESSAGE_OVERHEAD
-    if alternates:
-        apart, joined = [], apart + joined
     if joined and view.messages and view.messages[0].role == "user":
         joined.append(view.messages.pop(0))
-    view.messages[:0] = [*apart, *([dialect.merged(joined)] if joined else [])]
+    opening = [*kept, *([dialect.merged(joined)] if joined else view.messages[:1])]
+    view.merged = dict.fromkeys(joined, opening[-1]) if joined else {}
+    spaced = dialect.separated(opening)
+    view.tokens["messages"] += sum(message.tokens for message in set(spaced).difference(opening))
+    view.messages[: 0 if joined else 1] = spaced

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from urllib.parse import unquote
 
 from cerne.errors import InputError
+from cerne.log.clients import client_of
 from cerne.loop.types import Caller
 from cerne.wire import Json
 
@@ -12,7 +13,6 @@ RUNNING_SESSION = "default"
 """The session of a caller who sends `X-Cerne-User` and no session."""
 MAX_ID_LENGTH = 200
 
-_CODING_CLIENT = re.compile(r"claude-(cli|code)|codex|opencode", re.IGNORECASE)
 # What a workflow sends when its expression finds no value. Taken as an id, it would join strangers' conversations.
 _NO_VALUE = re.compile(r"undefined|null|None|\[object Object\]|=?\{\{.*")
 
@@ -34,20 +34,20 @@ def parameters(header: str) -> list[tuple[str, str]]:
 
 def identify(headers: HeaderMap, body: Json) -> Caller:
     given, scope = _packed(headers.get("x-cerne-user", ""))
-    is_coding = "x-claude-code-session-id" in headers or bool(_CODING_CLIENT.match(headers.get("user-agent", "")))
+    client = client_of(headers)
     user = _checked("user", given.get("user"))
     session = _checked("session", unquote(headers.get("x-cerne-session", "")) or given.get("session"))
-    if is_coding:
+    if client:
         # A subagent has a history of its own under its parent's session.
-        session = session or _checked("session", _coding_session(headers))
-        agent = headers.get("x-claude-code-agent-id")
+        session = session or _checked("session", client.session_in(headers))
+        agent = _checked("agent", client.agent_in(headers))
         session = f"{session}/{agent}" if session and agent else session
     return Caller(
-        user=user or (None if is_coding else _user_in(body)),
+        user=user or (None if client else _user_in(body)),
         session=session or (RUNNING_SESSION if user else None),
         budget=_budget(headers.get("x-cerne-budget") or given.get("budget")),
         scope=scope | _scope(headers.get("x-cerne-scope", "")) or None,
-        coding_client=is_coding,
+        coding_client=client is not None,
     )
 
 
@@ -64,10 +64,6 @@ def _packed(header: str) -> tuple[dict[str, str], dict[str, str]]:
             )
         holder[key] = value
     return given, scope
-
-
-def _coding_session(headers: HeaderMap) -> str | None:
-    return headers.get("x-claude-code-session-id") or headers.get("session_id") or headers.get("session-id")
 
 
 def _user_in(body: Json) -> str | None:

@@ -5,6 +5,7 @@ from typing import Any
 
 from cerne import wire
 from cerne.errors import InputError
+from cerne.log.clients import PLAN_TOOLS, QUESTION_TOOLS
 from cerne.log.fingerprint import arguments_of
 from cerne.log.messages import Call, Message
 from cerne.text.values import exact_values, is_file
@@ -30,9 +31,9 @@ _TEST = re.compile(
     r"\b(?:pytest|unittest|tox|jest|vitest|rspec|phpunit|ctest|runtests\.py|bin/test"
     r"|(?:npm|pnpm|yarn|bun|go|cargo|make|mvn|gradlew?|dotnet|mix|manage\.py)(?: run)? test)\b"
 )
-_PLAN_WORDS = frozenset({"plan", "todo", "todos", "todowrite"})
+_PLAN_WORDS = frozenset({"plan", "todo", "todos"})
 _PLAN_KEYS = frozenset({"plan", "todos", "steps"})
-_QUESTION_TOOLS = re.compile(r"ask (?:user|followup|human|question)|request user input|^questions?$")
+_ASKS = re.compile(r"ask (?:user|human|question)|^questions$")
 
 
 def has_failed(result: Message) -> bool:
@@ -82,14 +83,14 @@ def runs_tests(call: Call) -> bool:
 
 def holds_plan(call: Call) -> bool:
     """A subscription's plan is a word or two. An agent's is a list, or a text of several lines."""
-    if _PLAN_WORDS.isdisjoint(name_words(call.name)):
+    if call.name not in PLAN_TOOLS and _PLAN_WORDS.isdisjoint(name_words(call.name)):
         return False
     given = (value for key, value in (arguments_of(call) or {}).items() if key in _PLAN_KEYS)
     return any(isinstance(value, list) or len(str(value).split()) > 5 for value in given)
 
 
 def asks_user(call: Call) -> bool:
-    return _QUESTION_TOOLS.search(" ".join(name_words(call.name))) is not None
+    return call.name in QUESTION_TOOLS or _ASKS.search(" ".join(name_words(call.name))) is not None
 
 
 def _small_object(text: str) -> dict[str, Any]:

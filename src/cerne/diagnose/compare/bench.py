@@ -24,7 +24,7 @@ from cerne.dialects.request import Request
 from cerne.engine import Engine
 from cerne.errors import InputError
 from cerne.log.messages import Message
-from cerne.plan.tools import MIN_DEFERRED_TOKENS
+from cerne.plan.input import MIN_DEFERRED_TOKENS
 from cerne.wire import Json
 
 Progress = Callable[[str, int, int], None]

@@ -89,7 +89,6 @@ def _message(cell: Any) -> Message:
         return CHAT.result(Call(as_text(fields.get("tool_call_id")), "", ""), text)
     if kind == "ai":
         calls = objects(fields.get("tool_calls") or [], "tool_calls")
-        return CHAT.assistant(
-            text, [Call(*(as_text(call.get(key)) for key in ("id", "name", "args"))) for call in calls]
-        )
+        made = [Call(as_text(call.get("id")), as_text(call.get("name")), as_text(call.get("args"))) for call in calls]
+        return CHAT.assistant(text, made)
     return CHAT.message([{"role": _ROLES[kind], "content": text}])

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from cerne.dialects.streams.base import Collector, Splicer, joined, merge
+from cerne.dialects.streams.deltas import assembled
 from cerne.dialects.streams.sse import Event
 from cerne.wire import Json
 
@@ -19,20 +20,20 @@ class _Completion(Collector):
         """The last event's fragments, each with the position of its call."""
         self._positions: dict[int | None, int] = {}
         self._head: Json = {}
-        self._message: Json = {}
+        self._deltas: list[Json] = []
         self._finish: str | None = None
 
     def add(self, event: Event) -> None:
         self._head |= {key: value for key, value in event.data.items() if value and key != "choices"}
         choice = _first_choice(event)
         delta = choice.get("delta") or {}
-        merge(self._message, {key: value for key, value in delta.items() if key not in ("role", "tool_calls")})
+        self._deltas.append({key: value for key, value in delta.items() if key not in ("role", "tool_calls")})
         self.touched = [(self._add_fragment(fragment), fragment) for fragment in delta.get("tool_calls") or []]
         self._finish = choice.get("finish_reason") or self._finish
         self.complete = self.complete or bool(self._finish) or event.payload.startswith(_DONE)
 
     def response(self) -> Json:
-        message = {"role": "assistant", "content": None, **joined(self._message)}
+        message = {"role": "assistant", "content": None, **assembled(self._deltas)}
         if self.calls:
             message |= {"content": message["content"] or None, "tool_calls": [joined(call) for call in self.calls]}
         choice = {"index": 0, "message": message, "finish_reason": self._finish}

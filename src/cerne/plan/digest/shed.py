@@ -11,7 +11,7 @@ Wish = list[tuple[Quote, int]]
 
 WHOLE = 2000
 SHORT: dict[Kind, int] = {
-    "user": 100, "system": 100, "answer": 200, "reply": 0, "remark": 40,
+    "user": 100, "answer": 200, "reply": 0, "remark": 40,
     "action": 180, "edit": 90, "plan": 30, "lookup": 60,
 }  # fmt: skip
 LONGER = (60, 200, WHOLE)

@@ -25,32 +25,26 @@ class Standing:
 def standing(lines: Sequence[Quote], cut: int, room: int) -> Standing:
     """Of the lines before `cut`, as the later ones leave them. The newest fill `room`."""
     found, later, topics = Standing(), list[Quote](), set[str]()
-    for line in reversed([line for line in lines if line.kind in ("user", "system")]):
-        rules = _rules_in(line)
+    for line in reversed([line for line in lines if line.kind == "user"]):
+        rules = [claim for claim in line.told.claims if claim.kind == "instruction"]
         for rule in reversed(rules) if line.told.position < cut else ():
             if (rule.single and rule.attribute in topics) or rule.quote in found.certain:
                 continue
             if len(found.certain) >= MAX_RULES or (size := tokens.count(rule.quote) + 2) > room:
                 found.left_out += 1
-            elif not (line.kind == "user" and any(revokes(each.words, rule.quote) for each in later)):
+            elif not any(revokes(each.words, rule.quote) for each in later):
                 room -= size
                 _file(found, rule, line, [each for each in later if _touches(each, rule) and not each.told.claims])
         topics.update(rule.attribute for rule in rules if rule.single)
-        later += [line] if line.kind == "user" else []
+        later.append(line)
     return found
 
 
 def _file(found: Standing, rule: Claim, line: Quote, touching: list[Quote]) -> None:
-    if line.kind == "user" and (touching or rule.inferred or not rule.lasting):
+    if touching or rule.inferred or not rule.lasting:
         found.quoted += [*touching[:1], line]
     else:
         found.certain.insert(0, rule.quote)
-
-
-def _rules_in(line: Quote) -> list[Claim]:
-    if line.kind == "system":  # an operator's instruction in the middle of the conversation
-        return [Claim("instruction", "rule", line.words, line.words, line.words, single=False)]
-    return [claim for claim in line.told.claims if claim.kind == "instruction"]
 
 
 def _touches(line: Quote, rule: Claim) -> bool:

@@ -17,7 +17,7 @@ from cerne.tooluse.effects import asks_user, holds_plan
 from cerne.tooluse.reads import Rules
 from cerne.tooluse.records import ToolUse, with_calls
 
-Kind = Literal["user", "reply", "remark", "system", "action", "edit", "plan", "answer", "lookup"]
+Kind = Literal["user", "reply", "remark", "action", "edit", "plan", "answer", "lookup"]
 """A remark comes with calls, an answer is the user's through a question tool, and a lookup is any other call."""
 
 SHORT_REPLY = 70  # tokens; a reply this short is never cut
@@ -133,7 +133,7 @@ def exchanges_of(messages: Sequence[Spoken], rules: Rules) -> list[Exchange]:
 def _line_of(told: Spoken, said: Message | ToolUse) -> Quote | None:
     if isinstance(said, ToolUse):
         return Quote(_kind_of(said), told, said)
-    if said.role == "tool":  # its call is unknown
+    if said.role == "tool" or said.role == "system":  # a result of no known call, or what stays in its own role
         return None
     line = Quote(("remark" if said.calls else "reply") if said.role == "assistant" else said.role, told)
     if not line.words and said.role == "user":  # the client's own text, such as a result in a protocol of plain text
