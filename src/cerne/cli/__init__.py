@@ -15,6 +15,7 @@ COMMANDS = [
     "init",
     "context",
     "serve",
+    "run",
     "chat",
     "knowledge",
     "memory",

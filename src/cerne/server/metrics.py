@@ -18,6 +18,7 @@ class Metrics:
             return Counter(f"cerne_{name}", text, labels, registry=registry)
 
         self.requests = counter("requests", "Requests proxied. Status 499 is a hang-up.", "dialect", "status")
+        self.model_calls = 0
         self.open = Gauge("cerne_open_requests", "Requests being proxied.", registry=registry)
         self.broken_streams = counter("broken_streams", "Streams that ended in an error.")
         self._context = counter("context_tokens", "Tokens of requests, before and after Cerne.", "stage")
@@ -33,6 +34,7 @@ class Metrics:
     def count(self, exchange: Exchange) -> None:
         if not (ledger := exchange.ledger):
             return
+        self.model_calls += 1
         for report in [each for each in ledger.reports if each.is_billed][:1]:
             self._context.labels("before").inc(report.tokens_before)
             self._context.labels("after").inc(report.tokens_after)

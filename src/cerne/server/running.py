@@ -15,6 +15,7 @@ from cerne.config import Settings
 from cerne.errors import ConfigError
 
 if TYPE_CHECKING:
+    import uvicorn
     from starlette.types import ASGIApp
 
     from cerne.engine import Engine
@@ -53,9 +54,35 @@ def serve_app(
     on_ready: Callable[[str], object] | None = None,
 ) -> None:
     """Serve until SIGTERM or Ctrl-C, then let open requests finish. `on_ready` is given the server's URL."""
+    _check_exposure(engine, host)
+    server = _server(app, drain_seconds)
+    with _listener(host, port) as listener, _on_signals(lambda: setattr(server, "should_exit", True)):
+        if on_ready:
+            on_ready(_url(host, listener))
+        server.run([listener])
+
+
+@contextmanager
+def in_background(app: "ASGIApp") -> Iterator[str]:
+    """Serve on a free port of loopback, in a thread, for as long as the block runs. Gives the server's URL."""
+    server = _server(app, drain_seconds=1)
+    with _listener(DEFAULT_HOST, 0) as listener:
+        url, thread = _url(DEFAULT_HOST, listener), threading.Thread(target=server.run, args=([listener],))
+        thread.start()
+        try:
+            yield url
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+def _url(host: str, listener: socket.socket) -> str:
+    return f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+
+
+def _server(app: "ASGIApp", drain_seconds: float) -> "uvicorn.Server":
     import uvicorn
 
-    _check_exposure(engine, host)
     config = uvicorn.Config(
         app,
         lifespan="on",
@@ -67,11 +94,7 @@ def serve_app(
         timeout_keep_alive=KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=math.ceil(drain_seconds),
     )
-    server = uvicorn.Server(config)
-    with _listener(host, port) as listener, _on_signals(lambda: setattr(server, "should_exit", True)):
-        if on_ready:
-            on_ready(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
-        server.run([listener])
+    return uvicorn.Server(config)
 
 
 def with_environment_keys(settings: Settings) -> Settings:

@@ -1,0 +1,91 @@
+"""Making a history fit by its structure alone, for when there can be no digest. It needs no log and reads no words."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from cerne.dialects.base import Dialect
+from cerne.log.messages import Message
+from cerne.text.shorten import shorten
+
+HIDDEN = "[This result was left out to fit the context window.]"
+HINT = "left out to fit the context window"
+MIN_RESULT = 60  # tokens; a shorter one saves nothing, and often is an action's outcome
+
+
+@dataclass
+class Fit:
+    """Each method sheds, oldest first, only until the history takes at most `room` tokens."""
+
+    messages: Sequence[Message]
+    dialect: Dialect
+    edits: dict[int, str | None] = field(default_factory=dict, init=False)
+    """By index: the text that stands in a result's place, or None for a message that goes."""
+
+    def __post_init__(self) -> None:
+        self._sizes = [message.tokens for message in self.messages]
+        self.tokens = sum(self._sizes)
+        replies = [at for at, message in enumerate(self.messages) if message.role == "assistant"]
+        self._last_step = replies[-1] if replies else 0
+
+    def hide_old_results(self, room: float) -> None:
+        for at in self._results(0, self._last_step):
+            if self.tokens > room:
+                self._edit(at, HIDDEN)
+
+    def shed(self, room: float) -> None:
+        """Old results, then old steps, then the length of the last results, and only then old dialogue."""
+        self.hide_old_results(room)
+        last = self._results(self._last_step, len(self.messages))
+        spare = max(0, sum(self._sizes[at] for at in last) - room / 2)
+        self._drop(self._steps(), room + spare)
+        self._shorten(last, room)
+        self._drop(self._exchanges(), room)
+
+    def fitted(self) -> list[Message]:
+        texts = self.edits
+        return [
+            self.dialect.with_text(message, texts[at] or "") if at in texts else message
+            for at, message in enumerate(self.messages)
+            if texts.get(at, "") is not None
+        ]
+
+    def _results(self, start: int, end: int) -> list[int]:
+        long = (at for at in range(start, end) if self.messages[at].role == "tool" and self._sizes[at] > MIN_RESULT)
+        return [at for at in long if self.dialect.holds_text(self.messages[at])]
+
+    def _steps(self) -> Iterator[list[int]]:
+        """Each old reply that calls tools, with its results."""
+        results: dict[str | None, list[int]] = {}
+        for at, message in enumerate(self.messages):
+            results.setdefault(message.answers, []).append(at)
+        for at, message in enumerate(self.messages[: self._last_step]):
+            if message.calls:
+                yield [at, *(result for call in message.calls for result in results.get(call.id, ()))]
+
+    def _exchanges(self) -> Iterator[list[int]]:
+        """Each old reply with what the user said next, so that the first message stays and roles still alternate."""
+        left = [at for at in range(self._last_step) if at not in self.edits and self.messages[at].role != "system"]
+        for reply, after in zip(left, left[1:], strict=False):
+            if (self.messages[reply].role, self.messages[after].role) == ("assistant", "user"):
+                yield [reply, after]
+
+    def _drop(self, groups: Iterator[list[int]], room: float) -> None:
+        for group in groups:
+            if self.tokens > room and not any(self.messages[at].is_lasting for at in group):
+                for at in group:
+                    self._edit(at, None)
+
+    def _shorten(self, results: list[int], room: float) -> None:
+        if self.tokens <= room:
+            return
+        free = room - self.tokens + sum(self._sizes[at] for at in results)
+        for done, at in enumerate(sorted(results, key=self._sizes.__getitem__)):
+            share, message = max(int(free / (len(results) - done)), MIN_RESULT), self.messages[at]
+            if self._sizes[at] > share:
+                self._edit(at, shorten(message.text, share - message.opaque_tokens - MIN_RESULT // 2, HINT))
+            free -= self._sizes[at]
+
+    def _edit(self, at: int, text: str | None) -> None:
+        size = 0 if text is None else self.dialect.with_text(self.messages[at], text).tokens
+        self.tokens += size - self._sizes[at]
+        self.edits[at], self._sizes[at] = text, size

@@ -1,0 +1,179 @@
+"""The real clients: installing them, and setting each up in a fresh home with telemetry and updates off."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+PACKAGES = (
+    "@anthropic-ai/claude-code@2.1.358",
+    "@openai/codex@0.177.3",
+    "opencode-ai@1.19.5",
+    "@mariozechner/pi-coding-agent@0.73.1",
+)
+CODEX = "@openai/codex-linux-x64/vendor/x86_64-unknown-linux-musl"
+PROGRAMS = {
+    "claude": "@anthropic-ai/claude-code-linux-x64/claude",
+    "codex": f"{CODEX}/bin/codex",
+    "opencode": "opencode-linux-x64/bin/opencode",
+    "pi": "@mariozechner/pi-coding-agent/dist/cli.js",
+}
+CODEX_OFF = """apps plugins remote_plugin api_key_model_discovery daemon_auto_start daemon_updates in_app_updates
+    skill_mcp_dependency_install unbounded_connection_retries shell_snapshot"""
+OPENCODE_OFF = "AUTOUPDATE MODELS_FETCH DEFAULT_PLUGINS LSP_DOWNLOAD CLAUDE_CODE EXTERNAL_SKILLS"
+SECONDS = 600
+
+
+def install(folder):
+    if not all((folder / "node_modules" / program).exists() for program in PROGRAMS.values()):
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "package.json").write_text('{"private": true}')
+        quiet = ["--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier"]
+        subprocess.run(["npm", "install", *quiet, *PACKAGES], cwd=folder, check=True)
+
+
+class RealClient:
+    """`window` is what the client is told of its model, and so decides when it compacts."""
+
+    program = provider = model = None
+
+    def __init__(self, modules, folder, window):
+        self.folder, self.window = folder, window
+        self.home, self.repo = folder / "home", folder / "repo"
+        for name in ("home", "repo", "tmp", "bin"):
+            (folder / name).mkdir(parents=True)
+        (folder / "bin" / self.program).symlink_to(modules / PROGRAMS[self.program])
+        (folder / "bin" / "node").symlink_to(shutil.which("node"))
+        subprocess.run(["git", "init", "-q", self.repo], check=True)
+        self.environment = {
+            "PATH": f"{folder}/bin:{modules}/{CODEX}/codex-path:/usr/bin:/bin",
+            "HOME": str(self.home),
+            "TMPDIR": str(folder / "tmp"),
+            "PWD": str(self.repo),
+            "PYTHONPATH": os.environ.get("PYTHONPATH", ""),
+            "HF_HUB_OFFLINE": "1",
+            f"{self.provider.upper()}_API_KEY": "dummy",
+            **self.set_up(),
+        }
+
+    def write(self, name, text):
+        path = self.home / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text if isinstance(text, str) else json.dumps(text))
+
+    def behind_cerne(self, options, arguments):
+        cerne = [sys.executable, "-m", "cerne", "run", "--provider", self.provider, *options]
+        return self._run([*cerne, self.program, *arguments], {})
+
+    def directly(self, url, arguments):
+        from cerne.cli.launchers import LAUNCHERS
+
+        launch = LAUNCHERS[self.program].launch(url, self.provider, self.folder)
+        return self._run([self.program, *launch.arguments, *arguments], launch.environment)
+
+    def _run(self, command, environment):
+        return subprocess.run(
+            command,
+            cwd=self.repo,
+            env=self.environment | environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=SECONDS,
+        )
+
+
+class ClaudeCode(RealClient):
+    program, provider, model = "claude", "anthropic", "claude-sonnet-5-5"
+
+    def set_up(self):
+        allowed = ["Bash(cat:*)", "Read", "Agent", "TodoWrite"]
+        self.write(".claude/settings.json", {"model": self.model, "permissions": {"allow": allowed}})
+        return {
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "DISABLE_AUTOUPDATER": "1",
+            "CLAUDE_CODE_MAX_RETRIES": "0",
+            "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
+            "CLAUDE_CODE_ENABLE_TODO_TOOLS": "1",
+            "CLAUDE_CODE_ENABLE_TASKS": "0",
+            "CLAUDE_CODE_AUTO_COMPACT_WINDOW": str(self.window),
+        }
+
+    def start(self, task):
+        return ["-p", task]
+
+    def resume(self, task, image):
+        return ["--continue", "-p", f"{task} @{image}"]
+
+
+class Codex(RealClient):
+    program, provider, model = "codex", "openai", "gpt-6.3-astra"
+
+    def set_up(self):
+        lines = [
+            f'model = "{self.model}"',
+            f"model_context_window = {self.window}",
+            'approval_policy = "never"',
+            'sandbox_mode = "danger-full-access"',  # the commands are scripted, and the repository is a scratch one
+            "check_for_update_on_startup = false",
+            'web_search = "disabled"',
+            "allow_login_shell = false",
+            "analytics.enabled = false",
+            "feedback.enabled = false",
+            *(f'otel.{name} = "none"' for name in ("exporter", "metrics_exporter", "trace_exporter")),
+            *(f"features.{name} = false" for name in CODEX_OFF.split()),
+        ]
+        self.write(".codex/config.toml", "\n".join(lines))
+        return {"CODEX_API_KEY": "dummy"}
+
+    def start(self, task):
+        return ["exec", task]
+
+    def resume(self, task, image):
+        return ["exec", "resume", "--last", task, "-i", image]
+
+
+class Opencode(RealClient):
+    program, provider, model = "opencode", "anthropic", "claude-sonnet-5-5"
+
+    def set_up(self):
+        limit = {"limit": {"context": self.window, "output": 8000}}
+        config = {
+            **dict.fromkeys(("autoupdate", "lsp", "formatter", "snapshot"), False),
+            **dict.fromkeys(("model", "small_model"), f"{self.provider}/{self.model}"),
+            "share": "disabled",
+            "enabled_providers": [self.provider],
+            "permission": {"bash": "allow", "edit": "allow", "webfetch": "ask"},
+            "provider": {self.provider: {"models": {self.model: limit}}},
+        }
+        self.write(".config/opencode/opencode.json", config)
+        off = {f"OPENCODE_DISABLE_{name}": "1" for name in OPENCODE_OFF.split()}
+        return {**off, "OPENCODE_PURE": "1", "npm_config_offline": "true"}
+
+    def start(self, task):
+        return ["run", task]
+
+    def resume(self, task, image):
+        return ["run", "-c", task, "-f", image]
+
+
+class Pi(RealClient):
+    program, provider, model = "pi", "gateway", "gpt-5.4-mini"
+
+    def set_up(self):
+        model = {"id": self.model, "input": ["text", "image"], "contextWindow": self.window}
+        # Nothing listens there: a run works only if the launcher has replaced the URL.
+        gateway = {"baseUrl": "http://127.0.0.1:9/v1", "api": "openai-completions", "apiKey": "dummy"}
+        self.write(".pi/agent/models.json", {"providers": {self.provider: {**gateway, "models": [model]}}})
+        self.write(".pi/agent/settings.json", {"defaultProvider": self.provider, "defaultModel": self.model})
+        return {"PI_OFFLINE": "1", "PI_TELEMETRY": "0", "PI_SKIP_VERSION_CHECK": "1"}
+
+    def start(self, task):
+        return ["-p", task]
+
+    def resume(self, task, image):
+        return ["-p", "-c", f"@{image}", task]
+
+
+CLIENTS = {client.program: client for client in (ClaudeCode, Codex, Opencode, Pi)}
