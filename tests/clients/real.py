@@ -119,6 +119,7 @@ class Codex(RealClient):
             "check_for_update_on_startup = false",
             'web_search = "disabled"',
             "allow_login_shell = false",
+            "tools.update_plan.enabled = true",
             "analytics.enabled = false",
             "feedback.enabled = false",
             *(f'otel.{name} = "none"' for name in ("exporter", "metrics_exporter", "trace_exporter")),

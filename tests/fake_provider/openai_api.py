@@ -1,5 +1,6 @@
 """OpenAI Chat and Responses, and the servers that imitate Chat: their rules, their cache and their replies."""
 
+import base64
 import re
 from itertools import pairwise
 
@@ -8,6 +9,7 @@ from .script import objects, require
 
 CHARGES_WRITES = re.compile(r"gpt-(5\.[6-9]|[6-9])")
 REASONS = re.compile(r"gpt-[5-9]|^o\d")
+SEAL = "summary:"
 LIFETIMES = {"24h": 86400, "12h": 43200, "30m": 1800}
 
 
@@ -100,7 +102,8 @@ class Responses(OpenAI):
             text, extra = _item_text(item)
             prompt.add([item.get("role") or item["type"], text, extra], 3 + count(text) + extra, text)
             prompt.last_text = text
-            prompt.tools += [tool.get("name") for tool in item.get("tools") or []]
+            listed = item.get("tools") or []
+            prompt.tools += [tool.get("name") for each in listed for tool in each.get("tools") or [each]]
         return prompt
 
     def answer(self, body, prompt, bill, reply, number):
@@ -110,7 +113,10 @@ class Responses(OpenAI):
             said = {"type": "message", "id": f"msg_{number:04}", "role": "assistant", "content": [part]}
             output.append({**said, "status": "completed"})
         output += [_call_item(call, f"{number:04}{index}") for index, call in enumerate(reply.calls)]
-        if reply.thinking or (reply.thinking is None and REASONS.search(body["model"])):
+        if any(item.get("type") == "compaction_trigger" for item in self._items(body)[-1:]):
+            sealed = SEAL + base64.b64encode(reply.text.encode()).decode()
+            output = [{"type": "compaction", "id": f"cmp_{number:04}", "encrypted_content": sealed}]
+        elif reply.thinking or (reply.thinking is None and REASONS.search(body["model"])):
             summary = [{"type": "summary_text", "text": reply.thinking}] if reply.thinking else []
             self.followers[f"rs_{number:04}"] = output[0]["id"]
             reasoning = {"type": "reasoning", "id": f"rs_{number:04}", "summary": summary}
@@ -239,6 +245,14 @@ def _content(content, allowed):
 
 
 def _item_text(item):
+    if item.get("type") == "additional_tools":
+        return "", count(canonical(item.get("tools")))
+    if item.get("type") == "compaction" and str(item.get("encrypted_content")).startswith(SEAL):
+        return base64.b64decode(item["encrypted_content"].removeprefix(SEAL)).decode(), 0
+    if item.get("type") == "agent_message" and isinstance(item.get("content"), list):
+        return "\n".join(part.get("text") or part.get("encrypted_content") or "" for part in item["content"]), 0
+    if item.get("type") == "custom_tool_call":
+        return f"{item.get('name')}({item.get('input')})", 0
     if "role" in item:
         require(item["role"] in ("system", "developer", "user", "assistant"), f"Invalid role {item['role']!r}.")
         require(item.get("content") is not None, "Missing required parameter: 'input[].content'.")
@@ -254,6 +268,9 @@ def _item_text(item):
 
 def _call_item(call, number):
     made = {"call_id": call.id or f"call_{number}", "status": "completed"}
+    made |= {"namespace": call.namespace} if call.namespace else {}
+    if call.custom:
+        return {"type": "custom_tool_call", "id": f"ctc_{number}", **made, "name": call.name, "input": call.arguments}
     if call.name == "tool_search":
         search = {"type": "tool_search_call", "id": f"tsc_{number}", "execution": "client"}
         return {**search, **made, "arguments": call.arguments}

@@ -11,6 +11,9 @@ class ToolCall:
     name: str
     arguments: dict | str = field(default_factory=dict)
     id: str | None = None
+    namespace: str | None = None
+    custom: bool = False
+    """On Responses, a call whose input is free text."""
 
     @property
     def json(self):

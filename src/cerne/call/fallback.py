@@ -1,19 +1,35 @@
-"""What is safe to send when Cerne itself has failed."""
+"""What is safe to send when Cerne itself has failed. It uses no store."""
 
 from cerne.call.services import Services
+from cerne.dialects.request import Request
+from cerne.log.messages import Message
 from cerne.log.tree import ConversationOwner
-from cerne.plan.profiles import profile_of
+from cerne.plan.fit import SAFE_SHARE, Fit
+from cerne.plan.profiles import Profile, profile_of
 from cerne.wire import Json
 
 
-def fallback(services: Services, body: Json, dialect: str | None, owner: ConversationOwner) -> Json:
-    """The original, less its thinking unless this process knows that the provider has only seen originals."""
-    if not profile_of(str(body.get("model")), services.settings.profiles).binds_thinking:
-        return body
+def fallback(services: Services, body: Json, dialect: str | None, owner: ConversationOwner, budget: int | None) -> Json:
+    """The original, made to fit the window. Its thinking goes, unless the provider has only seen originals."""
     request = services.decoder.decode(body, dialect)
-    is_untouched = owner.session is not None and services.log.of_session(owner).is_untouched
-    if is_untouched or not any(message.thinking for message in request.messages):
+    profile = profile_of(request.model, services.settings.profiles)
+    fit = Fit(request.messages, request.dialect)
+    if not request.remote:
+        fit.shed(_room(request, profile, budget or services.settings.context.budget))
+    is_untouched = not fit.edits and owner.session is not None and services.log.of_session(owner).is_untouched
+    strips = profile.binds_thinking and not is_untouched and any(message.thinking for message in request.messages)
+    if not (fit.edits or strips):
         return body
-    bare = [request.dialect.without_thinking(m) if m.thinking else m for m in request.messages]
-    stripped = request.encode([m for m in bare if m.role != "assistant" or m.text or m.calls or m.opaque])
-    return request.dialect.with_breakpoints(stripped, request.cache_mark) if request.cache_mark else stripped
+    edited = request.encode(_without_thinking(request, fit.fitted()) if strips else fit.fitted())
+    return request.dialect.with_breakpoints(edited, request.cache_mark) if request.cache_mark else edited
+
+
+def _room(request: Request, profile: Profile, budget: int | None) -> float:
+    """For the history. Where the window is a guess, a budget is the only size known to fit."""
+    limit = budget if budget and profile.is_guessed else SAFE_SHARE * profile.input_room(request.max_output)
+    return limit / profile.token_ratio - request.system_tokens - request.toolset.tokens
+
+
+def _without_thinking(request: Request, messages: list[Message]) -> list[Message]:
+    bare = [request.dialect.without_thinking(m) if m.thinking else m for m in messages]
+    return [m for m in bare if m.role != "assistant" or m.text or m.calls or m.opaque]

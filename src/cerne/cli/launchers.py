@@ -53,8 +53,7 @@ def _opencode(url: str, provider: str, folder: Path) -> Launch:
 
 
 def _pi(url: str, provider: str, folder: Path) -> Launch:
-    # pi's requests carry only its SDKs' headers, so it is named in one of Cerne's.
-    settings = {"baseUrl": url if provider == "anthropic" else f"{url}/v1", "headers": {"X-Cerne-Client": "pi"}}
+    settings = {"baseUrl": url if provider == "anthropic" else f"{url}/v1"}
     extension = folder / "cerne.js"
     extension.write_text(f"export default (pi) => pi.registerProvider({json.dumps(provider)}, {json.dumps(settings)});")
     return Launch(["--extension", str(extension)])

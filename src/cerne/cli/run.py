@@ -58,7 +58,7 @@ def run(
     store = store or (settings.store if "store" in settings.model_fields_set else str(home / "cerne.db"))
 
     with Engine(store, settings=settings) as engine, tempfile.TemporaryDirectory(prefix="cerne-") as folder:
-        proxy = create_app(engine, upstream=upstream, shadow=shadow, budget=budget)
+        proxy = create_app(engine, upstream=upstream, shadow=shadow, budget=budget, coding_client=True)
         with in_background(proxy) as url:
             common.warn(f"Cerne's inspector is at {url}/ui, and its log in {home / 'run.log'}")
             status = _wait_for(program, LAUNCHERS[client].launch(url, provider, Path(folder)), arguments or [])

@@ -16,6 +16,9 @@ class ServerSettings(Section):
     """Names, besides loopback's, by which this server is reached."""
     on_error: Literal["forward", "fail"] = "forward"
     """What the proxy does when Cerne itself fails or is late: send the original request, or answer with an error."""
+    usage_shown: Literal["history", "sent"] = "history"
+    """The input usage that a coding client is told: its own history's size, so that it still compacts before that
+    passes the window, or what was sent, so that it may never compact."""
     deadline: PositiveFloat = 10
     """Seconds that the proxy waits for Cerne to prepare a request, or to record a reply."""
     upstream_timeout: PositiveFloat = 600

@@ -9,6 +9,7 @@ from cerne.text.shorten import shorten
 
 HIDDEN = "[This result was left out to fit the context window.]"
 HINT = "left out to fit the context window"
+SAFE_SHARE = 0.95  # of the window, since the provider counts in its own way
 MIN_RESULT = 60  # tokens; a shorter one saves nothing, and often is an action's outcome
 
 

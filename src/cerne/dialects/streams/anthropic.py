@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from cerne.dialects.base import number
 from cerne.dialects.streams.base import Collector, Splicer, error_type, joined, merge
 from cerne.dialects.streams.sse import Event, as_object
 from cerne.wire import Json
@@ -58,13 +59,16 @@ class AnthropicSplicer(Splicer):
             yield event
         elif not self._started:
             self._started = True
-            yield event
+            yield event.with_data({**event.data, "message": self.with_usage(event.data["message"])})
+
+    def with_unsent(self, usage: Json) -> Json:
+        return {**usage, "cache_read_input_tokens": number(usage, "cache_read_input_tokens") + self.unsent}
 
     def close(self) -> Iterable[Event]:
         for event in self.ending:
-            if event.type == "message_delta" and self.earlier_output:
+            if event.type == "message_delta" and (self.earlier_output or self.unsent):
                 # `message_start` gave the first round's input, and these counts replace it.
-                last = self.round.response()["usage"]
+                last = self.round.response().get("usage") or {}
                 usage = {**last, **{key: last.get(key) or 0 for key in _INPUT_COUNTS}}
                 event = event.with_data(self.with_usage({**event.data, "usage": usage}))
             yield event

@@ -39,6 +39,7 @@ class Splicer(ABC):
 
     collector: ClassVar[type[Collector]]
     output_key: ClassVar[str] = "output_tokens"
+    input_key: ClassVar[str] = "input_tokens"
 
     def __init__(self, request: Json) -> None:
         self.request = request
@@ -47,6 +48,8 @@ class Splicer(ABC):
         self.failed = False
         """Whether the upstream reported an error inside the stream."""
         self.earlier_output = 0
+        self.unsent = 0
+        """Tokens of the client's request that were not sent, and that its usage should count all the same."""
         self._shown = self.collector()
         self.begin(frozenset(), changed=False)
 
@@ -84,12 +87,19 @@ class Splicer(ABC):
     def with_usage(self, holder: Json) -> Json:
         """Input stays that of the last round, since clients steer their compaction by it. Output adds up."""
         usage = holder.get("usage")
-        if not self.earlier_output or not isinstance(usage, dict):
+        if not (self.earlier_output or self.unsent) or not isinstance(usage, dict):
             return holder
         sums = {
             key: number(usage, key) + self.earlier_output for key in (self.output_key, "total_tokens") if key in usage
         }
-        return {**holder, "usage": {**usage, **sums}}
+        return {**holder, "usage": self.with_unsent(usage | sums) if self.unsent else usage | sums}
+
+    def with_unsent(self, usage: Json) -> Json:
+        """They count as read from the cache, as most would have been, which moves a client's sum of costs least."""
+        key = f"{self.input_key}_details"
+        details = usage[key] if isinstance(usage.get(key), dict) else {}
+        sums = {name: number(usage, name) + self.unsent for name in (self.input_key, "total_tokens") if name in usage}
+        return {**usage, **sums, key: {**details, "cached_tokens": number(details, "cached_tokens") + self.unsent}}
 
     def _show(self, events: Iterable[Event]) -> bytes:
         raw = []

@@ -56,6 +56,7 @@ class ChatSplicer(Splicer):
     collector = _Completion
     round: _Completion
     output_key = "completion_tokens"
+    input_key = "prompt_tokens"
     _id: str | None = None
     _has_role = False
     _has_text = False

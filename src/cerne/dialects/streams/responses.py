@@ -80,6 +80,8 @@ class ResponsesSplicer(Splicer):
                 response = self.round.response()
                 response = self.with_usage({**response, "output": [*self._earlier, *self._visible(response)]})
                 event = event.with_data({**event.data, "response": response})
+            elif event.type in _ENDING:
+                event = event.with_data({**event.data, "response": self.with_usage(event.data["response"])})
             yield from self._release(event)
 
     def abort(self, error: Event) -> Iterable[Event]:
