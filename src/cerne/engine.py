@@ -185,10 +185,21 @@ class Engine:
         return self.log.expand(handle, user=_name("user", user), session=_name("session", session))
 
     def fallback(
-        self, request: wire.Json, *, user: str | None = None, session: str | None = None, dialect: str | None = None
+        self,
+        request: wire.Json,
+        *,
+        user: str | None = None,
+        session: str | None = None,
+        dialect: str | None = None,
+        budget: int | None = None,
     ) -> wire.Json:
-        """What to send when `prepare` fails: the same object, unless some of its thinking must go. Does no I/O."""
-        return fallback(self._services, request, dialect, ConversationOwner(self.tenant, user, session))
+        """What to send when `prepare` fails: the same object, unless it passes the window or has stale thinking.
+
+        `budget` stands in for a window that is only a guess. Does no I/O.
+        """
+        return fallback(
+            self._services, request, dialect, ConversationOwner(self.tenant, user, session), _budget(budget)
+        )
 
     def digest(self, messages: Sequence[Any], *, budget: int = 1000) -> Digest:
         """Messages of any dialect, or any other JSON items, in at most `budget` tokens. Nothing is stored."""

@@ -53,6 +53,7 @@ class Exchange:
             self._totals.report = ledger.reports[-1]
         head = yield from _noting_failure(ledger, _send(ledger.outgoing, round))
         self.splicer.begin(ledger.own_tools, changed=ledger.changed)
+        self.splicer.unsent = ledger.unsent
         if head.status == 200 and ledger.body.get("stream") and b"json" not in head.get(b"content-type"):
             return (yield from self._streamed(ledger, head))
         data = yield from _noting_failure(ledger, _read_all())

@@ -18,6 +18,7 @@ from cerne.wire import Json
 
 logger = logging.getLogger("cerne")
 
+BYTES_PER_TOKEN = 4
 QUICK_BYTES = 1_000_000
 """A body up to this size is parsed at once, which saves the trip to a worker thread."""
 
@@ -42,6 +43,15 @@ class Rounds:
     @property
     def changed(self) -> bool:
         return self.outgoing is not self._raw
+
+    @property
+    def unsent(self) -> int:
+        """Tokens to add to the usage, since a coding client compacts by it and keeps its whole history meanwhile."""
+        if not (self._policy.shows_history and self._caller.coding_client and self.changed):
+            return 0
+        if self._turn is None:
+            return max(0, len(self._raw) - len(self.outgoing)) // BYTES_PER_TOKEN
+        return max(0, self._turn.report.tokens_before - self._turn.report.tokens_after)
 
     @property
     def can_recover(self) -> bool:
@@ -133,9 +143,11 @@ class Rounds:
             return self._raw
         who = self._caller
         try:
-            body = self._engine.fallback(self.body, user=who.user, session=who.session, dialect=self._dialect.name)
+            body = self._engine.fallback(
+                self.body, user=who.user, session=who.session, dialect=self._dialect.name, budget=who.budget
+            )
         except Exception:
-            logger.exception("Could not check the original request for stale thinking.")
+            logger.exception("Could not make the original request safe to send.")
             return self._raw
         return self._raw if body is self.body else wire.dump(body)
 

@@ -47,7 +47,9 @@ class Engine(Protocol):
         loan: Loan | None,
         fallback: str | None,
     ) -> Turn: ...
-    def fallback(self, request: Json, *, user: str | None, session: str | None, dialect: str) -> Json: ...
+    def fallback(
+        self, request: Json, *, user: str | None, session: str | None, dialect: str, budget: int | None
+    ) -> Json: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +75,8 @@ class Policy:
     shadow: bool = False
     local: bool = True
     """Whether the caller is on this machine, and so may write to the project's files."""
+    shows_history: bool = False
+    """Whether the usage that a coding client is told counts its whole history."""
 
 
 @dataclass

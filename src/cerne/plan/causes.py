@@ -29,6 +29,7 @@ class Cause(StrEnum):
     PAYS = auto()
     DIGEST_PAYS = auto()
     THINKING = auto()
+    COMPACTION = auto()
 
     @property
     def why(self) -> str:

@@ -17,10 +17,13 @@ from cerne.plan.result import Plan
 from cerne.plan.thinking import unbound_before
 from cerne.plan.tools import lacks_tools, select_tools, selection_tokens
 from cerne.plan.view import size_of
+from cerne.plan.whole import is_compaction, whole_story
 
 
 def decide(inputs: CallInput) -> Planning[Plan]:
     plan = _with_new_messages(inputs)
+    if is_compaction(plan.inputs):
+        return _marked_as_sent(replace(plan, view=whole_story(plan.inputs), cause=Cause.COMPACTION))
     changes = yield from changes_in(plan.inputs, plan.view)
 
     cause = yield from _cause(plan, changes)

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import anyio.to_thread
@@ -10,7 +11,7 @@ from starlette.datastructures import State
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from cerne.loop.types import Policy
+from cerne.loop.types import Caller, Policy
 from cerne.server import operations
 from cerne.server.access import Access
 from cerne.server.errors import HANDLERS
@@ -24,15 +25,25 @@ if TYPE_CHECKING:
 
 
 def create_app(
-    engine: "Engine", *, upstream: str | None = None, shadow: bool = False, budget: int | None = None
+    engine: "Engine",
+    *,
+    upstream: str | None = None,
+    shadow: bool = False,
+    budget: int | None = None,
+    coding_client: bool = False,
 ) -> Starlette:
-    """`upstream` and `budget` replace those of the engine's settings. The caller closes the engine."""
+    """`upstream` and `budget` replace those of the engine's settings. The caller closes the engine.
+
+    `coding_client` says that every caller is one, whatever its headers.
+    """
     settings = engine.settings.server
     access, metrics = Access(engine), Metrics()
     base_url = upstream or settings.upstream
     provider = Upstream(base_url, settings.upstream_timeout, access.is_cerne_key) if base_url else None
     forward = settings.on_error == "forward"
     policy = Policy(strict=False, forward=forward, deadline=settings.deadline, shadow=shadow, local=False)
+    policy = replace(policy, shows_history=settings.usage_shown == "history")
+    defaults = Caller(budget=budget, coding_client=coding_client)
 
     @asynccontextmanager
     async def lifespan(app: Starlette) -> AsyncIterator[None]:
@@ -46,7 +57,7 @@ def create_app(
     app = Starlette(routes=routes, exception_handlers=HANDLERS, lifespan=lifespan)
     app.state.access, app.state.metrics, app.state.budget = access, metrics, budget
     app.router.default = _OwnRoutes(app.state)
-    app.add_middleware(Proxy, access=access, upstream=provider, policy=policy, budget=budget, metrics=metrics)
+    app.add_middleware(Proxy, access=access, upstream=provider, policy=policy, defaults=defaults, metrics=metrics)
     app.add_middleware(Guard, settings=settings, has_keys=access.has_keys)
     return app
 

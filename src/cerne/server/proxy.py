@@ -6,20 +6,22 @@ from collections.abc import AsyncGenerator, Callable, Coroutine
 from contextlib import aclosing
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import anyio
 import httpx2
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from cerne import wire
+from cerne.dialects import RESPONSES
 from cerne.dialects.base import Dialect
-from cerne.errors import CerneError
+from cerne.errors import CerneError, InputError
 from cerne.loan import Loan, loan_of
 from cerne.loop.drivers import AsyncDriver
 from cerne.loop.exchange import Exchange
-from cerne.loop.requests import dialect_at
-from cerne.loop.steps import Head
+from cerne.loop.requests import dialect_at, read_body
+from cerne.loop.steps import Head, Headers
 from cerne.loop.types import Caller, Policy
 from cerne.server.access import Access
 from cerne.server.caller import HeaderMap, header_map, identify
@@ -28,6 +30,9 @@ from cerne.server.errors import Refusal, error_response, explain
 from cerne.server.metrics import Metrics
 from cerne.server.upstream import HOP_BY_HOP, Upstream
 from cerne.wire import Json
+
+if TYPE_CHECKING:
+    from cerne.engine import Engine
 
 logger = logging.getLogger("cerne")
 
@@ -67,11 +72,11 @@ class Proxy:
         access: Access,
         upstream: Upstream | None,
         policy: Policy,
-        budget: int | None,
+        defaults: Caller,
         metrics: Metrics,
     ) -> None:
         self._app, self._access, self._upstream = app, access, upstream
-        self._policy, self._budget, self._metrics = policy, budget, metrics
+        self._policy, self._defaults, self._metrics = policy, defaults, metrics
         self._threads = anyio.CapacityLimiter(THREADS)  # its own, so that slow API calls cannot take them all
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -97,7 +102,11 @@ class Proxy:
             raise Refusal(404, "This server has no upstream. Start it with --upstream URL to proxy model calls.")
         url, raw = upstream.url_for(scope), await Request(scope, receive).body()
         if dialect is None:
-            await _unless_hung_up(reply.relay(_passed_through(upstream, scope, url, raw)), receive)
+            sent = upstream.headers_for(scope)
+            if scope["path"].endswith("/responses/compact"):
+                raw = await self._fitted(engine, raw, headers)
+                sent = [header for header in sent if header[0] != b"content-encoding"]
+            await _unless_hung_up(reply.relay(_passed_through(upstream, scope["method"], url, sent, raw)), receive)
             return await reply.end()
         raw = await self._plain(raw, headers, engine.settings.server.max_body_bytes)
         sent = [header for header in upstream.headers_for(scope) if header[0] not in _ENCODINGS]
@@ -120,7 +129,22 @@ class Proxy:
 
     def _identify(self, headers: HeaderMap, loan: Loan | None, body: Json) -> Caller:
         caller = identify(headers, body)
-        return replace(caller, budget=caller.budget or self._budget, loan=loan)
+        is_coding = caller.coding_client or self._defaults.coding_client
+        return replace(caller, budget=caller.budget or self._defaults.budget, coding_client=is_coding, loan=loan)
+
+    async def _fitted(self, engine: "Engine", raw: bytes, headers: HeaderMap) -> bytes:
+        """A request for the provider's own compaction holds a history that may have outgrown the window."""
+        raw = await self._plain(raw, headers, engine.settings.server.max_body_bytes)
+
+        def fit() -> bytes:
+            body = read_body(raw)
+            fitted = engine.fallback(body, dialect=RESPONSES.name, budget=self._defaults.budget)
+            return raw if fitted is body else wire.dump(fitted)
+
+        try:
+            return raw if self._policy.shadow else await anyio.to_thread.run_sync(fit, limiter=self._threads)
+        except InputError:
+            return raw  # the provider will say what is wrong with it
 
     async def _fail(self, error: Exception, scope: Scope, receive: Receive, send: Send, reply: Reply) -> None:
         if reply.status is None:
@@ -135,9 +159,9 @@ class Proxy:
 
 
 async def _passed_through(
-    upstream: Upstream, scope: Scope, url: httpx2.URL, raw: bytes
+    upstream: Upstream, method: str, url: httpx2.URL, headers: Headers, raw: bytes
 ) -> AsyncGenerator[Head | bytes, None]:
-    response = await upstream.send(scope["method"], url, upstream.headers_for(scope), raw)
+    response = await upstream.send(method, url, headers, raw)
     try:
         yield Head(response.status_code, [(name.lower(), value) for name, value in response.headers.raw])
         async for chunk in response.aiter_raw():
