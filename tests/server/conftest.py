@@ -57,8 +57,8 @@ def serve(provider, tmp_path):
     """Starts the proxy on a socket, in front of the fake provider. Other keywords are the `[server]` settings."""
     with ExitStack() as stack:
 
-        def serve(*, upstream=provider.openai_url, shadow=False, budget=None, **settings):
-            engine = stack.enter_context(new_engine(tmp_path, server=settings))
+        def serve(*, upstream=provider.openai_url, shadow=False, budget=None, profiles=None, **settings):
+            engine = stack.enter_context(new_engine(tmp_path, server=settings, profiles=profiles or {}))
             url = stack.enter_context(listening(create_app(engine, upstream=upstream, shadow=shadow, budget=budget)))
             return Served(url, engine, stack.enter_context(httpx2.Client(base_url=url, timeout=30, trust_env=False)))
 
