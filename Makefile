@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint test-llama test-n8n test-openapi fuzz check-install reference
+.PHONY: demo test lint test-clients test-llama test-n8n test-openapi fuzz check-install reference
 
 demo: .venv/.base
 	$(BIN)/cerne demo
 
 test: .venv/.dev
 	$(BIN)/pytest -q -n 2
+
+test-clients: .venv/.dev
+	$(BIN)/python -m tests.clients.run $(CLIENTS)
 
 test-llama: .venv/.dev
 	$(BIN)/python -m tests.llama.run

@@ -11,6 +11,7 @@ import struct
 import sys
 import tempfile
 import zlib
+from itertools import pairwise
 from pathlib import Path
 
 from tests.clients.habits import HABITS
@@ -20,6 +21,7 @@ from tests.fake_provider import FakeProvider
 
 WINDOW, BUDGET = 100_000, 40_000
 MIN_DIGESTS = 2
+STALE = "bound to a different conversation"
 # As shares of the price of input, for Codex's default model.
 CACHE_READ, CACHE_WRITE, OUTPUT = 0.1, 1.25, 5
 
@@ -43,7 +45,9 @@ def play(name, modules, *, window=WINDOW, usage_shown="history", direct=False):
         log = client.home / ".config/cerne/run.log"
         job.problems += [line for line in log.read_text().splitlines() if "Fallback" in line] if log.exists() else []
     calls = [request for request in provider.requests if request.dialect]
-    job.problems += [f"refused: {request.response}" for request in calls if request.status != 200]
+    # Claude Code keeps its last step's thinking behind its own summary, and sends it again without when refused.
+    excused = [after for before, after in pairwise(calls) if before in job.compactions and STALE in str(after.response)]
+    job.problems += [f"refused: {each.response}" for each in calls if each.status != 200 and each not in excused]
     return job, calls
 
 

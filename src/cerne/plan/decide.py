@@ -133,7 +133,9 @@ def _without_voided_thinking(plan: Plan) -> Plan:
     start = max(plan.inputs.thinking_from, unbound_before(plan.inputs, plan.view, plan.fresh))
     if start <= plan.view.epoch.bare:
         return plan
-    return replace(plan, view=plan.inputs.view(plan.view.epoch.changed(bare=start)), cause=plan.cause or Cause.THINKING)
+    # Named after this call, since two branches may each lose their thinking under the same epoch.
+    epoch = replace(plan.view.epoch, id=f"{plan.inputs.id}.bare", bare=start)
+    return replace(plan, view=plan.inputs.view(epoch), cause=plan.cause or Cause.THINKING)
 
 
 def _marked_as_sent(plan: Plan) -> Plan:
