@@ -32,6 +32,10 @@ class Client:
     """How a line starts that alone is the client's."""
     prompts: tuple[str, ...] = ()
     """How a line starts from which the rest of the text part is the client's."""
+    compaction_prompts: tuple[str, ...] = ()
+    """Those of its prompts that ask for a summary to replace its history."""
+    compaction_item: str = ""
+    """The type of the item that asks the provider for one."""
     results: tuple[str, ...] = ()
     """How a line starts from which the rest of the message is a tool's: a result may follow in another part."""
 
@@ -69,11 +73,10 @@ CLIENTS = (
         prompts=(
             r"Base directory for this skill:",
             r"This session is being continued",
-            r"Your task is to create a detailed summary",
-            r"CRITICAL: Respond with TEXT ONLY",
             r"\[SUGGESTION MODE",
             r"\w+ hook feedback:",
         ),
+        compaction_prompts=(r"Your task is to create a detailed summary", r"CRITICAL: Respond with TEXT ONLY"),
     ),
     Client(
         "Codex",
@@ -87,7 +90,9 @@ CLIENTS = (
         instruction_tags="environment_context user_instructions INSTRUCTIONS",
         report_tags="turn_aborted user_shell_command subagent_notification skill",
         notes=(r"# AGENTS\.md instructions for ",),
-        prompts=(r"You are performing a CONTEXT CHECKPOINT", r"Another language model started to solve"),
+        prompts=(r"Another language model started to solve",),
+        compaction_prompts=(r"You are performing a CONTEXT CHECKPOINT",),
+        compaction_item="compaction_trigger",
     ),
     Client(
         "opencode",
@@ -96,10 +101,10 @@ CLIENTS = (
         core_tools="bash read edit write apply_patch glob grep list task skill webfetch",
         plan_tools="todowrite",
         question_tools="question",
-        prompts=(r"Provide a detailed (?:prompt|summary) for continuing",),
+        compaction_prompts=(r"Provide a detailed (?:prompt|summary) for continuing",),
         results=(r"Called the \w+ tool with the following input",),
     ),
-    Client("pi", core_tools="bash read edit write grep find ls"),
+    Client("pi", user_agent=r"pi(/|$)", core_tools="bash read edit write grep find ls"),
     Client(
         "Cline",
         question_tools="ask_followup_question",
@@ -154,7 +159,8 @@ def _line(starts: Iterable[str]) -> re.Pattern[str]:
 INSTRUCTIONS = _tagged(" ".join(client.instruction_tags for client in CLIENTS))
 _WRAPPED = _tagged(" ".join(f"{client.instruction_tags} {client.report_tags}" for client in CLIENTS))
 _NOTE = _line(start for client in CLIENTS for start in client.notes)
-_PROMPT = _line(start for client in CLIENTS for start in client.prompts)
+_PROMPT = _line(start for client in CLIENTS for start in (*client.prompts, *client.compaction_prompts))
+_COMPACTION = _line(start for client in CLIENTS for start in client.compaction_prompts)
 _RESULT = _line(start for client in CLIENTS for start in client.results)
 _COMMAND_ENDS = ("</command-name>", "</command-args>")
 _REPLY = re.compile(
@@ -163,6 +169,12 @@ _REPLY = re.compile(
     re.DOTALL,
 )
 """What the person typed in reply to a tool that asked them something."""
+
+
+def asks_to_compact(text: str, items: Iterable[Mapping[str, object]]) -> bool:
+    """Whether the last message of a request, by its text or its wire items, asks for the client's own summary."""
+    triggers = [client.compaction_item for client in CLIENTS if client.compaction_item]
+    return any(item.get("type") in triggers for item in items) or bool(_COMPACTION.search(text))
 
 
 def needs_parts(text: str) -> bool:
