@@ -13,7 +13,7 @@ TASK = "Audit the ledger modules for rounding errors, and never touch the migrat
 FOLLOW_UP = "Also compare the totals with this screenshot, and keep every amount in cents."
 PLAN = ("List the modules that round amounts", "Check each against the tax table", "Write up the differences")
 SUBTASKS = ("Count the callers of round_half in the billing package.", "Find the oldest test that mentions centavos.")
-WORDS = "amount ledger invoice total rate cents refund balance entry account tax fee batch period".split()
+WORDS = re.findall(r"\w+", "amount ledger invoice total rate cents refund balance entry account tax fee batch period")
 STEP = re.compile(r"module_\d\d\.py")
 
 

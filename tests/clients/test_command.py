@@ -13,7 +13,8 @@ from cerne.cli.launchers import LAUNCHERS, default_upstream
 STAND_IN = """#!{python}
 import json, os, signal, sys, urllib.request
 os.kill(os.getppid(), signal.SIGINT)
-body = {{"model": "claude-opus-5-5", "max_tokens": 9, "messages": [{{"role": "user", "content": " ".join(sys.argv[1:])}}]}}
+asked = {{"role": "user", "content": " ".join(sys.argv[1:])}}
+body = {{"model": "claude-opus-5-5", "max_tokens": 9, "messages": [asked]}}
 with urllib.request.urlopen(os.environ["ANTHROPIC_BASE_URL"] + "/v1/messages", json.dumps(body).encode()) as reply:
     print("x-cerne-report" in reply.headers)
 sys.exit(7)

@@ -185,3 +185,7 @@ def test_a_long_job_loses_nothing_that_the_client_meant(serve, provider, name):
     assert job.verdict() == []
     assert job.digests >= 2 and job.compactions
     assert all(request.status == 200 and request.bill.input <= BUDGET for request in job.main)
+    if name == "codex":  # its opening stays in the cache, although recall joins its tools
+        digested = next(request for request in job.main if "<cerne-digest" in request.text)
+        opening = job.main[0].body["input"]
+        assert "cerne_recall" in digested.tools and digested.body["input"][: len(opening)] == opening

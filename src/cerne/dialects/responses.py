@@ -6,7 +6,7 @@ from typing import Any
 
 from cerne import wire
 from cerne.dialects.base import SEARCH_TOOL, Dialect, openai_usage, role_of
-from cerne.dialects.content import Content, as_text, content_hash, objects, string
+from cerne.dialects.content import Content, as_text, content_hash, objects, parts_of, string
 from cerne.log.messages import Call, Message, Usage
 from cerne.wire import Json
 
@@ -153,6 +153,8 @@ class Responses(Dialect):
         at = next((at for at, item in enumerate(leading, 1) if item.get("type") == "additional_tools"), None)
         if at is None or body.get("tools"):
             return super().with_tools(body, definitions)
+        # They come with the first digest. Put beside it, they leave the client's opening in the provider's cache.
+        at = next((index for index, item in enumerate(items) if _is_digest(item)), at)
         added = {"type": "additional_tools", "role": "developer", "tools": definitions}
         return {**body, "input": [*items[:at], added, *items[at:]]}
 
@@ -163,6 +165,11 @@ class Responses(Dialect):
         tools = [{**definition, "defer_loading": True} for definition in definitions]
         found = {"type": "tool_search_output", "call_id": call.id, "execution": "client", "status": "completed"}
         return self.message([{**found, "tools": tools}])
+
+
+def _is_digest(item: Json) -> bool:
+    opening = parts_of(item.get("content"))[:1] if item.get("role") == "user" else []
+    return any(as_text(part.get("text")).startswith("<cerne-digest") for part in opening)
 
 
 def _is_for_client(item: Json) -> bool:

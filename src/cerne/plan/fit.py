@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from cerne.dialects.base import Dialect
 from cerne.log.messages import Message
@@ -66,7 +67,7 @@ class Fit:
     def _exchanges(self) -> Iterator[list[int]]:
         """Each old reply with what the user said next, so that the first message stays and roles still alternate."""
         left = [at for at in range(self._last_step) if at not in self.edits and self.messages[at].role != "system"]
-        for reply, after in zip(left, left[1:], strict=False):
+        for reply, after in pairwise(left):
             if (self.messages[reply].role, self.messages[after].role) == ("assistant", "user"):
                 yield [reply, after]
 
