@@ -13,7 +13,8 @@ from cerne.cli import common, recordings
 from cerne.cli.endpoint import Api, ApiOption, MaxCostOption, UrlOption, YesOption, approve, endpoint_of, with_model
 from cerne.config import Settings
 from cerne.config.base import ModelSettings
-from cerne.diagnose.doctor import DoctorReview, Language, review
+from cerne.diagnose.doctor import DoctorReview, review
+from cerne.diagnose.doctor.finding import number_in, wording
 from cerne.diagnose.doctor.reading import estimate
 from cerne.diagnose.transcript import Transcript
 from cerne.errors import InputError, UpstreamError
@@ -21,28 +22,6 @@ from cerne.errors import InputError, UpstreamError
 app = common.new_app()
 
 _SHOWN_RANGES = 8
-_WORDS = {
-    "en": {
-        "sign": "sign",
-        "measure": "measure",
-        "turns": "turns",
-        "turn": "turn",
-        "messages": "messages",
-        "remedy": "Remedy",
-        "healthy": "Nothing found.",
-        "hint": "To have one read it, pass --model or add [model] to the settings.",
-    },
-    "pt": {
-        "sign": "sinal",
-        "measure": "medida",
-        "turns": "turnos",
-        "turn": "turno",
-        "messages": "mensagens",
-        "remedy": "O que fazer",
-        "healthy": "Nada encontrado.",
-        "hint": "Para que um modelo leia, use --model ou acrescente [model] às configurações.",
-    },
-}
 
 
 @app.command()
@@ -94,17 +73,17 @@ def _reader(name: str | None, url: str | None, api: Api | None, settings: Settin
     return None
 
 
-def _conclude(results: list[tuple[Transcript, DoctorReview]], as_json: bool, language: Language) -> None:
+def _conclude(results: list[tuple[Transcript, DoctorReview]], as_json: bool, language: str) -> None:
     first = results[0][1]
     if as_json:
         conversations = [_plain(transcript, found, language) for transcript, found in results]
         common.print_json({"conversations": conversations, "read_by": first.read_by, "caveat": first.caveat(language)})
     else:
-        hint = "" if first.read_by else f" {_WORDS[language]['hint']}"
+        hint = "" if first.read_by else f" {wording('labels', language)['hint']}"
         common.console().print(Text(common.printable(first.caveat(language)) + hint, "yellow"))
 
 
-def _plain(transcript: Transcript, found: DoctorReview, language: Language) -> dict[str, object]:
+def _plain(transcript: Transcript, found: DoctorReview, language: str) -> dict[str, object]:
     return {
         "name": transcript.name,
         "turns": transcript.turns[-1],
@@ -115,9 +94,9 @@ def _plain(transcript: Transcript, found: DoctorReview, language: Language) -> d
     }
 
 
-def _show(console: Console, transcript: Transcript, found: DoctorReview, language: Language) -> None:
-    words, turns = _WORDS[language], transcript.turns[-1]
-    tokens = f"{transcript.whole.tokens:,}".replace(",", "." if language == "pt" else ",")
+def _show(console: Console, transcript: Transcript, found: DoctorReview, language: str) -> None:
+    words, turns = wording("labels", language), transcript.turns[-1]
+    tokens = number_in(language, transcript.whole.tokens)
     size = f"  {turns} {words['turns' if turns > 1 else 'turn']} · {tokens} tokens"
     console.print(Text.assemble((common.printable(transcript.name), "bold"), (size, "dim")))
     for notice in (*transcript.notices, *found.notices(language)):

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from cerne.diagnose.doctor.finding import DoctorFinding, Language, wording
+from cerne.diagnose.doctor.finding import DoctorFinding, wording
+from cerne.lang import FALLBACK
 from cerne.log.messages import Usage
 
 
@@ -17,15 +18,15 @@ class DoctorReview:
     usage: Usage = field(default_factory=Usage)
     """What the model's reading took, as its provider reported."""
 
-    def caveat(self, language: Language = "en") -> str:
+    def caveat(self, language: str = FALLBACK) -> str:
         """What the signs, or their absence, are worth."""
         return _notice("with_model" if self.read_by else "without_model", language, model=self.read_by)
 
-    def notices(self, language: Language = "en") -> list[str]:
+    def notices(self, language: str = FALLBACK) -> list[str]:
         """What limited the model's reading of this conversation."""
         counts = {"discarded": self.discarded, "in_parts": self.parts if self.parts > 1 else 0}
         return [_notice(name, language, count=count) for name, count in counts.items() if count]
 
 
-def _notice(name: str, language: Language, **values: object) -> str:
-    return str(wording()["review"][language][name]).format(**values)
+def _notice(name: str, language: str, **values: object) -> str:
+    return wording("review", language)[name].format(**values)

@@ -10,7 +10,7 @@ from cerne.config import Settings
 from cerne.config.base import ModelSettings
 from cerne.diagnose.cost import Estimate, price_of
 from cerne.diagnose.doctor.checkup import Checkup
-from cerne.diagnose.doctor.finding import DoctorFinding, Language
+from cerne.diagnose.doctor.finding import DoctorFinding
 from cerne.diagnose.doctor.outcome import DoctorReview
 from cerne.diagnose.doctor.prompts import KINDS, SYSTEM_NUMBER, NumberedLine, Passage, instructions, passages
 from cerne.diagnose.transcript import Transcript
@@ -27,7 +27,7 @@ LONGEST_REASON = 400
 
 
 def read_signs(
-    checkup: Checkup, model: ModelSettings | BackgroundModel, settings: Settings, language: Language
+    checkup: Checkup, model: ModelSettings | BackgroundModel, settings: Settings, language: str
 ) -> DoctorReview:
     name, usage, discarded = model.name, Usage(), 0
     found: dict[tuple[str, tuple[int, ...]], DoctorFinding] = {}
