@@ -17,13 +17,21 @@ MINIMUMS = {r"(opus|fable|mythos)-5|-5[-.]5": 512, r"opus-4[-.]7": 2048, r"opus-
 class Messages:
     def __init__(self, provider):
         self.provider = provider
+        self.threads = {}  # message id: every message so far
 
     def read(self, body, headers):
         _check_parameters(body, headers)
         tools = _checked_tools(body)
-        turns = _turns(body)
+        turns = _turns({**body, "messages": self._messages(body)})
         _check_pairing(turns)
         return self._prompt(body, tools, turns)
+
+    def _messages(self, body):
+        thread, given = body.get("thread") or {}, objects(body.get("messages"), "messages")
+        if thread.get("type") != "continue":
+            return given
+        require(thread.get("previous_message_id") in self.threads, "thread: previous_message_id was not found")
+        return [*self.threads[thread["previous_message_id"]], *given]
 
     def bill(self, body, prompt):
         minimum = next(size for pattern, size in MINIMUMS.items() if re.search(pattern, body["model"]))
@@ -60,6 +68,9 @@ class Messages:
         for index, call in enumerate(reply.calls):
             made = {"id": call.id or f"toolu_{number:04}{index:02}", "name": call.name, "input": json.loads(call.json)}
             content.append({"type": "tool_use", **made})
+        if body.get("thread"):
+            held = json.dumps([*self._messages(body), {"role": "assistant", "content": content}])
+            self.threads[f"msg_{number:04}"] = json.loads(held, object_hook=_unmarked)
         return {
             "id": f"msg_{number:04}",
             "type": "message",
@@ -176,8 +187,12 @@ def _turns(body):
     for index, message in enumerate(messages):
         role, where = message.get("role"), f"messages.{index}"
         require(role in ("user", "assistant", "system"), f"{where}: Unexpected role {role!r}")
-        blocks = _blocks(message.get("content"), where)
-        require(blocks, f"{where}: all messages must have non-empty content")
+        only_sets = role == "system" and message.get("output_config") and "content" not in message
+        blocks = [] if only_sets else _blocks(message.get("content"), where)
+        require(blocks or only_sets, f"{where}: all messages must have non-empty content")
+        is_marked = any(block.get("cache_control") for block in blocks)
+        is_cleared = message.get("clear_at") == "next_user_message"
+        require(not (is_marked and is_cleared), f"{where}: cache_control cannot be set on a message with clear_at")
         if turns and turns[-1][0] == role:
             turns[-1][1].extend(blocks)
         else:
@@ -195,14 +210,16 @@ def _turns(body):
 
 
 def _check_pairing(turns):
-    waiting, seen = [], set()
+    waiting, seen, running = [], set(), set()
     for role, blocks in turns:
-        answered = [block.get("tool_use_id") for block in blocks if block["type"] == "tool_result"]
+        results = [block for block in blocks if block["type"] == "tool_result"]
+        answered = [block.get("tool_use_id") for block in results]
         require(role == "user" or not answered, "`tool_result` blocks belong in user messages")
         for id in answered:
-            require(id in waiting, f"unexpected `tool_use_id` found in `tool_result` blocks: {id}")
+            require(id in waiting or id in running, f"unexpected `tool_use_id` found in `tool_result` blocks: {id}")
         require(len(set(answered)) == len(answered), "each tool_use must have a single result")
-        leading = [block.get("tool_use_id") for block in blocks[: len(waiting)]]
+        running = running.difference(answered) | {b["tool_use_id"] for b in results if b.get("status") == "running"}
+        leading = [block.get("tool_use_id") for block in blocks[: len(results)]]
         _require_results([id for id in waiting if id not in leading])
         waiting = [block.get("id") for block in blocks if block["type"] == "tool_use"]
         require(role == "assistant" or not waiting, "`tool_use` blocks belong in assistant messages")
@@ -216,6 +233,10 @@ def _check_pairing(turns):
 
 def _require_results(missing):
     require(not missing, f"`tool_use` ids were found without `tool_result` blocks immediately after: {missing}")
+
+
+def _unmarked(value):
+    return {key: each for key, each in value.items() if key != "cache_control"}
 
 
 def _bare(block, tools):

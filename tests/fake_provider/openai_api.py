@@ -1,6 +1,7 @@
 """OpenAI Chat and Responses, and the servers that imitate Chat: their rules, their cache and their replies."""
 
 import base64
+import json
 import re
 from itertools import pairwise
 
@@ -30,13 +31,16 @@ class Chat(OpenAI):
     def read(self, body, headers):
         require(body.get("stream") or not body.get("stream_options"), "'stream_options' needs 'stream'")
         require(body.get("tools") != [], "Invalid 'tools': empty array.")
-        messages = objects(body.get("messages"), "messages")
+        require(not (body.get("tools") and body.get("functions")), "'functions' and 'tools' exclude each other.")
+        messages = _without_marks(body["model"], objects(body.get("messages"), "messages"))
         require(messages, "Invalid 'messages': empty array.")
         prompt = Prompt(body["model"])
         for tool in objects(body.get("tools") or [], "tools"):
             require(isinstance(tool.get(tool.get("type")), dict), "Missing required parameter: 'tools[].function'.")
             require("defer_loading" not in tool, "Unknown parameter: 'tools[].defer_loading'.")
             prompt.add_tool(tool[tool["type"]].get("name"), tool)
+        for function in objects(body.get("functions") or [], "functions"):
+            prompt.add_tool(function.get("name"), function)
         choice = body.get("tool_choice")
         _check_tools(body, prompt.tools, choice.get("function", {}).get("name") if isinstance(choice, dict) else None)
         _check_chat_pairing(messages)
@@ -206,6 +210,8 @@ def _check_quirks(body, messages):
         last_user = max((index for index, role in enumerate(roles) if role == "user"), default=0)
         signed = all("extra_content" in message["tool_calls"][0] for index, message in calling if index > last_user)
         require(signed, "Function call is missing a thought_signature.")
+    if "gpt-oss" in model:
+        require(all("channel" not in message for message in messages), "property 'channel' is unsupported")
     if "deepseek" in model:
         require(all("reasoning_content" in m for _, m in calling), "`reasoning_content` must be passed back.")
     if "mistral" in model:
@@ -219,17 +225,34 @@ def _check_quirks(body, messages):
 
 
 def _check_item_pairing(items):
-    waiting = set()
+    """Calls and outputs are neither adjacent nor one to one, and a reference may stand for either."""
+    if any(item.get("type", "role" in item or "item_reference") == "item_reference" for item in items):
+        return
+    called, waiting = set(), set()
     for item in items:
         kind, id = str(item.get("type")), item.get("call_id")
+        if kind == "local_shell_call_output":
+            id = id or item.get("id")
+        if caller := (item.get("caller") or {}).get("caller_id"):
+            require(caller in called, f"No program found with call_id {caller}.")
         if not id or item.get("execution") == "server":
             continue
         if kind.endswith("_output"):
-            require(id in waiting, f"No tool call found for function call output with call_id {id}.")
-            waiting.remove(id)
+            require(id in called, f"No tool call found for function call output with call_id {id}.")
+            waiting.discard(id)
         else:
-            waiting.add(id)
+            called.add(id)
+            waiting.update([] if item.get("async") or kind == "program" else [id])
     require(not waiting, f"No tool output found for function call {', '.join(sorted(waiting))}.")
+
+
+def _without_marks(model, messages):
+    """OpenRouter passes `cache_control` on to Claude, whose limit holds."""
+    if not model.startswith("anthropic/"):
+        return messages
+    found = canonical(messages).count('"cache_control":')
+    require(found <= 4, f"A maximum of 4 blocks with cache_control may be provided. Found {found}.")
+    return json.loads(canonical(messages), object_hook=lambda d: {k: v for k, v in d.items() if k != "cache_control"})
 
 
 def _content(content, allowed):

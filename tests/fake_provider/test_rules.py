@@ -82,6 +82,8 @@ def test_removed_thinking_cannot_come_back(thought):
 CALL = {"id": "a", "type": "function", "function": {"name": "look", "arguments": "{}"}}
 USE = {"role": "assistant", "content": [{"type": "tool_use", "id": "a", "name": "look", "input": {}}]}
 RESULT = {"type": "tool_result", "tool_use_id": "a"}
+SAID = {"role": "assistant", "content": "Done."}
+BRIEFLY = {"role": "system", "clear_at": "next_user_message"}
 
 
 @pytest.mark.parametrize(
@@ -94,6 +96,12 @@ RESULT = {"type": "tool_result", "tool_use_id": "a"}
         ("responses", {"input": "hi", "previous_response_id": "resp_0"}, "not found"),
         ("anthropic", claude(user("hi"), USE, user([text("first"), RESULT])), "immediately after"),
         ("anthropic", claude(user([text("x", **MARK)] * 5)), "maximum of 4"),
+        ("chat", {"model": "anthropic/claude", "messages": [{**user("x"), **MARK}] * 5}, "maximum of 4"),
+        ("chat", {"model": "gpt-oss", "messages": [{**user("x"), "channel": "final"}]}, "unsupported"),
+        ("chat", {"messages": [user("x")], "functions": [{"name": "f"}], "tools": [CALL]}, "exclude"),
+        ("anthropic", claude(user("hi"), thread={"type": "continue", "previous_message_id": "m"}), "not found"),
+        ("anthropic", claude(user("hi"), USE, user([RESULT]), SAID, user([RESULT])), "unexpected"),
+        ("anthropic", claude(user("hi"), {**BRIEFLY, "content": [text("x", **MARK)]}), "clear_at"),
         ("anthropic", claude(user([text("x", **MARK)]), cache_control={"type": "ephemeral", "ttl": "1h"}), "1h"),
         ("anthropic", claude(user("hi"), tools=[{**TOOL, "defer_loading": True}]), "At least one"),
     ],

@@ -14,22 +14,13 @@ LOW_DETAIL_TOKENS = 85
 FILE_BYTES_PER_TOKEN = 50
 _FILE_TYPES = ("document", "file", "input_file", "input_audio")
 _ENVELOPE = ("role", "content", "type", "id", "status", "name")
-PLAIN_PARTS = (
-    *(
-        *TEXT_TYPES,
-        *_FILE_TYPES,
-        "refusal",
-        "thinking",
-        "redacted_thinking",
-        "search_result",
-        "tool_use",
-        "tool_result",
-    ),
-    *("image", "image_url", "input_image", "video_url", "audio_url", "server_tool_use", "mcp_tool_use"),
-    *("mcp_tool_result", "web_search_tool_result", "web_fetch_tool_result", "advisor_tool_result"),
-    *("code_execution_tool_result", "bash_code_execution_tool_result", "text_editor_code_execution_tool_result"),
-    "tool_search_tool_result",
-)
+_OTHER_PLAIN_PARTS = """
+    refusal thinking redacted_thinking search_result image image_url input_image video_url audio_url
+    tool_use tool_result server_tool_use mcp_tool_use mcp_tool_result tool_search_tool_result
+    web_search_tool_result web_fetch_tool_result advisor_tool_result
+    code_execution_tool_result bash_code_execution_tool_result text_editor_code_execution_tool_result
+"""
+PLAIN_PARTS = (*TEXT_TYPES, *_FILE_TYPES, *_OTHER_PLAIN_PARTS.split())
 """What was said, shown or looked up. A part of any other type may set something for the rest of the conversation."""
 
 
@@ -43,17 +34,19 @@ class Content:
     state: list[str] = field(default_factory=list)
 
     def add(self, content: Any, *, is_output: bool = False) -> "Content":
-        """What a tool returned is plain history, whatever its type."""
+        """What a tool returned is plain history, whatever its type, unless it loads a tool."""
         for part in parts_of(content):
             if is_text(part):
                 self.texts.append(string(part, "text"))
             else:
-                self.add_opaque(part, is_plain=is_output or part.get("type") in PLAIN_PARTS)
+                kind = part.get("type")
+                self.add_opaque(part, is_plain=kind != "tool_reference" if is_output else kind in PLAIN_PARTS)
         return self
 
     def add_opaque(self, part: Json, *, is_plain: bool = True) -> None:
-        self.opaque.append(content_hash(part))
-        self.opaque_tokens += _estimate(part, _canonical(part))
+        data = _canonical(part)
+        self.opaque.append(_hash(data))
+        self.opaque_tokens += _estimate(part, data)
         self.state += [] if is_plain else self.opaque[-1:]
 
     def add_settings(self, item: Json) -> None:
@@ -68,7 +61,11 @@ class Content:
 
 
 def content_hash(part: Json) -> str:
-    return hashlib.blake2b(_canonical(part), digest_size=8).hexdigest()
+    return _hash(_canonical(part))
+
+
+def _hash(data: bytes) -> str:
+    return hashlib.blake2b(data, digest_size=8).hexdigest()
 
 
 def _canonical(part: Json) -> bytes:

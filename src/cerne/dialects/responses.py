@@ -50,7 +50,8 @@ class Responses(Dialect):
         return objects(item.get("tools"), "tools") if item.get("type") == "additional_tools" else []
 
     def needs_call(self, result: Message) -> bool:
-        return not result.state and result.items[0]["type"] != "program_output"
+        (item,) = result.items
+        return not _is_state(item) and item["type"] != "program_output"
 
     def hides_calls(self, message: Message) -> bool:
         is_unread = bool(message.state) and message.role == "assistant"
@@ -71,21 +72,22 @@ class Responses(Dialect):
         item, parts, body = items[0], Content(), wire.dump(items)
         if "role" in item:
             parts.add(item.get("content"))
-            if (role := role_of(item)) == "system" or item.get("type") not in (None, "message"):
+            if (role := role_of(item)) == "system" or _is_state(item):
                 parts.add_settings(item)
+            parts.state += [content_hash(item)] if _is_state(item) else []
             return Message(role, dialect=self.name, body=body, **parts.fields())
         answers = None if item.get("call_id") is None else string(item, "call_id")
         if item["type"] in _TEXT_RESULTS:
             parts.add(item.get("output"), is_output=True)
             parts.state += [content_hash(item)] if answers is None else []  # an event, which no call explains
         else:
-            parts.add_opaque(item, is_plain=not _is_state(item))
+            parts.add_opaque(item, is_plain=not _is_state(item) and item["type"] != "tool_search_output")
         return Message("tool", answers=answers, dialect=self.name, body=body, **parts.fields())
 
     def _reply(self, items: list[Json]) -> Message:
         parts, calls, thinking = Content(), [], 0
         for item in items:
-            if "role" in item:
+            if "role" in item and not _is_state(item):
                 parts.add(item.get("content"))
             elif (kind := _type_of(item)) == "reasoning":
                 thinking += 1 + len(wire.dump(item)) // ENCRYPTED_BYTES_PER_TOKEN
@@ -190,7 +192,7 @@ def _type_of(item: Json) -> str:
 def _is_state(item: Json) -> bool:
     """A reference can stand for anything, unless its id shows it to be reasoning."""
     if "role" in item:
-        return False
+        return item.get("type") not in (None, "message")
     if (kind := item.get("type")) in (None, "item_reference"):
         return not str(item.get("id")).startswith("rs_")
     return kind not in PLAIN_ITEMS

@@ -14,9 +14,9 @@ _N8N_RESULT = '[{"response":'
 
 def identity(message: Message) -> list[str]:
     """Reasoning and a provider's extra fields are no part of it: clients drop them."""
-    if message.role in ("user", "tool"):
-        return plain_identity(message)
-    is_silent = message.role == "assistant" and not (message.calls or message.text.strip())
+    if message.role != "assistant":
+        return [*plain_identity(message), *(id for id in message.state if id not in message.opaque)]
+    is_silent = not (message.calls or message.text.strip())
     return [*plain_identity(message), *(message.opaque if is_silent else ()), *message.state]
 
 

@@ -158,7 +158,7 @@ def _open(view: View, before: set[Message | None], dialect: Dialect, alternates:
     if view.epoch.digest:
         joined.append(dialect.user(view.epoch.digest))
         view.tokens["messages"] += _count(view.epoch.digest) + MESSAGE_OVERHEAD
-    if joined and view.messages and view.messages[0].role == "user":
+    if joined and view.messages and view.messages[0].role == "user" and (alternates or not view.messages[0].state):
         joined.append(view.messages.pop(0))
     opening = [*kept, *([dialect.merged(joined)] if joined else view.messages[:1])]
     view.merged = dict.fromkeys(joined, opening[-1]) if joined else {}
