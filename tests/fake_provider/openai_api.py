@@ -276,7 +276,7 @@ def _item_text(item):
         return "\n".join(part.get("text") or part.get("encrypted_content") or "" for part in item["content"]), 0
     if item.get("type") == "custom_tool_call":
         return f"{item.get('name')}({item.get('input')})", 0
-    if "role" in item:
+    if "role" in item and item.get("type") in (None, "message"):
         require(item["role"] in ("system", "developer", "user", "assistant"), f"Invalid role {item['role']!r}.")
         require(item.get("content") is not None, "Missing required parameter: 'input[].content'.")
         return _content(item["content"], ("output_text",) if item["role"] == "assistant" else ("input_text",))
