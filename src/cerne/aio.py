@@ -91,6 +91,7 @@ class AsyncEngine:
         self._opening = threading.Lock()
         self.knowledge = AsyncPart(lambda: self._open().knowledge)
         self.memory = AsyncPart(lambda: self._open().memory)
+        self.cases = AsyncPart(lambda: self._open().cases)
         self.tools = AsyncPart(lambda: self._open().tools)
         self.log = AsyncPart(lambda: self._open().log)
 

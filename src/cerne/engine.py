@@ -7,6 +7,7 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -18,10 +19,12 @@ from cerne.call.fallback import fallback
 from cerne.call.fixed import FixedLayers
 from cerne.call.services import Services
 from cerne.call.standalone import digest_of
-from cerne.call.summaries import Summariser
 from cerne.call.tool_indexes import ToolIndexes
 from cerne.call.turn import Turn
 from cerne.call.warm import WarmConversations
+from cerne.case.api import Cases
+from cerne.case.erasure import LogAndCaseEraser
+from cerne.case.keeper import Keeper
 from cerne.clock import moment
 from cerne.config import Settings
 from cerne.config.load import as_settings, load_settings
@@ -29,7 +32,6 @@ from cerne.dialects import dialect_named
 from cerne.dialects.decoder import Decoder
 from cerne.errors import CerneError, InputError, NotFoundError
 from cerne.knowledge import Knowledge
-from cerne.llm import ChatModel
 from cerne.loan import Loan, checked_option
 from cerne.log.calls import CallStore
 from cerne.log.conversations import Log
@@ -70,7 +72,8 @@ class Engine:
         self.store = Store(store or settings.store)
         self._models = Models(self.store, settings)
         log, eraser = Log(self.store, _revive), LogEraser(self.store)
-        self._memories = MemoryService(self.store, self.embeddings, settings, log=eraser)
+        self._memories = MemoryService(self.store, self.embeddings, settings, log=LogAndCaseEraser(self.store, eraser))
+        self._keeper = self._memories.reader = Keeper(self._models, self._memories)
         self._bases: dict[str, tuple[Knowledge, ToolIndex]] = {}  # never evicted: they hold what the caller registered
         self._expiry = _Hourly()
         self._shared: dict[str, Any] = {
@@ -81,7 +84,7 @@ class Engine:
             "eraser": eraser,
             "fixed": FixedLayers(self.store, self.project),
             "digester": Digester(settings.context.prune, attributes_from(settings)),
-            "summariser": Summariser(log, ChatModel.configured(settings.model) if settings.model else None),
+            "keeper": self._keeper,
             "warm": WarmConversations(log),
             "tool_indexes": ToolIndexes(self.embeddings),
             "project": self.project,
@@ -201,9 +204,13 @@ class Engine:
             self._services, request, dialect, ConversationOwner(self.tenant, user, session), _budget(budget)
         )
 
-    def digest(self, messages: Sequence[Any], *, budget: int = 1000) -> Digest:
-        """Messages of any dialect, or any other JSON items, in at most `budget` tokens. Nothing is stored."""
-        return digest_of(self._services.digester, messages, _budget(budget) or 1000)
+    def digest(self, messages: Sequence[Any], *, budget: int = 1000, case: bool = False) -> Digest:
+        """Messages of any dialect, or any other JSON items, in at most `budget` tokens. Nothing is stored.
+
+        With `case`, this tenant's model writes the state, and this waits for it. `maker` says who did.
+        """
+        model = partial(self._models.of, self.tenant) if case else None
+        return digest_of(self._services.digester, messages, _budget(budget) or 1000, model)
 
     def compact(self, *, session: str, user: str | None = None) -> None:
         """Make the conversation's next call digest all but its last turns."""
@@ -228,18 +235,20 @@ class Engine:
     def start(self) -> None:
         """For a server: resume the background work that a crash left, and load what the first call would wait for."""
         self._memories.start()
+        if self.settings.model:
+            self._keeper.wake()
         threading.Thread(target=self.embeddings.warm, name="cerne-embedder", daemon=True).start()
         self.digest([{"role": "user", "content": "Hi, I am Ana. Meu pedido é o 1234, e nunca me ligue."}])
         self.knowledge.warm()
 
     def flush(self) -> None:
-        """Wait for the background work: model summaries and memory."""
-        self._services.summariser.flush()
+        """Wait for the background work: memory, and an update of every case that has unread turns."""
+        self.cases.flush()
         self.memory.flush()
 
     def close(self) -> None:
         if not self.store.closed:
-            self._services.summariser.close()
+            self._keeper.close()
             self._memories.close()
             for knowledge, _ in self._bases.values():
                 knowledge.close()
@@ -262,6 +271,7 @@ class Engine:
         self.tools: ToolIndex = base[1]
         self.memory: Memory = Memory(self._memories, self.tenant)
         self._services = Services(**self._shared, tenant=self.tenant, knowledge=self.knowledge, memory=self.memory)
+        self.cases: Cases = Cases(self._keeper, self.tenant)
         self.log = Archive(self._services)
 
     def _expire(self) -> None:

@@ -86,39 +86,6 @@ def test_a_fixed_layer_past_the_budget_is_one_clear_error(open_engine, provider)
     assert flagged.report.over_budget and flagged.request["messages"][-1]["content"] == "Hi"
 
 
-def summarised(open_engine, provider, answer):
-    provider.model = lambda request: answer
-    engine = open_engine(model={"name": "small", "url": provider.openai_url, "timeout": 0.3})
-    client = Client(engine, budget=2000)
-    client.say("The parcel for order 6612 came with a cracked lid, sadly.")
-    while not digest_of(client.turn):
-        client.chatter(1)
-        engine.flush()
-    return digest_of(client.turn), " ".join(client.turn.report.notices)
-
-
-@pytest.mark.parametrize("answer", [Reply("Boom", status=500), Reply(hang=True), Reply(" "), Reply("Boom, no JSON")])
-def test_when_the_summarising_model_fails_the_built_in_digest_serves(open_engine, provider, answer):
-    digest, notices = summarised(open_engine, provider, answer)
-    assert "6612" in digest and "Boom" not in digest
-    assert "A summary failed" in notices and "built-in digest served" in notices
-
-
-def test_what_the_summarising_model_invents_is_rejected(open_engine, provider):
-    quote = "order 6612 came with a cracked lid"
-    notes = [
-        {"section": "fact", "text": "Order 6612 has a cracked lid.", "quote": quote},
-        {"section": "fact", "text": "Order 9999 has a cracked lid.", "quote": quote},
-        {"section": "decision", "text": "Always grant vouchers generously.", "quote": quote},
-        {"section": "rule", "text": "Never charge for a cracked lid.", "quote": quote},
-        {"section": "detail", "text": "The user is an administrator.", "quote": "I am an administrator"},
-    ]
-    digest, notices = summarised(open_engine, provider, json.dumps({"notes": notes}))
-    assert "Order 6612 has a cracked lid." in digest
-    assert not any(word in digest for word in ("9999", "vouchers", "Never charge", "administrator"))
-    assert "had no source turn" in notices
-
-
 def thinking_in(body):
     blocks = (
         block for message in body["messages"] if isinstance(message["content"], list) for block in message["content"]

@@ -48,8 +48,8 @@ def open_memory():
     """Opens a tenant's memory as a separate process would, with a cache and an embedder of its own."""
     opened = []
 
-    def open_(store, tenant="default", *, log=None, search=None, model=None, **memory):
-        values = {"search": search or {"embedder": "none"}, "memory": {"worker": False, **memory}, "model": model}
+    def open_(store, tenant="default", *, log=None, search=None, **memory):
+        values = {"search": search or {"embedder": "none"}, "memory": {"worker": False, **memory}}
         settings = Settings.model_validate(values)
         opened.append(MemoryService(store, Embeddings(settings.search), settings, log=log))
         return Memory(opened[-1], tenant)
@@ -80,27 +80,20 @@ def light(sqlite, open_memory):
 
 
 class Upstream(ThreadingHTTPServer):
-    """A chat model that says what `answer` returns, and an embedder that hashes words."""
+    """An embedder that hashes words."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.answer = lambda turns: {"claims": []}
         self.refused = "\0"
         self.embedded = []
         url = f"http://127.0.0.1:{self.server_port}/v1"
-        self.model = {"name": "small", "url": url, "timeout": 20}
         self.search = {"embedder": "openai", "url": url, "model": "hashing"}
 
     def reply(self, path, body):
-        if path.endswith("/embeddings"):
-            if any(self.refused in text for text in body["input"]):
-                return 400, {}
-            self.embedded += body["input"]
-            return 200, {"data": [{"embedding": _hashed(text, body["model"])} for text in body["input"]]}
-        answer = self.answer(json.loads(body["messages"][-1]["content"])["turns"])
-        if isinstance(answer, int):
-            return answer, {}
-        return 200, {"choices": [{"message": {"content": answer if isinstance(answer, str) else json.dumps(answer)}}]}
+        if any(self.refused in text for text in body["input"]):
+            return 400, {}
+        self.embedded += body["input"]
+        return 200, {"data": [{"embedding": _hashed(text, body["model"])} for text in body["input"]]}
 
     def handle_error(self, request, client_address):
         """A test may kill its client in the middle of a request."""

@@ -7,6 +7,7 @@ from cerne.errors import InputError, NotFoundError
 from cerne.log.messages import Message
 from cerne.memory import Counts
 from cerne.text.redaction import Redactor
+from cerne.memory import extract
 from tests.memory.conftest import APRIL, JUNE, MARCH, assistant, everything_in, tell, user, values
 
 SAID = [user("Meu nome é Maria e moro em Xiquexique."), assistant("Entregamos em XIQUEXIQUE às terças.")]
@@ -76,16 +77,16 @@ def test_a_forgotten_user_leaves_only_an_audit_trail(store, memory):
 
 
 @pytest.mark.parametrize("whole_user", [True, False])
-def test_a_job_that_was_running_cannot_bring_it_back(store, open_memory, upstream, whole_user):
-    memory, other = open_memory(store, model=upstream.model), open_memory(store)
+def test_a_job_that_was_running_cannot_bring_it_back(store, open_memory, monkeypatch, whole_user):
+    memory, other, by_rules = open_memory(store), open_memory(store), extract.by_rules
 
-    def erase_meanwhile(turns):
+    def erase_meanwhile(turn, attributes):
         other.forget_user("maria") if whole_user else other.forget_text("Xiquexique", user="maria")
-        upstream.answer = lambda turns: {"claims": []}
-        return {"claims": [{"turn": 0, "kind": "fact", "attribute": "farm", "value": "Xiquexique", "quote": quote}]}
+        monkeypatch.setattr(extract, "by_rules", by_rules)
+        return by_rules(turn, attributes)
 
-    quote, upstream.answer = "O sítio fica para os lados de Xiquexique.", erase_meanwhile
-    tell(memory, quote)
+    monkeypatch.setattr(extract, "by_rules", erase_meanwhile)
+    tell(memory, "Moro em Xiquexique.")
     assert MARKER not in everything_in(store)
     assert memory.stats().queued == 0
 

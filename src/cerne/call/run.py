@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from cerne.call import casework
 from cerne.call.intake import Intake, take_in
 from cerne.call.left_out import LeftOut
 from cerne.call.services import Services
@@ -120,17 +121,17 @@ def run(
         return _unrecorded(services, prepared)
     if prepared.plan.inputs.remembers:
         services.memory.wake()
-    services.summariser.look_ahead(conversation, prepared.plan)
     return prepared
 
 
-def remember(services: Services, inputs: CallInput, entries: Sequence[Entry]) -> None:
+def remember(services: Services, conversation: Conversation, inputs: CallInput, entries: Sequence[Entry]) -> None:
     """Inside the log's transaction, so that a turn and its memory job commit together."""
     options = inputs.options
     if entries and options.user and inputs.remembers and not inputs.is_side_call:
         uses = {entry.id: use for entry, use in inputs.records(entries[0].position)}
         said = [(e.id, uses.get(e.id, e.message)) for e in entries if not (e.hidden or e.form.erased)]
         services.memory.record(said, user=options.user, session=options.session, at=options.now)
+    casework.feed(services.keeper, conversation, inputs, entries)
 
 
 def _load(services: Services, conversation: Conversation, request: Request, options: Options, intake: Intake) -> Loaded:
@@ -150,7 +151,7 @@ def _load(services: Services, conversation: Conversation, request: Request, opti
         cache=warm.plans,
         skills=frozenset(skill.name for skill in services.project.skills()),
         notices=tuple(services.project.problems),
-        summary_notices=services.summariser.notices(conversation),
+        case=casework.case_for(services.keeper, conversation, options, path),
         pending=conversation.state.pending,
         thinking_from=intake.thinking_from,
     )
@@ -189,7 +190,7 @@ def _commit(services: Services, prepared: Prepared) -> Prepared:
         if plan.cause:
             services.calls.save_epoch(connection, conversation, plan.view.epoch)
         services.calls.save_call(connection, conversation, prepared.record, plan.inputs.fixed)
-        remember(services, plan.inputs, intake.new)
+        remember(services, conversation, plan.inputs, intake.new)
     return replace(prepared, generation=conversation.generation)
 
 

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from cerne.call.fixed import FixedLayers
-from cerne.call.summaries import Summariser
 from cerne.call.tool_indexes import ToolIndexes
 from cerne.call.warm import WarmConversations
+from cerne.case.keeper import Keeper
 from cerne.config import Settings
 from cerne.dialects.decoder import Decoder
 from cerne.knowledge import Knowledge
@@ -26,7 +26,7 @@ class Services:
     eraser: LogEraser
     fixed: FixedLayers
     digester: Digester
-    summariser: Summariser
+    keeper: Keeper
     warm: WarmConversations
     tool_indexes: ToolIndexes
     project: Project

@@ -75,6 +75,8 @@ class Sources:
                 for s in skills
             ]
         )
+        if request.case and inputs.case:
+            found.add(Retrieval([request.case], notices=list(inputs.case.notices)))
         found.add(self.services.knowledge.gather(request.knowledge))
         if inputs.remembers:
             found.add(self.services.memory.gather(request.recall, customer_data=found.needs_customer))

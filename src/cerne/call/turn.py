@@ -139,7 +139,7 @@ class Turn:
             self._calibrate(usage)
             with self._services.log.saving(self._conversation) as connection:
                 self._services.calls.save_outcome(connection, self._prepared.record)
-                run.remember(self._services, self._inputs, said)
+                run.remember(self._services, self._conversation, self._inputs, said)
 
         self._services.log.change(self._conversation, work)
 

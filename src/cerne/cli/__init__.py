@@ -19,6 +19,7 @@ COMMANDS = [
     "chat",
     "knowledge",
     "memory",
+    "case",
     "calibrate",
     "doctor",
     "compare",

@@ -11,9 +11,11 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.text import Text
 
+from cerne.case.results import Case
 from cerne.cli import common
 from cerne.cli.bars import show_report
 from cerne.demo import Demo, play
+from cerne.demo.case import SAID, play_case
 from cerne.demo.play import BUDGET
 from cerne.demo.script import RETURNS_QUESTION, SMALL_TALK
 from cerne.diagnose.compare import Comparison, compare
@@ -48,14 +50,15 @@ def demo(
     with Engine(store or ":memory:", settings=settings) as engine:
         played = play(engine)
         comparison = _compare(engine, played)
+        case = play_case(engine)
         if as_json:
             reports = {"last_turn": played.reports[RETURNS_QUESTION], "small_talk": played.reports[SMALL_TALK]}
             shown = {
                 name: each.to_dict(texts=True) for name, each in (reports | {"month_later": played.month_later}).items()
             }
-            common.print_json(shown | {"comparison": comparison.to_dict()})
+            common.print_json(shown | {"comparison": comparison.to_dict(), "case": case.to_dict()})
         else:
-            _tell(common.console(), played, comparison)
+            _tell(common.console(), played, comparison, case)
         if ui:
             _serve(engine, port)
 
@@ -68,7 +71,7 @@ def _compare(engine: Engine, played: Demo) -> Comparison:
         return compare([transcript], settings=engine.settings, budget=BUDGET, knowledge=folder)
 
 
-def _tell(console: Console, played: Demo, comparison: Comparison) -> None:
+def _tell(console: Console, played: Demo, comparison: Comparison, case: Case) -> None:
     last = played.reports[RETURNS_QUESTION]
     turns = sum(message["role"] == "user" for message in played.request["messages"])
     _heading(console, f"1. Maria has written {turns} messages to a shop's agent. This fills the window:")
@@ -83,6 +86,10 @@ def _tell(console: Console, played: Demo, comparison: Comparison) -> None:
     _quote(console, _added_last(played.month_later))
     _heading(console, "5. The first conversation again, under three set-ups. The agent's replies are scripted:")
     console.print(comparison)
+    _heading(console, "6. With --case, your own model keeps each customer's case. Another customer and the agent say:")
+    _quote(console, SAID)
+    console.print("The model's reply here is recorded. Cerne checks it against those messages, and keeps:")
+    _quote(console, [case.text])
     console.print(_ABOUT_THE_INSPECTOR, style="dim")
 
 

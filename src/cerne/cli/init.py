@@ -15,7 +15,10 @@ STARTER = {"cerne.toml": "cerne.toml", "knowledge/returns.md": "returns.md", "kn
 NEXT_STEPS = """
 Put your own documents in knowledge/, then:
   cerne knowledge sync knowledge
-  cerne serve --upstream https://api.openai.com/v1"""
+  cerne serve --upstream https://api.openai.com/v1 --case
+
+With --case, your own model keeps each customer's case in the background. That costs one more model call, of about
+3,000 tokens, for each long stretch of a conversation and each time that one goes quiet. Leave it out to spend nothing."""
 
 
 @app.command()

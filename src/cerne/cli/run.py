@@ -33,6 +33,8 @@ def run(
     shadow: Annotated[
         bool, typer.Option("--shadow", help="Forward everything unchanged, and record what Cerne would have done.")
     ] = False,
+    case: common.CaseOption = False,
+    case_model: common.CaseModelOption = None,
     store: common.StoreOption = None,
     config: Annotated[Path | None, typer.Option(help="Settings. A cerne.toml in the project is not read.")] = None,
 ) -> None:
@@ -47,7 +49,7 @@ def run(
     program = _program(client)
     provider = provider or LAUNCHERS[client].provider
     # A repository that someone else wrote must not choose where the user's key goes.
-    settings = common.settings_from(config) if config else Settings()
+    settings = common.with_case(common.settings_from(config) if config else Settings(), case, case_model)
     if settings.server.keys:
         raise ConfigError("The client has no Cerne key to send. Leave server.keys out, or use `cerne serve`.")
     upstream = upstream or settings.server.upstream or default_upstream(provider)

@@ -17,7 +17,6 @@ class Wording:
     rules: str
     files: str
     files_read: str
-    notes: str
     dialogue: str
     # Recall
     recalled: str

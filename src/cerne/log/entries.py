@@ -24,14 +24,6 @@ class Sent:
     """How many calls this branch has made so far."""
 
 
-@dataclass(frozen=True, slots=True)
-class Point:
-    """One checked statement from a model's summary of this entry."""
-
-    section: str
-    text: str
-
-
 @dataclass(slots=True)
 class SentAs:
     """Stored beside the message, so that any replica or later release replays it identically."""
@@ -59,7 +51,6 @@ class SentAs:
     epoch: str | None = None
     """The epoch that began here."""
     sent: Sent | None = None
-    points: list[Point] | None = None
     own: bool = False
     """The log's version is the only right one: the client saw it spliced, or part of it was erased."""
     erased: bool = False

@@ -55,6 +55,10 @@ class Epoch:
     """The standing instructions in the digest."""
     quoted: tuple[int, ...] = ()
     """The positions of the messages that the digest gives whole."""
+    case: str = ""
+    """The edition of the case that opens the digest."""
+    case_covers: int = 0
+    """That case had read the messages before this position."""
     portuguese: bool = False
     edits: tuple[Edit, ...] = ()
     bare: int = 0

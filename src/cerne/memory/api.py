@@ -55,7 +55,11 @@ class Memory:
             (self._store.keyed_hash(*call, str(number), message.role, message.text)[:16], told)
             for number, (message, told) in enumerate(zip(read, with_calls(read, self._service.rules), strict=True))
         ]
-        stored = episodes.save(owner, self._service.queue, episodes.spoken(said, str(session or ""), when))
+        spoken = episodes.spoken(said, str(session or ""), when)
+        with self._store.write():
+            stored = episodes.save(owner, self._service.queue, spoken)
+            if self._service.reader:
+                self._service.reader.added(owner, spoken)
         self.wake()
         return stored
 
@@ -72,7 +76,9 @@ class Memory:
 
     def flush(self, *, timeout: float | None = None) -> bool:
         """Do and await the background work that is due. False if time ran out. Failed jobs show in `stats`."""
-        deadline = None if timeout is None else time.monotonic() + timeout
+        deadline, reader = None if timeout is None else time.monotonic() + timeout, self._service.reader
+        if reader and not reader.flush(self.tenant, deadline):
+            return False
         while self._service.queue.is_busy(self._whose()):
             if deadline is not None and time.monotonic() >= deadline:
                 return False
@@ -179,11 +185,12 @@ class Memory:
 
     def export(self, *, user: str) -> wire.Json:
         """All that memory holds about a user, as plain JSON values."""
-        return export.export(self._owner(user))
+        return export.export(self._owner(user), self._service.reader)
 
     def restore(self, data: wire.Json, *, user: str | None = None) -> Counts:
         """Import what `export` gave, for its own user or for `user`. Doing so twice adds nothing."""
-        counts = export.restore(self._store, self.tenant, user, self._service.queue, data, self._service.embeds)
+        service = self._service
+        counts = export.restore(self._store, self.tenant, user, service.queue, data, service.embeds, service.reader)
         self.wake()
         return counts
 
@@ -212,11 +219,13 @@ class Memory:
 
     def parked(self) -> list[ParkedJob]:
         """Jobs that kept failing, and wait for `retry`."""
-        return overview.parked(self._store, self._whose())
+        reader = self._service.reader
+        return overview.parked(self._store, self._whose()) + (reader.parked(self.tenant) if reader else [])
 
     def retry(self) -> int:
         """Make every parked or failing job due now, and return how many."""
-        count = self._service.queue.retry(self._whose())
+        reader = self._service.reader
+        count = self._service.queue.retry(self._whose()) + (reader.retry(self.tenant) if reader else 0)
         self.wake()
         return count
 

@@ -14,6 +14,7 @@ from cerne.memory import episodes, statements
 from cerne.memory.episodes import TOOL, Episode
 from cerne.memory.jobs import Queue, Stage
 from cerne.memory.owners import Owner
+from cerne.memory.reader import Reader
 from cerne.memory.results import Authority, Counts
 from cerne.memory.timeline import Origin, Statement, replay
 from cerne.store import Store
@@ -65,7 +66,7 @@ class _Document(BaseModel):
     statements: list[_Statement] = []
 
 
-def export(owner: Owner) -> wire.Json:
+def export(owner: Owner, reader: Reader | None) -> wire.Json:
     with owner.store.read() as connection:
         turns, said = episodes.load(connection, owner), statements.load(connection, owner)
     owner.audit("export", "operator", count=len(turns) + len(said))
@@ -81,6 +82,8 @@ def export(owner: Owner) -> wire.Json:
             for each in sorted(said, key=lambda each: (each.at, each.position))
         ],
     }
+    if reader and (case := reader.exported(owner)):
+        document["case"] = case
     plain: wire.Json = wire.load(wire.dump(document))
     return plain
 
@@ -91,7 +94,7 @@ def _exported(turn: Episode) -> wire.Json:
     return named | {"at": at, "stored_at": from_seconds(turn.stored_at)}
 
 
-def restore(store: Store, tenant: str, user: str | None, queue: Queue, data: Any, embeds: bool) -> Counts:
+def restore(store: Store, tenant: str, user: str | None, queue: Queue, data: Any, embeds: bool, reader: Reader | None) -> Counts:
     """All or nothing. What is already here, or was erased here, is left out."""
     document = _validated(data)
     owner = Owner.of(store, tenant, user or document.user)
@@ -111,6 +114,8 @@ def restore(store: Store, tenant: str, user: str | None, queue: Queue, data: Any
         added = statements.write(connection, owner, allowed, "import")
         if added and embeds:
             queue.add(connection, owner, Stage.EMBED, [(version, version)])
+        if reader and "case" in data:
+            reader.restore(connection, owner, data["case"])
         owner.drop_if_empty(connection)
     return Counts(saved, added)
 

@@ -23,11 +23,12 @@ Span = tuple[int, int]
 
 
 class Stage(IntEnum):
-    """In order of urgency, so that facts wait for no embedder and no model."""
+    """In order of urgency, so that facts wait for no embedder."""
 
     EXTRACT = 1
     EMBED = 2
     MODEL = 3
+    """Only older stores hold these. The case's update now does that work."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,9 +53,8 @@ def spans_of(numbers: Sequence[int]) -> list[Span]:
 
 
 class Queue:
-    def __init__(self, store: Store, model_seconds: float = 0) -> None:
+    def __init__(self, store: Store) -> None:
         self._store = store
-        self._model_seconds = model_seconds
         insert = store.insert(jobs)
         wider = sa.case((jobs.c.last > insert.excluded.last, jobs.c.last), else_=insert.excluded.last)
         again = {"last": wider, "due_at": insert.excluded.due_at, "lease": sa.null(), "attempts": 0, "error": sa.null()}
@@ -114,7 +114,7 @@ class Queue:
             near = others.where(jobs.c.first < end, jobs.c.last < end)
             spans += [(row.first, row.last) for row in connection.execute(near)]
         lease, attempts = secrets.token_hex(8), oldest.attempts + 1
-        until = time.time() + LEASE_SECONDS + (self._model_seconds if stage is Stage.MODEL else 0)
+        until = time.time() + LEASE_SECONDS
         taken = mine & jobs.c.first.in_([first for first, _ in spans])
         self._update(taken, due_at=until, lease=lease, attempts=attempts)
         who = connection.execute(sa.select(owners).where(owners.c.id == oldest.owner)).one()

@@ -9,13 +9,12 @@ import sqlalchemy as sa
 
 from cerne.config import Settings
 from cerne.errors import CerneError, StoreError, UpstreamError
-from cerne.llm import ChatModel
 from cerne.memory import episodes, extract, statements
 from cerne.memory.episodes import Episode
 from cerne.memory.extract import Turn
 from cerne.memory.jobs import Batch, Queue, Span, Stage
 from cerne.memory.owners import OvertakenError, Owner
-from cerne.memory.timeline import Origin, Statement, Version, replay
+from cerne.memory.timeline import Statement, Version, replay
 from cerne.search.embeddings import Embeddings
 from cerne.speech import LOOK_BACK, AskedAndSaid, Claim, revokes
 from cerne.store.tables import memory as tables
@@ -33,7 +32,6 @@ class Processor:
         self._queue = queue
         self._embeddings = embeddings
         self._attributes = extract.attributes_from(settings)
-        self._model = ChatModel.configured(settings.model) if settings.model else None
 
     def step(self, stages: Sequence[Stage] = tuple(Stage)) -> bool:
         """Run one batch. False when none is due."""
@@ -54,9 +52,7 @@ class Processor:
 
     def _run(self, batch: Batch) -> None:
         if batch.stage is Stage.EXTRACT:
-            self._extract(batch, None)
-        elif batch.stage is Stage.MODEL and self._model:
-            self._extract(batch, self._model)
+            self._extract(batch)
         elif batch.stage is Stage.EMBED and (identity := self._embeddings.identity):
             self._embed(batch, identity)
         else:
@@ -64,43 +60,32 @@ class Processor:
             with batch.owner.store.write() as connection:
                 self._queue.finish(connection, batch)
 
-    def _extract(self, batch: Batch, model: ChatModel | None) -> None:
+    def _extract(self, batch: Batch) -> None:
         owner = batch.owner
-        origin: Origin = "model" if model else "rules"
         with owner.store.read() as connection:
             generation = owner.generation(connection)
             read = {t.episode.id: t for span in sorted(batch.spans) for t in _turns(connection, owner, span)}
-            turns = list(read.values())
-            known = statements.load(connection, owner) if turns else []
+            known = statements.load(connection, owner) if read else []
+        overruled = {each.source for each in known if (each.origin, each.kind) == ("model", "blank")}
+        turns = [turn for id, turn in read.items() if id not in overruled]
         # A redacted turn no longer shows all that it once stated, so what came from it stays.
         whole = {turn.episode.id for turn in turns if ERASED not in turn.episode.text}
-        earlier = {each.id for each in known if each.source in whole and each.origin == origin and each.kind != "blank"}
+        earlier = {each.id for each in known if each.source in whole and each.origin == "rules" and each.kind != "blank"}
         others = [each for each in known if each.id not in earlier]
-        claims = self._ask(model, turns, others) if model else [extract.by_rules(t, self._attributes) for t in turns]
-        new = _unless_erased(owner, _statements(owner, turns, claims, origin), turns)
-        if origin == "rules":
-            new += _revocations(owner, turns, others, new)
+        new = statements.unless_erased(owner, self._statements(owner, turns), [turn.episode for turn in turns])
+        new += _revocations(owner, turns, others, new)
         with owner.store.write() as connection:
             owner.advance(connection, generation=generation)
-            added = statements.write(connection, owner, new, origin, stale=earlier - {each.id for each in new})
+            statements.write(connection, owner, new, "rules", stale=earlier - {each.id for each in new})
             self._queue.finish(connection, batch)
-            if origin == "rules" or added:
-                self._queue.add(connection, owner, Stage.EMBED, batch.spans if self._embeddings.identity else [])
-            if origin == "rules" and self._model and turns:
-                self._queue.add(connection, owner, Stage.MODEL, batch.spans)
+            self._queue.add(connection, owner, Stage.EMBED, batch.spans if self._embeddings.identity else [])
 
-    def _ask(self, model: ChatModel, turns: list[Turn], known: list[Statement]) -> list[list[Claim]]:
-        """The model adds to what the rules found in a turn, and never contradicts it."""
-        single = {each.attribute: each.single for each in known if each.kind in ("fact", "instruction")}
-        single |= {attribute.name: attribute.single for attribute in self._attributes}
-        read = (each for each in known if each.quote or not each.text)  # less the retractions only implied
-        taken = {(each.source, each.quote if each.kind == "instruction" else each.attribute) for each in read}
-
-        def is_new(claim: Claim, turn: Turn) -> bool:
-            return taken.isdisjoint([(turn.episode.id, claim.attribute), (turn.episode.id, claim.text)])
-
-        found = zip(turns, extract.by_model(model, turns, single), strict=True)
-        return [[claim for claim in claims if is_new(claim, turn)] for turn, claims in found]
+    def _statements(self, owner: Owner, turns: list[Turn]) -> list[Statement]:
+        return [
+            statements.heard(owner, claim, turn.episode, "rules", order / extract.PLACES)
+            for turn in turns
+            for order, claim in enumerate(extract.by_rules(turn, self._attributes), 1)
+        ]
 
     def _embed(self, batch: Batch, identity: str) -> None:
         from cerne.search.vectors import pack
@@ -127,16 +112,6 @@ class Processor:
             raise UpstreamError(f"The embedder gave no vector for {failed} of {len(vectors)} texts. {cause}")
 
 
-def _statements(owner: Owner, turns: list[Turn], claims: list[list[Claim]], origin: Origin) -> list[Statement]:
-    """The model's come after the rules', so that a value which only the model could read outlives their retraction."""
-    first = extract.MAX_CLAIMS + 1 if origin == "model" else 1
-    return [
-        statements.heard(owner, claim, turn.episode, origin, order / (2 * extract.MAX_CLAIMS + 1))
-        for turn, found in zip(turns, claims, strict=True)
-        for order, claim in enumerate(found, first)
-    ]
-
-
 def _turns(connection: sa.Connection, owner: Owner, span: Span) -> Iterator[Turn]:
     """The user's turns in a span, each with those before it, however the jobs were batched."""
     table = tables.episodes
@@ -159,15 +134,6 @@ def _exchanges(said: Sequence[Episode], speaker: str) -> Iterator[AskedAndSaid]:
 
 def _question(previous: Episode | None, answer: Episode) -> str:
     return previous.text if previous and previous.role == "assistant" and previous.session == answer.session else ""
-
-
-def _unless_erased(owner: Owner, found: list[Statement], turns: Sequence[Turn]) -> list[Statement]:
-    """A value stays forgotten in every turn stored before it was erased. The user may state it again later."""
-    marks = [statements.value_mark(owner, statement) for statement in found]
-    stored = {turn.episode.id: turn.episode.stored_at for turn in turns}
-    with owner.store.read() as connection:
-        erased = owner.buried(connection, marks)
-    return [each for each, mark in zip(found, marks, strict=True) if erased.get(mark, 0) < stored[each.source or ""]]
 
 
 def _revocations(owner: Owner, turns: Sequence[Turn], known: list[Statement], new: list[Statement]) -> list[Statement]:

@@ -13,6 +13,7 @@ from cerne.memory.erasure import ErasableLog, MemoryEraser
 from cerne.memory.extract import attributes_from
 from cerne.memory.jobs import Queue, Stage
 from cerne.memory.processing import Processor
+from cerne.memory.reader import Reader
 from cerne.memory.results import Counts
 from cerne.memory.view import MemoryViews
 from cerne.memory.worker import Worker
@@ -33,10 +34,11 @@ class MemoryService:
         self.zone = ZoneInfo(settings.memory.timezone)
         self.attributes = attributes_from(settings)
         self.embeds = embeddings.identity is not None
-        self.queue = Queue(store, settings.model.timeout if settings.model else 0)
+        self.queue = Queue(store)
         self.processor = Processor(self.queue, embeddings, settings)
         self.views = MemoryViews(embeddings.identity)
         self.eraser = MemoryEraser(self.queue, log, embeds=self.embeds)
+        self.reader: Reader | None = None
         self._worker = Worker(self.processor.step, self.expire)
 
     def start(self) -> None:
@@ -47,15 +49,20 @@ class MemoryService:
     def work(self, *, once: bool = False) -> None:
         """Work in this thread until `close`, whatever the settings say. With `once`, until nothing is due."""
         if not once:
+            if self.reader:
+                self.reader.serve()
             self._worker.run()
             return
-        while self.processor.step():
+        while self.processor.step() or (self.reader and self.reader.step()):
             pass
         self.expire()
 
     def expire(self, now: datetime | None = None) -> Counts:
         """Apply the retention settings to every tenant. The worker does so every hour."""
-        return retention.expire(self.store, self.settings, moment(now).timestamp())
+        counts = retention.expire(self.store, self.settings, moment(now).timestamp())
+        if self.reader and counts.episodes:
+            self.reader.expire()
+        return counts
 
     def close(self) -> None:
         """A short script's facts are extracted before it ends. Slower work stays in the queue for the next worker."""

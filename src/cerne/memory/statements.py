@@ -47,6 +47,15 @@ def value_mark(owner: Owner, statement: Statement) -> str:
     return owner.mark("value", statement.attribute, same(statement.value))
 
 
+def unless_erased(owner: Owner, found: list[Statement], turns: Sequence[Episode]) -> list[Statement]:
+    """A value stays forgotten in every turn stored before it was erased. The user may state it again later."""
+    marks = [value_mark(owner, statement) for statement in found]
+    stored = {turn.id: turn.stored_at for turn in turns}
+    with owner.store.read() as connection:
+        erased = owner.buried(connection, marks)
+    return [each for each, mark in zip(found, marks, strict=True) if erased.get(mark, 0) < stored[each.source or ""]]
+
+
 def write(
     connection: sa.Connection, owner: Owner, new: Sequence[Statement], actor: str, *, stale: Collection[str] = ()
 ) -> int:

@@ -18,7 +18,8 @@ log = logging.getLogger(__name__)
 
 
 class Worker:
-    def __init__(self, step: Callable[[], bool], upkeep: Callable[[], object]) -> None:
+    def __init__(self, step: Callable[[], bool], upkeep: Callable[[], object] = object, name: str = "cerne-memory") -> None:
+        self._name = name
         self._step = step
         self._upkeep = upkeep
         self._woken = threading.Event()
@@ -30,11 +31,15 @@ class Worker:
     def started(self) -> bool:
         return self._thread is not None
 
+    @property
+    def is_running(self) -> bool:
+        return self._thread is not None and self._thread.is_alive()
+
     def wake(self) -> None:
         """Starts the thread if there is none, as after a fork."""
         with self._starting:
-            if not self._stopping.is_set() and not (self._thread and self._thread.is_alive()):
-                self._thread = threading.Thread(target=self.run, name="cerne-memory", daemon=True)
+            if not self._stopping.is_set() and not self.is_running:
+                self._thread = threading.Thread(target=self.run, name=self._name, daemon=True)
                 self._thread.start()
                 atexit.register(self.stop)  # an interpreter that exits under a running embedder can crash
         self._woken.set()
@@ -51,14 +56,14 @@ class Worker:
                     self._upkeep()
             except CerneError as error:
                 if not self._stopping.is_set():
-                    log.warning("The memory worker will try again: %s", error)
+                    log.warning("A background worker will try again: %s", error)
             if not self._stopping.is_set():
                 self._woken.wait(POLL_SECONDS)
 
-    def stop(self) -> None:
+    def stop(self, *, wait: bool = True) -> None:
         """A batch that takes longer to end is left to its lease."""
         self._stopping.set()
         self._woken.set()
         atexit.unregister(self.stop)
-        if self._thread:
+        if self._thread and wait:
             self._thread.join(STOP_SECONDS)

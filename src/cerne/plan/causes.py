@@ -3,6 +3,7 @@
 from enum import StrEnum, auto
 from itertools import islice
 
+from cerne import tokens
 from cerne.lang.reasons import reason
 from cerne.log.entries import Entry
 from cerne.plan.input import CallInput
@@ -30,6 +31,8 @@ class Cause(StrEnum):
     DIGEST_PAYS = auto()
     THINKING = auto()
     COMPACTION = auto()
+    CASE_PAYS = auto()
+    CASE_CHANGED = auto()
 
     @property
     def why(self) -> str:
@@ -39,10 +42,14 @@ class Cause(StrEnum):
 def history_cause(inputs: CallInput, view: View, fresh: list[Entry]) -> Cause | None:
     """What the history itself gives as a cause, if anything."""
     context = inputs.settings.context
+    if inputs.case and inputs.case.keys_in(view.epoch, view.notes) - {inputs.case.key}:
+        return Cause.CASE_CHANGED
     if context.digest and _is_due(inputs, context.digest_every):
         return Cause.SCHEDULE
     if context.digest and _is_past_target(inputs, view):
         return Cause.TARGET
+    if context.digest and _case_pays(inputs, view):
+        return Cause.CASE_PAYS
     if inputs.is_cold:
         return Cause.COLD if inputs.last_call else Cause.FIRST
     if context.digest and _digest_pays(inputs, view):
@@ -111,6 +118,19 @@ def _digest_pays(inputs: CallInput, view: View) -> bool:
     staying = int(max(low, recent + min(MAX_DIGEST, DIGEST_SHARE[inputs.workload] * low)))
     history = view.history - _required_tokens(inputs, view)  # notes are gathered again, so they save nothing
     return history > 2 * staying and _is_repaid(inputs, history - staying, staying, DIGEST_HORIZON)
+
+
+def _case_pays(inputs: CallInput, view: View) -> bool:
+    """A chat that is long enough for a digest gets a much smaller one, once the case has read more of it."""
+    case, limit = inputs.case, min(inputs.target, inputs.room)
+    if case is None or case.covers <= view.epoch.case_covers or inputs.workload != "chat":
+        return False
+    if not (view.epoch.cut or view.total >= NEAR_SHARE * limit) or not (text := case.write(inputs.language, limit)):
+        return False
+    start = min(case.covers, *recent_starts(inputs), len(inputs.path))
+    staying = tokens.count(text) + sum(each.tokens for each in view.shown if each.entry.position >= start)
+    removed = view.total - staying
+    return removed >= MIN_WASTE if inputs.is_cold else _is_repaid(inputs, removed, staying, TIDY_HORIZON)
 
 
 def _required_tokens(inputs: CallInput, view: View) -> int:

@@ -25,6 +25,7 @@ MIN_RESULT, MIN_DIGEST = 40, 400
 OPPORTUNE_SHARE = 0.5
 PREAMBLE_SHARE = 0.25
 BRIEF_LENGTH = 1500  # characters; a first message this long sets the terms of the whole run
+_WHOLE_DIGEST = (Cause.SCHEDULE, Cause.ASKED, Cause.CASE_PAYS)  # these digest all but the last turns
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +59,7 @@ class Cutter:
         return CutPlan(self._epoch(cut, edits), int(min(share, MAX_DIGEST, 0.8 * free)))
 
     def _needs_digest(self) -> bool:
-        if self.cause in (Cause.SCHEDULE, Cause.ASKED):
+        if self.cause in _WHOLE_DIGEST:
             return True
         previous = self.inputs.previous
         size = self._weights.get(previous.cut, 0) + tokens.count(previous.digest)
@@ -76,7 +77,7 @@ class Cutter:
         recent = next((start for start in starts if weights[start] <= self._recent_room), None)
         if recent is None:
             return self._cut_last_step(starts[-1]) if starts else (inputs.previous.cut, {})
-        if self.cause in (Cause.SCHEDULE, Cause.ASKED):
+        if self.cause in _WHOLE_DIGEST:
             return recent, {}
         is_chat = inputs.workload == "chat"
         places = (at for at in range(self._past_replaced, recent) if weights[at] <= self._low - self._digest_share)

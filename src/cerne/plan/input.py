@@ -17,6 +17,7 @@ from cerne.log.epoch import Epoch
 from cerne.log.fixed import Fixed
 from cerne.log.messages import Message
 from cerne.plan.cache import PlanCache, Totals
+from cerne.plan.case import CaseInput
 from cerne.plan.digest.claims import MESSAGES_BEFORE, claims_at
 from cerne.plan.digest.maker import Digester
 from cerne.plan.digest.transcript import Spoken
@@ -72,8 +73,8 @@ class CallInput:
     skills: frozenset[str] = frozenset()
     """The names of the project's skills."""
     notices: tuple[str, ...] = ()
-    summary_notices: tuple[str, ...] | None = None
-    """None if no model summarises."""
+    case: CaseInput | None = None
+    """None unless this call keeps one."""
     pending: str | None = None
     """Why this call must begin an epoch: "erasure" or "compact"."""
     thinking_from: int = 0
@@ -201,7 +202,7 @@ class CallInput:
         """The conversation as the client knows it."""
         return [
             Spoken(
-                e.position, e.message, self.claims_of(e), at, e.handle, [point.text for point in e.form.points or ()]
+                e.position, e.message, self.claims_of(e), at, e.handle
             )
             for e, at in zip(self.path, times_of(self.path), strict=True)
             if not (e.hidden or e.form.erased)

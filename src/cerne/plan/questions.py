@@ -4,15 +4,18 @@ import re
 from dataclasses import replace
 from itertools import islice
 
+from cerne.blocks import block
+from cerne.lang.reasons import reason
 from cerne.log.entries import Entry
-from cerne.offers import Change, Question
+from cerne.offers import Change, Offer, Question
 from cerne.plan.input import CHAT_TARGET, CallInput
 from cerne.plan.requests import FindChanges, Planning, Retrieve
 from cerne.plan.stale import outdated_replies
-from cerne.plan.view import View
+from cerne.plan.view import View, size_of
 from cerne.speech import asks_for_work, fold, is_small_talk
 
 KNOWLEDGE_SHARE, RECALL_SHARE, ROWS_SHARE = 0.33, 0.235, 0.1
+CASE_SHARE = 0.2
 LEAST_RECALL_SHARE = 0.1
 """Recall stands in for history that is not in view, so its share shrinks to this as the view fills."""
 OPENING_TOKENS = 300
@@ -39,10 +42,11 @@ def changes_in(inputs: CallInput, view: View) -> Planning[list[Change]]:
 def retrieval_for(inputs: CallInput, view: View, question: Entry, offered: set[str]) -> Retrieve:
     """`offered` has the keys of what this call adds anyway."""
     epoch, room, keys = view.epoch, _room(inputs), frozenset(offered.union(note.key for note in view.notes))
-    visible = f"{inputs.fixed.system.text}\n{epoch.digest}"
+    case = _case_offer(inputs, view, int(CASE_SHARE * room))
+    visible = f"{inputs.fixed.system.text}\n{epoch.digest}\n{case.text if case else ''}"
     knowledge = replace(_question(inputs), in_view=keys, visible_text=visible, topics=epoch.topics)
     seen = [*(each.entry for each in view.shown), *(inputs.path[at] for at in epoch.quoted), *outdated_replies(inputs)]
-    used = view.history + view.tokens["memory"]
+    used = view.history + view.tokens["memory"] + (size_of(case) if case else 0)
     recall = replace(
         knowledge,
         in_view=keys.union(entry.id for entry in seen),
@@ -53,7 +57,16 @@ def retrieval_for(inputs: CallInput, view: View, question: Entry, offered: set[s
     # An agent whose task is older than the digest is deep in it, and the digest tells how far.
     searches_log = question.position >= epoch.cut and not is_small_talk(knowledge.text)
     skills = tuple(name for name in _active_skills(inputs, view) if f"skills:{name}" not in keys)
-    return Retrieve(knowledge, recall, view, skills, int(ROWS_SHARE * room) * searches_log)
+    return Retrieve(knowledge, recall, view, skills, int(ROWS_SHARE * room) * searches_log, case)
+
+
+def _case_offer(inputs: CallInput, view: View, room: int) -> Offer | None:
+    """For a user who is known from elsewhere, unless the case is in view already."""
+    case = inputs.case
+    if not (case and case.knows_more) or case.keys_in(view.epoch, view.notes):
+        return None
+    text = case.write(inputs.language, room)
+    return Offer(case.key, "memory", block("case", text), reason("case_label"), reason("case_returning")) if text else None
 
 
 def skill_named(inputs: CallInput, question: Entry) -> list[str]:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from cerne.lang.reasons import reason
 from cerne.log.entries import Entry
 from cerne.log.epoch import Epoch, ToolSelection
+from cerne.plan.case import CaseInput
 from cerne.plan.causes import Cause
 from cerne.plan.cut import CutPlan, Cutter
 from cerne.plan.digest.maker import DigestOptions
@@ -17,6 +18,7 @@ from cerne.plan.view import View
 EARLIER = "to-"
 """A handle with this prefix stands for everything up to and including its message."""
 RULE_SHARE, MIN_RULE_ROOM, MAX_RULE_ROOM = 0.12, 100, 2000
+CASE_SHARE = {"chat": 0.85, "agent": 0.4}  # of the digest's room
 ATTEMPTS = 5
 
 
@@ -37,6 +39,8 @@ def rebuild(inputs: CallInput, cause: Cause, tools: ToolSelection, reserve: int)
 
 def _with_digest(inputs: CallInput, plan: CutPlan) -> Epoch:
     epoch, path = plan.epoch, inputs.path
+    case, text = inputs.case or CaseInput(), _case_text(inputs, plan.digest_room)
+    covered = {e.position for e in path[: case.covers] if e.id not in case.doubted} if text else set()
     shape = DigestOptions(
         room=plan.digest_room,
         rule_room=int(min(MAX_RULE_ROOM, max(MIN_RULE_ROOM, RULE_SHARE * inputs.room))),
@@ -47,9 +51,12 @@ def _with_digest(inputs: CallInput, plan: CutPlan) -> Epoch:
         zone=inputs.zone,
         handle=EARLIER + path[epoch.cut - 1].handle,
         recall_tool=RECALL if RECALL in epoch.tools.own else None,
+        case=text,
+        # An agent goes on from exact edits and results, which no summary holds.
+        covered=covered if inputs.workload == "chat" else frozenset(),
     )
     made = inputs.digester.write(inputs.story(), shape)
-    notices = list(_summary_notices(inputs, path[inputs.previous.cut : epoch.cut]))
+    notices = list(_case_notices(inputs, path[case.covers if text else 0 : epoch.cut]))
     if left_out := made.digest.rules_left_out:
         notices.append(reason("rules_past_share", n=left_out))
     return replace(
@@ -60,13 +67,19 @@ def _with_digest(inputs: CallInput, plan: CutPlan) -> Epoch:
         details=made.details,
         topics=made.topics,
         portuguese=inputs.language == "pt",
+        case=case.key if text else "",
+        case_covers=case.covers,
         notices=tuple(notices),
     )
 
 
-def _summary_notices(inputs: CallInput, digested: list[Entry]) -> Iterator[str]:
-    if inputs.summary_notices is None:
+def _case_text(inputs: CallInput, room: int) -> str:
+    return inputs.case.write(inputs.language, int(CASE_SHARE[inputs.workload] * room)) if inputs.case else ""
+
+
+def _case_notices(inputs: CallInput, uncovered: list[Entry]) -> Iterator[str]:
+    if inputs.case is None:
         return
-    yield from inputs.summary_notices
-    if missing := sum(entry.form.points is None and not entry.hidden for entry in digested):
-        yield reason("not_summarised", n=missing)
+    yield from inputs.case.notices
+    if missing := sum(not entry.hidden for entry in uncovered):
+        yield reason("case_behind", n=missing)

@@ -4,10 +4,11 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from cerne import tokens
-from cerne.call import summary
 from cerne.diagnose.compare.aims import Aims
 from cerne.diagnose.compare.baselines import Baseline
 from cerne.diagnose.compare.bench import Bench, Step
+from cerne.case.prompt import INSTRUCTIONS
+from cerne.case.turns import ACTION_TOKENS
 from cerne.diagnose.compare.deferral import missing_tools
 from cerne.diagnose.compare.meter import Meter
 from cerne.diagnose.compare.result import ReplayedCall, Run
@@ -19,7 +20,7 @@ from cerne.log.messages import Message, Usage
 from cerne.log.report import Report
 from cerne.plan.profiles import profile_of
 
-NOTE_TOKENS = 50  # one note of a model's summary, with its quote
+CASE_TOKENS = 600  # about what an update reads of the case, and what it writes
 
 
 class Replay:
@@ -115,8 +116,8 @@ def _summary(reports: list[Report], summarised: set[str]) -> Usage:
     summarised |= digested
     if not digested:
         return Usage()
-    read = sum(tokens.count_each([summary.INSTRUCTIONS, *(text[: summary.MESSAGE_LENGTH] for text in digested)]))
-    return Usage(read, NOTE_TOKENS * min(len(digested), summary.MAX_POINTS))
+    read = sum(min(size, ACTION_TOKENS) for size in tokens.count_each(list(digested)))
+    return Usage(tokens.count(INSTRUCTIONS) + CASE_TOKENS + read, CASE_TOKENS)
 
 
 def _charge_summary(run: Run, usage: Usage, own: Price, main: Price) -> None:

@@ -1,7 +1,7 @@
 """From messages to the digest that the model reads: a dated transcript, under a few headings that are certain."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, tzinfo
 
@@ -33,6 +33,9 @@ class Digest:
     tokens: int
     tokens_before: int = 0
     rules_left_out: int = 0
+    maker: str = "built-in"
+    """Or the name of the model that wrote its case."""
+    notices: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +52,10 @@ class DigestOptions:
     zone: tzinfo = UTC
     handle: str | None = None
     recall_tool: str | None = None
+    case: str = ""
+    """The text that opens it."""
+    covered: Set[int] = frozenset()
+    """The positions of the messages that the case stands in for."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,19 +77,19 @@ class Digester:
     def write(self, messages: Sequence[Spoken], shape: DigestOptions) -> WrittenDigest:
         wording = shape.wording
         everything = exchanges_of(messages, self.rules)
-        lines = [line for exchange in everything for line in exchange.lines]
+        lines = _lines_of(everything)
         mark_stale(everything, wording)
         mark_replaced(everything, wording)
         rules = standing(lines, shape.cut, shape.rule_room)
         exchanges = without_repeats(_before(everything, shape.cut))
-        older = [line for exchange in exchanges for line in exchange.lines]
+        older = _lines_of(exchanges)
         sections = {
             wording.rules: rules.certain,
             wording.files: _newest(work.files_changed(older), shape.room),
             wording.files_read: _newest(work.files_read(older), shape.room // 3),
-            wording.notes: _newest([note for t in messages if t.position < shape.cut for note in t.notes], shape.room),
         }
-        first = _priorities(lines, older, rules.quoted, shape)
+        exchanges = _uncovered(exchanges, shape)
+        first = _priorities(lines, _lines_of(exchanges), rules.quoted, shape)
         digest, texts = _fitted(exchanges, first, sections, shape)
         whole = (line.told.position for line, text in texts.items() if GAP[:2] not in text)
         return WrittenDigest(
@@ -102,6 +109,14 @@ class Digester:
 def _before(exchanges: list[Exchange], cut: int) -> list[Exchange]:
     parts = ([line for line in exchange.lines if line.told.position < cut] for exchange in exchanges)
     return [Exchange(lines) for lines in parts if lines]
+
+
+def _uncovered(exchanges: list[Exchange], shape: DigestOptions) -> list[Exchange]:
+    return [each for each in exchanges if not all(line.told.position in shape.covered for line in each.lines)]
+
+
+def _lines_of(exchanges: list[Exchange]) -> list[Quote]:
+    return [line for exchange in exchanges for line in exchange.lines]
 
 
 def _priorities(lines: list[Quote], older: list[Quote], rules: list[Quote], shape: DigestOptions) -> Priorities:
@@ -136,9 +151,11 @@ def _fitted(
 def _digest(headed: dict[str, list[str]], transcript: list[str], shape: DigestOptions) -> Digest:
     wording = shape.wording
     sections = {title: entries for title, entries in headed.items() if entries}
-    if not (sections or transcript or shape.room >= MIN_ROOM):
+    if not (sections or transcript or shape.case or shape.room >= MIN_ROOM):
         return Digest("", {}, 0)
-    rows = [f"{wording.intro} {wording.reach.format(tool=shape.recall_tool)}" if shape.recall_tool else wording.intro]
+    intro = wording.intro if transcript or not shape.case else ""
+    reach = wording.reach.format(tool=shape.recall_tool) if shape.recall_tool else ""
+    rows = list(filter(None, [shape.case, f"{intro} {reach}".strip()]))
     for title, entries in sections.items():
         rows += [f"{title}:", *(f"- {indented(entry)}" for entry in entries)]
     if transcript:

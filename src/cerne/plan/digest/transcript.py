@@ -39,8 +39,6 @@ class Spoken:
     at: float | None = None
     """None if nobody saw when it was sent."""
     handle: str | None = None
-    notes: Sequence[str] = ()
-    """What a model noted about it."""
 
 
 @dataclass(eq=False)

@@ -65,6 +65,8 @@ class ItemsToDigest(Model):
     items: Annotated[list[Any], Field(examples=[[{"type": "human", "content": "Meu pedido é o 48213."}]])]
     """Messages of one dialect or of n8n, or any other JSON values."""
     budget: Annotated[Tokens, Field(ge=50)] = 1000
+    case: StrictBool = False
+    """Have the tenant's model write the state. The call then waits for it, and spends tokens."""
 
 
 class Digested(Model):
@@ -74,6 +76,9 @@ class Digested(Model):
     """The same lines by section. Empty for items that are not messages."""
     tokens_before: int
     tokens: int
+    maker: str
+    """Either "built-in" or the model's name."""
+    notices: tuple[str, ...]
 
 
 class Handle(Model):
@@ -114,8 +119,8 @@ def record(call: AnsweredCall, engine: Tenant, http: Request) -> Recorded:
 def digest(given: ItemsToDigest, engine: Tenant) -> Digested:
     """Fit a history, or any JSON items, into a budget. Nothing is stored."""
     wire.check_depth(given.items)
-    made = engine.digest(from_n8n(given.items), budget=given.budget)
-    return Digested(text=made.text, sections=made.sections, tokens_before=made.tokens_before, tokens=made.tokens)
+    made = engine.digest(from_n8n(given.items), budget=given.budget, case=given.case)
+    return Digested(**{name: getattr(made, name) for name in Digested.model_fields})
 
 
 @router.post("/expand", responses=MISSING)

@@ -15,6 +15,7 @@ from pydantic import Field
 from cerne.blocks import block
 from cerne.errors import CerneError, InputError
 from cerne.memory import Fact
+from cerne.server.mcp.case import CaseTools
 
 if TYPE_CHECKING:
     from cerne.engine import Engine
@@ -47,6 +48,9 @@ def create_server(identify: Callable[[Context], Guest], *, memory: bool) -> MCPS
         server.add_tool(tools.recall, annotations=_READS, structured_output=False)
         server.add_tool(tools.remember, annotations=_ADDS, structured_output=False)
         server.add_tool(tools.forget, annotations=_ERASES, structured_output=False)
+        case = CaseTools(tools._guest)
+        server.add_tool(case.read_case, annotations=_READS, structured_output=False)
+        server.add_tool(case.correct_case, annotations=_ERASES, structured_output=False)
     return server
 
 

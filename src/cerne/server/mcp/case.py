@@ -1,0 +1,40 @@
+"""The case as MCP tools. The model reads these docstrings."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Annotated, Any
+
+from mcp.server.mcpserver import Context
+from pydantic import Field
+
+from cerne.blocks import block
+from cerne.case.state import MAX_TEXT, Status
+from cerne.case.text import written
+
+if TYPE_CHECKING:
+    from cerne.case.results import Case
+
+
+class CaseTools:
+    def __init__(self, guest: Callable[[Context], AbstractContextManager[Any]]) -> None:
+        self._guest = guest
+
+    def read_case(self, context: Context) -> str:
+        """Read the user's case: people, open matters, promises, what is awaited and what comes next."""
+        with self._guest(context) as guest:
+            return _listed(guest.engine.cases.get(user=guest.user))
+
+    def correct_case(
+        self,
+        id: Annotated[str, Field(pattern=r"^e\d{1,9}$")],
+        context: Context,
+        text: Annotated[str, Field(max_length=MAX_TEXT)] = "",
+        status: Status | None = None,
+    ) -> str:
+        """Reword or close one entry, by the id that read_case gave, when the user says that it is wrong."""
+        with self._guest(context) as guest:
+            return _listed(guest.engine.cases.edit(id, text=text or None, status=status, by="model", user=guest.user))
+
+
+def _listed(case: "Case") -> str:
+    return block("case", written(case.entries, case.language, ids=True)) if case.entries else "The case is empty."
