@@ -27,7 +27,12 @@ def play(options, setup, row):
     settings = {"search": {"embedder": "none"}, "memory": {"worker": False}}
     if setup == "case":
         settings["model"] = {"name": options.model, "url": options.url, "key_env": options.key_env, "timeout": 1800}
-    meter, decoder, price, bill = Meter(profile_of(options.priced_as)), Decoder(), price_of(options.priced_as), Counter()
+    meter, decoder, price, bill = (
+        Meter(profile_of(options.priced_as)),
+        Decoder(),
+        price_of(options.priced_as),
+        Counter(),
+    )
     messages, times = row["messages"], [*map(datetime.fromisoformat, row["times"])]
     with cerne.Engine(":memory:", settings=settings) as engine:
         for index, message in enumerate(messages):

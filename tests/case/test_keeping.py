@@ -127,7 +127,9 @@ def test_a_promise_and_a_rule_stay_until_a_turn_closes_them(open_engine, provide
     engine.flush()
     assert [promise.entry.id for promise in engine.cases.promises()] == ["e4"] and ENTRIES[4]["text"] in texts(engine)
     thread.say("Pode ligar sim. E o orçamento?", "Acabei de enviar.")
-    provider.script(update({"id": "e4", "status": "done", "turns": [10]}, {"id": "e5", "status": "withdrawn", "turns": [9]}))
+    provider.script(
+        update({"id": "e4", "status": "done", "turns": [10]}, {"id": "e5", "status": "withdrawn", "turns": [9]})
+    )
     engine.flush()
     text = engine.cases.get(user="marta").text
     assert "Enviar o orçamento [promessa cumprida]" in text and "ligue" not in text and not engine.cases.promises()
@@ -219,7 +221,9 @@ def test_export_and_backup_carry_the_case(open_engine, provider, tmp_path, locat
 
 def test_the_models_reading_replaces_the_rules_and_outlasts_a_rebuild(open_engine, provider):
     engine = open_engine()
-    engine.memory.add([{"role": "user", "content": "Moro em Recife. Brincadeira! Meu barco é o Albatroz."}], user="marta")
+    engine.memory.add(
+        [{"role": "user", "content": "Moro em Recife. Brincadeira! Meu barco é o Albatroz."}], user="marta"
+    )
     boat = {"turn": 1, "attribute": "boat", "label": "barco", "value": "Albatroz"}
     provider.script(update(facts=[boat, boat | {"value": "Fusca"}, boat | {"turn": 7}, boat | {"kind": "x"}, "?"]))
     for _ in range(2):

@@ -8,7 +8,9 @@ import cerne
 from tests.case.conftest import ENTRIES, FACTS, THREAD, Thread, kept, update
 from tests.fake_provider import Reply
 
-MESSAGES = [{"role": role, "content": text} for pair in THREAD for role, text in zip(("user", "assistant"), pair, strict=True)]
+MESSAGES = [
+    {"role": role, "content": text} for pair in THREAD for role, text in zip(("user", "assistant"), pair, strict=True)
+]
 
 
 @pytest.mark.parametrize("user", ["marta", None])

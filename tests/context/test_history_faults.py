@@ -6,7 +6,7 @@ import pytest
 
 import cerne
 from tests.context.client import Client, calling, chat, digest_of, filler, result, text_of
-from tests.fake_provider import FakeProvider, Reply
+from tests.fake_provider import FakeProvider
 
 
 def test_parallel_calls_go_or_stay_with_their_results(engine, dialect):

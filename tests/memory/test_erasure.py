@@ -5,9 +5,8 @@ import pytest
 
 from cerne.errors import InputError, NotFoundError
 from cerne.log.messages import Message
-from cerne.memory import Counts
+from cerne.memory import Counts, extract
 from cerne.text.redaction import Redactor
-from cerne.memory import extract
 from tests.memory.conftest import APRIL, JUNE, MARCH, assistant, everything_in, tell, user, values
 
 SAID = [user("Meu nome é Maria e moro em Xiquexique."), assistant("Entregamos em XIQUEXIQUE às terças.")]

@@ -1,14 +1,11 @@
-import json
-import subprocess
-import sys
-import threading
 import time
 
 import pytest
 
 from cerne.log.messages import Message
 from cerne.memory import jobs
-from tests.memory.conftest import MARCH, assistant, tell, user, values
+from tests.memory.conftest import MARCH, tell, user, values
+
 
 def eventually(check):
     deadline = time.monotonic() + 20

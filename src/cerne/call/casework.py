@@ -78,7 +78,9 @@ def _weighed(conversation: str, inputs: CallInput, path: list[Entry], start: int
     for entry, said in said_from(path, start, inputs.settings.context.prune):
         seconds, before = times[entry.position - start], entry.parent and entry.parent.message
         weight += entry.message.tokens if inputs.workload == "agent" else 0
-        if turn := turn_of(entry.id, said, None if seconds is None else datetime.fromtimestamp(seconds, inputs.zone), before):
+        if turn := turn_of(
+            entry.id, said, None if seconds is None else datetime.fromtimestamp(seconds, inputs.zone), before
+        ):
             yield replace(turn, conversation=conversation, position=entry.position), weight
             weight = 0
 

@@ -46,9 +46,7 @@ class Cases:
     def all(self, *, limit: int = 100) -> list[Case]:
         return [Case.of(row) for row in rows.where(self._store, self._owned, limit=max(limit, 0))]
 
-    def versions(
-        self, *, user: str | None = None, session: str | None = None, key: str | None = None
-    ) -> list[Case]:
+    def versions(self, *, user: str | None = None, session: str | None = None, key: str | None = None) -> list[Case]:
         """The last twenty, the oldest first."""
         row = self._find(user, session, key)
         return [Case.of(row, version) for version in rows.versions_of(self._store, row.subject.id)]
@@ -59,7 +57,8 @@ class Cases:
             Promise(row.subject.id, row.subject.user, row.subject.session, entry)
             for row in rows.where(self._store, self._owned, cases.c.promises > 0)
             for entry in row.case.entries
-            if (entry.kind, entry.status) == ("promise", "open") and (entry.due or date.max) <= (_day(due_by) or date.max)
+            if (entry.kind, entry.status) == ("promise", "open")
+            and (entry.due or date.max) <= (_day(due_by) or date.max)
         ]
         return sorted(found, key=lambda promise: promise.entry.due or date.max)
 
@@ -176,9 +175,7 @@ class Cases:
             entry = CaseEntry("", "detail", fact.text, name, sources=fact.sources)
             return self._change(row.subject, lambda case: _with(case, entry))
 
-    def remove(
-        self, id: str, *, user: str | None = None, session: str | None = None, key: str | None = None
-    ) -> Case:
+    def remove(self, id: str, *, user: str | None = None, session: str | None = None, key: str | None = None) -> Case:
         """Earlier versions keep it. To erase it for good, use `memory.forget_text`."""
 
         def without(case: CaseVersion) -> CaseVersion:

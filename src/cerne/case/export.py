@@ -27,7 +27,9 @@ def restore(connection: sa.Connection, owner: Owner, data: Any, max_tokens: int)
         versions = TypeAdapter(list[CaseVersion]).validate_python(data)
     except ValidationError as error:
         problem = error.errors()[0]
-        raise InputError(f"The export is wrong at case.{'.'.join(map(str, problem['loc']))}: {problem['msg']}.") from None
+        raise InputError(
+            f"The export is wrong at case.{'.'.join(map(str, problem['loc']))}: {problem['msg']}."
+        ) from None
     has = [sa.exists().where(table.c.owner == owner.id) for table in (episodes, erasures)]
     has_turns, has_erasures = connection.execute(sa.select(*has)).one()
     if not versions or not has_turns or has_erasures or rows.load(owner.store, owner.id):

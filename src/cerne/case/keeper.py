@@ -91,7 +91,9 @@ class Keeper:
             while self.queue.is_busy(id):
                 if deadline is not None and time.monotonic() >= deadline:
                     return False
-                if not (self.memory.processor.step([Stage.EXTRACT]) or (not in_background and self.step(cases.c.id == id))):
+                if not (
+                    self.memory.processor.step([Stage.EXTRACT]) or (not in_background and self.step(cases.c.id == id))
+                ):
                     time.sleep(_FLUSH_POLL_SECONDS)
         return True
 
@@ -122,7 +124,9 @@ class Keeper:
         return self.catch_up(within(cases.c.tenant, tenant), wanted=wanted, deadline=deadline)
 
     def parked(self, tenant: str) -> list[ParkedJob]:
-        found = rows.where(self.store, within(cases.c.tenant, tenant), cases.c.error.is_not(None), cases.c.due_at.is_(None))
+        found = rows.where(
+            self.store, within(cases.c.tenant, tenant), cases.c.error.is_not(None), cases.c.due_at.is_(None)
+        )
         return [
             ParkedJob(row.subject.user or "", "model", row.attempts, row.error or "", moment(row.case.made_at))
             for row in found

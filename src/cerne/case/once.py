@@ -19,7 +19,9 @@ from cerne.tooluse.records import with_calls
 MAX_BATCHES = 10
 
 
-def case_of(model: BackgroundModel, messages: Sequence[Message], rules: Rules, room: int) -> tuple[CaseVersion, set[int]]:
+def case_of(
+    model: BackgroundModel, messages: Sequence[Message], rules: Rules, room: int
+) -> tuple[CaseVersion, set[int]]:
     """With the positions of the messages that rejected entries cited."""
     said = enumerate(zip(with_calls(messages, rules), [None, *messages], strict=False))
     made = filter(None, (turn_of(str(position), each, None, before) for position, (each, before) in said))

@@ -66,7 +66,9 @@ def hold_or_create(store: Store, connection: sa.Connection, subject: Subject) ->
         return row
     row = CaseRow(subject, secrets.token_hex(8), CaseVersion(), Progress())
     whose = {"id": subject.id, "tenant": subject.tenant, "user_id": subject.user, "session": subject.session}
-    connection.execute(cases.insert(), whose | {"owner" if subject.owner else "conversation": subject.id} | _values(row))
+    connection.execute(
+        cases.insert(), whose | {"owner" if subject.owner else "conversation": subject.id} | _values(row)
+    )
     return row
 
 

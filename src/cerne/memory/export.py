@@ -94,7 +94,9 @@ def _exported(turn: Episode) -> wire.Json:
     return named | {"at": at, "stored_at": from_seconds(turn.stored_at)}
 
 
-def restore(store: Store, tenant: str, user: str | None, queue: Queue, data: Any, embeds: bool, reader: Reader | None) -> Counts:
+def restore(
+    store: Store, tenant: str, user: str | None, queue: Queue, data: Any, embeds: bool, reader: Reader | None
+) -> Counts:
     """All or nothing. What is already here, or was erased here, is left out."""
     document = _validated(data)
     owner = Owner.of(store, tenant, user or document.user)

@@ -2,16 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from cerne import wire
 from cerne.config import Settings
-from cerne.errors import UpstreamError
-from cerne.llm import ChatModel
 from cerne.memory.episodes import Episode
-from cerne.memory.timeline import same
-from cerne.speech import AskedAndSaid, Attribute, Claim, claims_in, is_small_talk, mask_secrets, own_words
-from cerne.text.folding import fold
+from cerne.speech import AskedAndSaid, Attribute, Claim, claims_in
 from cerne.text.redaction import ERASED
 
 MAX_CLAIMS = 50

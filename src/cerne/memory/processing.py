@@ -70,7 +70,9 @@ class Processor:
         turns = [turn for id, turn in read.items() if id not in overruled]
         # A redacted turn no longer shows all that it once stated, so what came from it stays.
         whole = {turn.episode.id for turn in turns if ERASED not in turn.episode.text}
-        earlier = {each.id for each in known if each.source in whole and each.origin == "rules" and each.kind != "blank"}
+        earlier = {
+            each.id for each in known if each.source in whole and each.origin == "rules" and each.kind != "blank"
+        }
         others = [each for each in known if each.id not in earlier]
         new = statements.unless_erased(owner, self._statements(owner, turns), [turn.episode for turn in turns])
         new += _revocations(owner, turns, others, new)

@@ -18,7 +18,9 @@ log = logging.getLogger(__name__)
 
 
 class Worker:
-    def __init__(self, step: Callable[[], bool], upkeep: Callable[[], object] = object, name: str = "cerne-memory") -> None:
+    def __init__(
+        self, step: Callable[[], bool], upkeep: Callable[[], object] = object, name: str = "cerne-memory"
+    ) -> None:
         self._name = name
         self._step = step
         self._upkeep = upkeep

@@ -201,9 +201,7 @@ class CallInput:
     def story(self) -> list[Spoken]:
         """The conversation as the client knows it."""
         return [
-            Spoken(
-                e.position, e.message, self.claims_of(e), at, e.handle
-            )
+            Spoken(e.position, e.message, self.claims_of(e), at, e.handle)
             for e, at in zip(self.path, times_of(self.path), strict=True)
             if not (e.hidden or e.form.erased)
         ]

@@ -66,7 +66,9 @@ def _case_offer(inputs: CallInput, view: View, room: int) -> Offer | None:
     if not (case and case.knows_more) or case.keys_in(view.epoch, view.notes):
         return None
     text = case.write(inputs.language, room)
-    return Offer(case.key, "memory", block("case", text), reason("case_label"), reason("case_returning")) if text else None
+    return (
+        Offer(case.key, "memory", block("case", text), reason("case_label"), reason("case_returning")) if text else None
+    )
 
 
 def skill_named(inputs: CallInput, question: Entry) -> list[str]:

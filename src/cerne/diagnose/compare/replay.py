@@ -4,11 +4,11 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from cerne import tokens
+from cerne.case.prompt import INSTRUCTIONS
+from cerne.case.turns import ACTION_TOKENS
 from cerne.diagnose.compare.aims import Aims
 from cerne.diagnose.compare.baselines import Baseline
 from cerne.diagnose.compare.bench import Bench, Step
-from cerne.case.prompt import INSTRUCTIONS
-from cerne.case.turns import ACTION_TOKENS
 from cerne.diagnose.compare.deferral import missing_tools
 from cerne.diagnose.compare.meter import Meter
 from cerne.diagnose.compare.result import ReplayedCall, Run
