@@ -9,6 +9,8 @@ class Habits:
     summarises_everything = True
     """False for a client that keeps its last steps out of its compaction request."""
 
+    always_sends = ()
+
     def plan(self, steps):
         return None
 
@@ -37,6 +39,8 @@ class ClaudeCode(Habits):
 
 
 class Codex(Habits):
+    always_sends = ("<cwd>",)
+
     def shell(self, command):
         return self._script("exec_command", {"cmd": command})
 

@@ -35,7 +35,7 @@ class Job:
     def __init__(self, habits):
         self.habits, self.problems = habits, []
         self.main, self.compactions, self.subagents = [], [], {}
-        self._owed, self._system, self._unsummarised = [TASK], set(), []
+        self._owed, self._system, self._unsummarised = [TASK, *habits.always_sends], set(), []
         self._steps, self._lock = deque(), threading.Lock()
 
     def start(self):
@@ -109,7 +109,8 @@ class Job:
             self._expect(seen >= set(self._unsummarised), "a compaction did not see every step")
         self._expect("<cerne-digest" not in request.text, "a compaction was given a digest")
         self._system, self._unsummarised = set(), []
-        lines = [*(text for text in self._owed if text in request.text), source(99, SUMMARY_LINES)]
+        asked = [text for text in self._owed if text not in self.habits.always_sends]
+        lines = [*(text for text in asked if text in request.text), source(99, SUMMARY_LINES)]
         return "<summary>\n{}\n</summary>".format("\n".join(lines))
 
     def _expect_owed(self, request, where):

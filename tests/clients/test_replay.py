@@ -160,7 +160,10 @@ class Codex(StandIn):
 
     def compact(self):
         summary, _ = self.post(self.body([*self.history, {"type": "compaction_trigger"}]))
-        return [*(item for item in self.history if item.get("role") == "user"), *summary.items]
+        where, task, *later = [item for item in self.history if item.get("role") == "user"]
+        if "<cwd>" not in str(where):
+            where, task = task, where
+        return [task, self._said("developer", "You may write files."), where, *later, *summary.items]
 
     def _said(self, role, words):
         return {"type": "message", "id": f"msg_{next(NUMBERS)}", "role": role, "content": [text(words, "input_text")]}

@@ -11,7 +11,7 @@ from cerne.plan.causes import Cause, can_cut_at, recent_starts
 from cerne.plan.input import CallInput
 from cerne.plan.own_tools import RECALL
 from cerne.plan.prune import recall_hint
-from cerne.plan.sizes import DIGEST_SHARE, MAX_DIGEST, low_water
+from cerne.plan.sizes import DIGEST_SHARE, MAX_DIGEST, PREAMBLE_SHARE, low_water
 from cerne.plan.stale import last_replaced, pending_edits
 from cerne.plan.tools import selection_tokens
 from cerne.plan.view import show
@@ -23,7 +23,6 @@ SQUEEZED_SHARE = 0.3  # what the digest keeps of its share when the last turns a
 CUT_RESULT_SHARE = 0.6
 MIN_RESULT, MIN_DIGEST = 40, 400
 OPPORTUNE_SHARE = 0.5
-PREAMBLE_SHARE = 0.25
 BRIEF_LENGTH = 1500  # characters; a first message this long sets the terms of the whole run
 
 
@@ -173,7 +172,7 @@ class Cutter:
     def _preamble(self) -> dict[int, Edit]:
         """What stays of the opening messages: an agent's brief, and instruction files that a client put there."""
         edits, room = {}, PREAMBLE_SHARE * self.inputs.room
-        for entry in self.inputs.path[:3]:
+        for entry in self.inputs.opening or self.inputs.path[:3]:
             if entry.message.role != "user" or entry.form.erased:
                 break
             own = len(entry.message.text) - len(entry.message.client_text)  # a client's summary of its past counts too

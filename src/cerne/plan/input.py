@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
 from functools import cached_property
-from itertools import islice
+from itertools import islice, takewhile
 from zoneinfo import ZoneInfo
 
 from cerne.config import Settings
@@ -22,6 +22,7 @@ from cerne.plan.digest.maker import Digester
 from cerne.plan.digest.transcript import Spoken
 from cerne.plan.lasting import lasting_in
 from cerne.plan.profiles import Profile
+from cerne.plan.sizes import PREAMBLE_SHARE
 from cerne.plan.story import said_from, times_of
 from cerne.plan.view import View, view_of
 from cerne.speech import Claim, asks_for_work, language_of
@@ -238,7 +239,17 @@ class CallInput:
         """The positions of the messages that survive every digest."""
         last = next((e for e in reversed(self.path) if e.message.role == "user" and not e.form.erased), None)
         asked = {entry.position for entry in (self.task, self.question, last) if entry}
-        return asked | lasting_in(self.path, self.request.dialect)
+        # Whole, an opening is also read from the provider's cache after each digest.
+        fits = sum(entry.message.tokens for entry in self.opening) <= PREAMBLE_SHARE * self.room
+        opening = {entry.position for entry in self.opening if fits}
+        return asked | opening | lasting_in(self.path, self.request.dialect)
+
+    @cached_property
+    def opening(self) -> list[Entry]:
+        """What a coding client put in the user's role before the first reply: its task, folder and instructions."""
+        path = self.path if self.options.coding_client else []
+        before = takewhile(lambda entry: entry.message.role != "assistant" or entry.message.is_lasting, path)
+        return [entry for entry in before if entry.message.role == "user" and not entry.form.erased]
 
     @cached_property
     def language(self) -> str:
