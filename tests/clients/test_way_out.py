@@ -1,6 +1,7 @@
 """A conversation must go on when Cerne fails, and when it is taken away."""
 
 import json
+import re
 import sqlite3
 
 import pytest
@@ -58,6 +59,11 @@ def test_a_fallback_sheds_long_calls_a_long_last_result_and_long_talk(dialect):
     talk = [{"role": ("user", "assistant")[number % 2], "content": text} for number, text in enumerate(said)]
     talked = fallen_back(dialect, talk)
     assert TASK in talked and said[-1] in talked
+
+
+def test_steps_that_share_a_call_id_go_one_by_one():
+    items = json.loads(re.sub(r"call_\d", "call_0", json.dumps(history("chat", 10, output=str, written=source))))
+    assert file_name(8) in fallen_back("chat", items)
 
 
 def test_a_budget_stands_in_for_a_guessed_window():

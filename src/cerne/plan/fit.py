@@ -1,6 +1,6 @@
 """Making a history fit by its structure alone, for when there can be no digest. It needs no log and reads no words."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -55,23 +55,27 @@ class Fit:
         long = (at for at in range(start, end) if self.messages[at].role == "tool" and self._sizes[at] > MIN_RESULT)
         return [at for at in long if self.dialect.holds_text(self.messages[at])]
 
-    def _steps(self) -> Iterator[list[int]]:
-        """Each old reply that calls tools, with its results."""
-        results: dict[str | None, list[int]] = {}
+    def _steps(self) -> list[list[int]]:
+        """Each old reply that calls tools, with its results. Some servers use the same ids in every step."""
+        steps: list[list[int]] = []
+        by_call: dict[str | None, list[int]] = {}
         for at, message in enumerate(self.messages):
-            results.setdefault(message.answers, []).append(at)
-        for at, message in enumerate(self.messages[: self._last_step]):
             if message.calls:
-                yield [at, *(result for call in message.calls for result in results.get(call.id, ()))]
+                steps.append([at])
+                by_call |= {call.id: steps[-1] for call in message.calls}
+            elif message.answers in by_call:
+                by_call[message.answers].append(at)
+        return [step for step in steps if step[-1] < self._last_step and len(step) > 1]
 
     def _exchanges(self) -> Iterator[list[int]]:
         """Each old reply with what the user said next, so that the first message stays and roles still alternate."""
         left = [at for at in range(self._last_step) if at not in self.edits and self.messages[at].role != "system"]
         for reply, after in pairwise(left):
-            if (self.messages[reply].role, self.messages[after].role) == ("assistant", "user"):
+            said, answered = self.messages[reply], self.messages[after]
+            if (said.role, answered.role) == ("assistant", "user") and not said.calls:
                 yield [reply, after]
 
-    def _drop(self, groups: Iterator[list[int]], room: float) -> None:
+    def _drop(self, groups: Iterable[list[int]], room: float) -> None:
         for group in groups:
             if self.tokens > room and not any(self.messages[at].is_lasting for at in group):
                 for at in group:

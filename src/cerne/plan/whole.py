@@ -2,7 +2,7 @@
 
 from cerne.lang.reasons import reason
 from cerne.log.clients import asks_to_compact
-from cerne.log.epoch import Edit, Epoch, ToolSelection
+from cerne.log.epoch import Edit, Epoch
 from cerne.plan.fit import SAFE_SHARE, Fit
 from cerne.plan.input import CallInput
 from cerne.plan.tools import selection_tokens
@@ -21,7 +21,7 @@ def whole_story(inputs: CallInput) -> View:
     """Every message and call. The budget may hide old results, and only the window may take more."""
     previous = inputs.previous
     bare = len(inputs.path) if inputs.profile.binds_thinking else previous.bare
-    epoch = Epoch(f"{inputs.id}.whole", previous.number + 1, len(inputs.path), bare=bare, tools=_tools(inputs))
+    epoch = Epoch(f"{inputs.id}.whole", previous.number + 1, len(inputs.path), bare=bare, tools=previous.tools)
     shown = [(each.entry.position, each.message) for each in inputs.view(epoch).shown if each.message]
     fit, tools = Fit([message for _, message in shown], inputs.request.dialect), selection_tokens(inputs, epoch.tools)
     window = SAFE_SHARE * inputs.profile.input_room(inputs.request.max_output) / inputs.ratio
@@ -29,9 +29,3 @@ def whole_story(inputs: CallInput) -> View:
     fit.shed(max(window, inputs.budget) - inputs.fixed.tokens - tools)
     edits = (Edit(shown[at][0], reason("left_out_of_compaction"), text) for at, text in sorted(fit.edits.items()))
     return inputs.view(epoch.changed(edits=tuple(edits)))
-
-
-def _tools(inputs: CallInput) -> ToolSelection:
-    """Those that the provider has cached. Where tools are items of the history, that is the client's own."""
-    is_needed = inputs.request.body.get("tools") or any(entry.hidden for entry in inputs.path)
-    return inputs.previous.tools if is_needed else ToolSelection()
