@@ -34,12 +34,15 @@ def install(folder):
 
 
 class RealClient:
-    """`window` is what the client is told of its model, and so decides when it compacts."""
+    """Its own configuration names the scripted provider at `url`, so `cerne run` must win over that.
+
+    `window` is what the client is told of its model, and so decides when it compacts.
+    """
 
     program = provider = model = None
 
-    def __init__(self, modules, folder, window):
-        self.folder, self.window = folder, window
+    def __init__(self, modules, folder, url, window):
+        self.folder, self.url, self.window = folder, url, window
         self.home, self.repo = folder / "home", folder / "repo"
         for name in ("home", "repo", "tmp", "bin"):
             (folder / name).mkdir(parents=True)
@@ -64,19 +67,16 @@ class RealClient:
 
     def behind_cerne(self, options, arguments):
         cerne = [sys.executable, "-m", "cerne", "run", "--provider", self.provider, *options]
-        return self._run([*cerne, self.program, *arguments], {})
+        return self._run([*cerne, self.program, *arguments])
 
-    def directly(self, url, arguments):
-        from cerne.cli.launchers import LAUNCHERS
+    def directly(self, arguments):
+        return self._run([self.program, *arguments])
 
-        launch = LAUNCHERS[self.program].launch(url, self.provider, self.folder)
-        return self._run([self.program, *launch.arguments, *arguments], launch.environment)
-
-    def _run(self, command, environment):
+    def _run(self, command):
         return subprocess.run(
             command,
             cwd=self.repo,
-            env=self.environment | environment,
+            env=self.environment,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
@@ -91,6 +91,7 @@ class ClaudeCode(RealClient):
         allowed = ["Bash(cat:*)", "Read", "Agent", "TodoWrite"]
         self.write(".claude/settings.json", {"model": self.model, "permissions": {"allow": allowed}})
         return {
+            "ANTHROPIC_BASE_URL": self.url,
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "DISABLE_AUTOUPDATER": "1",
             "CLAUDE_CODE_MAX_RETRIES": "0",
@@ -113,6 +114,7 @@ class Codex(RealClient):
     def set_up(self):
         lines = [
             f'model = "{self.model}"',
+            f'openai_base_url = "{self.url}/v1"',
             f"model_context_window = {self.window}",
             'approval_policy = "never"',
             'sandbox_mode = "danger-full-access"',  # the commands are scripted, and the repository is a scratch one
@@ -146,7 +148,7 @@ class Opencode(RealClient):
             "share": "disabled",
             "enabled_providers": [self.provider],
             "permission": {"bash": "allow", "edit": "allow", "webfetch": "ask"},
-            "provider": {self.provider: {"models": {self.model: limit}}},
+            "provider": {self.provider: {"options": {"baseURL": f"{self.url}/v1"}, "models": {self.model: limit}}},
         }
         self.write(".config/opencode/opencode.json", config)
         off = {f"OPENCODE_DISABLE_{name}": "1" for name in OPENCODE_OFF.split()}
@@ -164,8 +166,7 @@ class Pi(RealClient):
 
     def set_up(self):
         model = {"id": self.model, "input": ["text", "image"], "contextWindow": self.window}
-        # Nothing listens there: a run works only if the launcher has replaced the URL.
-        gateway = {"baseUrl": "http://127.0.0.1:9/v1", "api": "openai-completions", "apiKey": "dummy"}
+        gateway = {"baseUrl": f"{self.url}/v1", "api": "openai-completions", "apiKey": "dummy"}
         self.write(".pi/agent/models.json", {"providers": {self.provider: {**gateway, "models": [model]}}})
         self.write(".pi/agent/settings.json", {"defaultProvider": self.provider, "defaultModel": self.model})
         return {"PI_OFFLINE": "1", "PI_TELEMETRY": "0", "PI_SKIP_VERSION_CHECK": "1"}

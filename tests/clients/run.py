@@ -30,7 +30,7 @@ def play(name, modules, *, window=WINDOW, usage_shown="history", direct=False):
     """The job, and every model call that the provider got."""
     job = Job(HABITS[name])
     with tempfile.TemporaryDirectory() as folder, FakeProvider(job, window=WINDOW).serving() as provider:
-        client = CLIENTS[name](modules, Path(folder), window)
+        client = CLIENTS[name](modules, Path(folder), provider.url, window)
         _fill(client.repo)
         config = client.folder / "cerne.toml"
         config.write_text(
@@ -39,7 +39,7 @@ def play(name, modules, *, window=WINDOW, usage_shown="history", direct=False):
         options = ["--upstream", provider.openai_url, "--budget", str(BUDGET), "--config", str(config)]
         for begin, arguments in (job.start, client.start(TASK)), (job.resume, client.resume(FOLLOW_UP, "shot.png")):
             begin()
-            done = client.directly(provider.url, arguments) if direct else client.behind_cerne(options, arguments)
+            done = client.directly(arguments) if direct else client.behind_cerne(options, arguments)
             if done.returncode:
                 job.problems.append(f"exit status {done.returncode}: {(done.stdout + done.stderr)[-600:]}")
         log = client.home / ".config/cerne/run.log"
