@@ -240,6 +240,29 @@ def test_whatsapp_exports_read_alike(saved, text, dates):
     assert "Bia was taken to be the agent" in transcript.notices[0]
 
 
+@pytest.mark.parametrize(
+    "stamp",
+    [
+        "[14:03, 25/12/2026]",
+        "[2:03\u202fPM, 12/25/2026]",
+        "[2:03 da tarde, 25/12/26]",
+        "25/12/2026 14:03:00:",
+        "12/25/26, 2:03:00 PM:",
+        "25.12.26 14:03:",
+    ],
+)
+def test_whatsapp_stamps_from_the_web_and_from_old_phones(saved, stamp):
+    (transcript,) = read(saved(f"{stamp} Ana: oi: tudo bem?\n{stamp} Loja: olá"), agent="Loja")
+    assert lines(transcript) == [("user", "oi: tudo bem?"), ("assistant", "olá")]
+    assert transcript.times == [datetime(2026, 12, 25, 14, 3, tzinfo=UTC)] * 2
+
+
+def test_a_stamp_of_another_kind_inside_a_message_stays_text(saved):
+    pasted = "Veja:\n[09:00, 24/12/2026] Loja: sai hoje\n26/12/2026 10:00: entrega"
+    (transcript,) = read(saved(f"25/12/2026 09:00 - Ana: {pasted}\n25/12/2026 09:01 - Loja: certo"), agent="Loja")
+    assert lines(transcript) == [("user", pasted), ("assistant", "certo")]
+
+
 def test_whatsapp_dates_are_settled_by_the_file_or_asked_for(saved):
     with pytest.raises(InputError, match=r"line 1: .*--dates dmy or --dates mdy"):
         read(saved(ANDROID_EN))

@@ -1,4 +1,4 @@
-"""Chats exported from WhatsApp, on Android and iOS."""
+"""Chats exported from WhatsApp, on Android and iOS, or copied from WhatsApp Web."""
 
 import re
 from collections import Counter
@@ -16,9 +16,18 @@ from cerne.text.folding import fold
 _LEAD = 2  # cues by which one speaker must lead to be taken for the agent
 _MARKS = "\u200e\u200f\u202a\u202c\u2068\u2069\ufeff"
 _UNMARKED = str.maketrans("\u202f\xa0", "  ", _MARKS)
-_STAMP = r"\d{1,4}[/.-]\d{1,2}[/.-]\d{2,4},?\s{1,2}(?:[^\W\d]{1,5}\s)?\d{1,2}[:.h]\d\d(?:[:.]\d\d)?"
+_DATE = r"(?P<date>\d{1,4}[/.-]\d{1,2}[/.-]\d{2,4})"
 _HALF_DAY = r"(?:\s?[^\W\d]{1,5}(?:[.\s-]{1,2}[^\W\d]{1,9})?\.?)?"  # such as "p. m." or "da tarde"
-_START = re.compile(rf"[{_MARKS}\s]*+(?:\[({_STAMP}{_HALF_DAY})\]|({_STAMP}{_HALF_DAY})\s++[-–])\s++")
+_TIME = rf"(?P<time>(?:[^\W\d]{{1,5}}\s)?\d{{1,2}}[:.h]\d\d(?:[:.]\d\d)?{_HALF_DAY})"
+_GAP = r"(?P<gap>,?\s{1,2})"
+_LAYOUTS = [
+    re.compile(rf"[{_MARKS}\s]*+{layout}\s++")
+    for layout in (
+        rf"(?P<ios>\[)?{_DATE}{_GAP}{_TIME}(?(ios)\]|\s++[-–])",
+        rf"{_DATE}{_GAP}{_TIME}:",  # old iOS
+        rf"\[{_TIME}{_GAP}{_DATE}\]",  # copied from WhatsApp Web
+    )
+]
 _SPEAKER = re.compile(r"([^:\n\"“]{1,80}):(?:\s|$)")
 
 
@@ -35,8 +44,16 @@ class _Bubble:
 
 
 def is_export(text: str) -> bool:
-    """A few lines of title may come first, when a chat was pasted into a document."""
-    return any(_START.match(line) for line in text.lstrip()[:4000].split("\n")[:8])
+    return _layout(text) is not None
+
+
+def _layout(text: str) -> re.Pattern[str] | None:
+    """That of the first stamp, so that a stamp of another kind, pasted into a message, stays text.
+
+    A few lines of title may come first, when a chat was pasted into a document.
+    """
+    lines = text.lstrip()[:4000].split("\n")[:8]
+    return next((layout for line in lines for layout in _LAYOUTS if layout.match(line)), None)
 
 
 def read(text: str, agent: str | None, dates: DateOrder | None) -> Transcript:
@@ -63,15 +80,17 @@ def read(text: str, agent: str | None, dates: DateOrder | None) -> Transcript:
 
 def _bubbles(text: str) -> list[_Bubble]:
     bubbles: list[_Bubble] = []
+    layout = _layout(text) or _LAYOUTS[0]
     for number, line in enumerate(text.split("\n"), 1):
-        if start := _START.match(line):
+        if start := layout.match(line):
             rest = line[start.end() :]
             named = _SPEAKER.match(rest)
             said = rest[named.end() :] if named else ""
             # Android's own notices have no speaker. iOS gives them one, and a direction mark.
             is_notice = said.startswith("\u200e") and DOCTOR.whatsapp_notice.regex.search(fold(said))
             speaker = named[1].translate(_UNMARKED).strip("~ ") if named and not is_notice else ""
-            bubbles.append(_Bubble(number, (start[1] or start[2]).translate(_UNMARKED), speaker, [said.rstrip()]))
+            stamp = "".join(start.group("date", "gap", "time")).translate(_UNMARKED)
+            bubbles.append(_Bubble(number, stamp, speaker, [said.rstrip()]))
         elif bubbles:
             bubbles[-1].lines.append(line.rstrip())
     return bubbles
