@@ -42,7 +42,8 @@ def test_a_document_through_its_life(cerne):
 def test_a_refused_file_and_a_finding_exit_with_1(cerne):
     code, output = cerne("knowledge", "add", "missing.md")
     assert (code, "missing.md: No such file" in output) == (1, True)
-    assert cerne("knowledge", "lint") == (0, "No problems found.\n")
+    code, output = cerne("knowledge", "lint")
+    assert (code, output.startswith("No problems found.\nChecked 2 sentences in 2 documents")) == (0, True)
     Path("prompt.txt").write_text("Trocas em até 30 dias.", encoding="cp1252")
     code, output = cerne("knowledge", "lint", "--prompt", "prompt.txt")
     assert (code, output.partition(":")[0]) == (1, "contradiction")

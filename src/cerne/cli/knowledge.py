@@ -1,8 +1,10 @@
 """`cerne knowledge`."""
 
+import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
+from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
@@ -14,15 +16,26 @@ from cerne import files
 from cerne.cli import common
 from cerne.cli.common import ConfigOption, JsonOption, StoreOption, TenantOption, printable
 from cerne.errors import InputError
-from cerne.knowledge import Document, Ingested, Progress
+from cerne.knowledge import Document, Ingested, Progress, Sheet
 
 MAX_PROMPT_BYTES = 2_000_000
+PREVIEW_DOCUMENTS = 10
+PREVIEW_CHARACTERS = 600
 
 ScopeOption = Annotated[
     list[str] | None, typer.Option("--scope", help="NAME=VALUE, such as channel=whatsapp. Repeatable.")
 ]
 AsOfOption = Annotated[str | None, typer.Option("--as-of", help="Use the versions in force on this date.")]
 CollectionOption = Annotated[str | None, typer.Option("--collection", help="By default, a file's top folder.")]
+ColumnOption = Annotated[
+    list[str] | None,
+    typer.Option("--column", help="NAME=ROLE: read a column as question, answer, content or a field. Repeatable."),
+]
+ExcludeOption = Annotated[list[str] | None, typer.Option("--exclude", help="A column to leave out. Repeatable.")]
+HeaderRowOption = Annotated[
+    int | None, typer.Option("--header-row", min=0, help="The row that names the columns, or 0 if none does.")
+]
+DryRunOption = Annotated[bool, typer.Option("--dry-run", help="Show how the files would be read, and store nothing.")]
 IdArgument = Annotated[str, typer.Argument(help="The document's id.")]
 
 app = common.new_app()
@@ -47,6 +60,10 @@ def add(
     scope: ScopeOption = None,
     need: Annotated[str | None, typer.Option(help="`required` is always sent; the default is `conditional`.")] = None,
     collection: CollectionOption = None,
+    column: ColumnOption = None,
+    exclude: ExcludeOption = None,
+    header_row: HeaderRowOption = None,
+    dry_run: DryRunOption = False,
     store: StoreOption = None,
     config: ConfigOption = None,
     tenant: TenantOption = "default",
@@ -68,14 +85,22 @@ def add(
             scope=",".join(scope) if scope else None,
             need=need,
             collection=collection,
+            columns=_columns(column),
+            exclude=exclude,
+            header_row=header_row,
+            dry_run=dry_run,
         )
-    _report(outcome, as_json)
+    _report(outcome, as_json, dry_run)
 
 
 @app.command()
 def sync(
     folder: Annotated[Path, typer.Argument(help="Read with its subfolders.")],
     collection: CollectionOption = None,
+    column: ColumnOption = None,
+    exclude: ExcludeOption = None,
+    header_row: HeaderRowOption = None,
+    dry_run: DryRunOption = False,
     store: StoreOption = None,
     config: ConfigOption = None,
     tenant: TenantOption = "default",
@@ -86,8 +111,16 @@ def sync(
     Example: cerne knowledge sync ./policies
     """
     with common.open_engine(store, config, tenant) as engine, _progress() as progress:
-        outcome = engine.knowledge.sync(folder, progress=progress, collection=collection)
-    _report(outcome, as_json)
+        outcome = engine.knowledge.sync(
+            folder,
+            progress=progress,
+            collection=collection,
+            columns=_columns(column),
+            exclude=exclude,
+            header_row=header_row,
+            dry_run=dry_run,
+        )
+    _report(outcome, as_json, dry_run)
 
 
 @app.command()
@@ -177,6 +210,7 @@ def remove(
 @app.command()
 def lint(
     prompt: Annotated[Path | None, typer.Option(help="A file with a system prompt to check too.")] = None,
+    no_model: Annotated[bool, typer.Option("--no-model", help="Do not ask the configured model.")] = False,
     store: StoreOption = None,
     config: ConfigOption = None,
     tenant: TenantOption = "default",
@@ -188,11 +222,13 @@ def lint(
     """
     text = files.read_text(prompt, MAX_PROMPT_BYTES) if prompt else ""
     with common.open_engine(store, config, tenant) as engine:
-        findings = engine.knowledge.lint(prompt=text)
+        report = engine.knowledge.lint_report(prompt=text, use_model=not no_model)
+    findings = report.findings
     if as_json:
         common.print_json([asdict(each) for each in findings])
     else:
         typer.echo(printable("\n".join(f"{each.kind}: {each.message}" for each in findings)) or "No problems found.")
+    common.warn(report.checked)
     raise typer.Exit(1 if findings else 0)
 
 
@@ -229,7 +265,13 @@ def _progress() -> Iterator[Progress]:
         yield advance
 
 
-def _report(outcome: Ingested, as_json: bool) -> None:
+def _columns(pairs: list[str] | None) -> dict[str, str]:
+    if malformed := [each for each in pairs or () if "=" not in each]:
+        raise InputError(f"--column takes NAME=ROLE, such as 'Dúvida=question', not '{malformed[0]}'.")
+    return dict(each.rsplit("=", 1) for each in pairs or ())
+
+
+def _report(outcome: Ingested, as_json: bool, dry_run: bool) -> None:
     if as_json:
         common.print_json(asdict(outcome))
     else:
@@ -237,7 +279,27 @@ def _report(outcome: Ingested, as_json: bool) -> None:
             common.warn(message)
         counts = [f"{len(getattr(outcome, fate)):,} {fate}" for fate in ("added", "updated", "unchanged", "withdrawn")]
         typer.echo(f"Documents: {', '.join(counts)}. Files refused: {len(outcome.errors)}.")
+        for sheet in outcome.sheets:
+            typer.echo(printable(_reading(sheet)))
+        if dry_run:
+            _preview(outcome.texts)
     raise typer.Exit(1 if outcome.errors else 0)
+
+
+def _reading(sheet: Sheet) -> str:
+    kind, words = ("a FAQ", {"title": "question", "text": "answer"}) if sheet.kind == "faq" else ("a catalogue", {})
+    place = f"{sheet.file}, sheet '{sheet.name}'" if sheet.name else sheet.file
+    header = f", header in row {' and '.join(map(str, sheet.header_rows))}" if sheet.header_rows else ""
+    columns = "".join(f"\n  {name}: {words.get(role, role)}" for name, role in sheet.columns.items())
+    example = textwrap.indent(sheet.example[:PREVIEW_CHARACTERS], "  > ")
+    return f"\n{place}: {kind} of {sheet.documents:,} row{'s' * (sheet.documents != 1)}{header}{columns}\n{example}"
+
+
+def _preview(texts: dict[str, str]) -> None:
+    for id, text in islice(texts.items(), PREVIEW_DOCUMENTS):
+        shown = text[:PREVIEW_CHARACTERS] + "…" * (len(text) > PREVIEW_CHARACTERS)
+        typer.echo(printable(f"\n{id}\n{textwrap.indent(shown, '  > ')}"))
+    typer.echo("\nThis was a dry run: nothing was stored. With --json, it gives every text in full.")
 
 
 def _show(documents: list[Document], as_json: bool) -> None:

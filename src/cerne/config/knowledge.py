@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from cerne.config.base import Section, TimeZone
 
@@ -37,6 +37,20 @@ class LiveSettings(Section):
     """Seconds after which a result counts as stale."""
 
 
+class TableSettings(Section):
+    """How to read the tables in some files, as `[knowledge.tables.NAME]`.
+
+    NAME is a file's name or a pattern, such as "faq.xlsx" or "prices/*", or one sheet, as "faq.xlsx#Returns".
+    """
+
+    columns: dict[str, str] = Field(default_factory=dict)
+    """For a column's name, what it is: `question`, `answer`, `code`, `name`, `content`, a field or `scope_NAME`."""
+    exclude: tuple[str, ...] = ()
+    """Columns that are never stored or sent."""
+    header_row: NonNegativeInt | None = None
+    """The number of the row that names the columns, or 0 if none does. By default it is found."""
+
+
 class KnowledgeSettings(Section):
     threshold: Annotated[float, Field(ge=0, le=1)] = 0.5
     """Passages that score less are not relevant. `cerne calibrate` suggests a value."""
@@ -48,6 +62,8 @@ class KnowledgeSettings(Section):
     """How to read 01/02/2026. `auto` goes by the file's other dates, then by its being in Portuguese, or else asks."""
     max_file_megabytes: PositiveInt = 50
     """Larger files are refused."""
+    tables: dict[str, TableSettings] = Field(default_factory=dict)
+    """How to read tables whose columns' names do not say enough."""
     intents: dict[str, IntentSettings] = Field(default_factory=dict)
     """With none, plain relevance serves."""
     live: dict[str, LiveSettings] = Field(default_factory=dict)

@@ -16,7 +16,7 @@ from cerne.knowledge.dates import Calendar
 from cerne.knowledge.drafts import FIELDS, draft
 from cerne.knowledge.governance import Version, newest, statuses
 from cerne.knowledge.live import HttpSource, LiveSource
-from cerne.knowledge.records import Document, Finding, Hit, Ingested, LiveQuery, Progress, Status
+from cerne.knowledge.records import Document, Finding, Hit, Ingested, LintReport, LiveQuery, Progress, Status
 from cerne.knowledge.shelf import Shelf, version_of
 from cerne.offers import Change, Gathered, Question
 from cerne.search.embeddings import Embeddings
@@ -25,6 +25,7 @@ from cerne.store import Store
 
 if TYPE_CHECKING:
     from cerne.knowledge.finder import Finder
+    from cerne.knowledge.ingest import Ingest
     from cerne.knowledge.snapshot import Snapshot
 
 Scope: TypeAlias = Mapping[str, str | Sequence[str]]
@@ -37,6 +38,7 @@ class Knowledge:
         self._shelf = Shelf(store, tenant.partition("/")[0])
         self._embeddings = embeddings
         self._settings = settings.knowledge
+        self._model = settings.model
         self._calendar = Calendar(ZoneInfo(self._settings.timezone), self._settings.date_order)
         declared = self._settings.live.items()
         self._sources = {name: LiveSource(HttpSource(each), each.timeout, each.lifetime) for name, each in declared}
@@ -72,16 +74,58 @@ class Knowledge:
         )
 
     def add_files(
-        self, paths: str | Path | Iterable[str | Path], *, progress: Progress | None = None, **fields: Any
+        self,
+        paths: str | Path | Iterable[str | Path],
+        *,
+        columns: Mapping[str, str] | None = None,
+        exclude: Iterable[str] | None = None,
+        header_row: int | None = None,
+        dry_run: bool = False,
+        progress: Progress | None = None,
+        **fields: Any,
     ) -> Ingested:
-        """Load files and folders. `fields` are as in `add`, and override what the files say."""
-        return self._ingest([paths] if isinstance(paths, str | Path) else paths, fields, progress, None)
+        """Load files and folders. `fields` are as in `add`, and override what the files say.
 
-    def sync(self, folder: str | Path, *, progress: Progress | None = None, **fields: Any) -> Ingested:
+        For tables, `columns` maps names to what they are, such as "question" or "answer", `exclude` names columns to
+        leave out, and `header_row` is the header's number, or 0 for none. A `dry_run` stores nothing.
+        """
+        ingest = self._new_ingest(fields, columns, exclude, header_row)
+        ingest.include(map(Path, [paths] if isinstance(paths, str | Path) else paths))
+        return self._ingest(ingest, dry_run, progress)
+
+    def upload(
+        self,
+        name: str,
+        content: bytes,
+        *,
+        columns: Mapping[str, str] | None = None,
+        exclude: Iterable[str] | None = None,
+        header_row: int | None = None,
+        dry_run: bool = False,
+        **fields: Any,
+    ) -> Ingested:
+        """Like `add_files`, for a file that is not on disk. It replaces what was uploaded under that name."""
+        ingest = self._new_ingest(fields, columns, exclude, header_row)
+        ingest.include_content(name, content)
+        return self._ingest(ingest, dry_run)
+
+    def sync(
+        self,
+        folder: str | Path,
+        *,
+        columns: Mapping[str, str] | None = None,
+        exclude: Iterable[str] | None = None,
+        header_row: int | None = None,
+        dry_run: bool = False,
+        progress: Progress | None = None,
+        **fields: Any,
+    ) -> Ingested:
         """Like `add_files`, and also withdraw what came from files that are no longer in the folder."""
         if not Path(folder).is_dir():
             raise InputError(f"{folder}: not a folder.")
-        return self._ingest([folder], fields, progress, Path(folder))
+        ingest = self._new_ingest(fields, columns, exclude, header_row)
+        ingest.include([Path(folder)])
+        return self._ingest(ingest, dry_run, progress, Path(folder))
 
     def remove(self, id: str, *, version: str | int | None = None) -> int:
         """Delete a document with its history, or one version of it. Returns how many versions went."""
@@ -125,14 +169,23 @@ class Knowledge:
             raise NotFoundError(f"There is no document '{id}'.")
         return [document for versions in found.values() for document in versions.values()]
 
-    def lint(self, *, prompt: str = "") -> list[Finding]:
+    def lint(self, *, prompt: str = "", use_model: bool = True) -> list[Finding]:
         """Duplicates, expired documents and likely contradictions, in the base and in or against a system prompt."""
+        return self.lint_report(prompt=prompt, use_model=use_model).findings
+
+    def lint_report(self, *, prompt: str = "", use_model: bool = True) -> LintReport:
+        """Like `lint`, and also says what was checked. A configured model judges the likely contradictions."""
         from cerne.knowledge.lint import lint
+        from cerne.llm import ChatModel
 
         snapshot = self._snapshot()
-        findings = lint(snapshot.standing(time.time()).status if snapshot else {}, self._settings.intents, prompt)
+        status = snapshot.standing(time.time()).status if snapshot else {}
+        report = lint(
+            status, self._settings.intents, prompt, ChatModel(self._model) if self._model and use_model else None
+        )
         notices = self._finder.upkeep.notices(snapshot.embedders) if snapshot else []
-        return findings + [Finding(kind="unembedded", documents=(), message=notice) for notice in notices]
+        report.findings.extend(Finding(kind="unembedded", documents=(), message=notice) for notice in notices)
+        return report
 
     def reindex(self, *, everything: bool = False, progress: Progress | None = None) -> int:
         """Embed the chunks that have no vector or another embedder's, or all of them. Returns how many."""
@@ -188,16 +241,23 @@ class Knowledge:
         state = self._shelf.state()
         return self._finder.snapshot(state) if state else None
 
-    def _ingest(
-        self, paths: Iterable[str | Path], fields: Mapping[str, Any], progress: Progress | None, mirrored: Path | None
-    ) -> Ingested:
-        from cerne.knowledge.ingest import Ingest
+    def _new_ingest(
+        self,
+        fields: Mapping[str, Any],
+        columns: Mapping[str, str] | None,
+        exclude: Iterable[str] | None,
+        header_row: int | None,
+    ) -> "Ingest":
+        from cerne.knowledge.ingest import Ingest, given_layout
 
-        if unknown := sorted(fields.keys() - set(FIELDS)):
-            raise InputError(f"A document has no field '{unknown[0]}'. It has: {', '.join(FIELDS)}.")
-        ingest = Ingest(self._calendar, self._settings.max_file_megabytes * 1_000_000, fields)
-        ingest.include(map(Path, paths))
-        outcome = ingest.run(self._shelf, self._finder.writer, progress, mirrored)
+        return Ingest(self._calendar, self._settings, fields, given_layout(columns, exclude, header_row))
+
+    def _ingest(
+        self, ingest: "Ingest", dry_run: bool, progress: Progress | None = None, mirrored: Path | None = None
+    ) -> Ingested:
+        outcome = ingest.run(self._shelf, self._finder.writer, progress, mirrored, dry_run)
+        if dry_run:
+            return outcome
         self._finder.upkeep.embed(foreign=False, progress=progress)
         outcome.notices += filter(
             None, [self._embeddings.notice, *self._finder.upkeep.notices(self._shelf.embedders())]

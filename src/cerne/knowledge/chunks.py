@@ -13,6 +13,7 @@ from itertools import pairwise
 from cerne import tokens
 
 PASSAGE_TOKENS = 360
+ANSWER_TOKENS = 2 * PASSAGE_TOKENS
 CHUNK_TOKENS = 90  # with the heading, within the default embedder's 128, whose tokens are a little shorter
 HEADING_TOKENS = 20
 PATH_CHARACTERS = 200
@@ -34,11 +35,12 @@ class Passage:
     text: str
 
 
-def passages_of(text: str, title: str = "") -> list[Passage]:
+def passages_of(text: str, title: str = "", *, is_row: bool = False) -> list[Passage]:
     found = []
-    for path, body in _sections(text):
+    for path, body in [([], text)] if is_row else _sections(text):
         heading = " > ".join(dict.fromkeys(part[:PATH_CHARACTERS] for part in (title, *path) if part))
-        found += [Passage(heading, part) for part in _with_table_headers(_cut(body, PASSAGE_TOKENS))]
+        parts = _answer(body) if is_row or heading.endswith("?") else _with_table_headers(_cut(body, PASSAGE_TOKENS))
+        found += [Passage(heading, part) for part in parts]
     return found or [Passage(title, text)]
 
 
@@ -46,6 +48,15 @@ def chunks_of(passage: Passage) -> list[str]:
     nearest_first = ". ".join(reversed(passage.heading.split(" > ")))
     lead = tokens.truncate(nearest_first, HEADING_TOKENS)
     return [f"{lead}: {part}" if lead else part for part in _cut(passage.text, CHUNK_TOKENS)]
+
+
+def _answer(text: str) -> list[str]:
+    """Its question finds every part of an answer alike. So it stays whole, or else each part repeats how it begins."""
+    if len(text) <= ANSWER_TOKENS or tokens.count_each([text])[0] <= ANSWER_TOKENS:
+        return [text]
+    first, *rest = _with_table_headers(_cut(text, PASSAGE_TOKENS))
+    opening = _cut(first, CHUNK_TOKENS)[0]
+    return [first, *(f"{opening}\n[…]\n{part}" for part in rest)]
 
 
 def _sections(text: str) -> Iterator[tuple[list[str], str]]:

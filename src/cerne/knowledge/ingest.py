@@ -4,14 +4,19 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
+from pydantic import ValidationError
+
+from cerne.config.knowledge import KnowledgeSettings, TableSettings
 from cerne.errors import ConfigError, InputError
 from cerne.knowledge.dates import Calendar
-from cerne.knowledge.drafts import Draft
+from cerne.knowledge.drafts import FIELDS, Draft
 from cerne.knowledge.readers import SUFFIXES, File, read
-from cerne.knowledge.records import Ingested, Progress
+from cerne.knowledge.readers.file import listed
+from cerne.knowledge.readers.layouts import Layout, Layouts, applies, column_key, layout
+from cerne.knowledge.records import Ingested, Progress, Sheet
 from cerne.knowledge.shelf import Shelf
 from cerne.knowledge.writer import Writer
 from cerne.wire import well_formed
@@ -22,11 +27,18 @@ _UNREAD = (".doc", ".odt", ".rtf", ".ppt", ".pptx", ".pages", ".epub")
 class Ingest:
     """One run. Everything is read before anything is written, so that two files cannot fight over an id."""
 
-    def __init__(self, calendar: Calendar, max_bytes: int, fields: Mapping[str, Any]) -> None:
+    def __init__(
+        self, calendar: Calendar, settings: KnowledgeSettings, fields: Mapping[str, Any], given: Layout
+    ) -> None:
+        if unknown := sorted(fields.keys() - set(FIELDS)):
+            raise InputError(f"A document has no field '{unknown[0]}'. It has: {', '.join(FIELDS)}.")
         self._calendar = calendar
-        self._max_bytes = max_bytes
+        self._max_bytes = settings.max_file_megabytes * 1_000_000
+        self._layouts = Layouts(given, {pattern: layout(each) for pattern, each in settings.tables.items()})
         self._fields = {name: value for name, value in fields.items() if value is not None}
         self._found: dict[Path, str] = {}
+        self._contents: dict[Path, bytes] = {}
+        self._sheets: list[Sheet] = []
         self._drafts: dict[str, list[Draft]] = defaultdict(list)
         self._read: set[str] = set()
         self._errors: list[str] = []
@@ -41,20 +53,34 @@ class Ingest:
         if "id" in self._fields and len(self._found) > 1:
             raise InputError(f"An id names one document, and {len(self._found)} files were given.")
 
-    def run(self, shelf: Shelf, writer: Writer, progress: Progress | None, mirrored: Path | None = None) -> Ingested:
+    def include_content(self, name: str, content: bytes) -> None:
+        if not isinstance(content, bytes) or not isinstance(name, str) or not PurePosixPath(name).suffix:
+            raise InputError("A file takes a name with its extension, such as faq.xlsx, and its content as bytes.")
+        self._found[Path(name)], self._contents[Path(name)] = name, content
+
+    def run(
+        self, shelf: Shelf, writer: Writer, progress: Progress | None, mirrored: Path | None, dry_run: bool
+    ) -> Ingested:
         """What came from files that are no longer in `mirrored` is withdrawn."""
         for done, (path, name) in enumerate(self._found.items(), start=1):
             self._take(path, name)
             if progress:
                 progress("Reading", done, len(self._found))
+        self._check_columns()
         stated = shelf.from_files()
         if mirrored:
             within = _origin(mirrored).rstrip(os.sep) + os.sep
             known = {row.origin for row in stated if row.origin.startswith(within)} - set(map(_origin, self._found))
             self._read |= set(filter(_is_gone, known))
         dropped: dict[str, list[Draft]] = {row.id: [] for row in stated if row.origin in self._read}
-        outcome = writer.save(dropped | self._drafts, self._read, progress)
-        return replace(outcome, errors=self._errors, notices=self._notices)
+        drafts = dropped | self._drafts
+        outcome = writer.preview(drafts, self._read) if dry_run else writer.save(drafts, self._read, progress)
+        return replace(outcome, errors=self._errors, notices=self._notices, sheets=self._sheets)
+
+    def _check_columns(self) -> None:
+        """A slip in a name would send the very column that was to be kept back."""
+        if missing := _missing(self._layouts.given.roles, self._sheets):
+            raise InputError(" ".join([f"Nothing was loaded: {missing}.", *self._errors[:3]]))
 
     def _walk(self, folder: Path) -> Iterator[Path]:
         def refuse(error: OSError) -> None:
@@ -69,11 +95,13 @@ class Ingest:
                     self._notices.append(f"{path}: skipped, as Cerne does not read this kind of file.")
 
     def _take(self, path: Path, name: str) -> None:
-        file = File(path, well_formed(name), self._fields, self._calendar, self._max_bytes)
-        origin = _origin(path)
+        content = self._contents.get(path)
+        file = File(path, well_formed(name), self._fields, self._calendar, self._max_bytes, self._layouts, content)
+        origin = _origin(path) if content is None else f"upload:{file.name}"
         try:
             drafts = [replace(each, origin=origin) for each in read(file)]
             self._check_unique(path, drafts)
+            _check_declared(file)
         except InputError as error:
             self._errors.append(str(error))
         except ConfigError as error:
@@ -81,6 +109,7 @@ class Ingest:
         else:
             self._read.add(origin)
             self._notices += file.notices
+            self._sheets += file.sheets
             for each in drafts:
                 self._drafts[each.id].append(each)
 
@@ -93,6 +122,33 @@ class Ingest:
             if rival is not each:
                 where = "twice" if rival.origin == each.origin else f"in {rival.origin} too"
                 raise InputError(f"{path}: the id '{each.id}' is {where}. Give each its own id, version or valid_from.")
+
+
+def given_layout(columns: Mapping[str, str] | None, exclude: Iterable[str] | None, header_row: int | None) -> Layout:
+    stated = {"columns": columns or {}, "exclude": [exclude] if isinstance(exclude, str) else exclude or ()}
+    try:
+        return layout(TableSettings.model_validate({**stated, "header_row": header_row}))
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise InputError(f"{problem['loc'][0]}: {problem['msg']}.") from None
+
+
+def _check_declared(file: File) -> None:
+    """A setting that names this very file must fit it. A pattern may cover files with other columns."""
+    for pattern, declared in file.layouts.declared.items():
+        sheets = [each for each in file.sheets if applies(pattern, file.whole_name, each.name)]
+        if sheets and (missing := _missing(declared.roles, sheets)):
+            what = f'knowledge.tables."{pattern}" does not fit: {missing}'
+            if "*" not in pattern:
+                raise file.refusal(what)
+            file.notice(what)
+
+
+def _missing(names: Iterable[str], sheets: list[Sheet]) -> str:
+    present = {column_key(column): repr(column) for sheet in sheets for column in sheet.columns}
+    if absent := [repr(name) for name in names if column_key(name) not in present]:
+        return f"no table has the column {listed(absent)}. There are: {listed(present.values(), 30) or 'none'}"
+    return ""
 
 
 def _origin(path: Path) -> str:

@@ -57,6 +57,30 @@ class Finding:
     message: str
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class LintReport:
+    findings: list[Finding]
+    checked: str
+    """What was compared, by what, and what that cannot find."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Sheet:
+    """How one table was read."""
+
+    file: str
+    name: str
+    """Of the sheet or list, if it has one."""
+    kind: Literal["faq", "catalogue"]
+    header_rows: tuple[int, ...]
+    """The numbers of the rows that name the columns."""
+    columns: Mapping[str, str]
+    """What each is: `title`, `text`, `code`, `name`, `content`, a field, `scope_NAME`, `excluded` or `empty`."""
+    documents: int
+    example: str
+    """Its first document, as the model would read it."""
+
+
 @dataclass(slots=True, kw_only=True)
 class Ingested:
     """What loading files did, by document id."""
@@ -68,6 +92,9 @@ class Ingested:
     errors: list[str] = field(default_factory=list)
     """One for each file that was refused, naming it and the cause. Its documents stay as they were."""
     notices: list[str] = field(default_factory=list)
+    sheets: list[Sheet] = field(default_factory=list)
+    texts: dict[str, str] = field(default_factory=dict)
+    """After a dry run, the text of each document that would be added or updated."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

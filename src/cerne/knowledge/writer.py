@@ -57,6 +57,15 @@ class Writer:
                 progress("Indexing", done, len(drafts))
         return outcome
 
+    def preview(self, drafts: Batch, files: Collection[str]) -> Ingested:
+        """What `save` would do."""
+        outcome = Ingested()
+        for batch in _batches(drafts):
+            plans = self._plans(batch, files)
+            _tell(plans, outcome)
+            outcome.texts |= {id: plan.new[-1].text for id, plan in plans.items() if plan.new}
+        return outcome
+
     def embed(self, rows: Sequence[Row]) -> Iterator[int]:
         """Give stored chunks their vectors. Yields how many got one, batch by batch."""
         for at in range(0, len(rows), EMBED_BATCH):
@@ -78,11 +87,7 @@ class Writer:
                 plans = self._plans(batch, files)
                 _update(connection, revision, plans.values())
                 self._insert(connection, revision, plans.values(), cuts, vectors)
-        for id, plan in plans.items():
-            if plan.new:
-                (outcome.updated if plan.stored else outcome.added).append(id)
-            else:
-                (outcome.withdrawn if plan.withdrawn else outcome.unchanged).append(id)
+        _tell(plans, outcome)
 
     def _plans(self, batch: Batch, files: Collection[str]) -> dict[str, Plan]:
         stored = defaultdict(list)
@@ -119,6 +124,14 @@ class Writer:
         for table, values in ((documents, rows), (chunks, parts)):
             if values:
                 connection.execute(table.insert(), values)
+
+
+def _tell(plans: Mapping[str, Plan], outcome: Ingested) -> None:
+    for id, plan in plans.items():
+        if plan.new:
+            (outcome.updated if plan.stored else outcome.added).append(id)
+        else:
+            (outcome.withdrawn if plan.withdrawn else outcome.unchanged).append(id)
 
 
 def _plan(drafts: Sequence[Draft], stored: Sequence[Row], files: Collection[str]) -> Plan:
@@ -183,7 +196,7 @@ def _columns(draft: Draft, cut: Cut) -> dict[str, Any]:
 
 
 def _cut(draft: Draft) -> Cut:
-    passages = passages_of(draft.text, draft.details.title)
+    passages = passages_of(draft.text, draft.details.title, is_row=draft.details.row)
     return Cut(passages, [(number, text) for number, passage in enumerate(passages) for text in chunks_of(passage)])
 
 

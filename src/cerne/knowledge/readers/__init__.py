@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from cerne.errors import InputError
 from cerne.knowledge.drafts import Draft
-from cerne.knowledge.readers import office, prose, rows, tables, web
+from cerne.knowledge.readers import pdf, prose, rows, tables, web, word
 from cerne.knowledge.readers.file import File
 
 __all__ = ["SUFFIXES", "File", "read"]
@@ -12,8 +12,8 @@ __all__ = ["SUFFIXES", "File", "read"]
 _PROSE: dict[str, Callable[[File], str]] = {
     **dict.fromkeys((".md", ".markdown", ".mdx", ".txt", ".text"), File.text),
     **dict.fromkeys((".html", ".htm"), web.html),
-    ".pdf": office.pdf,
-    ".docx": office.docx,
+    ".pdf": pdf.pdf,
+    ".docx": word.docx,
 }
 SUFFIXES = (*_PROSE, *tables.READERS)
 

@@ -3,7 +3,7 @@
 import io
 import unicodedata
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -12,6 +12,8 @@ from cerne import files
 from cerne.errors import InputError
 from cerne.knowledge.dates import Calendar
 from cerne.knowledge.drafts import Draft, draft
+from cerne.knowledge.readers.layouts import Layouts
+from cerne.knowledge.records import Sheet
 
 MAX_EXPANSION = 10
 _OLE = b"\xd0\xcf\x11\xe0"
@@ -26,13 +28,27 @@ class File:
     overrides: Mapping[str, Any]
     calendar: Calendar
     max_bytes: int
-    notices: list[str] = field(default_factory=list)
+    layouts: Layouts = field(default_factory=Layouts)
+    content: bytes | None = None
+    """Of a file that was handed over, and is not on disk."""
+    notices: dict[str, None] = field(default_factory=dict)
+    """In order, each once."""
+    sheets: list[Sheet] = field(default_factory=list)
 
     @property
     def stem(self) -> str:
         return unicodedata.normalize("NFC", str(PurePosixPath(self.name).with_suffix("")))
 
+    @property
+    def whole_name(self) -> str:
+        """What the patterns in settings are matched with."""
+        return self.name if self.content is not None else self.path.absolute().as_posix()
+
     def data(self) -> bytes:
+        if self.content is not None:
+            if len(self.content) > self.max_bytes:
+                raise self.refusal(f"larger than the limit of {self.max_bytes:,} bytes")
+            return self.content
         if self.path.exists() and not self.path.is_file():
             raise self.refusal("not a regular file")
         return files.read_bytes(self.path, self.max_bytes)
@@ -64,7 +80,21 @@ class File:
             raise self.refusal(str(error), place) from None
 
     def refusal(self, cause: str, place: str = "") -> InputError:
-        return InputError(f"{self.path}{', ' if place else ''}{place}: {cause}.")
+        return InputError(self._about(cause, place))
+
+    def notice(self, what: str, place: str = "") -> None:
+        self.notices[self._about(what, place)] = None
+
+    def notice_pictures(self, count: int) -> None:
+        self.notice(f"{count:,} picture{'s were' if count > 1 else ' was'} not read")
+
+    def _about(self, what: str, place: str) -> str:
+        return f"{self.path}{', ' if place else ''}{place}: {what}."
+
+
+def listed(names: Iterable[object], most: int = 10) -> str:
+    every = list(map(str, names))
+    return ", ".join(every[:most]) + (f" and {len(every) - most:,} more" if len(every) > most else "")
 
 
 def tidy(text: str) -> str:

@@ -33,8 +33,3 @@ def _fields(file: File, matter: dict[str, Any]) -> dict[str, Any]:
     if scope and not isinstance(fields.setdefault("scope", {}), dict):
         raise file.refusal(f"its front matter has both 'scope' and '{next(iter(scope))}'. Put all of it under 'scope'")
     return fields | {"scope": fields["scope"] | scope} if scope else fields
-
-
-def markdown_table(rows: list[list[str]]) -> str:
-    lines = ["| " + " | ".join(" ".join(cell.split()) for cell in row) + " |" for row in rows if any(row)]
-    return "\n".join([lines[0], "|" + "---|" * len(rows[0]), *lines[1:]]) if lines else ""

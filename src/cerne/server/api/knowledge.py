@@ -1,10 +1,12 @@
 """The tenant's documents."""
 
+import base64
 from typing import Annotated, Literal
 
 from pydantic import Field, StrictInt
 
-from cerne.knowledge import Document, Finding, Hit
+from cerne.errors import InputError
+from cerne.knowledge import Document, Finding, Hit, Ingested
 from cerne.server.api.fields import Limit, Model, Name, Offset, Query
 from cerne.server.api.routing import MISSING, new_router
 from cerne.server.tenant import Tenant
@@ -35,6 +37,26 @@ class NewDocument(Model):
     source: Name = ""
 
 
+class NewFile(Model):
+    name: Annotated[Name, Field(examples=["faq.csv"])]
+    """Its extension says how it is read, and the rest gives its documents their ids."""
+    content: Annotated[str, Field(examples=["cGVyZ3VudGE7cmVzcG9zdGEKVGVtIFBpeD87VGVtLgo="])]
+    """The file, in Base64."""
+    columns: dict[Name, Name] | None = None
+    """For a column's name, what it is: `question`, `answer`, `code`, `name`, `content`, a field or `scope_NAME`."""
+    exclude: list[Name] | None = None
+    """Columns that are never stored or sent."""
+    header_row: Annotated[StrictInt, Field(ge=0)] | None = None
+    """The number of the row that names the columns, or 0 if none does."""
+    dry_run: bool = False
+    """Tell how it would be read, and store nothing."""
+    collection: Name | None = None
+    scope: Conditions | None = None
+    priority: StrictInt | None = None
+    valid_from: Day | None = None
+    valid_until: Day | None = None
+
+
 class KnowledgeQuery(Model):
     query: Query
     limit: Annotated[Limit, Field(strict=True)] = 3
@@ -47,6 +69,8 @@ class KnowledgeQuery(Model):
 class Prompt(Model):
     prompt: Query = ""
     """A system prompt to check with the documents."""
+    use_model: bool = True
+    """Let the server's model, if it has one, judge the likely contradictions."""
 
 
 class Documents(Model):
@@ -61,6 +85,8 @@ class Hits(Model):
 
 class Findings(Model):
     findings: list[Finding]
+    checked: str
+    """What was compared, by what, and what that cannot find."""
 
 
 class Removed(Model):
@@ -91,6 +117,19 @@ def delete_document(id: Name, engine: Tenant, version: Name | None = None) -> Re
     return Removed(versions=engine.knowledge.remove(id, version=version))
 
 
+@router.post("/files")
+def upload_file(file: NewFile, engine: Tenant) -> Ingested:
+    """Load a file, in place of any sent under that name before. The answer says how each sheet was read."""
+    try:
+        content = base64.b64decode("".join(file.content.split()), validate=True)
+    except ValueError:
+        raise InputError("content: it must be the file in Base64.") from None
+    outcome = engine.knowledge.upload(content=content, **file.model_dump(exclude={"content"}))
+    if outcome.errors:
+        raise InputError(outcome.errors[0])
+    return outcome
+
+
 @router.post("/search")
 def search_knowledge(query: KnowledgeQuery, engine: Tenant) -> Hits:
     """The best passage of each relevant document in force. Often there is none."""
@@ -101,4 +140,5 @@ def search_knowledge(query: KnowledgeQuery, engine: Tenant) -> Hits:
 @router.post("/lint")
 def lint_knowledge(given: Prompt, engine: Tenant) -> Findings:
     """Duplicates, expired documents and likely contradictions."""
-    return Findings(findings=engine.knowledge.lint(prompt=given.prompt))
+    report = engine.knowledge.lint_report(**dict(given))
+    return Findings(findings=report.findings, checked=report.checked)

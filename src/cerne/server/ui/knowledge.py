@@ -30,7 +30,7 @@ def documents(visit: Visiting, q: str = "", page: PageNumber = 1) -> Response:
 
 @router.get("/knowledge/conflicts")
 def conflicts(visit: Visiting, page: PageNumber = 1) -> Response:
-    found = visit.engine.knowledge.lint()
+    found = visit.engine.knowledge.lint(use_model=False)  # opening a page must cost nothing
     found.sort(key=lambda finding: _URGENCY.index(finding.kind) if finding.kind in _URGENCY else len(_URGENCY))
     return visit.page("conflicts", page=page_of(found, page))
 

@@ -1,0 +1,97 @@
+"""What each of a table's columns is for."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from cerne.knowledge.drafts import FIELDS, canonical, is_valid
+from cerne.knowledge.governance import NUMBERED
+from cerne.knowledge.readers.file import File, listed
+from cerne.knowledge.readers.layouts import CONTENT, EXCLUDED, Layout, column_key, scope_role
+from cerne.knowledge.readers.values import FIGURE
+
+_ROLES = {
+    "title": "title question questions pergunta perguntas duvida q",
+    "text": "text texto answer answers resposta respostas content conteudo body a",
+    "code": "sku code codigo cod ref referencia ean codigo_do_produto product_code",
+    "name": "name nome product item plan plano servico service",
+}
+_ROLE = {name: role for role, names in _ROLES.items() for name in names.split()}
+# "Pergunta do cliente" and "Standard answer", but neither "Tempo de resposta" nor "Answer time".
+_DESCRIBED = {
+    role: re.compile(rf"(?:(?:texto|text)_d[ae]_|[a-z]+_)?(?:{words})s?(?:_(?!id$|time$|date$)\w+)?")
+    for role, words in (("title", "pergunta|duvida|question"), ("text", "resposta|answer|reply|response"))
+}
+_NOTE = r"(?:obs|observac\w+|notas?|notes?|anotac\w+|coment\w+|comments?|remarks?|info\w*|uso|use|only|custos?|costs?)"
+_INTERNAL = re.compile(
+    rf"\b{_NOTE} intern[oa]s?\b|\b(?:internal|private|staff) {_NOTE}\b|^intern(?:[oa]s?|al)$"
+    r"|\b(?:confiden[ct]ial|sigilos[oa]|nao (?:enviar|divulgar|mostrar)|do not (?:send|share|show))\b"
+)
+_INTERNAL_IN_A_FAQ = re.compile(r"\bintern(?:[oa]s?|al)\b")  # in a catalogue, "memória interna" is for customers
+
+
+def is_known(column: str) -> bool:
+    return len(name := canonical(column)) > 1 and (name in _ROLE or name in FIELDS)
+
+
+def roles_of(file: File, columns: Mapping[str, list[Any]], layout: Layout, place: str) -> dict[str, str]:
+    """What the user stated comes first, and names decide the rest."""
+    wanted = {column_key(name): role for name, role in layout.roles.items()}
+    stated = {column: wanted[column_key(column)] for column in columns if column_key(column) in wanted}
+    for role in set(stated.values()) - {CONTENT, EXCLUDED}:
+        if len(rivals := [column for column in stated if stated[column] == role]) > 1:
+            raise file.refusal(f"only one column can be the {role}, and {len(rivals)} are: {listed(rivals)}", place)
+    free = {column: values for column, values in columns.items() if column not in stated}
+    internal = _matching(_INTERNAL, free)
+    roles = _guessed({column: free[column] for column in free if column not in internal}, stated)
+    if "text" in roles.values():
+        internal += [column for column in _matching(_INTERNAL_IN_A_FAQ, free) if roles.get(column) == CONTENT]
+    if internal:
+        what = f"left out as internal: the column {listed(map(repr, internal))}. To send one, map it to `{CONTENT}`"
+        file.notice(what, place)
+    return {column: EXCLUDED if column in internal else roles[column] for column in columns}
+
+
+def _matching(pattern: re.Pattern[str], columns: Mapping[str, object]) -> list[str]:
+    return [column for column in columns if pattern.search(canonical(column).replace("_", " "))]
+
+
+def _guessed(columns: Mapping[str, list[Any]], stated: Mapping[str, str]) -> dict[str, str]:
+    """In a catalogue, a "version" of "1.0 Turbo" or a "source" of "12 V" is just content."""
+    roles = {**stated, **_described(columns, stated)}
+    has_text = "text" in roles.values() or any(_ROLE.get(canonical(column)) == "text" for column in columns)
+    for column in (each for each in columns if each not in roles):
+        name = canonical(column)
+        role = scope_role(name) or _ROLE.get(name)
+        if name in FIELDS and _governs(name, columns[column], has_text):
+            role = name
+        elif role == "title" and not has_text:
+            role = "name"
+        roles[column] = role if role and role not in roles.values() else CONTENT
+    return roles
+
+
+def _described(columns: Mapping[str, list[Any]], stated: Mapping[str, str]) -> dict[str, str]:
+    """A longer name counts as a question or an answer only when the table has both."""
+    found = {}
+    for role, pattern in _DESCRIBED.items():
+        if role in stated.values() or any(_ROLE.get(canonical(column)) == role for column in columns):
+            continue
+        named = (column for column in columns if pattern.fullmatch(canonical(column)) and column not in found)
+        worded = [column for column in named if not all(FIGURE.fullmatch(str(each)) for each in columns[column])]
+        if not worded:
+            return {}
+        found[max(worded, key=lambda column: sum(len(str(each)) for each in columns[column]))] = role
+    return found
+
+
+def _governs(name: str, values: list[Any], has_text: bool) -> bool:
+    if name in ("id", "valid_from", "valid_until", "conflict_group"):
+        return True
+    if name in ("when", "scope"):
+        return any(is_valid(name, value) for value in values)
+    if has_text:
+        return True
+    if name == "version":
+        return all(NUMBERED.fullmatch(str(value)) for value in values)
+    return name in ("priority", "need") and all(is_valid(name, value) for value in values)

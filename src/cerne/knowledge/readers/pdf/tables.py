@@ -1,0 +1,180 @@
+"""Finding tables among a PDF's lines. Writers draw a table cell by cell, so order and position are enough."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from cerne.knowledge.readers.file import File, listed
+from cerne.knowledge.readers.grids import Grid, markdown_table
+from cerne.knowledge.readers.pdf.pages import Line
+
+LEADING = 1.5
+"""The most between two lines of one cell, in font sizes."""
+MAX_CELL_LINES = 12
+"""More is a column of prose."""
+MAX_COLUMNS = 50
+
+Cell = list[Line]
+Row = list[Cell]
+"""Cells side by side. A line of prose is a row of one."""
+
+
+@dataclass(slots=True, eq=False)
+class Column:
+    left: float
+    right: float
+    rows: set[int]
+
+
+def with_tables(file: File, lines: list[Line]) -> list[tuple[str, int]]:
+    """Each line with its font size, and each table as one text."""
+    found: list[tuple[str, int]] = []
+    unclear = []
+    for rows in _blocks(_rows(lines)):
+        if len(rows) > 1 and (grid := _grid(rows)):
+            found.append((f"\n{markdown_table(grid)}\n", rows[-1][0][0].size))
+            continue
+        unclear += [rows[0][0][0].page] if len(rows) > 2 else []
+        for row in rows:
+            if all(len(cell) == 1 for cell in row):
+                found.append((" ".join(cell[0].text for cell in row), row[0][0].size))
+            else:
+                found += [(line.text, line.size) for cell in row for line in cell]
+    if unclear:
+        file.notice(f"on page {listed(dict.fromkeys(unclear))}, columns that do not line up were read as plain lines")
+    return found
+
+
+def _rows(lines: list[Line]) -> list[Row]:
+    rows: list[Row] = []
+    for line in lines:
+        row = rows[-1] if rows and rows[-1][0][0].page == line.page and len(rows[-1]) < MAX_COLUMNS else None
+        if row and len(row) > 1 and _wraps(row[-1], line) and line.left > _right(row[-2]):
+            row[-1].append(line)
+        elif row and _is_beside(row, line):
+            if len(row) == 1:
+                _gather_first_cell(rows, line)
+            rows[-1].append([line])
+        else:
+            rows.append([[line]])
+    return [each for row in rows for each in _unstacked(row)]
+
+
+def _wraps(cell: Cell, line: Line) -> bool:
+    last = cell[-1]
+    is_below = 0 < last.y - line.y <= LEADING * line.size and (last.page, last.size) == (line.page, line.size)
+    return is_below and line.left < last.right and last.left < line.right and len(cell) <= 10 * MAX_CELL_LINES
+
+
+def _is_beside(row: Row, line: Line) -> bool:
+    lowest = min(cell[-1].y for cell in row)
+    return line.left >= _right(row[-1]) and line.y > lowest - line.size
+
+
+def _gather_first_cell(rows: list[Row], beside: Line) -> None:
+    """A first cell's lines pass for prose until a second cell turns up beside them."""
+    cell = rows.pop()[0]
+    while rows and len(rows[-1]) == 1 and _wraps(rows[-1][0], cell[0]) and rows[-1][0][0].right <= beside.left:
+        above = rows[-1][0][0]
+        # In a cell set low, lines start above their neighbour. They are then closer together than rows are.
+        room = rows[-2][-1][-1].y - above.y if len(rows) > 1 else 0
+        is_set_low = len(cell) < 3 and room > 1.1 * (above.y - cell[0].y)
+        if above.y > beside.y + 0.7 * above.size and not is_set_low:
+            break
+        cell = [*rows.pop()[0], *cell]
+    rows.append([cell])
+
+
+def _unstacked(row: Row) -> list[Row]:
+    """A table drawn column by column arrives as one tall row, of lines too short to be prose."""
+    lines = [line for cell in row for line in cell]
+    if len(row) < 2 or min(map(len, row)) < 4 or all(max(len(line.text) for line in cell) > 20 for cell in row):
+        return [row]
+    heights = sorted({line.y for line in lines}, reverse=True)
+    return [[[line] for line in lines if line.y == y] for y in heights]
+
+
+def _blocks(rows: list[Row]) -> Iterator[list[Row]]:
+    """Runs of rows that may be one table, and every other row by itself."""
+    tabular = [len(row) > 1 and min(map(len, row)) <= MAX_CELL_LINES for row in rows]
+    block: list[Row] = []
+    for at, row in enumerate(rows):
+        is_inside = bool(block) and any(tabular[at + 1 : at + 2]) and _is_lone_cell(row, block[-1])
+        if block and not ((tabular[at] or is_inside) and _follows(block, row)):
+            yield block
+            block = []
+        if tabular[at] or block:
+            block.append(row)
+        else:
+            yield [row]
+    if block:
+        yield block
+
+
+def _is_lone_cell(row: Row, above: Row) -> bool:
+    """A row whose other cells are empty, and not a heading or a sentence between two tables."""
+    line = row[0][0]
+    covered = sum(_left(cell) < line.right and line.left < _right(cell) for cell in above)
+    return len(row) == 1 and line.size == above[0][0].size and covered <= 1 and not line.text.endswith(":")
+
+
+def _follows(block: list[Row], row: Row) -> bool:
+    first, above = row[0][0], block[-1]
+    if first.page != above[0][0].page:
+        return all(any(_overlap(cell, other) for other in (*block[0], *above)) for cell in row)
+    return 0 < min(cell[-1].y for cell in above) - max(cell[0].y for cell in row) < 4 * first.size
+
+
+def _grid(rows: list[Row]) -> Grid | None:
+    """None when the cells fall into no columns, as with wide spaces in justified text."""
+    columns = _columns(rows)
+    if len(columns) > MAX_COLUMNS or sum(len(each.rows) > 1 for each in columns) < min(2, len(rows) - 1):
+        return None
+    grid: Grid = []
+    for row in rows:
+        texts = [""] * len(columns)
+        for cell in row:
+            for at in _covered(columns, cell):
+                if texts[at]:
+                    return None
+                texts[at] = " ".join(line.text for line in cell)
+        if not grid or texts != grid[0]:  # the header is repeated on each page
+            grid.append(texts)
+    return grid
+
+
+def _columns(rows: list[Row]) -> list[Column]:
+    """The narrowest cells go first, so that one which spans two columns does not make them one."""
+    columns: list[Column] = []
+    cells = ((at, cell) for at, row in enumerate(rows) for cell in row)
+    for at, cell in sorted(cells, key=lambda each: _right(each[1]) - _left(each[1])):
+        met = [columns[each] for each in _covered(columns, cell)]
+        if len(met) == 1:
+            met[0].left, met[0].right = min(met[0].left, _left(cell)), max(met[0].right, _right(cell))
+            met[0].rows.add(at)
+        elif not met and len(columns) <= MAX_COLUMNS:
+            columns.append(Column(_left(cell), _right(cell), {at}))
+    joined: list[Column] = []
+    for column in sorted(columns, key=lambda each: each.left):
+        # A name set to the left stands over numbers set to the right without touching them.
+        if joined and joined[-1].rows == {0} and 0 not in column.rows:
+            joined[-1] = Column(joined[-1].left, column.right, column.rows | {0})
+        else:
+            joined.append(column)
+    return joined
+
+
+def _covered(columns: list[Column], cell: Cell) -> list[int]:
+    left, right = _left(cell), _right(cell)
+    return [at for at, column in enumerate(columns) if column.left <= right and left <= column.right]
+
+
+def _overlap(cell: Cell, other: Cell) -> bool:
+    return _left(cell) < _right(other) and _left(other) < _right(cell)
+
+
+def _left(cell: Cell) -> float:
+    return min(line.left for line in cell)
+
+
+def _right(cell: Cell) -> float:
+    return max(line.right for line in cell)

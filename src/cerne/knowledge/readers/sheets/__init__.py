@@ -1,0 +1,115 @@
+"""Workbooks as tables. calamine reads the values, and a reader for each format tells how they look."""
+
+import io
+import zipfile
+import zlib
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+from xml.etree.ElementTree import ParseError
+
+from cerne.errors import ConfigError, InputError
+from cerne.knowledge.readers import marks
+from cerne.knowledge.readers.file import File, listed, tidy
+from cerne.knowledge.readers.grids import Grid, Span, spread
+from cerne.knowledge.readers.header import Row, Table, table_of
+from cerne.knowledge.readers.sheets import ods, xls, xlsx
+from cerne.knowledge.readers.sheets.formats import formatted
+from cerne.knowledge.readers.sheets.look import Look, Position, check_size
+
+
+def workbook(file: File) -> list[Table]:
+    try:
+        import python_calamine as calamine
+    except ImportError:
+        raise ConfigError.missing_extra("documents", "Reading spreadsheets") from None
+    data = file.package().getvalue()
+    looks = _looks(file, data)  # first, as it refuses a sheet too large to load
+    try:
+        with calamine.CalamineWorkbook.from_filelike(io.BytesIO(data)) as book:
+            shown = {each.name: each.visible == calamine.SheetVisibleEnum.Visible for each in book.sheets_metadata}
+            tables = [
+                table_of(file, _rows(file, book.get_sheet_by_name(name), (looks or {}).get(name, Look())), name)
+                for name in filter(shown.get, shown)
+            ]
+    except calamine.PasswordError:
+        raise file.refusal("it is encrypted. Save a copy without a password") from None
+    except calamine.CalamineError:
+        raise file.refusal("not a readable spreadsheet") from None
+    if looks is None:
+        raise file.refusal("its formats and hidden cells cannot be read. Save it again as XLSX")
+    if hidden := [repr(name) for name in shown if not shown[name]]:
+        file.notice(f"left out as hidden: the sheet {listed(hidden)}")
+    filled = [table for table in tables if table.records]
+    kept = [table for table in filled if any(len(values) > 1 for _, values in table.records)] or filled
+    for name in sorted({table.sheet for table in filled} - {table.sheet for table in kept}):
+        file.notice(f"the sheet '{name}' was skipped, as it holds no table")
+    return [replace(table, name=table.sheet if len(kept) > 1 else "") for table in kept]
+
+
+def _looks(file: File, data: bytes) -> dict[str, Look] | None:
+    """By the content, since a file's extension may be wrong. None when it is damaged."""
+    if not zipfile.is_zipfile(io.BytesIO(data)):
+        return xls.looks(data)
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            return (ods.looks if "content.xml" in archive.namelist() else xlsx.looks)(file, archive)
+    except InputError:
+        raise
+    except (zipfile.BadZipFile, zlib.error, ParseError, LookupError, ValueError, RuntimeError, EOFError):
+        return None
+
+
+def _rows(file: File, sheet: Any, look: Look) -> Iterator[Row]:
+    check_size(file, sheet.name, sheet.height, sheet.width)
+    top, left = sheet.start or (0, 0)
+    grid = [
+        [_cell(value, (row, column), look) for column, value in enumerate(values, start=left)]
+        for row, values in enumerate(sheet.to_python(), start=top)
+    ]
+    corners = sheet.merged_cell_ranges or ()
+    merged = [Span(row, column, low - row + 1, right - column + 1) for (row, column), (low, right) in corners]
+    spans = (each._replace(row=each.row - top, column=each.column - left) for each in merged or look.spans)
+    spread(file, grid, (each for each in spans if each.row >= 0 and each.column >= 0))
+    place = f"sheet '{sheet.name}'"
+    for row, cells in _visible(file, grid, (top, left), look, place):
+        yield Row(row + 1, f"{place}, row {row + 1}", cells)
+    if failed := [f"{_letters(column)}{row + 1}" for row, column in look.failed]:
+        file.notice(f"no value in {listed(failed)}, where a formula failed or was saved without its result", place)
+
+
+def _visible(file: File, grid: Grid, start: Position, look: Look, place: str) -> list[tuple[int, list[str]]]:
+    """The rows that a person would go by, without the hidden columns."""
+    top, left = start
+    width = len(grid[0]) if grid else 0
+    hidden = {at for at in range(width) if at + left in look.hidden_columns and any(row[at] for row in grid)}
+    left_out: dict[str, list[object]] = {
+        "hidden: the column": [_letters(at + left) for at in sorted(hidden)],
+        "hidden: row": [],
+        "struck out: row": [],
+    }
+    rows = []
+    for row, cells in enumerate(grid, start=top):
+        shown = [cell for at, cell in enumerate(cells) if at not in hidden]
+        if any(shown) and row in look.hidden_rows:
+            left_out["hidden: row"].append(row + 1)
+        elif any(shown) and all(cell.startswith("~~") and cell.endswith("~~") for cell in shown if cell):
+            left_out["struck out: row"].append(row + 1)
+        else:
+            rows.append((row, shown))
+    for what, which in left_out.items():
+        if which:
+            file.notice(f"left out as {what} {listed(which)}", place)
+    return rows
+
+
+def _cell(value: object, at: Position, look: Look) -> str:
+    if value == "":
+        return ""
+    text = tidy(look.texts.get(at) or formatted(value, look.formats.get(at, ""))).replace("\r\n", "\n").strip()
+    text = marks.linked(text, look.links[at]) if at in look.links else text
+    return marks.struck(text) if at in look.struck else text
+
+
+def _letters(column: int) -> str:
+    return (_letters(column // 26 - 1) if column >= 26 else "") + chr(ord("A") + column % 26)
