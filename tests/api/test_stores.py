@@ -1,3 +1,5 @@
+import base64
+
 from tests.loop.speakers import body_for
 
 MARIA = {"user": "maria/ç?"}
@@ -16,6 +18,19 @@ def test_a_document_from_its_first_version_to_its_removal(location, start):
     assert api.delete(path, params={"version": "1"}).json() == {"versions": 1}
     assert api.delete(path).json() == {"versions": 1}
     assert api.get(path).status_code == api.delete(path).status_code == 404
+
+
+def test_a_file_is_tried_and_then_loaded(api):
+    content = base64.b64encode(b"Topic,Say,Margin\nWarranty,One year.,35%\n").decode()
+    file = {"name": "help.csv", "content": content, "columns": {"Say": "answer"}, "exclude": ["Margin"]}
+    tried = api.post("/knowledge/files", json={**file, "dry_run": True}).json()
+    assert tried["sheets"][0]["columns"] == {"Topic": "content", "Say": "text", "Margin": "excluded"}
+    assert api.get("/knowledge/documents").json() == {"documents": []}
+    assert api.post("/knowledge/files", json=file).json()["added"] == list(tried["texts"]) == ["help/warranty"]
+    for wrong, cause in (({"content": "é"}, "Base64"), ({"name": "a.pdf"}, "not a readable PDF")):
+        refused = api.post("/knowledge/files", json=file | wrong)
+        assert (refused.status_code, cause in refused.json()["error"]["message"]) == (400, True)
+    assert "without a model" in api.post("/knowledge/lint", json={}).json()["checked"]
 
 
 def test_lint_names_an_expired_document(api):

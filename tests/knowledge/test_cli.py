@@ -49,6 +49,16 @@ def test_a_refused_file_and_a_finding_exit_with_1(cerne):
     assert (code, output.partition(":")[0]) == (1, "contradiction")
 
 
+def test_a_dry_run_shows_how_a_sheet_is_read(cerne):
+    Path("base/ajuda.csv").write_text("Tema;Fala;Margem\nGarantia;De um ano.;35%\n", encoding="utf-8")
+    options = ("--column", "Tema=question", "--column", "Fala=answer", "--exclude", "Margem")
+    code, output = cerne("knowledge", "sync", "base", "--dry-run", *options)
+    assert (code, "35%" in output, "ajuda" in cerne("knowledge", "list")[1]) == (0, False, False)
+    assert "a FAQ of 1 row, header in row 1\n  Tema: question\n  Fala: answer\n  Margem: excluded\n" in output
+    assert json.loads(cerne("knowledge", "add", "base/ajuda.csv", "--json", *options)[1])["added"] == ["ajuda/garantia"]
+    assert "NAME=ROLE" in cerne("knowledge", "add", "base/ajuda.csv", "--column", "Tema")[1]
+
+
 def test_calibrate_knowledge(cerne):
     rows = "Pergunta;Esperado\nprazo de troca?;trocas\ntem frete?;sim\nreceita de bolo;\nquem ganhou o jogo;não\n"
     Path("q.csv").write_text(rows, encoding="cp1252")

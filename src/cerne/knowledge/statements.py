@@ -9,6 +9,7 @@ from cerne.search.analyser import terms
 from cerne.speech import fold
 
 MAX_SENTENCE = 600
+MAX_NAME = 100
 
 _UNITS = {
     ("hours", 1 / 60): "min minuto minutos minute minutes",
@@ -44,6 +45,7 @@ _CLOCK = re.compile(r"(?:(?<=\bas )|(?<=\bdas ))(\d\d?) ?h(?:s|oras?)?\b|\b(\d\d
 _NOTICE = re.compile(r"\b(?:antecedencia|antes|previo|notice|in advance|before|ahead|prior)\b")
 _UNSAID = re.compile(r"(?:https?://|www\.)\S*[^\s.,;)]|~~[^~\n]*~~")  # addresses, and what was struck out
 _PARAGRAPH = re.compile(r"\n\n(?![-*•]|\w{1,4}[.)] |[IVX]+ [-–] )")  # a list belongs with what leads into it
+_PROPERTY = re.compile(r"\w[\w ]{0,30}: ")
 _ITEM = re.compile(r"\s*(?:[-*•|]|\w{1,4}[.)] |[IVX]+ [-–] )")
 _SENTENCE = re.compile(r"(?:~~[^~\n]{1,600}~~|[^.!?;\n]|[.?](?=\w))++[.!?;]?")
 _NEGATION = re.compile(r"\b(?:nao|nunca|jamais|not|never|cannot|\w+n['’]t)\b")
@@ -62,12 +64,12 @@ _GENERIC = frozenset(
     )
 )
 _CALLING_OFF = frozenset(terms("cancelar cancelamento desmarcar remarcar remarcação cancel cancellation reschedule"))
-# Titles that say what kind of document it is, and nothing of its subject.
+# Titles and labels that say what kind of text it is, and nothing of its subject.
 _KINDS = frozenset(
     terms(
         "faq faqs perguntas frequentes respostas dúvidas comuns ajuda central informações gerais geral manual guia "
         "termos condições regulamento frequently asked questions answers common help center general information "
-        "guide terms conditions"
+        "guide terms conditions importante atenção observação observações resumo important note notes summary"
     )
 )
 
@@ -102,9 +104,7 @@ def statements_in(passage: Passage, scope: Iterable[str] = ()) -> list[Statement
         figures = frozenset(figure for match in _FIGURE.finditer(plain) for figure in _figures(match))
         if not figures and (sentence.endswith(":") or _CONDITION.search(plain)):
             continue  # half a statement, or one with a condition that words alone cannot weigh
-        words = _words(plain) - ignored
-        if len(leading := _words(fold(lead)) - ignored) > 1:  # more than a label such as "Importante:"
-            words |= leading
+        words = (_words(plain) | (_words(fold(lead)) - _KINDS)) - ignored
         words |= {letter.lower() for letter in _LETTER.findall(sentence)}
         if subject := words | heading if len(words) < 2 else words:
             clause = subject - (_words(_after_the_figures(plain)) - heading) or subject
@@ -156,15 +156,17 @@ def _is_within(one: frozenset[str], other: frozenset[str]) -> bool:
 
 
 def _sentences(text: str) -> Iterator[tuple[str, str, str]]:
-    """Each after its paragraph and, if it is an item of a list, the words that lead into the list."""
+    """Each after its paragraph and what it belongs to: the words that lead into its list, or its item's name."""
     for paragraph in _PARAGRAPH.split(text):
-        lead = ""
+        lead, name = "", None
         for line in paragraph.split("\n"):
             lead = lead if _ITEM.match(line) else ""
             for sentence in map(str.strip, _SENTENCE.findall(line)):
                 if len(sentence) <= MAX_SENTENCE and not sentence.endswith("?"):
-                    yield paragraph, lead, sentence
+                    yield paragraph, lead or (name if name and _PROPERTY.match(sentence) else ""), sentence
                     lead = sentence if sentence.endswith(":") else lead
+                if name is None:
+                    name = "" if len(sentence) > MAX_NAME or sentence.endswith((".", "!", "?")) else sentence
 
 
 def _words(plain: str) -> frozenset[str]:

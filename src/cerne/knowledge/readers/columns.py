@@ -1,7 +1,7 @@
 """What each of a table's columns is for."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from cerne.knowledge.drafts import FIELDS, canonical, is_valid
@@ -34,22 +34,38 @@ def is_known(column: str) -> bool:
     return len(name := canonical(column)) > 1 and (name in _ROLE or name in FIELDS)
 
 
-def roles_of(file: File, columns: Mapping[str, list[Any]], layout: Layout, place: str) -> dict[str, str]:
+def roles_of(
+    file: File, columns: Mapping[str, list[Any]], hidden: Collection[str], layout: Layout, place: str
+) -> dict[str, str]:
     """What the user stated comes first, and names decide the rest."""
+    stated = _stated(file, columns, layout, place)
+    free = {column: values for column, values in columns.items() if column not in stated}
+    unseen = [column for column in free if column in hidden and not _works_unseen(column)]
+    internal = [column for column in _matching(_INTERNAL, free) if column not in unseen]
+    roles = _guessed({column: free[column] for column in free if column not in (*unseen, *internal)}, stated)
+    if "text" in roles.values():
+        internal += [column for column in _matching(_INTERNAL_IN_A_FAQ, free) if roles.get(column) == CONTENT]
+    unseen += [column for column in free if column in hidden and roles.get(column) == CONTENT]
+    for why, names in (("hidden", unseen), ("internal", internal)):
+        if names:
+            advice = f"To send one, map it to `{CONTENT}`"
+            file.notice(f"left out as {why}: the column {listed(map(repr, names))}. {advice}", place)
+    return {column: EXCLUDED if column in (*unseen, *internal) else roles[column] for column in columns}
+
+
+def _stated(file: File, columns: Collection[str], layout: Layout, place: str) -> dict[str, str]:
     wanted = {column_key(name): role for name, role in layout.roles.items()}
     stated = {column: wanted[column_key(column)] for column in columns if column_key(column) in wanted}
     for role in set(stated.values()) - {CONTENT, EXCLUDED}:
         if len(rivals := [column for column in stated if stated[column] == role]) > 1:
             raise file.refusal(f"only one column can be the {role}, and {len(rivals)} are: {listed(rivals)}", place)
-    free = {column: values for column, values in columns.items() if column not in stated}
-    internal = _matching(_INTERNAL, free)
-    roles = _guessed({column: free[column] for column in free if column not in internal}, stated)
-    if "text" in roles.values():
-        internal += [column for column in _matching(_INTERNAL_IN_A_FAQ, free) if roles.get(column) == CONTENT]
-    if internal:
-        what = f"left out as internal: the column {listed(map(repr, internal))}. To send one, map it to `{CONTENT}`"
-        file.notice(what, place)
-    return {column: EXCLUDED if column in internal else roles[column] for column in columns}
+    return stated
+
+
+def _works_unseen(column: str) -> bool:
+    """Hiding a column of dates or scopes must not put a row in force for everyone."""
+    name = canonical(column)
+    return bool(scope_role(name)) or (name in FIELDS and name not in ("title", "source"))
 
 
 def _matching(pattern: re.Pattern[str], columns: Mapping[str, object]) -> list[str]:
@@ -59,8 +75,11 @@ def _matching(pattern: re.Pattern[str], columns: Mapping[str, object]) -> list[s
 def _guessed(columns: Mapping[str, list[Any]], stated: Mapping[str, str]) -> dict[str, str]:
     """In a catalogue, a "version" of "1.0 Turbo" or a "source" of "12 V" is just content."""
     roles = {**stated, **_described(columns, stated)}
+    if "q" not in map(canonical, columns):  # then "A" is a size or a class, and no answer
+        roles |= {column: CONTENT for column in columns if canonical(column) == "a"}
+    columns = {column: values for column, values in columns.items() if column not in roles}
     has_text = "text" in roles.values() or any(_ROLE.get(canonical(column)) == "text" for column in columns)
-    for column in (each for each in columns if each not in roles):
+    for column in columns:
         name = canonical(column)
         role = scope_role(name) or _ROLE.get(name)
         if name in FIELDS and _governs(name, columns[column], has_text):

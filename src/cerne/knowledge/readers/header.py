@@ -40,6 +40,8 @@ class Table:
     header_rows: tuple[int, ...] = ()
     columns: tuple[str, ...] = ()
     """As the header has them, with the empty ones."""
+    hidden: frozenset[str] = frozenset()
+    """The columns that the sheet hides."""
 
 
 def table_of(file: File, rows: Iterable[Row], sheet: str = "") -> Table:
@@ -47,6 +49,8 @@ def table_of(file: File, rows: Iterable[Row], sheet: str = "") -> Table:
     filled = [row._replace(cells=list(map(_bare, row.cells))) for row in rows if any(map(_WORD.search, row.cells))]
     stated = file.layouts.of(file.whole_name, sheet).header_row
     if len(filled) < (1 if stated == 0 else 2):
+        if filled:
+            file.notice("left out, as there are no rows under it", filled[0].place)
         return Table("", [], sheet=sheet)
     start, end = _guessed_header(file, filled) if stated is None else _stated_header(file, filled, stated)
     header = _names([row.cells for row in filled[start:end]]) or [""] * max(len(row.cells) for row in filled)

@@ -23,7 +23,7 @@ def items(file: File, table: Table, is_first: bool) -> list[Draft]:
     """The first table's name is no part of its ids, so that adding a second sheet changes none."""
     place = f"sheet '{table.sheet}'" if table.sheet else ""
     columns = _by_column(table.records)
-    roles = roles_of(file, columns, file.layouts.of(file.whole_name, table.sheet), place)
+    roles = roles_of(file, columns, table.hidden, file.layouts.of(file.whole_name, table.sheet), place)
     records = [(at, kept) for at, values in table.records if (kept := _readable(file, values, roles))]
     prefix = "/".join(filter(None, (file.overrides.get("id") or file.stem, "" if is_first else table.name)))
     without_id = replace(file, overrides={name: value for name, value in file.overrides.items() if name != "id"})

@@ -5,8 +5,8 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import groupby
+from dataclasses import dataclass, replace
+from itertools import groupby, pairwise
 from typing import Any, NamedTuple
 
 from cerne.knowledge.readers import marks
@@ -54,7 +54,13 @@ def lines_of(page: Any, number: int) -> list[Line]:
             runs[-1].append(letter)
         else:
             runs.append([letter])
-    return [_line(run, number) for run in runs]
+    rows = [list(row) for _, row in groupby((_line(run, number) for run in runs), key=lambda line: line.y)]
+    lines = []
+    for at, row in enumerate(rows):
+        if _is_justified(row, [*rows[max(at - 2, 0) : at], *rows[at + 1 : at + 3]]):
+            row = [replace(row[0], text=" ".join(word.text for word in row), right=row[-1].right)]
+        lines += row
+    return lines
 
 
 def has_large_picture(page: Any) -> bool:
@@ -63,6 +69,17 @@ def has_large_picture(page: Any) -> bool:
 
     boxes = (each.get_bounds() for each in page.get_objects([raw.FPDF_PAGEOBJ_IMAGE], max_depth=1))
     return any((right - left) * (top - low) > math.prod(page.get_size()) / 10 for left, low, right, top in boxes)
+
+
+def _is_justified(row: list[Line], near: list[list[Line]]) -> bool:
+    """Single words, spread evenly to the margin that a line nearby reaches too, are no cells however far apart."""
+    gaps = [after.left - before.right for before, after in pairwise(row)]
+    if not gaps or max(gaps) - min(gaps) > 1 or any(" " in word.text for word in row):
+        return False
+    if len(row) == 2 and any(map(str.isdigit, row[1].text)):
+        return False  # a name, and a price set to the right
+    is_flush = any(abs(other[-1].right - row[-1].right) < 1 for other in near)
+    return is_flush and any(word.text[0].islower() or word.text[-1] in ".," for word in row)
 
 
 def _continues(run: list[Letter], letter: Letter) -> bool:
@@ -89,7 +106,8 @@ def _line(run: list[Letter], page: int) -> Line:
             part += marks.struck(words) if is_struck else words
         text += marks.linked(part, address)
     size = sorted(each.size for each in run)[len(run) // 2]
-    return Line(text.strip(), round(size), run[0].left, run[-1].right, round(main.y, 1), page)
+    text = re.sub(r"^[\uf000-\uf0ff•] ", "- ", text.strip())  # symbol fonts put bullets among the private characters
+    return Line(text, round(size), run[0].left, run[-1].right, round(main.y, 1), page)
 
 
 def _letters(page: Any) -> Iterator[Letter]:

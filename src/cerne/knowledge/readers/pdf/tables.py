@@ -1,5 +1,6 @@
 """Finding tables among a PDF's lines. Writers draw a table cell by cell, so order and position are enough."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -31,7 +32,7 @@ def with_tables(file: File, lines: list[Line]) -> list[tuple[str, int]]:
     unclear = []
     for rows in _blocks(_rows(lines)):
         if len(rows) > 1 and (grid := _grid(rows)):
-            found.append((f"\n{markdown_table(grid)}\n", rows[-1][0][0].size))
+            found.append((f"\n{_markdown(grid)}\n", rows[-1][0][0].size))
             continue
         unclear += [rows[0][0][0].page] if len(rows) > 2 else []
         for row in rows:
@@ -42,6 +43,16 @@ def with_tables(file: File, lines: list[Line]) -> list[tuple[str, int]]:
     if unclear:
         file.notice(f"on page {listed(dict.fromkeys(unclear))}, columns that do not line up were read as plain lines")
     return found
+
+
+def _markdown(grid: Grid) -> str:
+    """One name over several in the second row makes a header of two rows. With more, the rows stay as they look."""
+    pairs = list(zip(grid[0], grid[min(1, len(grid) - 1)], strict=True))
+    groups = [name for name, below in pairs if name and below]
+    has_gap = any(below and not name for name, below in pairs)
+    if pairs[0][1] or len(groups) != 1 or not has_gap or any(char.isdigit() for _, below in pairs for char in below):
+        return markdown_table(grid)
+    return markdown_table([[groups[0] if below else name for name, below in pairs], *grid[1:]], header_rows=2)
 
 
 def _rows(lines: list[Line]) -> list[Row]:
@@ -113,15 +124,16 @@ def _blocks(rows: list[Row]) -> Iterator[list[Row]]:
 def _is_lone_cell(row: Row, above: Row) -> bool:
     """A row whose other cells are empty, and not a heading or a sentence between two tables."""
     line = row[0][0]
-    covered = sum(_left(cell) < line.right and line.left < _right(cell) for cell in above)
+    covered = sum(_overlap(row[0], cell) for cell in above)
     return len(row) == 1 and line.size == above[0][0].size and covered <= 1 and not line.text.endswith(":")
 
 
 def _follows(block: list[Row], row: Row) -> bool:
     first, above = row[0][0], block[-1]
     if first.page != above[0][0].page:
-        return all(any(_overlap(cell, other) for other in (*block[0], *above)) for cell in row)
-    return 0 < min(cell[-1].y for cell in above) - max(cell[0].y for cell in row) < 4 * first.size
+        is_aligned = any(_overlap(row[0], cell) for cell in (*block[0], *above))
+        return is_aligned and len(row) <= max(len(block[0]), len(above))
+    return _top(row) < _top(above) and min(cell[-1].y for cell in above) - _top(row) < 4 * first.size
 
 
 def _grid(rows: list[Row]) -> Grid | None:
@@ -130,6 +142,7 @@ def _grid(rows: list[Row]) -> Grid | None:
     if len(columns) > MAX_COLUMNS or sum(len(each.rows) > 1 for each in columns) < min(2, len(rows) - 1):
         return None
     grid: Grid = []
+    merged, reach, page = "", math.inf, 0
     for row in rows:
         texts = [""] * len(columns)
         for cell in row:
@@ -137,9 +150,21 @@ def _grid(rows: list[Row]) -> Grid | None:
                 if texts[at]:
                     return None
                 texts[at] = " ".join(line.text for line in cell)
+        if texts[0]:
+            merged, reach, page = texts[0], _reach(row), row[0][0].page
+        elif _top(row) >= reach and row[0][0].page == page:
+            texts[0] = merged
         if not grid or texts != grid[0]:  # the header is repeated on each page
             grid.append(texts)
     return grid
+
+
+def _reach(row: Row) -> float:
+    """How far down a first cell is merged. Set lower than all beside it, it has as much room below as above."""
+    first, others = row[0], row[1:]
+    if not others or first[0].y > min(cell[-1].y for cell in others) - 0.4 * first[0].size:
+        return math.inf
+    return first[0].y + first[-1].y - _top(others) - first[0].size / 2
 
 
 def _columns(rows: list[Row]) -> list[Column]:
@@ -170,6 +195,10 @@ def _covered(columns: list[Column], cell: Cell) -> list[int]:
 
 def _overlap(cell: Cell, other: Cell) -> bool:
     return _left(cell) < _right(other) and _left(other) < _right(cell)
+
+
+def _top(row: Row) -> float:
+    return max(cell[0].y for cell in row)
 
 
 def _left(cell: Cell) -> float:

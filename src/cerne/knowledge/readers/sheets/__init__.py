@@ -3,7 +3,6 @@
 import io
 import zipfile
 import zlib
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 from xml.etree.ElementTree import ParseError
@@ -11,7 +10,7 @@ from xml.etree.ElementTree import ParseError
 from cerne.errors import ConfigError, InputError
 from cerne.knowledge.readers import marks
 from cerne.knowledge.readers.file import File, listed, tidy
-from cerne.knowledge.readers.grids import Grid, Span, spread
+from cerne.knowledge.readers.grids import Span, spread
 from cerne.knowledge.readers.header import Row, Table, table_of
 from cerne.knowledge.readers.sheets import ods, xls, xlsx
 from cerne.knowledge.readers.sheets.formats import formatted
@@ -29,7 +28,7 @@ def workbook(file: File) -> list[Table]:
         with calamine.CalamineWorkbook.from_filelike(io.BytesIO(data)) as book:
             shown = {each.name: each.visible == calamine.SheetVisibleEnum.Visible for each in book.sheets_metadata}
             tables = [
-                table_of(file, _rows(file, book.get_sheet_by_name(name), (looks or {}).get(name, Look())), name)
+                _table(file, book.get_sheet_by_name(name), (looks or {}).get(name, Look()))
                 for name in filter(shown.get, shown)
             ]
     except calamine.PasswordError:
@@ -60,7 +59,7 @@ def _looks(file: File, data: bytes) -> dict[str, Look] | None:
         return None
 
 
-def _rows(file: File, sheet: Any, look: Look) -> Iterator[Row]:
+def _table(file: File, sheet: Any, look: Look) -> Table:
     check_size(file, sheet.name, sheet.height, sheet.width)
     top, left = sheet.start or (0, 0)
     grid = [
@@ -71,36 +70,30 @@ def _rows(file: File, sheet: Any, look: Look) -> Iterator[Row]:
     merged = [Span(row, column, low - row + 1, right - column + 1) for (row, column), (low, right) in corners]
     spans = (each._replace(row=each.row - top, column=each.column - left) for each in merged or look.spans)
     spread(file, grid, (each for each in spans if each.row >= 0 and each.column >= 0))
-    place = f"sheet '{sheet.name}'"
-    for row, cells in _visible(file, grid, (top, left), look, place):
-        yield Row(row + 1, f"{place}, row {row + 1}", cells)
+    place, hidden = f"sheet '{sheet.name}'", {at - left for at in look.hidden_columns}
+    rows = [Row(number, f"{place}, row {number}", cells) for number, cells in enumerate(grid, start=top + 1)]
+    table = table_of(file, _standing(file, rows, look.hidden_rows, hidden, place), sheet.name)
     if failed := [f"{_letters(column)}{row + 1}" for row, column in look.failed]:
         file.notice(f"no value in {listed(failed)}, where a formula failed or was saved without its result", place)
+    return replace(table, hidden=frozenset(name for at, name in enumerate(table.columns) if at in hidden))
 
 
-def _visible(file: File, grid: Grid, start: Position, look: Look, place: str) -> list[tuple[int, list[str]]]:
-    """The rows that a person would go by, without the hidden columns."""
-    top, left = start
-    width = len(grid[0]) if grid else 0
-    hidden = {at for at in range(width) if at + left in look.hidden_columns and any(row[at] for row in grid)}
-    left_out: dict[str, list[object]] = {
-        "hidden: the column": [_letters(at + left) for at in sorted(hidden)],
-        "hidden: row": [],
-        "struck out: row": [],
-    }
-    rows = []
-    for row, cells in enumerate(grid, start=top):
-        shown = [cell for at, cell in enumerate(cells) if at not in hidden]
-        if any(shown) and row in look.hidden_rows:
-            left_out["hidden: row"].append(row + 1)
-        elif any(shown) and all(cell.startswith("~~") and cell.endswith("~~") for cell in shown if cell):
-            left_out["struck out: row"].append(row + 1)
+def _standing(file: File, rows: list[Row], hidden_rows: set[int], hidden_columns: set[int], place: str) -> list[Row]:
+    """The rows that a person would go by."""
+    kept, hidden, struck = [], [], []
+    for row in rows:
+        if not (shown := [cell for at, cell in enumerate(row.cells) if cell and at not in hidden_columns]):
+            continue
+        if row.number - 1 in hidden_rows:
+            hidden.append(row.number)
+        elif all(cell.startswith("~~") and cell.endswith("~~") for cell in shown):
+            struck.append(row.number)
         else:
-            rows.append((row, shown))
-    for what, which in left_out.items():
-        if which:
-            file.notice(f"left out as {what} {listed(which)}", place)
-    return rows
+            kept.append(row)
+    for why, numbers in (("hidden", hidden), ("struck out", struck)):
+        if numbers:
+            file.notice(f"left out as {why}: row {listed(numbers)}", place)
+    return kept
 
 
 def _cell(value: object, at: Position, look: Look) -> str:

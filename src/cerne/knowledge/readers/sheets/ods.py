@@ -18,13 +18,14 @@ _ADDRESS = "{http://www.w3.org/1999/xlink}href"
 
 Styles = dict[str | None, tuple[bool, bool]]
 """By name, whether it strikes out and whether it raises."""
+_PLAIN = (False, False)
 
 
 def looks(file: File, archive: ZipFile) -> dict[str, Look]:
     root = fromstring(archive.read("content.xml"))
     styles: Styles = {
         style.get(f"{_STYLE}name"): (
-            text.get(f"{_STYLE}text-line-through-style", "none") != "none",
+            any(text.get(f"{_STYLE}text-line-through-{each}", "none") != "none" for each in ("style", "type")),
             not text.get(f"{_STYLE}text-position", "0").startswith(("0", "-", "sub")),
         )
         for style in root.iter(f"{_STYLE}style")
@@ -35,9 +36,11 @@ def looks(file: File, archive: ZipFile) -> dict[str, Look]:
 
 def _look(file: File, table: Element, styles: Styles) -> Look:
     look, width = Look(), 0
+    defaults: dict[int, str | None] = {}
     for columns, column in _placed(table.iter(f"{_TABLE}table-column"), "columns"):
-        if _is_hidden(column):
-            look.hidden_columns.update(range(columns.start, min(columns.stop, LAST_COLUMN)))
+        real = range(columns.start, min(columns.stop, LAST_COLUMN))
+        look.hidden_columns.update(real if _is_hidden(column) else ())
+        defaults |= dict.fromkeys(real, column.get(f"{_TABLE}default-cell-style-name"))
     for rows, row in _placed(table.iter(f"{_TABLE}table-row"), "rows"):
         cells = [(columns, cell) for columns, cell in _placed(iter(row), "columns") if _is_filled(cell)]
         if cells:
@@ -45,6 +48,8 @@ def _look(file: File, table: Element, styles: Styles) -> Look:
             look.hidden_rows.update(rows if _is_hidden(row) else ())
         for columns, cell in cells:
             _read_cell(cell, rows, columns, styles, look)
+            if styles.get(cell.get(f"{_TABLE}style-name", defaults.get(columns.start)), _PLAIN)[0]:
+                look.struck.update(product(rows, columns))
     return look
 
 
@@ -52,8 +57,6 @@ def _read_cell(cell: Element, rows: range, columns: range, styles: Styles, look:
     text = marks.settled("\n".join(_text(each, styles) for each in cell.iterfind(f"{_TEXT}p")))
     if cell.get(f"{_OFFICE}value-type") not in ("date", "boolean"):
         look.texts.update(dict.fromkeys(product(rows, columns), text))
-    if styles.get(cell.get(f"{_TABLE}style-name"), (False, False))[0]:
-        look.struck.update(product(rows, columns))
     height, width = (int(cell.get(f"{_TABLE}number-{each}-spanned", 1)) for each in ("rows", "columns"))
     if height * width > 1:
         look.spans.append(Span(rows.start, columns.start, height, width))
@@ -63,7 +66,7 @@ def _text(element: Element, styles: Styles) -> str:
     if element.tag in (f"{_TEXT}s", f"{_TEXT}tab", f"{_TEXT}line-break"):
         return "\n" if element.tag.endswith("break") else " "
     text = (element.text or "") + "".join(_text(each, styles) + (each.tail or "") for each in element)
-    is_struck, is_raised = styles.get(element.get(f"{_TEXT}style-name"), (False, False))
+    is_struck, is_raised = styles.get(element.get(f"{_TEXT}style-name"), _PLAIN)
     text = marks.raised(text) if is_raised else marks.linked(text, element.get(_ADDRESS, ""))
     return marks.struck(text) if is_struck else text
 
