@@ -129,6 +129,13 @@ def test_a_header_of_two_rows_with_and_without_merged_cells(knowledge, tmp_path)
     assert texts(tried(knowledge, "zona;Normal;;Expresso;\n;dias;valor;dias;valor\nSul;5;10;não há;não há")) == wanted
 
 
+def test_groups_above_a_full_header_leave_its_fields_working(knowledge, tmp_path):
+    rows = [["Item", None, "Oferta", None], ["sku", "cor", "valor", "válido até"], ["A-1", "azul", 9, "2020-01-31"]]
+    knowledge.add_files(samples.workbook(tmp_path / "a.xlsx", rows, merged=["A1:B1", "C1:D1"]))
+    (each,) = knowledge.documents()
+    assert (each.id, each.text, each.status) == ("a/A-1", "sku: A-1\nItem cor: azul\nOferta valor: 9", "expired")
+
+
 def test_a_sheet_that_would_swell_is_refused(opened, tmp_path):
     far = '<table:table-row table:number-rows-repeated="900000"><table:table-cell office:value-type="float" '
     samples.ods(tmp_path / "a.ods", far + 'office:value="1" table:number-columns-repeated="900"/></table:table-row>')

@@ -1,10 +1,8 @@
 """`cerne knowledge`."""
 
-import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
-from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
@@ -13,14 +11,12 @@ import typer
 from rich.table import Table
 
 from cerne import files
-from cerne.cli import common
+from cerne.cli import common, ingested
 from cerne.cli.common import ConfigOption, JsonOption, StoreOption, TenantOption, printable
 from cerne.errors import InputError
-from cerne.knowledge import Document, Ingested, Progress, Sheet
+from cerne.knowledge import Document, Progress
 
 MAX_PROMPT_BYTES = 2_000_000
-PREVIEW_DOCUMENTS = 10
-PREVIEW_CHARACTERS = 600
 
 ScopeOption = Annotated[
     list[str] | None, typer.Option("--scope", help="NAME=VALUE, such as channel=whatsapp. Repeatable.")
@@ -90,7 +86,7 @@ def add(
             header_row=header_row,
             dry_run=dry_run,
         )
-    _report(outcome, as_json, dry_run)
+    ingested.report(outcome, as_json, dry_run)
 
 
 @app.command()
@@ -120,7 +116,7 @@ def sync(
             header_row=header_row,
             dry_run=dry_run,
         )
-    _report(outcome, as_json, dry_run)
+    ingested.report(outcome, as_json, dry_run)
 
 
 @app.command()
@@ -269,37 +265,6 @@ def _columns(pairs: list[str] | None) -> dict[str, str]:
     if malformed := [each for each in pairs or () if "=" not in each]:
         raise InputError(f"--column takes NAME=ROLE, such as 'Dúvida=question', not '{malformed[0]}'.")
     return dict(each.rsplit("=", 1) for each in pairs or ())
-
-
-def _report(outcome: Ingested, as_json: bool, dry_run: bool) -> None:
-    if as_json:
-        common.print_json(asdict(outcome))
-    else:
-        for message in (*outcome.notices, *(f"error: {error}" for error in outcome.errors)):
-            common.warn(message)
-        counts = [f"{len(getattr(outcome, fate)):,} {fate}" for fate in ("added", "updated", "unchanged", "withdrawn")]
-        typer.echo(f"Documents: {', '.join(counts)}. Files refused: {len(outcome.errors)}.")
-        for sheet in outcome.sheets:
-            typer.echo(printable(_reading(sheet)))
-        if dry_run:
-            _preview(outcome.texts)
-    raise typer.Exit(1 if outcome.errors else 0)
-
-
-def _reading(sheet: Sheet) -> str:
-    kind, words = ("a FAQ", {"title": "question", "text": "answer"}) if sheet.kind == "faq" else ("a catalogue", {})
-    place = f"{sheet.file}, sheet '{sheet.name}'" if sheet.name else sheet.file
-    header = f", header in row {' and '.join(map(str, sheet.header_rows))}" if sheet.header_rows else ""
-    columns = "".join(f"\n  {name}: {words.get(role, role)}" for name, role in sheet.columns.items())
-    example = textwrap.indent(sheet.example[:PREVIEW_CHARACTERS], "  > ")
-    return f"\n{place}: {kind} of {sheet.documents:,} row{'s' * (sheet.documents != 1)}{header}{columns}\n{example}"
-
-
-def _preview(texts: dict[str, str]) -> None:
-    for id, text in islice(texts.items(), PREVIEW_DOCUMENTS):
-        shown = text[:PREVIEW_CHARACTERS] + "…" * (len(text) > PREVIEW_CHARACTERS)
-        typer.echo(printable(f"\n{id}\n{textwrap.indent(shown, '  > ')}"))
-    typer.echo("\nThis was a dry run: nothing was stored. With --json, it gives every text in full.")
 
 
 def _show(documents: list[Document], as_json: bool) -> None:

@@ -31,7 +31,7 @@ _INTERNAL_IN_A_FAQ = re.compile(r"\bintern(?:[oa]s?|al)\b")  # in a catalogue, "
 
 
 def is_known(column: str) -> bool:
-    return len(name := canonical(column)) > 1 and (name in _ROLE or name in FIELDS)
+    return len(name := canonical(column)) > 1 and (name in _ROLE or name in FIELDS or bool(scope_role(name)))
 
 
 def roles_of(

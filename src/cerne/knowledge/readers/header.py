@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from cerne.knowledge.readers.columns import is_known
@@ -52,13 +53,14 @@ def table_of(file: File, rows: Iterable[Row], sheet: str = "") -> Table:
         if filled:
             file.notice("left out, as there are no rows under it", filled[0].place)
         return Table("", [], sheet=sheet)
+    if any(any(row.cells[MAX_COLUMNS:]) for row in filled):
+        raise file.refusal(f"it has more than the limit of {MAX_COLUMNS} columns")
+    filled = [row._replace(cells=row.cells[:MAX_COLUMNS]) for row in filled]
     start, end = _guessed_header(file, filled) if stated is None else _stated_header(file, filled, stated)
     header = _names([row.cells for row in filled[start:end]]) or [""] * max(len(row.cells) for row in filled)
-    if any(header[MAX_COLUMNS:]) or any(any(row.cells[MAX_COLUMNS:]) for row in filled):
-        raise file.refusal(f"it has more than the limit of {MAX_COLUMNS} columns")
     if titles := [repr(" ".join(dict.fromkeys(filter(None, row.cells)))[:80]) for row in filled[:start]]:
         file.notice(f"left out, as it is above the header: {listed(titles, 3)}", filled[0].place)
-    names, repeated = _distinct(header[:MAX_COLUMNS]), [row.cells for row in filled[start:end]]  # on each printed page
+    names, repeated = _distinct(header), [row.cells for row in filled[start:end]]  # on each printed page
     records = [_record(file, names, header, row) for row in filled[end:] if row.cells not in repeated]
     if len(records) > 1 and _is_total(records):
         file.notice("left out, as it is the total of the rows above", records.pop()[0])
@@ -123,8 +125,12 @@ def _groups(upper: list[str], lower: list[str]) -> bool:
         upper[at - 1] and upper[at] in ("", upper[at - 1]) and lower[at - 1] and lower[at] not in ("", lower[at - 1])
         for at in range(1, len(lower))
     )
-    top, below = next(((top, below) for top, below in zip(upper, lower, strict=False) if top or below), ("", ""))
-    return spans and (not top or not below or top == below or len(set(names)) < len(names))
+    # Otherwise the lower row is data, whose first cell has a name of its own above it.
+    first = next((at for at, pair in enumerate(zip(upper, lower, strict=False)) if any(pair)), 0)
+    is_shared = (
+        not upper[first] or lower[first] in ("", upper[first]) or Echo in map(type, upper[first + 1 : first + 2])
+    )
+    return spans and (is_shared or len(set(names)) < len(names))
 
 
 def _is_data(header: list[str], rows: list[list[str]]) -> bool:
@@ -144,7 +150,7 @@ def _is_data(header: list[str], rows: list[list[str]]) -> bool:
 
 
 def _names(rows: list[list[str]]) -> list[str]:
-    """A column's name is those of the groups above it, and then its own."""
+    """A column's name follows those of the groups above it, unless it is one that Cerne knows, such as "SKU"."""
     names = rows[-1] if rows else []
     for upper in rows[-2::-1]:
         width = max(len(upper), len(names))
@@ -152,7 +158,10 @@ def _names(rows: list[list[str]]) -> list[str]:
         for top, below in zip(upper + [""] * (width - len(upper)), names + [""] * (width - len(names)), strict=True):
             group = top or (group if below and not is_merged else "")
             joined.append(" ".join(dict.fromkeys(filter(None, (group, below)))))
-        names = joined
+        names = [
+            own if is_known(own) and names.count(own) == 1 else full
+            for own, full in zip_longest(names, joined, fillvalue="")
+        ]
     return names
 
 
@@ -167,14 +176,14 @@ def _distinct(header: list[str]) -> list[str]:
 
 
 def _is_total(records: list[Record]) -> bool:
-    """A plan may be called "Total", so that word alone is not enough: the figures must add up."""
+    """A plan may be called "Total", so that word alone is not enough: the figures must add up, or be few."""
     (_, first), *figures = records[-1][1].items()
     if not (label := _TOTAL.fullmatch(first)) or not all(FIGURE.fullmatch(value) for _, value in figures):
         return False
     above = [values for _, values in records[:-1]]
     sums = [_is_sum(value, [each[name] for each in above if name in each]) for name, value in figures]
-    has_gaps = len(figures) + 1 < min(map(len, above))
-    return not label["plain"] or (any(sums) if has_gaps else bool(sums) and all(sums))
+    filled, usual = len(figures) + 1, min(map(len, above))
+    return not label["plain"] or 2 * filled <= usual or (any(sums) if filled < usual else bool(sums) and all(sums))
 
 
 def _is_sum(total: str, parts: list[str]) -> bool:

@@ -17,6 +17,8 @@ def struck(text: str) -> str:
         words = sentence[0].rstrip()
         return f"~~{words}~~{sentence[0][len(words) :]}"
 
+    if not "".join(text.split("~~")[::2]).strip():
+        return text  # all of it is marked already
     return _SENTENCE.sub(mark, text.replace("~~", ""))
 
 

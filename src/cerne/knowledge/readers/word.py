@@ -4,7 +4,7 @@ import io
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from cerne.errors import ConfigError, InputError
+from cerne.errors import ConfigError
 from cerne.knowledge.readers import marks
 from cerne.knowledge.readers.file import File, tidy
 from cerne.knowledge.readers.grids import Span, markdown_table, spread
@@ -32,8 +32,6 @@ def docx(file: File) -> str:
         document = anydoc.to_document(prepared.getvalue(), "docx")
     except anydoc.ResourceLimitError as error:
         raise file.refusal(f"it is past a limit of size or nesting ({error.limit})") from None
-    except InputError:
-        raise
     except Exception as error:  # the zip, XML and Word layers each raise their own
         raise file.refusal("not a readable DOCX file") from error
     return tidy(marks.settled(_Writer(file, document, titles).text()))
