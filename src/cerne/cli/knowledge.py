@@ -11,10 +11,10 @@ import typer
 from rich.table import Table
 
 from cerne import files
-from cerne.cli import common
+from cerne.cli import common, ingested
 from cerne.cli.common import ConfigOption, JsonOption, StoreOption, TenantOption, printable
 from cerne.errors import InputError
-from cerne.knowledge import Document, Ingested, Progress
+from cerne.knowledge import Document, Progress
 
 MAX_PROMPT_BYTES = 2_000_000
 
@@ -23,6 +23,15 @@ ScopeOption = Annotated[
 ]
 AsOfOption = Annotated[str | None, typer.Option("--as-of", help="Use the versions in force on this date.")]
 CollectionOption = Annotated[str | None, typer.Option("--collection", help="By default, a file's top folder.")]
+ColumnOption = Annotated[
+    list[str] | None,
+    typer.Option("--column", help="NAME=ROLE: read a column as question, answer, content or a field. Repeatable."),
+]
+ExcludeOption = Annotated[list[str] | None, typer.Option("--exclude", help="A column to leave out. Repeatable.")]
+HeaderRowOption = Annotated[
+    int | None, typer.Option("--header-row", min=0, help="The row that names the columns, or 0 if none does.")
+]
+DryRunOption = Annotated[bool, typer.Option("--dry-run", help="Show how the files would be read, and store nothing.")]
 IdArgument = Annotated[str, typer.Argument(help="The document's id.")]
 
 app = common.new_app()
@@ -47,6 +56,10 @@ def add(
     scope: ScopeOption = None,
     need: Annotated[str | None, typer.Option(help="`required` is always sent; the default is `conditional`.")] = None,
     collection: CollectionOption = None,
+    column: ColumnOption = None,
+    exclude: ExcludeOption = None,
+    header_row: HeaderRowOption = None,
+    dry_run: DryRunOption = False,
     store: StoreOption = None,
     config: ConfigOption = None,
     tenant: TenantOption = "default",
@@ -68,14 +81,22 @@ def add(
             scope=",".join(scope) if scope else None,
             need=need,
             collection=collection,
+            columns=_columns(column),
+            exclude=exclude,
+            header_row=header_row,
+            dry_run=dry_run,
         )
-    _report(outcome, as_json)
+    ingested.report(outcome, as_json, dry_run)
 
 
 @app.command()
 def sync(
     folder: Annotated[Path, typer.Argument(help="Read with its subfolders.")],
     collection: CollectionOption = None,
+    column: ColumnOption = None,
+    exclude: ExcludeOption = None,
+    header_row: HeaderRowOption = None,
+    dry_run: DryRunOption = False,
     store: StoreOption = None,
     config: ConfigOption = None,
     tenant: TenantOption = "default",
@@ -86,8 +107,16 @@ def sync(
     Example: cerne knowledge sync ./policies
     """
     with common.open_engine(store, config, tenant) as engine, _progress() as progress:
-        outcome = engine.knowledge.sync(folder, progress=progress, collection=collection)
-    _report(outcome, as_json)
+        outcome = engine.knowledge.sync(
+            folder,
+            progress=progress,
+            collection=collection,
+            columns=_columns(column),
+            exclude=exclude,
+            header_row=header_row,
+            dry_run=dry_run,
+        )
+    ingested.report(outcome, as_json, dry_run)
 
 
 @app.command()
@@ -177,6 +206,7 @@ def remove(
 @app.command()
 def lint(
     prompt: Annotated[Path | None, typer.Option(help="A file with a system prompt to check too.")] = None,
+    no_model: Annotated[bool, typer.Option("--no-model", help="Do not ask the configured model.")] = False,
     store: StoreOption = None,
     config: ConfigOption = None,
     tenant: TenantOption = "default",
@@ -188,11 +218,13 @@ def lint(
     """
     text = files.read_text(prompt, MAX_PROMPT_BYTES) if prompt else ""
     with common.open_engine(store, config, tenant) as engine:
-        findings = engine.knowledge.lint(prompt=text)
+        report = engine.knowledge.lint_report(prompt=text, use_model=not no_model)
+    findings = report.findings
     if as_json:
         common.print_json([asdict(each) for each in findings])
     else:
         typer.echo(printable("\n".join(f"{each.kind}: {each.message}" for each in findings)) or "No problems found.")
+    common.warn(report.checked)
     raise typer.Exit(1 if findings else 0)
 
 
@@ -229,15 +261,10 @@ def _progress() -> Iterator[Progress]:
         yield advance
 
 
-def _report(outcome: Ingested, as_json: bool) -> None:
-    if as_json:
-        common.print_json(asdict(outcome))
-    else:
-        for message in (*outcome.notices, *(f"error: {error}" for error in outcome.errors)):
-            common.warn(message)
-        counts = [f"{len(getattr(outcome, fate)):,} {fate}" for fate in ("added", "updated", "unchanged", "withdrawn")]
-        typer.echo(f"Documents: {', '.join(counts)}. Files refused: {len(outcome.errors)}.")
-    raise typer.Exit(1 if outcome.errors else 0)
+def _columns(pairs: list[str] | None) -> dict[str, str]:
+    if malformed := [each for each in pairs or () if "=" not in each]:
+        raise InputError(f"--column takes NAME=ROLE, such as 'Dúvida=question', not '{malformed[0]}'.")
+    return dict(each.rsplit("=", 1) for each in pairs or ())
 
 
 def _show(documents: list[Document], as_json: bool) -> None:
