@@ -13,6 +13,15 @@ IMAGE_TOKENS = 1600  # a large image on most models; reported usage corrects the
 LOW_DETAIL_TOKENS = 85
 FILE_BYTES_PER_TOKEN = 50
 _FILE_TYPES = ("document", "file", "input_file", "input_audio")
+_ENVELOPE = ("role", "content", "type", "id", "status", "name")
+_OTHER_PLAIN_PARTS = """
+    refusal thinking redacted_thinking search_result image image_url input_image video_url audio_url
+    tool_use tool_result server_tool_use mcp_tool_use mcp_tool_result tool_search_tool_result
+    web_search_tool_result web_fetch_tool_result advisor_tool_result
+    code_execution_tool_result bash_code_execution_tool_result text_editor_code_execution_tool_result
+"""
+PLAIN_PARTS = (*TEXT_TYPES, *_FILE_TYPES, *_OTHER_PLAIN_PARTS.split())
+"""What was said, shown or looked up. A part of any other type may set something for the rest of the conversation."""
 
 
 @dataclass
@@ -22,23 +31,46 @@ class Content:
     texts: list[str] = field(default_factory=list)
     opaque: list[str] = field(default_factory=list)
     opaque_tokens: int = 0
+    state: list[str] = field(default_factory=list)
 
-    def add(self, content: Any) -> "Content":
+    def add(self, content: Any, *, is_output: bool = False) -> "Content":
+        """What a tool returned is plain history, whatever its type, unless it loads a tool."""
         for part in parts_of(content):
             if is_text(part):
                 self.texts.append(string(part, "text"))
             else:
-                self.add_opaque(part)
+                kind = part.get("type")
+                self.add_opaque(part, is_plain=kind != "tool_reference" if is_output else kind in PLAIN_PARTS)
         return self
 
-    def add_opaque(self, part: Json) -> None:
-        # SDKs add nulls when they replay a block, and that does not make it another block.
-        data = wire.dump(dict(sorted((key, value) for key, value in part.items() if value is not None)))
-        self.opaque.append(hashlib.blake2b(data, digest_size=8).hexdigest())
+    def add_opaque(self, part: Json, *, is_plain: bool = True) -> None:
+        data = _canonical(part)
+        self.opaque.append(_hash(data))
         self.opaque_tokens += _estimate(part, data)
+        self.state += [] if is_plain else self.opaque[-1:]
+
+    def add_settings(self, item: Json) -> None:
+        """What a system message holds beside its content, such as tools or an effort."""
+        if settings := {key: value for key, value in item.items() if key not in _ENVELOPE and value is not None}:
+            self.state.append(content_hash(settings))
+            self.opaque_tokens += tokens.count(wire.text(settings))
 
     def fields(self) -> dict[str, Any]:
-        return {"text": "\n".join(self.texts), "opaque": tuple(self.opaque), "opaque_tokens": self.opaque_tokens}
+        hashes = {"opaque": tuple(self.opaque), "state": tuple(self.state)}
+        return {"text": "\n".join(self.texts), "opaque_tokens": self.opaque_tokens, **hashes}
+
+
+def content_hash(part: Json) -> str:
+    return _hash(_canonical(part))
+
+
+def _hash(data: bytes) -> str:
+    return hashlib.blake2b(data, digest_size=8).hexdigest()
+
+
+def _canonical(part: Json) -> bytes:
+    # SDKs add nulls when they replay a block, and that does not make it another block.
+    return wire.dump(dict(sorted((key, value) for key, value in part.items() if value is not None)))
 
 
 def parts_of(content: Any, text_type: str = "text") -> list[Json]:

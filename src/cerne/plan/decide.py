@@ -17,10 +17,13 @@ from cerne.plan.result import Plan
 from cerne.plan.thinking import unbound_before
 from cerne.plan.tools import lacks_tools, select_tools, selection_tokens
 from cerne.plan.view import size_of
+from cerne.plan.whole import is_compaction, whole_story
 
 
 def decide(inputs: CallInput) -> Planning[Plan]:
     plan = _with_new_messages(inputs)
+    if is_compaction(plan.inputs):
+        return _marked_as_sent(replace(plan, view=whole_story(plan.inputs), cause=Cause.COMPACTION))
     changes = yield from changes_in(plan.inputs, plan.view)
 
     cause = yield from _cause(plan, changes)
@@ -130,7 +133,9 @@ def _without_voided_thinking(plan: Plan) -> Plan:
     start = max(plan.inputs.thinking_from, unbound_before(plan.inputs, plan.view, plan.fresh))
     if start <= plan.view.epoch.bare:
         return plan
-    return replace(plan, view=plan.inputs.view(plan.view.epoch.changed(bare=start)), cause=plan.cause or Cause.THINKING)
+    # Named after this call, since two branches may each lose their thinking under the same epoch.
+    epoch = replace(plan.view.epoch, id=f"{plan.inputs.id}.bare", bare=start)
+    return replace(plan, view=plan.inputs.view(epoch), cause=plan.cause or Cause.THINKING)
 
 
 def _marked_as_sent(plan: Plan) -> Plan:

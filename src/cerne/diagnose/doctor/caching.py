@@ -1,21 +1,17 @@
 """What breaks the prompt cache. Providers reuse only an unchanged start: tools, then system prompt, then history."""
 
-import re
 from collections import defaultdict
 from itertools import pairwise, zip_longest
 
 from cerne.diagnose.doctor.checkup import Checkup, Findings
 from cerne.dialects import ANTHROPIC
 from cerne.dialects.request import Request
+from cerne.lang.phrases import DOCTOR
 from cerne.wire import dump
 
 RECURRING = 2  # one change is a digest or a new release; more is a habit
 _AROUND = 40
 # A time on the hour was typed by someone. Any other was read from a clock.
-_CLOCK = re.compile(
-    r"(?:\d{4}-\d\d-\d\d|\d\d?/\d\d?/\d{2,4})(?:T|,? |,? às |,? at )\d\d?:(?!00(?::00|(?!:)))\d\d(?::\d\d)?"
-)
-_NOW = re.compile(r"\b(?:now|today|current|agora|hoje|atual|data e hora|date and time|date/time)\b", re.IGNORECASE)
 
 
 def changed_start(checkup: Checkup) -> Findings:
@@ -50,8 +46,8 @@ def clock_in_prompt(checkup: Checkup) -> Findings:
     system = checkup.transcript.whole.system
     if checkup.logged or not (calls := _cacheable(checkup)):
         return
-    for found in _CLOCK.finditer(system):
-        if _NOW.search(system, max(found.start() - _AROUND, 0), found.start()):
+    for found in DOCTOR.clock.regex.finditer(system):
+        if DOCTOR.now.any_case.search(system, max(found.start() - _AROUND, 0), found.start()):
             yield checkup.finding("cache_clock", calls, text=found[0])
             return
 

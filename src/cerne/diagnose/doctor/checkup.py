@@ -1,12 +1,12 @@
 """A transcript under examination, with what several checks need worked out once."""
 
-import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import cached_property
 from itertools import accumulate
+from unicodedata import is_normalized, normalize
 
 from cerne.config.context import PruneRule
 from cerne.diagnose.doctor.finding import DoctorFinding
@@ -14,9 +14,11 @@ from cerne.diagnose.transcript import Transcript
 from cerne.diagnose.uses import claims_by_position
 from cerne.dialects.decoder import Decoder
 from cerne.dialects.request import Request
+from cerne.lang.phrases import DOCTOR
 from cerne.log.messages import Call, Message
 from cerne.plan.profiles import Profile
-from cerne.speech import Claim, fold
+from cerne.speech import Claim
+from cerne.text.folding import fold
 from cerne.text.values import clip
 
 Findings = Iterator[DoctorFinding]
@@ -24,7 +26,6 @@ Findings = Iterator[DoctorFinding]
 LONGEST_QUOTE = 120
 LONGEST_SPEECH = 4000  # past this, a message is pasted material
 NEW_VISIT = timedelta(hours=2)
-_OPENING = re.compile(r"\W*(?:oi+e?|ola|bom dia|boa (?:tarde|noite)|hi|hello|hey|good (?:morning|aft|eve)\w*)\b")
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,9 +63,17 @@ class Checkup:
         quotes = {name: clip(value, LONGEST_QUOTE) for name, value in values.items() if isinstance(value, str)}
         return DoctorFinding(code, turns, places, numbers, quotes)
 
-    @property
+    @cached_property
     def messages(self) -> list[Message]:
-        return self.transcript.messages
+        """With each accent joined to its letter, however the keyboard sent it."""
+        return [
+            each if is_normalized("NFC", each.text) else replace(each, text=normalize("NFC", each.text))
+            for each in self.transcript.messages
+        ]
+
+    @cached_property
+    def system(self) -> str:
+        return normalize("NFC", self.transcript.whole.system)
 
     @cached_property
     def speech(self) -> list[str]:
@@ -104,14 +113,14 @@ class Checkup:
         for position, message in enumerate(self.messages):
             before, now = times[max(position - 1, 0)], times[position]
             paused = bool(before and now and now - before >= NEW_VISIT)
-            greets = message.role == "user" and _OPENING.match(fold(self.speech[position][:40])) is not None
+            greets = message.role == "user" and DOCTOR.opening.regex.match(fold(self.speech[position][:40])) is not None
             starts.append(int(paused or greets))
         return list(accumulate(starts))
 
     @cached_property
     def tokens_before(self) -> list[int]:
         """The tokens of all the messages before each position, and of them all at the end."""
-        return [0, *accumulate(message.tokens for message in self.messages)]
+        return [0, *accumulate(message.tokens for message in self.transcript.messages)]
 
     @cached_property
     def logged(self) -> list[tuple[int, Request]]:

@@ -8,12 +8,13 @@ from typing import Any
 
 from cerne import wire
 from cerne.diagnose.readers.records import Record
-from cerne.diagnose.readers.times import DateOrder, read_times, time_in
+from cerne.diagnose.readers.times import read_times, time_in
 from cerne.diagnose.transcript import TimedMessage, Transcript
 from cerne.dialects import CHAT
 from cerne.dialects.content import Content, as_text, objects
 from cerne.errors import InputError
 from cerne.log.messages import Call, Message
+from cerne.text.dates import DateOrder
 from cerne.wire import Json
 
 _COLUMNS = {"id": "id", "sessionid": "session_id", "message": "message", "createdat": "created_at"}
@@ -89,7 +90,6 @@ def _message(cell: Any) -> Message:
         return CHAT.result(Call(as_text(fields.get("tool_call_id")), "", ""), text)
     if kind == "ai":
         calls = objects(fields.get("tool_calls") or [], "tool_calls")
-        return CHAT.assistant(
-            text, [Call(*(as_text(call.get(key)) for key in ("id", "name", "args"))) for call in calls]
-        )
+        made = [Call(as_text(call.get("id")), as_text(call.get("name")), as_text(call.get("args"))) for call in calls]
+        return CHAT.assistant(text, made)
     return CHAT.message([{"role": _ROLES[kind], "content": text}])
