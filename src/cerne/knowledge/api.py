@@ -181,7 +181,10 @@ class Knowledge:
         snapshot = self._snapshot()
         status = snapshot.standing(time.time()).status if snapshot else {}
         report = lint(
-            status, self._settings.intents, prompt, ChatModel(self._model) if self._model and use_model else None
+            status,
+            self._settings.intents,
+            prompt,
+            ChatModel.configured(self._model) if self._model and use_model else None,
         )
         notices = self._finder.upkeep.notices(snapshot.embedders) if snapshot else []
         report.findings.extend(Finding(kind="unembedded", documents=(), message=notice) for notice in notices)
