@@ -42,10 +42,21 @@ def test_a_document_through_its_life(cerne):
 def test_a_refused_file_and_a_finding_exit_with_1(cerne):
     code, output = cerne("knowledge", "add", "missing.md")
     assert (code, "missing.md: No such file" in output) == (1, True)
-    assert cerne("knowledge", "lint") == (0, "No problems found.\n")
+    code, output = cerne("knowledge", "lint")
+    assert (code, output.startswith("No problems found.\nChecked 2 sentences in 2 documents")) == (0, True)
     Path("prompt.txt").write_text("Trocas em até 30 dias.", encoding="cp1252")
     code, output = cerne("knowledge", "lint", "--prompt", "prompt.txt")
     assert (code, output.partition(":")[0]) == (1, "contradiction")
+
+
+def test_a_dry_run_shows_how_a_sheet_is_read(cerne):
+    Path("base/ajuda.csv").write_text("Tema;Fala;Margem\nGarantia;De um ano.;35%\n", encoding="utf-8")
+    options = ("--column", "Tema=question", "--column", "Fala=answer", "--exclude", "Margem")
+    code, output = cerne("knowledge", "sync", "base", "--dry-run", *options)
+    assert (code, "35%" in output, "ajuda" in cerne("knowledge", "list")[1]) == (0, False, False)
+    assert "a FAQ of 1 row, header in row 1\n  Tema: question\n  Fala: answer\n  Margem: excluded\n" in output
+    assert json.loads(cerne("knowledge", "add", "base/ajuda.csv", "--json", *options)[1])["added"] == ["ajuda/garantia"]
+    assert "NAME=ROLE" in cerne("knowledge", "add", "base/ajuda.csv", "--column", "Tema")[1]
 
 
 def test_calibrate_knowledge(cerne):
