@@ -282,3 +282,12 @@ def test_a_long_conversation_is_read_before_it_goes_quiet_and_no_call_waits(open
     release.set()
     eventually(lambda: engine.cases.get(user="marta").version)
     assert last_turn(provider.requests[0]) < 18
+
+
+def test_a_value_that_was_corrected_in_part_is_joined_from_the_users_words(open_engine, provider):
+    engine = open_engine()
+    Thread(engine).play([("Moro na Rua Ipê 120, casa 2", "Na Vila Nova?"), ("opa, o número é 210", "Certo.")])
+    address = {"turn": 3, "attribute": "address", "label": "endereço", "value": "Rua Ipê 210, casa 2"}
+    provider.script(update(facts=[address, address | {"value": "Rua Ipê 210, casa 3"}]))
+    engine.flush()
+    assert facts(engine) == ["endereço: Rua Ipê 210, casa 2"]

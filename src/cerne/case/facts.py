@@ -1,5 +1,6 @@
 """Long-term memory's share of an update. Where the model has read a turn, its reading replaces that of the rules."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -20,6 +21,8 @@ from cerne.text.redaction import ERASED
 from cerne.text.sentences import sentences
 
 MAX_FIELD, MAX_KNOWN, MAX_PROPOSALS = 500, 60, 200
+PARTS = 6  # how many turns back a value's first part may be
+_WORD = re.compile(r"\w+")
 _USUAL = {"name": True, "city": True, "address": True, "email": True, "phone": True, "plan": True, "allergy": False}
 _OVERRULED = Claim("fact", "", "", "", "", single=False)
 
@@ -53,7 +56,9 @@ def claims_of(proposals: list[Any], turns: Sequence[CaseTurn], read: int, known:
     for before, turn in pairwise([None, *turns]):
         if turn and turn.role == "user" and turn.number > read:
             asked = before.text if before and before.role == "assistant" and "?" in before.text else ""
-            claims = (_checked(each, turn, asked, known) for each in wanted if each.get("turn") == turn.number)
+            earlier = [each.text for each in turns if each.role == "user" and 0 < turn.number - each.number <= PARTS]
+            own = (each for each in wanted if each.get("turn") == turn.number)
+            claims = (_checked(each, turn, asked, earlier, known) for each in own)
             found[turn.id] = list(filter(None, claims))[:MAX_CLAIMS]
     return found
 
@@ -82,7 +87,7 @@ def write(
     return version if statements.write(connection, owner, new, "model", stale=[each.id for each in stale]) else 0
 
 
-def _checked(proposal: dict[str, Any], turn: CaseTurn, asked: str, known: Known) -> Claim | None:
+def _checked(proposal: dict[str, Any], turn: CaseTurn, asked: str, earlier: list[str], known: Known) -> Claim | None:
     kind, value = proposal.get("kind", "fact"), _field(proposal, "value")
     name = "_".join(fold(_field(proposal, "attribute")).split())[:40] or ("rule" if kind == "instruction" else "")
     if kind not in ("fact", "instruction", "retraction") or not (name and value):
@@ -91,12 +96,20 @@ def _checked(proposal: dict[str, Any], turn: CaseTurn, asked: str, known: Known)
         return None
     quote = next((each for each in (*sentences(said), said) if same(value) in same(each)), None)
     is_ended = kind == "retraction" and any((f.attribute, same(f.value)) == (name, same(value)) for f in known.facts)
-    if quote is None and not (is_ended or (kind == "fact" and same(value) in same(asked))):
+    parts = [*map(own_words, earlier), *(fact.value for fact in known.facts if fact.attribute == name)]
+    is_implied = kind == "fact" and (same(value) in same(asked) or _is_joined(value, said, parts))
+    if quote is None and not (is_ended or is_implied):
         return None
     label = " ".join(_field(proposal, "label").split()[:4])[:40] or name
     text = value if kind == "instruction" else f"{label}: {value}"  # beyond a label, the model's wording is never kept
     single = name != "rule" and known.single.get(name, proposal.get("single") is True)
     return Claim(kind, name, value, text, (quote or said)[: 2 * MAX_FIELD], single)
+
+
+def _is_joined(value: str, said: str, earlier: list[str]) -> bool:
+    """As "Rua Ipê 210" is from "Rua Ipê 120" and "no, it is 210": some word is new, and none is the model's."""
+    wanted, now, before = (set(_WORD.findall(fold(text))) for text in (value, said, " ".join(earlier)))
+    return bool(wanted & now) and wanted <= now | before
 
 
 def _field(proposal: dict[str, Any], key: str) -> str:

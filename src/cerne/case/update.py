@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from cerne.background import BackgroundModel
 from cerne.case import facts, rows
-from cerne.case.prompt import INSTRUCTIONS, prompt_for
+from cerne.case.prompt import instructions, prompt_for
 from cerne.case.queue import CaseQueue
 from cerne.case.revise import Revision
 from cerne.case.rows import CaseRow
@@ -39,7 +39,7 @@ class Updater:
             unread = {turn.id for turn in held if turn.number > read}
             known = facts.Known.before(subject.owner, unread, self.memory.attributes)
         prompt = prompt_for(taken.case, known.shown() if subject.owner else {}, turns, read)
-        reply = model.ask(INSTRUCTIONS, prompt, purpose=PURPOSE).json()
+        reply = model.ask(instructions(with_facts=bool(subject.owner)), prompt, purpose=PURPOSE).json()
         revision = Revision(taken.case, turns, read)
         case = revision.apply(reply, self.max_tokens)
         claims = facts.claims_of(reply["facts"], turns, read, known) if isinstance(reply.get("facts"), list) else {}

@@ -18,7 +18,8 @@ Put your own documents in knowledge/, then:
   cerne serve --upstream https://api.openai.com/v1 --case
 
 With --case, your own model keeps each customer's case in the background. That costs one more model call, of about
-3,000 tokens, for each long stretch of a conversation and each time that one goes quiet. Leave it out to spend nothing."""
+3,000 tokens, for each long stretch of a conversation and each time that one goes quiet. Without it, nothing
+is spent."""
 
 
 @app.command()
