@@ -71,7 +71,7 @@ def main():
     with (gzip.open if options.threads.suffix == ".gz" else open)(options.threads, "rt", encoding="utf-8") as lines:
         rows = [json.loads(line) for line in lines][: options.rows]
     for setup in reversed(SETUPS):
-        with ThreadPoolExecutor(4 if setup == "case" else 1) as pool:
+        with ThreadPoolExecutor(8 if setup == "case" else 1) as pool:
             total = sum(pool.map(partial(play, options, setup), rows), Counter())
         mean = Counter({name: value / len(rows) for name, value in total.items()})
         print(
