@@ -291,3 +291,13 @@ def test_a_value_that_was_corrected_in_part_is_joined_from_the_users_words(open_
     provider.script(update(facts=[address, address | {"value": "Rua Ipê 210, casa 3"}]))
     engine.flush()
     assert facts(engine) == ["endereço: Rua Ipê 210, casa 2"]
+
+
+def test_an_entry_whose_change_was_rejected_says_that_it_may_be_out_of_date(open_engine, provider):
+    engine = open_engine()
+    thread = kept(engine, provider)
+    for code, is_doubted in (("AG-5555", True), ("AG-5550", False)):
+        thread.say("Remarca, por favor.", "Remarcado, protocolo AG-5550.")
+        provider.script(update({"id": "e3", "text": f"Limpeza remarcada, {code}", "turns": [8, 10]}))
+        engine.flush()
+        assert ("[pode ter mudado depois]" in engine.cases.get(user="marta").text) == is_doubted

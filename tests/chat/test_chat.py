@@ -185,3 +185,11 @@ def test_a_vendors_key_goes_to_another_url_only_when_named(chat, provider, monke
 def test_there_is_nothing_to_resume_in_a_new_folder(chat):
     with pytest.raises(NotFoundError):
         chat(options="--resume")
+
+
+def test_the_case_is_updated_before_the_lent_key_is_gone(chat, provider):
+    provider.script("Noted.", '{"entries": [{"kind": "matter", "text": "Wants a refund", "turns": [1]}]}')
+    assert "Updating the case" in chat("I want a refund.", options="--case-model small --user ana")
+    with cerne.Engine.from_config() as engine:
+        case = engine.cases.get(user="ana")
+    assert "Wants a refund" in case.text and case.maker == "small"

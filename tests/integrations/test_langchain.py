@@ -52,6 +52,14 @@ def owners(engine):
     return {(each.user, each.session) for each in engine.log.conversations()}
 
 
+def test_the_flag_keeps_a_case_with_the_agents_own_model(model, engine, provider):
+    provider.script("Thirty days.", '{"entries": [{"kind": "matter", "text": "Asks about returns", "turns": [1]}]}')
+    agent_for(model, engine, case=True).invoke(*saying(QUESTION, user_id="maria"))
+    engine.flush()
+    case = engine.cases.get(user="maria")
+    assert "Asks about returns" in case.text and case.maker == provider.requests[0].body["model"]
+
+
 @pytest.mark.parametrize("is_async", [False, True], ids=["sync", "async"])
 def test_the_model_gets_cernes_context_and_the_state_does_not(model, engine, provider, is_async):
     agent = agent_for(model, engine)

@@ -1,5 +1,6 @@
 """A call's dealings with the case: what it reads of it, and the turns that it adds."""
 
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -7,6 +8,7 @@ from functools import lru_cache, partial
 
 from cerne.case import rows
 from cerne.case.keeper import Keeper
+from cerne.case.prefix import SentPrefix, can_follow, price_again
 from cerne.case.rows import CaseRow, Subject
 from cerne.case.state import CaseTurn
 from cerne.case.text import for_prompt
@@ -14,11 +16,13 @@ from cerne.case.turns import turn_of
 from cerne.case.update import MAX_CONVERSATIONS
 from cerne.lang.reasons import reason
 from cerne.log.entries import Entry
+from cerne.log.messages import Usage
 from cerne.log.tree import Conversation
 from cerne.memory.owners import Owner
 from cerne.plan.case import CaseInput
 from cerne.plan.input import CallInput, Options
 from cerne.plan.story import said_from, times_of
+from cerne.wire import Json
 
 BATCH_SHARE = 0.5  # of the history's limit
 MIN_BATCH_TOKENS = 1000
@@ -61,6 +65,18 @@ def feed(keeper: Keeper, conversation: Conversation, inputs: CallInput, new: Seq
         batch = max(MIN_BATCH_TOKENS, int(BATCH_SHARE * min(inputs.target, inputs.room)))
         keeper.queue.add(connection, row, list(_weighed(conversation.id, inputs, path, start)), batch)
     keeper.wake(is_due=bool(row.progress.ends))
+
+
+def note_sent(keeper: Keeper, conversation: Conversation, inputs: CallInput, body: Json, usage: Usage) -> None:
+    """Hold the request that the provider has just cached, if an update by the same model could follow it."""
+    loan, profile, subject = inputs.options.loan, inputs.profile, _subject(keeper, conversation, inputs.options)
+    if not (loan and subject and loan.model == inputs.request.model) or keeper.settings.model or inputs.is_side_call:
+        return
+    price = price_again(usage, loan.dialect, profile.cache_read)
+    if price is not None and can_follow(body, loan.dialect) and (row := rows.load(keeper.store, subject.id)):
+        began = min(inputs.at, time.time())  # a cache's life runs from the start of the request
+        prefix = SentPrefix(loan, body, row.generation, price / inputs.ratio, began + profile.cache_seconds)
+        keeper.prefixes.put(subject.id, prefix, usage.input)
 
 
 def _subject(keeper: Keeper, conversation: Conversation, options: Options) -> Subject | None:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from cerne.call import run
+from cerne.call import casework, run
 from cerne.call.answers import Answer, OwnTools
 from cerne.call.intake import Intake
 from cerne.call.run import Prepared
@@ -140,6 +140,8 @@ class Turn:
             with self._services.log.saving(self._conversation) as connection:
                 self._services.calls.save_outcome(connection, self._prepared.record)
                 run.remember(self._services, self._conversation, self._inputs, said)
+                if usage and self.report.outcome == "sent":
+                    casework.note_sent(self._services.keeper, self._conversation, self._inputs, self.request, usage)
 
         self._services.log.change(self._conversation, work)
 

@@ -66,9 +66,10 @@ class Cases:
         """What all background model work took in the last UTC days, for each day, purpose and model."""
         return self._keeper.models.spent(self.tenant, days)
 
-    def flush(self) -> None:
-        """Update every case that has unread turns, and wait. One that fails says why in its `error`."""
-        self._keeper.catch_up(self._owned)
+    def flush(self, *, user: str | None = None, session: str | None = None, key: str | None = None) -> None:
+        """Update the case named, or else every one that has unread turns, and wait. A failure is in its `error`."""
+        is_named = user or session or key
+        self._keeper.catch_up(cases.c.id == self._find(user, session, key).subject.id if is_named else self._owned)
 
     # Handing off
 
@@ -223,7 +224,7 @@ class Cases:
 
 def _with(case: CaseVersion, entry: CaseEntry, by: Author = "operator") -> CaseVersion:
     last_id = case.last_id + (not entry.id)
-    entry = replace(entry, id=entry.id or f"e{last_id}", by=by, at=entry.at or moment())
+    entry = replace(entry, id=entry.id or f"e{last_id}", by=by, at=entry.at or moment(), is_doubted=False)
     entries = {each.id: each for each in (*case.entries, entry)}
     return replace(case, entries=tuple(filter(is_worth_keeping, entries.values())), last_id=last_id)
 

@@ -7,8 +7,9 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from cerne.background import Models, PausedError
+from cerne.background import BackgroundModel, Models, PausedError
 from cerne.case import export, rows
+from cerne.case.prefix import SentPrefix
 from cerne.case.queue import MAX_BATCH_TOKENS, CaseQueue
 from cerne.case.rows import CaseRow, Subject
 from cerne.case.turns import turn_from
@@ -29,6 +30,7 @@ from cerne.wire import Json
 
 WORKERS = 4
 MAX_LOANS = 10_000
+MAX_PREFIX_TOKENS = 2_000_000  # of all the requests that are held
 ADDED_BATCH_TOKENS = MAX_BATCH_TOKENS // 3
 _FLUSH_POLL_SECONDS = 0.02
 
@@ -42,6 +44,7 @@ class Keeper:
         self.queue = CaseQueue(self.store, case.quiet_seconds, configured.timeout if configured else case.timeout)
         self._updater = Updater(self.queue, memory, case.max_tokens)
         self._loans: Lru[str, Loan] = Lru(MAX_LOANS)
+        self.prefixes: Lru[str, SentPrefix] = Lru(MAX_PREFIX_TOKENS)
         self._workers = [Worker(self.step, name="cerne-case") for _ in range(WORKERS)]
 
     def lend(self, subject: Subject, loan: Loan) -> None:
@@ -61,7 +64,7 @@ class Keeper:
         if row is None or (model := self.models.of(row.subject.tenant, self._loans.get(row.subject.id))) is None:
             return False
         try:
-            self._updater.run(row, model)
+            self._updater.run(row, model, self._prefix_for(row, model))
         except OvertakenError:
             self.queue.give_back(row)
         except PausedError as error:
@@ -73,6 +76,11 @@ class Keeper:
             logger.warning("A case's update failed, attempt %d: %s", row.attempts, cause)
             self.queue.give_back(row, cause)
         return True
+
+    def _prefix_for(self, row: CaseRow, model: BackgroundModel) -> SentPrefix | None:
+        prefix = self.prefixes.get(row.subject.id)
+        is_usable = prefix and prefix.is_warm and (prefix.generation, prefix.loan) == (row.generation, model.chat.route)
+        return prefix if is_usable else None
 
     def catch_up(
         self,

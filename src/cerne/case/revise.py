@@ -28,6 +28,10 @@ class RejectedError(Exception):
     """Its argument is the reason, which quotes nobody."""
 
 
+class NotShownError(RejectedError):
+    """The turns may well say something of the kind, but not with this value or name."""
+
+
 @dataclass
 class Revision:
     case: CaseVersion
@@ -38,17 +42,17 @@ class Revision:
     """The ids of the turns that rejected entries cited."""
 
     def apply(self, reply: Any, max_tokens: int) -> CaseVersion:
-        proposals = reply.get("entries") if isinstance(reply, dict) else None
-        if not isinstance(proposals, list) or len(proposals) > MAX_PROPOSALS:
-            raise UpstreamError(f"The model did not answer with a list of at most {MAX_PROPOSALS} entries.")
         entries, last_id, causes = {entry.id: entry for entry in self.case.entries}, self.case.last_id, []
-        for proposal in (each if isinstance(each, dict) else {} for each in proposals):
+        for proposal in proposals_in(reply):
+            old = entries.get(str(proposal.get("id")))
             try:
-                entry = self._checked(proposal, entries.get(str(proposal.get("id"))))
+                entry = self._checked(proposal, old)
                 _check_room(entry, entries.values(), max_tokens)
             except RejectedError as error:
                 causes.append(error.args[0])
                 self.doubted += [turn.id for turn in self._cited(proposal)]
+                if old and isinstance(error, NotShownError):
+                    entries[old.id] = replace(old, is_doubted=True)
                 continue
             if not (id := entry.id or _twin(entry, entries.values())):
                 id = f"e{(last_id := last_id + 1)}"
@@ -74,7 +78,8 @@ class Revision:
             entry = replace(entry, due=None)  # the promise itself must not be lost with it
         sources = tuple(dict.fromkeys([*entry.sources, *(turn.id for turn in cited)]))[-MAX_SOURCES:]
         text = entry.text if entry.status == "open" else clip(entry.text, CLOSED_LENGTH)
-        return replace(entry, text=text, sources=sources, at=max(cited, key=lambda turn: turn.number).at)
+        at = max(cited, key=lambda turn: turn.number).at
+        return replace(entry, text=text, sources=sources, at=at, is_doubted=False)
 
     def _check_speaker(self, entry: CaseEntry, cited: list[CaseTurn], is_reworded: bool) -> None:
         """A tool's output or a pasted text can tell of things, but gives no orders and makes no promises."""
@@ -101,10 +106,10 @@ class Revision:
             holders = (t for t in reversed(self.turns) if not Evidence([(t.text, None)]).lacks(value))
             holder = next(holders, None) if len(value) >= DISTINCTIVE else None
             if holder is None and (len(value) < DISTINCTIVE or self._known.lacks(value)):
-                raise RejectedError(reason("case_value_not_shown"))
+                raise NotShownError(reason("case_value_not_shown"))
             cited = [*cited, holder] if holder else cited
         if self._known.lacks_names(f"of {entry.about}. {entry.text}"):
-            raise RejectedError(reason("case_name_not_shown"))
+            raise NotShownError(reason("case_name_not_shown"))
         return cited
 
     def _cited(self, proposal: dict[str, Any]) -> list[CaseTurn]:
@@ -126,6 +131,14 @@ class Revision:
     def _all_and_spoken(self) -> tuple[str, str]:
         spoken = (own_words(t.text) if t.role == "user" else t.text for t in self.turns if t.role != "tool")
         return "\n".join(_plain(turn.text) for turn in self.turns), "\n".join(map(_plain, spoken))
+
+
+def proposals_in(reply: Any) -> list[dict[str, Any]]:
+    """A reply that only has facts changes no entry."""
+    proposals = reply.get("entries", [] if "facts" in reply else None) if isinstance(reply, dict) else None
+    if not isinstance(proposals, list) or len(proposals) > MAX_PROPOSALS:
+        raise UpstreamError(f"The model did not answer with a list of at most {MAX_PROPOSALS} entries.")
+    return [each if isinstance(each, dict) else {} for each in proposals]
 
 
 def is_worth_keeping(entry: CaseEntry) -> bool:

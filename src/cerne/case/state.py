@@ -29,6 +29,8 @@ class CaseEntry:
     at: datetime | None = None
     """When the last of those was said."""
     by: Author = "model"
+    is_doubted: bool = False
+    """The model tried to change it, with values that could not be checked. So it may be out of date."""
 
     @property
     def binds(self) -> bool:

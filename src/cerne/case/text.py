@@ -80,7 +80,8 @@ def _heading(entry: CaseEntry) -> str:
 def _people(entries: Sequence[CaseEntry], words: dict[str, str]) -> Iterator[str]:
     ordered = sorted(entries, key=lambda entry: entry.kind != "person")
     for name in dict.fromkeys(entry.about for entry in ordered):
-        yield f"{name or words['user']}: {'; '.join(e.text.rstrip('.') for e in ordered if e.about == name)}"
+        own = (e.text.rstrip(".") + f" [{words['doubted']}]" * e.is_doubted for e in ordered if e.about == name)
+        yield f"{name or words['user']}: {'; '.join(own)}"
 
 
 def _line(entry: CaseEntry, words: dict[str, str], ids: bool) -> str:
@@ -89,6 +90,7 @@ def _line(entry: CaseEntry, words: dict[str, str], ids: bool) -> str:
     marks += [words["due"].format(day=entry.due)] if entry.due and entry.status == "open" else []
     is_dated = entry.at and not marks and entry.kind in ("matter", "promise", "awaited", "next")
     marks += [words["as_of"].format(day=f"{entry.at:%Y-%m-%d}")] if is_dated else []
+    marks += [words["doubted"]] if entry.is_doubted else []
     text = f"“{entry.text}”" if entry.kind == "rule" else entry.text
     line = f"{entry.about}: {text}" if entry.about else text
     return "".join([f"{entry.id} " if ids else "", line, *(f" [{mark}]" for mark in marks)])

@@ -92,6 +92,18 @@ def chat(
             Prompt(
                 engine, Agent(speaker, toolbox, screen, history, system, max_steps, allow or ()), user, session
             ).run()
+        if loan:
+            _update_case(engine, screen, user, session)
+
+
+def _update_case(engine: "Engine", screen: "Screen", user: str | None, session: str) -> None:
+    """The key that was lent ends with this process, long before the conversation counts as quiet."""
+    with suppress(NotFoundError):
+        if engine.cases.get(user=user, session=session).unread:
+            screen.note("Updating the case.")
+            engine.cases.flush(user=user, session=session)
+            if error := engine.cases.get(user=user, session=session).error:
+                screen.warn(error)
 
 
 def _endpoint(model: str, url: str | None, dialect: str | None, key_env: str | None) -> "Endpoint":
