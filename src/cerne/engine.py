@@ -143,6 +143,7 @@ class Engine:
         turn = Turn(self._services, run.prepare(self._services, request, dialect, options))
         if options.loan:
             self._models.lend(self.tenant, options.loan)
+            self.knowledge.phrase_soon(self.tenant)
         if self._expiry.is_due():
             threading.Thread(target=self._expire, name="cerne-retention", daemon=True).start()
         return turn
@@ -238,6 +239,7 @@ class Engine:
         """Wait for the background work: model summaries and memory."""
         self._services.summariser.flush()
         self.memory.flush()
+        self.knowledge.flush()
 
     def close(self) -> None:
         if not self.store.closed:
@@ -258,7 +260,8 @@ class Engine:
         self.tenant: str = _name("tenant", tenant) or "default"
         owner = self.tenant.partition("/")[0]  # a compartment reads its tenant's knowledge
         base = self._bases.get(owner) or self._bases.setdefault(
-            owner, (Knowledge(self.store, self.embeddings, self.settings, owner), ToolIndex(self.embeddings))
+            owner,
+            (Knowledge(self.store, self.embeddings, self.settings, owner, self._models), ToolIndex(self.embeddings)),
         )
         self.knowledge: Knowledge = base[0]
         self.tools: ToolIndex = base[1]

@@ -79,6 +79,8 @@ class Retrieval:
     """Tools that the intent asks for."""
     needs_customer: bool = True
     """False when the intent needs no episodes or facts. Standing instructions apply regardless."""
+    unanswered: bool = False
+    """The message asked for something, and knowledge had nothing for it."""
 
     def add(self, more: "Retrieval") -> None:
         self.offers += more.offers
@@ -86,6 +88,7 @@ class Retrieval:
         self.notices += more.notices
         self.intent = self.intent or more.intent
         self.tools += more.tools
+        self.unanswered |= more.unanswered
         self.needs_customer &= more.needs_customer
 
 

@@ -3,11 +3,13 @@
 import re
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from itertools import islice
 from typing import Any
 
 import sqlalchemy as sa
 
 from cerne.call.services import Services
+from cerne.call.unanswered import Unanswered, UnansweredList
 from cerne.clock import from_seconds, moment
 from cerne.dialects import dialect_named
 from cerne.errors import NotFoundError
@@ -72,6 +74,16 @@ class Archive:
         for report in self._reports(calls.c.id == id):
             return report
         raise NotFoundError(f"There is no report {id[:64]!r}. It may have expired.")
+
+    def unanswered(self, *, limit: int = 50, offset: int = 0) -> list[Unanswered]:
+        """Questions that found no knowledge and still find none, the most often asked first."""
+        search = self._services.knowledge.search
+        still = (each for each in UnansweredList(self._store, self._services.tenant).grouped() if not search(each.text))
+        return list(islice(still, offset, offset + limit))
+
+    def dismiss_unanswered(self, text: str) -> int:
+        """Take a question off that list until it is asked again. Returns how often it was there."""
+        return UnansweredList(self._store, self._services.tenant).dismiss(text)
 
     def expand(self, handle: str, *, user: str | None = None, session: str | None = None) -> str:
         owner = conversations.c.tenant == self._services.tenant, conversations.c.user_id == user

@@ -9,6 +9,7 @@ from cerne.call.intake import Intake, take_in
 from cerne.call.left_out import LeftOut
 from cerne.call.services import Services
 from cerne.call.sources import Sources, drive
+from cerne.call.unanswered import UnansweredList
 from cerne.dialects.request import Request
 from cerne.errors import BudgetError
 from cerne.lang.reasons import reason
@@ -190,6 +191,8 @@ def _commit(services: Services, prepared: Prepared) -> Prepared:
             services.calls.save_epoch(connection, conversation, plan.view.epoch)
         services.calls.save_call(connection, conversation, prepared.record, plan.inputs.fixed)
         remember(services, plan.inputs, intake.new)
+        if plan.retrieval.unanswered and (asked := plan.inputs.question):
+            UnansweredList(services.log.store, services.tenant).add(connection, conversation.id, asked.number, asked.at)
     return replace(prepared, generation=conversation.generation)
 
 

@@ -56,6 +56,8 @@ class KnowledgeSettings(Section):
     """Passages that score less are not relevant. `cerne calibrate` suggests a value."""
     passages: PositiveInt = 3
     """The most passages retrieved for one message."""
+    phrased_passages: NonNegativeInt = 2000
+    """The most passages for which a model, if there is one, writes phrasings. 0 turns that off."""
     timezone: TimeZone = "UTC"
     """Where a validity date begins and ends, such as "America/Sao_Paulo"."""
     date_order: Literal["auto", "dmy", "mdy"] = "auto"

@@ -9,15 +9,28 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 from zoneinfo import ZoneInfo
 
+from cerne.background import Models
 from cerne.clock import from_seconds
 from cerne.config import Settings
 from cerne.errors import ConfigError, InputError, NotFoundError, UpstreamError
 from cerne.knowledge.dates import Calendar
 from cerne.knowledge.documents import DocumentStore, version_of
-from cerne.knowledge.drafts import FIELDS, draft
+from cerne.knowledge.drafts import FIELDS, draft, phrasings_from
 from cerne.knowledge.governance import Version, newest, statuses
 from cerne.knowledge.live import HttpSource, LiveSource
-from cerne.knowledge.records import Document, Finding, Hit, Ingested, LintReport, LiveQuery, Progress, Status
+from cerne.knowledge.records import (
+    Document,
+    Finding,
+    Hit,
+    Ingested,
+    LintReport,
+    LiveQuery,
+    PhrasedPassage,
+    Phrasing,
+    Progress,
+    SearchReport,
+    Status,
+)
 from cerne.offers import Change, Question, Retrieval
 from cerne.search.embeddings import Embeddings
 from cerne.speech import is_small_talk
@@ -26,6 +39,8 @@ from cerne.store import Store
 if TYPE_CHECKING:
     from cerne.knowledge.finder import Finder
     from cerne.knowledge.ingest import Ingest
+    from cerne.knowledge.phraser import Phraser
+    from cerne.knowledge.phrasings import PhrasingStore
     from cerne.knowledge.snapshot import Snapshot
 
 Scope: TypeAlias = Mapping[str, str | Sequence[str]]
@@ -34,11 +49,19 @@ Scope: TypeAlias = Mapping[str, str | Sequence[str]]
 class Knowledge:
     """A tenant's documents and live sources. Until there are any, it loads nothing and costs one small query a turn."""
 
-    def __init__(self, store: Store, embeddings: Embeddings, settings: Settings, tenant: str = "default") -> None:
+    def __init__(
+        self,
+        store: Store,
+        embeddings: Embeddings,
+        settings: Settings,
+        tenant: str = "default",
+        models: Models | None = None,
+    ) -> None:
         self._shelf = DocumentStore(store, tenant.partition("/")[0])
         self._embeddings = embeddings
         self._settings = settings.knowledge
         self._model = settings.model
+        self._models = models or Models(store, settings)
         self._calendar = Calendar(ZoneInfo(self._settings.timezone), self._settings.date_order)
         declared = self._settings.live.items()
         self._sources = {name: LiveSource(HttpSource(each), each.timeout, each.lifetime) for name, each in declared}
@@ -59,6 +82,7 @@ class Knowledge:
         collection: str = "",
         title: str = "",
         source: str = "",
+        phrasings: Sequence[str] | str = (),
     ) -> Document:
         """Store text or Markdown as a new version of `id`. Adding the same again changes nothing."""
         given = locals()
@@ -68,6 +92,7 @@ class Knowledge:
         except InputError as error:
             raise InputError(f"The document '{str(id)[:100]}' was not added: {error}.") from None
         self._finder.writer.save({stated.id: [stated]})
+        self.phrase_soon()
         versions = self.history(stated.id)
         return next(
             each for each in versions[::-1] if each.text == stated.text and stated.version in (None, each.version)
@@ -155,13 +180,69 @@ class Knowledge:
             snapshot, query, limit=limit, threshold=threshold, scope=scope or {}, collections=names, as_of=at
         )
 
+    def explain(
+        self, query: str, *, scope: Mapping[str, str] | None = None, as_of: date | str | None = None
+    ) -> SearchReport:
+        """What a message would retrieve on its own, what it would not, and why."""
+        from cerne.knowledge.explain import explained
+
+        if not isinstance(query, str):
+            raise InputError("A search takes a text.")
+        at, snapshot = self._seconds(as_of), self._snapshot()
+        return explained(self._finder, self._phrasings, snapshot, query, scope or {}, at)
+
+    def phrasings(self, id: str) -> list[PhrasedPassage]:
+        """A document's passages, each with the ways of asking under which it is found."""
+        return [
+            PhrasedPassage(
+                number=number,
+                heading=passage.heading,
+                text=passage.text,
+                phrasings=tuple(Phrasing(each.text, each.author) for each in stored),
+            )
+            for number, (passage, stored) in enumerate(self._phrasings.read(self._editable(id)[0]))
+        ]
+
+    def add_phrasing(self, id: str, text: str, *, passage: int | None = None) -> None:
+        """Make a passage answer to this way of asking. By default, the document's passage that is closest to it."""
+        key, later = self._editable(id, passage)
+        if not (texts := _phrasings_from([text])):
+            raise InputError("A phrasing needs some text.")
+        self._phrasings.add(key, texts[0], passage, later)
+
+    def set_phrasings(self, id: str, texts: Sequence[str] | str, *, passage: int = 0) -> None:
+        """Replace the team's and the model's phrasings of one passage. Those that the document states stay."""
+        key, later = self._editable(id, passage)
+        self._phrasings.replace(key, passage, _phrasings_from(texts), later)
+
+    def synonyms(self) -> list[list[str]]:
+        return self._shelf.synonyms()
+
+    def set_synonyms(self, groups: Iterable[Sequence[str] | str]) -> None:
+        """Replace the tenant's groups of words that mean the same, such as ["canal", "endodontia"]."""
+        from cerne.knowledge.synonyms import checked
+
+        self._shelf.set_synonyms(checked(groups))
+
+    def phrase(self, *, progress: Progress | None = None) -> int:
+        """Have the model write the missing phrasings now. Returns how many passages got some."""
+        if not self._phraser.model():
+            raise ConfigError("Phrasings need a [model] in the settings, and knowledge.phrased_passages above 0.")
+        return self._phraser.run(progress)
+
+    def phrase_soon(self, lender: str | None = None) -> None:
+        """The same in the background, if there is a model. `lender` is the tenant whose call has just lent one."""
+        if (lender or self._model) and (state := self._shelf.state()):
+            self._phraser.wake(state, lender)
+
+    def flush(self) -> None:
+        """Wait until the model, if there is one, has written its phrasings."""
+        if self._model or "_phraser" in vars(self):
+            self._phraser.flush()
+
     def documents(self, *, as_of: date | str | None = None) -> list[Document]:
         """One for each id, in order: its version in force, or else its newest."""
-        found = []
-        for _, versions in sorted(self._versions(None, self._seconds(as_of)).items()):
-            current = [each for each, document in versions.items() if document.status in ("in_force", "expired")]
-            found.append(versions[current[0] if current else newest(list(versions))])
-        return found
+        return [each[_shown(each)] for _, each in sorted(self._versions(None, self._seconds(as_of)).items())]
 
     def history(self, id: str) -> list[Document]:
         """Every version, in the order in which they were added."""
@@ -210,6 +291,8 @@ class Knowledge:
 
     def gather(self, question: Question) -> Retrieval:
         snapshot = self._snapshot()
+        if snapshot and self._model:
+            self._phraser.wake(snapshot.state)
         return (
             self._finder.gather(snapshot, question, self._sources)
             if snapshot or self._settings.intents
@@ -227,9 +310,12 @@ class Knowledge:
         """Load the index now, so that the first message does not wait for it."""
         if snapshot := self._snapshot():
             snapshot.standing(time.time())
+            self.phrase_soon()
 
     def close(self) -> None:
         """Stop background work. Call it before closing the store."""
+        if "_phraser" in vars(self):
+            self._phraser.close()
         if "_finder" in vars(self):
             self._finder.upkeep.close()
         for source in self._sources.values():
@@ -241,6 +327,27 @@ class Knowledge:
         from cerne.knowledge.finder import Finder
 
         return Finder(self._shelf, self._embeddings, self._settings)
+
+    @cached_property
+    def _phrasings(self) -> "PhrasingStore":
+        from cerne.knowledge.phrasings import PhrasingStore
+
+        return PhrasingStore(self._shelf, self._embeddings)
+
+    @cached_property
+    def _phraser(self) -> "Phraser":
+        from cerne.knowledge.phraser import Phraser
+
+        return Phraser(self._shelf, self._embeddings, self._models, self._snapshot)
+
+    def _editable(self, id: str, passage: int | None = None) -> tuple[str, list[str]]:
+        """The key of the version that `documents` shows, and those of later ones that wait for their date."""
+        if not (versions := self._versions([id], None).get(id)):
+            raise NotFoundError(f"There is no document '{id}'.")
+        key = _shown(versions).key
+        if passage is not None and passage not in range(count := len(self._phrasings.read(key))):
+            raise NotFoundError(f"The document '{id}' has no passage {passage}. Its last is number {count - 1}.")
+        return key, [each.key for each in versions if versions[each].status == "scheduled" and each.key != key]
 
     def _snapshot(self) -> "Snapshot | None":
         state = self._shelf.state()
@@ -264,6 +371,7 @@ class Knowledge:
         if dry_run:
             return outcome
         self._finder.upkeep.embed(foreign=False, progress=progress)
+        self.phrase_soon()
         outcome.notices += filter(
             None, [self._embeddings.notice, *self._finder.upkeep.notices(self._shelf.embedders())]
         )
@@ -292,3 +400,15 @@ class Knowledge:
         }
         values |= {name: getattr(version.details, name) for name in FIELDS if hasattr(version.details, name)}
         return Document(id=version.id, version=version.version, status=status, text=text, **values)
+
+
+def _shown(versions: Mapping[Version, Document]) -> Version:
+    current = [each for each, document in versions.items() if document.status in ("in_force", "expired")]
+    return current[0] if current else newest(list(versions))
+
+
+def _phrasings_from(texts: object) -> tuple[str, ...]:
+    try:
+        return phrasings_from(texts)
+    except InputError as error:
+        raise InputError(f"phrasings: {error}.") from None

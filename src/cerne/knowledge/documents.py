@@ -50,17 +50,19 @@ class DocumentStore:
         """Batches of versions, each with its chunks in order."""
         changed = sa.select(documents.c.key).where(self._mine, documents.c.revision > revision)
         keys = [row.key for row in self._all(changed.order_by(documents.c.revision))]
-        parts = sa.select(chunks.c.document, chunks.c.passage, chunks.c.embedder, chunks.c.vector)
+        phrasing = sa.case((chunks.c.author.is_not(None), chunks.c.text)).label("phrasing")
+        parts = sa.select(chunks.c.document, chunks.c.passage, chunks.c.embedder, chunks.c.vector, phrasing)
+        parts = parts.order_by(chunks.c.document, chunks.c.passage, chunks.c.number)
         for at in range(0, len(keys), BATCH):
             batch = keys[at : at + BATCH]
             yield (
                 self._all(sa.select(*_BRIEF, documents.c.passages).where(documents.c.key.in_(batch))),
-                self._all(parts.where(chunks.c.document.in_(batch)).order_by(chunks.c.document, chunks.c.number)),
+                self._all(parts.where(chunks.c.document.in_(batch))),
             )
 
     def vectors(self, keys: Collection[str], embedder: str) -> dict[str, bytes]:
         """By chunk text, so that a new version embeds only what changed."""
-        query = sa.select(chunks.c.text, chunks.c.vector).where(chunks.c.document.in_(keys))
+        query = sa.select(chunks.c.text, chunks.c.vector).where(chunks.c.document.in_(keys), chunks.c.author.is_(None))
         return {row.text: row.vector for row in self._all(query.where(chunks.c.embedder == embedder))} if keys else {}
 
     def embedders(self) -> dict[str | None, int]:
@@ -70,17 +72,33 @@ class DocumentStore:
 
     def unembedded(self, embedder: str, *, foreign: bool, everything: bool = False) -> Sequence[Row]:
         """Chunks without a vector, and with `foreign` those with another embedder's too."""
-        query = sa.select(chunks.c.document, chunks.c.number, chunks.c.text).join(documents).where(self._mine)
+        query = (
+            sa.select(chunks.c.document, chunks.c.number, chunks.c.text, chunks.c.author)
+            .join(documents)
+            .where(self._mine)
+        )
         lacking = chunks.c.embedder.is_distinct_from(embedder) if foreign else chunks.c.embedder.is_(None)
         return self._all((query if everything else query.where(lacking)).order_by(chunks.c.document, chunks.c.number))
 
     def set_vectors(self, embedder: str, vectors: Sequence[tuple[Row, bytes]]) -> None:
-        values = [{"key": row.document, "position": row.number, "vector": vector} for row, vector in vectors]
+        values = [
+            {"key": row.document, "position": row.number, "embedded": row.text, "vector": vector}
+            for row, vector in vectors
+        ]
         chunk = (chunks.c.document == sa.bindparam("key")) & (chunks.c.number == sa.bindparam("position"))
+        chunk &= chunks.c.text == sa.bindparam("embedded")  # an edit may have given a phrasing's number to another
         with self.writing() as (connection, revision):
             connection.execute(chunks.update().where(chunk).values(embedder=embedder), values)
             touched = documents.c.key.in_({row.document for row, _ in vectors})
             connection.execute(documents.update().where(touched).values(revision=revision))
+
+    def synonyms(self) -> list[list[str]]:
+        rows = self._all(sa.select(bases.c.synonyms).where(bases.c.tenant == self.tenant))
+        return list(wire.load(rows[0].synonyms)) if rows and rows[0].synonyms else []
+
+    def set_synonyms(self, groups: list[list[str]]) -> None:
+        with self.writing() as (connection, _):
+            connection.execute(bases.update().where(bases.c.tenant == self.tenant).values(synonyms=wire.dump(groups)))
 
     def remove(self, id: str, version: str | None) -> int:
         chosen = documents.delete().where(self._mine, documents.c.id == id)
@@ -116,6 +134,7 @@ def version_of(row: Row, *, with_passages: bool = False) -> Version:
         details[name] = (
             {key: tuple(values) for key, values in details[name].items()} if name in details else _PLAIN.scope
         )
+    details["phrasings"] = tuple(details.get("phrasings", ()))
     passages = tuple(Passage(*each) for each in wire.load(row.passages)) if with_passages else ()
     times = (row.valid_from, row.valid_until, row.added_at, row.withdrawn_at)
     return Version(row.key, row.id, row.number, row.version, Details(**details), *times, passages)

@@ -14,6 +14,7 @@ from cerne.wire import well_formed
 
 MAX_CHARACTERS = 20_000_000
 MAX_NAME = 300
+MAX_PHRASINGS = 100
 
 SCOPES = ("product", "customer", "channel", "stage")
 _ALIASES = {
@@ -30,6 +31,7 @@ _ALIASES = {
     "need": "necessidade",
     "when": "quando",
     "conflict_group": "grupo_de_conflito",
+    "phrasings": "synonyms sinonimos formulacoes como_perguntam outras_perguntas",
     "product": "produto",
     "customer": "cliente",
     "channel": "canal",
@@ -52,6 +54,7 @@ class Details:
     need: Literal["required", "conditional"] = "conditional"
     when: Conditions = field(default_factory=dict)
     conflict_group: str = ""
+    phrasings: tuple[str, ...] = ()
     row: bool = False
     """An item of a table, whose figures differ from its neighbours' without contradicting them."""
 
@@ -132,6 +135,15 @@ def _need(value: object) -> str:
     return need
 
 
+def phrasings_from(value: object) -> tuple[str, ...]:
+    """A list, or text with one on each line or between bars or semicolons."""
+    listed = re.split(r"[\n|;]", value) if isinstance(value, str) else value
+    texts = tuple(dict.fromkeys(filter(None, map(_name, listed if isinstance(listed, list | tuple) else [listed]))))
+    if len(texts) > MAX_PHRASINGS:
+        raise InputError(f"there are more than the limit of {MAX_PHRASINGS}")
+    return texts
+
+
 def _conditions(value: object) -> Conditions:
     """A mapping, or text such as "channel=whatsapp|site, product=pro"."""
     if isinstance(value, str):
@@ -157,5 +169,6 @@ PARSERS: dict[str, Callable[[object], Any]] = {
     "need": _need,
     "scope": _conditions,
     "when": _conditions,
+    "phrasings": phrasings_from,
 }
 FIELDS = (*PARSERS, "valid_from", "valid_until")

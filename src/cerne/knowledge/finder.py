@@ -31,8 +31,8 @@ class Finder:
     def __init__(self, shelf: DocumentStore, embeddings: Embeddings, settings: KnowledgeSettings) -> None:
         self.writer = Writer(shelf, embeddings)
         self.upkeep = Upkeep(shelf, self.writer, embeddings.identity)
-        self._embeddings = embeddings
-        self._settings = settings
+        self.embeddings = embeddings
+        self.settings = settings
         self._mirror = mirror_of(shelf, embeddings.identity)
         self._intents = Intents(settings.intents, embeddings) if settings.intents else None
         self._logged: list[str] = []
@@ -52,13 +52,12 @@ class Finder:
         collections: Collection[str] | None,
         as_of: float | None,
     ) -> list[Hit]:
-        standing = snapshot.standing(time.time() if as_of is None else as_of, looking_back=as_of is not None)
-        retrieval = Retriever(snapshot, standing, situation(scope), collections)
+        retrieval = retriever(snapshot, scope, as_of, collections)
         hits: dict[str, Hit] = {}
-        for each in retrieval.find(self._embeddings, query, (), threshold=threshold, limit=limit, each_once=True):
-            hits.setdefault(each.version.id, _hit(each))
-        notices = self._after_search(retrieval)
-        for notice in set(notices).difference(self._logged, [self._embeddings.notice]):
+        for each in retrieval.find(self.embeddings, query, (), threshold=threshold, limit=limit, each_once=True):
+            hits.setdefault(each.version.id, hit_of(each))
+        notices = self.after_search(retrieval)
+        for notice in set(notices).difference(self._logged, [self.embeddings.notice]):
             log.warning("%s", notice)
         self._logged = notices
         return list(hits.values())[:limit]
@@ -68,7 +67,7 @@ class Finder:
     ) -> Retrieval:
         small_talk = is_small_talk(question.text) or not question.text.strip()
         guess = self._intents.of(question) if self._intents and not small_talk else Guess()
-        intent = self._settings.intents[guess.name] if guess.name else _ANY_INTENT
+        intent = self.settings.intents[guess.name] if guess.name else _ANY_INTENT
         gathered = Retrieval(intent=guess.name, tools=intent.tools, needs_customer=intent.customer)
         corrections = [change.correction for change in changes_in(snapshot, question) if change.correction]
         selection = Selection(question, gathered, corrections)
@@ -82,10 +81,11 @@ class Finder:
         if retrieval and not small_talk:
             context = [] if question.answers else context_of(question, retrieval.snapshot.indexes.words)
             found = self._find(retrieval, question.text, context, guess, gathered)
-            selection.add_relevant(found, self._settings.passages, follow_up=bool(context))
-            gathered.notices += self._after_search(retrieval)
-        elif self._intents and not small_talk and self._embeddings.notice:
-            gathered.notices.append(self._embeddings.notice)
+            selection.add_relevant(found, self.settings.passages, follow_up=bool(context))
+            gathered.unanswered = not (found or gathered.offers or intent.tools or intent.live or question.answers)
+            gathered.notices += self.after_search(retrieval)
+        elif self._intents and not small_talk and self.embeddings.notice:
+            gathered.notices.append(self.embeddings.notice)
         gathered.rejected += retrieval.rejected if retrieval else []
         return gathered
 
@@ -93,9 +93,9 @@ class Finder:
         self, retrieval: Retriever, text: str, context: list[str], guess: Guess, gathered: Retrieval
     ) -> list[Candidate]:
         """A few examples can mislead, and a doubtful intent must not hide the answer."""
-        settings, explained = self._settings, len(retrieval.rejected)
+        settings, explained = self.settings, len(retrieval.rejected)
         find = partial(
-            retrieval.find, self._embeddings, text, context, threshold=settings.threshold, limit=settings.passages
+            retrieval.find, self.embeddings, text, context, threshold=settings.threshold, limit=settings.passages
         )
         found = find()
         if not found and not guess.sure and retrieval.collections is not None:
@@ -105,20 +105,27 @@ class Finder:
                 gathered.notices.append(reason("intent_doubtful", name=guess.name))
         return found
 
-    def _after_search(self, retrieval: Retriever) -> list[str]:
+    def after_search(self, retrieval: Retriever) -> list[str]:
         """Notices of any fallback. If the embedder has just answered, the chunks that missed it now get their turn."""
-        if notice := self._embeddings.notice:
+        if notice := self.embeddings.notice:
             return [notice]
         if retrieval.mismatched:
             return [
                 f"The embedder's vectors changed size, so knowledge is found by words alone. {REINDEX[:-2]} --all`."
             ]
-        if self._embeddings.identity and retrieval.snapshot.embedders[None]:
+        if self.embeddings.identity and retrieval.snapshot.embedders[None]:
             self.upkeep.catch_up_soon()
         return self.upkeep.notices(retrieval.snapshot.embedders)
 
 
-def _hit(found: Candidate) -> Hit:
+def retriever(
+    snapshot: Snapshot, scope: Mapping[str, str], as_of: float | None, collections: Collection[str] | None = None
+) -> Retriever:
+    standing = snapshot.standing(time.time() if as_of is None else as_of, looking_back=as_of is not None)
+    return Retriever(snapshot, standing, situation(scope), collections)
+
+
+def hit_of(found: Candidate) -> Hit:
     version = found.version
     return Hit(
         id=version.id,

@@ -1,6 +1,6 @@
 """Choosing what to offer for one message: required documents, then live data, then the relevant passages."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from cerne import tokens
@@ -13,6 +13,17 @@ from cerne.offers import Offer, Question, Rejection, Retrieval
 
 MARGIN = 0.18
 """How far behind the best passage's evidence another's may be."""
+
+
+def verdicts(found: Sequence[Candidate], limit: int, follow_up: bool = False) -> Iterator[tuple[Candidate, bool, str]]:
+    """Whether each of the relevant passages is taken, and why."""
+    for place, each in enumerate(found[: limit + REPORTED]):
+        if place >= limit:
+            yield each, False, reason("only_best_passages", n=limit)
+        elif each.evidence < found[0].evidence - MARGIN:
+            yield each, False, reason("far_less_relevant")
+        else:
+            yield each, True, reason("relevant_follow_up" if follow_up else "relevant", score=each.score)
 
 
 class Selection:
@@ -67,14 +78,11 @@ class Selection:
 
     def add_relevant(self, found: Sequence[Candidate], limit: int, follow_up: bool) -> None:
         """A passage in view keeps its place in the ranking, so that asking again does not bring in the runners-up."""
-        for place, each in enumerate(found[: limit + REPORTED]):
-            if place >= limit:
-                self._reject(each.label, reason("only_best_passages", n=limit))
-            elif each.evidence < found[0].evidence - MARGIN:
-                self._reject(each.label, reason("far_less_relevant"))
-            else:
-                why = reason("relevant_follow_up" if follow_up else "relevant", score=each.score)
+        for each, is_taken, why in verdicts(found, limit, follow_up):
+            if is_taken:
                 self._add_passage(each, offer_keys.passage_offer(each, why))
+            else:
+                self._reject(each.label, why)
 
     def _add_passage(self, candidate: Candidate, offer: Offer) -> None:
         text = " ".join(candidate.passage.text.split())

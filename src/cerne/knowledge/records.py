@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Literal, TypeAlias
 
 Status: TypeAlias = Literal["in_force", "scheduled", "replaced", "expired", "withdrawn"]
+Author: TypeAlias = Literal["model", "team", "document"]
 Conditions: TypeAlias = Mapping[str, tuple[str, ...]]
 """For each name, such as "channel", the values that meet it."""
 Progress: TypeAlias = Callable[[str, int, int], None]
@@ -33,6 +34,8 @@ class Document:
     need: Literal["required", "conditional"]
     when: Conditions
     conflict_group: str
+    phrasings: tuple[str, ...] = ()
+    """Those that it states itself."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -47,6 +50,51 @@ class Hit:
     heading: str
     collection: str
     source: str
+
+
+@dataclass(frozen=True, slots=True)
+class Phrasing:
+    """A way in which users ask for a passage. It is searched, and never sent."""
+
+    text: str
+    author: Author
+    """`document` is for those from its front matter, its column or `add`."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class PhrasedPassage:
+    number: int
+    """Its place in the document, from 0."""
+    heading: str
+    text: str
+    phrasings: tuple[Phrasing, ...]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Considered:
+    """A passage that a search weighed, and what became of it."""
+
+    hit: Hit
+    passage: int
+    """Its number in the document."""
+    retrieved: bool
+    reason: str
+    words: tuple[str, ...]
+    """The question's words that it or its phrasings have."""
+    phrasing: str | None
+    """The one that is closest to the question, if it is closer than the passage's own text."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SearchReport:
+    asks: bool
+    """Whether the message was taken to ask for something."""
+    threshold: float
+    passages: list[Considered]
+    """The retrieved first."""
+    variants: list[str]
+    """What was also searched for, with synonyms in place."""
+    notices: list[str]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

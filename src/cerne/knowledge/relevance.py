@@ -49,14 +49,20 @@ class Scorer:
 
     def evidence(self, text: str, context: Sequence[str] = ()) -> Scores:
         """Above 0, a passage is likelier relevant than not. `context` is what a follow-up leans on."""
-        own, words = self._evidence(text)
-        own = self._favour_words(own, words)
-        self._reward_phrases(own, text)
+        snapshot = self._snapshot
+        own = np.max(
+            [self._own(each) for each in (text, *snapshot.synonyms.variants(text, snapshot.indexes.words))], axis=0
+        )
         leads = [
             weight * np.clip(self._evidence(each)[0] + 0.1, 0, 0.6)
             for each, weight in zip(context, CONTEXT, strict=False)
         ]
         return own + np.max(leads, axis=0) if leads else own
+
+    def _own(self, text: str) -> Scores:
+        evidence = self._favour_words(*self._evidence(text))
+        self._reward_phrases(evidence, text)
+        return evidence
 
     def _evidence(self, text: str) -> tuple[Scores, Scores]:
         """With the part that the words have in it."""
@@ -111,7 +117,10 @@ class Scorer:
     def _words(self, text: str) -> Scores:
         """BM25 as a share of the query's weight, plus one rare word's, so that a single match is never certainty."""
         match = self._snapshot.indexes.words.match(text, among=self._in_force, unseen=UNSEEN)
-        return match.bm25 / np.float32(match.rarity + rarity_of(0, int(np.count_nonzero(self._in_force)) + UNSEEN))
+        bm25 = match.bm25
+        if self._snapshot.is_phrasing.any():
+            bm25 = np.maximum(bm25, self._snapshot.indexes.asked.match(text, among=self._in_force, unseen=UNSEEN).bm25)
+        return bm25 / np.float32(match.rarity + rarity_of(0, int(np.count_nonzero(self._in_force)) + UNSEEN))
 
     def _codes(self, text: str) -> tuple[str, Mask]:
         """The text without the codes that no passage has, such as an order's, and the passages that have the rest."""

@@ -54,7 +54,11 @@ class Retriever:
     here: Mapping[str, str]
     collections: Collection[str] | None = None
     rejected: list[Rejection] = field(default_factory=list)
+    left_out: list[tuple[Candidate, str]] = field(default_factory=list)
+    """The same, each with its passage."""
     mismatched: bool = False
+    reported: int = 2
+    """How many of the passages under the threshold are named."""
 
     def find(
         self,
@@ -81,7 +85,7 @@ class Retriever:
             elif each.score >= threshold:
                 self.reject(each, reason("about_another_code"))
         relevant = [each for each in candidates if each.score >= threshold]
-        for each in candidates[len(relevant) :][: 0 if relevant else 2]:
+        for each in candidates[len(relevant) :][: max(self.reported - 2 * len(relevant), 0)]:
             self.reject(each, reason("relevance_under_threshold", a=each.score, b=threshold))
         return self.settle(relevant, candidates, evidence)
 
@@ -113,6 +117,7 @@ class Retriever:
         return list(settled.values())
 
     def reject(self, candidate: Candidate, why: str) -> None:
+        self.left_out.append((candidate, why))
         if (rejection := Rejection("knowledge", candidate.label, why)) not in self.rejected:
             self.rejected.append(rejection)
 

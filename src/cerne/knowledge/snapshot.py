@@ -16,6 +16,7 @@ from cerne.knowledge.chunks import Passage
 from cerne.knowledge.documents import DocumentStore, Row, version_of
 from cerne.knowledge.governance import Version, comparable, short_hash, statuses, unmet
 from cerne.knowledge.records import Status
+from cerne.knowledge.synonyms import Synonyms
 from cerne.lru import Lru
 from cerne.search.index import Index, Mask
 from cerne.search.vectors import unpack
@@ -45,6 +46,10 @@ class Indexes:
     def __init__(self) -> None:
         self.words = Index()
         """By passage."""
+        self.asked = Index()
+        """The words of each passage's phrasings."""
+        self.is_phrasing = bytearray()
+        """By chunk."""
         self.meanings = Index()
         """By chunk."""
         self.passages: list[tuple[Version, Passage]] = []
@@ -56,7 +61,7 @@ class Indexes:
         chunks = defaultdict(list)
         for part in parts:
             chunks[part.document].append(part)
-        placed, texts = {}, []
+        placed, texts, asked = {}, [], []
         vectors: list[bytes | None] = []
         for row in rows:
             if not (own := chunks[row.key]):
@@ -65,12 +70,17 @@ class Indexes:
             placed[row.key] = Placed(version, len(self.passages), tuple(part.embedder for part in own))
             self.passages += [(version, passage) for passage in version.passages]
             texts += [f"{passage.heading}\n{passage.text}" for passage in version.passages]
+            phrased = defaultdict(list)
             for at, part in enumerate(own):
+                phrased[part.passage].append(part.phrasing or "")
+                self.is_phrasing.append(part.phrasing is not None)
                 if at == 0 or part.passage != own[at - 1].passage:
                     self.first_chunks.append(len(self.meanings) + len(vectors))
                 vectors.append(part.vector if part.embedder == embedder else None)
+            asked += ["\n".join(phrased[at]).strip() for at in range(len(version.passages))]
         self.sizes |= {len(vector) for vector in vectors if vector}
         self.words.add(texts)
+        self.asked.add(asked)
         self.meanings.add([""] * len(vectors), [unpack(vector) for vector in vectors])
         return placed
 
@@ -98,14 +108,17 @@ class Standing:
 class Snapshot:
     """The base at one revision. It never changes."""
 
-    def __init__(self, state: tuple[str, int], indexes: Indexes, placed: dict[str, Placed]) -> None:
+    def __init__(self, state: tuple[str, int], indexes: Indexes, placed: dict[str, Placed], synonyms: Synonyms) -> None:
         self.state = state
+        self.synonyms = synonyms
         self.indexes = indexes
         self.placed = placed
         self.size = len(indexes.passages)
         self.chunk_count = len(indexes.meanings)
         self.first_chunks = np.array(indexes.first_chunks, np.intp)
         self.chunk_counts = np.diff(self.first_chunks, append=self.chunk_count)
+        self.is_phrasing = np.array(indexes.is_phrasing, np.bool_)
+        self.phrasing_counts = self.by_passage(np.add, self.is_phrasing.astype(np.intp))
         self.lengths = np.clip(indexes.words.lengths(), *USUAL_LENGTHS)
         self.embedders = Counter(embedder for each in placed.values() for embedder in each.embedders)
         self.by_id: dict[str, list[Version]] = defaultdict(list)
@@ -200,7 +213,7 @@ class Mirror:
             if not keys <= placed.keys():
                 return self._load(state, None)
             placed = {key: each for key, each in placed.items() if key in keys}
-        return Snapshot(state, indexes, placed)
+        return Snapshot(state, indexes, placed, Synonyms(self._shelf.synonyms()))
 
 
 _mirrors: "weakref.WeakValueDictionary[object, Mirror]" = weakref.WeakValueDictionary()

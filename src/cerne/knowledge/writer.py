@@ -10,11 +10,14 @@ from typing import Any
 import sqlalchemy as sa
 
 from cerne import wire
+from cerne.knowledge import phrasings
 from cerne.knowledge.chunks import Passage, chunks_of, passages_of
 from cerne.knowledge.documents import BATCH, DocumentStore, Row, stated, version_of
 from cerne.knowledge.drafts import Draft
 from cerne.knowledge.governance import NUMBERED, newest, short_hash
+from cerne.knowledge.phrasings import StoredPhrasing
 from cerne.knowledge.records import Ingested, Progress
+from cerne.search.analyser import spelled_out
 from cerne.search.embeddings import Embeddings
 from cerne.search.vectors import pack
 from cerne.store.tables.knowledge import chunks, documents
@@ -69,9 +72,9 @@ class Writer:
     def embed(self, rows: Sequence[Row]) -> Iterator[int]:
         """Give stored chunks their vectors. Yields how many got one, batch by batch."""
         for at in range(0, len(rows), EMBED_BATCH):
-            batch = rows[at : at + EMBED_BATCH]
-            vectors = self._vectors({row.text for row in batch})
-            if found := [(row, vectors[row.text]) for row in batch if row.text in vectors]:
+            batch = [(row, spelled_out(row.text) if row.author else row.text) for row in rows[at : at + EMBED_BATCH]]
+            vectors = self._vectors({text for _, text in batch})
+            if found := [(row, vectors[text]) for row, text in batch if text in vectors]:
                 self._shelf.set_vectors(str(self._embeddings.identity), found)
             yield len(found)
 
@@ -83,10 +86,13 @@ class Writer:
             earlier = [plan.stored[-1].key for plan in plans.values() if plan.new and plan.stored]
             vectors = self._shelf.vectors(earlier, self._embeddings.identity or "")
             vectors |= self._vectors({text for cut in cuts.values() for _, text in cut.chunks} - vectors.keys())
+            texts = {text for plan in plans.values() for draft in plan.new for text in draft.details.phrasings}
+            own = phrasings.embedded(self._embeddings, [StoredPhrasing(0, text, "document") for text in texts])
             with self._shelf.writing() as (connection, revision):
                 plans = self._plans(batch, files)
                 _update(connection, revision, plans.values())
                 self._insert(connection, revision, plans.values(), cuts, vectors)
+                self._add_phrasings(connection, revision, plans.values(), {each.text: each for each in own})
         _tell(plans, outcome)
 
     def _plans(self, batch: Batch, files: Collection[str]) -> dict[str, Plan]:
@@ -113,7 +119,7 @@ class Writer:
         for draft, number, version in (each for plan in plans for each in _numbered(plan)):
             digest = _digest(draft)
             cut = cuts.get(digest) or _cut(draft)
-            key = self._shelf.store.keyed_hash(self._shelf.tenant, draft.id, str(number), str(revision))
+            key = self._key(draft, number, revision)
             rows.append(
                 common | _columns(draft, cut) | {"key": key, "number": number, "version": version, "digest": digest}
             )
@@ -124,6 +130,24 @@ class Writer:
         for table, values in ((documents, rows), (chunks, parts)):
             if values:
                 connection.execute(table.insert(), values)
+
+    def _add_phrasings(
+        self, connection: sa.Connection, revision: int, plans: Collection[Plan], known: Mapping[str, StoredPhrasing]
+    ) -> None:
+        """Those that each new version states, and those that it takes over from the one before."""
+        earlier = {}
+        for plan in plans:
+            for draft, number, _ in _numbered(plan):
+                key = self._key(draft, number, revision)
+                if own := [known.get(text) or StoredPhrasing(0, text, "document") for text in draft.details.phrasings]:
+                    phrasings.append(connection, revision, key, phrasings.beside_closest(connection, key, own))
+                if plan.stored:
+                    earlier[key] = plan.stored[-1].key
+        if earlier:
+            phrasings.carry_over(connection, revision, earlier, ("team", "model"))
+
+    def _key(self, draft: Draft, number: int, revision: int) -> str:
+        return self._shelf.store.keyed_hash(self._shelf.tenant, draft.id, str(number), str(revision))
 
 
 def _tell(plans: Mapping[str, Plan], outcome: Ingested) -> None:

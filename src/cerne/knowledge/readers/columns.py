@@ -105,7 +105,7 @@ def _described(columns: Mapping[str, list[Any]], stated: Mapping[str, str]) -> d
 
 
 def _governs(name: str, values: list[Any], has_text: bool) -> bool:
-    if name in ("id", "valid_from", "valid_until", "conflict_group"):
+    if name in ("id", "valid_from", "valid_until", "conflict_group", "phrasings"):
         return True
     if name in ("when", "scope"):
         return any(is_valid(name, value) for value in values)

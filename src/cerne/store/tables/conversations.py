@@ -71,6 +71,14 @@ calls = sa.Table(
     sa.Column("touched_at", sa.Double, nullable=False, index=True),
 )
 
+unanswered = sa.Table(  # the users' messages that asked for something, and found no knowledge
+    "cerne_unanswered",
+    metadata,
+    _conversation(),
+    sa.Column("entry", sa.Integer, primary_key=True),
+    sa.Column("at", sa.Double, nullable=False, index=True),
+)
+
 tombstones = sa.Table(
     "cerne_tombstones",
     metadata,

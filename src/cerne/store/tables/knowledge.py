@@ -11,6 +11,7 @@ bases = sa.Table(  # one row tells a process whether its copy in memory is curre
     sa.Column("tenant", Text, primary_key=True),
     sa.Column("revision", sa.BigInteger, nullable=False),  # rises with every write
     sa.Column("generation", Text, nullable=False),  # changes when rows are deleted
+    sa.Column("synonyms", sa.LargeBinary),
 )
 
 documents = sa.Table(
@@ -44,4 +45,13 @@ chunks = sa.Table(
     sa.Column("text", Text, nullable=False),
     sa.Column("embedder", Text),
     sa.Column("vector", Vector),
+    sa.Column("author", Text),  # of a phrasing; empty for a part of the passage itself
+)
+
+phrasing_jobs = sa.Table(  # the passages that a model has phrased, or is phrasing
+    "cerne_phrasing_jobs",
+    metadata,
+    sa.Column("document", sa.ForeignKey("cerne_documents.key", ondelete="CASCADE"), primary_key=True),
+    sa.Column("passage", sa.Integer, primary_key=True),
+    sa.Column("until", sa.Double),  # when another process may take it over; empty once it is done
 )
