@@ -26,7 +26,7 @@ from scripts.surface import commands, sections
 SNAPSHOT = Path(__file__).resolve().parent.parent / "tests/product/public_api.txt"
 MODULES = ("cerne", "cerne.loop", "cerne.integrations.langchain")
 DOCUMENTED = {
-    "cerne.knowledge": "Document Finding Hit Ingested LiveQuery",
+    "cerne.knowledge": "Considered PhrasedPassage Phrasing SearchReport Document Finding Hit Ingested LiveQuery",
     "cerne.memory": "AuditRecord Counts Fact Recall Recalled",
     "cerne.toolbox": "Project Skill ToolHit",
     "cerne.server": "run",
