@@ -19,6 +19,12 @@ def sample(tmp_path_factory):
         cerne.Engine(folder / "live.db", settings=make_fixture.settings_for(provider)) as engine,
     ):
         make_fixture.fill(engine, provider)
+        with cerne.Engine(
+            folder / "live.db",
+            settings=make_fixture.settings_for(provider) | {"model": {"name": "m", "url": provider.openai_url}},
+        ) as modelled:
+            provider.script('{"1": ["posso mandar de volta?"]}')
+            modelled.knowledge.phrase()
     backup(folder / "live.db", folder / "backup.db")
     return folder / "backup.db"
 

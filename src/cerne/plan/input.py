@@ -17,6 +17,7 @@ from cerne.log.epoch import Epoch
 from cerne.log.fixed import Fixed
 from cerne.log.messages import Message
 from cerne.plan.cache import PlanCache, Totals
+from cerne.plan.case import CaseInput
 from cerne.plan.digest.claims import MESSAGES_BEFORE, claims_at
 from cerne.plan.digest.maker import Digester
 from cerne.plan.digest.transcript import Spoken
@@ -73,8 +74,8 @@ class CallInput:
     skills: frozenset[str] = frozenset()
     """The names of the project's skills."""
     notices: tuple[str, ...] = ()
-    summary_notices: tuple[str, ...] | None = None
-    """None if no model summarises."""
+    case: CaseInput | None = None
+    """None unless this call keeps one."""
     pending: str | None = None
     """Why this call must begin an epoch: "erasure" or "compact"."""
     thinking_from: int = 0
@@ -202,7 +203,7 @@ class CallInput:
         """The conversation as the client knows it."""
         read = worth_reading(self.path, self.previous)
         return [
-            Spoken(e.position, e.message, self.claims_of(e) if e in read else None, at, e.handle, _notes_on(e))
+            Spoken(e.position, e.message, self.claims_of(e) if e in read else None, at, e.handle)
             for e, at in zip(self.path, times_of(self.path), strict=True)
             if not (e.hidden or e.form.erased)
         ]
@@ -270,10 +271,6 @@ class CallInput:
 def is_busy(calls: int, turns: int) -> bool:
     """Whether tool calls so outnumber the user's messages that this is an agent at work."""
     return calls >= max(AGENT_MIN_CALLS, AGENT_CALLS_PER_TURN * turns)
-
-
-def _notes_on(entry: Entry) -> list[str]:
-    return [point.text for point in entry.form.points or ()]
 
 
 def _is_task(message: Message) -> bool:
