@@ -123,7 +123,7 @@ class PhrasingStore:
         append(connection, revision, key, [each for each in new if (each.passage, each.text) not in known])
         connection.execute(chunks.delete().where(chunks.c.document.in_(later), chunks.c.author == "team"))
         connection.execute(documents.update().where(documents.c.key.in_(later)).values(revision=revision))
-        carry_over(connection, revision, dict.fromkeys(later, key), ("team",))
+        carry_over(connection, revision, dict.fromkeys(later, key), ["team"])
 
 
 def _passages(connection: sa.Connection, key: str) -> list[Passage]:

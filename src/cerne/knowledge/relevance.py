@@ -50,7 +50,7 @@ class Scorer:
     def evidence(self, text: str, context: Sequence[str] = ()) -> Scores:
         """Above 0, a passage is likelier relevant than not. `context` is what a follow-up leans on."""
         snapshot = self._snapshot
-        own = np.max(
+        own: Scores = np.max(
             [self._own(each) for each in (text, *snapshot.synonyms.variants(text, snapshot.indexes.words))], axis=0
         )
         leads = [
