@@ -15,9 +15,11 @@ import sys
 import tempfile
 import time
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import httpx2
+from anyio.to_thread import run_sync
 from fastapi import FastAPI, Request, Response
 
 from n8n.install import environment
@@ -45,7 +47,7 @@ class Bystander:
 
         @self.app.post("/messages")
         def send(message: dict):
-            self.outbox.put((message["to"], message["text"]["body"]))
+            self.outbox.put((message.get("to") or f"@{message['recipient']}", message["text"]["body"]))
             return {}
 
         @self.app.post("/{path:path}")
@@ -53,7 +55,7 @@ class Bystander:
             path, body = request.url.path, await request.body()
             headers = {name: value for name, value in request.headers.items() if name not in ("host", "content-length")}
             self.requests.append({"path": path, "headers": headers, "body": json.loads(body)})
-            response = cerne.post(path, content=body, headers=headers)
+            response = await run_sync(partial(cerne.post, path, content=body, headers=headers))
             return Response(response.content, response.status_code, media_type="application/json")
 
 
@@ -126,8 +128,26 @@ def run_whatsapp(name, n8n, cerne, provider, outbox):
         texts = [{"from": turn.user, "type": "text", "text": {"body": turn.text}} for turn in turns]
         values = [{"statuses": [{"status": "read"}]}, {"messages": [{"from": story.JOAO, "type": "image"}, *texts]}]
         n8n.post(HOOKS[name], json={"entry": [{"changes": [{"value": value} for value in values]}]}).raise_for_status()
-        assert [outbox.get(timeout=60) for _ in turns] == [(turn.user, turn.answer) for turn in turns]
+        assert [outbox.get(timeout=PATIENCE) for _ in turns] == [(turn.user, turn.answer) for turn in turns]
     story.assert_logged_once(cerne, story.SHORT)
+
+
+def run_burst(name, n8n, provider, outbox):
+    """A customer with a username writes four times, in three deliveries, and the gateway repeats one of them."""
+    user, texts = "BR.1349120865530274", ["Oi", "quero duas pizzas", "e uma coca", "para as 20h"]
+    sent = [
+        {"from_user_id": user, "id": f"wamid.{n}", "timestamp": str(1_800_000_000 + n), "type": "text", "text": {"body": text}}
+        for n, text in enumerate(texts)
+    ]
+    provider.requests.clear()
+    provider.script("Anotado!")
+    for messages in (sent[:1], sent[1:3], sent[:1], sent[3:]):
+        n8n.post(HOOKS[name], json={"entry": [{"changes": [{"value": {"messages": messages}}]}]}).raise_for_status()
+        time.sleep(0.5)
+    assert outbox.get(timeout=PATIENCE) == (f"@{user}", "Anotado!")
+    time.sleep(10)  # twice the waiting time, for any second reply
+    assert outbox.empty() and [request.last_text for request in provider.requests] == ["\n".join(texts)]
+    print("whatsapp: a burst was answered once.", flush=True)
 
 
 def run_digest(name, n8n, _, provider, __):
@@ -157,7 +177,8 @@ def main():
             story.assert_knows_the_opening(provider.requests[-1].text)
             print(f"{name}: passed. The last call took {provider.requests[-1].bill.input} tokens.", flush=True)
             if record:
-                tape.save(name, bystander.requests)
+                tape.save(name, [each for each in bystander.requests if not each["path"].endswith("/wait")])
+        run_burst("whatsapp", n8n, provider, bystander.outbox)
 
 
 if __name__ == "__main__":

@@ -25,6 +25,7 @@ class AsyncTurn:
         self._turn = turn
         self.request, self.changed, self.report = turn.request, turn.changed, turn.report
         self.dialect, self.own_tools = turn.dialect, turn.own_tools
+        self.remedies = turn.remedies
 
     async def record(self, response: Any, *, shown: Any = None) -> None:
         await run_sync(partial(self._turn.record, response, shown=shown))
@@ -35,8 +36,12 @@ class AsyncTurn:
     async def without_thinking(self) -> "AsyncTurn":
         return AsyncTurn(await run_sync(self._turn.without_thinking))
 
-    async def refuse(self, status: int) -> None:
-        await run_sync(self._turn.refuse, status)
+    async def refuse(self, status: int, error: str = "") -> None:
+        await run_sync(self._turn.refuse, status, error)
+
+    async def recover(self, status: int, error: str) -> "AsyncTurn | None":
+        turn = await run_sync(self._turn.recover, status, error)
+        return AsyncTurn(turn) if turn else None
 
     async def fail(self) -> None:
         await run_sync(self._turn.fail)
@@ -92,6 +97,7 @@ class AsyncEngine:
         self.knowledge = AsyncPart(lambda: self._open().knowledge)
         self.memory = AsyncPart(lambda: self._open().memory)
         self.tools = AsyncPart(lambda: self._open().tools)
+        self.bursts = AsyncPart(lambda: self._open().bursts)
         self.log = AsyncPart(lambda: self._open().log)
 
     @classmethod

@@ -14,6 +14,7 @@ from cerne import wire
 from cerne.background import Models
 from cerne.call import run
 from cerne.call.archive import Archive
+from cerne.call.bursts import Bursts
 from cerne.call.fallback import fallback
 from cerne.call.fixed import FixedLayers
 from cerne.call.services import Services
@@ -114,6 +115,7 @@ class Engine:
         shadow: bool = False,
         local: bool = True,
         loan: Loan | None = None,
+        words: str | None = None,
         fallback: str | None = None,
     ) -> Turn:
         """Turn a provider's request body into the one to send. The caller's dict is not changed.
@@ -123,6 +125,7 @@ class Engine:
         Unless `strict`, required items past the budget give the smallest valid request rather than a BudgetError.
         `shadow` marks the report of a request that will not be sent. Unless `local`, no project file is written.
         `loan` is how `wrap` and the proxy lend the call's own upstream to the background work.
+        `words` is what the person said, where the newest message wraps it in a template.
         `fallback` only logs a request that went out as it was, and names the cause: "deadline", "store" or "error".
         """
         options = Options(
@@ -137,6 +140,7 @@ class Engine:
             shadow=shadow,
             local=local,
             loan=None if shadow else _named(loan, request),
+            words=_checked("words", words, str),
             fallback=fallback,
         )
         turn = Turn(self._services, run.prepare(self._services, request, dialect, options))
@@ -263,6 +267,7 @@ class Engine:
         self.memory: Memory = self._memories.for_tenant(self.tenant)
         self._services = Services(**self._shared, tenant=self.tenant, knowledge=self.knowledge, memory=self.memory)
         self.log = Archive(self._services)
+        self.bursts = Bursts(self._services)
 
     def _expire(self) -> None:
         try:

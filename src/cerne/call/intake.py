@@ -1,10 +1,10 @@
 """Telling which of a request's messages are new to the log, so that each joins it exactly once."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from cerne.dialects.request import Request
-from cerne.log.entries import Entry
+from cerne.log.entries import Entry, SentAs
 from cerne.log.erasure import ERASED, LogEraser
 from cerne.log.fingerprint import is_rewritten
 from cerne.log.matching import LogMatch, match, match_exactly, voice_of
@@ -26,6 +26,10 @@ class Intake:
     hidden_round: int = 0
     withheld: list[Message] = field(default_factory=list)
     """The turn in hand, if it is one that was erased."""
+    forms: Mapping[int, SentAs] = field(default_factory=dict)
+    """New forms for earlier entries, by number. They too wait for the commit."""
+    abandoned: Sequence[str] = ()
+    """The ids of the replies that this request takes back."""
 
 
 def take_in(conversation: Conversation, request: Request, eraser: LogEraser, *, whole: bool, at: float) -> Intake:

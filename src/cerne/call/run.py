@@ -7,8 +7,11 @@ from typing import Any
 
 from cerne.call.intake import Intake, take_in
 from cerne.call.left_out import LeftOut
+from cerne.call.overlap import placed
+from cerne.call.refusals import amend, limited
 from cerne.call.services import Services
 from cerne.call.sources import Sources, drive
+from cerne.call.templates import unwrapped
 from cerne.dialects.request import Request
 from cerne.errors import BudgetError
 from cerne.lang.reasons import reason
@@ -61,8 +64,11 @@ def prepare(services: Services, body: Any, dialect: str | None, options: Options
     whole = options.coding_client or services.settings.context.history == "whole"
 
     def intake() -> Intake:
+        at = options.now.timestamp()
         logged = replace(request, messages=as_logged(conversation, request.messages, services.log.store.keyed_hash))
-        return take_in(conversation, logged, services.eraser, whole=whole, at=options.now.timestamp())
+        taken = take_in(conversation, logged, services.eraser, whole=whole, at=at)
+        taken = placed(conversation, logged.messages, taken, whole=whole, at=at)
+        return unwrapped(services.log, conversation, taken, options)
 
     return run(services, conversation, request, options, intake)
 
@@ -129,13 +135,15 @@ def remember(services: Services, inputs: CallInput, entries: Sequence[Entry]) ->
     options = inputs.options
     if entries and options.user and inputs.remembers and not inputs.is_side_call:
         uses = {entry.id: use for entry, use in inputs.records(entries[0].position)}
-        said = [(e.id, uses.get(e.id, e.message)) for e in entries if not (e.hidden or e.form.erased)]
+        said = [(e.id, uses.get(e.id, e.message)) for e in entries if not (e.hidden or e.is_out)]
         services.memory.record(said, user=options.user, session=options.session, at=options.now)
 
 
 def _load(services: Services, conversation: Conversation, request: Request, options: Options, intake: Intake) -> Loaded:
     path, profile = conversation.path_to(intake.head), profile_of(request.model, services.settings.profiles)
     warm = services.warm.of(conversation, path)
+    if intake.forms:
+        path = [entry.draft(intake.forms[entry.number]) if entry.number in intake.forms else entry for entry in path]
     inputs = CallInput(
         id=secrets.token_hex(12),
         request=request,
@@ -154,6 +162,8 @@ def _load(services: Services, conversation: Conversation, request: Request, opti
         pending=conversation.state.pending,
         thinking_from=intake.thinking_from,
     )
+    if not options.shadow:
+        inputs = limited(inputs, conversation.state.limits.get(request.model))
     state = conversation.entries, conversation.generation, conversation.version
     return Loaded(conversation, intake, inputs, warm.left_out, *state)
 
@@ -178,9 +188,11 @@ def _commit(services: Services, prepared: Prepared) -> Prepared:
     conversation, intake, plan = prepared.loaded.conversation, prepared.loaded.intake, prepared.plan
     for entry in intake.new:
         conversation.attach(entry)
-    for number, form in plan.forms.items():
+    for number, form in {**intake.forms, **plan.forms}.items():
         conversation.entries[number].form = form
         conversation.touched.add(conversation.entries[number])
+    if intake.head and intake.continues and intake.head.message.role == "user":
+        amend(conversation, conversation.entries[intake.head.number], awaited=True)
     if intake.head and intake.voice is not None:
         conversation.move_head(intake.head, intake.voice)
     if not plan.inputs.options.fallback:
@@ -189,6 +201,8 @@ def _commit(services: Services, prepared: Prepared) -> Prepared:
         if plan.cause:
             services.calls.save_epoch(connection, conversation, plan.view.epoch)
         services.calls.save_call(connection, conversation, prepared.record, plan.inputs.fixed)
+        if intake.abandoned and (user := plan.inputs.options.user) and plan.inputs.remembers:
+            services.memory.take_back(intake.abandoned, user=user)
         remember(services, plan.inputs, intake.new)
     return replace(prepared, generation=conversation.generation)
 

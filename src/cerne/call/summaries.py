@@ -93,7 +93,7 @@ def _due(inputs: CallInput, size: int) -> list[Entry]:
     end = next(iter(recent_starts(inputs)[1:] or recent_starts(inputs)), 0)  # one more turn will be old by then
     batch, total = [], 0
     for entry in inputs.path[inputs.previous.cut : end]:
-        if entry.form.points is None and not (entry.hidden or entry.form.erased) and total < MAX_BATCH_TOKENS:
+        if entry.form.points is None and not (entry.hidden or entry.is_out) and total < MAX_BATCH_TOKENS:
             batch.append(entry)
             total += min(entry.message.tokens, 1000)
     return (

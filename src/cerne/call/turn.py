@@ -3,11 +3,23 @@
 import copy
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from cerne.call import run
 from cerne.call.answers import Answer, OwnTools
+from cerne.call.fallback import fallback
 from cerne.call.intake import Intake
+from cerne.call.overlap import rejoined
+from cerne.call.refusals import (
+    STALE_THINKING,
+    amend,
+    blame_history,
+    is_too_long,
+    lowered,
+    old_attachments,
+    skip_refused,
+)
 from cerne.call.run import Prepared
 from cerne.call.services import Services
 from cerne.dialects.base import Dialect
@@ -15,8 +27,9 @@ from cerne.errors import InputError, StoreError, UpstreamError
 from cerne.log.entries import Entry
 from cerne.log.matching import voice_of
 from cerne.log.messages import Message, Usage
-from cerne.log.report import Report
+from cerne.log.report import ABOUT_CONTENT, Report
 from cerne.plan.explain import mark_fallback
+from cerne.plan.input import Options
 from cerne.wire import Json
 
 MIN_CALIBRATION_TOKENS = 200
@@ -24,7 +37,7 @@ MAX_RATIO = 2.0  # beyond this, the usage counts something else, such as a provi
 
 
 class Turn:
-    def __init__(self, services: Services, prepared: Prepared) -> None:
+    def __init__(self, services: Services, prepared: Prepared, remedies: tuple[str, ...] = ()) -> None:
         self._services, self._prepared = services, prepared
         self._conversation, self._inputs = prepared.loaded.conversation, prepared.plan.inputs
         self._intake = prepared.loaded.intake
@@ -36,6 +49,8 @@ class Turn:
         self.dialect: Dialect = prepared.plan.inputs.request.dialect
         self.own_tools: frozenset[str] = frozenset(prepared.plan.view.epoch.tools.own)
         """The tools in the request that Cerne answers, through `follow` and `record`."""
+        self.remedies = remedies
+        """What `recover` has tried for this call, in order."""
 
     def record(self, response: Any, *, shown: Any = None) -> None:
         """Log the model's reply. `shown` is the response as the client saw it, if that differs."""
@@ -76,14 +91,79 @@ class Turn:
 
     def without_thinking(self) -> "Turn":
         """The same call with all its thinking gone for good, for when the provider has refused some."""
-        return self._again(
-            lambda head: replace(self._intake, head=head, new=(), voice=None, thinking_from=head.position + 1)
+        return self._again(lambda head: replace(self._retry("", head), thinking_from=head.position + 1))
+
+    def refuse(self, status: int, error: str = "") -> None:
+        """Say that the provider answered with this error status. If it refused the content, later calls omit that."""
+
+        def blame(head: Entry) -> None:
+            skip_refused(self._conversation, head, self._inputs)
+            if self._remedy(status, error) == "window-lowered":  # for a caller who prepares again
+                self._lower_window(error)
+
+        self._refused(status, blame)
+
+    def recover(self, status: int, error: str) -> "Turn | None":
+        """Like `refuse`, but returns another request for the same call, while there is one that might pass."""
+        remedy = self._remedy(status, error)
+        if remedy is None:
+            self.refuse(status)
+            return None
+        self._refused(status, lambda head: self._lower_window(error) if remedy == "window-lowered" else None)
+        if remedy == "original":
+            return self._original()
+        turn = self.without_thinking() if remedy == "thinking-dropped" else self._again(partial(self._retry, remedy))
+        turn.remedies = (*self.remedies, remedy)
+        return turn
+
+    def _remedy(self, status: int, error: str) -> str | None:
+        inputs, is_long = self._inputs, is_too_long(status, error)
+        if status not in ABOUT_CONTENT or self.report.shadow or self.report.fallback or not self._prepared.generation:
+            return None
+        is_stale = STALE_THINKING in error
+        can_edit = not (inputs.request.remote or is_stale)
+        worth_trying = {
+            "thinking-dropped": is_stale and self.changed,
+            "window-lowered": can_edit and is_long and len(self._prepared.plan.view.messages) > 1,
+            "attachments-dropped": can_edit and not is_long and bool(self._old_attachments()),
+            "original": self.changed and not (is_long and inputs.request.tokens >= self._prepared.plan.tokens),
+        }
+        return next((name for name, is_worth in worth_trying.items() if is_worth and name not in self.remedies), None)
+
+    def _lower_window(self, error: str) -> None:
+        self._conversation.state.limits[self.report.model] = lowered(self.report, error, self._inputs)
+
+    def _old_attachments(self) -> list[Entry]:
+        return old_attachments(self._inputs, (each.entry for each in self._prepared.plan.view.shown))
+
+    def _retry(self, remedy: str, head: Entry) -> Intake:
+        entries = self._conversation.entries
+        dead = [entries[entry.number] for entry in self._old_attachments()] if remedy == "attachments-dropped" else []
+        forms = {entry.number: replace(entry.form, detached=True) for entry in dead}
+        intake = replace(self._intake, head=head, new=(), voice=None, forms=forms, abandoned=())
+        return (
+            replace(intake, thinking_from=head.position + 1) if dead and self._inputs.profile.binds_thinking else intake
         )
 
-    def refuse(self, status: int) -> None:
-        """Say that the provider answered with this error status."""
+    def _original(self) -> "Turn":
+        request, options = self._inputs.request, replace(self._inputs.options, fallback="refused")
+        turn = self._again(
+            lambda head: Intake(head.anchor.resume or head.anchor, continues=self._intake.continues), options
+        )
+        body = fallback(self._services, request.body, self.dialect.name, self._conversation.owner)
+        turn.request, turn.changed, turn.own_tools = body, body is not request.body, frozenset()
+        return turn
+
+    def _refused(self, status: int, blame: Callable[[Entry], None]) -> None:
+        def change(head: Entry) -> list[Entry]:
+            if status in ABOUT_CONTENT:
+                for number in self._intake.forms if self.remedies[-1:] == ("attachments-dropped",) else ():
+                    amend(self._conversation, self._conversation.entries[number], detached=False)  # it did not help
+                blame(head)
+            return []
+
         self.report.outcome, self.report.status = "refused", status
-        self._update(lambda head: [])
+        self._update(change)
 
     def fail(self) -> None:
         """Say that no whole answer came: the connection or the stream broke."""
@@ -118,14 +198,15 @@ class Turn:
         is_there = generation is not None and generation == self._conversation.generation
         return self._conversation.entries[head.number] if head and is_there else None
 
-    def _again(self, add: Callable[[Entry], Intake]) -> "Turn":
+    def _again(self, add: Callable[[Entry], Intake], options: Options | None = None) -> "Turn":
         def intake() -> Intake:
             if (head := self._head()) is None:
                 raise StoreError("The conversation was erased while this call was under way.")
             return add(head)
 
-        inputs = self._inputs
-        return Turn(self._services, run.run(self._services, self._conversation, inputs.request, inputs.options, intake))
+        request, options = self._inputs.request, options or self._inputs.options
+        prepared = run.run(self._services, self._conversation, request, options, intake)
+        return Turn(self._services, prepared, self.remedies)
 
     def _update(self, change: Callable[[Entry], list[Entry]], usage: Usage | None = None) -> None:
         """`change` returns the entries that memory should get."""
@@ -158,12 +239,31 @@ class Turn:
         self, head: Entry, reply: Message, answers: list[Answer], ids: tuple[str, str] | None
     ) -> list[Entry]:
         conversation, voice = self._conversation, voice_of(self._inputs.request.system)
-        newest = conversation.head_for(voice)
-        has_moved = newest is not None and newest is not head.anchor and newest is not head
-        if has_moved and newest and self._intake.continues and head.is_on(conversation.path_to(newest)):
-            head, has_moved = newest, False  # the user wrote again meanwhile, and this client keeps no history
+        if head.anchor.form.awaited:
+            amend(conversation, head.anchor, awaited=False)
+            if head.anchor.is_skipped("refused"):  # it took the blame for another while it was under way
+                amend(conversation, head.anchor, skipped="")
+        if self.report.fallback == "refused":
+            blame_history(conversation, head, self._inputs)
         if not (reply.text.strip() or reply.calls or reply.opaque):
             return []
+        newest = conversation.head_for(voice)
+        has_moved = newest is not None and newest is not head.anchor and newest is not head
+        # The user wrote again meanwhile, and this client keeps no history.
+        if has_moved and newest and self._intake.continues and (end := rejoined(conversation, head, newest)):
+            if reply.calls:  # where the request with their results will look for them
+                self._attach_reply(head, reply, answers, ids)
+            head, has_moved = end, False
+        entry, is_known = self._attach_reply(head, reply, answers, ids)
+        if not has_moved:
+            conversation.move_head(entry, voice)
+        return [] if is_known else [entry]
+
+    def _attach_reply(
+        self, head: Entry, reply: Message, answers: list[Answer], ids: tuple[str, str] | None
+    ) -> tuple[Entry, bool]:
+        """Its entry, and whether the log had it already."""
+        conversation = self._conversation
         is_known = reply.fingerprint in conversation.after(head)
         entry = (
             conversation.after(head)[reply.fingerprint]
@@ -174,9 +274,7 @@ class Turn:
             entry.form.own, entry.form.response_ids = bool(answers or self._intake.hidden_round), ids
             for answer in self._answer_entries(entry, answers):
                 conversation.attach(answer)
-        if not has_moved:
-            conversation.move_head(entry, voice)
-        return [] if is_known else [entry]
+        return entry, is_known
 
     def _answer_entries(self, head: Entry, answers: list[Answer]) -> list[Entry]:
         entries = []

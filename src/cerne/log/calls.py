@@ -66,6 +66,12 @@ class CallStore:
         with self._store.read() as connection:
             return [restore(StoredCall, body) for body in connection.scalars(query).all()]
 
+    def blob(self, kind: type[T], conversation: Conversation, key: str) -> T | None:
+        return self._load(kind, conversation, blobs, blobs.c.key == key)
+
+    def save_blob(self, connection: sa.Connection, conversation: Conversation, key: str, record: object) -> None:
+        self._put_blob(connection, conversation, key, wire.dump(record))
+
     def _put_blob(self, connection: sa.Connection, conversation: Conversation, key: str, body: bytes) -> None:
         insert = self._store.insert(blobs).values(conversation=conversation.id, key=key, body=body)
         connection.execute(insert.on_conflict_do_update(index_elements=["conversation", "key"], set_={"body": body}))

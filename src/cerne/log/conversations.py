@@ -68,6 +68,8 @@ class Log:
         self._revive = revive
         self._cache: Lru[str, Conversation] = Lru(CACHED_BYTES)
         self._opening = threading.Lock()
+        self.openings: Lru[str, str] = Lru(CACHED_BYTES // 100)
+        """Hashes of how recent messages began, by which a template is known in a conversation's first message."""
 
     def fingerprint(self, messages: Iterable[Message]) -> None:
         for message in [message for message in messages if not message.fingerprint]:
@@ -177,6 +179,8 @@ class Log:
         if row.number < len(conversation.entries):
             entry = conversation.entries[row.number]
             entry.message, entry.form = message, form
+            if form.words:
+                entry.hear(form.words)
         elif row.number == len(conversation.entries):
             parent = None if row.parent is None else conversation.entries[row.parent]
             conversation.attach(Entry(row.number, row.id, parent, row.fingerprint, message, row.at, row.hidden, form))

@@ -2,7 +2,6 @@
 
 import copy
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
 
 from cerne import wire
 from cerne.lang.reasons import Worded
@@ -22,6 +21,8 @@ class Sent:
     tokens: int
     calls: int
     """How many calls this branch has made so far."""
+    clock: tuple[int, int] | None = None
+    """If the system prompt shows a time of day: checksums of it without its digits, and whole."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +66,14 @@ class SentAs:
     erased: bool = False
     response_ids: tuple[str, str] | None = None
     """The id that the client saw for this reply, and the provider's own, if they differ."""
+    skipped: Worded = ""
+    """Why it is no longer sent: it was refused, retried later, or pasted into a later message."""
+    detached: bool = False
+    """It is sent without its images and files."""
+    awaited: bool = False
+    """A call ended here and has had no reply. Kept only for clients that send no history."""
+    words: str | None = None
+    """What the person said, if the client wrapped it in a template."""
 
     def dump(self) -> bytes:
         values = {each.name: getattr(self, each.name) for each in fields(self)}
@@ -94,26 +103,42 @@ class Entry:
         self.position: int = self.parent.position + 1 if self.parent else 0
         self.anchor: Entry = self.parent.anchor if self.hidden and self.parent else self
         """The nearest entry that the client knows."""
+        if self.form.words:
+            self.hear(self.form.words)
+
+    def hear(self, words: str) -> None:
+        """Take only these words as the person's. The message is copied, since other conversations may share it."""
+        self.message = copy.copy(self.message)
+        self.message.speech = self.form.words = words
+        self.form.own = True
 
     @property
     def handle(self) -> str:
         """In digits, which take the same tokens whatever they are, so that no choice depends on the store's secret."""
         return f"{int(self.id[:HANDLE_LENGTH], 16):012}"
 
-    @cached_property
+    @property
+    def is_out(self) -> bool:
+        """Whether it is no part of the conversation as the model reads it."""
+        return self.form.erased or bool(self.form.skipped)
+
+    def is_skipped(self, code: str) -> bool:
+        return getattr(self.form.skipped, "code", None) == code
+
+    @property
     def opens_turn(self) -> bool:
         """Whether a person spoke, rather than a tool or the client's own reminders."""
         message = self.message
-        return message.role == "user" and not self.form.erased and bool(message.speech or message.opaque)
+        return message.role == "user" and not self.is_out and bool(message.speech or message.opaque)
 
     @property
     def is_tool_traffic(self) -> bool:
         return self.message.role == "tool" or bool(self.message.calls)
 
-    def draft(self) -> "Entry":
+    def draft(self, form: SentAs | None = None) -> "Entry":
         """A copy whose form can be changed without changing the log."""
-        draft = copy.copy(self)
-        draft.form = replace(self.form, notes=list(self.form.notes), corrected=list(self.form.corrected))
+        draft, form = copy.copy(self), form or self.form
+        draft.form = replace(form, notes=list(form.notes), corrected=list(form.corrected))
         return draft
 
     def is_on(self, path: list["Entry"]) -> bool:

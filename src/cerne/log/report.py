@@ -15,6 +15,8 @@ Layer = Literal["fixed", "conversation", "retrieved", "memory"]
 Fate = Literal["kept", "shortened", "added", "digested", "dropped", "deferred", "rejected"]
 Outcome = Literal["sent", "fallback", "shadow", "refused", "failed"]
 
+ABOUT_CONTENT = (400, 413, 422)
+"""The statuses that the same request would get again."""
 CATEGORIES = ("system", "tools", "instruction_files", "skills", "knowledge", "memory", "messages", "tool_results")
 
 

@@ -27,6 +27,15 @@ class BranchHead:
     voice: list[int]
 
 
+@dataclass(frozen=True, slots=True)
+class LearnedLimit:
+    """What a refusal has shown of a model's window."""
+
+    window: int
+    budget: int
+    until: float
+
+
 @dataclass(slots=True)
 class ConversationState:
     heads: list[BranchHead] = field(default_factory=list)
@@ -34,6 +43,10 @@ class ConversationState:
     token_ratios: dict[str, float] = field(default_factory=dict)
     pending: str | None = None
     """Why the next call must begin an epoch: "erasure" or "compact"."""
+    limits: dict[str, LearnedLimit] = field(default_factory=dict)
+    """By model."""
+    has_refused: bool = False
+    """Whether any entry was ever skipped as refused."""
 
 
 class Conversation:

@@ -16,8 +16,6 @@ from cerne.loop.steps import Head, Headers, Read, Send, Steps, T
 from cerne.loop.types import Caller, Engine, Policy, Stats
 from cerne.wire import Json
 
-STALE_THINKING = b"bound to a different conversation"
-
 
 class Exchange:
     ledger: Rounds | None = None
@@ -42,7 +40,7 @@ class Exchange:
         self.ledger = ledger = self._open(raw)
         yield from ledger.prepare(self._identify)
         self.splicer = SPLICERS[self._dialect.name](ledger.body)
-        # The engine bounds the hidden rounds, and there is one recovery at most.
+        # The engine bounds the hidden rounds, and tries each remedy once.
         for round in count():
             if not (yield from self._round(ledger, round)):
                 return
@@ -57,10 +55,7 @@ class Exchange:
         if head.status == 200 and ledger.body.get("stream") and b"json" not in head.get(b"content-type"):
             return (yield from self._streamed(ledger, head))
         data = yield from _noting_failure(ledger, _read_all())
-        if head.status >= 300:
-            yield from ledger.unanswered(head.status)
-        if head.status == 400 and STALE_THINKING in data and ledger.can_recover:
-            yield from ledger.recover()
+        if head.status >= 300 and (yield from ledger.recover(head.status, data)):
             return True
         if self.streaming:
             yield self.splicer.error_event(head.status, _error_message(head, data))
@@ -154,7 +149,7 @@ class Exchange:
             "hidden-rounds": self.stats.hidden_rounds,
             "usage": usage != Usage() and _usage_text(usage),
             "fallback": ledger.fallback,
-            "recovered": ledger.recovered and "thinking-dropped",
+            "recovered": ", ".join(ledger.remedies),
         }
         return [(f"x-cerne-{name}".encode(), str(value).encode()) for name, value in values.items() if value]
 

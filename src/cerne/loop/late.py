@@ -20,7 +20,7 @@ class LateRecord:
         self._turn: Future[Turn] = Future()
 
         def open_turn() -> None:
-            if job.cancelled() or job.exception():
+            if job.cancelled() or job.exception() or not job.result():
                 turn = log_original()
             else:
                 turn = job.result()[0]

@@ -9,7 +9,7 @@ from typing import Any
 from cerne import wire
 from cerne.dialects.base import Dialect, number
 from cerne.errors import CerneError, InputError, StoreError, UpstreamError
-from cerne.log.report import Report
+from cerne.log.report import ABOUT_CONTENT, Report
 from cerne.loop.late import LateRecord
 from cerne.loop.requests import read_body
 from cerne.loop.steps import Steps, Work
@@ -19,6 +19,7 @@ from cerne.wire import Json
 logger = logging.getLogger("cerne")
 
 BYTES_PER_TOKEN = 4
+MAX_ERROR = 4000
 QUICK_BYTES = 1_000_000
 """A body up to this size is parsed at once, which saves the trip to a worker thread."""
 
@@ -36,9 +37,9 @@ class Rounds:
         self.reports: list[Report] = []
         """One for each request that was prepared."""
         self.fallback: str | None = None
-        """Why the call went on without the engine: "deadline", "store", "input" or "error"."""
-        self.recovered = False
-        """Whether thinking was dropped after the provider refused it."""
+        """Why the call went on without the engine: "deadline", "store", "input", "error" or "refused"."""
+        self.remedies: tuple[str, ...] = ()
+        """What was changed after the provider refused a request."""
 
     @property
     def changed(self) -> bool:
@@ -52,10 +53,6 @@ class Rounds:
         if self._turn is None:
             return max(0, len(self._raw) - len(self.outgoing)) // BYTES_PER_TOKEN
         return max(0, self._turn.report.tokens_before - self._turn.report.tokens_after)
-
-    @property
-    def can_recover(self) -> bool:
-        return self._turn is not None and self.changed and not self.recovered
 
     def prepare(self, identify: Callable[[Json], Caller]) -> Steps[None]:
         start, raw = time.perf_counter(), self._raw
@@ -73,11 +70,20 @@ class Rounds:
         assert self._turn
         yield from self._advance(partial(self._turn.follow, response), not_ours=(UpstreamError,))
 
-    def recover(self) -> Steps[None]:
-        assert self._turn
-        self.recovered = True
-        logger.warning("The provider refused thinking that was bound to an earlier prefix. Retrying once without it.")
-        yield from self._advance(self._turn.without_thinking, not_ours=())
+    def recover(self, status: int, error: bytes) -> Steps[bool]:
+        """Record a refusal. True if there is another request to try."""
+        refused = self._turn
+        if refused is None or status not in ABOUT_CONTENT or self._policy.shadow:
+            yield from self.unanswered(status)
+            return False
+        yield from self._advance(partial(refused.recover, status, error[:MAX_ERROR].decode(errors="replace")), ())
+        if self._turn is refused:
+            return False
+        if self._turn:
+            self.remedies, self.fallback = self._turn.remedies, self._turn.report.fallback
+            remedy = "the original request" if self.fallback else self.remedies[-1]
+            logger.warning("The provider refused a request with status %d. Trying again: %s.", status, remedy)
+        return True
 
     def record(self, response: Json, shown: Json | None) -> Steps[None]:
         try:
@@ -115,14 +121,15 @@ class Rounds:
             strict=self._policy.strict,
             shadow=self._policy.shadow,
             local=self._policy.local,
+            words=caller.words,
             fallback=fallback,
         )
 
-    def _advance(self, job: Callable[[], Turn], not_ours: tuple[type[Exception], ...]) -> Steps[None]:
+    def _advance(self, job: Callable[[], Turn | None], not_ours: tuple[type[Exception], ...]) -> Steps[None]:
         """Take the turn that `job` makes. Errors in `not_ours` are no failure of Cerne's, so they always go up."""
         work = Work(lambda: self._encoded(job()), self._policy.deadline, _discard)
         try:
-            turn, outgoing = yield work
+            made = yield work
         except not_ours:
             raise
         except Exception as error:  # noqa: BLE001 - raised again, or disclosed
@@ -130,12 +137,15 @@ class Rounds:
             self._turn, self.own_tools, cause = None, frozenset(), self.fallback or "error"
             self._late = LateRecord(work.outcome, cause, partial(self._prepare, cause))
             self.outgoing = yield Work(self._original)
-        else:
-            self._turn, self.outgoing = turn, outgoing
-            self.own_tools = frozenset() if self._policy.shadow else turn.own_tools
+            return
+        if made:
+            turn, self.outgoing = made
+            self._turn, self.own_tools = turn, frozenset() if self._policy.shadow else turn.own_tools
             self.reports.append(turn.report)
 
-    def _encoded(self, turn: Turn) -> tuple[Turn, bytes]:
+    def _encoded(self, turn: Turn | None) -> tuple[Turn, bytes] | None:
+        if turn is None:
+            return None
         return turn, wire.dump(turn.request) if turn.changed and not self._policy.shadow else self._raw
 
     def _original(self) -> bytes:
@@ -165,8 +175,9 @@ class Rounds:
         )
 
 
-def _discard(prepared: tuple[Turn, Any]) -> None:
+def _discard(prepared: tuple[Turn, Any] | None) -> None:
     try:
-        prepared[0].discard()
+        if prepared:
+            prepared[0].discard()
     except CerneError as error:
         logger.warning("Could not discard a request that was never sent. %s", error)

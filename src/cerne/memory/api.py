@@ -67,6 +67,10 @@ class Memory:
         is_live = [turn.role for turn in spoken] == ["user"]  # the log has told it from resent history
         return episodes.save(self._owner(user), self._service.queue, spoken, is_live=is_live)
 
+    def take_back(self, ids: Sequence[str], *, user: str) -> None:
+        """For the engine: drop replies that an edit or a regeneration has replaced. They stay in the log."""
+        episodes.drop(self._owner(user), ids)
+
     def wake(self) -> None:
         self._service.start()
 

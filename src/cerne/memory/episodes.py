@@ -120,6 +120,14 @@ def save(owner: Owner, queue: Queue, said: Sequence[Episode], *, is_live: bool =
     return sum(episode.role != TOOL for episode in new.values())
 
 
+def drop(owner: Owner, ids: Sequence[str]) -> None:
+    with owner.store.write() as connection:
+        owner.advance(connection)
+        if connection.execute(episodes.delete().where(episodes.c.owner == owner.id, episodes.c.id.in_(ids))).rowcount:
+            owner.start_over(connection)
+        owner.drop_if_empty(connection)
+
+
 def _without_secret_answers(
     connection: sa.Connection, owner: Owner, said: Sequence[Episode], first_number: int
 ) -> Iterator[Episode]:

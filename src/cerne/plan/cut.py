@@ -174,7 +174,7 @@ class Cutter:
         """What stays of the opening messages: an agent's brief, and instruction files that a client put there."""
         edits, room = {}, PREAMBLE_SHARE * self.inputs.room
         for entry in self.inputs.path[:3]:
-            if entry.message.role != "user" or entry.form.erased:
+            if entry.message.role != "user" or entry.is_out:
                 break
             own = len(entry.message.text) - len(entry.message.client_text)  # a client's summary of its past counts too
             is_brief = self.inputs.workload == "agent" and own > BRIEF_LENGTH

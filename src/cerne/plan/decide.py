@@ -141,6 +141,6 @@ def _without_voided_thinking(plan: Plan) -> Plan:
 def _marked_as_sent(plan: Plan) -> Plan:
     inputs, last = plan.inputs, plan.inputs.last_call
     for head in inputs.path[-1:]:
-        head.form.sent = Sent(inputs.at, inputs.fixed.id, plan.tokens, last.calls + 1 if last else 1)
+        head.form.sent = Sent(inputs.at, inputs.fixed.id, plan.tokens, last.calls + 1 if last else 1, inputs.clock)
         head.form.epoch = plan.view.epoch.id if plan.cause else head.form.epoch
     return plan

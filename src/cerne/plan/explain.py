@@ -18,6 +18,7 @@ from cerne.plan.input import CallInput
 from cerne.plan.own_tools import SEARCH
 from cerne.plan.rebuild import EARLIER
 from cerne.plan.result import Plan
+from cerne.plan.safe import is_forged
 from cerne.plan.tools import own_tools, selection_tokens
 from cerne.plan.view import Shown, View, size_of, view_of
 from cerne.text.values import clip
@@ -31,6 +32,8 @@ def describe(plan: Plan, conversation: str, hidden_round: int, continues: bool) 
     request, fixed, totals = inputs.request, inputs.fixed, inputs.totals
     always = {"system": request.system_tokens, "instruction_files": fixed.tokens - fixed.system.tokens}
     history = {"messages": totals.message_tokens, "tool_results": totals.result_tokens}
+    for entry in [entry for entry in inputs.path if entry.form.skipped and not entry.hidden]:  # no saving of Cerne's
+        history["tool_results" if entry.message.role == "tool" else "messages"] -= entry.message.tokens
     mine = tuple(Part(tool.name, tool.tokens) for tool in own_tools(request.dialect, epoch.tools, fixed.skills))
     head = inputs.path[-1].number if inputs.path else None
     held = inputs.held_before if request.remote else None
@@ -93,6 +96,11 @@ def _cached_tokens(plan: Plan) -> int:
 def _notices(plan: Plan) -> Iterator[str]:
     view = plan.view
     yield from (*plan.retrieval.notices, *view.epoch.notices, *plan.inputs.notices)
+    question, last, clock = plan.inputs.question, plan.inputs.last_call, plan.inputs.clock
+    if question and question.parent and question.parent.is_skipped("pasted"):
+        yield reason("history_pasted")
+    if clock and last and last.clock and last.clock[0] == clock[0] and last.clock[1] != clock[1]:
+        yield reason("clock_in_system")
     if view.unanswered:
         yield reason("calls_without_result", n=view.unanswered)
     if plan.inputs.request.remote:
@@ -209,7 +217,7 @@ class Explanation:
             label=name if is_result else f"{name}: {clip(message.full_text, LABEL_LENGTH)}",
             fate=fate,
             reason=why,
-            tokens_before=0 if entry.hidden else message.tokens,
+            tokens_before=0 if entry.hidden or entry.form.skipped else message.tokens,
             tokens=0 if is_out or not shown else shown.tokens,
             handle=entry.handle,
             text="" if entry.hidden else message.full_text,
@@ -220,6 +228,8 @@ class Explanation:
         edit = self.epoch.edit_at.get(entry.position)
         if entry.form.erased:
             return "dropped", reason("erased")
+        if entry.form.skipped:
+            return "dropped", entry.form.skipped
         if shown is None:
             is_held = self.basis.held_before is not None
             return ("dropped", reason("held_by_provider")) if is_held else ("digested", reason("digested"))
@@ -231,6 +241,8 @@ class Explanation:
             return "added", reason("hidden_round")
         if entry.message.thinking and entry.position < self.epoch.bare:
             return "shortened" if shown.message else "dropped", reason("thinking_dropped")
+        if entry.form.detached or is_forged(entry, entry.message.text):
+            return "shortened", reason("detached" if entry.form.detached else "defused")
         if entry.form.pause:
             return "kept", reason("recent_after_pause")
         return ("kept", reason("recent_history")) if entry.form.text is None else ("shortened", entry.form.reason)

@@ -1,9 +1,11 @@
 """Everything that deciding one call depends on. Nothing here does I/O."""
 
+import re
+import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice
 from zoneinfo import ZoneInfo
 
@@ -34,6 +36,7 @@ TOOLS_WINDOW_SHARE, TOOLS_BUDGET_SHARE = 0.1, 1 / 3
 MIN_DEFERRED_TOKENS = 1000  # below this, the search tool would cost about what it saves
 OWN_TOOLS = 3  # at most, while nothing is deferred
 TASK_SEARCH, LANGUAGE_SEARCH = 200, 5  # turns
+_TIME_OF_DAY = re.compile(r"\d[:h]\d\d|\d{10}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +53,8 @@ class Options:
     local: bool = True
     """False when the call came over the network."""
     loan: Loan | None = None
+    words: str | None = None
+    """What the person said, if the caller names it."""
     fallback: str | None = None
     """Why the original was sent. Then the call is only logged."""
 
@@ -128,6 +133,10 @@ class CallInput:
         return not (last and lifetime and last.fixed == self.fixed.id and self.at - last.at <= lifetime)
 
     @cached_property
+    def clock(self) -> tuple[int, int] | None:
+        return _clock_in(self.request.system)
+
+    @cached_property
     def serves_tools(self) -> bool:
         """Whether Cerne may offer tools of its own."""
         request = self.request
@@ -204,7 +213,7 @@ class CallInput:
                 e.position, e.message, self.claims_of(e), at, e.handle, [point.text for point in e.form.points or ()]
             )
             for e, at in zip(self.path, times_of(self.path), strict=True)
-            if not (e.hidden or e.form.erased)
+            if not (e.hidden or e.is_out)
         ]
 
     def records(self, start: int = 0) -> list[tuple[Entry, ToolUse]]:
@@ -236,7 +245,7 @@ class CallInput:
     @cached_property
     def required(self) -> set[int]:
         """The positions of the messages that survive every digest."""
-        last = next((e for e in reversed(self.path) if e.message.role == "user" and not e.form.erased), None)
+        last = next((e for e in reversed(self.path) if e.message.role == "user" and not e.is_out), None)
         asked = {entry.position for entry in (self.task, self.question, last) if entry}
         return asked | lasting_in(self.path, self.request.dialect)
 
@@ -255,6 +264,14 @@ class CallInput:
         """A time with an offset says where the user is. UTC says nothing, so the configured zone applies."""
         now = self.options.now
         return now.tzinfo if now.tzinfo and now.utcoffset() else ZoneInfo(self.settings.memory.timezone)
+
+
+@lru_cache(maxsize=32)
+def _clock_in(system: str) -> tuple[int, int] | None:
+    if not _TIME_OF_DAY.search(system):
+        return None
+    whole = system.encode(errors="replace")
+    return zlib.crc32(whole.translate(None, b"0123456789")), zlib.crc32(whole)
 
 
 def is_busy(calls: int, turns: int) -> bool:

@@ -42,6 +42,8 @@ def retrieval_for(inputs: CallInput, view: View, question: Entry, offered: set[s
     visible = f"{inputs.fixed.system.text}\n{epoch.digest}"
     knowledge = replace(_question(inputs), in_view=keys, visible_text=visible, topics=epoch.topics)
     seen = [*(each.entry for each in view.shown), *(inputs.path[at] for at in epoch.quoted), *outdated_replies(inputs)]
+    # A client that pastes only its last few exchanges has let go of the older ones.
+    seen = [e for e in seen if not e.is_skipped("pasted") or e.message.speech in question.message.text]
     used = view.history + view.tokens["memory"]
     recall = replace(
         knowledge,

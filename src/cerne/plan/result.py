@@ -37,9 +37,7 @@ class Plan:
         if self.inputs.question in self.fresh:
             return self.inputs.question
         unsent = (entry for entry in reversed(self.fresh) if entry.message.role in ("user", "tool"))
-        return next(
-            (e for e in unsent if not e.form.erased and self.inputs.request.dialect.holds_text(e.message)), None
-        )
+        return next((e for e in unsent if not e.is_out and self.inputs.request.dialect.holds_text(e.message)), None)
 
     @property
     def forms(self) -> dict[int, SentAs]:

@@ -26,4 +26,4 @@ def said_from(path: Sequence[Entry], start: int, rules: Rules) -> list[tuple[Ent
     """The client's messages from `start` on, with each result as the record of its call."""
     first = next((at for at in range(min(start, len(path)) - 1, -1, -1) if path[at].message.role == "assistant"), 0)
     pairs = zip(path[first:], with_calls((entry.message for entry in path[first:]), rules), strict=True)
-    return [(e, said) for e, said in pairs if e.position >= start and not (e.hidden or e.form.erased)]
+    return [(e, said) for e, said in pairs if e.position >= start and not (e.hidden or e.is_out)]

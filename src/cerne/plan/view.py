@@ -12,6 +12,7 @@ from cerne.log.epoch import Epoch
 from cerne.log.messages import MESSAGE_OVERHEAD, Message
 from cerne.offers import Offer
 from cerne.plan.pairing import Pairing
+from cerne.plan.safe import as_safe
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,7 +96,7 @@ def _continuation(path: list[Entry], start: int, dialect: Dialect) -> View:
 
 def show(entry: Entry, epoch: Epoch, dialect: Dialect) -> Shown:
     source, edit, form = _source(entry, epoch, dialect), epoch.edit_at.get(entry.position), entry.form
-    if form.erased or (edit and edit.text is None and not edit.note):
+    if entry.is_out or (edit and edit.text is None and not edit.note):
         return Shown(entry, None, source=source)
     message = entry.message if entry.message.dialect == dialect.name else dialect.translate(entry.message)
     if message.thinking and entry.position < epoch.bare:
@@ -104,6 +105,7 @@ def show(entry: Entry, epoch: Epoch, dialect: Dialect) -> Shown:
             return Shown(entry, None, source=source)
     if (text := edit.text if edit and edit.text is not None else form.text) is not None:
         message = dialect.with_text(message, text)
+    message = as_safe(entry, message, dialect)
     if before := "\n".join(filter(None, (form.pause, edit.note if edit else ""))):
         message = dialect.with_notes(message, before=before)
     notes = epoch.notes if entry.position == epoch.notes_at else form.notes if entry.position >= epoch.start else ()

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from urllib.parse import unquote
+from urllib.parse import unquote_to_bytes
 
 from cerne.errors import InputError
 from cerne.log.clients import client_of
@@ -15,6 +15,7 @@ MAX_ID_LENGTH = 200
 
 # What a workflow sends when its expression finds no value. Taken as an id, it would join strangers' conversations.
 _NO_VALUE = re.compile(r"undefined|null|None|\[object Object\]|=?\{\{.*")
+_ESCAPES = re.compile(r"(?:%[0-9a-fA-F]{2})+")
 
 HeaderMap = dict[str, str]
 
@@ -26,17 +27,17 @@ def header_map(headers: Iterable[tuple[bytes, bytes]]) -> HeaderMap:
 def parameters(header: str) -> list[tuple[str, str]]:
     """`maria;session=42` as pairs. A first part that names none of the parameters is the user."""
     parts = [part.strip() for part in header.split(";")]
-    if not re.match(r"(user|session|key|budget|scope\.[^=]+)\s*=", parts[0], re.IGNORECASE):
+    if not re.match(r"(user|session|key|budget|words|scope\.[^=]+)\s*=", parts[0], re.IGNORECASE):
         parts[0] = f"user={parts[0]}"
     pairs = (part.partition("=") for part in parts if part)
-    return [(name.strip(), unquote(value.strip())) for name, _, value in pairs]
+    return [(name.strip(), _unquoted(value.strip())) for name, _, value in pairs]
 
 
 def identify(headers: HeaderMap, body: Json) -> Caller:
     given, scope = _packed(headers.get("x-cerne-user", ""))
     client = client_of(headers)
     user = _checked("user", given.get("user"))
-    session = _checked("session", unquote(headers.get("x-cerne-session", "")) or given.get("session"))
+    session = _checked("session", _unquoted(headers.get("x-cerne-session", "")) or given.get("session"))
     if client:
         # A subagent has a history of its own under its parent's session.
         session = session or _checked("session", client.session_in(headers))
@@ -48,6 +49,7 @@ def identify(headers: HeaderMap, body: Json) -> Caller:
         budget=_budget(headers.get("x-cerne-budget") or given.get("budget")),
         scope=scope | _scope(headers.get("x-cerne-scope", "")) or None,
         coding_client=client is not None,
+        words=_unquoted(headers.get("x-cerne-words", "")) or given.get("words"),
     )
 
 
@@ -57,10 +59,10 @@ def _packed(header: str) -> tuple[dict[str, str], dict[str, str]]:
     for name, value in parameters(header):
         kind, _, key = name.partition(".")
         holder, key = (scope, key) if kind.lower() == "scope" and key else (given, name.lower())
-        if key in holder or (holder is given and key not in ("user", "session", "key", "budget")):
+        if key in holder or (holder is given and key not in ("user", "session", "key", "budget", "words")):
             raise InputError(
                 "X-Cerne-User has an unknown or repeated part. Write it like maria;session=42, "
-                "optionally with key=, budget= and scope.NAME=. A semicolon inside a value is %3B."
+                "optionally with key=, budget=, words= and scope.NAME=. A semicolon inside a value is %3B."
             )
         holder[key] = value
     return given, scope
@@ -93,7 +95,12 @@ def _scope(header: str) -> dict[str, str]:
     pairs = [part.partition("=") for part in re.split("[;,]", header) if part.strip()]
     if not all(name.strip() and value.strip() for name, _, value in pairs):
         raise InputError("X-Cerne-Scope must be written like brand=acme;country=br.")
-    return {name.strip(): unquote(value.strip()) for name, _, value in pairs}
+    return {name.strip(): _unquoted(value.strip()) for name, _, value in pairs}
+
+
+def _unquoted(value: str) -> str:
+    """Escapes that are not UTF-8 are Latin-1. Replacing them would make one user of Ren%E9 and Ren%EA."""
+    return _ESCAPES.sub(lambda found: _text(unquote_to_bytes(found[0])), value)
 
 
 def _text(value: bytes) -> str:

@@ -43,6 +43,6 @@ class Metrics:
         for kind, tokens in asdict(exchange.stats.usage).items():
             self._usage.labels(kind).inc(max(tokens, 0))
         self._hidden_rounds.inc(exchange.stats.hidden_rounds)
-        self._recoveries.inc(ledger.recovered)
+        self._recoveries.inc("thinking-dropped" in ledger.remedies)
         if ledger.fallback:
             self._fallbacks.labels(ledger.fallback).inc()

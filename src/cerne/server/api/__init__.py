@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Security
 from fastapi.security import APIKeyHeader, HTTPBearer
 
-from cerne.server.api import context, knowledge, log, memory
+from cerne.server.api import bursts, context, knowledge, log, memory
 from cerne.server.api.routing import ERRORS, PREFIX
 
 # These two only describe the keys in the OpenAPI document. `Access` checks them.
@@ -13,5 +13,5 @@ _KEYS = (
 )
 
 router = APIRouter(prefix=PREFIX, responses=ERRORS, dependencies=[Security(key) for key in _KEYS])
-for _part in (context, knowledge, memory, log):
+for _part in (context, bursts, knowledge, memory, log):
     router.include_router(_part.router)

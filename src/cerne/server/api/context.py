@@ -9,7 +9,7 @@ from cerne import wire
 from cerne.call.turn import Turn
 from cerne.dialects import detect, dialect_named
 from cerne.errors import NotFoundError
-from cerne.server.api.fields import Model, Name, Session, Tokens, User
+from cerne.server.api.fields import Model, Name, Query, Session, Tokens, User
 from cerne.server.api.histories import from_n8n
 from cerne.server.api.reports import Report
 from cerne.server.api.routing import MISSING, Exact, documented, new_router
@@ -32,6 +32,8 @@ class Call(Model):
     scope: dict[Name, Name] | None = None
     dialect: Literal["chat", "responses", "anthropic"] | None = None
     """By default, the one that the request's shape shows."""
+    words: Query | None = None
+    """What the person said, where the newest message wraps it in a template."""
 
 
 class CallToPrepare(Call):
@@ -106,7 +108,7 @@ def record(call: AnsweredCall, engine: Tenant, http: Request) -> Recorded:
         raise NotFoundError(f"No call with this request has the report {call.report[:64]!r}.")
     turn = turn or _prepared(call, engine, http, strict=False, fallback="unprepared")
     if turn.report.status != 200:  # else this is a retry of `/record` itself
-        turn.record(call.response) if call.status < 300 else turn.refuse(call.status)
+        turn.record(call.response) if call.status < 300 else turn.refuse(call.status, wire.text(call.response))
     return Recorded(conversation=turn.report.conversation, report=turn.report.id)
 
 
@@ -134,5 +136,6 @@ def _prepared(call: Call, engine: Tenant, http: Request, *, strict: bool, fallba
         dialect=call.dialect,
         strict=strict,
         local=False,
+        words=call.words,
         fallback=fallback,
     )

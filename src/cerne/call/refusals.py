@@ -1,0 +1,89 @@
+"""What a provider's refusal says, and what in the log is to blame for it."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import takewhile
+from typing import Any
+
+from cerne.lang.reasons import reason
+from cerne.log.attachments import traces
+from cerne.log.entries import Entry
+from cerne.log.report import Report
+from cerne.log.tree import Conversation, LearnedLimit
+from cerne.plan.input import CallInput
+
+STALE_THINKING = "bound to a different conversation"
+SHRINK, MARGIN = 0.7, 0.9
+LIMIT_SECONDS = 86_400  # then the window is tried again, since the server or the client's `max_tokens` may change
+
+_TOO_LONG = re.compile(
+    r"context[ _](?:length|window|size|limit)|(?:prompt|input) is too long|request_too_large"
+    r"|input token count|maximum (?:prompt|model) length|input tokens exceed",
+    re.IGNORECASE,
+)
+_STATED = re.compile(
+    r"(?:maximum (?:context|prompt|model) length (?:is|of)|tokens >|context size \(|allowed \(|limit of) ?(\d{3,9})\b"
+)
+
+
+def is_too_long(status: int, error: str) -> bool:
+    return status == 413 or bool(_TOO_LONG.search(error))
+
+
+def lowered(report: Report, error: str, inputs: CallInput) -> LearnedLimit:
+    """Well under what was refused, since Cerne's count may be off, and under the window if the provider names it."""
+    stated = int(found[1]) if (found := _STATED.search(error)) else None
+    budget = int(SHRINK * report.tokens_after)
+    if stated:
+        budget = min(budget, int(MARGIN * (stated - min(inputs.request.max_output, stated // 2))))
+    return LearnedLimit(stated or report.tokens_after, max(budget, 1), inputs.at + LIMIT_SECONDS)
+
+
+def limited(inputs: CallInput, limit: LearnedLimit | None) -> CallInput:
+    """The limit is a guess, so passing it is no error."""
+    if limit is None or limit.until < inputs.at or limit.budget >= inputs.stated_budget:
+        return inputs
+    return replace(
+        inputs,
+        profile=replace(inputs.profile, window=min(inputs.profile.window, limit.window)),
+        options=replace(inputs.options, budget=limit.budget, strict=False),
+        notices=(*inputs.notices, reason("window_lowered", n=limit.budget)),
+    )
+
+
+def old_attachments(inputs: CallInput, shown: Iterable[Entry]) -> list[Entry]:
+    """Those of earlier turns. A link that worked then may have expired."""
+    start = inputs.question.position if inputs.question else 0
+    return [e for e in shown if e.position < start and not (e.is_out or e.form.detached) and traces(e.message)]
+
+
+def skip_refused(conversation: Conversation, head: Entry, inputs: CallInput) -> None:
+    """What this request added stays in the log, and is not sent again unless the client sends it."""
+    if not head.form.awaited and any(entry.message.role == "assistant" for entry in head.children.values()):
+        return  # it was accepted before
+    sent = {message.fingerprint for message in inputs.request.messages}
+    path = reversed(conversation.path_to(head))
+    _skip(conversation, takewhile(lambda e: e.message.role in ("user", "tool") and e.fingerprint in sent, path))
+
+
+def blame_history(conversation: Conversation, head: Entry, inputs: CallInput) -> None:
+    """The client's own request passed, so the fault is in what the log added: first of all, what never passed."""
+    path = conversation.path_to(head)
+    added = path[inputs.previous.cut : max(0, len(path) - len(inputs.request.messages))]
+    if unproven := [entry for entry in added if entry.form.awaited and not entry.is_out]:
+        _skip(conversation, unproven)
+    elif any(not entry.hidden for entry in added):
+        conversation.state.pending = conversation.state.pending or "compact"
+
+
+def amend(conversation: Conversation, entry: Entry, **changes: Any) -> None:
+    """With a new form, by which the views that were made from the old one are known to be stale."""
+    entry.form = replace(entry.form, **changes)
+    conversation.touched.add(entry)
+
+
+def _skip(conversation: Conversation, entries: Iterable[Entry]) -> None:
+    for entry in entries:
+        amend(conversation, entry, skipped=reason("refused"))
+        conversation.state.has_refused = True
