@@ -136,7 +136,13 @@ def run_burst(name, n8n, provider, outbox):
     """A customer with a username writes four times, in three deliveries, and the gateway repeats one of them."""
     user, texts = "BR.1349120865530274", ["Oi", "quero duas pizzas", "e uma coca", "para as 20h"]
     sent = [
-        {"from_user_id": user, "id": f"wamid.{n}", "timestamp": str(1_800_000_000 + n), "type": "text", "text": {"body": text}}
+        {
+            "from_user_id": user,
+            "id": f"wamid.{n}",
+            "timestamp": str(1_800_000_000 + n),
+            "type": "text",
+            "text": {"body": text},
+        }
         for n, text in enumerate(texts)
     ]
     provider.requests.clear()

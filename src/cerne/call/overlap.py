@@ -21,11 +21,11 @@ def placed(conversation: Conversation, messages: list[Message], intake: Intake, 
     if newest is None or intake.head is None or conversation.owner.session is None:
         return intake
     line = conversation.path_to(newest)
-    fork, _ = fork_of(intake.head, line)
+    fork, own = fork_of(intake.head, line)
     later = line[fork.position + 1 :] if fork else []
     if whole or not _is_one_turn(messages):
         return replace(intake, abandoned=_replies(later))
-    if messages[-1].role == "tool" and any(entry.opens_turn for entry in later):
+    if messages[-1].role == "tool" and later and (own or any(entry.opens_turn for entry in later)):
         # The tool's run goes on beside the line, and `rejoined` brings it back.
         return replace(intake, continues=True, voice=None)
     forms = {**intake.forms, **_retried(line, intake, at)} if len(messages) == 1 else intake.forms

@@ -12,6 +12,7 @@ from cerne.log.entries import Entry
 from cerne.log.report import Report
 from cerne.log.tree import Conversation, LearnedLimit
 from cerne.plan.input import CallInput
+from cerne.plan.result import Plan
 
 STALE_THINKING = "bound to a different conversation"
 SHRINK, MARGIN = 0.7, 0.9
@@ -58,6 +59,13 @@ def old_attachments(inputs: CallInput, shown: Iterable[Entry]) -> list[Entry]:
     return [e for e in shown if e.position < start and not (e.is_out or e.form.detached) and traces(e.message)]
 
 
+def added_by_log(plan: Plan) -> list[int]:
+    """The numbers of the entries that went out although the client had not sent them."""
+    own = {message.fingerprint for message in plan.inputs.request.messages}
+    sent = (each.entry for each in plan.view.shown if each.message)
+    return [entry.number for entry in sent if not entry.hidden and entry.fingerprint not in own]
+
+
 def skip_refused(conversation: Conversation, head: Entry, inputs: CallInput) -> None:
     """What this request added stays in the log, and is not sent again unless the client sends it."""
     if not head.form.awaited and any(entry.message.role == "assistant" for entry in head.children.values()):
@@ -67,13 +75,14 @@ def skip_refused(conversation: Conversation, head: Entry, inputs: CallInput) -> 
     _skip(conversation, takewhile(lambda e: e.message.role in ("user", "tool") and e.fingerprint in sent, path))
 
 
-def blame_history(conversation: Conversation, head: Entry, inputs: CallInput) -> None:
-    """The client's own request passed, so the fault is in what the log added: first of all, what never passed."""
-    path = conversation.path_to(head)
-    added = path[inputs.previous.cut : max(0, len(path) - len(inputs.request.messages))]
-    if unproven := [entry for entry in added if entry.form.awaited and not entry.is_out]:
+def blame_history(conversation: Conversation, numbers: Iterable[int]) -> None:
+    """The client's own request passed, so the fault is in these, which the log added: first, in what never passed."""
+    added = [conversation.entries[number] for number in numbers]
+    if not added or any(entry.is_out for entry in added):
+        return  # its own call was refused meanwhile
+    if unproven := [entry for entry in added if entry.form.awaited]:
         _skip(conversation, unproven)
-    elif any(not entry.hidden for entry in added):
+    else:
         conversation.state.pending = conversation.state.pending or "compact"
 
 

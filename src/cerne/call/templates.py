@@ -31,7 +31,8 @@ def unwrapped(log: Log, conversation: Conversation, intake: Intake, options: Opt
         if earlier and earlier[0].fingerprint == entry.fingerprint:
             words = earlier[0].form.words
         else:
-            words = words_in(text, [e.message.text for e in earlier], _is_known_opening(log, conversation, text))
+            has_label = bool(pasted) or _is_known_opening(log, conversation, text)
+            words = words_in(text, [e.message.text for e in earlier], has_label)
         if words := words or (text if pasted else None):
             entry.hear(words)
     forms = {entry.number: replace(entry.form, skipped=reason("pasted")) for entry in pasted}
@@ -75,8 +76,6 @@ def _pasted(new: Entry) -> list[Entry]:
 
 
 def _own_lines(earlier: Entry, new: Entry) -> list[str]:
-    if earlier.form.words:
-        return [earlier.form.words]
     template = set(new.message.text.split("\n"))
     lines = [unlabelled(line) for line in earlier.message.speech.split("\n")[-20:] if line not in template]
     return [line for line in lines if line] or [earlier.message.speech]

@@ -13,8 +13,7 @@ from cerne.call.intake import Intake
 from cerne.call.overlap import rejoined
 from cerne.call.refusals import (
     STALE_THINKING,
-    amend,
-    blame_history,
+added_by_log, amend,     blame_history,
     is_too_long,
     lowered,
     old_attachments,
@@ -49,6 +48,7 @@ class Turn:
         self.dialect: Dialect = prepared.plan.inputs.request.dialect
         self.own_tools: frozenset[str] = frozenset(prepared.plan.view.epoch.tools.own)
         """The tools in the request that Cerne answers, through `follow` and `record`."""
+        self._suspects: list[int] = []
         self.remedies = remedies
         """What `recover` has tried for this call, in order."""
 
@@ -150,8 +150,9 @@ class Turn:
         turn = self._again(
             lambda head: Intake(head.anchor.resume or head.anchor, continues=self._intake.continues), options
         )
-        body = fallback(self._services, request.body, self.dialect.name, self._conversation.owner)
+        body = fallback(self._services, request.body, self.dialect.name, self._conversation.owner, options.budget)
         turn.request, turn.changed, turn.own_tools = body, body is not request.body, frozenset()
+        turn._suspects = added_by_log(self._prepared.plan)
         return turn
 
     def _refused(self, status: int, blame: Callable[[Entry], None]) -> None:
@@ -243,8 +244,7 @@ class Turn:
             amend(conversation, head.anchor, awaited=False)
             if head.anchor.is_skipped("refused"):  # it took the blame for another while it was under way
                 amend(conversation, head.anchor, skipped="")
-        if self.report.fallback == "refused":
-            blame_history(conversation, head, self._inputs)
+        blame_history(conversation, self._suspects)
         if not (reply.text.strip() or reply.calls or reply.opaque):
             return []
         newest = conversation.head_for(voice)

@@ -97,7 +97,7 @@ def _notices(plan: Plan) -> Iterator[str]:
     view = plan.view
     yield from (*plan.retrieval.notices, *view.epoch.notices, *plan.inputs.notices)
     question, last, clock = plan.inputs.question, plan.inputs.last_call, plan.inputs.clock
-    if question and question.parent and question.parent.is_skipped("pasted"):
+    if question and question.position and plan.inputs.path[question.position - 1].is_skipped("pasted"):
         yield reason("history_pasted")
     if clock and last and last.clock and last.clock[0] == clock[0] and last.clock[1] != clock[1]:
         yield reason("clock_in_system")

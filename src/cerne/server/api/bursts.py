@@ -43,7 +43,9 @@ class Waited(Model):
 async def wait(arrival: Arrival, engine: Tenant, http: Request) -> Exact:
     """Hold a message for a few seconds. Of a burst's callers, on any replica, only the last is told to answer."""
     bursts, user, session, texts = engine.bursts, arrival.user, arrival.session, list[str]()
-    if ticket := await run_sync(partial(bursts.join, arrival.text, user=user, session=session, id=arrival.id, at=arrival.at)):
+    if ticket := await run_sync(
+        partial(bursts.join, arrival.text, user=user, session=session, id=arrival.id, at=arrival.at)
+    ):
         await anyio.sleep(arrival.seconds)
         if not await http.is_disconnected():  # else they wait for its retry, or for the next message
             texts = await run_sync(partial(bursts.take, ticket, user=user, session=session))

@@ -1,0 +1,73 @@
+import json
+
+import pytest
+
+from tests.fake_provider import Reply
+
+MARIA = {"X-Cerne-User": "maria"}
+PHOTO = [
+    {"type": "text", "text": "Chegou assim."},
+    {"type": "image_url", "image_url": {"url": "https://media.example/sofa.jpg"}},
+]
+
+
+def say(proxy, content, **fields):
+    return proxy.post(text=[{"role": "user", "content": content}], headers=MARIA, **fields)
+
+
+def reports(proxy):
+    return proxy.engine.log.reports(proxy.conversations()[0].id)
+
+
+def refuse_images(request):
+    return Reply("The image could not be fetched.", status=400) if b"image_url" in request.raw else "ok"
+
+
+def test_a_refused_message_stays_in_the_log_and_out_of_later_requests(proxy, provider):
+    provider.model = refuse_images
+    assert [say(proxy, content).status_code for content in ("Oi", PHOTO, "Alô?")] == [200, 400, 200]
+    assert [message["content"] for message in provider.requests[-1].body["messages"]] == ["Oi", "ok", "Alô?"]
+    (dropped,) = [item for item in reports(proxy)[-1].items if item.fate == "dropped"]
+    assert (dropped.text, dropped.reason) == ("Chegou assim.", "the provider refused it")
+
+
+def test_a_link_that_expires_later_leaves_a_trace_and_the_history_stays(proxy, provider, stream):
+    say(proxy, PHOTO)
+    provider.model = refuse_images
+    assert say(proxy, "E agora?", stream=stream).headers["x-cerne-recovered"] == "attachments-dropped"
+    assert "x-cerne-recovered" not in say(proxy, "Obrigada").headers
+    assert "Chegou assim.\n[image: https://media.example/sofa.jpg] (no longer" in provider.requests[-1].text
+    assert [report.status for report in reports(proxy)] == [200, 400, 200, 200]
+
+
+def test_a_refusal_for_another_reason_costs_neither_the_photo_nor_the_message(proxy, provider):
+    provider.model = lambda request: Reply("Bad temperature.", status=400) if "temperature" in request.body else "ok"
+    say(proxy, PHOTO)
+    assert say(proxy, "E agora?", temperature=9).status_code == 400
+    assert say(proxy, "E agora?").status_code == 200
+    assert [message["content"] for message in provider.requests[-1].body["messages"]] == [PHOTO, "ok", "E agora?"]
+
+
+def test_the_original_goes_when_only_the_changed_request_is_refused(proxy, provider):
+    provider.script(Reply(status=429))
+    say(proxy, "palavrão")
+    provider.model = lambda request: Reply("Filtered.", status=400) if "palavrão" in request.text else "ok"
+    assert say(proxy, "Desculpe").headers["x-cerne-fallback"] == "refused"
+    assert "x-cerne-fallback" not in say(proxy, "Tem sofá?").headers and "Desculpe" in provider.requests[-1].text
+    assert [report.outcome for report in reports(proxy)] == ["refused", "refused", "fallback", "sent"]
+
+
+@pytest.mark.parametrize("names_window", [True, False])
+def test_a_request_that_is_too_long_lowers_the_window_and_is_tried_once_more(proxy, provider, names_window):
+    def answer(request):
+        is_long = not names_window and len(request.raw) > 9000
+        return (
+            Reply("context_length_exceeded", status=400) if is_long else f"{len(provider.requests)} " + "certo " * 200
+        )
+
+    provider.model, provider.window = answer, 1500 if names_window else None
+    responses = [say(proxy, f"Meu pedido é o {4400 + n}.") for n in range(12)]
+    assert {response.status_code for response in responses} == {200}
+    assert list(filter(None, (each.headers.get("x-cerne-recovered") for each in responses))) == ["window-lowered"]
+    last = reports(proxy)[-1]
+    assert last.window < 2000 and "too long" in json.dumps(last.notices) and "4400" in provider.requests[-1].text
