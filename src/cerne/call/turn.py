@@ -13,7 +13,9 @@ from cerne.call.intake import Intake
 from cerne.call.overlap import rejoined
 from cerne.call.refusals import (
     STALE_THINKING,
-added_by_log, amend,     blame_history,
+    added_by_log,
+    amend,
+    blame_history,
     is_too_long,
     lowered,
     old_attachments,
