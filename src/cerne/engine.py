@@ -1,6 +1,7 @@
 """The library's door onto the one path."""
 
 import copy
+import importlib
 import logging
 import threading
 import time
@@ -234,6 +235,7 @@ class Engine:
         self._memories.start()
         threading.Thread(target=self.embeddings.warm, name="cerne-embedder", daemon=True).start()
         self.digest([{"role": "user", "content": "Hi, I am Ana. Meu pedido é o 1234, e nunca me ligue."}])
+        importlib.import_module("cerne.memory.ranking")  # and numpy, which recall needs
         self.knowledge.warm()
 
     def flush(self) -> None:
@@ -264,7 +266,7 @@ class Engine:
         )
         self.knowledge: Knowledge = base[0]
         self.tools: ToolIndex = base[1]
-        self.memory: Memory = self._memories.for_tenant(self.tenant)
+        self.memory: Memory = Memory(self._memories, self.tenant)
         self._services = Services(**self._shared, tenant=self.tenant, knowledge=self.knowledge, memory=self.memory)
         self.log = Archive(self._services)
         self.bursts = Bursts(self._services)

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field, replace
 
 from cerne.dialects.request import Request
 from cerne.log.entries import Entry, SentAs
-from cerne.log.erasure import ERASED, LogEraser
+from cerne.log.erasure import LogEraser
 from cerne.log.fingerprint import is_rewritten
 from cerne.log.matching import LogMatch, match, match_exactly, voice_of
 from cerne.log.messages import Message
 from cerne.log.tree import Conversation
+from cerne.text.redaction import ERASED
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
 from functools import cached_property, lru_cache
-from itertools import islice
+from itertools import islice, takewhile
 from zoneinfo import ZoneInfo
 
 from cerne.config import Settings
@@ -24,7 +24,8 @@ from cerne.plan.digest.maker import Digester
 from cerne.plan.digest.transcript import Spoken
 from cerne.plan.lasting import lasting_in
 from cerne.plan.profiles import Profile
-from cerne.plan.story import said_from, times_of
+from cerne.plan.sizes import PREAMBLE_SHARE
+from cerne.plan.story import said_from, times_of, worth_reading
 from cerne.plan.view import View, view_of
 from cerne.speech import Claim, asks_for_work, language_of
 from cerne.tooluse.records import ToolUse
@@ -208,10 +209,9 @@ class CallInput:
 
     def story(self) -> list[Spoken]:
         """The conversation as the client knows it."""
+        read = worth_reading(self.path, self.previous)
         return [
-            Spoken(
-                e.position, e.message, self.claims_of(e), at, e.handle, [point.text for point in e.form.points or ()]
-            )
+            Spoken(e.position, e.message, self.claims_of(e) if e in read else None, at, e.handle, _notes_on(e))
             for e, at in zip(self.path, times_of(self.path), strict=True)
             if not (e.hidden or e.is_out)
         ]
@@ -247,7 +247,17 @@ class CallInput:
         """The positions of the messages that survive every digest."""
         last = next((e for e in reversed(self.path) if e.message.role == "user" and not e.is_out), None)
         asked = {entry.position for entry in (self.task, self.question, last) if entry}
-        return asked | lasting_in(self.path, self.request.dialect)
+        # Whole, an opening is also read from the provider's cache after each digest.
+        fits = sum(entry.message.tokens for entry in self.opening) <= PREAMBLE_SHARE * self.room
+        opening = {entry.position for entry in self.opening if fits}
+        return asked | opening | lasting_in(self.path, self.request.dialect)
+
+    @cached_property
+    def opening(self) -> list[Entry]:
+        """What a coding client put in the user's role before the first reply: its task, folder and instructions."""
+        path = self.path if self.options.coding_client else []
+        before = takewhile(lambda entry: entry.message.role != "assistant" or entry.message.is_lasting, path)
+        return [entry for entry in before if entry.message.role == "user" and not entry.is_out]
 
     @cached_property
     def language(self) -> str:
@@ -277,6 +287,10 @@ def _clock_in(system: str) -> tuple[int, int] | None:
 def is_busy(calls: int, turns: int) -> bool:
     """Whether tool calls so outnumber the user's messages that this is an agent at work."""
     return calls >= max(AGENT_MIN_CALLS, AGENT_CALLS_PER_TURN * turns)
+
+
+def _notes_on(entry: Entry) -> list[str]:
+    return [point.text for point in entry.form.points or ()]
 
 
 def _is_task(message: Message) -> bool:

@@ -12,8 +12,8 @@ from cerne.plan.stale import outdated_replies
 from cerne.plan.view import View
 from cerne.speech import asks_for_work, fold, is_small_talk
 
-KNOWLEDGE_SHARE, RECALL_SHARE, ROWS_SHARE = 0.33, 0.235, 0.1
-LEAST_RECALL_SHARE = 0.1
+KNOWLEDGE_SHARE, RECALL_SHARE, ROWS_SHARE = 0.33, 0.235, 0.07
+LEAST_RECALL_SHARE = 0.085
 """Recall stands in for history that is not in view, so its share shrinks to this as the view fills."""
 OPENING_TOKENS = 300
 EARLIER_MESSAGES = 3
@@ -49,6 +49,7 @@ def retrieval_for(inputs: CallInput, view: View, question: Entry, offered: set[s
         knowledge,
         in_view=keys.union(entry.id for entry in seen),
         room=int(max(RECALL_SHARE * room - used, LEAST_RECALL_SHARE * room)),
+        recent=frozenset(each.entry.id for each in view.shown),
         is_opening=used < OPENING_TOKENS,
     )
     # An agent whose task is older than the digest is deep in it, and the digest tells how far.

@@ -10,15 +10,17 @@ from cerne.config.base import ModelSettings
 from cerne.config.load import as_settings
 from cerne.diagnose.doctor import caching, flow, identity, measures, questions, retrieval, rules
 from cerne.diagnose.doctor.checkup import Checkup
-from cerne.diagnose.doctor.finding import DoctorFinding, Language
+from cerne.diagnose.doctor.finding import DoctorFinding
 from cerne.diagnose.doctor.outcome import DoctorReview
 from cerne.diagnose.doctor.reading import read_signs
 from cerne.diagnose.transcript import Transcript
+from cerne.lang import FALLBACK
 from cerne.plan.profiles import profile_of
 
 __all__ = ["DoctorFinding", "DoctorReview", "Finding", "Language", "examine", "review"]
 
 Finding = DoctorFinding  # its released name
+Language = str  # the code of a folder in lang/
 
 _BY_WORDING = (
     identity.wrong_name,
@@ -53,7 +55,7 @@ def review(
     *,
     settings: Settings | Mapping[str, Any] | None = None,
     model: ModelSettings | BackgroundModel | None = None,
-    language: Language = "en",
+    language: str = FALLBACK,
 ) -> DoctorReview:
     """The signs, then the measures. `settings` give the model's profile and the rules for pruning.
 
@@ -76,7 +78,7 @@ def examine(
     *,
     settings: Settings | Mapping[str, Any] | None = None,
     model: ModelSettings | BackgroundModel | None = None,
-    language: Language = "en",
+    language: str = FALLBACK,
 ) -> list[DoctorFinding]:
     """The findings of a `review`."""
     return review(transcript, settings=settings, model=model, language=language).findings

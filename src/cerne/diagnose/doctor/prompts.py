@@ -6,7 +6,7 @@ from datetime import datetime
 
 from cerne import tokens
 from cerne.blocks import block, indented
-from cerne.diagnose.doctor.finding import Language
+from cerne.diagnose.doctor.finding import wording
 from cerne.diagnose.transcript import Transcript
 from cerne.log.messages import Message
 from cerne.text.shorten import both_ends
@@ -25,7 +25,6 @@ KINDS = {
     "pattern_takeover": "repeats an earlier answer that does not fit the present message",
     "contradiction": "otherwise contradicts what was said, agreed, promised, withdrawn or returned by a tool",
 }
-_LANGUAGES = {"en": "English", "pt": "Brazilian Portuguese"}
 _SPEAKERS = {"assistant": "agent", "tool": "tool result"}
 _INSTRUCTIONS = """\
 You audit a conversation between a user and an AI agent, looking for places where the agent lost track.
@@ -73,9 +72,9 @@ class Passage:
         return "\n".join(block(kind, text) for kind, text in texts.items())
 
 
-def instructions(language: Language) -> str:
+def instructions(language: str) -> str:
     kinds = "\n".join(f"- {code}: {meaning}" for code, meaning in KINDS.items())
-    return _INSTRUCTIONS.format(kinds=kinds, language=_LANGUAGES[language])
+    return _INSTRUCTIONS.format(kinds=kinds, language=wording("labels", language)["language"])
 
 
 def passages(transcript: Transcript, room: int) -> list[Passage]:

@@ -8,6 +8,7 @@ from typing import Any
 from cerne import tokens, wire
 from cerne.diagnose.doctor.checkup import Checkup, Findings
 from cerne.errors import InputError
+from cerne.lang.phrases import DOCTOR, Phrase
 from cerne.search.analyser import terms
 
 MANY, USED_SHARE, WASTED_TOKENS = 8, 0.25, 300
@@ -15,8 +16,7 @@ _PROSE_WORDS = 12
 _TAGGED = re.compile(
     r"<(cerne-knowledge|document|doc|passage|chunk|source)\b[^<>]{0,500}>((?:(?!<\1\b).)*?)</\1>", re.DOTALL
 )
-_HEADED = re.compile(r"^\W{0,4}(?:documento?|trecho|passage|fonte|source|chunk) ?#?\d+\b", re.IGNORECASE | re.MULTILINE)
-_SEARCH = re.compile(r"search|retriev|knowledge|vector|faq|busca|pesquis|conhecimento", re.IGNORECASE)
+_HEADED = Phrase(r"(?m:^)\W{0,4}{doctor.passage} ?#?\d+\b")
 
 
 def unused_documents(checkup: Checkup) -> Findings:
@@ -53,13 +53,16 @@ def _retrievals(checkup: Checkup) -> Iterator[tuple[int, list[str]]]:
             yield position - 1, _marked(request.system)
     for position, message in enumerate(checkup.messages):
         if call := checkup.answered.get(position):
-            yield position, _marked(message.text) or _listed(message.text, bool(_SEARCH.search(call.name)))
+            yield (
+                position,
+                _marked(message.text) or _listed(message.text, bool(DOCTOR.search.any_case.search(call.name))),
+            )
         elif message.role != "assistant":
             yield position, _marked(message.text)
 
 
 def _marked(text: str) -> list[str]:
-    return [body for _, body in _TAGGED.findall(text)] or _HEADED.split(text)[1:]
+    return [body for _, body in _TAGGED.findall(text)] or _HEADED.any_case.split(text)[1:]
 
 
 def _listed(text: str, is_search: bool) -> list[str]:
