@@ -1,4 +1,4 @@
-"""Customers whose calls overlap, through the real loop on two replicas. One seed decides every step, with no threads."""
+"""Customers whose calls overlap, through the real loop on two replicas. One seed decides every step: no threads."""
 
 import json
 import random

@@ -6,7 +6,7 @@ from cerne.log.entries import Entry
 
 def lasting_in(path: list[Entry], dialect: Dialect) -> set[int]:
     """Their positions. Of a system message that is repeated word for word, the newest is enough."""
-    found = [entry for entry in path if entry.message.is_lasting and not (entry.form.erased or entry.hidden)]
+    found = [entry for entry in path if entry.message.is_lasting and not (entry.is_out or entry.hidden)]
     newest = {entry.message.body: entry.position for entry in found if entry.message.role == "system"}
     others = [entry for entry in found if entry.message.role != "system"]
     positions = {*newest.values(), *(entry.position for entry in others)}

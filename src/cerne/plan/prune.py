@@ -39,7 +39,7 @@ def prune_new(inputs: CallInput, fresh: list[Entry]) -> None:
     calls = {call.id: call for entry in path[_reply_before(path, start) :] for call in entry.message.calls}
     for entry in fresh:
         entry.form.settled = True
-        if entry.form.erased or not inputs.settings.context.digest:
+        if entry.is_out or not inputs.settings.context.digest:
             continue
         if entry.message.role == "tool" and (call := calls.get(entry.message.answers or "")):
             _prune_result(inputs, entry, call)
