@@ -141,13 +141,13 @@ def test_deltas_are_live_and_closing_hangs_up(engine, wrapped, provider, dialect
 def test_stale_thinking_is_dropped_once_and_disclosed(wrapped, provider, stream, caplog):
     speaker = Speaker("anthropic", wrapped("anthropic"), stream=stream)
     speaker.say("Hello.")
-    provider.script(BOUND, "Recovered.", BOUND, BOUND)
+    provider.script(BOUND, "Recovered.", BOUND, BOUND, BOUND)
     assert speaker.say("And now?").text == "Recovered."
     assert [b'"signature"' in request.raw for request in provider.requests[1:]] == [True, False]
-    assert "Retrying once" in caplog.text
+    assert "Trying again: thinking-dropped" in caplog.text
     with pytest.raises(anthropic.BadRequestError, match="different conversation"):
         speaker.say("Again?")
-    assert len(provider.requests) == 5
+    assert len(provider.requests) == 6  # the last was the client's own
 
 
 def test_a_failed_hidden_round_is_the_sdks_own_error(wrapped, provider, dialect, stream):
