@@ -159,7 +159,7 @@ def run_burst(name, n8n, provider, outbox):
 def run_digest(name, n8n, _, provider, __):
     provider.script("É o 48213.")
     reply = n8n.post(HOOKS[name], json={"items": story.history(), "question": story.QUESTION})
-    assert reply.json() == {"text": "É o 48213."}, reply.text
+    assert reply.json() == {"text": "É o 48213.", "maker": "built-in"}, reply.text
     assert provider.requests[-1].text.endswith(story.QUESTION) and provider.requests[-1].bill.input < 600
 
 

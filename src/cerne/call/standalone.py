@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from cerne import tokens, wire
 from cerne.background import BackgroundModel
 from cerne.blocks import block
 from cerne.case.once import case_of
-from cerne.case.text import for_prompt
+from cerne.case.text import for_prompt, sections_of
 from cerne.dialects import read_messages
 from cerne.errors import InputError, UpstreamError
 from cerne.lang.reasons import reason
@@ -32,7 +33,7 @@ def digest_of(maker: Digester, items: Sequence[Any], budget: int, model: ModelSo
     if not isinstance(items, list | tuple):
         raise InputError(f"What is to be digested must be a list, not {type(items).__name__}.")
     if not all(map(_is_message, items)):
-        return _of_data(items, budget)
+        return replace(_of_data(items, budget), notices=(reason("case_not_messages"),) if model else ())
     messages = read_messages(items)
     told = [
         Spoken(at, message, claims_at(messages[max(0, at - MESSAGES_BEFORE) : at + 1], maker.attributes))
@@ -43,25 +44,34 @@ def digest_of(maker: Digester, items: Sequence[Any], budget: int, model: ModelSo
     wording = wording_for(next(filter(None, map(language_of, reversed(said))), None))
     is_agent = is_busy(sum(len(message.calls) for message in messages), len(said))
     shape = DigestOptions(budget, budget // 3, wording, cut=len(messages), is_agent=is_agent)
-    shape, name, notices = _with_case(shape, messages, maker, model()) if model else (shape, None, ())
-    digest, before = maker.write(told, shape).digest, sum(message.tokens for message in messages)
-    return replace(digest, tokens_before=before, maker=name or digest.maker, notices=notices)
+    write = partial(_written, maker, told, sum(message.tokens for message in messages))
+    return _with_case(write, shape, messages, maker, model()) if model else write(shape)
+
+
+def _written(maker: Digester, told: Sequence[Spoken], before: int, shape: DigestOptions) -> Digest:
+    return replace(maker.write(told, shape).digest, tokens_before=before)
 
 
 def _with_case(
-    shape: DigestOptions, messages: Sequence[Message], maker: Digester, model: BackgroundModel | None
-) -> tuple[DigestOptions, str | None, tuple[str, ...]]:
-    """With the model's name, if its case serves, and what must be said about it."""
+    write: Callable[[DigestOptions], Digest],
+    shape: DigestOptions,
+    messages: Sequence[Message],
+    maker: Digester,
+    model: BackgroundModel | None,
+) -> Digest:
+    """Where the model's case cannot serve, the built-in digest does and says why."""
     if model is None:
-        return shape, None, (reason("case_no_model"),)
+        return replace(write(shape), notices=(reason("case_no_model"),))
     try:
         case, doubted = case_of(model, messages, maker.rules, room := int(CASE_SHARE * shape.room))
     except UpstreamError as error:
-        return shape, None, (reason("case_not_written", error=str(error)),)
+        return replace(write(shape), notices=(reason("case_not_written", error=str(error)),))
     if not (text := for_prompt(case.entries, (), case.language, room)):
-        return shape, None, (*case.notices, reason("case_empty"))
+        return replace(write(shape), notices=(*case.notices, reason("case_empty")))
     covered = set() if shape.is_agent else set(range(len(messages))) - doubted
-    return replace(shape, case=text, covered=covered), model.name, case.notices
+    digest = write(replace(shape, case=text, covered=covered))
+    shown = sections_of([entry for entry in case.entries if entry.text.rstrip(".") in text], case.language)
+    return replace(digest, sections=shown | digest.sections, maker=model.name, notices=case.notices)
 
 
 def _is_message(item: Any) -> bool:

@@ -34,12 +34,20 @@ def within_size(entries: Sequence[CaseEntry], room: int) -> list[CaseEntry]:
 
 
 def written(entries: Sequence[CaseEntry], language: str, *, ids: bool = False) -> str:
-    words, rows = words_for(language), []
-    for heading in _HEADINGS:
-        listed = [entry for entry in entries if _heading(entry) == heading]
-        lines = _people(listed, words) if heading == "people" and not ids else (_line(e, words, ids) for e in listed)
-        rows += [f"{words[heading]}:", *(f"- {indented(line)}" for line in lines)] if listed else []
+    rows = []
+    for title, lines in sections_of(entries, language, ids=ids).items():
+        rows += [f"{title}:", *(f"- {indented(line)}" for line in lines)]
     return "\n".join(rows)
+
+
+def sections_of(entries: Sequence[CaseEntry], language: str, *, ids: bool = False) -> dict[str, list[str]]:
+    words, sections = words_for(language), {}
+    for heading in _HEADINGS:
+        if listed := [entry for entry in entries if _heading(entry) == heading]:
+            is_grouped = heading == "people" and not ids
+            lines = _people(listed, words) if is_grouped else (_line(entry, words, ids) for entry in listed)
+            sections[words[heading]] = list(lines)
+    return sections
 
 
 def for_prompt(entries: Sequence[CaseEntry], since: Sequence[CaseTurn], language: str, room: int) -> str:
