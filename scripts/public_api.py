@@ -27,7 +27,7 @@ SNAPSHOT = Path(__file__).resolve().parent.parent / "tests/product/public_api.tx
 MODULES = ("cerne", "cerne.loop", "cerne.integrations.langchain")
 DOCUMENTED = {
     "cerne.knowledge": "Document Finding Hit Ingested LiveQuery",
-    "cerne.memory": "AuditRecord Counts Fact Recall Recalled",
+    "cerne.memory": "AuditRecord Counts ErasedItem Erasure Fact Recall Recalled",
     "cerne.toolbox": "Project Skill ToolHit",
     "cerne.server": "run",
     "cerne.diagnose.compare": "compare",

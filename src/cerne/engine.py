@@ -28,6 +28,7 @@ from cerne.config import Settings
 from cerne.config.load import as_settings, load_settings
 from cerne.dialects import dialect_named
 from cerne.dialects.decoder import Decoder
+from cerne.dialects.redaction import redacted
 from cerne.errors import CerneError, InputError, NotFoundError
 from cerne.knowledge import Knowledge
 from cerne.llm import ChatModel
@@ -37,7 +38,7 @@ from cerne.log.conversations import Log
 from cerne.log.erasure import LogEraser
 from cerne.log.messages import Message
 from cerne.log.tree import ConversationOwner
-from cerne.memory import Memory, MemoryService, attributes_from
+from cerne.memory import Erasure, Memory, MemoryService, attributes_from
 from cerne.plan.digest.maker import Digest, Digester
 from cerne.plan.input import Options
 from cerne.search.embeddings import Embeddings
@@ -70,7 +71,7 @@ class Engine:
         self.project = Project(settings.project, self.embeddings)
         self.store = Store(store or settings.store)
         self._models = Models(self.store, settings)
-        log, eraser = Log(self.store, _revive), LogEraser(self.store)
+        log, eraser = Log(self.store, _revive), LogEraser(self.store, _revive, redacted)
         self._memories = MemoryService(self.store, self.embeddings, settings, log=eraser)
         self._bases: dict[str, tuple[Knowledge, ToolIndex]] = {}  # never evicted: they hold what the caller registered
         self._expiry = _Hourly()
@@ -220,11 +221,16 @@ class Engine:
 
         log.change(conversation, ask)
 
-    def forget(self, *, user: str) -> None:
-        """Erase a user from the log, its digests and reports, and from memory."""
-        self.memory.forget_user(user)
-        self._services.log.forget_cached()
-        self._services.decoder.forget()
+    def forget(self, *, user: str, dry_run: bool = False, must_exist: bool = False) -> Erasure:
+        """Erase a user from the log, its digests and reports, and from memory, in all of the tenant's compartments.
+
+        If nothing was held about them, the result is false or, with `must_exist`, a NotFoundError is raised.
+        """
+        erasure = self.memory.forget_user(user, dry_run=dry_run, must_exist=must_exist)
+        if not dry_run:
+            self._services.log.forget_cached()
+            self._services.decoder.forget()
+        return erasure
 
     def start(self) -> None:
         """For a server: resume the background work that a crash left, and load what the first call would wait for."""

@@ -62,7 +62,7 @@ async def test_stdio_serves_one_users_memory(folder):
         (foreign,) = engine.memory.facts(user="joao")
     async with over_stdio(folder, "--user", "maria", "--scope", "brand=acme") as client:
         tools = (await client.list_tools()).tools
-        assert [tool.name for tool in tools] == ["search_knowledge", "recall", "remember", "forget"]
+        assert [tool.name for tool in tools] == ["search_knowledge", "recall", "remember", "forget", "withdraw"]
         assert not any("user" in tool.input_schema["properties"] for tool in tools)
         assert "30 days" in await call(client, "search_knowledge", query="are returns accepted?")
         assert await call(client, "search_knowledge", query="a cake recipe") == "Nothing relevant."

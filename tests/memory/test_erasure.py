@@ -24,9 +24,11 @@ class Log:
         if self.fails and "/" in tenant:
             raise OSError
         self.calls.append((tenant, user))
+        return []
 
-    def erase_text(self, tenant, user, texts):
-        self.calls.append((tenant, user, set(texts)))
+    def erase_text(self, tenant, user, redact):
+        self.calls.append((tenant, user, set(redact.phrases)))
+        return []
 
 
 def city(memory):

@@ -1,8 +1,9 @@
 """Telling which of a request's messages are new to the log, so that each joins it exactly once."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
+from cerne.call.resent import admitted
 from cerne.dialects.request import Request
 from cerne.log.entries import Entry
 from cerne.log.erasure import LogEraser
@@ -10,7 +11,6 @@ from cerne.log.fingerprint import is_rewritten
 from cerne.log.matching import LogMatch, match, match_exactly, voice_of
 from cerne.log.messages import Message
 from cerne.log.tree import Conversation
-from cerne.text.redaction import ERASED
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,10 +37,9 @@ def take_in(conversation: Conversation, request: Request, eraser: LogEraser, *, 
         found = match(conversation, messages, conversation.head_for(voice), whole=whole and not request.remote)
     thinking_from = _reconcile(conversation, found, messages)
     head, new = found.end, list[Entry]()
-    buried = eraser.buried(conversation.owner, head.anchor.fingerprint if head else "", messages[found.count :])
-    for index, message in enumerate(messages[found.count :]):
-        head = conversation.next_entry(head, _placeholder(request, message) if index in buried else message, at)
-        head.form.erased = head.form.own = index in buried
+    for message, form in admitted(conversation, found, messages[found.count :], request.dialect, eraser):
+        head = conversation.next_entry(head, message, at)
+        head.form = form
         new.append(head)
     if withheld := _erased_turn(head, messages):
         return Intake(None, withheld=withheld)
@@ -74,10 +73,3 @@ def _erased_turn(head: Entry | None, messages: list[Message]) -> list[Message]:
         if messages[start].role == "user":
             return messages[start:] if head and head.form.erased else []
     return []
-
-
-def _placeholder(request: Request, message: Message) -> Message:
-    blank = Message(message.role, ERASED, tuple(replace(c, arguments="{}") for c in message.calls), message.answers)
-    placeholder = request.dialect.translate(blank)
-    placeholder.fingerprint = message.fingerprint
-    return placeholder

@@ -14,7 +14,7 @@ import typer
 from rich.table import Table
 
 from cerne import files, wire
-from cerne.cli import common
+from cerne.cli import common, erasing
 from cerne.cli.common import ConfigOption, JsonOption, StoreOption, TenantOption
 from cerne.errors import InputError
 
@@ -142,11 +142,30 @@ def history(
 
 
 @app.command()
+def withdraw(
+    id: str,
+    user: User,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+    tenant: TenantOption = "default",
+    json: JsonOption = False,
+) -> None:
+    """End a fact that is wrong. It stays in the history, and what was said stays as it was.
+
+    Example: cerne memory withdraw 3f9a1c0b7d2e --user maria
+    """
+    with common.open_engine(store, config, tenant) as engine:
+        _show_facts(engine, [engine.memory.withdraw(id, user=user)], json)
+
+
+@app.command()
 def forget(
     user: User,
     id: Annotated[str | None, typer.Argument(help="The id of a fact or of a turn.")] = None,
     text: Annotated[str | None, typer.Option(help="Erase this phrase wherever it occurs.")] = None,
     everything: Annotated[bool, typer.Option("--all", help="Erase the user: memory and conversations.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Change nothing, and list what would go.")] = False,
+    must_exist: Annotated[bool, typer.Option("--must-exist", help="Fail if there is nothing to erase.")] = False,
     store: StoreOption = None,
     config: ConfigOption = None,
     tenant: TenantOption = "default",
@@ -159,11 +178,7 @@ def forget(
     if (id is not None) + (text is not None) + everything != 1:
         raise InputError("Say what to forget with one of: an id, --text PHRASE, or --all.")
     with common.open_engine(store, config, tenant) as engine:
-        if id is not None:
-            counts = engine.memory.forget(id, user=user)
-        else:
-            counts = engine.memory.forget_user(user) if text is None else engine.memory.forget_text(text, user=user)
-    _say(asdict(counts), json, f"Erased from {counts.episodes} turns and {counts.statements} statements.")
+        erasing.forget(engine, user, id, text, dry_run=dry_run, must_exist=must_exist, json=json)
 
 
 @app.command()

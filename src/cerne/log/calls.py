@@ -50,7 +50,8 @@ class CallStore:
 
     def save_call(self, connection: sa.Connection, conversation: Conversation, call: StoredCall, fixed: Fixed) -> None:
         if conversation.saved_fixed != fixed.id:
-            self._put_blob(connection, conversation, fixed.id, wire.dump(plain(fixed)))
+            blob = {"conversation": conversation.id, "key": fixed.id, "body": wire.dump(plain(fixed))}
+            connection.execute(self._store.insert(blobs).on_conflict_do_nothing(), blob)  # it may have been redacted
             conversation.saved_fixed = fixed.id
         row = {"id": call.report.id, "conversation": conversation.id, "body": _body(call), "touched_at": time.time()}
         connection.execute(_ADD_CALL, row)

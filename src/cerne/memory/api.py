@@ -1,5 +1,6 @@
 """One tenant's memory: the public face of this package."""
 
+import logging
 import secrets
 import time
 from collections.abc import Sequence
@@ -11,7 +12,7 @@ import sqlalchemy as sa
 from cerne import wire
 from cerne.clock import from_seconds
 from cerne.dialects import read_messages
-from cerne.errors import InputError
+from cerne.errors import InputError, NotFoundError
 from cerne.lang.wording import wording_for
 from cerne.log.messages import Message
 from cerne.memory import episodes, export, manual, overview
@@ -22,7 +23,7 @@ from cerne.memory.offering import Offering
 from cerne.memory.owners import Owner, owners_where
 from cerne.memory.past import held_at
 from cerne.memory.recall import Search, Seen
-from cerne.memory.results import AuditRecord, Authority, Counts, Fact, ParkedJob, Recall, Recalled, Stats
+from cerne.memory.results import AuditRecord, Authority, Counts, Erasure, Fact, ParkedJob, Recall, Recalled, Stats
 from cerne.memory.service import MemoryService
 from cerne.memory.view import MemoryView
 from cerne.offers import Change, Question, Retrieval
@@ -33,6 +34,8 @@ from cerne.text.language import language_of
 from cerne.tooluse.records import ToolUse, with_calls
 
 _FLUSH_POLL_SECONDS = 0.01
+
+logger = logging.getLogger("cerne")
 
 
 class Memory:
@@ -64,8 +67,7 @@ class Memory:
     ) -> int:
         """For the engine: store messages by their ids in the log, inside its transaction. Call `wake` after it."""
         spoken = episodes.spoken(said, str(session or ""), local(at, self._service.zone))
-        is_live = [turn.role for turn in spoken] == ["user"]  # the log has told it from resent history
-        return episodes.save(self._owner(user), self._service.queue, spoken, is_live=is_live)
+        return episodes.save(self._owner(user), self._service.queue, spoken, ends_live=True)
 
     def wake(self) -> None:
         self._service.start()
@@ -102,6 +104,13 @@ class Memory:
         claims = manual.edited(old, manual.checked(text), self._service.attributes)
         when = local(at, self._service.zone) if at else max(local(None, self._service.zone), old.confirmed_at)
         return self._write(user, claims, "operator", when, old.speaker)[-1]
+
+    def withdraw(self, id: str, *, user: str) -> Fact:
+        """End a fact that is wrong. Nothing is erased: it stays in the history, and what was said stays as it was."""
+        fact = manual.find(self.history(user=user), id)
+        if fact.status == "current":
+            manual.withdraw(self._owner(user), fact, max(local(None, self._service.zone), fact.confirmed_at))
+        return manual.find(self.history(user=user), id)
 
     # Reading
 
@@ -155,16 +164,25 @@ class Memory:
 
     # Erasing. Each of these also reaches the log, and the same user in the tenant's compartments.
 
-    def forget(self, id: str, *, user: str) -> Counts:
-        """Erase a fact with the sentences that state it and every mention of its value, or a turn with its facts."""
-        return self._erased(self._service.eraser.item(self._owner(user), id))
+    def forget(self, id: str, *, user: str, dry_run: bool = False) -> Erasure:
+        """Erase a fact with the sentences that state it and the mentions of its value, or a turn with its facts.
 
-    def forget_text(self, text: str, *, user: str) -> Counts:
+        A dry run changes nothing, and lists what would go.
+        """
+        return self._erased(self._service.eraser.item(self._owner(user), id, dry_run))
+
+    def forget_text(self, text: str, *, user: str, dry_run: bool = False) -> Erasure:
         """Erase a phrase wherever it occurs, with any fact whose value holds it."""
-        return self._erased(self._service.eraser.text(self._owner(user), text))
+        return self._erased(self._service.eraser.text(self._owner(user), text, dry_run))
 
-    def forget_user(self, user: str) -> Counts:
-        return self._erased(self._service.eraser.user(self._owner(user)))
+    def forget_user(self, user: str, *, dry_run: bool = False, must_exist: bool = False) -> Erasure:
+        """If nothing was held about them, the result is false or, with `must_exist`, a NotFoundError is raised."""
+        erasure = self._erased(self._service.eraser.user(self._owner(user), dry_run))
+        if not erasure and must_exist:
+            raise NotFoundError("Nothing was erased: this tenant holds nothing about a user with that id.")
+        if not (erasure or dry_run):
+            logger.warning("Nothing was erased: tenant %r holds nothing about a user with that id.", self.tenant)
+        return erasure
 
     # Operating
 
@@ -248,10 +266,11 @@ class Memory:
         self.wake()
         return facts
 
-    def _erased(self, counts: Counts) -> Counts:
-        self._service.views.clear()
-        self._store.scrub()
-        return counts
+    def _erased(self, erasure: Erasure) -> Erasure:
+        if not erasure.dry_run:
+            self._service.views.clear()
+            self._store.scrub()
+        return erasure
 
 
 def _recalled(line: Line) -> Recalled:

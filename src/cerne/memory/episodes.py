@@ -88,10 +88,10 @@ def speaker(name: str | None) -> str:
     return " ".join((name or "")[:MAX_SPEAKER].split())
 
 
-def save(owner: Owner, queue: Queue, said: Sequence[Episode], *, is_live: bool = False) -> int:
+def save(owner: Owner, queue: Queue, said: Sequence[Episode], *, ends_live: bool = False) -> int:
     """Store the turns and their jobs together, less those already known or once erased. Returns how many were speech.
 
-    A live turn is being said now, not resent: a user who was forgotten can give their name again.
+    With `ends_live`, the last is being said now, not resent: a user who was forgotten can give their name again.
     """
     if not said:
         return 0
@@ -99,7 +99,7 @@ def save(owner: Owner, queue: Queue, said: Sequence[Episode], *, is_live: bool =
         version = owner.advance(connection, len(said))
         said = list(_without_secret_answers(connection, owner, said, version - len(said) + 1))
         marks = [owner.mark(episode.text) for episode in said]
-        erased = {} if is_live else owner.buried(connection, marks)
+        erased = owner.buried(connection, marks[:-1] if ends_live else marks)
         new = {episode.id: episode for episode, mark in zip(said, marks, strict=True) if mark not in erased}
         ids = list(new)
         for start in range(0, len(ids), _IDS_AT_ONCE):

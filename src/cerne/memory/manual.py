@@ -74,6 +74,15 @@ def find(known: Sequence[Fact], id: str) -> Fact:
     raise NotFoundError(f"This user's memory has no fact with the id '{id}'.")
 
 
+def withdraw(owner: Owner, fact: Fact, at: datetime) -> None:
+    """With no more authority than it takes, so that the user can still state the same value later."""
+    claim = Claim("retraction", fact.attribute, fact.value, "", "", single=False)
+    authority: Authority = "operator" if fact.authority == "operator" else "user"
+    with owner.store.write() as connection:
+        ending = statements.written(claim, authority, fact.speaker, at.timestamp(), owner.advance(connection))
+        statements.write(connection, owner, [ending], "operator")
+
+
 def write(
     owner: Owner, queue: Queue | None, claims: Sequence[Claim], authority: Authority, at: datetime, speaker: str = ""
 ) -> list[Fact]:

@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from cerne.errors import InputError
 from cerne.memory.results import Action
 from cerne.store import Store
+from cerne.store.tables.conversations import conversations
 from cerne.store.tables.memory import audit, episodes, erasures, owners, statements
 from cerne.text.folding import fold
 
@@ -117,3 +118,10 @@ def owners_where(store: Store, *conditions: sa.ColumnElement[bool]) -> list[Owne
     query = sa.select(owners.c.tenant, owners.c.user_id, owners.c.id).where(*conditions).order_by(owners.c.user_id)
     with store.read() as connection:
         return [Owner(store, *row) for row in connection.execute(query)]
+
+
+def tenants_holding(store: Store, user: str) -> list[str]:
+    """In memory or in the log, across the whole store. Only for its operator, never for a tenant."""
+    query = sa.union(*(sa.select(each.c.tenant).where(each.c.user_id == user) for each in (owners, conversations)))
+    with store.read() as connection:
+        return sorted({tenant.partition("/")[0] for tenant in connection.scalars(query)})

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
+from cerne.log.losses import ErasedItem
+
 Authority = Literal["inferred", "user", "operator"]
 Action = Literal["record", "learn", "repeat", "supersede", "overrule", "recall", "export", "expire", "erase", "rebuild"]
 
@@ -66,6 +68,24 @@ class Counts:
 
     def __add__(self, other: "Counts") -> "Counts":
         return Counts(self.episodes + other.episodes, self.statements + other.statements)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Erasure(Counts):
+    """What was erased or, in a dry run, what would be. It is false if that is nothing."""
+
+    items: tuple[ErasedItem, ...] = ()
+    dry_run: bool = False
+
+    def __bool__(self) -> bool:
+        return bool(self.episodes or self.statements or self.items)
+
+    def __eq__(self, other: object) -> bool:
+        """As the plain counts that it extends."""
+        return isinstance(other, Counts) and (self.episodes, self.statements) == (other.episodes, other.statements)
+
+    def __hash__(self) -> int:
+        return hash((self.episodes, self.statements))
 
 
 @dataclass(frozen=True, slots=True)

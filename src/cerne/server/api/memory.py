@@ -2,10 +2,14 @@
 
 from typing import Annotated, Any
 
+from fastapi import Response
+from fastapi.encoders import jsonable_encoder
 from pydantic import Field
 
 from cerne import wire
-from cerne.memory import Authority, Counts, Fact, Recall, Stats
+from cerne.errors import InputError, NotFoundError
+from cerne.memory import Authority, Counts, Erasure, Fact, Recall, Stats
+from cerne.memory.erasure import MAX_PHRASE
 from cerne.memory.manual import MAX_CHARACTERS
 from cerne.server.api.fields import NO_NUL, Model, Moment, Name, Query, Session, Tokens, User, UserInQuery
 from cerne.server.api.histories import from_n8n
@@ -43,6 +47,17 @@ class NewFact(Wording):
     """With one, such as "plan", the text is its value."""
     authority: Authority = "operator"
     """Use "inferred" for what a model wrote: it replaces nothing that a person said, and is never an order."""
+
+
+class Forgetting(OfUser):
+    """Give one of `id`, `text` and `everything`."""
+
+    id: Name | None = None
+    """Of a fact, or of a recalled turn."""
+    text: Annotated[str, Field(min_length=2, max_length=MAX_PHRASE, pattern=NO_NUL)] | None = None
+    everything: bool = False
+    dry_run: bool = False
+    """Changes nothing, and lists what would go."""
 
 
 class Stored(Model):
@@ -90,6 +105,28 @@ def forget_fact(id: Name, user: UserInQuery, engine: Tenant) -> Counts:
     return engine.memory.forget(id, user=user)
 
 
+@router.post("/facts/{id}/withdraw", responses=MISSING)
+def withdraw_fact(id: Name, whose: OfUser, engine: Tenant) -> Fact:
+    """End a fact that is wrong. It stays in the history, and what was said stays as it was."""
+    return engine.memory.withdraw(id, user=whose.user)
+
+
+@router.post("/forget", responses=MISSING, response_model=Erasure)
+def forget(what: Forgetting, engine: Tenant) -> Exact:
+    """Erase a fact, a turn, a phrase or a whole user, and list what went. If that is nothing, the status is 404."""
+    if (what.id is not None) + (what.text is not None) + what.everything != 1:
+        raise InputError("Say what to forget with one of: `id`, `text` or `everything`.")
+    if what.id is not None:
+        erasure = engine.memory.forget(what.id, user=what.user, dry_run=what.dry_run)
+    elif what.text is not None:
+        erasure = engine.memory.forget_text(what.text, user=what.user, dry_run=what.dry_run)
+    else:
+        erasure = engine.forget(user=what.user, dry_run=what.dry_run, must_exist=True)
+    if not erasure:
+        raise NotFoundError("Nothing was erased: no message or fact of this user's holds that text.")
+    return Exact(jsonable_encoder(erasure))
+
+
 @router.get("/export", response_model=wire.Json)
 def export_user(user: UserInQuery, engine: Tenant) -> Exact:
     """All that memory holds about a user."""
@@ -97,9 +134,9 @@ def export_user(user: UserInQuery, engine: Tenant) -> Exact:
 
 
 @router.delete("/user", status_code=204)
-def forget_user(user: UserInQuery, engine: Tenant) -> None:
-    """Erase a user from memory and from the log, with its digests and reports."""
-    engine.forget(user=user)
+def forget_user(user: UserInQuery, engine: Tenant, response: Response) -> None:
+    """Erase a user from memory and from the log. `X-Cerne-Erased` is `false` if nothing was held about them."""
+    response.headers["x-cerne-erased"] = "true" if engine.forget(user=user) else "false"
 
 
 @router.get("/stats")

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from cerne.engine import Engine
 
 Text = Annotated[str, Field(max_length=10_000)]
+Id = Annotated[str, Field(pattern=r"^[\w-]{1,64}$")]
+MAX_LISTED = 50
 _READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 _ADDS = ToolAnnotations(destructive_hint=False, idempotent_hint=True, open_world_hint=False)
 _ERASES = ToolAnnotations(destructive_hint=True, open_world_hint=False)
@@ -47,6 +49,7 @@ def create_server(identify: Callable[[Context], Guest], *, memory: bool) -> MCPS
         server.add_tool(tools.recall, annotations=_READS, structured_output=False)
         server.add_tool(tools.remember, annotations=_ADDS, structured_output=False)
         server.add_tool(tools.forget, annotations=_ERASES, structured_output=False)
+        server.add_tool(tools.withdraw, annotations=_ERASES, structured_output=False)
     return server
 
 
@@ -80,11 +83,24 @@ class _Tools:
             return f"Saved:\n{_listed(held)}"
         return "Not in force: it conflicts with what the user or the operator stated, which only they can replace."
 
-    def forget(self, id: Annotated[str, Field(pattern=r"^[\w-]{1,64}$")], context: Context) -> str:
-        """Erase one fact or turn for good, by the id that recall gave. Use it only when the user asks."""
+    def forget(self, id: Id, context: Context, dry_run: bool = False) -> str:
+        """Erase one fact or turn for good, by the id that recall gave, with its mentions in every conversation.
+
+        Use it only when the user asks. With dry_run, nothing changes and you get the list of what would go.
+        """
         with self._guest(context) as guest:
-            guest.engine.memory.forget(id, user=guest.user)
-        return "Erased."
+            erasure = guest.engine.memory.forget(id, user=guest.user, dry_run=dry_run)
+        if not dry_run:
+            return "Erased."
+        lines = [f"{item.kind}, {item.fate}: {item.before}" for item in erasure.items[:MAX_LISTED]]
+        more = len(erasure.items) - len(lines)
+        listed = block("memory", "\n".join(lines))
+        return _answer(f"Nothing was erased. It would be:\n{listed}", [f"And {more} more." if more else None])
+
+    def withdraw(self, id: Id, context: Context) -> str:
+        """End a fact that is wrong or no longer holds, by the id that recall gave. Nothing that was said is erased."""
+        with self._guest(context) as guest:
+            return f"It is {guest.engine.memory.withdraw(id, user=guest.user).status}."
 
     @contextmanager
     def _guest(self, context: Context) -> Iterator[Guest]:

@@ -42,7 +42,7 @@ def edit(visit: Visiting, form: Form) -> Response:
 
 @router.post("/memory/forget")
 def forget(visit: Visiting, form: Form) -> Response:
-    visit.inside(form["compartment"]).memory.forget(form["id"], user=form["user"])
+    visit.engine.memory.forget(form["id"], user=form["user"])
     return _back(visit, form, "forgotten")
 
 
@@ -50,7 +50,7 @@ def forget(visit: Visiting, form: Form) -> Response:
 def forget_user(visit: Visiting, form: Form) -> Response:
     if form["confirm"].strip() != form["user"].strip():
         raise InputError("Nothing was erased: the id that you typed is not this user's.")
-    visit.inside(form["compartment"]).forget(user=form["user"])
+    visit.engine.forget(user=form["user"], must_exist=True)
     return visit.done("erased", "/memory")
 
 

@@ -1,0 +1,100 @@
+"""Keyed hashes of what was erased, which tell a history that is resent from what a person says anew."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from cerne.log.entries import Entry
+from cerne.log.messages import Message
+from cerne.log.tree import ConversationOwner
+from cerne.store import Store
+from cerne.store.tables.conversations import tombstones
+from cerne.text.redaction import Redactor, known_in
+
+_EVERYTHING = "everything"  # the user was erased whole
+_MARKS = sa.select(tombstones.c.mark).where(tombstones.c.owner.in_([sa.bindparam("own"), sa.bindparam("shared")]))
+
+
+class Tombstones:
+    """One user's."""
+
+    def __init__(self, store: Store, owner: ConversationOwner) -> None:
+        self._store = store
+        self._own = store.keyed_hash("owner", owner.tenant, owner.user or "")
+        # A client that changes its provider's key comes back in another compartment.
+        self._shared = store.keyed_hash("owner", owner.tenant.partition("/")[0], owner.user or "")
+        self._marks: set[str] = set()
+
+    def load(self) -> bool:
+        """Whether there are any."""
+        with self._store.read() as connection:
+            self._marks = set(connection.scalars(_MARKS, {"own": self._own, "shared": self._shared}))
+        return bool(self._marks)
+
+    def bury_all(self, rows: Sequence[Any]) -> None:
+        self._add(self._shared, {_EVERYTHING, *self._marks_of(rows, rows)})
+
+    def bury(self, gone: Iterable[Any], rows: Sequence[Any]) -> None:
+        self._add(self._own, self._marks_of(gone, rows))
+
+    def bury_phrases(self, redact: Redactor) -> None:
+        self._add(self._own, set(map(self._phrase, redact.keys())))
+
+    def resent(self, head: Entry | None, messages: Sequence[Message]) -> set[int]:
+        """Which of these messages, which are new to the log and follow `head`, were erased before."""
+        spoken, found = spoken_from(messages), set[int]()
+        previous, follows_erased = (head.anchor.fingerprint, head.form.erased) if head else ("", False)
+        for index, message in enumerate(messages):
+            is_marked = message.fingerprint in self._marks
+            if index < spoken:
+                answers_erased = follows_erased and message.role in ("assistant", "tool") and _EVERYTHING in self._marks
+                is_old = is_marked or answers_erased
+            elif not follows_erased:  # alone, it is taken for a retry only if it never had an answer
+                is_old = not previous and self._unanswered(message.fingerprint) in self._marks
+            else:
+                is_last = index == len(messages) - 1
+                is_old = self._pair(previous, message.fingerprint) in self._marks if is_last else is_marked
+            found.update([index] * is_old)
+            previous, follows_erased = message.fingerprint, is_old
+        return found
+
+    def redactor_for(self, message: Message) -> Redactor | None:
+        """For the erased phrases that it holds, if any."""
+        lengths = {int(mark.partition(":")[0]) for mark in self._marks if ":" in mark}
+        text = message.body.decode() if lengths else ""
+        found = set(known_in(text, lengths, lambda key: self._phrase(key) in self._marks))
+        return Redactor(found) if found else None
+
+    def _marks_of(self, gone: Iterable[Any], rows: Sequence[Any]) -> set[str]:
+        by_number, parents, marks = {row.number: row for row in rows}, {row.parent for row in rows}, set[str]()
+        for row in gone:
+            before = by_number.get(row.parent)
+            while before is not None and before.hidden:
+                before = by_number.get(before.parent)
+            previous = before.fingerprint if before else ""
+            marks |= {row.fingerprint, self._pair(previous, row.fingerprint)}
+            if before is None and row.number not in parents:
+                marks.add(self._unanswered(row.fingerprint))
+        return marks
+
+    def _add(self, owner: str, marks: set[str]) -> None:
+        if marks:
+            with self._store.write() as connection:
+                insert = self._store.insert(tombstones).on_conflict_do_nothing()
+                connection.execute(insert, [{"owner": owner, "mark": mark} for mark in sorted(marks)])
+
+    def _pair(self, previous: str, fingerprint: str) -> str:
+        return self._store.keyed_hash("pair", previous, fingerprint)
+
+    def _unanswered(self, fingerprint: str) -> str:
+        return self._store.keyed_hash("unanswered", fingerprint)
+
+    def _phrase(self, key: str) -> str:
+        """With its length, so that a search hashes few stretches of a text."""
+        return f"{len(key)}:{self._store.keyed_hash('phrase', self._shared, key)}"
+
+
+def spoken_from(messages: Sequence[Message]) -> int:
+    """Where the closing run of the user's messages begins. What precedes it is history."""
+    return next((at for at in range(len(messages), 0, -1) if messages[at - 1].role in ("assistant", "tool")), 0)
