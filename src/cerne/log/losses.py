@@ -1,6 +1,5 @@
 """What an erasure takes, item by item, so that it can be shown before it is done."""
 
-import os.path
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
@@ -25,7 +24,8 @@ class ErasedItem:
 
 
 def excerpts(before: str, after: str) -> tuple[str, str]:
-    start = max(0, len(os.path.commonprefix([before, after])) - LEAD) if len(before) > SHOWN else 0
+    first = next((at for at, (one, other) in enumerate(zip(before, after, strict=False)) if one != other), 0)
+    start = max(0, first - LEAD) if len(before) > SHOWN else 0
 
     def cut(text: str) -> str:
         return "…" * bool(start) + text[start : start + SHOWN] + "…" * (len(text) > start + SHOWN)

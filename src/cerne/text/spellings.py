@@ -59,7 +59,7 @@ def _dates(phrase: str) -> list[str]:
 
 
 def _phones(digits: str) -> list[str]:
-    """Without the country's or the area's code, and with or without the ninth digit, which WhatsApp's ids often lack."""
+    """Without the country or area code, and with or without the ninth digit, which WhatsApp's ids often lack."""
     if not _NATIONAL_DIGITS <= len(digits) <= _MAX_PHONE_DIGITS:
         return []
     codes, local = digits[:-_LOCAL_DIGITS], digits[-_LOCAL_DIGITS:]
