@@ -16,6 +16,7 @@ from cerne import wire
 from cerne.background import Models
 from cerne.call import run
 from cerne.call.archive import Archive
+from cerne.call.bursts import Bursts
 from cerne.call.fallback import fallback
 from cerne.call.fixed import FixedLayers
 from cerne.call.services import Services
@@ -119,6 +120,7 @@ class Engine:
         shadow: bool = False,
         local: bool = True,
         loan: Loan | None = None,
+        words: str | None = None,
         fallback: str | None = None,
     ) -> Turn:
         """Turn a provider's request body into the one to send. The caller's dict is not changed.
@@ -128,6 +130,7 @@ class Engine:
         Unless `strict`, required items past the budget give the smallest valid request rather than a BudgetError.
         `shadow` marks the report of a request that will not be sent. Unless `local`, no project file is written.
         `loan` is how `wrap` and the proxy lend the call's own upstream to the background work.
+        `words` is what the person said, where the newest message wraps it in a template.
         `fallback` only logs a request that went out as it was, and names the cause: "deadline", "store" or "error".
         """
         options = Options(
@@ -142,11 +145,13 @@ class Engine:
             shadow=shadow,
             local=local,
             loan=None if shadow else _named(loan, request),
+            words=_checked("words", words, str),
             fallback=fallback,
         )
         turn = Turn(self._services, run.prepare(self._services, request, dialect, options))
         if options.loan:
             self._models.lend(self.tenant, options.loan)
+            self.knowledge.phrase_soon(self.tenant)
         if self._expiry.is_due():
             threading.Thread(target=self._expire, name="cerne-retention", daemon=True).start()
         return turn
@@ -253,6 +258,7 @@ class Engine:
         """Wait for the background work: memory, and an update of every case that has unread turns."""
         self.cases.flush()
         self.memory.flush()
+        self.knowledge.flush()
 
     def close(self) -> None:
         if not self.store.closed:
@@ -273,7 +279,8 @@ class Engine:
         self.tenant: str = _name("tenant", tenant) or "default"
         owner = self.tenant.partition("/")[0]  # a compartment reads its tenant's knowledge
         base = self._bases.get(owner) or self._bases.setdefault(
-            owner, (Knowledge(self.store, self.embeddings, self.settings, owner), ToolIndex(self.embeddings))
+            owner,
+            (Knowledge(self.store, self.embeddings, self.settings, owner, self._models), ToolIndex(self.embeddings)),
         )
         self.knowledge: Knowledge = base[0]
         self.tools: ToolIndex = base[1]
@@ -281,6 +288,7 @@ class Engine:
         self._services = Services(**self._shared, tenant=self.tenant, knowledge=self.knowledge, memory=self.memory)
         self.cases: Cases = Cases(self._keeper, self.tenant)
         self.log = Archive(self._services)
+        self.bursts = Bursts(self._services)
 
     def _expire(self) -> None:
         try:

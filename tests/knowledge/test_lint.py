@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from cerne import Engine
+from cerne import Engine, Usage
 from cerne.errors import UpstreamError
 from cerne.llm import Answer, ChatModel
 
@@ -116,7 +116,7 @@ def test_a_model_judges_the_likely_pairs(judged, monkeypatch):
     def ask(self, system, prompt):
         pairs = json.loads(prompt)
         verdicts = [{"pair": each["pair"], "contradicts": "estorno" in each["a"]["sentence"]} for each in pairs]
-        return Answer(json.dumps({"verdicts": verdicts}))
+        return Answer(json.dumps({"verdicts": verdicts}), Usage())
 
     monkeypatch.setattr(ChatModel, "ask", ask)
     assert found(judged) == [("contradiction", "c", "d")]
@@ -134,7 +134,7 @@ def test_when_the_model_fails_the_rules_decide_and_the_report_says_so(judged, mo
     def ask(self, system, prompt):
         if reply is None:
             raise UpstreamError("The model judge answered with status 500.")
-        return Answer(reply)
+        return Answer(reply, Usage())
 
     monkeypatch.setattr(ChatModel, "ask", ask)
     report = judged.lint_report()

@@ -52,7 +52,7 @@ def contradictions(current: list[Version], model: ChatModel | None) -> tuple[lis
     alike = heapq.nlargest(MAX_JUDGED + 1, filter(_likeness, _pairs(claims, widely=True)), key=_likeness)
     likeliest = list(dict.fromkeys([*flagged, *alike]))
     verdicts, failure = _judge(model, likeliest[:MAX_JUDGED])
-    checked += f". The model {model.settings.name} judged the {len(verdicts):,} likeliest pairs that share words."
+    checked += f". The model {model.name} judged the {len(verdicts):,} likeliest pairs that share words."
     if len(verdicts) < len(likeliest):
         checked = " ".join(filter(None, (checked, failure, "The other pairs were left to rules.", _BY_RULES)))
     return _findings(pair for pair in dict.fromkeys([*flagged, *verdicts]) if verdicts.get(pair, True)), checked

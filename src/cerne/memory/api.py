@@ -73,6 +73,10 @@ class Memory:
         spoken = episodes.spoken(said, str(session or ""), local(at, self._service.zone))
         return episodes.save(self._owner(user), self._service.queue, spoken, ends_live=True)
 
+    def take_back(self, ids: Sequence[str], *, user: str) -> None:
+        """For the engine: drop replies that an edit or a regeneration has replaced. They stay in the log."""
+        episodes.drop(self._owner(user), ids)
+
     def wake(self) -> None:
         self._service.start()
 

@@ -46,6 +46,8 @@ def retrieval_for(inputs: CallInput, view: View, question: Entry, offered: set[s
     visible = f"{inputs.fixed.system.text}\n{epoch.digest}\n{case.text if case else ''}"
     knowledge = replace(_question(inputs), in_view=keys, visible_text=visible, topics=epoch.topics)
     seen = [*(each.entry for each in view.shown), *(inputs.path[at] for at in epoch.quoted), *outdated_replies(inputs)]
+    # A client that pastes only its last few exchanges has let go of the older ones.
+    seen = [e for e in seen if not e.is_skipped("pasted") or e.message.speech in question.message.text]
     used = view.history + view.tokens["memory"] + (size_of(case) if case else 0)
     recall = replace(
         knowledge,
