@@ -30,8 +30,8 @@ def restore(connection: sa.Connection, owner: Owner, data: Any, max_tokens: int)
         raise InputError(
             f"The export is wrong at case.{'.'.join(map(str, problem['loc']))}: {problem['msg']}."
         ) from None
-    has = [sa.exists().where(table.c.owner == owner.id) for table in (episodes, erasures)]
-    has_turns, has_erasures = connection.execute(sa.select(*has)).one()
+    has = (sa.select(sa.exists().where(table.c.owner == owner.id)) for table in (episodes, erasures))
+    has_turns, has_erasures = (connection.scalar(query) for query in has)
     if not versions or not has_turns or has_erasures or rows.load(owner.store, owner.id):
         return
     case, row = versions[-1], rows.hold_or_create(owner.store, connection, Subject.of_user(owner))

@@ -235,7 +235,9 @@ def _say(text: str) -> None:
 
 
 def _day(text: str | None) -> date | None:
+    if not text:
+        return None
     try:
-        return date.fromisoformat(text) if text else None
+        return date.fromisoformat(text)
     except ValueError:
         raise InputError(f"{text[:40]!r} is not a day. Write it like 2026-03-01.") from None

@@ -1,17 +1,9 @@
-"""The whole bill of long threads, with the case's updates counted: python -m benchmarks.case THREADS --url URL
+"""The whole bill of long threads, with the updates counted. Each call is priced under the cache, at its own time."""
 
-THREADS is a JSONL file, gzipped or not, whose lines have `tools`, `messages` and `times`. The agent's replies are the
-recorded ones. Only the updates go to the model at URL. Every call is priced under the prompt cache, at its own time.
-"""
-
-import argparse
-import gzip
-import json
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from functools import partial
-from pathlib import Path
 
 import cerne
 from cerne.diagnose.compare.meter import Meter
@@ -23,16 +15,12 @@ from cerne.plan.profiles import profile_of
 SETUPS = ("everything", "built-in digest", "case")
 
 
-def play(options, setup, row):
+def play(model, options, setup, row):
     settings = {"search": {"embedder": "none"}, "memory": {"worker": False}}
     if setup == "case":
-        settings["model"] = {"name": options.model, "url": options.url, "key_env": options.key_env, "timeout": 1800}
-    meter, decoder, price, bill = (
-        Meter(profile_of(options.priced_as)),
-        Decoder(),
-        price_of(options.priced_as),
-        Counter(),
-    )
+        settings["model"] = model
+    meter, price = Meter(profile_of(options.priced_as)), price_of(options.priced_as)
+    decoder, bill = Decoder(), Counter()
     messages, times = row["messages"], [*map(datetime.fromisoformat, row["times"])]
     with cerne.Engine(":memory:", settings=settings) as engine:
         for index, message in enumerate(messages):
@@ -57,22 +45,10 @@ def play(options, setup, row):
     return bill
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("threads", type=Path)
-    parser.add_argument("--url", required=True, help="an OpenAI-compatible base URL")
-    parser.add_argument("--model", default="gpt-5.4-mini", help="its name there")
-    parser.add_argument("--key-env")
-    parser.add_argument("--priced-as", default="gpt-5.4")
-    parser.add_argument("--cheaper", default="gpt-5.4-mini", help="the updates are also priced as this model")
-    parser.add_argument("--quiet", type=float, default=1800, help="case.quiet_seconds; 0 for no such updates")
-    parser.add_argument("--rows", type=int)
-    options = parser.parse_args()
-    with (gzip.open if options.threads.suffix == ".gz" else open)(options.threads, "rt", encoding="utf-8") as lines:
-        rows = [json.loads(line) for line in lines][: options.rows]
+def compare(rows, model, options):
     for setup in reversed(SETUPS):
         with ThreadPoolExecutor(8 if setup == "case" else 1) as pool:
-            total = sum(pool.map(partial(play, options, setup), rows), Counter())
+            total = sum(pool.map(partial(play, model, options, setup), rows), Counter())
         mean = Counter({name: value / len(rows) for name, value in total.items()})
         print(
             f"{setup:16} agent: {mean['input']:9,.0f} tokens in, ${mean['agent']:.4f}"
@@ -80,7 +56,3 @@ def main():
             f" | total ${mean['agent'] + mean['same']:.4f}, or ${mean['agent'] + mean['cheaper']:.4f} with the cheaper",
             flush=True,
         )
-
-
-if __name__ == "__main__":
-    main()
