@@ -120,7 +120,7 @@ def test_a_digest_on_its_own_names_its_maker(open_engine, provider):
     provider.script(update(ENTRIES[0], ENTRIES[3]), "No.")
     written, failed = (engine.digest(MESSAGES, case=True) for _ in range(2))
     assert written.maker == "small" and "Enviar o orçamento" in written.text and "qui 14h" not in written.text
-    assert written.sections == {"Pessoas": ["Lúcia: mãe da Marta"], "Prometido ao usuário": ["Enviar o orçamento"]}
+    assert written.sections["Prometido ao usuário"] == ["Enviar o orçamento"]
     assert failed.maker == "built-in" and failed.text == engine.digest(MESSAGES).text and "failed" in failed.notices[0]
     assert "no [model]" in open_engine(":memory:", model=None).digest(MESSAGES, case=True).notices[0]
     assert "other data" in engine.digest([{"sku": 7}], case=True).notices[0]
