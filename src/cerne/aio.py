@@ -12,6 +12,7 @@ from cerne.call.turn import Turn
 from cerne.config import Settings
 from cerne.config.load import as_settings, load_settings
 from cerne.engine import Client, Engine
+from cerne.loan import checked_option
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -24,6 +25,7 @@ class AsyncTurn:
         self._turn = turn
         self.request, self.changed, self.report = turn.request, turn.changed, turn.report
         self.dialect, self.own_tools = turn.dialect, turn.own_tools
+        self.remedies = turn.remedies
 
     async def record(self, response: Any, *, shown: Any = None) -> None:
         await run_sync(partial(self._turn.record, response, shown=shown))
@@ -33,6 +35,16 @@ class AsyncTurn:
 
     async def without_thinking(self) -> "AsyncTurn":
         return AsyncTurn(await run_sync(self._turn.without_thinking))
+
+    async def refuse(self, status: int, error: str = "") -> None:
+        await run_sync(self._turn.refuse, status, error)
+
+    async def recover(self, status: int, error: str) -> "AsyncTurn | None":
+        turn = await run_sync(self._turn.recover, status, error)
+        return AsyncTurn(turn) if turn else None
+
+    async def fail(self) -> None:
+        await run_sync(self._turn.fail)
 
     async def discard(self) -> None:
         await run_sync(self._turn.discard)
@@ -84,7 +96,9 @@ class AsyncEngine:
         self._opening = threading.Lock()
         self.knowledge = AsyncPart(lambda: self._open().knowledge)
         self.memory = AsyncPart(lambda: self._open().memory)
+        self.cases = AsyncPart(lambda: self._open().cases)
         self.tools = AsyncPart(lambda: self._open().tools)
+        self.bursts = AsyncPart(lambda: self._open().bursts)
         self.log = AsyncPart(lambda: self._open().log)
 
     @classmethod
@@ -113,12 +127,14 @@ class AsyncEngine:
         session: str | None = None,
         budget: int | None = None,
         scope: Mapping[str, str] | None = None,
+        case: bool | str | None = None,
     ) -> Client:
         from cerne.loop import wrap
 
         engine: Any = _Deferred(self._open)
         engine.settings = self.settings
-        return wrap(engine, client, user=user, session=session, budget=budget, scope=scope)
+        case = self.settings.case.chosen(checked_option(case))
+        return wrap(engine, client, user=user, session=session, budget=budget, scope=scope, case=case)
 
     async def close(self) -> None:
         if self._engine:

@@ -6,35 +6,42 @@ import logging
 import threading
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from cerne import wire
+from cerne.background import Models
 from cerne.call import run
 from cerne.call.archive import Archive
+from cerne.call.bursts import Bursts
 from cerne.call.fallback import fallback
 from cerne.call.fixed import FixedLayers
 from cerne.call.services import Services
 from cerne.call.standalone import digest_of
-from cerne.call.summaries import Summariser
 from cerne.call.tool_indexes import ToolIndexes
 from cerne.call.turn import Turn
 from cerne.call.warm import WarmConversations
+from cerne.case.api import Cases
+from cerne.case.erasure import LogAndCaseEraser
+from cerne.case.keeper import Keeper
 from cerne.clock import moment
 from cerne.config import Settings
 from cerne.config.load import as_settings, load_settings
 from cerne.dialects import dialect_named
 from cerne.dialects.decoder import Decoder
+from cerne.dialects.redaction import redacted
 from cerne.errors import CerneError, InputError, NotFoundError
 from cerne.knowledge import Knowledge
-from cerne.llm import ChatModel
+from cerne.loan import Loan, checked_option
 from cerne.log.calls import CallStore
 from cerne.log.conversations import Log
 from cerne.log.erasure import LogEraser
 from cerne.log.messages import Message
 from cerne.log.tree import ConversationOwner
-from cerne.memory import Memory, MemoryService, attributes_from
+from cerne.memory import Erasure, Memory, MemoryService, attributes_from
 from cerne.plan.digest.maker import Digest, Digester
 from cerne.plan.input import Options
 from cerne.search.embeddings import Embeddings
@@ -66,8 +73,10 @@ class Engine:
         self.embeddings = Embeddings(settings.search)
         self.project = Project(settings.project, self.embeddings)
         self.store = Store(store or settings.store)
-        log, eraser = Log(self.store, _revive), LogEraser(self.store)
-        self._memories = MemoryService(self.store, self.embeddings, settings, log=eraser)
+        self._models = Models(self.store, settings)
+        log, eraser = Log(self.store, _revive), LogEraser(self.store, _revive, redacted)
+        self._memories = MemoryService(self.store, self.embeddings, settings, log=LogAndCaseEraser(self.store, eraser))
+        self._keeper = self._memories.reader = Keeper(self._models, self._memories)
         self._bases: dict[str, tuple[Knowledge, ToolIndex]] = {}  # never evicted: they hold what the caller registered
         self._expiry = _Hourly()
         self._shared: dict[str, Any] = {
@@ -78,7 +87,7 @@ class Engine:
             "eraser": eraser,
             "fixed": FixedLayers(self.store, self.project),
             "digester": Digester(settings.context.prune, attributes_from(settings)),
-            "summariser": Summariser(log, ChatModel(settings.model) if settings.model else None),
+            "keeper": self._keeper,
             "warm": WarmConversations(log),
             "tool_indexes": ToolIndexes(self.embeddings),
             "project": self.project,
@@ -110,6 +119,9 @@ class Engine:
         strict: bool = True,
         shadow: bool = False,
         local: bool = True,
+        loan: Loan | None = None,
+        words: str | None = None,
+        fallback: str | None = None,
     ) -> Turn:
         """Turn a provider's request body into the one to send. The caller's dict is not changed.
 
@@ -117,6 +129,9 @@ class Engine:
         `coding_client` says that the client is an agent that always sends its whole history.
         Unless `strict`, required items past the budget give the smallest valid request rather than a BudgetError.
         `shadow` marks the report of a request that will not be sent. Unless `local`, no project file is written.
+        `loan` is how `wrap` and the proxy lend the call's own upstream to the background work.
+        `words` is what the person said, where the newest message wraps it in a template.
+        `fallback` only logs a request that went out as it was, and names the cause: "deadline", "store" or "error".
         """
         options = Options(
             now=moment(_checked("now", now, datetime)),
@@ -129,11 +144,32 @@ class Engine:
             strict=strict,
             shadow=shadow,
             local=local,
+            loan=None if shadow else _named(loan, request),
+            words=_checked("words", words, str),
+            fallback=fallback,
         )
         turn = Turn(self._services, run.prepare(self._services, request, dialect, options))
+        if options.loan:
+            self._models.lend(self.tenant, options.loan)
+            self.knowledge.phrase_soon(self.tenant)
         if self._expiry.is_due():
             threading.Thread(target=self._expire, name="cerne-retention", daemon=True).start()
         return turn
+
+    def resume(
+        self,
+        request: wire.Json,
+        *,
+        user: str | None = None,
+        session: str | None = None,
+        scope: Mapping[str, str] | None = None,
+        dialect: str | None = None,
+        report: str | None = None,
+    ) -> Turn | None:
+        """The turn that any process prepared for this request, to record its answer. `report` is its report's id."""
+        options = Options(moment(None), _name("user", user), _name("session", session), scope=scope or {}, local=False)
+        prepared = run.resume(self._services, request, dialect, options, report)
+        return Turn(self._services, prepared) if prepared else None
 
     def wrap(
         self,
@@ -143,25 +179,45 @@ class Engine:
         session: str | None = None,
         budget: int | None = None,
         scope: Mapping[str, str] | None = None,
+        case: bool | str | None = None,
     ) -> Client:
-        """The official OpenAI or Anthropic client, sync or async, with Cerne inside. Cheap for each conversation."""
+        """The official OpenAI or Anthropic client, sync or async, with Cerne inside. Cheap for each conversation.
+
+        With `case`, the client's own model keeps the case in the background. A string names a cheaper model there.
+        """
         from cerne.loop import wrap
 
-        return wrap(self, client, user=user, session=session, budget=budget, scope=scope)
+        case = self.settings.case.chosen(checked_option(case))
+        return wrap(self, client, user=user, session=session, budget=budget, scope=scope, case=case)
 
     def expand(self, handle: str, *, user: str | None = None, session: str | None = None) -> str:
         """The original of something that was left out."""
         return self.log.expand(handle, user=_name("user", user), session=_name("session", session))
 
     def fallback(
-        self, request: wire.Json, *, user: str | None = None, session: str | None = None, dialect: str | None = None
+        self,
+        request: wire.Json,
+        *,
+        user: str | None = None,
+        session: str | None = None,
+        dialect: str | None = None,
+        budget: int | None = None,
     ) -> wire.Json:
-        """What to send when `prepare` fails: the same object, unless some of its thinking must go. Does no I/O."""
-        return fallback(self._services, request, dialect, ConversationOwner(self.tenant, user, session))
+        """What to send when `prepare` fails: the same object, unless it passes the window or has stale thinking.
 
-    def digest(self, messages: Sequence[Any], *, budget: int = 1000) -> Digest:
-        """Messages of any dialect, or any other JSON items, in at most `budget` tokens. Nothing is stored."""
-        return digest_of(self._services.digester, messages, _budget(budget) or 1000)
+        `budget` stands in for a window that is only a guess. Does no I/O.
+        """
+        return fallback(
+            self._services, request, dialect, ConversationOwner(self.tenant, user, session), _budget(budget)
+        )
+
+    def digest(self, messages: Sequence[Any], *, budget: int = 1000, case: bool = False) -> Digest:
+        """Messages of any dialect, or any other JSON items, in at most `budget` tokens. Nothing is stored.
+
+        With `case`, this tenant's model writes the state, and this waits for it. `maker` says who did.
+        """
+        model = partial(self._models.of, self.tenant) if case else None
+        return digest_of(self._services.digester, messages, _budget(budget) or 1000, model)
 
     def compact(self, *, session: str, user: str | None = None) -> None:
         """Make the conversation's next call digest all but its last turns."""
@@ -177,28 +233,36 @@ class Engine:
 
         log.change(conversation, ask)
 
-    def forget(self, *, user: str) -> None:
-        """Erase a user from the log, its digests and reports, and from memory."""
-        self.memory.forget_user(user)
-        self._services.log.forget_cached()
-        self._services.decoder.forget()
+    def forget(self, *, user: str, dry_run: bool = False, must_exist: bool = False) -> Erasure:
+        """Erase a user from the log, its digests and reports, and from memory, in all of the tenant's compartments.
+
+        If nothing was held about them, the result is false or, with `must_exist`, a NotFoundError is raised.
+        """
+        erasure = self.memory.forget_user(user, dry_run=dry_run, must_exist=must_exist)
+        if not dry_run:
+            self._services.log.forget_cached()
+            self._services.decoder.forget()
+        return erasure
 
     def start(self) -> None:
         """For a server: resume the background work that a crash left, and load what the first call would wait for."""
         self._memories.start()
+        if self.settings.model:
+            self._keeper.wake()
         threading.Thread(target=self.embeddings.warm, name="cerne-embedder", daemon=True).start()
         self.digest([{"role": "user", "content": "Hi, I am Ana. Meu pedido é o 1234, e nunca me ligue."}])
         importlib.import_module("cerne.memory.ranking")  # and numpy, which recall needs
         self.knowledge.warm()
 
     def flush(self) -> None:
-        """Wait for the background work: model summaries and memory."""
-        self._services.summariser.flush()
+        """Wait for the background work: memory, and an update of every case that has unread turns."""
+        self.cases.flush()
         self.memory.flush()
+        self.knowledge.flush()
 
     def close(self) -> None:
         if not self.store.closed:
-            self._services.summariser.close()
+            self._keeper.close()
             self._memories.close()
             for knowledge, _ in self._bases.values():
                 knowledge.close()
@@ -215,13 +279,16 @@ class Engine:
         self.tenant: str = _name("tenant", tenant) or "default"
         owner = self.tenant.partition("/")[0]  # a compartment reads its tenant's knowledge
         base = self._bases.get(owner) or self._bases.setdefault(
-            owner, (Knowledge(self.store, self.embeddings, self.settings, owner), ToolIndex(self.embeddings))
+            owner,
+            (Knowledge(self.store, self.embeddings, self.settings, owner, self._models), ToolIndex(self.embeddings)),
         )
         self.knowledge: Knowledge = base[0]
         self.tools: ToolIndex = base[1]
         self.memory: Memory = Memory(self._memories, self.tenant)
         self._services = Services(**self._shared, tenant=self.tenant, knowledge=self.knowledge, memory=self.memory)
+        self.cases: Cases = Cases(self._keeper, self.tenant)
         self.log = Archive(self._services)
+        self.bursts = Bursts(self._services)
 
     def _expire(self) -> None:
         try:
@@ -242,7 +309,13 @@ class _Hourly:
 
 
 def _revive(dialect: str, body: bytes) -> Message:
-    return dialect_named(dialect).message(wire.load(body))
+    return dialect_named(dialect).unmarked(wire.load(body))
+
+
+def _named(loan: Loan | None, request: Any) -> Loan | None:
+    if loan is None or loan.model or not isinstance(request, dict):
+        return loan
+    return replace(loan, model=str(request.get("model", "")))
 
 
 def _checked(name: str, value: Any, kind: type) -> Any:

@@ -4,6 +4,9 @@ from pathlib import Path
 import pytest
 
 from cerne import Engine
+from cerne.demo import play
+from cerne.diagnose.doctor import examine
+from cerne.diagnose.readers import read_log
 from tests.diagnose.talks import LEXICAL, body, filler, said
 from tests.fake_provider import Reply
 
@@ -84,3 +87,9 @@ def test_compare_with_a_model_estimates_resumes_and_gates(cerne, provider):
     assert all(text in errors for text in ("1 more", "Asking the model: 12 of 12", "below --min-pass 90"))
     assert "does not say “Maria”" in Path("out.html").read_text()
     assert not list(Path().glob("*.jsonl"))
+
+
+def test_the_demo_has_one_finding():
+    with Engine(":memory:", settings=LEXICAL) as engine:
+        play(engine)
+        assert [finding.code for each in read_log(engine) for finding in examine(each)] == ["wrong_name"]

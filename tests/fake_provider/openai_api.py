@@ -1,5 +1,7 @@
 """OpenAI Chat and Responses, and the servers that imitate Chat: their rules, their cache and their replies."""
 
+import base64
+import json
 import re
 from itertools import pairwise
 
@@ -8,6 +10,7 @@ from .script import objects, require
 
 CHARGES_WRITES = re.compile(r"gpt-(5\.[6-9]|[6-9])")
 REASONS = re.compile(r"gpt-[5-9]|^o\d")
+SEAL = "summary:"
 LIFETIMES = {"24h": 86400, "12h": 43200, "30m": 1800}
 
 
@@ -28,13 +31,16 @@ class Chat(OpenAI):
     def read(self, body, headers):
         require(body.get("stream") or not body.get("stream_options"), "'stream_options' needs 'stream'")
         require(body.get("tools") != [], "Invalid 'tools': empty array.")
-        messages = objects(body.get("messages"), "messages")
+        require(not (body.get("tools") and body.get("functions")), "'functions' and 'tools' exclude each other.")
+        messages = _without_marks(body["model"], objects(body.get("messages"), "messages"))
         require(messages, "Invalid 'messages': empty array.")
         prompt = Prompt(body["model"])
         for tool in objects(body.get("tools") or [], "tools"):
             require(isinstance(tool.get(tool.get("type")), dict), "Missing required parameter: 'tools[].function'.")
             require("defer_loading" not in tool, "Unknown parameter: 'tools[].defer_loading'.")
             prompt.add_tool(tool[tool["type"]].get("name"), tool)
+        for function in objects(body.get("functions") or [], "functions"):
+            prompt.add_tool(function.get("name"), function)
         choice = body.get("tool_choice")
         _check_tools(body, prompt.tools, choice.get("function", {}).get("name") if isinstance(choice, dict) else None)
         _check_chat_pairing(messages)
@@ -100,7 +106,8 @@ class Responses(OpenAI):
             text, extra = _item_text(item)
             prompt.add([item.get("role") or item["type"], text, extra], 3 + count(text) + extra, text)
             prompt.last_text = text
-            prompt.tools += [tool.get("name") for tool in item.get("tools") or []]
+            listed = item.get("tools") or []
+            prompt.tools += [tool.get("name") for each in listed for tool in each.get("tools") or [each]]
         return prompt
 
     def answer(self, body, prompt, bill, reply, number):
@@ -110,7 +117,10 @@ class Responses(OpenAI):
             said = {"type": "message", "id": f"msg_{number:04}", "role": "assistant", "content": [part]}
             output.append({**said, "status": "completed"})
         output += [_call_item(call, f"{number:04}{index}") for index, call in enumerate(reply.calls)]
-        if reply.thinking or (reply.thinking is None and REASONS.search(body["model"])):
+        if any(item.get("type") == "compaction_trigger" for item in self._items(body)[-1:]):
+            sealed = SEAL + base64.b64encode(reply.text.encode()).decode()
+            output = [{"type": "compaction", "id": f"cmp_{number:04}", "encrypted_content": sealed}]
+        elif reply.thinking or (reply.thinking is None and REASONS.search(body["model"])):
             summary = [{"type": "summary_text", "text": reply.thinking}] if reply.thinking else []
             self.followers[f"rs_{number:04}"] = output[0]["id"]
             reasoning = {"type": "reasoning", "id": f"rs_{number:04}", "summary": summary}
@@ -200,6 +210,8 @@ def _check_quirks(body, messages):
         last_user = max((index for index, role in enumerate(roles) if role == "user"), default=0)
         signed = all("extra_content" in message["tool_calls"][0] for index, message in calling if index > last_user)
         require(signed, "Function call is missing a thought_signature.")
+    if "gpt-oss" in model:
+        require(all("channel" not in message for message in messages), "property 'channel' is unsupported")
     if "deepseek" in model:
         require(all("reasoning_content" in m for _, m in calling), "`reasoning_content` must be passed back.")
     if "mistral" in model:
@@ -213,17 +225,34 @@ def _check_quirks(body, messages):
 
 
 def _check_item_pairing(items):
-    waiting = set()
+    """Calls and outputs are neither adjacent nor one to one, and a reference may stand for either."""
+    if any(item.get("type", "role" in item or "item_reference") == "item_reference" for item in items):
+        return
+    called, waiting = set(), set()
     for item in items:
         kind, id = str(item.get("type")), item.get("call_id")
+        if kind == "local_shell_call_output":
+            id = id or item.get("id")
+        if caller := (item.get("caller") or {}).get("caller_id"):
+            require(caller in called, f"No program found with call_id {caller}.")
         if not id or item.get("execution") == "server":
             continue
         if kind.endswith("_output"):
-            require(id in waiting, f"No tool call found for function call output with call_id {id}.")
-            waiting.remove(id)
+            require(id in called, f"No tool call found for function call output with call_id {id}.")
+            waiting.discard(id)
         else:
-            waiting.add(id)
+            called.add(id)
+            waiting.update([] if item.get("async") or kind == "program" else [id])
     require(not waiting, f"No tool output found for function call {', '.join(sorted(waiting))}.")
+
+
+def _without_marks(model, messages):
+    """OpenRouter passes `cache_control` on to Claude, whose limit holds."""
+    if not model.startswith("anthropic/"):
+        return messages
+    found = canonical(messages).count('"cache_control":')
+    require(found <= 4, f"A maximum of 4 blocks with cache_control may be provided. Found {found}.")
+    return json.loads(canonical(messages), object_hook=lambda d: {k: v for k, v in d.items() if k != "cache_control"})
 
 
 def _content(content, allowed):
@@ -239,7 +268,15 @@ def _content(content, allowed):
 
 
 def _item_text(item):
-    if "role" in item:
+    if item.get("type") == "additional_tools":
+        return "", count(canonical(item.get("tools")))
+    if item.get("type") == "compaction" and str(item.get("encrypted_content")).startswith(SEAL):
+        return base64.b64decode(item["encrypted_content"].removeprefix(SEAL)).decode(), 0
+    if item.get("type") == "agent_message" and isinstance(item.get("content"), list):
+        return "\n".join(part.get("text") or part.get("encrypted_content") or "" for part in item["content"]), 0
+    if item.get("type") == "custom_tool_call":
+        return f"{item.get('name')}({item.get('input')})", 0
+    if "role" in item and item.get("type") in (None, "message"):
         require(item["role"] in ("system", "developer", "user", "assistant"), f"Invalid role {item['role']!r}.")
         require(item.get("content") is not None, "Missing required parameter: 'input[].content'.")
         return _content(item["content"], ("output_text",) if item["role"] == "assistant" else ("input_text",))
@@ -254,6 +291,9 @@ def _item_text(item):
 
 def _call_item(call, number):
     made = {"call_id": call.id or f"call_{number}", "status": "completed"}
+    made |= {"namespace": call.namespace} if call.namespace else {}
+    if call.custom:
+        return {"type": "custom_tool_call", "id": f"ctc_{number}", **made, "name": call.name, "input": call.arguments}
     if call.name == "tool_search":
         search = {"type": "tool_search_call", "id": f"tsc_{number}", "execution": "client"}
         return {**search, **made, "arguments": call.arguments}

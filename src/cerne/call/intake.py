@@ -1,15 +1,16 @@
 """Telling which of a request's messages are new to the log, so that each joins it exactly once."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
+from cerne.call.resent import admitted
 from cerne.dialects.request import Request
-from cerne.log.entries import Entry
+from cerne.log.entries import Entry, SentAs
 from cerne.log.erasure import LogEraser
+from cerne.log.fingerprint import is_rewritten
 from cerne.log.matching import LogMatch, match, match_exactly, voice_of
 from cerne.log.messages import Message
 from cerne.log.tree import Conversation
-from cerne.text.redaction import ERASED
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +27,10 @@ class Intake:
     hidden_round: int = 0
     withheld: list[Message] = field(default_factory=list)
     """The turn in hand, if it is one that was erased."""
+    forms: Mapping[int, SentAs] = field(default_factory=dict)
+    """New forms for earlier entries, by number. They too wait for the commit."""
+    abandoned: Sequence[str] = ()
+    """The ids of the replies that this request takes back."""
 
 
 def take_in(conversation: Conversation, request: Request, eraser: LogEraser, *, whole: bool, at: float) -> Intake:
@@ -36,10 +41,9 @@ def take_in(conversation: Conversation, request: Request, eraser: LogEraser, *, 
         found = match(conversation, messages, conversation.head_for(voice), whole=whole and not request.remote)
     thinking_from = _reconcile(conversation, found, messages)
     head, new = found.end, list[Entry]()
-    buried = eraser.buried(conversation.owner, head.anchor.fingerprint if head else "", messages[found.count :])
-    for index, message in enumerate(messages[found.count :]):
-        head = conversation.next_entry(head, _placeholder(request, message) if index in buried else message, at)
-        head.form.erased = head.form.own = index in buried
+    for message, form in admitted(conversation, found, messages[found.count :], request.dialect, eraser):
+        head = conversation.next_entry(head, message, at)
+        head.form = form
         new.append(head)
     if withheld := _erased_turn(head, messages):
         return Intake(None, withheld=withheld)
@@ -49,18 +53,20 @@ def take_in(conversation: Conversation, request: Request, eraser: LogEraser, *, 
 
 
 def _reconcile(conversation: Conversation, found: LogMatch, messages: list[Message]) -> int:
-    """Where the client's copy differs from the log's, what the provider has already seen wins, for its cache."""
+    """Where the client's copy differs from the log's, the client's wins, unless only its memory has garbled it."""
     thinking_from = 0
     for entry, message in zip(found.known[found.same :], messages[found.start + found.same :], strict=False):
-        if entry.message is message or entry.form.own:
+        logged = entry.message
+        if logged is message or entry.form.own:
             continue
-        if entry.message.body == message.body and entry.message.dialect == message.dialect:
-            entry.message = message  # one copy in memory
-        elif not entry.form.settled or entry.message.dialect != message.dialect:
-            entry.message = message
+        if entry.form.settled and logged.dialect == message.dialect and logged.body != message.body:
+            thinking_from = entry.position + 1 if logged.thinking and not message.thinking else thinking_from
+            is_cut_short = entry is found.known[0] and entry.position > 0 and message.role == "assistant"  # by a window
+            if is_cut_short or is_rewritten(message):
+                continue
+        entry.message = message  # if they are equal, this leaves one copy in memory
+        if (logged.dialect, logged.body) != (message.dialect, message.body):
             conversation.touched.add(entry)
-        elif entry.message.thinking and not message.thinking:
-            thinking_from = entry.position + 1
     return thinking_from
 
 
@@ -71,10 +77,3 @@ def _erased_turn(head: Entry | None, messages: list[Message]) -> list[Message]:
         if messages[start].role == "user":
             return messages[start:] if head and head.form.erased else []
     return []
-
-
-def _placeholder(request: Request, message: Message) -> Message:
-    blank = Message(message.role, ERASED, tuple(replace(c, arguments="{}") for c in message.calls), message.answers)
-    placeholder = request.dialect.translate(blank)
-    placeholder.fingerprint = message.fingerprint
-    return placeholder

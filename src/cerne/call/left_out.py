@@ -53,7 +53,7 @@ class Visible:
 
     @cached_property
     def everything(self) -> str:
-        texts = (each.text for each in (*self.view.shown, *self.view.notes, *self.offers))
+        texts = (each.text for part in (self.view.shown, self.view.notes, self.offers) for each in part)
         return "\n".join([self.view.epoch.digest, *texts])
 
     @cached_property

@@ -5,14 +5,21 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from cerne.call import casework
 from cerne.call.intake import Intake, take_in
 from cerne.call.left_out import LeftOut
+from cerne.call.overlap import placed
+from cerne.call.refusals import amend, limited
 from cerne.call.services import Services
 from cerne.call.sources import Sources, drive
+from cerne.call.templates import unwrapped
+from cerne.call.unanswered import UnansweredList
 from cerne.dialects.request import Request
 from cerne.errors import BudgetError
 from cerne.lang.reasons import reason
 from cerne.log.entries import Entry
+from cerne.log.matching import request_id
+from cerne.log.rejoin import as_logged
 from cerne.log.report import Report, StoredCall
 from cerne.log.tree import Conversation, ConversationOwner
 from cerne.plan.decide import decide
@@ -55,19 +62,40 @@ class Prepared:
 
 
 def prepare(services: Services, body: Any, dialect: str | None, options: Options) -> Prepared:
+    request, conversation = _opened(services, body, dialect, options)
+    whole = options.coding_client or services.settings.context.history == "whole"
+
+    def intake() -> Intake:
+        at = options.now.timestamp()
+        logged = replace(request, messages=as_logged(conversation, request.messages, services.log.store.keyed_hash))
+        taken = take_in(conversation, logged, services.eraser, whole=whole, at=at)
+        taken = placed(conversation, logged.messages, taken, whole=whole, at=at)
+        return unwrapped(services.log, conversation, taken, options)
+
+    return run(services, conversation, request, options, intake)
+
+
+def resume(services: Services, body: Any, dialect: str | None, options: Options, id: str | None) -> Prepared | None:
+    """The call that any replica prepared for this request: the one named, or else the newest that awaits its answer."""
+    request, conversation = _opened(services, body, dialect, options)
+    with services.log.reading(conversation):
+        asked = request_id(request.messages)
+        for call in services.calls.recent(conversation, id):
+            basis, is_open = call.basis, call.report.status is None and call.report.is_billed
+            if basis.asked == asked and (id or is_open) and (basis.head or 0) < len(conversation.entries):
+                head = None if basis.head is None else conversation.entries[basis.head]
+                loaded = _load(services, conversation, request, options, Intake(head, continues=basis.continues))
+                return Prepared(loaded, _unplanned(loaded.inputs), request.body, False, call, conversation.generation)
+    return None
+
+
+def _opened(services: Services, body: Any, dialect: str | None, options: Options) -> tuple[Request, Conversation]:
     request = services.decoder.decode(body, dialect, options.session)
     services.log.fingerprint(request.messages)
     owner = ConversationOwner(services.tenant, options.user, options.session)
     if options.session is None:
-        conversation = services.log.of_request(owner, request.messages, options.scope)
-    else:
-        conversation = services.log.of_session(owner)
-    whole = options.coding_client or services.settings.context.history == "whole"
-
-    def intake() -> Intake:
-        return take_in(conversation, request, services.eraser, whole=whole, at=options.now.timestamp())
-
-    return run(services, conversation, request, options, intake)
+        return request, services.log.of_request(owner, request.messages, options.scope)
+    return request, services.log.of_session(owner)
 
 
 def run(
@@ -83,7 +111,7 @@ def run(
         return _unrecorded(services, loaded)
 
     sources = Sources(services, loaded.inputs, loaded.left_out)
-    planned = _encoded(loaded, drive(decide(loaded.inputs), sources.fetch))
+    planned = _planned(loaded, sources.fetch)
 
     def commit() -> Prepared | Loaded:
         if loaded.is_current:
@@ -93,29 +121,31 @@ def run(
             return again
         if loaded.generation not in (None, again.generation):
             sources.forget_retrieval()
-        return _commit(services, _encoded(again, drive(decide(again.inputs), sources.replay)))
+        return _commit(services, _planned(again, sources.replay))
 
     prepared = services.log.change(conversation, commit)
     if isinstance(prepared, Loaded):
         return _unrecorded(services, prepared)
     if prepared.plan.inputs.remembers:
         services.memory.wake()
-    services.summariser.look_ahead(conversation, prepared.plan)
     return prepared
 
 
-def remember(services: Services, inputs: CallInput, entries: Sequence[Entry]) -> None:
+def remember(services: Services, conversation: Conversation, inputs: CallInput, entries: Sequence[Entry]) -> None:
     """Inside the log's transaction, so that a turn and its memory job commit together."""
     options = inputs.options
     if entries and options.user and inputs.remembers and not inputs.is_side_call:
         uses = {entry.id: use for entry, use in inputs.records(entries[0].position)}
-        said = [(e.id, uses.get(e.id, e.message)) for e in entries if not (e.hidden or e.form.erased)]
+        said = [(e.id, uses.get(e.id, e.message)) for e in entries if not (e.hidden or e.is_out)]
         services.memory.record(said, user=options.user, session=options.session, at=options.now)
+    casework.feed(services.keeper, conversation, inputs, entries)
 
 
 def _load(services: Services, conversation: Conversation, request: Request, options: Options, intake: Intake) -> Loaded:
     path, profile = conversation.path_to(intake.head), profile_of(request.model, services.settings.profiles)
     warm = services.warm.of(conversation, path)
+    if intake.forms:
+        path = [entry.draft(intake.forms[entry.number]) if entry.number in intake.forms else entry for entry in path]
     inputs = CallInput(
         id=secrets.token_hex(12),
         request=request,
@@ -130,17 +160,27 @@ def _load(services: Services, conversation: Conversation, request: Request, opti
         cache=warm.plans,
         skills=frozenset(skill.name for skill in services.project.skills()),
         notices=tuple(services.project.problems),
-        summary_notices=services.summariser.notices(conversation),
+        case=casework.case_for(services.keeper, conversation, options, path),
         pending=conversation.state.pending,
         thinking_from=intake.thinking_from,
     )
+    if not options.shadow:
+        inputs = limited(inputs, conversation.state.limits.get(request.model))
     state = conversation.entries, conversation.generation, conversation.version
     return Loaded(conversation, intake, inputs, warm.left_out, *state)
 
 
-def _encoded(loaded: Loaded, plan: Plan) -> Prepared:
-    record = describe(plan, loaded.conversation.id, loaded.intake.hidden_round)
-    if record.report.over_budget and plan.inputs.options.strict:
+def _unplanned(inputs: CallInput) -> Plan:
+    return Plan(inputs, inputs.view(inputs.previous), [], [])
+
+
+def _planned(loaded: Loaded, fetch: Callable[[Any], Any]) -> Prepared:
+    inputs = loaded.inputs
+    plan = _unplanned(inputs) if inputs.options.fallback else drive(decide(inputs), fetch)
+    record = describe(plan, loaded.conversation.id, loaded.intake.hidden_round, loaded.intake.continues)
+    if inputs.options.fallback:
+        return Prepared(loaded, plan, inputs.request.body, False, record)
+    if record.report.over_budget and inputs.is_strict:
         raise BudgetError(record.report.tokens_after, plan.inputs.stated_budget, _remedy(record.report))
     return Prepared(loaded, plan, *encode(plan), record)
 
@@ -150,17 +190,24 @@ def _commit(services: Services, prepared: Prepared) -> Prepared:
     conversation, intake, plan = prepared.loaded.conversation, prepared.loaded.intake, prepared.plan
     for entry in intake.new:
         conversation.attach(entry)
-    for number, form in plan.forms.items():
+    for number, form in {**intake.forms, **plan.forms}.items():
         conversation.entries[number].form = form
         conversation.touched.add(conversation.entries[number])
+    if intake.head and intake.continues and intake.head.message.role == "user":
+        amend(conversation, conversation.entries[intake.head.number], awaited=True)
     if intake.head and intake.voice is not None:
         conversation.move_head(intake.head, intake.voice)
-    conversation.state.pending, conversation.is_untouched = None, not prepared.changed
+    if not plan.inputs.options.fallback:
+        conversation.state.pending, conversation.is_untouched = None, not prepared.changed
     with services.log.saving(conversation, plan.inputs.at) as connection:
         if plan.cause:
             services.calls.save_epoch(connection, conversation, plan.view.epoch)
         services.calls.save_call(connection, conversation, prepared.record, plan.inputs.fixed)
-        remember(services, plan.inputs, intake.new)
+        if intake.abandoned and (user := plan.inputs.options.user) and plan.inputs.remembers:
+            services.memory.take_back(intake.abandoned, user=user)
+        remember(services, conversation, plan.inputs, intake.new)
+        if plan.retrieval.unanswered and (asked := plan.inputs.question):
+            UnansweredList(services.log.store, services.tenant).add(connection, conversation.id, asked.number, asked.at)
     return replace(prepared, generation=conversation.generation)
 
 
@@ -173,7 +220,7 @@ def _unrecorded(services: Services, erased: Loaded) -> Prepared:
     loaded = _load(services, conversation, request, options, intake)
     notice = reason("request_repeats_erased")
     inputs = replace(loaded.inputs, notices=(notice, *loaded.inputs.notices))
-    prepared = _encoded(loaded, drive(decide(inputs), Sources(services, inputs, loaded.left_out).fetch))
+    prepared = _planned(replace(loaded, inputs=inputs), Sources(services, inputs, loaded.left_out).fetch)
     return prepared if prepared.changed else replace(prepared, body=request.encode(request.messages), changed=True)
 
 

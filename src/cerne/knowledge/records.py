@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Literal, TypeAlias
 
 Status: TypeAlias = Literal["in_force", "scheduled", "replaced", "expired", "withdrawn"]
+Author: TypeAlias = Literal["model", "team", "document"]
 Conditions: TypeAlias = Mapping[str, tuple[str, ...]]
 """For each name, such as "channel", the values that meet it."""
 Progress: TypeAlias = Callable[[str, int, int], None]
@@ -33,6 +34,8 @@ class Document:
     need: Literal["required", "conditional"]
     when: Conditions
     conflict_group: str
+    phrasings: tuple[str, ...] = ()
+    """Those that it states itself."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -49,12 +52,81 @@ class Hit:
     source: str
 
 
+@dataclass(frozen=True, slots=True)
+class Phrasing:
+    """A way in which users ask for a passage. It is searched, and never sent."""
+
+    text: str
+    author: Author
+    """`document` is for those from its front matter, its column or `add`."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class PhrasedPassage:
+    number: int
+    """Its place in the document, from 0."""
+    heading: str
+    text: str
+    phrasings: tuple[Phrasing, ...]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Considered:
+    """A passage that a search weighed, and what became of it."""
+
+    hit: Hit
+    passage: int
+    """Its number in the document."""
+    retrieved: bool
+    reason: str
+    words: tuple[str, ...]
+    """The question's words that it or its phrasings have."""
+    phrasing: str | None
+    """The one that is closest to the question, if it is closer than the passage's own text."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SearchReport:
+    asks: bool
+    """Whether the message was taken to ask for something."""
+    threshold: float
+    passages: list[Considered]
+    """The retrieved first."""
+    variants: list[str]
+    """What was also searched for, with synonyms in place."""
+    notices: list[str]
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Finding:
     kind: Literal["duplicate", "expired", "contradiction", "unembedded", "setting"]
     documents: tuple[str, ...]
     """The ids concerned. A prompt that was checked is called "system prompt"."""
     message: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class LintReport:
+    findings: list[Finding]
+    checked: str
+    """What was compared, by what, and what that cannot find."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Sheet:
+    """How one table was read."""
+
+    file: str
+    name: str
+    """Of the sheet or list, if it has one."""
+    kind: Literal["faq", "catalogue"]
+    header_rows: tuple[int, ...]
+    """The numbers of the rows that name the columns."""
+    columns: Mapping[str, str]
+    """What each is: `title`, `text`, `code`, `name`, `content`, a field, `scope_NAME`, `excluded` or `empty`."""
+    documents: int
+    example: str
+    """Its first document, as the model would read it."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -68,6 +140,9 @@ class Ingested:
     errors: list[str] = field(default_factory=list)
     """One for each file that was refused, naming it and the cause. Its documents stay as they were."""
     notices: list[str] = field(default_factory=list)
+    sheets: list[Sheet] = field(default_factory=list)
+    texts: dict[str, str] = field(default_factory=dict)
+    """After a dry run, the text of each document that would be added or updated."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

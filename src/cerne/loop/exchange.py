@@ -12,11 +12,9 @@ from cerne.dialects.streams.sse import Parser, as_object
 from cerne.errors import InputError, UpstreamError
 from cerne.log.messages import Usage
 from cerne.loop.rounds import Rounds
-from cerne.loop.steps import Head, Headers, Read, Send, Steps
+from cerne.loop.steps import Head, Headers, Read, Send, Steps, T
 from cerne.loop.types import Caller, Engine, Policy, Stats
 from cerne.wire import Json
-
-STALE_THINKING = b"bound to a different conversation"
 
 
 class Exchange:
@@ -42,7 +40,7 @@ class Exchange:
         self.ledger = ledger = self._open(raw)
         yield from ledger.prepare(self._identify)
         self.splicer = SPLICERS[self._dialect.name](ledger.body)
-        # The engine bounds the hidden rounds, and there is one recovery at most.
+        # The engine bounds the hidden rounds, and tries each remedy once.
         for round in count():
             if not (yield from self._round(ledger, round)):
                 return
@@ -51,13 +49,13 @@ class Exchange:
         """One request upstream. True if another must follow."""
         if ledger.reports:
             self._totals.report = ledger.reports[-1]
-        head: Head = yield Send(ledger.outgoing, round)
+        head = yield from _noting_failure(ledger, _send(ledger.outgoing, round))
         self.splicer.begin(ledger.own_tools, changed=ledger.changed)
+        self.splicer.unsent = ledger.unsent
         if head.status == 200 and ledger.body.get("stream") and b"json" not in head.get(b"content-type"):
             return (yield from self._streamed(ledger, head))
-        data = yield from _read_all()
-        if head.status == 400 and STALE_THINKING in data and ledger.can_recover:
-            yield from ledger.recover()
+        data = yield from _noting_failure(ledger, _read_all())
+        if head.status >= 300 and (yield from ledger.recover(head.status, data)):
             return True
         if self.streaming:
             yield self.splicer.error_event(head.status, _error_message(head, data))
@@ -84,8 +82,9 @@ class Exchange:
             self.streaming = True
             yield Head(head.status, [*head.headers, *self._disclosures(ledger)])
         told = ledger.fallback
-        yield from self._relay()
+        yield from _noting_failure(ledger, self._relay())
         if splicer.failed:
+            yield from ledger.unanswered(None)
             return False
         response = splicer.round.response()
         calls = self._calls_in(response)
@@ -139,7 +138,8 @@ class Exchange:
         return hidden
 
     def _disclosures(self, ledger: Rounds) -> Headers:
-        report, usage = next(iter(ledger.reports), None), self.stats.usage
+        reports = [each for each in ledger.reports if each.is_billed] or ledger.reports
+        report, usage = next(iter(reports), None), self.stats.usage
         values = {
             "report": report and report.id,
             "tokens-before": report and report.tokens_before,
@@ -149,9 +149,22 @@ class Exchange:
             "hidden-rounds": self.stats.hidden_rounds,
             "usage": usage != Usage() and _usage_text(usage),
             "fallback": ledger.fallback,
-            "recovered": ledger.recovered and "thinking-dropped",
+            "recovered": ", ".join(ledger.remedies),
         }
         return [(f"x-cerne-{name}".encode(), str(value).encode()) for name, value in values.items() if value]
+
+
+def _noting_failure(ledger: Rounds, steps: Steps[T]) -> Steps[T]:
+    try:
+        return (yield from steps)
+    except Exception:
+        yield from ledger.unanswered(None)
+        raise
+
+
+def _send(body: bytes, round: int) -> Steps[Head]:
+    head: Head = yield Send(body, round)
+    return head
 
 
 def _read_all() -> Steps[bytes]:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from cerne.loan import Loan
 from cerne.log.messages import Usage
 from cerne.log.report import Report
 from cerne.wire import Json
@@ -19,10 +20,15 @@ class Turn(Protocol):
     def report(self) -> Report: ...
     @property
     def own_tools(self) -> frozenset[str]: ...
+    @property
+    def remedies(self) -> tuple[str, ...]: ...
     def follow(self, response: Json) -> "Turn": ...
     def record(self, response: Json, *, shown: Json | None = None) -> object: ...
+    def refuse(self, status: int) -> None: ...
+    def fail(self) -> None: ...
+    def fall_back(self, cause: str) -> None: ...
     def discard(self) -> None: ...
-    def without_thinking(self) -> "Turn": ...
+    def recover(self, status: int, error: str) -> "Turn | None": ...
 
 
 class Engine(Protocol):
@@ -40,8 +46,13 @@ class Engine(Protocol):
         strict: bool,
         shadow: bool,
         local: bool,
+        loan: Loan | None,
+        words: str | None,
+        fallback: str | None,
     ) -> Turn: ...
-    def fallback(self, request: Json, *, user: str | None, session: str | None, dialect: str) -> Json: ...
+    def fallback(
+        self, request: Json, *, user: str | None, session: str | None, dialect: str, budget: int | None
+    ) -> Json: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +62,8 @@ class Caller:
     budget: int | None = None
     scope: Mapping[str, Any] | None = None
     coding_client: bool = False
+    words: str | None = field(default=None, kw_only=True)
+    loan: Loan | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +79,8 @@ class Policy:
     shadow: bool = False
     local: bool = True
     """Whether the caller is on this machine, and so may write to the project's files."""
+    shows_history: bool = False
+    """Whether the usage that a coding client is told counts its whole history."""
 
 
 @dataclass

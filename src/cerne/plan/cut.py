@@ -11,7 +11,7 @@ from cerne.plan.causes import Cause, can_cut_at, recent_starts
 from cerne.plan.input import CallInput
 from cerne.plan.own_tools import RECALL
 from cerne.plan.prune import recall_hint
-from cerne.plan.sizes import DIGEST_SHARE, MAX_DIGEST, low_water
+from cerne.plan.sizes import DIGEST_SHARE, MAX_DIGEST, PREAMBLE_SHARE, low_water
 from cerne.plan.stale import last_replaced, pending_edits
 from cerne.plan.tools import selection_tokens
 from cerne.plan.view import show
@@ -23,8 +23,8 @@ SQUEEZED_SHARE = 0.3  # what the digest keeps of its share when the last turns a
 CUT_RESULT_SHARE = 0.6
 MIN_RESULT, MIN_DIGEST = 40, 400
 OPPORTUNE_SHARE = 0.5
-PREAMBLE_SHARE = 0.25
 BRIEF_LENGTH = 1500  # characters; a first message this long sets the terms of the whole run
+_WHOLE_DIGEST = (Cause.SCHEDULE, Cause.ASKED, Cause.CASE_PAYS)  # these digest all but the last turns
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +58,7 @@ class Cutter:
         return CutPlan(self._epoch(cut, edits), int(min(share, MAX_DIGEST, 0.8 * free)))
 
     def _needs_digest(self) -> bool:
-        if self.cause in (Cause.SCHEDULE, Cause.ASKED):
+        if self.cause in _WHOLE_DIGEST:
             return True
         previous = self.inputs.previous
         size = self._weights.get(previous.cut, 0) + tokens.count(previous.digest)
@@ -76,7 +76,7 @@ class Cutter:
         recent = next((start for start in starts if weights[start] <= self._recent_room), None)
         if recent is None:
             return self._cut_last_step(starts[-1]) if starts else (inputs.previous.cut, {})
-        if self.cause in (Cause.SCHEDULE, Cause.ASKED):
+        if self.cause in _WHOLE_DIGEST:
             return recent, {}
         is_chat = inputs.workload == "chat"
         places = (at for at in range(self._past_replaced, recent) if weights[at] <= self._low - self._digest_share)
@@ -173,8 +173,8 @@ class Cutter:
     def _preamble(self) -> dict[int, Edit]:
         """What stays of the opening messages: an agent's brief, and instruction files that a client put there."""
         edits, room = {}, PREAMBLE_SHARE * self.inputs.room
-        for entry in self.inputs.path[:3]:
-            if entry.message.role != "user" or entry.form.erased:
+        for entry in self.inputs.opening or self.inputs.path[:3]:
+            if entry.message.role != "user" or entry.is_out:
                 break
             own = len(entry.message.text) - len(entry.message.client_text)  # a client's summary of its past counts too
             is_brief = self.inputs.workload == "agent" and own > BRIEF_LENGTH

@@ -17,10 +17,13 @@ from cerne.plan.result import Plan
 from cerne.plan.thinking import unbound_before
 from cerne.plan.tools import lacks_tools, select_tools, selection_tokens
 from cerne.plan.view import size_of
+from cerne.plan.whole import is_compaction, whole_story
 
 
 def decide(inputs: CallInput) -> Planning[Plan]:
     plan = _with_new_messages(inputs)
+    if is_compaction(plan.inputs):
+        return _marked_as_sent(replace(plan, view=whole_story(plan.inputs), cause=Cause.COMPACTION))
     changes = yield from changes_in(plan.inputs, plan.view)
 
     cause = yield from _cause(plan, changes)
@@ -78,7 +81,7 @@ def _begin_epoch(plan: Plan, cause: Cause | None) -> Planning[Plan]:
     old, new = inputs.view(inputs.previous), rebuild(inputs, cause, tools, sum(map(size_of, plan.retrieval.offers)))
     has_old_offers = any(each.notes and each.entry is not inputs.question for each in old.shown)
     overflows = bool(old.notes) and old.total + selection_tokens(inputs, old.epoch.tools) > inputs.room
-    is_needed = has_old_offers or overflows or cause in (Cause.ERASURE, Cause.WITHDRAWN)
+    is_needed = has_old_offers or overflows or cause in (Cause.ERASURE, Cause.WITHDRAWN, Cause.CASE_CHANGED)
     if is_needed or not old.epoch.edits_like(new.epoch):
         return replace(plan, view=new, cause=cause)
     return replace(plan, view=old, cause=None)
@@ -130,12 +133,14 @@ def _without_voided_thinking(plan: Plan) -> Plan:
     start = max(plan.inputs.thinking_from, unbound_before(plan.inputs, plan.view, plan.fresh))
     if start <= plan.view.epoch.bare:
         return plan
-    return replace(plan, view=plan.inputs.view(plan.view.epoch.changed(bare=start)), cause=plan.cause or Cause.THINKING)
+    # Named after this call, since two branches may each lose their thinking under the same epoch.
+    epoch = replace(plan.view.epoch, id=f"{plan.inputs.id}.bare", bare=start)
+    return replace(plan, view=plan.inputs.view(epoch), cause=plan.cause or Cause.THINKING)
 
 
 def _marked_as_sent(plan: Plan) -> Plan:
     inputs, last = plan.inputs, plan.inputs.last_call
     for head in inputs.path[-1:]:
-        head.form.sent = Sent(inputs.at, inputs.fixed.id, plan.tokens, last.calls + 1 if last else 1)
+        head.form.sent = Sent(inputs.at, inputs.fixed.id, plan.tokens, last.calls + 1 if last else 1, inputs.clock)
         head.form.epoch = plan.view.epoch.id if plan.cause else head.form.epoch
     return plan

@@ -1,5 +1,6 @@
 """The report of a call. Its items are worked out from the log, for a live call and a stored one alike."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
@@ -9,12 +10,15 @@ from cerne.lang.reasons import reason
 from cerne.log.entries import Entry
 from cerne.log.epoch import Epoch
 from cerne.log.fixed import Fixed, Part
+from cerne.log.matching import request_id
 from cerne.log.messages import MESSAGE_OVERHEAD
 from cerne.log.report import CATEGORIES, Basis, Fate, Item, Layer, Report, StoredCall
 from cerne.offers import Need
+from cerne.plan.input import CallInput
 from cerne.plan.own_tools import SEARCH
 from cerne.plan.rebuild import EARLIER
 from cerne.plan.result import Plan
+from cerne.plan.safe import is_forged
 from cerne.plan.tools import own_tools, selection_tokens
 from cerne.plan.view import Shown, View, size_of, view_of
 from cerne.text.values import clip
@@ -23,15 +27,18 @@ LABEL_LENGTH = 70
 _LAYERS: dict[str, Layer] = {"memory": "memory", "messages": "conversation"}
 
 
-def describe(plan: Plan, conversation: str, hidden_round: int) -> StoredCall:
+def describe(plan: Plan, conversation: str, hidden_round: int, continues: bool) -> StoredCall:
     inputs, view, epoch = plan.inputs, plan.view, plan.view.epoch
     request, fixed, totals = inputs.request, inputs.fixed, inputs.totals
     always = {"system": request.system_tokens, "instruction_files": fixed.tokens - fixed.system.tokens}
     history = {"messages": totals.message_tokens, "tool_results": totals.result_tokens}
+    for entry in [entry for entry in inputs.path if entry.form.skipped and not entry.hidden]:  # no saving of Cerne's
+        history["tool_results" if entry.message.role == "tool" else "messages"] -= entry.message.tokens
     mine = tuple(Part(tool.name, tool.tokens) for tool in own_tools(request.dialect, epoch.tools, fixed.skills))
     head = inputs.path[-1].number if inputs.path else None
     held = inputs.held_before if request.remote else None
     basis = Basis(head, epoch.id, fixed.id, inputs.ratio, mine, tuple(plan.retrieval.rejected), held)
+    basis = replace(basis, asked=request_id(request.messages), continues=continues, tokens=plan.tokens)
     report = Report(
         id=inputs.id,
         conversation=conversation,
@@ -54,7 +61,24 @@ def describe(plan: Plan, conversation: str, hidden_round: int) -> StoredCall:
     )
     if report.over_budget:
         report.notices.append(reason("required_over_budget"))
+    if inputs.options.fallback:
+        mark_fallback(report, inputs, inputs.options.fallback)
     return StoredCall(report, basis)
+
+
+def mark_fallback(report: Report, inputs: CallInput, cause: str) -> None:
+    """The original went out, so nothing was saved, whatever had been planned."""
+    report.before, report.after = _as_it_came(inputs), _as_it_came(inputs)
+    report.outcome, report.fallback, report.notices = "fallback", cause, [reason(f"fallback_{cause}")]
+    report.cached_tokens, report.epoch_reason = 0, None
+
+
+def _as_it_came(inputs: CallInput) -> dict[str, int]:
+    request = inputs.request
+    sizes = Counter(system=request.system_tokens, tools=request.toolset.tokens)
+    for message in request.messages:
+        sizes["tool_results" if message.role == "tool" else "messages"] += message.tokens
+    return _scaled(sizes, inputs.ratio)
 
 
 def _scaled(sizes: Mapping[str, int], ratio: float) -> dict[str, int]:
@@ -72,10 +96,17 @@ def _cached_tokens(plan: Plan) -> int:
 def _notices(plan: Plan) -> Iterator[str]:
     view = plan.view
     yield from (*plan.retrieval.notices, *view.epoch.notices, *plan.inputs.notices)
+    question, last, clock = plan.inputs.question, plan.inputs.last_call, plan.inputs.clock
+    if question and question.position and plan.inputs.path[question.position - 1].is_skipped("pasted"):
+        yield reason("history_pasted")
+    if clock and last and last.clock and last.clock[0] == clock[0] and last.clock[1] != clock[1]:
+        yield reason("clock_in_system")
     if view.unanswered:
         yield reason("calls_without_result", n=view.unanswered)
     if plan.inputs.request.remote:
         yield reason("provider_holds_conversation")
+    elif plan.inputs.options.serve_tools and plan.inputs.request.toolset.tools and not plan.inputs.serves_tools:
+        yield reason("no_room_for_own_tools")
     if view.epoch.tools.loaded is not None and SEARCH not in view.epoch.tools.own:
         yield reason("tools_dropped")
 
@@ -173,6 +204,9 @@ class Explanation:
     def _message(self, entry: Entry, shown: Shown | None, view: View, calls: dict[str, str], is_required: bool) -> Item:
         message, is_result = entry.message, entry.message.role == "tool"
         fate, why = self._fate(entry, shown, view)
+        if is_required and fate == "kept":
+            is_asked = message.role == "user" and not message.is_lasting
+            why = reason("newest_user_message") if is_asked else reason("outlives_digests")
         is_out = shown is None or fate == "dropped"
         need: Need = "discardable" if fate == "dropped" or why == reason("stale_result") else "conditional"
         name = reason("result_of", tool=calls.get(message.answers or "", "a tool")) if is_result else message.role
@@ -182,8 +216,8 @@ class Explanation:
             need="required" if is_required else need,
             label=name if is_result else f"{name}: {clip(message.full_text, LABEL_LENGTH)}",
             fate=fate,
-            reason=reason("newest_user_message") if is_required and fate == "kept" else why,
-            tokens_before=0 if entry.hidden else message.tokens,
+            reason=why,
+            tokens_before=0 if entry.hidden or entry.form.skipped else message.tokens,
             tokens=0 if is_out or not shown else shown.tokens,
             handle=entry.handle,
             text="" if entry.hidden else message.full_text,
@@ -194,6 +228,8 @@ class Explanation:
         edit = self.epoch.edit_at.get(entry.position)
         if entry.form.erased:
             return "dropped", reason("erased")
+        if entry.form.skipped:
+            return "dropped", entry.form.skipped
         if shown is None:
             is_held = self.basis.held_before is not None
             return ("dropped", reason("held_by_provider")) if is_held else ("digested", reason("digested"))
@@ -205,6 +241,8 @@ class Explanation:
             return "added", reason("hidden_round")
         if entry.message.thinking and entry.position < self.epoch.bare:
             return "shortened" if shown.message else "dropped", reason("thinking_dropped")
+        if entry.form.detached or is_forged(entry, entry.message.text):
+            return "shortened", reason("detached" if entry.form.detached else "defused")
         if entry.form.pause:
             return "kept", reason("recent_after_pause")
         return ("kept", reason("recent_history")) if entry.form.text is None else ("shortened", entry.form.reason)

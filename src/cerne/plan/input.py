@@ -1,24 +1,31 @@
 """Everything that deciding one call depends on. Nothing here does I/O."""
 
+import re
+import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
-from functools import cached_property
-from itertools import islice
+from functools import cached_property, lru_cache
+from itertools import islice, takewhile
 from zoneinfo import ZoneInfo
 
 from cerne.config import Settings
 from cerne.dialects.request import Request
 from cerne.lang.wording import Wording, wording_for
+from cerne.loan import Loan
+from cerne.log.clients import core_tools
 from cerne.log.entries import Entry, Sent
 from cerne.log.epoch import Epoch
 from cerne.log.fixed import Fixed
 from cerne.log.messages import Message
 from cerne.plan.cache import PlanCache, Totals
+from cerne.plan.case import CaseInput
 from cerne.plan.digest.claims import MESSAGES_BEFORE, claims_at
 from cerne.plan.digest.maker import Digester
 from cerne.plan.digest.transcript import Spoken
+from cerne.plan.lasting import lasting_in
 from cerne.plan.profiles import Profile
+from cerne.plan.sizes import PREAMBLE_SHARE
 from cerne.plan.story import said_from, times_of, worth_reading
 from cerne.plan.view import View, view_of
 from cerne.speech import Claim, asks_for_work, language_of
@@ -27,7 +34,11 @@ from cerne.tooluse.records import ToolUse
 CHAT_TARGET = 4500
 AGENT_TARGET_SHARE = 0.4
 AGENT_CALLS_PER_TURN, AGENT_MIN_CALLS = 3, 6
+TOOLS_WINDOW_SHARE, TOOLS_BUDGET_SHARE = 0.1, 1 / 3
+MIN_DEFERRED_TOKENS = 1000  # below this, the search tool would cost about what it saves
+OWN_TOOLS = 3  # at most, while nothing is deferred
 TASK_SEARCH, LANGUAGE_SEARCH = 200, 5  # turns
+_TIME_OF_DAY = re.compile(r"\d[:h]\d\d|\d{10}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +54,11 @@ class Options:
     shadow: bool = False
     local: bool = True
     """False when the call came over the network."""
+    loan: Loan | None = None
+    words: str | None = None
+    """What the person said, if the caller names it."""
+    fallback: str | None = None
+    """Why the original was sent. Then the call is only logged."""
 
 
 @dataclass(frozen=True)
@@ -63,8 +79,8 @@ class CallInput:
     skills: frozenset[str] = frozenset()
     """The names of the project's skills."""
     notices: tuple[str, ...] = ()
-    summary_notices: tuple[str, ...] | None = None
-    """None if no model summarises."""
+    case: CaseInput | None = None
+    """None unless this call keeps one."""
     pending: str | None = None
     """Why this call must begin an epoch: "erasure" or "compact"."""
     thinking_from: int = 0
@@ -77,9 +93,13 @@ class CallInput:
     @cached_property
     def stated_budget(self) -> int:
         """In the model's tokens."""
-        window = self.profile.window
-        reserve = min(self.request.max_output or self.profile.output_reserve, window // 2)
-        return self.options.budget or self.settings.context.budget or window - reserve
+        return self.options.budget or self.settings.context.budget or self.profile.input_room(self.request.max_output)
+
+    @property
+    def is_strict(self) -> bool:
+        """Whether passing the budget is an error. Only the provider can say that a guessed window was passed."""
+        is_stated = bool(self.options.budget or self.settings.context.budget) or not self.profile.is_guessed
+        return self.options.strict and is_stated
 
     @cached_property
     def budget(self) -> int:
@@ -115,10 +135,35 @@ class CallInput:
         return not (last and lifetime and last.fixed == self.fixed.id and self.at - last.at <= lifetime)
 
     @cached_property
+    def clock(self) -> tuple[int, int] | None:
+        return _clock_in(self.request.system)
+
+    @cached_property
     def serves_tools(self) -> bool:
         """Whether Cerne may offer tools of its own."""
-        has_tools = bool(self.request.toolset.tools) or self.settings.tools.add_to_toolless
-        return self.options.serve_tools and has_tools and not self.request.remote
+        request = self.request
+        has_tools = bool(request.toolset.tools) or self.settings.tools.add_to_toolless
+        has_room = request.has_room_for(OWN_TOOLS) or self.needs_deferral
+        is_possible = has_room and not request.remote and not request.body.get("functions")
+        return self.options.serve_tools and has_tools and is_possible
+
+    @property
+    def may_leave_out_tools(self) -> bool:
+        is_allowed = self.settings.tools.defer != "never" and not self.request.remote
+        return is_allowed and not self.request.toolset.client_defers and bool(self.spare_tools)
+
+    @cached_property
+    def spare_tools(self) -> set[str]:
+        """Those that may be left out: neither the provider's, nor the client's own, nor the operator's core."""
+        toolset = self.request.toolset
+        core = core_tools(toolset.by_name, is_coding=self.options.coding_client).union(self.settings.tools.core)
+        return {tool.name for tool in toolset.deferrable} - core
+
+    @cached_property
+    def needs_deferral(self) -> bool:
+        limit = min(TOOLS_WINDOW_SHARE * self.profile.window / self.ratio, TOOLS_BUDGET_SHARE * self.budget)
+        is_large = self.request.toolset.tokens > max(limit, min(MIN_DEFERRED_TOKENS, self.room / 2))
+        return self.may_leave_out_tools and (is_large or self.settings.tools.defer == "always")
 
     @property
     def remembers(self) -> bool:
@@ -167,9 +212,9 @@ class CallInput:
         """The conversation as the client knows it."""
         read = worth_reading(self.path, self.previous)
         return [
-            Spoken(e.position, e.message, self.claims_of(e) if e in read else None, at, e.handle, _notes_on(e))
+            Spoken(e.position, e.message, self.claims_of(e) if e in read else None, at, e.handle)
             for e, at in zip(self.path, times_of(self.path), strict=True)
-            if not (e.hidden or e.form.erased)
+            if not (e.hidden or e.is_out)
         ]
 
     def records(self, start: int = 0) -> list[tuple[Entry, ToolUse]]:
@@ -199,10 +244,21 @@ class CallInput:
         )
 
     @cached_property
-    def required(self) -> list[int]:
+    def required(self) -> set[int]:
         """The positions of the messages that survive every digest."""
-        last = next((e for e in reversed(self.path) if e.message.role == "user" and not e.form.erased), None)
-        return sorted({entry.position for entry in (self.task, self.question, last) if entry})
+        last = next((e for e in reversed(self.path) if e.message.role == "user" and not e.is_out), None)
+        asked = {entry.position for entry in (self.task, self.question, last) if entry}
+        # Whole, an opening is also read from the provider's cache after each digest.
+        fits = sum(entry.message.tokens for entry in self.opening) <= PREAMBLE_SHARE * self.room
+        opening = {entry.position for entry in self.opening if fits}
+        return asked | opening | lasting_in(self.path, self.request.dialect)
+
+    @cached_property
+    def opening(self) -> list[Entry]:
+        """What a coding client put in the user's role before the first reply: its task, folder and instructions."""
+        path = self.path if self.options.coding_client else []
+        before = takewhile(lambda entry: entry.message.role != "assistant" or entry.message.is_lasting, path)
+        return [entry for entry in before if entry.message.role == "user" and not entry.is_out]
 
     @cached_property
     def language(self) -> str:
@@ -221,13 +277,17 @@ class CallInput:
         return now.tzinfo if now.tzinfo and now.utcoffset() else ZoneInfo(self.settings.memory.timezone)
 
 
+@lru_cache(maxsize=32)
+def _clock_in(system: str) -> tuple[int, int] | None:
+    if not _TIME_OF_DAY.search(system):
+        return None
+    whole = system.encode(errors="replace")
+    return zlib.crc32(whole.translate(None, b"0123456789")), zlib.crc32(whole)
+
+
 def is_busy(calls: int, turns: int) -> bool:
     """Whether tool calls so outnumber the user's messages that this is an agent at work."""
     return calls >= max(AGENT_MIN_CALLS, AGENT_CALLS_PER_TURN * turns)
-
-
-def _notes_on(entry: Entry) -> list[str]:
-    return [point.text for point in entry.form.points or ()]
 
 
 def _is_task(message: Message) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 from cerne import wire
 from cerne.errors import InputError
 from cerne.lang.phrases import TOOLS
+from cerne.log.clients import PLAN_TOOLS, QUESTION_TOOLS
 from cerne.log.fingerprint import arguments_of
 from cerne.log.messages import Call, Message
 from cerne.text.values import exact_values, is_file
@@ -68,14 +69,14 @@ def runs_tests(call: Call) -> bool:
 
 def holds_plan(call: Call) -> bool:
     """A subscription's plan is a word or two. An agent's is a list, or a text of several lines."""
-    if TOOLS.words.plan_words.isdisjoint(name_words(call.name)):
+    if call.name not in PLAN_TOOLS and TOOLS.words.plan_words.isdisjoint(name_words(call.name)):
         return False
     given = (value for key, value in (arguments_of(call) or {}).items() if key in TOOLS.words.plan_keys)
     return any(isinstance(value, list) or len(str(value).split()) > 5 for value in given)
 
 
 def asks_user(call: Call) -> bool:
-    return TOOLS.question_tools.regex.search(" ".join(name_words(call.name))) is not None
+    return call.name in QUESTION_TOOLS or TOOLS.question_tools.regex.search(" ".join(name_words(call.name))) is not None
 
 
 def _small_object(text: str) -> dict[str, Any]:

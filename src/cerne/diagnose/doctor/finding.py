@@ -8,7 +8,7 @@ from cerne.lang import FALLBACK, file_of
 
 
 @dataclass(frozen=True, slots=True)
-class Finding:
+class DoctorFinding:
     code: str
     turns: tuple[int, ...]
     """The turns that show it. Each message of the user's begins a turn, counted from 1."""
@@ -17,10 +17,12 @@ class Finding:
     numbers: Mapping[str, float]
     quotes: Mapping[str, str]
     """Words from the conversation. They are users' text, and so is a `detail` that holds them."""
+    read_by: str | None = None
+    """The model that found it. Its quotes are then `said`, `evidence`, and the model's own `why`."""
 
     @property
     def kind(self) -> Literal["measure", "sign"]:
-        """A measure is counted. A sign is read from the wording, so it is not proof."""
+        """A measure is counted. A sign is read by a model or from the wording, so it is not proof."""
         return "sign" if wording(self.code, FALLBACK)["kind"] == "sign" else "measure"
 
     def title(self, language: str = FALLBACK) -> str:
@@ -39,7 +41,8 @@ class Finding:
 
     def _text(self, part: str, language: str) -> str:
         numbers = {name: number_in(language, number) for name, number in self.numbers.items()}
-        return wording(self.code, language)[part].format(**numbers, **self.quotes)
+        section = "review" if self.read_by and part == "detail" else self.code
+        return wording(section, language)[part].format(**numbers, **self.quotes).strip()
 
 
 def wording(section: str, language: str) -> dict[str, str]:

@@ -8,7 +8,8 @@ from pydantic import Field, StrictBool
 from cerne import wire
 from cerne.call.turn import Turn
 from cerne.dialects import detect, dialect_named
-from cerne.server.api.fields import Model, Name, Session, Tokens, User
+from cerne.errors import NotFoundError
+from cerne.server.api.fields import Model, Name, Query, Session, Tokens, User
 from cerne.server.api.histories import from_n8n
 from cerne.server.api.reports import Report
 from cerne.server.api.routing import MISSING, Exact, documented, new_router
@@ -16,7 +17,7 @@ from cerne.server.tenant import Tenant
 
 router = new_router("context")
 
-_QUESTION = {"model": "gpt-4o", "messages": [{"role": "user", "content": "Oi, sou a Maria."}]}
+_QUESTION = {"model": "gpt-5.4-mini", "messages": [{"role": "user", "content": "Oi, sou a Maria."}]}
 _REPLY = {"choices": [{"message": {"role": "assistant", "content": "Olá, Maria!"}}]}
 
 
@@ -31,6 +32,8 @@ class Call(Model):
     scope: dict[Name, Name] | None = None
     dialect: Literal["chat", "responses", "anthropic"] | None = None
     """By default, the one that the request's shape shows."""
+    words: Query | None = None
+    """What the person said, where the newest message wraps it in a template."""
 
 
 class CallToPrepare(Call):
@@ -41,6 +44,10 @@ class CallToPrepare(Call):
 class AnsweredCall(Call):
     response: Annotated[wire.Json, Field(examples=[_REPLY])]
     """The provider's whole response."""
+    status: Annotated[int, Field(ge=200, le=599)] = 200
+    """The provider's HTTP status. From 300, the call is recorded as refused."""
+    report: Name | None = None
+    """The id of the report that `/prepare` gave. By default, the newest call with this request and no answer yet."""
 
 
 class Prepared(Model):
@@ -60,6 +67,8 @@ class ItemsToDigest(Model):
     items: Annotated[list[Any], Field(examples=[[{"type": "human", "content": "Meu pedido é o 48213."}]])]
     """Messages of one dialect or of n8n, or any other JSON values."""
     budget: Annotated[Tokens, Field(ge=50)] = 1000
+    case: StrictBool = False
+    """Have the tenant's model write the state. The call then waits for it, and spends tokens."""
 
 
 class Digested(Model):
@@ -69,6 +78,9 @@ class Digested(Model):
     """The same lines by section. Empty for items that are not messages."""
     tokens_before: int
     tokens: int
+    maker: str
+    """Either "built-in" or the model's name."""
+    notices: tuple[str, ...]
 
 
 class Handle(Model):
@@ -88,13 +100,20 @@ def prepare(call: CallToPrepare, engine: Tenant, http: Request) -> Exact:
     return Exact({"request": turn.request, "changed": turn.changed, "report": turn.report.to_dict(items=False)})
 
 
-@router.post("/record")
+@router.post("/record", responses=MISSING)
 def record(call: AnsweredCall, engine: Tenant, http: Request) -> Recorded:
     """Log a reply, given with your own request as `/prepare` got it. Any replica can take this call."""
     dialect = dialect_named(call.dialect) if call.dialect else detect(call.request)
-    dialect.reply(call.response)  # a bad response is refused before the request is logged
-    turn = _prepared(call, engine, http, strict=False)
-    turn.record(call.response)
+    if call.status < 300:
+        dialect.reply(call.response)  # a bad response is refused before the request is logged
+    turn = engine.resume(
+        call.request, user=call.user, session=call.session, scope=call.scope, dialect=call.dialect, report=call.report
+    )
+    if turn is None and call.report:
+        raise NotFoundError(f"No call with this request has the report {call.report[:64]!r}.")
+    turn = turn or _prepared(call, engine, http, strict=False, fallback="unprepared")
+    if turn.report.status != 200:  # else this is a retry of `/record` itself
+        turn.record(call.response) if call.status < 300 else turn.refuse(call.status, wire.text(call.response))
     return Recorded(conversation=turn.report.conversation, report=turn.report.id)
 
 
@@ -102,8 +121,8 @@ def record(call: AnsweredCall, engine: Tenant, http: Request) -> Recorded:
 def digest(given: ItemsToDigest, engine: Tenant) -> Digested:
     """Fit a history, or any JSON items, into a budget. Nothing is stored."""
     wire.check_depth(given.items)
-    made = engine.digest(from_n8n(given.items), budget=given.budget)
-    return Digested(text=made.text, sections=made.sections, tokens_before=made.tokens_before, tokens=made.tokens)
+    made = engine.digest(from_n8n(given.items), budget=given.budget, case=given.case)
+    return Digested(**{name: getattr(made, name) for name in Digested.model_fields})
 
 
 @router.post("/expand", responses=MISSING)
@@ -112,7 +131,7 @@ def expand(given: Handle, engine: Tenant) -> Original:
     return Original(text=engine.expand(given.handle, user=given.user, session=given.session))
 
 
-def _prepared(call: Call, engine: Tenant, http: Request, *, strict: bool) -> Turn:
+def _prepared(call: Call, engine: Tenant, http: Request, *, strict: bool, fallback: str | None = None) -> Turn:
     return engine.prepare(
         call.request,
         user=call.user,
@@ -122,4 +141,6 @@ def _prepared(call: Call, engine: Tenant, http: Request, *, strict: bool) -> Tur
         dialect=call.dialect,
         strict=strict,
         local=False,
+        words=call.words,
+        fallback=fallback,
     )
