@@ -19,6 +19,7 @@ Scores: TypeAlias = NDArray[np.float32]
 Mask: TypeAlias = NDArray[np.bool_]
 
 K1, B = 1.2, 0.75
+PAIR_BYTES = 2 * array("i").itemsize
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,16 +121,19 @@ class Index:
         with self._lock:
             among = np.ones(len(self), np.bool_) if among is None else among
             lengths = np.array(self._lengths, np.float32)[: len(among)]
-            postings = [np.array(self._postings.get(term, ()), np.intp) for term in dict.fromkeys(terms(text))]
-        bm25, held, total = np.zeros_like(lengths), np.zeros_like(lengths), 0.0
+            postings = [bytes(self._postings.get(term, b"")) for term in dict.fromkeys(terms(text))]
+        # All the words at once: a long message has many, and each costs numpy more to begin than to do.
+        items, counts = np.frombuffer(b"".join(postings), np.intc).reshape(-1, 2).T
+        words = np.repeat(np.arange(len(postings)), [len(posting) // PAIR_BYTES for posting in postings])
+        if len(among) < len(self):
+            items, counts, words = (each[items < len(among)] for each in (items, counts, words))
         counted = int(np.count_nonzero(among))
         usual = max(float(lengths[among].mean()), 1.0) if counted else 1.0
-        for posting in postings:
-            items, counts = posting.reshape(-1, 2)[: np.searchsorted(posting[::2], len(among))].T
-            rarity = rarity_of(int(np.count_nonzero(among[items])), counted + unseen)
-            bm25[items] += rarity * counts * (K1 + 1) / (counts + K1 * (1 - B + B * lengths[items] / usual))
-            held[items] += rarity
-            total += rarity
+        holders = np.bincount(words[among[items]], minlength=len(postings))
+        rarities = [rarity_of(count, counted + unseen) for count in holders.tolist()]
+        rarity, total = np.array(rarities, np.float32)[words], sum(rarities)
+        gain = rarity * counts * (K1 + 1) / (counts + K1 * (1 - B + B * lengths[items] / usual))
+        bm25, held = (np.bincount(items, each, len(among)).astype(np.float32) for each in (gain, rarity))
         cosine, embedded = self.cosines(vector, len(among))
         return Match(bm25, cosine, held / np.float32(total or 1), embedded, total)
 
