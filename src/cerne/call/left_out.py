@@ -23,7 +23,7 @@ from cerne.memory.subjects import MIN_SHARE
 from cerne.memory.timeline import Statement
 from cerne.offers import Offer, Question, Retrieval
 from cerne.plan.input import CallInput
-from cerne.plan.story import said_from, times_of, worth_reading
+from cerne.plan.story import LAST_READ, said_from, times_of, worth_reading
 from cerne.plan.view import View
 from cerne.search.analyser import terms
 from cerne.speech import Claim
@@ -97,11 +97,8 @@ class LeftOut:
     def _caught_up(self, inputs: CallInput) -> Past:
         """The dialogue as memory would hold it. Its facts serve only to mark the turns whose value was replaced."""
         start, self._last = self._spoken, inputs.path[-1]
-        times, read, known = (
-            times_of(inputs.path[start:]),
-            worth_reading(inputs.path, inputs.previous),
-            len(self._stated),
-        )
+        new, known = inputs.path[start:], len(self._stated)
+        times, read = times_of(new), worth_reading(inputs.path, inputs.previous) if len(new) > LAST_READ else set(new)
         for entry, said in said_from(inputs.path, start, inputs.settings.context.prune):
             at = from_seconds(times[entry.position - start] or 0).astimezone(inputs.zone)
             for episode in episodes.spoken([(entry.id, said)], None, at):

@@ -111,6 +111,8 @@ class Ranker:
         return [at for at in best(shared, SEQUELS) if shared[at] >= enough]
 
     def _rank_facts(self, query: RecallQuery, vector: Vector | None) -> list[tuple[int, float]]:
+        if not self._calling_for:
+            return []
         _, relevance = matched(self._fact_index, query, vector, len(self._index))
         called_for = np.array([not query.terms.isdisjoint(each) for each in self._calling_for], np.bool_)
         relevance = MEMORY.lifted(relevance, called_for=called_for)
