@@ -114,7 +114,7 @@ def _digest_pays(inputs: CallInput, view: View) -> bool:
     )
     loose = [each for each in view.shown if each.entry.position not in inputs.required]
     recent = sum(each.tokens for each in loose if each.entry.position >= last_step)
-    low = low_water(inputs.workload, inputs.target, inputs.room)
+    low = low_water(inputs.target, inputs.room)
     staying = int(max(low, recent + min(MAX_DIGEST, DIGEST_SHARE[inputs.workload] * low)))
     history = view.history - _required_tokens(inputs, view)  # notes are gathered again, so they save nothing
     return history > 2 * staying and _is_repaid(inputs, history - staying, staying, DIGEST_HORIZON)

@@ -221,7 +221,7 @@ class Cutter:
 
     @cached_property
     def _low(self) -> float:
-        return low_water(self.inputs.workload, self.inputs.target, self._free)
+        return low_water(self.inputs.target, self._free)
 
     @cached_property
     def _digest_share(self) -> int:
