@@ -21,8 +21,6 @@ _OTHERS = sa.text(
 
 
 class Postgres:
-    begin = "BEGIN ISOLATION LEVEL READ COMMITTED"
-    begin_snapshot = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL idle_in_transaction_session_timeout=0"
     writers = CONNECTIONS // 2
 
     def __init__(self, location: str) -> None:
@@ -44,7 +42,9 @@ class Postgres:
             raise ConfigError("The store's URL should look like postgresql://user:password@host:5432/name.") from None
         place = {key: value for key, value in url.query.items() if key in ("host", "port")}
         self.name = url.set(drivername="postgresql", query=place).render_as_string(hide_password=True)
-        sa.event.listen(self.engine, "connect", _limit_waits)
+        self.begin = f"BEGIN ISOLATION LEVEL READ COMMITTED; {_limits('LOCAL')}"
+        self.begin_snapshot = f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {_limits('LOCAL', idle_seconds=0)}"
+        sa.event.listen(self.engine, "connect", _set_up)
 
     def insert(self, table: sa.Table) -> Upsert:
         return insert(table)
@@ -68,6 +68,13 @@ class Postgres:
         self.engine.pool.dispose()
 
 
+def is_pooled(connection: Any) -> bool:
+    """Of a driver's connection. A pooler greets its client with a process id of its own making."""
+    return bool(
+        connection.execute("SELECT pg_backend_pid()", prepare=False).fetchone()[0] != connection.info.backend_pid
+    )
+
+
 def is_in_use(connection: sa.Connection) -> bool:
     """Whether another Cerne is connected."""
     deadline = time.monotonic() + LEAVING_SECONDS
@@ -85,9 +92,17 @@ def restart_numbering(connection: sa.Connection, table: sa.Table) -> None:
         connection.execute(sa.select(sa.func.setval(sequence, sa.func.coalesce(sa.func.max(column), 0) + 1, False)))
 
 
-def _limit_waits(connection: Any, _: object) -> None:
+def _set_up(connection: Any, _: object) -> None:
+    """Behind a pooler, a server session passes from client to client, so nothing may be left in it."""
+    if is_pooled(connection):
+        connection.prepare_threshold = None
+    else:
+        connection.execute(_limits("SESSION"))
+
+
+def _limits(scope: str, idle_seconds: int = _IDLE_SECONDS) -> str:
     """A replica that freezes inside a transaction must not hold up the others for good."""
-    connection.execute(
-        f"SET lock_timeout = {backends.WAIT_SECONDS * 1000:.0f}; "
-        f"SET idle_in_transaction_session_timeout = {_IDLE_SECONDS * 1000}"
+    return (
+        f"SET {scope} lock_timeout = {backends.WAIT_SECONDS * 1000:.0f}; "
+        f"SET {scope} idle_in_transaction_session_timeout = {idle_seconds * 1000}"
     )

@@ -82,10 +82,12 @@ def _to_file(source: Store, path: Path, overwrite: bool) -> Counts:
 
 
 def _to_server(source: Store, url: str, overwrite: bool) -> Counts:
-    from cerne.store.postgres import is_in_use, restart_numbering
+    from cerne.store.postgres import is_in_use, is_pooled, restart_numbering
 
     tables = [table for table in metadata.sorted_tables if table is not meta]
     with Store(url) as target, target.read() as connection:
+        if is_pooled(connection.connection.driver_connection):
+            raise StoreError(f"{target.name} is behind a pooler, which hides who uses it. Name the server itself.")
         holds_data = any(connection.scalar(sa.select(sa.exists().select_from(table))) for table in tables)
         is_source = target.name == source.name
         _check_replaceable(target.name, is_source, holds_data and not overwrite, lambda: is_in_use(connection))
