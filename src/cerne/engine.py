@@ -35,6 +35,7 @@ from cerne.dialects.decoder import Decoder
 from cerne.dialects.redaction import redacted
 from cerne.errors import CerneError, InputError, NotFoundError
 from cerne.knowledge import Knowledge
+from cerne.knowledge.bases import Bases
 from cerne.loan import Loan, checked_option
 from cerne.log.calls import CallStore
 from cerne.log.conversations import Log
@@ -47,6 +48,7 @@ from cerne.plan.input import Options
 from cerne.search.embeddings import Embeddings
 from cerne.store import Store
 from cerne.toolbox import Project, ToolIndex
+from cerne.toolbox.tenants import TenantTools
 
 Client = TypeVar("Client")
 
@@ -77,7 +79,7 @@ class Engine:
         log, eraser = Log(self.store, _revive), LogEraser(self.store, _revive, redacted)
         self._memories = MemoryService(self.store, self.embeddings, settings, log=LogAndCaseEraser(self.store, eraser))
         self._keeper = self._memories.reader = Keeper(self._models, self._memories)
-        self._bases: dict[str, tuple[Knowledge, ToolIndex]] = {}  # never evicted: they hold what the caller registered
+        self._bases, self._tools = Bases(self.embeddings, self._models), TenantTools(self.embeddings)
         self._expiry = _Hourly()
         self._shared: dict[str, Any] = {
             "settings": settings,
@@ -264,8 +266,7 @@ class Engine:
         if not self.store.closed:
             self._keeper.close()
             self._memories.close()
-            for knowledge, _ in self._bases.values():
-                knowledge.close()
+            self._bases.close()
             self.embeddings.close()
             self.store.close()
 
@@ -278,12 +279,10 @@ class Engine:
     def _become(self, tenant: str) -> None:
         self.tenant: str = _name("tenant", tenant) or "default"
         owner = self.tenant.partition("/")[0]  # a compartment reads its tenant's knowledge
-        base = self._bases.get(owner) or self._bases.setdefault(
-            owner,
-            (Knowledge(self.store, self.embeddings, self.settings, owner, self._models), ToolIndex(self.embeddings)),
+        self.knowledge: Knowledge = Knowledge(
+            self.store, self.embeddings, self.settings, owner, self._models, bases=self._bases
         )
-        self.knowledge: Knowledge = base[0]
-        self.tools: ToolIndex = base[1]
+        self.tools: ToolIndex = self._tools.of(owner)
         self.memory: Memory = Memory(self._memories, self.tenant)
         self._services = Services(**self._shared, tenant=self.tenant, knowledge=self.knowledge, memory=self.memory)
         self.cases: Cases = Cases(self._keeper, self.tenant)

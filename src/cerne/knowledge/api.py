@@ -4,7 +4,6 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from datetime import date
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 from zoneinfo import ZoneInfo
@@ -13,11 +12,12 @@ from cerne.background import Models
 from cerne.clock import from_seconds
 from cerne.config import Settings
 from cerne.errors import ConfigError, InputError, NotFoundError, UpstreamError
+from cerne.knowledge.bases import Bases
 from cerne.knowledge.dates import Calendar
 from cerne.knowledge.documents import DocumentStore, version_of
 from cerne.knowledge.drafts import FIELDS, draft, phrasings_from
 from cerne.knowledge.governance import Version, newest, statuses
-from cerne.knowledge.live import HttpSource, LiveSource
+from cerne.knowledge.live import LiveSource
 from cerne.knowledge.records import (
     Document,
     Finding,
@@ -56,15 +56,15 @@ class Knowledge:
         settings: Settings,
         tenant: str = "default",
         models: Models | None = None,
+        *,
+        bases: Bases | None = None,
     ) -> None:
         self._shelf = DocumentStore(store, tenant.partition("/")[0])
         self._embeddings = embeddings
         self._settings = settings.knowledge
         self._model = settings.model
-        self._models = models or Models(store, settings)
         self._calendar = Calendar(ZoneInfo(self._settings.timezone), self._settings.date_order)
-        declared = self._settings.live.items()
-        self._sources = {name: LiveSource(HttpSource(each), each.timeout, each.lifetime) for name, each in declared}
+        self._bases = bases or Bases(embeddings, models or Models(store, settings))
 
     def add(
         self,
@@ -237,7 +237,7 @@ class Knowledge:
 
     def flush(self) -> None:
         """Wait until the model, if there is one, has written its phrasings."""
-        if self._model or "_phraser" in vars(self):
+        if self._model or self._bases.has_phraser(self._shelf.tenant):
             self._phraser.flush()
 
     def documents(self, *, as_of: date | str | None = None) -> list[Document]:
@@ -287,7 +287,7 @@ class Knowledge:
         """Make a function a live source, for the intents that name it. It returns text, JSON's types or None."""
         if not callable(function) or timeout <= 0 or lifetime <= 0:
             raise InputError(f"The live source '{name}' needs a function, and a timeout and a lifetime above 0.")
-        self._sources[name] = LiveSource(function, timeout, lifetime)
+        self._bases.registered.setdefault(self._shelf.tenant, {})[name] = LiveSource(function, timeout, lifetime)
 
     def gather(self, question: Question) -> Retrieval:
         snapshot = self._snapshot()
@@ -314,31 +314,25 @@ class Knowledge:
 
     def close(self) -> None:
         """Stop background work. Call it before closing the store."""
-        if "_phraser" in vars(self):
-            self._phraser.close()
-        if "_finder" in vars(self):
-            self._finder.upkeep.close()
-        for source in self._sources.values():
-            if isinstance(source.function, HttpSource):
-                source.function.close()
+        self._bases.close(self._shelf.tenant)
 
-    @cached_property
+    @property
     def _finder(self) -> "Finder":
-        from cerne.knowledge.finder import Finder
+        return self._bases.of(self._shelf).finder
 
-        return Finder(self._shelf, self._embeddings, self._settings)
+    @property
+    def _sources(self) -> dict[str, LiveSource]:
+        return self._bases.of(self._shelf).sources | self._bases.registered.get(self._shelf.tenant, {})
 
-    @cached_property
+    @property
     def _phrasings(self) -> "PhrasingStore":
         from cerne.knowledge.phrasings import PhrasingStore
 
         return PhrasingStore(self._shelf, self._embeddings)
 
-    @cached_property
+    @property
     def _phraser(self) -> "Phraser":
-        from cerne.knowledge.phraser import Phraser
-
-        return Phraser(self._shelf, self._embeddings, self._models, self._snapshot)
+        return self._bases.phraser_of(self._shelf)
 
     def _editable(self, id: str, passage: int | None = None) -> tuple[str, list[str]]:
         """The key of the version that `documents` shows, and those of later ones that wait for their date."""

@@ -5,6 +5,7 @@ import json
 import os
 import threading
 import time
+import weakref
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, wait
 from dataclasses import asdict, dataclass, field
@@ -111,16 +112,16 @@ class HttpSource:
         except CerneError:
             return text
 
-    def close(self) -> None:
-        if client := vars(self).pop("_client", None):
-            client.close()
-
     @cached_property
     def _client(self) -> "httpx2.Client":
         import httpx2
 
         key = os.environ.get(self._settings.key_env or "")
-        return httpx2.Client(timeout=self._settings.timeout, headers={"authorization": f"Bearer {key}"} if key else {})
+        client = httpx2.Client(
+            timeout=self._settings.timeout, headers={"authorization": f"Bearer {key}"} if key else {}
+        )
+        weakref.finalize(self, client.close)  # once its tenant is dropped or closed, and its last call has ended
+        return client
 
     def _request(self, query: LiveQuery) -> "httpx2.Request":
         if self._settings.method == "POST":
