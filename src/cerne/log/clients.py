@@ -24,6 +24,8 @@ class Client:
     """Its prompts rely on these, so they are never deferred. Nor are its plan and question tools."""
     plan_tools: str = ""
     question_tools: str = ""
+    script_tools: str = ""
+    """These take a script that calls its other tools."""
     added_prefix: str = ""
     """Starts the name of every tool that is not its own."""
     instruction_tags: str = ""
@@ -86,6 +88,7 @@ CLIENTS = (
         core_tools="exec wait exec_command write_stdin shell shell_command apply_patch view_image spawn_agent",
         plan_tools="update_plan",
         question_tools="request_user_input",
+        script_tools="exec",
         added_prefix="mcp__",
         instruction_tags="environment_context user_instructions INSTRUCTIONS",
         report_tags="turn_aborted user_shell_command subagent_notification skill",
@@ -123,6 +126,7 @@ CLIENTS = (
     ),
 )
 PLAN_TOOLS = frozenset(name for client in CLIENTS for name in client.plan_tools.split())
+SCRIPT_TOOLS = frozenset(name for client in CLIENTS for name in client.script_tools.split())
 QUESTION_TOOLS = frozenset(name for client in CLIENTS for name in client.question_tools.split())
 
 

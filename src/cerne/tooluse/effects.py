@@ -11,6 +11,7 @@ from cerne.log.fingerprint import arguments_of
 from cerne.log.messages import Call, Message
 from cerne.text.values import exact_values, is_file
 from cerne.tooluse.reads import command_of, name_words, path_of, shows_file, writes
+from cerne.tooluse.scripts import tools_called
 
 NOTE_LENGTH = 600  # characters; an error or an "unchanged" note in JSON is no longer than this
 
@@ -69,6 +70,8 @@ def runs_tests(call: Call) -> bool:
 
 def holds_plan(call: Call) -> bool:
     """A subscription's plan is a word or two. An agent's is a list, or a text of several lines."""
+    if not PLAN_TOOLS.isdisjoint(tools_called(call)):
+        return True
     if call.name not in PLAN_TOOLS and TOOLS.words.plan_words.isdisjoint(name_words(call.name)):
         return False
     given = (value for key, value in (arguments_of(call) or {}).items() if key in TOOLS.words.plan_keys)

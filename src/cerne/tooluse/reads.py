@@ -10,6 +10,7 @@ from cerne.log.fingerprint import arguments_of, canonical_arguments
 from cerne.log.messages import Call
 from cerne.text.folding import fold
 from cerne.text.values import is_file
+from cerne.tooluse.scripts import only_command, tools_called
 
 Rules = Mapping[str, PruneRule]
 DEFAULT_RULE = PruneRule()
@@ -26,11 +27,16 @@ def read_key(call: Call, rules: Rules | None = None) -> str | None:
     """The same for two calls that make the same read. None for anything that might change something."""
     declared = rule_for(call, rules or {}).read
     is_read = _only_reads(call) if declared is None else declared
-    return f"{call.name} {command_of(call) or canonical_arguments(call)}" if is_read else None
+    if not is_read:
+        return None
+    command = None if tools_called(call) else command_of(call)  # two scripts may print different parts of one read
+    return f"{call.name} {command or canonical_arguments(call)}"
 
 
 def command_of(call: Call) -> str | None:
     """The command line, if this is a shell."""
+    if tools_called(call):
+        return only_command(call)
     arguments = arguments_of(call) or {}
     command = next((arguments[key] for key in _COMMAND_KEYS if key in arguments), None)
     if isinstance(command, list):

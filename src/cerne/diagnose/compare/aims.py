@@ -9,6 +9,7 @@ from cerne import wire
 from cerne.diagnose.transcript import Transcript
 from cerne.log.messages import Call, Message
 from cerne.tooluse.effects import holds_plan
+from cerne.tooluse.scripts import strings_in, tools_called
 
 RECENT = 20  # requests
 SHORTEST_REQUEST, SHORTEST_STEP, OPENING = 5, 3, 30  # words
@@ -49,7 +50,8 @@ class Aims:
 
 
 def _steps(call: Call) -> list[str]:
-    lines = (line for text in _texts(wire.parse(call.arguments)) for line in text.splitlines())
+    texts = strings_in(call.arguments) if tools_called(call) else _texts(wire.parse(call.arguments))
+    lines = (line for text in texts for line in text.splitlines())
     return [opening for line in lines if (opening := _opening(line, SHORTEST_STEP))]
 
 
