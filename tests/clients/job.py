@@ -32,8 +32,8 @@ def file_name(number):
 class Job:
     """`habits` says how the client's tools are called, and how its requests are told apart."""
 
-    def __init__(self, habits):
-        self.habits, self.problems = habits, []
+    def __init__(self, habits, steps=STEPS):
+        self.habits, self.steps, self.problems = habits, steps, []
         self.main, self.compactions, self.subagents = [], [], {}
         self._owed, self._system, self._unsummarised = [TASK, *habits.always_sends], set(), []
         self._steps, self._lock = deque(), threading.Lock()
@@ -50,7 +50,7 @@ class Job:
     def resume(self):
         self._owed.append(FOLLOW_UP)
         self._system, self._resumed_at = set(), len(self.main)
-        self._read(range(RESUME_AT, STEPS))
+        self._read(range(RESUME_AT, self.steps))
 
     def __call__(self, request):
         with self._lock:
@@ -110,7 +110,8 @@ class Job:
         self._expect("<cerne-digest" not in request.text, "a compaction was given a digest")
         self._system, self._unsummarised = set(), []
         asked = [text for text in self._owed if text not in self.habits.always_sends]
-        lines = [*(text for text in asked if text in request.text), source(99, SUMMARY_LINES)]
+        fresh = source(100 + len(self.compactions), SUMMARY_LINES)  # a repeated summary would be read from the cache
+        lines = [*(text for text in asked if text in request.text), fresh]
         return "<summary>\n{}\n</summary>".format("\n".join(lines))
 
     def _expect_owed(self, request, where):

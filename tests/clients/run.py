@@ -21,17 +21,18 @@ from tests.fake_provider import FakeProvider
 
 WINDOW, BUDGET = 100_000, 40_000
 MIN_DIGESTS = 2
+WAY_OUT = "Yes, all of it is done."
 STALE = "bound to a different conversation"
 # As shares of the price of input, for Codex's default model.
 CACHE_READ, CACHE_WRITE, OUTPUT = 0.1, 1.25, 5
 
 
-def play(name, modules, *, window=WINDOW, usage_shown="history", direct=False):
-    """The job, and every model call that the provider got."""
-    job = Job(HABITS[name])
+def play(name, modules, *, window=WINDOW, usage_shown="history", direct=False, steps=STEPS, leaves=False):
+    """The job, and every model call that the provider got for it. If it `leaves`, it then goes on without Cerne."""
+    job = Job(HABITS[name], steps)
     with tempfile.TemporaryDirectory() as folder, FakeProvider(job, window=WINDOW).serving() as provider:
         client = CLIENTS[name](modules, Path(folder), provider.url, window)
-        _fill(client.repo)
+        _fill(client.repo, steps)
         config = client.folder / "cerne.toml"
         config.write_text(
             f'search.embedder = "none"\nserver.usage_shown = "{usage_shown}"\nprofiles."*".window = {WINDOW}'
@@ -44,15 +45,25 @@ def play(name, modules, *, window=WINDOW, usage_shown="history", direct=False):
                 job.problems.append(f"exit status {done.returncode}: {(done.stdout + done.stderr)[-600:]}")
         log = client.home / ".config/cerne/run.log"
         job.problems += [line for line in log.read_text().splitlines() if "Fallback" in line] if log.exists() else []
-    calls = [request for request in provider.requests if request.dialect]
+        calls = [request for request in provider.requests if request.dialect]
+        job.problems += _without_cerne(client, provider) if leaves else []
     # Claude Code keeps its last step's thinking behind its own summary, and sends it again without when refused.
     excused = [after for before, after in pairwise(calls) if before in job.compactions and STALE in str(after.response)]
     job.problems += [f"refused: {each.response}" for each in calls if each.status != 200 and each not in excused]
     return job, calls
 
 
+def _without_cerne(client, provider):
+    provider.model = lambda request: WAY_OUT
+    done = client.directly(client.resume("Are we done?", "shot.png"))
+    last = next(request for request in reversed(provider.requests) if request.dialect)
+    if done.returncode or WAY_OUT not in done.stdout or TASK not in last.text:
+        return [f"could not go on without Cerne: {last.status}, {(done.stdout + done.stderr)[-600:]}"]
+    return []
+
+
 def check(name, modules):
-    job, calls = play(name, modules)
+    job, calls = play(name, modules, leaves=True)
     problems, peak = job.verdict(), max((request.bill.input for request in job.main), default=0)
     problems += [f"only {job.digests} digests"] * (job.digests < MIN_DIGESTS)
     problems += ["the client never compacted"] * (not job.compactions)
@@ -61,24 +72,25 @@ def check(name, modules):
     return _told(f"{name}: {counts}", problems)
 
 
-def bill(modules):
+def bill(modules, steps):
     """Codex compacts at nine tenths of the window that it is told, which is set so that both peak alike."""
     setups = {
         "Codex alone": {"direct": True, "window": int(BUDGET / 0.95)},
         "Cerne": {},
         'Cerne, usage_shown = "sent"': {"usage_shown": "sent"},
     }
-    passed = True
+    passed, totals = True, {}
     for label, setup in setups.items():
-        job, calls = play("codex", modules, **setup)
+        job, calls = play("codex", modules, steps=steps, **setup)
         bills = [request.bill for request in calls]
         read, written = sum(b.cache_read for b in bills), sum(b.cache_write for b in bills)
         plain = sum(b.input for b in bills) - read - written
         summaries = sum(request.response["usage"]["output_tokens"] for request in job.compactions)
-        total = plain + CACHE_READ * read + CACHE_WRITE * written + OUTPUT * summaries
+        total = totals[label] = plain + CACHE_READ * read + CACHE_WRITE * written + OUTPUT * summaries
         counts = f"{job.digests} digests, {len(job.compactions)} compactions, peak {max(b.input for b in bills):,}"
         sizes = f"{plain:,} plain, {read:,} read, {written:,} written, {summaries:,} of summaries"
-        passed &= _told(f"{label}: {total:,.0f} weighted tokens ({sizes}); {counts}", job.verdict())
+        problems = job.verdict() + ["more than Codex alone"] * (steps == STEPS and total > totals["Codex alone"])
+        passed &= _told(f"{label}: {total:,.0f} weighted tokens ({sizes}); {counts}", problems)
     return passed
 
 
@@ -87,8 +99,8 @@ def _told(line, problems):
     return not problems
 
 
-def _fill(repo):
-    for number in range(STEPS):
+def _fill(repo, steps):
+    for number in range(steps):
         (repo / file_name(number)).write_text(source(number))
     (repo / "notes.txt").write_text("Nothing here.\n")
     chunks = {
@@ -104,6 +116,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=[*CLIENTS, "bill"])
     parser.add_argument("--installed", type=Path, default=Path(".cache/clients"), help="where npm puts the clients")
+    parser.add_argument(
+        "--steps", type=int, choices=range(21, 101), metavar="21..100", default=STEPS, help="of the bill's job"
+    )
     parser.add_argument("--isolated", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if not options.isolated:
@@ -112,7 +127,7 @@ def main():
         again = [sys.executable, "-m", __spec__.name, "--isolated", *sys.argv[1:]]
         os.execvp("unshare", [*unshare, "sh", "-c", 'ip link set lo up && exec "$@"', "sh", *again])
     modules = options.installed.resolve() / "node_modules"
-    results = [bill(modules) if name == "bill" else check(name, modules) for name in options.names]
+    results = [bill(modules, options.steps) if name == "bill" else check(name, modules) for name in options.names]
     sys.exit(not all(results))
 
 

@@ -192,3 +192,4 @@ def test_a_long_job_loses_nothing_that_the_client_meant(serve, provider, name):
         digested = next(request for request in job.main if "<cerne-digest" in request.text)
         opening = job.main[0].body["input"]
         assert "cerne_recall" in digested.tools and digested.body["input"][: len(opening)] == opening
+        assert job.compactions[0].body["input"][: len(opening)] == opening

@@ -88,3 +88,22 @@ def test_a_coding_client_is_told_the_size_of_its_own_history(
     told, sent = DIALECTS[dialect].usage(speaker.ask().response).input, provider.requests[-1].bill.input
     assert sent <= 6000
     assert told > 18_000 if counts_history else told == sent
+
+
+def test_a_summary_is_written_from_every_step_but_not_from_files_that_had_left_the_view():
+    wire, report = DIALECTS["responses"], source(99, 10)
+    items, commands = [], ["make check", *(f"cat {file_name(number)}" for number in range(12))]
+    for number, (command, output) in enumerate(zip(commands, [report, *map(source, range(12))], strict=True)):
+        call = Call(f"call_{number}", "shell", json.dumps({"command": command}))
+        items += wire.join([wire.assistant("", [call]), wire.result(call, output)])
+    body = body_for("responses", [{"role": "user", "content": TASK}, *items])
+    asking = body | {"input": [*body["input"], {"type": "compaction_trigger"}]}
+    with cerne.Engine(":memory:", settings={"search": {"embedder": "none"}}) as engine:
+        working, summing = FakeProvider(), FakeProvider()
+        for provider, request in (working, body), (summing, asking):
+            provider.respond(
+                "responses", engine.prepare(request, session="s", budget=20_000, coding_client=True).request
+            )
+    in_view, story = working.requests[0].text, summing.requests[0].text
+    assert "<cerne-digest" in in_view and all(each in story for each in (TASK, report, *commands))
+    assert [source(number) in story for number in range(12)] == [source(number) in in_view for number in range(12)]

@@ -40,7 +40,7 @@ def run(
 ) -> None:
     """Run a coding client behind a proxy of its own. The client's configuration is left alone.
 
-    Example: cerne run --budget 80000 claude --continue
+    Example: cerne run --budget 80000 claude
     """
     from cerne.engine import Engine
     from cerne.server.app import create_app

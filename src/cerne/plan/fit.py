@@ -16,7 +16,7 @@ MIN_RESULT = 60  # tokens; a shorter one saves nothing, and often is an action's
 
 @dataclass
 class Fit:
-    """Each method sheds, oldest first, only until the history takes at most `room` tokens."""
+    """A method that takes a `room` sheds, oldest first, only until the history takes at most that many tokens."""
 
     messages: Sequence[Message]
     dialect: Dialect
@@ -28,6 +28,11 @@ class Fit:
         self.tokens = sum(self._sizes)
         replies = [at for at, message in enumerate(self.messages) if message.role == "assistant"]
         self._last_step = replies[-1] if replies else 0
+
+    def hide(self, results: Iterable[int]) -> None:
+        """Whatever the room, unless they are short or the model has yet to answer them."""
+        for at in set(results).intersection(self._results(0, self._last_step)):
+            self._edit(at, HIDDEN)
 
     def hide_old_results(self, room: float) -> None:
         for at in self._results(0, self._last_step):
