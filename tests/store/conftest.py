@@ -8,6 +8,7 @@ import cerne
 from cerne.store import backends, backup
 from tests.fake_provider import FakeProvider
 from tests.store import make_fixture, replica
+from tests.store.chats import Chat
 
 
 @pytest.fixture(scope="session")
@@ -25,6 +26,9 @@ def sample(tmp_path_factory):
         ) as modelled:
             provider.script('{"1": ["posso mandar de volta?"]}')
             modelled.knowledge.phrase()
+            Chat().say(modelled, "Vocês consertam bicicletas?", user="bia")
+            provider.script('{"entries": [{"kind": "matter", "text": "Conserto de bicicleta", "turns": [1]}]}')
+            modelled.cases.flush()
     backup(folder / "live.db", folder / "backup.db")
     return folder / "backup.db"
 

@@ -142,7 +142,7 @@ def test_a_source_that_is_not_there_is_not_created(location, tmp_path):
     [
         ("DROP TABLE cerne_blobs", "cerne_blobs: the table is missing"),
         ("DROP INDEX cerne_entries_by_id", "the index cerne_entries_by_id is missing"),
-        ("UPDATE cerne_entries SET body = substr(body, 1, 9) WHERE number < 5", "body cannot be read (5 in all"),
+        ("UPDATE cerne_entries SET body = substr(body, 1, 9) WHERE number < 5", "body cannot be read (7 in all"),
         ("DELETE FROM cerne_entries WHERE number = 3", "lack some of their messages"),
         ("DELETE FROM cerne_entries WHERE number > 3", "lack their newest messages"),
         ("UPDATE cerne_entries SET parent = 9 WHERE number = 3", "follows a later one"),
@@ -161,7 +161,7 @@ def test_check_finds_orphans(sample, tmp_path):
     with Store(path := shutil.copy(sample, tmp_path)) as store, store.read() as connection:
         connection.exec_driver_sql("PRAGMA foreign_keys=OFF")
         connection.exec_driver_sql("DELETE FROM cerne_documents")
-    assert [(damage.table, damage.rows) for damage in check(path)] == [("cerne_chunks", 2)]
+    assert [(damage.table, damage.rows) for damage in check(path)] == [("cerne_chunks", 3), ("cerne_phrasing_jobs", 1)]
 
 
 def test_a_backup_with_bad_pages_is_named_and_not_restored(sample, tmp_path):

@@ -10,6 +10,7 @@ from cerne import wire
 from cerne.clock import from_seconds
 from cerne.dialects import dialect_named
 from cerne.store import Store
+from cerne.store.records import decoding
 from cerne.store.tables.base import within
 from cerne.store.tables.conversations import conversations, entries, unanswered
 from cerne.text.folding import fold
@@ -73,7 +74,8 @@ class UnansweredList:
         with self._store.read() as connection:
             rows = connection.execute(query.order_by(unanswered.c.at.desc()).limit(NEWEST)).all()
         for row in rows:
-            text = clip(dialect_named(row.dialect).unmarked(wire.load(row.body)).speech, LENGTH)
+            with decoding("message"):
+                text = clip(dialect_named(row.dialect).unmarked(wire.load(row.body)).speech, LENGTH)
             if _key(text.replace(ERASED, "")):
                 yield text, row
 

@@ -12,6 +12,7 @@ from cerne.log.erasure import LogEraser
 from cerne.log.losses import ErasedItem
 from cerne.memory import episodes
 from cerne.store import Store
+from cerne.store.failures import DamageError
 from cerne.store.tables.cases import cases, turns, versions
 from cerne.text.redaction import Redactor
 from cerne.text.values import terms_of
@@ -28,7 +29,10 @@ class LogAndCaseEraser:
         return self.log.tenants_of(tenant, user)
 
     def erase_user(self, tenant: str, user: str) -> list[ErasedItem]:
-        entries = [entry for row in self._rows(tenant, user) for entry in row.case.entries]
+        try:
+            entries = [entry for row in self._rows(tenant, user) for entry in row.case.entries]
+        except DamageError:  # a case that cannot be listed must still go
+            entries = []
         return [*self.log.erase_user(tenant, user), *(_loss(tenant, entry, None) for entry in entries)]
 
     def erase_text(self, tenant: str, user: str, redact: Redactor) -> list[ErasedItem]:

@@ -13,6 +13,7 @@ from cerne.knowledge.chunks import Passage
 from cerne.knowledge.drafts import Details
 from cerne.knowledge.governance import Version
 from cerne.store import Store
+from cerne.store.records import decoding
 from cerne.store.tables.knowledge import bases, chunks, documents
 
 BATCH = 500
@@ -94,7 +95,8 @@ class DocumentStore:
 
     def synonyms(self) -> list[list[str]]:
         rows = self._all(sa.select(bases.c.synonyms).where(bases.c.tenant == self.tenant))
-        return list(wire.load(rows[0].synonyms)) if rows and rows[0].synonyms else []
+        with decoding("list of synonyms"):
+            return [list(map(str, group)) for group in wire.load(rows[0].synonyms)] if rows and rows[0].synonyms else []
 
     def set_synonyms(self, groups: list[list[str]]) -> None:
         with self.writing() as (connection, _):
@@ -128,6 +130,7 @@ def stated(details: Details) -> dict[str, Any]:
     return {name: value for name, value in values if value != getattr(_PLAIN, name)}
 
 
+@decoding("document")
 def version_of(row: Row, *, with_passages: bool = False) -> Version:
     details = wire.load(row.details)
     for name in ("scope", "when"):

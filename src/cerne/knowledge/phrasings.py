@@ -14,6 +14,7 @@ from cerne.search.analyser import spelled_out
 from cerne.search.embeddings import Embeddings
 from cerne.search.index import Index
 from cerne.search.vectors import pack, unpack
+from cerne.store.records import decoding
 from cerne.store.tables.knowledge import chunks, documents, phrasing_jobs
 
 
@@ -128,4 +129,5 @@ class PhrasingStore:
 
 def _passages(connection: sa.Connection, key: str) -> list[Passage]:
     stored = connection.scalar(sa.select(documents.c.passages).where(documents.c.key == key))
-    return [Passage(*each) for each in wire.load(stored or b"[]")]
+    with decoding("document"):
+        return [Passage(*each) for each in wire.load(stored or b"[]")]

@@ -19,7 +19,7 @@ from cerne.log.rejoin import first_fingerprints
 from cerne.log.tree import Conversation, ConversationOwner, ConversationState
 from cerne.lru import Lru
 from cerne.store import Store
-from cerne.store.records import restore
+from cerne.store.records import decoding, restore
 from cerne.store.tables.conversations import conversations, entries
 
 T = TypeVar("T")
@@ -169,8 +169,9 @@ class Log:
             conversation.clear()
         if row is None or row.latest == conversation.version:
             return
-        for stored in sorted((each for each in rows if each.id is not None), key=lambda each: each.number):
-            self._load(conversation, stored)
+        with decoding("message"):
+            for stored in sorted((each for each in rows if each.id is not None), key=lambda each: each.number):
+                self._load(conversation, stored)
         conversation.generation, conversation.version = row.generation, row.latest
         conversation.state, conversation.saved = restore(ConversationState, row.state), len(conversation.entries)
 

@@ -14,7 +14,7 @@ from cerne.log.messages import Message
 from cerne.log.tombstones import Tombstones
 from cerne.log.tree import ConversationOwner, ConversationState
 from cerne.store import Store
-from cerne.store.records import restore
+from cerne.store.records import decoding, restore
 from cerne.store.tables.base import within
 from cerne.store.tables.conversations import blobs, calls, conversations, entries, epochs
 from cerne.text.redaction import Redactor
@@ -75,7 +75,8 @@ class LogEraser:
         """Those that held a phrase, before and after."""
         is_later = False
         for row in rows:
-            message, stored = self._revive(row.dialect, row.body), wire.load(row.form or b"{}")
+            with decoding("message"):
+                message, stored = self._revive(row.dialect, row.body), dict(wire.load(row.form or b"{}"))
             left, form = self._redacted(message, redact), _redacted_record(stored, redact)
             if left is not message:
                 yield row, message, left
@@ -107,7 +108,9 @@ def _redact_derived(connection: sa.Connection, conversation: Any, redact: Redact
     for table, key in ((epochs, epochs.c.id), (blobs, blobs.c.key), (calls, calls.c.id)):
         owned = table.c.conversation == conversation.id
         for name, body in connection.execute(sa.select(key, table.c.body).where(owned)).all():
-            if (left := _redacted_record(stored := wire.load(body), redact)) != stored:
+            with decoding("record"):
+                stored = wire.load(body)
+            if (left := _redacted_record(stored, redact)) != stored:
                 connection.execute(sa.update(table).where(owned, key == name).values(body=wire.dump(left)))
     connection.execute(sa.delete(blobs).where(blobs.c.conversation == conversation.id, blobs.c.key == "digest"))
     state = restore(ConversationState, conversation.state)

@@ -31,6 +31,10 @@ _MEANINGS = {
 }
 
 
+def unreadable(what: str) -> DamageError:
+    return DamageError(f"The store is damaged: a stored {what} cannot be read. Restore a backup.")
+
+
 def explained(name: str, error: sa.exc.SQLAlchemyError) -> StoreError:
     # Only the driver's first line: the rest can quote a statement's values.
     cause = str(getattr(error, "orig", error)).partition("\n")[0]

@@ -11,9 +11,10 @@ import sqlalchemy as sa
 from cerne import wire
 from cerne.store.database import Store
 from cerne.store.failures import DamageError
+from cerne.store.records import decoding
 from cerne.store.tables import metadata
 from cerne.store.tables.conversations import conversations, entries, epochs
-from cerne.store.tables.vector import Vector
+from cerne.store.tables.vector import Vector, is_vector
 
 BATCH = 500
 MAX_EXAMPLES = 3
@@ -96,25 +97,30 @@ def _in_schema(connection: sa.Connection) -> Iterator[Damage]:
 
 def _orphans(store: Store, table: sa.Table) -> Iterator[Problem]:
     for link in table.foreign_keys:
-        query = sa.select(*table.primary_key).where(~sa.exists().where(link.column == link.parent))
+        query = sa.select(*table.primary_key).where(
+            link.parent.is_not(None), ~sa.exists().where(link.column == link.parent)
+        )
         yield from ((f"rows have lost their row in {link.column.table.name}", key) for key in _rows(store, query))
 
 
 def _unreadable(store: Store, table: sa.Table) -> Iterator[Problem]:
     """Every column is fetched, so that the database reads every page. Binary ones hold JSON or a vector."""
     binary = [column for column in table.c if isinstance(column.type, sa.LargeBinary | Vector)]
-    for row in _rows(store, table.select()):
+    unchecked = (
+        sa.type_coerce(c, c.type.load_dialect_impl(store.backend.engine.dialect)) if isinstance(c.type, Vector) else c
+        for c in table.c
+    )
+    for row in _rows(store, sa.select(*unchecked)):
+        values = dict(zip(table.c, row, strict=True))
         for column in binary:
-            value = row._mapping[column]
-            if value is not None and not _is_readable(value, is_vector=isinstance(column.type, Vector)):
-                yield f"values of {column.name} cannot be read", [row._mapping[key] for key in table.primary_key]
+            is_readable = is_vector if isinstance(column.type, Vector) else _is_json
+            if values[column] is not None and not is_readable(values[column]):
+                yield f"values of {column.name} cannot be read", [values[key] for key in table.primary_key]
 
 
-def _is_readable(value: object, is_vector: bool) -> bool:
-    if not isinstance(value, bytes):
-        return False
+def _is_json(value: object) -> bool:
     try:
-        return len(value) % 4 == 0 if is_vector else isinstance(wire.load(value), dict | list)
+        return isinstance(value, bytes) and isinstance(wire.load(value), dict | list)
     except (ValueError, RecursionError):
         return False
 
@@ -131,7 +137,9 @@ def _lost_heads(store: Store) -> Iterator[Problem]:
     newest = sa.select(sa.func.max(entries.c.number)).where(entries.c.conversation == conversations.c.id)
     query = sa.select(conversations.c.id, conversations.c.state, sa.func.coalesce(newest.scalar_subquery(), -1))
     for id, state, last in _rows(store, query):
-        if any(head["number"] > last for head in wire.load(state).get("heads", ())):
+        with decoding("conversation"):
+            is_ahead = any(head["number"] > last for head in wire.load(state).get("heads", ()))
+        if is_ahead:
             yield "conversations lack their newest messages", [id]
 
 
@@ -140,7 +148,9 @@ def _lost_epochs(store: Store) -> Iterator[Problem]:
         epochs.c.conversation == sa.bindparam("key"), epochs.c.id == sa.bindparam("id")
     )
     for id, form in _rows(store, sa.select(entries.c.conversation, entries.c.form).where(entries.c.form.is_not(None))):
-        if epoch := wire.load(form).get("epoch"):
+        with decoding("message"):
+            epoch = str(wire.load(form).get("epoch") or "")
+        if epoch:
             with store.read() as connection:
                 is_stored = connection.scalar(stored, {"key": id, "id": epoch})
             if not is_stored:

@@ -1,23 +1,32 @@
 """Dataclasses kept as JSON in one column. A field added later takes its default in older rows."""
 
 import dataclasses
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
 
 from cerne import wire
-from cerne.errors import StoreError
+from cerne.store.failures import unreadable
 
 T = TypeVar("T")
 
 
 def restore(kind: type[T], data: bytes) -> T:
-    try:
+    with decoding(kind.__name__):
         restored: T = _adapter(kind).validate_python(wire.load(data))  # type: ignore[arg-type]
-    except ValueError:
-        raise StoreError(f"The store is damaged: a stored {kind.__name__} cannot be read. Restore a backup.") from None
     return restored
+
+
+@contextmanager
+def decoding(what: str) -> Iterator[None]:
+    """Around code that only turns a row into values. The cause is left out, since it can quote a user's text."""
+    try:
+        yield
+    except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
+        raise unreadable(what) from None
 
 
 @cache

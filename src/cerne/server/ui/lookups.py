@@ -4,8 +4,9 @@ from collections.abc import Collection
 
 import sqlalchemy as sa
 
-from cerne import wire
+from cerne.log.epoch import Epoch
 from cerne.store import Store
+from cerne.store.records import restore
 from cerne.store.tables.conversations import calls, epochs
 
 
@@ -21,5 +22,5 @@ def digesting_epochs(store: Store, conversation: str) -> set[int]:
     """The epochs that put more of the history into the digest. The others only tidied."""
     with store.read() as connection:
         bodies = connection.scalars(sa.select(epochs.c.body).where(epochs.c.conversation == conversation))
-        cuts = {epoch["number"]: epoch["cut"] for epoch in map(wire.load, bodies)}
+        cuts = {epoch.number: epoch.cut for epoch in (restore(Epoch, body) for body in bodies.all())}
     return {number for number, cut in cuts.items() if cut > cuts.get(number - 1, 0)}

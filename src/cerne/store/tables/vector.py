@@ -9,6 +9,8 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.types import TypeEngine
 
+from cerne.store.failures import unreadable
+
 
 class Vector(sa.TypeDecorator[bytes]):
     """Of any size. In Python it is always the bytes that `cerne.search.vectors.pack` makes: little-endian float32."""
@@ -18,6 +20,15 @@ class Vector(sa.TypeDecorator[bytes]):
 
     def load_dialect_impl(self, dialect: sa.Dialect) -> TypeEngine[Any]:
         return _pgvector() if dialect.name == "postgresql" else sa.LargeBinary()
+
+    def process_result_value(self, value: bytes | None, dialect: sa.Dialect) -> bytes | None:
+        if value is None or is_vector(value):
+            return value
+        raise unreadable("vector")
+
+
+def is_vector(value: object) -> bool:
+    return isinstance(value, bytes) and len(value) % 4 == 0
 
 
 @cache
