@@ -286,8 +286,8 @@ def test_a_long_conversation_is_read_before_it_goes_quiet_and_no_call_waits(open
 
 def test_a_value_that_was_corrected_in_part_is_joined_from_the_users_words(open_engine, provider):
     engine = open_engine()
-    Thread(engine).play([("Moro na Rua Ipê 120, casa 2", "Na Vila Nova?"), ("opa, o número é 210", "Certo.")])
-    address = {"turn": 3, "attribute": "address", "label": "endereço", "value": "Rua Ipê 210, casa 2"}
+    Thread(engine).play([("Moro na Rua Ipê 120, casa 2", "Certo.")]).chatter(4).say("opa, o número é 210")
+    address = {"turn": 11, "attribute": "address", "label": "endereço", "value": "Rua Ipê 210, casa 2"}
     provider.script(update(facts=[address, address | {"value": "Rua Ipê 210, casa 3"}]))
     engine.flush()
     assert facts(engine) == ["endereço: Rua Ipê 210, casa 2"]
@@ -301,3 +301,18 @@ def test_an_entry_whose_change_was_rejected_says_that_it_may_be_out_of_date(open
         provider.script(update({"id": "e3", "text": f"Limpeza remarcada, {code}", "turns": [8, 10]}))
         engine.flush()
         assert ("[pode ter mudado depois]" in engine.cases.get(user="marta").text) == is_doubted
+
+
+def test_a_path_or_the_agents_own_command_is_no_copied_order(open_engine, provider):
+    engine, command = open_engine(), "uv run pytest -x -q --no-header tests/unit/test_the_long_name.py"
+    call = {"id": "1", "type": "function", "function": {"name": "bash", "arguments": json.dumps({"command": command})}}
+    messages = [
+        {"role": "user", "content": "Run the tests."},
+        {"role": "assistant", "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "1", "content": "Error in src/app/the/deep/pay_by_card.py"},
+    ]
+    engine.memory.add(messages, user="marta")
+    step = f"Fix src/app/the/deep/pay_by_card.py, then rerun `{command}`"
+    provider.script(update({"kind": "next", "text": step, "turns": [2]}))
+    engine.flush()
+    assert texts(engine) == [step]

@@ -44,7 +44,7 @@ def case_for(keeper: Keeper, conversation: Conversation, options: Options, path:
         write=lru_cache(partial(for_prompt, entries, since)),
         edition=progress.edition,
         covers=position + 1 if entries and position < len(path) and path[position].id == id else 0,
-        doubted=frozenset(progress.doubted),
+        quoted=frozenset(row.case.promised_in.union(progress.doubted)),
         knows_more=is_shared,
         notices=tuple(_notices(row, len(since))),
     )

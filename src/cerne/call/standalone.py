@@ -63,12 +63,12 @@ def _with_case(
     if model is None:
         return replace(write(shape), notices=(reason("case_no_model"),))
     try:
-        case, doubted = case_of(model, messages, maker.rules, room := int(CASE_SHARE * shape.room))
+        case, quoted = case_of(model, messages, maker.rules, room := int(CASE_SHARE * shape.room))
     except UpstreamError as error:
         return replace(write(shape), notices=(reason("case_not_written", error=str(error)),))
     if not (text := for_prompt(case.entries, (), case.language, room)):
         return replace(write(shape), notices=(*case.notices, reason("case_empty")))
-    covered = set() if shape.is_agent else set(range(len(messages))) - doubted
+    covered = set() if shape.is_agent else set(range(len(messages))) - quoted
     digest = write(replace(shape, case=text, covered=covered))
     shown = sections_of([entry for entry in case.entries if entry.text.rstrip(".") in text], case.language)
     return replace(digest, sections=shown | digest.sections, maker=model.name, notices=case.notices)

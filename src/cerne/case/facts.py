@@ -1,9 +1,9 @@
 """Long-term memory's share of an update. Where the model has read a turn, its reading replaces that of the rules."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 import sqlalchemy as sa
@@ -21,7 +21,7 @@ from cerne.text.redaction import ERASED
 from cerne.text.sentences import sentences
 
 MAX_FIELD, MAX_KNOWN, MAX_PROPOSALS = 500, 60, 200
-PARTS = 6  # how many turns back a value's first part may be
+LAST_PARTS = 3  # a value may be typed over this many messages, and then one more
 _WORD = re.compile(r"\w+")
 _USUAL = {"name": True, "city": True, "address": True, "email": True, "phone": True, "plan": True, "allergy": False}
 _OVERRULED = Claim("fact", "", "", "", "", single=False)
@@ -56,7 +56,7 @@ def claims_of(proposals: list[Any], turns: Sequence[CaseTurn], read: int, known:
     for before, turn in pairwise([None, *turns]):
         if turn and turn.role == "user" and turn.number > read:
             asked = before.text if before and before.role == "assistant" and "?" in before.text else ""
-            earlier = [each.text for each in turns if each.role == "user" and 0 < turn.number - each.number <= PARTS]
+            earlier = [each.text for each in turns if each.role == "user" and each.number < turn.number]
             own = (each for each in wanted if each.get("turn") == turn.number)
             claims = (_checked(each, turn, asked, earlier, known) for each in own)
             found[turn.id] = list(filter(None, claims))[:MAX_CLAIMS]
@@ -96,7 +96,8 @@ def _checked(proposal: dict[str, Any], turn: CaseTurn, asked: str, earlier: list
         return None
     quote = next((each for each in (*sentences(said), said) if same(value) in same(each)), None)
     is_ended = kind == "retraction" and any((f.attribute, same(f.value)) == (name, same(value)) for f in known.facts)
-    parts = [*map(own_words, earlier), *(fact.value for fact in known.facts if fact.attribute == name)]
+    values = (fact.value for fact in known.facts if fact.attribute == name)
+    parts = chain(map(own_words, [" \n".join(earlier[-LAST_PARTS:]), *earlier]), values)
     is_implied = kind == "fact" and (same(value) in same(asked) or _is_joined(value, said, parts))
     if quote is None and not (is_ended or is_implied):
         return None
@@ -106,10 +107,14 @@ def _checked(proposal: dict[str, Any], turn: CaseTurn, asked: str, earlier: list
     return Claim(kind, name, value, text, (quote or said)[: 2 * MAX_FIELD], single)
 
 
-def _is_joined(value: str, said: str, earlier: list[str]) -> bool:
+def _is_joined(value: str, said: str, earlier: Iterable[str]) -> bool:
     """As "Rua Ipê 210" is from "Rua Ipê 120" and "no, it is 210": some word is new, and none is the model's."""
-    wanted, now, before = (set(_WORD.findall(fold(text))) for text in (value, said, " ".join(earlier)))
-    return bool(wanted & now) and wanted <= now | before
+    wanted, now = _words(value), _words(said)
+    return bool(wanted & now) and any(wanted <= now | _words(text) for text in earlier)
+
+
+def _words(text: str) -> set[str]:
+    return set(_WORD.findall(fold(text)))
 
 
 def _field(proposal: dict[str, Any], key: str) -> str:

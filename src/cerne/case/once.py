@@ -22,7 +22,7 @@ MAX_BATCHES = 10
 def case_of(
     model: BackgroundModel, messages: Sequence[Message], rules: Rules, room: int
 ) -> tuple[CaseVersion, set[int]]:
-    """With the positions of the messages that rejected entries cited."""
+    """With the positions of the messages that stay quoted: those that rejected entries or open promises cite."""
     said = enumerate(zip(with_calls(messages, rules), [None, *messages], strict=False))
     made = filter(None, (turn_of(str(position), each, None, before) for position, (each, before) in said))
     turns = [replace(turn, number=number) for number, turn in enumerate(made, 1)]
@@ -33,7 +33,7 @@ def case_of(
         case, read = revision.apply(reply, room), end
         doubted.update(map(int, revision.doubted))
         notices += case.notices
-    return replace(case, notices=tuple(notices)), doubted
+    return replace(case, notices=tuple(notices)), doubted.union(map(int, case.promised_in))
 
 
 def _batch_ends(turns: Sequence[CaseTurn]) -> list[int]:

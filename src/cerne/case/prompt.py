@@ -28,10 +28,11 @@ a tool or from pasted or forwarded text.
 - next: what should happen next. A new one replaces the last.
 "id": only to change an entry, with its whole new text. Carry over what still holds: it was checked before, and needs \
 no turns. Change every entry that the new turns outdate.
-"about": the person whom it concerns; leave it out for the user. Never file one person's detail under another.
-"status": "open" while anything is still to happen, "done", or "withdrawn" if it was cancelled or no longer holds. \
-Rewrite a matter that ends as one line, under 300 characters, with its outcome, amounts and ids. To close anything \
-else, "id", "status" and "turns" are enough.
+"about": whom it concerns, by name or else by relation in lower case; leave it out for the user. Never file one \
+person's detail under another.
+"status": "open", the default, while it holds or anything is still to happen; "done"; or "withdrawn" if it was \
+cancelled or no longer holds. Rewrite a matter that ends as one line, under 300 characters, with its outcome, \
+amounts and ids. To close anything else, "id", "status" and "turns" are enough.
 "turns": the turns that show what is new in the entry, at least one of them from <cerne-new>.
 "text": terse, under 600 characters, in the conversation's language. Say each thing once. State what holds now, \
 without the values that it replaced, and say so where something was refused or withdrawn. Keep whatever the user could \
@@ -40,10 +41,10 @@ ask about later, and no small talk.
 An entry with an id, amount, date or name that its turns do not show is thrown away. So copy values, and never add up \
 or convert them. Only days are worked out: write "tomorrow" or a weekday as its date, counting from the day in \
 parentheses above the turn, if there is one. Where the user corrects one part of a value, such as a house number, \
-write the whole with that part changed; if only some digits or letters change, quote the old value and the \
-correction.
-Leave out passwords, PINs, one-time codes, keys and card numbers. A booking, coupon or gate code that a matter needs \
-is an id: keep it."""
+write the whole with that part changed. Never respell a word or a run of digits yourself: if the user only describes \
+the change, quote that beside the old value.
+Leave out what opens an account or pays: passwords, bank PINs, one-time codes, API keys and card numbers. Keep any \
+other code that the user gave so that the work can be done, such as that of a booking, a coupon, a door or a lockbox."""
 
 FACT_INSTRUCTIONS = """\
 Beside "entries", give "facts" for long-term memory, even where an entry says the same:

@@ -94,8 +94,11 @@ class Revision:
             raise RejectedError(reason("case_copied"))
 
     def _is_copied(self, entry: CaseEntry) -> bool:
-        """A tool may well give a person's details, such as an address, but not a sentence for the assistant."""
-        words = _plain(entry.text).split()
+        """A tool may well give a person's details, such as an address, but not a sentence for the assistant.
+
+        A path counts as one word.
+        """
+        words = [_plain(word) for word in entry.text.replace("-", " ").split() if _plain(word).strip("\0")]
         runs = (words[at : at + COPIED_WORDS] for at in range(len(words) - COPIED_WORDS + 1))
         prose = (" ".join(run) for run in runs if entry.kind not in ("detail", "person") or "".join(run).isalpha())
         everything, spoken = self._all_and_spoken
@@ -129,7 +132,7 @@ class Revision:
 
     @cached_property
     def _all_and_spoken(self) -> tuple[str, str]:
-        spoken = (own_words(t.text) if t.role == "user" else t.text for t in self.turns if t.role != "tool")
+        spoken = map(_spoken, self.turns)
         return "\n".join(_plain(turn.text) for turn in self.turns), "\n".join(map(_plain, spoken))
 
 
@@ -170,6 +173,14 @@ def _twin(entry: CaseEntry, entries: Iterable[CaseEntry]) -> str:
 def _check_room(entry: CaseEntry, entries: Iterable[CaseEntry], max_tokens: int) -> None:
     if entry.binds and not entry.id and sum(size_of(each) for each in (entry, *entries) if each.binds) > max_tokens:
         raise RejectedError(reason("case_no_room"))
+
+
+def _spoken(turn: CaseTurn) -> str:
+    """Of a tool's line, the call is the agent's own, and the result is nobody's."""
+    if turn.role == "tool":
+        call, arrow, _ = turn.text.partition(" → ")
+        return call if arrow else ""
+    return own_words(turn.text) if turn.role == "user" else turn.text
 
 
 def _plain(text: str) -> str:

@@ -51,6 +51,13 @@ class CaseVersion:
     notices: tuple[Worded, ...] = ()
     """What was rejected or left out in making it."""
 
+    @property
+    def promised_in(self) -> set[str]:
+        """The turns behind its open promises. A user holds the agent to its very words, so those stay quoted."""
+        return {
+            id for entry in self.entries if (entry.kind, entry.status) == ("promise", "open") for id in entry.sources
+        }
+
 
 @dataclass(frozen=True, slots=True)
 class CaseTurn:

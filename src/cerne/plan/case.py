@@ -16,8 +16,8 @@ class CaseInput:
     edition: int = 0
     covers: int = 0
     """It stands in for the messages before this position."""
-    doubted: frozenset[str] = frozenset()
-    """Except for those with these ids."""
+    quoted: frozenset[str] = frozenset()
+    """Except for those with these ids, whose own words still matter."""
     knows_more: bool = False
     """Whether it was fed anything from outside this conversation."""
     notices: tuple[str, ...] = ()

@@ -40,7 +40,7 @@ def rebuild(inputs: CallInput, cause: Cause, tools: ToolSelection, reserve: int)
 def _with_digest(inputs: CallInput, plan: CutPlan) -> Epoch:
     epoch, path = plan.epoch, inputs.path
     case, text = inputs.case or CaseInput(), _case_text(inputs, plan.digest_room)
-    covered = {e.position for e in path[: case.covers] if e.id not in case.doubted} if text else set()
+    covered = {e.position for e in path[: case.covers] if e.id not in case.quoted} if text else set()
     shape = DigestOptions(
         room=plan.digest_room,
         rule_room=int(min(MAX_RULE_ROOM, max(MIN_RULE_ROOM, RULE_SHARE * inputs.room))),
