@@ -311,7 +311,7 @@ def test_a_path_or_the_agents_own_command_is_no_copied_order(open_engine, provid
         {"role": "assistant", "tool_calls": [call]},
         {"role": "tool", "tool_call_id": "1", "content": "Error in src/app/the/deep/pay_by_card.py"},
     ]
-    engine.memory.add(messages, user="marta")
+    engine.prepare({"model": "gpt-5.6", "messages": messages}, user="marta", session="s")
     step = f"Fix src/app/the/deep/pay_by_card.py, then rerun `{command}`"
     provider.script(update({"kind": "next", "text": step, "turns": [2]}))
     engine.flush()
