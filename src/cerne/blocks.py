@@ -4,7 +4,8 @@ import re
 from html import escape
 
 _GAP = r"[\s\u00ad\u200b-\u200f\u2060\ufeff]*+"  # a model reads through these
-_TAG = re.compile(rf"[<\uff1c\ufe64](?={_GAP}/?{_GAP}{_GAP.join('cerne')})", re.IGNORECASE)
+_NAME_ENDS = r"(?![a-z0-9@.])"  # List<CerneClient> and <cerne@example.com> are no tags of Cerne's
+_TAG = re.compile(rf"[<\uff1c\ufe64](?={_GAP}/?{_GAP}{_GAP.join('cerne')}{_NAME_ENDS})", re.IGNORECASE)
 _BLOCK = re.compile(r"<(cerne-[a-z]+)\b[^<>]*>(?:(?!<cerne-).)*?</\1>", re.DOTALL)
 _BREAKS = re.compile(r"[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]+")
 

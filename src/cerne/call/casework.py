@@ -9,6 +9,7 @@ from cerne.case import rows
 from cerne.case.keeper import Keeper
 from cerne.case.rows import CaseRow, Subject
 from cerne.case.state import CaseTurn
+from cerne.case.taking_back import take_back
 from cerne.case.text import for_prompt
 from cerne.case.turns import turn_of
 from cerne.case.update import MAX_CONVERSATIONS
@@ -61,6 +62,12 @@ def feed(keeper: Keeper, conversation: Conversation, inputs: CallInput, new: Seq
         batch = max(MIN_BATCH_TOKENS, int(BATCH_SHARE * min(inputs.target, inputs.room)))
         keeper.queue.add(connection, row, list(_weighed(conversation.id, inputs, path, start)), batch)
     keeper.wake(is_due=bool(row.progress.ends))
+
+
+def withdraw(keeper: Keeper, conversation: Conversation, options: Options, ids: Sequence[str]) -> None:
+    """Inside the log's transaction."""
+    if subject := _subject(keeper, conversation, options):
+        take_back(keeper.store, subject, ids)
 
 
 def _subject(keeper: Keeper, conversation: Conversation, options: Options) -> Subject | None:

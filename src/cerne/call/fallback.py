@@ -6,19 +6,22 @@ from cerne.log.messages import Message
 from cerne.log.tree import ConversationOwner
 from cerne.plan.fit import SAFE_SHARE, Fit
 from cerne.plan.profiles import Profile, profile_of
+from cerne.plan.safe import inert
 from cerne.wire import Json
 
 
 def fallback(services: Services, body: Json, dialect: str | None, owner: ConversationOwner, budget: int | None) -> Json:
-    """The original, made to fit the window. Its thinking goes, unless the provider has only seen originals."""
+    """The original, made safe and to fit the window. Its thinking goes, unless the provider has only seen originals."""
     request = services.decoder.decode(body, dialect)
     profile = profile_of(request.model, services.settings.profiles)
-    fit = Fit(request.messages, request.dialect)
+    messages = [inert(message, request.dialect) for message in request.messages]
+    fit = Fit(messages, request.dialect)
     if not request.remote:
         fit.shed(_room(request, profile, budget or services.settings.context.budget))
-    is_untouched = not fit.edits and owner.session is not None and services.log.of_session(owner).is_untouched
+    is_edited = bool(fit.edits) or messages != request.messages
+    is_untouched = not is_edited and owner.session is not None and services.log.of_session(owner).is_untouched
     strips = profile.binds_thinking and not is_untouched and any(message.thinking for message in request.messages)
-    if not (fit.edits or strips):
+    if not (is_edited or strips):
         return body
     edited = request.encode(_without_thinking(request, fit.fitted()) if strips else fit.fitted())
     return request.dialect.with_breakpoints(edited, request.cache_mark) if request.cache_mark else edited

@@ -30,7 +30,11 @@ class Intake:
     forms: Mapping[int, SentAs] = field(default_factory=dict)
     """New forms for earlier entries, by number. They too wait for the commit."""
     abandoned: Sequence[str] = ()
-    """The ids of the replies that this request takes back."""
+    """The ids of the replies that this request takes back, and of a message's earlier copy."""
+    restored: Sequence[Entry] = ()
+    """Earlier entries that this request brings back into the conversation."""
+    refused_before: Sequence[int] = ()
+    """The numbers of those among them that the provider has refused once."""
 
 
 def take_in(conversation: Conversation, request: Request, eraser: LogEraser, *, whole: bool, at: float) -> Intake:

@@ -16,7 +16,9 @@ MAX_ABANDONED_TURNS = 3
 
 
 def placed(conversation: Conversation, messages: list[Message], intake: Intake, *, whole: bool, at: float) -> Intake:
-    intake = replace(intake, forms=_sent_again(conversation, messages, intake))
+    if again := _sent_again(conversation, messages, intake):
+        forms = {entry.number: replace(entry.form, skipped="") for entry in again}
+        intake = replace(intake, forms=forms, restored=again, refused_before=list(forms))
     newest = conversation.head_for(intake.voice) if intake.voice is not None else None
     if newest is None or intake.head is None or conversation.owner.session is None:
         return intake
@@ -24,12 +26,15 @@ def placed(conversation: Conversation, messages: list[Message], intake: Intake, 
     fork, own = fork_of(intake.head, line)
     later = line[fork.position + 1 :] if fork else []
     if whole or not _is_one_turn(messages):
-        return replace(intake, abandoned=_replies(later))
+        known = [entry for entry in own if entry.number < len(conversation.entries) and fork]
+        restored = sorted({*intake.restored, *known}, key=lambda entry: entry.position)
+        return replace(intake, abandoned=_replies(later), restored=restored)
     if messages[-1].role == "tool" and later and (own or any(entry.opens_turn for entry in later)):
         # The tool's run goes on beside the line, and `rejoined` brings it back.
         return replace(intake, continues=True, voice=None)
-    forms = {**intake.forms, **_retried(line, intake, at)} if len(messages) == 1 else intake.forms
-    return replace(intake, continues=True, forms=forms, abandoned=_replies(later))
+    retried = _retried(line, intake, at) if len(messages) == 1 else {}
+    abandoned = [*_replies(later), *(conversation.entries[number].id for number in retried)]
+    return replace(intake, continues=True, forms={**intake.forms, **retried}, abandoned=abandoned)
 
 
 def fork_of(entry: Entry, line: list[Entry]) -> tuple[Entry | None, list[Entry]]:
@@ -73,20 +78,20 @@ def _retried(line: list[Entry], intake: Intake, at: float) -> dict[int, SentAs]:
     }
 
 
-def _sent_again(conversation: Conversation, messages: list[Message], intake: Intake) -> dict[int, SentAs]:
+def _sent_again(conversation: Conversation, messages: list[Message], intake: Intake) -> list[Entry]:
     """A refused message that the client itself sends again gets another chance: the fault may have lain elsewhere."""
     if not conversation.state.has_refused:
-        return {}
-    forms, entry = {}, intake.new[0].parent if intake.new else intake.head
+        return []
+    found, entry = list[Entry](), intake.new[0].parent if intake.new else intake.head
     for message in reversed(messages[: len(messages) - len(intake.new)]):
         while entry and entry.fingerprint != message.fingerprint:
             entry = entry.parent
         if entry is None:
             break
-        if entry.is_skipped("refused"):
-            forms[entry.number] = replace(entry.form, skipped="")
+        if entry.is_skipped("refused") or (entry is intake.head and entry.is_skipped("refused_twice")):
+            found.append(entry)
         entry = entry.parent
-    return forms
+    return found[::-1]
 
 
 def _replies(left_behind: list[Entry]) -> list[str]:

@@ -86,6 +86,15 @@ def blame_history(conversation: Conversation, numbers: Iterable[int]) -> None:
         conversation.state.pending = conversation.state.pending or "compact"
 
 
+def undo(conversation: Conversation, remedy: str, numbers: Iterable[int]) -> None:
+    """The remedy did not help, so these entries are not proven to be at fault."""
+    entries = [conversation.entries[number] for number in numbers]
+    if remedy == "refused-dropped":
+        _skip(conversation, entries)
+    for entry in entries if remedy == "attachments-dropped" else ():
+        amend(conversation, entry, detached=False)
+
+
 def amend(conversation: Conversation, entry: Entry, **changes: Any) -> None:
     """With a new form, by which the views that were made from the old one are known to be stale."""
     entry.form = replace(entry.form, **changes)

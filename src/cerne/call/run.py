@@ -141,6 +141,15 @@ def remember(services: Services, conversation: Conversation, inputs: CallInput, 
     casework.feed(services.keeper, conversation, inputs, entries)
 
 
+def take_back(services: Services, conversation: Conversation, inputs: CallInput, ids: Sequence[str]) -> None:
+    """What has left the conversation must not come back through memory or the case."""
+    if not ids:
+        return
+    if inputs.options.user and inputs.remembers:
+        services.memory.take_back(ids, user=inputs.options.user)
+    casework.withdraw(services.keeper, conversation, inputs.options, ids)
+
+
 def _load(services: Services, conversation: Conversation, request: Request, options: Options, intake: Intake) -> Loaded:
     path, profile = conversation.path_to(intake.head), profile_of(request.model, services.settings.profiles)
     warm = services.warm.of(conversation, path)
@@ -203,9 +212,8 @@ def _commit(services: Services, prepared: Prepared) -> Prepared:
         if plan.cause:
             services.calls.save_epoch(connection, conversation, plan.view.epoch)
         services.calls.save_call(connection, conversation, prepared.record, plan.inputs.fixed)
-        if intake.abandoned and (user := plan.inputs.options.user) and plan.inputs.remembers:
-            services.memory.take_back(intake.abandoned, user=user)
-        remember(services, conversation, plan.inputs, intake.new)
+        take_back(services, conversation, plan.inputs, intake.abandoned)
+        remember(services, conversation, plan.inputs, [*intake.restored, *intake.new])
         if plan.retrieval.unanswered and (asked := plan.inputs.question):
             UnansweredList(services.log.store, services.tenant).add(connection, conversation.id, asked.number, asked.at)
     return replace(prepared, generation=conversation.generation)

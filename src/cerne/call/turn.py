@@ -20,11 +20,13 @@ from cerne.call.refusals import (
     lowered,
     old_attachments,
     skip_refused,
+    undo,
 )
 from cerne.call.run import Prepared
 from cerne.call.services import Services
 from cerne.dialects.base import Dialect
 from cerne.errors import InputError, StoreError, UpstreamError
+from cerne.lang.reasons import reason
 from cerne.log.entries import Entry
 from cerne.log.matching import voice_of
 from cerne.log.messages import Message, Usage
@@ -128,6 +130,7 @@ class Turn:
             "thinking-dropped": is_stale and self.changed,
             "window-lowered": can_edit and is_long and len(self._prepared.plan.view.messages) > 1,
             "attachments-dropped": can_edit and not is_long and bool(self._old_attachments()),
+            "refused-dropped": can_edit and not is_long and bool(self._refused_before()),
             "original": self.changed and not (is_long and inputs.request.tokens >= self._prepared.plan.tokens),
         }
         return next((name for name, is_worth in worth_trying.items() if is_worth and name not in self.remedies), None)
@@ -138,14 +141,21 @@ class Turn:
     def _old_attachments(self) -> list[Entry]:
         return old_attachments(self._inputs, (each.entry for each in self._prepared.plan.view.shown))
 
+    def _refused_before(self) -> list[Entry]:
+        """Of earlier turns, which the client has kept in its history."""
+        question, entries = self._inputs.question, self._conversation.entries
+        resent = (entries[number] for number in self._intake.refused_before)
+        return [entry for entry in resent if question and entry.position < question.position]
+
     def _retry(self, remedy: str, head: Entry) -> Intake:
-        entries = self._conversation.entries
-        dead = [entries[entry.number] for entry in self._old_attachments()] if remedy == "attachments-dropped" else []
-        forms = {entry.number: replace(entry.form, detached=True) for entry in dead}
-        intake = replace(self._intake, head=head, new=(), voice=None, forms=forms, abandoned=())
-        return (
-            replace(intake, thinking_from=head.position + 1) if dead and self._inputs.profile.binds_thinking else intake
-        )
+        dead = self._old_attachments() if remedy == "attachments-dropped" else []
+        twice = self._refused_before() if remedy == "refused-dropped" else []
+        forms = {e.number: replace(self._conversation.entries[e.number].form, detached=True) for e in dead}
+        forms |= {e.number: replace(e.form, skipped=reason("refused_twice")) for e in twice}
+        gone = [entry.id for entry in twice]
+        intake = replace(self._intake, head=head, new=(), voice=None, forms=forms, abandoned=gone, restored=())
+        unbinds = forms and self._inputs.profile.binds_thinking
+        return replace(intake, thinking_from=head.position + 1) if unbinds else intake
 
     def _original(self) -> "Turn":
         request, options = self._inputs.request, replace(self._inputs.options, fallback="refused")
@@ -160,8 +170,7 @@ class Turn:
     def _refused(self, status: int, blame: Callable[[Entry], None]) -> None:
         def change(head: Entry) -> list[Entry]:
             if status in ABOUT_CONTENT:
-                for number in self._intake.forms if self.remedies[-1:] == ("attachments-dropped",) else ():
-                    amend(self._conversation, self._conversation.entries[number], detached=False)  # it did not help
+                undo(self._conversation, self.remedies[-1] if self.remedies else "", self._intake.forms)
                 blame(head)
             return []
 
@@ -220,9 +229,11 @@ class Turn:
             if (head := self._head()) is None:
                 return
             said = change(head)
+            refused = [entry.id for entry in self._conversation.touched if entry.is_skipped("refused")]
             self._calibrate(usage)
             with self._services.log.saving(self._conversation) as connection:
                 self._services.calls.save_outcome(connection, self._prepared.record)
+                run.take_back(self._services, self._conversation, self._inputs, refused)
                 run.remember(self._services, self._conversation, self._inputs, said)
 
         self._services.log.change(self._conversation, work)
@@ -242,13 +253,15 @@ class Turn:
         self, head: Entry, reply: Message, answers: list[Answer], ids: tuple[str, str] | None
     ) -> list[Entry]:
         conversation, voice = self._conversation, voice_of(self._inputs.request.system)
+        cleared = list[Entry]()
         if head.anchor.form.awaited:
             amend(conversation, head.anchor, awaited=False)
             if head.anchor.is_skipped("refused"):  # it took the blame for another while it was under way
                 amend(conversation, head.anchor, skipped="")
+                cleared = [head.anchor]
         blame_history(conversation, self._suspects)
         if not (reply.text.strip() or reply.calls or reply.opaque):
-            return []
+            return cleared
         newest = conversation.head_for(voice)
         has_moved = newest is not None and newest is not head.anchor and newest is not head
         # The user wrote again meanwhile, and this client keeps no history.
@@ -259,7 +272,7 @@ class Turn:
         entry, is_known = self._attach_reply(head, reply, answers, ids)
         if not has_moved:
             conversation.move_head(entry, voice)
-        return [] if is_known else [entry]
+        return cleared if is_known else [*cleared, entry]
 
     def _attach_reply(
         self, head: Entry, reply: Message, answers: list[Answer], ids: tuple[str, str] | None

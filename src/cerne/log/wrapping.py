@@ -9,25 +9,26 @@ from typing import Any
 
 from cerne import wire
 from cerne.errors import InputError
+from cerne.lang.phrases import Phrase
 
 MAX_LENGTH = 200_000
 MIN_FRAME = 20  # characters that two messages share before they count as one template
 LONG_LABEL_WORDS = 7  # a person may well write a shorter one twice
+LONG_FRAME_WORDS = 12  # the same, for a sentence with a gap in it
 
 # Where WhatsApp's Cloud API, Baileys, Telegram, Twilio and n8n's chat put the text.
 _WEBHOOK_PATHS = (
     *(".text.body", ".message.conversation", ".extendedTextMessage.text"),
     *(".message.text", ".Body", ".chatInput"),
 )
-_WHOSE = r"(?:customer|client|user|current|new|latest|cliente|usu[aá]rio|atual|nova)"
-_WHAT = r"(?:message|question|content|text|input|query|mensagem|pergunta|conte[uú]do|texto)"
-_NAMES_WORDS = re.compile(
-    rf"^[#* ]{{0,6}}(?P<whose>{_WHOSE}(?:'s)? )?{_WHAT}(?P<of> (?:d[oa] |from (?:the )?)?{_WHOSE})?\*{{0,2}}:\*{{0,2}}",
-    re.IGNORECASE | re.MULTILINE,
-)
 _FIELD = re.compile(r"[^\W\d][\w ]{0,30}:(?: |$)")
-_OF_A_LETTER = re.compile(r"^(?:subject|assunto):", re.IGNORECASE | re.MULTILINE)
-_LABEL = re.compile(r"[^:\n]{1,300}:(?:\s+|$)")
+_NAMES_WORDS = Phrase(r"(?m)^[-#* ]{0,6}(?:(?P<sure>{label})|{what})\*{0,2}:\*{0,2}", "templates")
+_OF_A_LETTER = Phrase("(?m)^{letter}:", "templates")
+_TIME_OF_DAY = re.compile(r"\d[:h]\d\d")
+_OPENED = re.compile(r".*(?:[\"“`>\[(]|\s'|:\s)", re.DOTALL)
+_CLOSED = re.compile(r"(?:[\"”'`<\])|]|[,;](?= \w+: )).*", re.DOTALL)
+_ZEROS = str.maketrans("123456789", "0" * 9)
+_LABEL = re.compile(r"[^:\n]{1,300}:\*{0,2}(?:\s+|$)")
 _QUOTES = (("```", "```"), ('"""', '"""'), ('"', '"'), ("“", "”"))
 
 
@@ -40,6 +41,8 @@ def words_in(text: str, earlier: list[str], is_known_opening: bool = False) -> s
         words = _in_json(text, earlier)
     else:
         words = _after_label(text, earlier) or _what_changed(text, earlier, is_known_opening)
+        if (gap := _in_gap(text, earlier)) and gap in (words or text):
+            words = _unquoted(gap)
     return words if words and words != text else None
 
 
@@ -84,15 +87,18 @@ def _leaves_of(text: str) -> list[tuple[str, str]]:
 
 def _after_label(text: str, earlier: list[str]) -> str | None:
     """A bare "Message:" counts only among other fields, since people also write it before an error that they saw."""
-    labels = list(_NAMES_WORDS.finditer(text))
-    if not labels or _OF_A_LETTER.search(text):
+    labels = list(_NAMES_WORDS.any_case.finditer(text))
+    if not labels or _OF_A_LETTER.any_case.search(text):
         return None
     label = labels[-1]
     above = text[: label.start()].strip().rpartition("\n")[2]
-    if not (label["whose"] or label["of"] or _FIELD.match(above)):
+    if not (label["sure"] or _FIELD.match(above)):
         return None
     lines, before = text[label.end() :].strip().split("\n"), earlier[0].strip().split("\n") if earlier else []
-    while len(lines) > 1 and before and lines[-1] == before.pop() and lines[-1].strip() not in ("```", '"""'):
+    fields = _in_every(earlier)
+    while len(lines) > 1 and before and lines[-1].strip() not in ("```", '"""'):
+        if _timeless(lines[-1]) != _timeless(before.pop()) and _label(lines[-1]) not in fields:
+            break
         lines.pop()  # the template goes on after the words
     return _unquoted("\n".join(lines))
 
@@ -100,19 +106,54 @@ def _after_label(text: str, earlier: list[str]) -> str | None:
 def _what_changed(text: str, earlier: list[str], is_known_opening: bool) -> str | None:
     """What two messages share is the template, provided that each also has something of its own."""
     lines, before = _lines(text), _lines(earlier[0]) if earlier else []
-    old, new = set(before), set(lines)
-    own = [line for line in lines if line not in old]
+    old, new = set(map(_timeless, before)), set(map(_timeless, lines))
+    own = [line for line in lines if _timeless(line) not in old]
     is_framed = bool(own and old - new) and sum(map(len, old & new)) >= MIN_FRAME
     labels = [{_label(line) for line in _lines(each)} - {""} for each in earlier]
     if is_framed:
-        own = [line for line in own if _label(line) not in labels[0] or _has_words(unlabelled(line))] or own[-1:]
+        fields = _in_every(earlier)
+        own = [line for line in own if _label(line) not in fields or _has_words(unlabelled(line))] or own[-1:]
     else:
         own = lines
-    label = _label(own[0]) if own else ""
+    is_number = is_framed and len(own) > 1 and not _has_words(unlabelled(own[0]))  # its label says what it is
+    label = _label(own[0]) if own and not is_number else ""
     times = sum(label in each for each in labels)
     if label and (is_known_opening or times >= (1 if is_framed or long_opening(own[0]) else 2)):
         return _unquoted("\n".join([own[0][len(label) :], *own[1:]]))
     return _unquoted("\n".join(own)) if is_framed else None
+
+
+def _in_gap(text: str, earlier: list[str]) -> str | None:
+    """For a template on the words' own line. Two of these suffice: it marks the gap, it is long, it came twice."""
+    for count in range(len(earlier), 0, -1):
+        texts = [each.strip().translate(_ZEROS) for each in (text, *earlier[:count])]
+        opening = _shared_start(texts)
+        closing = _shared_start([each[len(opening) :][::-1] for each in texts])[::-1]
+        opened, closed = _OPENED.match(opening), _CLOSED.search(closing)
+        start, rest = opened.end() if opened else 0, len(closed[0]) if closed else 0
+        is_marked = bool(opened and (closed or opened[0].endswith(" "))) and start + rest >= MIN_FRAME
+        if not is_marked:
+            start, rest = opening.rfind(" ") + 1, len(closing.partition(" ")[2])
+        is_long = len(f"{opening} {closing}".split()) >= LONG_FRAME_WORDS
+        gap = text[start : len(text) - rest].strip()
+        if is_marked + is_long + (count > 1) >= 2 and (_has_words(gap) or (is_marked and count > 1)):
+            return gap
+    return None
+
+
+def _shared_start(texts: list[str]) -> str:
+    first, last = min(texts), max(texts)
+    return first[: next((at for at, letter in enumerate(first) if letter != last[at]), len(first))]
+
+
+def _in_every(earlier: list[str]) -> set[str]:
+    """The labels of fields that every message has. Once before may be a form that the person filled in."""
+    labels = [{_label(line) for line in _lines(each)} - {""} for each in earlier]
+    return set.intersection(*labels) if len(labels) > 1 else set()
+
+
+def _timeless(line: str) -> str:
+    return line.translate(_ZEROS) if _TIME_OF_DAY.search(line) else line
 
 
 def _lines(text: str) -> list[str]:

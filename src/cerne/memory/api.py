@@ -72,7 +72,7 @@ class Memory:
         return episodes.save(self._owner(user), self._service.queue, spoken, is_live=is_live)
 
     def take_back(self, ids: Sequence[str], *, user: str) -> None:
-        """For the engine: drop replies that an edit or a regeneration has replaced. They stay in the log."""
+        """For the engine: drop turns that were refused, or replaced by an edit. They stay in the log."""
         episodes.drop(self._owner(user), ids)
 
     def wake(self) -> None:

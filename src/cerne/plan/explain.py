@@ -241,7 +241,7 @@ class Explanation:
             return "added", reason("hidden_round")
         if entry.message.thinking and entry.position < self.epoch.bare:
             return "shortened" if shown.message else "dropped", reason("thinking_dropped")
-        if entry.form.detached or is_forged(entry, entry.message.text):
+        if entry.form.detached or is_forged(entry.message):
             return "shortened", reason("detached" if entry.form.detached else "defused")
         if entry.form.pause:
             return "kept", reason("recent_after_pause")

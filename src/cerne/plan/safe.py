@@ -1,5 +1,7 @@
 """What is taken out of a client's message whatever the budget: a dead attachment, and a forged block."""
 
+from typing import Any
+
 from cerne.blocks import defuse
 from cerne.dialects.base import Dialect
 from cerne.log.attachments import traces
@@ -14,10 +16,29 @@ def as_safe(entry: Entry, message: Message, dialect: Dialect) -> Message:
     if entry.form.detached:
         text = "\n".join(filter(None, [message.text, *(f"{trace} {GONE}" for trace in traces(entry.message))]))
         message = dialect.with_text(dialect.translate(message), text)
-    if is_forged(entry, message.text) and dialect.holds_text(message):
-        message = dialect.with_text(message, defuse(message.text))
-    return message
+    return message if entry.hidden else inert(message, dialect)
 
 
-def is_forged(entry: Entry, text: str) -> bool:
-    return entry.message.role in ("user", "tool") and not entry.hidden and defuse(text) != text
+def inert(message: Message, dialect: Dialect) -> Message:
+    if not is_forged(message):
+        return message
+    message = dialect.message(_defused(message.items))
+    text = defuse(message.text)  # a tag may be split over two parts
+    return dialect.with_text(message, text) if text != message.text and dialect.holds_text(message) else message
+
+
+def is_forged(message: Message) -> bool:
+    """Documents and search results hold text too."""
+    if message.role not in ("user", "tool"):
+        return False
+    if defuse(message.text) != message.text:
+        return True
+    return bool(message.opaque) and b"<" in message.body and _defused(items := message.items) != items
+
+
+def _defused(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _defused(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_defused(each) for each in value]
+    return defuse(value) if isinstance(value, str) else value

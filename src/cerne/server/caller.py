@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from urllib.parse import unquote_to_bytes
+from urllib.parse import quote, unquote_to_bytes
 
 from cerne.errors import InputError
 from cerne.log.clients import client_of
@@ -96,6 +96,11 @@ def _scope(header: str) -> dict[str, str]:
     if not all(name.strip() and value.strip() for name, _, value in pairs):
         raise InputError("X-Cerne-Scope must be written like brand=acme;country=br.")
     return {name.strip(): _unquoted(value.strip()) for name, _, value in pairs}
+
+
+def in_utf8(query: bytes) -> bytes:
+    """A query string that names the same user as a header with the same escapes."""
+    return _ESCAPES.sub(lambda found: quote(_unquoted(found[0]), safe=""), query.decode("latin-1")).encode("latin-1")
 
 
 def _unquoted(value: str) -> str:

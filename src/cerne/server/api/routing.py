@@ -14,7 +14,7 @@ from starlette.types import Receive, Scope, Send
 from cerne import wire
 from cerne.errors import InputError
 from cerne.loop.requests import read_body
-from cerne.server.caller import header_map
+from cerne.server.caller import header_map, in_utf8
 from cerne.server.errors import Refusal
 
 PREFIX = "/cerne/v1"
@@ -77,6 +77,7 @@ class _Route(APIRoute):
         handle = super().get_route_handler()
 
         async def checked(given: Request) -> Response:
+            given.scope["query_string"] = in_utf8(given.scope["query_string"])
             request = _Parsed(given.scope, given.receive)
             request.app.state.access.engine_for(header_map(request.scope["headers"]))
             if len(request.query_params) < len(request.query_params.multi_items()):
