@@ -14,13 +14,16 @@ from tests.loop.speakers import ORDER, body_for
 
 SETTINGS = {"search": {"embedder": "none"}, "memory": {"worker": False}}
 POISON = "[poison]"
+WINDOW = 3  # turns
+KEEPS = ("nothing", "window", "nothing", "all", "window", "nothing", "refused")
 
 
 @dataclass
 class Customer:
     name: str
     dialect: str
-    keeps_history: bool
+    keeps: str
+    """Either "nothing"; a "window" of finished turns, as n8n does; "all" of them; or "refused" messages too."""
     history: list = field(default_factory=list)
     starts: list = field(default_factory=list)
     """Where each turn begins in the history."""
@@ -29,13 +32,26 @@ class Customer:
     accepted: list = field(default_factory=list)
     under_way: int = 0
 
+    @property
+    def waits_for_replies(self):
+        return self.keeps in ("all", "refused")
+
+    def remembered(self):
+        start = self.starts[-WINDOW:][0] if self.keeps == "window" and self.starts else 0
+        return [] if self.keeps == "nothing" else self.history[start:]
+
+    def expected(self):
+        """A client that keeps a history decides the order."""
+        return [text for text in self.arrived if text in self.accepted] if self.keeps == "nothing" else self.accepted
+
 
 class Simulation:
     def __init__(self, location, seed):
         self.random, self.location = random.Random(seed), location
         self.replicas = [self._engine(), self._engine()]
         self.provider = FakeProvider(self._model)
-        self.customers = [Customer(f"{seed}-{n}", name, n > 3) for n, name in enumerate(2 * list(DIALECTS))]
+        names = list(DIALECTS)
+        self.customers = [Customer(f"{seed}-{n}", names[(seed + n) % 3], keeps) for n, keeps in enumerate(KEEPS)]
         self.tasks, self.events, self.written, self.is_calm = [], set(), 0, False
 
     def run(self, messages):
@@ -74,13 +90,13 @@ class Simulation:
         return f"<{self.written}> {kind}"
 
     def _write(self, customer):
-        if customer.keeps_history and customer.under_way:
+        if customer.waits_for_replies and customer.under_way:
             return
-        if customer.keeps_history and len(customer.starts) > 1 and self.random.random() < 0.3:
+        if customer.waits_for_replies and len(customer.starts) > 1 and self.random.random() < 0.3:
             self.events.add("edit")
             del customer.history[customer.starts.pop() :], customer.accepted[-1]
         kinds = self.random.choices(["oi", "pedido", POISON], [5, 3, 1], k=self.random.choice([1, 1, 3]))
-        for kind in kinds[: 1 if customer.keeps_history else None]:
+        for kind in kinds[: 1 if customer.waits_for_replies else None]:
             self.events.update(["burst"] * customer.under_way)
             customer.under_way += 1
             self.tasks.append(self._turn(customer, self._text(kind)))
@@ -98,15 +114,14 @@ class Simulation:
 
     def _turn(self, customer, text):
         dialect = DIALECTS[customer.dialect]
-        turn = [{"role": "user", "content": text}]
+        history, turn = customer.remembered(), [{"role": "user", "content": text}]
         while True:
-            status, response = yield from self._call(
-                customer, [*customer.history, *turn], text if len(turn) == 1 else None
-            )
+            status, response = yield from self._call(customer, [*history, *turn], text if len(turn) == 1 else None)
             self.events.add(status)
             yield
             if status == 400:
                 assert POISON in text, f"{text} was refused: {response}"
+                customer.history += turn * (customer.keeps == "refused")
                 break
             if status == 200:
                 reply = dialect.reply(response)
@@ -114,7 +129,7 @@ class Simulation:
                 if not reply.calls:
                     customer.accepted.append(text)
                     customer.starts.append(len(customer.history))
-                    customer.history += turn * customer.keeps_history
+                    customer.history += turn
                     break
         customer.under_way -= 1
 

@@ -18,5 +18,5 @@ def test_each_accepted_message_is_there_once_and_in_order_and_no_session_is_stuc
             request = simulation.last_word(customer)
             said = re.findall(r"^<\d+> \S+$", request.text, re.MULTILINE)
             assert request.status == 200
-            assert said == [text for text in customer.arrived if text in customer.accepted]
+            assert said == customer.expected(), customer.keeps
             assert request.text.count("entregue") >= sum(text.endswith("pedido") for text in said)
