@@ -55,6 +55,10 @@ class Simulation:
         self.tasks, self.events, self.written, self.is_calm = [], set(), 0, False
 
     def run(self, messages):
+        for customer in self.customers:
+            if customer.keeps == "window":  # until it has a turn, nothing tells it from one that keeps nothing
+                self.last_word(customer)
+        self.is_calm = False
         while self.written < messages or self.tasks:
             if self.written < messages and self.random.random() < 0.2:
                 self._write(self.random.choice(self.customers))
@@ -118,7 +122,6 @@ class Simulation:
         while True:
             status, response = yield from self._call(customer, [*history, *turn], text if len(turn) == 1 else None)
             self.events.add(status)
-            yield
             if status == 400:
                 assert POISON in text, f"{text} was refused: {response}"
                 customer.history += turn * (customer.keeps == "refused")
@@ -131,6 +134,7 @@ class Simulation:
                     customer.starts.append(len(customer.history))
                     customer.history += turn
                     break
+            yield  # a finished turn is stored at once, but others run before a retry and while a tool does
         customer.under_way -= 1
 
     def _call(self, customer, messages, arriving):

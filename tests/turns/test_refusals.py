@@ -71,3 +71,26 @@ def test_a_request_that_is_too_long_lowers_the_window_and_is_tried_once_more(pro
     assert list(filter(None, (each.headers.get("x-cerne-recovered") for each in responses))) == ["window-lowered"]
     last = reports(proxy)[-1]
     assert last.window < 2000 and "too long" in json.dumps(last.notices) and "4400" in provider.requests[-1].text
+
+
+def test_a_client_that_keeps_a_refused_message_is_not_stuck(proxy, provider, dialect):
+    provider.model = lambda request: Reply("Filtered.", status=400) if "palavrão" in request.text else "ok"
+    history, responses = [], []
+    for text in ("Oi", "palavrão", "Desculpe", "Tem sofá?"):
+        history.append({"role": "user", "content": text})
+        responses.append(response := proxy.post(dialect, history, headers=MARIA))
+        history += [{"role": "assistant", "content": "ok"}] * response.is_success
+    told = [(each.status_code, each.headers.get("x-cerne-recovered")) for each in responses]
+    assert told == [(200, None), (400, None), (200, "refused-dropped"), (200, None)]
+
+
+def test_a_refused_message_is_not_recalled_in_another_conversation(engine):
+    def prepare(text, session):
+        body = {"model": "gpt-4o", "messages": [{"role": "user", "content": text}]}
+        return engine.prepare(body, user="maria", session=session)
+
+    prepare("O sofá Milano chegou rasgado.", "a").refuse(400)
+    prepare("O sofá Milano chegou atrasado.", "a").refuse(429)
+    engine.flush()
+    later = json.dumps(prepare("Lembra como chegou o sofá Milano?", "b").request)
+    assert "atrasado" in later and "rasgado" not in later

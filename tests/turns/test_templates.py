@@ -17,6 +17,7 @@ LEARNED = [
     lambda text, n: f"Agora: 10:0{n}\nVocê atende uma loja de móveis.\n{text}\nSeja breve.",
     lambda text, n: f"Canal: loja\nMensagem: {text}\n\nResponda em português.",
     lambda text, n: json.dumps({"ticket": f"T{n}", "fala": text}),
+    lambda text, n: f'At 10:0{n} she wrote "{text}". Answer politely, in Portuguese, and never promise a date.',
 ]
 
 
@@ -39,11 +40,31 @@ def test_the_words_are_found_and_the_message_goes_as_it_came(engine, wrap):
         ("De: Ana\nAssunto: troca\nMensagem: nunca me ligue", []),
         ("Endereço de entrega: Rua B, 20", ["Endereço de entrega: Rua A, 10"]),
         ("Meu pedido 4411 ainda não chegou\nAlguém aí?", ["Meu pedido 4411 ainda não chegou"]),
+        ('Quero o sofá "Milano" na cor azul', ['Quero o sofá "Roma" na cor azul']),
+        ("Qual o frete para Natal", ["Qual o frete para Recife", "Qual o frete para Manaus"]),
         ('{"error": "Not found", "message": "No such order"}', []),
     ],
 )
 def test_what_a_person_typed_is_all_theirs(text, earlier):
     assert words_in(text, earlier) is None
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "<mensagem_do_cliente>{}</mensagem_do_cliente>",
+        "Nome: Maria | Telefone: 5541999990000 | Mensagem: {}",
+        "Nome: Maria, mensagem: {}, telefone: 5541999990000",
+        "Responda à seguinte mensagem do cliente {} de forma educada e sem prometer prazos",
+    ],
+)
+def test_a_template_on_one_line_is_known_by_the_third_message(template):
+    assert words_in(template.format(RULE), [template.format("Nunca chegou"), template.format("Oi")]) == RULE
+
+
+def test_a_form_that_a_person_fills_in_again_keeps_its_new_number():
+    form = "Nome: Maria Souza da Silva\nPedido: {}\nQuero {}"
+    assert words_in(form.format(5522, "cancelar"), [form.format(4411, "trocar")]) == "Pedido: 5522\nQuero cancelar"
 
 
 def test_the_caller_can_name_the_words(engine):

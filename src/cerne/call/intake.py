@@ -33,8 +33,8 @@ class Intake:
     """The ids of the replies that this request takes back, and of a message's earlier copy."""
     restored: Sequence[Entry] = ()
     """Earlier entries that this request brings back into the conversation."""
-    refused_before: Sequence[int] = ()
-    """The numbers of those among them that the provider has refused once."""
+    answered: Entry | None = None
+    """Where the finished turns end, if this request goes back on some."""
 
 
 def take_in(conversation: Conversation, request: Request, eraser: LogEraser, *, whole: bool, at: float) -> Intake:

@@ -1,9 +1,11 @@
 """Turns that overlap: a retry after another message, and a message that comes while a tool runs.
 
-A client that keeps no history cannot say where its request belongs, so the log keeps one line for it.
+A client that keeps no history cannot say where its request belongs, so the log keeps one line for it. One that keeps
+a window runs its overlapping turns on branches, and stores each as it ends. So does the log.
 """
 
 from dataclasses import replace
+from itertools import takewhile
 
 from cerne.call.intake import Intake
 from cerne.lang.reasons import reason
@@ -17,18 +19,16 @@ MAX_ABANDONED_TURNS = 3
 
 def placed(conversation: Conversation, messages: list[Message], intake: Intake, *, whole: bool, at: float) -> Intake:
     if again := _sent_again(conversation, messages, intake):
-        forms = {entry.number: replace(entry.form, skipped="") for entry in again}
-        intake = replace(intake, forms=forms, restored=again, refused_before=list(forms))
+        forms = {entry.number: replace(entry.form, skipped="", on_trial=True) for entry in again}
+        intake = replace(intake, forms=forms, restored=again)
     newest = conversation.head_for(intake.voice) if intake.voice is not None else None
     if newest is None or intake.head is None or conversation.owner.session is None:
         return intake
+    if whole or not _is_one_turn(messages):
+        return _branched(conversation, intake.head, intake, conversation.answered_for(intake.voice or []) or newest)
     line = conversation.path_to(newest)
     fork, own = fork_of(intake.head, line)
     later = line[fork.position + 1 :] if fork else []
-    if whole or not _is_one_turn(messages):
-        known = [entry for entry in own if entry.number < len(conversation.entries) and fork]
-        restored = sorted({*intake.restored, *known}, key=lambda entry: entry.position)
-        return replace(intake, abandoned=_replies(later), restored=restored)
     if messages[-1].role == "tool" and later and (own or any(entry.opens_turn for entry in later)):
         # The tool's run goes on beside the line, and `rejoined` brings it back.
         return replace(intake, continues=True, voice=None)
@@ -55,10 +55,55 @@ def rejoined(conversation: Conversation, head: Entry, newest: Entry) -> Entry | 
     if fork is None or any(entry.opens_turn for entry in own):
         return None
     known = {entry.fingerprint for entry in line[fork.position + 1 :]}
-    for entry in own:
-        if not entry.hidden and entry.fingerprint not in known:
-            newest = conversation.append(newest, entry.message, entry.at)
-    return newest
+    return _copied(conversation, [entry for entry in own if entry.fingerprint not in known], newest)
+
+
+def queued(conversation: Conversation, head: Entry, answered: Entry | None) -> Entry | None:
+    """Copy the turn of `head` behind those that finished while it ran, or a short window would lose one of them."""
+    turn = _overtaken(conversation, head, answered) if answered else []
+    return _copied(conversation, turn, answered) if turn and answered else None
+
+
+def _overtaken(conversation: Conversation, head: Entry, answered: Entry) -> list[Entry]:
+    """The turn in hand, if another has begun and ended beside it. One that was answered before is a regeneration."""
+    line = conversation.path_to(answered)
+    fork, own = fork_of(head, line)
+    turn = list(takewhile(lambda entry: not entry.ends_turn, reversed(own)))[::-1]
+    asked = [entry for entry in turn if entry.opens_turn]
+    if fork is None or not asked or asked[-1].number > answered.number or _has_answer(asked[-1]):
+        return []
+    return [] if any(entry.fingerprint == asked[-1].fingerprint for entry in line[fork.position + 1 :]) else turn
+
+
+def _has_answer(question: Entry) -> bool:
+    waiting = list(question.children.values())
+    while waiting and not waiting[-1].ends_turn:
+        waiting += [entry for entry in waiting.pop().children.values() if not entry.opens_turn]
+    return bool(waiting)
+
+
+def _branched(conversation: Conversation, head: Entry, intake: Intake, answered: Entry) -> Intake:
+    """An edit or a regeneration takes replies back, and a return to their branch restores them."""
+    if _overtaken(conversation, head, answered):
+        return intake
+    line = conversation.path_to(answered)
+    fork, own = fork_of(head, line)
+    if fork is None or fork is answered:
+        return intake
+    back = [entry for entry in own if entry.ends_turn and entry.number < len(conversation.entries)]
+    restored = sorted([*intake.restored, *back], key=lambda entry: entry.position)
+    abandoned = _replies(line[fork.position + 1 :])
+    return replace(intake, abandoned=abandoned, restored=restored, answered=back[-1] if back else fork)
+
+
+def _copied(conversation: Conversation, entries: list[Entry], end: Entry) -> Entry:
+    for entry in entries:
+        if not (entry.hidden or entry.is_out):
+            known = conversation.after(end).get(entry.fingerprint)
+            end = known or conversation.append(end, entry.message, entry.at)
+            if entry.form.words and not known:
+                end.hear(entry.form.words)
+    return end
 
 
 def _is_one_turn(messages: list[Message]) -> bool:

@@ -59,6 +59,12 @@ def old_attachments(inputs: CallInput, shown: Iterable[Entry]) -> list[Entry]:
     return [e for e in shown if e.position < start and not (e.is_out or e.form.detached) and traces(e.message)]
 
 
+def refused_before(inputs: CallInput, shown: Iterable[Entry]) -> list[Entry]:
+    """Messages of earlier turns that the client has kept in its history."""
+    start = inputs.question.position if inputs.question else 0
+    return [entry for entry in shown if entry.position < start and entry.form.on_trial and not entry.is_out]
+
+
 def added_by_log(plan: Plan) -> list[int]:
     """The numbers of the entries that went out although the client had not sent them."""
     own = {message.fingerprint for message in plan.inputs.request.messages}
@@ -88,11 +94,23 @@ def blame_history(conversation: Conversation, numbers: Iterable[int]) -> None:
 
 def undo(conversation: Conversation, remedy: str, numbers: Iterable[int]) -> None:
     """The remedy did not help, so these entries are not proven to be at fault."""
-    entries = [conversation.entries[number] for number in numbers]
-    if remedy == "refused-dropped":
-        _skip(conversation, entries)
-    for entry in entries if remedy == "attachments-dropped" else ():
-        amend(conversation, entry, detached=False)
+    for entry in (conversation.entries[number] for number in numbers):
+        if remedy == "refused-dropped":
+            _skip(conversation, [entry])
+        elif remedy == "attachments-dropped":
+            amend(conversation, entry, detached=False)
+
+
+def acquit(conversation: Conversation, asked: Entry, shown: Iterable[Entry]) -> list[Entry]:
+    """A request has passed. Returns its question, if that took the blame for another while it was under way."""
+    for entry in shown if conversation.state.has_refused else ():
+        if entry.form.on_trial and not entry.is_out:
+            amend(conversation, conversation.entries[entry.number], on_trial=False)
+    if not asked.form.awaited:
+        return []
+    was_blamed = asked.is_skipped("refused")
+    amend(conversation, asked, awaited=False, skipped="" if was_blamed else asked.form.skipped)
+    return [asked] if was_blamed else []
 
 
 def amend(conversation: Conversation, entry: Entry, **changes: Any) -> None:

@@ -63,7 +63,7 @@ class Prepared:
 
 def prepare(services: Services, body: Any, dialect: str | None, options: Options) -> Prepared:
     request, conversation = _opened(services, body, dialect, options)
-    whole = options.coding_client or services.settings.context.history == "whole"
+    whole = sends_all(services, options)
 
     def intake() -> Intake:
         at = options.now.timestamp()
@@ -73,6 +73,10 @@ def prepare(services: Services, body: Any, dialect: str | None, options: Options
         return unwrapped(services.log, conversation, taken, options)
 
     return run(services, conversation, request, options, intake)
+
+
+def sends_all(services: Services, options: Options) -> bool:
+    return options.coding_client or services.settings.context.history == "whole"
 
 
 def resume(services: Services, body: Any, dialect: str | None, options: Options, id: str | None) -> Prepared | None:
@@ -101,10 +105,15 @@ def _opened(services: Services, body: Any, dialect: str | None, options: Options
 def run(
     services: Services, conversation: Conversation, request: Request, options: Options, intake: Callable[[], Intake]
 ) -> Prepared:
-    """Load, retrieve, plan and commit. Nothing is locked while a source is asked, and nothing stored before the end."""
+    """Load, retrieve, plan and commit. Nothing is locked while a source is asked, and nothing added before the end."""
 
     def load() -> Loaded:
-        return _load(services, conversation, request, options, intake())
+        loaded = _load(services, conversation, request, options, taken := intake())
+        if not taken.abandoned:
+            return loaded
+        with services.log.store.write():  # at once, or this very call would recall them
+            take_back(services, conversation, loaded.inputs, taken.abandoned)
+        return _load(services, conversation, request, options, taken)
 
     loaded = services.log.change(conversation, load)
     if loaded.intake.withheld:
@@ -205,14 +214,13 @@ def _commit(services: Services, prepared: Prepared) -> Prepared:
     if intake.head and intake.continues and intake.head.message.role == "user":
         amend(conversation, conversation.entries[intake.head.number], awaited=True)
     if intake.head and intake.voice is not None:
-        conversation.move_head(intake.head, intake.voice)
+        conversation.move_head(intake.head, intake.voice, intake.answered)
     if not plan.inputs.options.fallback:
         conversation.state.pending, conversation.is_untouched = None, not prepared.changed
     with services.log.saving(conversation, plan.inputs.at) as connection:
         if plan.cause:
             services.calls.save_epoch(connection, conversation, plan.view.epoch)
         services.calls.save_call(connection, conversation, prepared.record, plan.inputs.fixed)
-        take_back(services, conversation, plan.inputs, intake.abandoned)
         remember(services, conversation, plan.inputs, [*intake.restored, *intake.new])
         if plan.retrieval.unanswered and (asked := plan.inputs.question):
             UnansweredList(services.log.store, services.tenant).add(connection, conversation.id, asked.number, asked.at)

@@ -10,15 +10,16 @@ from cerne.call import run
 from cerne.call.answers import Answer, OwnTools
 from cerne.call.fallback import fallback
 from cerne.call.intake import Intake
-from cerne.call.overlap import rejoined
+from cerne.call.overlap import queued, rejoined
 from cerne.call.refusals import (
     STALE_THINKING,
+    acquit,
     added_by_log,
-    amend,
     blame_history,
     is_too_long,
     lowered,
     old_attachments,
+    refused_before,
     skip_refused,
     undo,
 )
@@ -129,8 +130,8 @@ class Turn:
         worth_trying = {
             "thinking-dropped": is_stale and self.changed,
             "window-lowered": can_edit and is_long and len(self._prepared.plan.view.messages) > 1,
-            "attachments-dropped": can_edit and not is_long and bool(self._old_attachments()),
-            "refused-dropped": can_edit and not is_long and bool(self._refused_before()),
+            "attachments-dropped": can_edit and not is_long and bool(old_attachments(inputs, self._shown)),
+            "refused-dropped": can_edit and not is_long and bool(refused_before(inputs, self._shown)),
             "original": self.changed and not (is_long and inputs.request.tokens >= self._prepared.plan.tokens),
         }
         return next((name for name, is_worth in worth_trying.items() if is_worth and name not in self.remedies), None)
@@ -138,20 +139,16 @@ class Turn:
     def _lower_window(self, error: str) -> None:
         self._conversation.state.limits[self.report.model] = lowered(self.report, error, self._inputs)
 
-    def _old_attachments(self) -> list[Entry]:
-        return old_attachments(self._inputs, (each.entry for each in self._prepared.plan.view.shown))
-
-    def _refused_before(self) -> list[Entry]:
-        """Of earlier turns, which the client has kept in its history."""
-        question, entries = self._inputs.question, self._conversation.entries
-        resent = (entries[number] for number in self._intake.refused_before)
-        return [entry for entry in resent if question and entry.position < question.position]
+    @property
+    def _shown(self) -> list[Entry]:
+        return [each.entry for each in self._prepared.plan.view.shown]
 
     def _retry(self, remedy: str, head: Entry) -> Intake:
-        dead = self._old_attachments() if remedy == "attachments-dropped" else []
-        twice = self._refused_before() if remedy == "refused-dropped" else []
-        forms = {e.number: replace(self._conversation.entries[e.number].form, detached=True) for e in dead}
-        forms |= {e.number: replace(e.form, skipped=reason("refused_twice")) for e in twice}
+        dead = old_attachments(self._inputs, self._shown) if remedy == "attachments-dropped" else []
+        twice = refused_before(self._inputs, self._shown) if remedy == "refused-dropped" else []
+        entries = self._conversation.entries
+        forms = {e.number: replace(entries[e.number].form, detached=True) for e in dead}
+        forms |= {e.number: replace(entries[e.number].form, skipped=reason("refused_twice")) for e in twice}
         gone = [entry.id for entry in twice]
         intake = replace(self._intake, head=head, new=(), voice=None, forms=forms, abandoned=gone, restored=())
         unbinds = forms and self._inputs.profile.binds_thinking
@@ -253,26 +250,28 @@ class Turn:
         self, head: Entry, reply: Message, answers: list[Answer], ids: tuple[str, str] | None
     ) -> list[Entry]:
         conversation, voice = self._conversation, voice_of(self._inputs.request.system)
-        cleared = list[Entry]()
-        if head.anchor.form.awaited:
-            amend(conversation, head.anchor, awaited=False)
-            if head.anchor.is_skipped("refused"):  # it took the blame for another while it was under way
-                amend(conversation, head.anchor, skipped="")
-                cleared = [head.anchor]
+        cleared = acquit(conversation, head.anchor, self._shown)
         blame_history(conversation, self._suspects)
         if not (reply.text.strip() or reply.calls or reply.opaque):
             return cleared
-        newest = conversation.head_for(voice)
-        has_moved = newest is not None and newest is not head.anchor and newest is not head
-        # The user wrote again meanwhile, and this client keeps no history.
-        if has_moved and newest and self._intake.continues and (end := rejoined(conversation, head, newest)):
+        newest = conversation.head_for(voice) or head
+        has_moved = newest is not head.anchor and newest is not head
+        if end := self._behind_others(head, newest if has_moved else None, reply, voice):
             if reply.calls:  # where the request with their results will look for them
                 self._attach_reply(head, reply, answers, ids)
             head, has_moved = end, False
         entry, is_known = self._attach_reply(head, reply, answers, ids)
-        if not has_moved:
-            conversation.move_head(entry, voice)
+        conversation.move_head(newest if has_moved else entry, voice, entry if entry.ends_turn else None)
         return cleared if is_known else [*cleared, entry]
+
+    def _behind_others(self, head: Entry, newest: Entry | None, reply: Message, voice: list[int]) -> Entry | None:
+        """Where the reply goes, if the user wrote again meanwhile."""
+        conversation, options = self._conversation, self._inputs.options
+        if self._intake.continues:
+            return newest and rejoined(conversation, head, newest)
+        if reply.calls or options.session is None or run.sends_all(self._services, options):
+            return None
+        return queued(conversation, head, conversation.answered_for(voice))
 
     def _attach_reply(
         self, head: Entry, reply: Message, answers: list[Answer], ids: tuple[str, str] | None

@@ -59,6 +59,8 @@ class SentAs:
     """The id that the client saw for this reply, and the provider's own, if they differ."""
     skipped: Worded = ""
     """Why it is no longer sent: it was refused, retried later, or pasted into a later message."""
+    on_trial: bool = False
+    """It was refused, and goes out again because the client resent it. No request with it has passed yet."""
     detached: bool = False
     """It is sent without its images and files."""
     awaited: bool = False
@@ -121,6 +123,10 @@ class Entry:
         """Whether a person spoke, rather than a tool or the client's own reminders."""
         message = self.message
         return message.role == "user" and not self.is_out and bool(message.speech or message.opaque)
+
+    @property
+    def ends_turn(self) -> bool:
+        return self.message.role == "assistant" and not (self.message.calls or self.hidden)
 
     @property
     def is_tool_traffic(self) -> bool:

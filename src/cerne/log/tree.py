@@ -25,6 +25,8 @@ class BranchHead:
 
     number: int
     voice: list[int]
+    answered: int | None = None
+    """The reply that ended the last finished turn. Calls under way may be on other branches."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,9 +114,14 @@ class Conversation:
         heads = (head for head in reversed(self.state.heads) if _is_same_voice(head.voice, voice))
         return next((self.entries[head.number] for head in heads), None)
 
-    def move_head(self, entry: Entry, voice: list[int]) -> None:
+    def answered_for(self, voice: list[int]) -> Entry | None:
+        numbers = (head.answered for head in reversed(self.state.heads) if _is_same_voice(head.voice, voice))
+        return None if (number := next(numbers, None)) is None else self.entries[number]
+
+    def move_head(self, entry: Entry, voice: list[int], answered: Entry | None = None) -> None:
+        answered = answered or self.answered_for(voice)
         others = [head for head in self.state.heads if not _is_same_voice(head.voice, voice)]
-        self.state.heads = [*others, BranchHead(entry.number, voice)][-MAX_HEADS:]
+        self.state.heads = [*others, BranchHead(entry.number, voice, answered and answered.number)][-MAX_HEADS:]
 
     def main_path(self) -> list[Entry]:
         heads = (self.entries[head.number] for head in reversed(self.state.heads))
