@@ -34,12 +34,20 @@ def within_size(entries: Sequence[CaseEntry], room: int) -> list[CaseEntry]:
 
 
 def written(entries: Sequence[CaseEntry], language: str, *, ids: bool = False) -> str:
-    words, rows = words_for(language), []
-    for heading in _HEADINGS:
-        listed = [entry for entry in entries if _heading(entry) == heading]
-        lines = _people(listed, words) if heading == "people" and not ids else (_line(e, words, ids) for e in listed)
-        rows += [f"{words[heading]}:", *(f"- {indented(line)}" for line in lines)] if listed else []
+    rows = []
+    for title, lines in sections_of(entries, language, ids=ids).items():
+        rows += [f"{title}:", *(f"- {indented(line)}" for line in lines)]
     return "\n".join(rows)
+
+
+def sections_of(entries: Sequence[CaseEntry], language: str, *, ids: bool = False) -> dict[str, list[str]]:
+    words, sections = words_for(language), {}
+    for heading in _HEADINGS:
+        if listed := [entry for entry in entries if _heading(entry) == heading]:
+            is_grouped = heading == "people" and not ids
+            lines = _people(listed, words) if is_grouped else (_line(entry, words, ids) for entry in listed)
+            sections[words[heading]] = list(lines)
+    return sections
 
 
 def for_prompt(entries: Sequence[CaseEntry], since: Sequence[CaseTurn], language: str, room: int) -> str:
@@ -80,7 +88,8 @@ def _heading(entry: CaseEntry) -> str:
 def _people(entries: Sequence[CaseEntry], words: dict[str, str]) -> Iterator[str]:
     ordered = sorted(entries, key=lambda entry: entry.kind != "person")
     for name in dict.fromkeys(entry.about for entry in ordered):
-        yield f"{name or words['user']}: {'; '.join(e.text.rstrip('.') for e in ordered if e.about == name)}"
+        own = (e.text.rstrip(".") + f" [{words['doubted']}]" * e.is_doubted for e in ordered if e.about == name)
+        yield f"{name or words['user']}: {'; '.join(own)}"
 
 
 def _line(entry: CaseEntry, words: dict[str, str], ids: bool) -> str:
@@ -89,6 +98,7 @@ def _line(entry: CaseEntry, words: dict[str, str], ids: bool) -> str:
     marks += [words["due"].format(day=entry.due)] if entry.due and entry.status == "open" else []
     is_dated = entry.at and not marks and entry.kind in ("matter", "promise", "awaited", "next")
     marks += [words["as_of"].format(day=f"{entry.at:%Y-%m-%d}")] if is_dated else []
+    marks += [words["doubted"]] if entry.is_doubted else []
     text = f"“{entry.text}”" if entry.kind == "rule" else entry.text
     line = f"{entry.about}: {text}" if entry.about else text
     return "".join([f"{entry.id} " if ids else "", line, *(f" [{mark}]" for mark in marks)])
