@@ -30,6 +30,7 @@ class Customer:
     arrived: list = field(default_factory=list)
     """Its texts in the order of their last arrival."""
     accepted: list = field(default_factory=list)
+    replies: list = field(default_factory=list)
     under_way: int = 0
 
     @property
@@ -98,7 +99,7 @@ class Simulation:
             return
         if customer.waits_for_replies and len(customer.starts) > 1 and self.random.random() < 0.3:
             self.events.add("edit")
-            del customer.history[customer.starts.pop() :], customer.accepted[-1]
+            del customer.history[customer.starts.pop() :], customer.accepted[-1], customer.replies[-1]
         kinds = self.random.choices(["oi", "pedido", POISON], [5, 3, 1], k=self.random.choice([1, 1, 3]))
         for kind in kinds[: 1 if customer.waits_for_replies else None]:
             self.events.update(["burst"] * customer.under_way)
@@ -131,6 +132,7 @@ class Simulation:
                 turn += dialect.join([reply, *(dialect.result(call, f"entregue ({call.id})") for call in reply.calls)])
                 if not reply.calls:
                     customer.accepted.append(text)
+                    customer.replies.append(reply.text)
                     customer.starts.append(len(customer.history))
                     customer.history += turn
                     break

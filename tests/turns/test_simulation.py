@@ -19,4 +19,5 @@ def test_each_accepted_message_is_there_once_and_in_order_and_no_session_is_stuc
             said = re.findall(r"^<\d+> \S+$", request.text, re.MULTILINE)
             assert request.status == 200
             assert said == customer.expected(), customer.keeps
+            assert re.findall(r"^ok \d+$", request.text, re.MULTILINE) == customer.replies[:-1]
             assert request.text.count("entregue") >= sum(text.endswith("pedido") for text in said)

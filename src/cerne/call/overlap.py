@@ -29,7 +29,8 @@ def placed(conversation: Conversation, messages: list[Message], intake: Intake, 
     line = conversation.path_to(newest)
     fork, own = fork_of(intake.head, line)
     later = line[fork.position + 1 :] if fork else []
-    if messages[-1].role == "tool" and later and (own or any(entry.opens_turn for entry in later)):
+    is_unanswered = bool(own) or intake.head.form.awaited
+    if messages[-1].role == "tool" and later and (is_unanswered or any(entry.opens_turn for entry in later)):
         # The tool's run goes on beside the line, and `rejoined` brings it back.
         return replace(intake, continues=True, voice=None)
     retried = _retried(line, intake, at) if len(messages) == 1 else {}

@@ -211,7 +211,7 @@ def _commit(services: Services, prepared: Prepared) -> Prepared:
     for number, form in {**intake.forms, **plan.forms}.items():
         conversation.entries[number].form = form
         conversation.touched.add(conversation.entries[number])
-    if intake.head and intake.continues and intake.head.message.role == "user":
+    if intake.head and intake.continues and intake.head.message.role in ("user", "tool"):
         amend(conversation, conversation.entries[intake.head.number], awaited=True)
     if intake.head and intake.voice is not None:
         conversation.move_head(intake.head, intake.voice, intake.answered)
