@@ -54,6 +54,24 @@ def test_fold():
         ("cartão {}, vence em 12/29", "4111 1111 1111 1111"),
         ("use {}", "5555-5555-5555-4444"),
         ("my card is {}", "1234 5678 9012 3456"),
+        ("Para pagar o pedido use {}", "5555 5555 5555 4444"),
+        ("Please charge my order to {}", "4111111111111111"),
+        ("cartão nº{}", "4111111111111111"),
+        ("em 2026 *{}*", "4111\xa01111\xa01111\xa01111"),
+        ("segue:\n{}", "4111\n1111\n1111\n1111"),
+        ("é {}", "4111 1111 1111 1112"),
+        ("[secret] 12/29 {}", "123"),
+        ("cód. de segurança {}", "123"),
+        ("pagar(valor=90, cvv={}) → ok", "123"),
+        ("Senha:\n{}", "maria123"),
+        ("*Senha:* {}", "123456"),
+        ("**Password**: {}", "sunflower"),
+        ("senha - {}", "123456"),
+        ("senha: *{}*", "maria123"),
+        ("minha senha é  essa: {}", "123456"),
+        ("a senha que eu uso no app é {}", "maria123"),
+        ("my password's {}", "hunter22"),
+        ("tenta {} aí", "Xyz@12345"),
         ("OPENAI_API_KEY={}", "sk-" + "a1" * 12),
         ("DB_PASSWORD={}", "s3cretvalue"),
         ("key {} leaked", "ghp_" + "a1" * 18),
@@ -81,6 +99,18 @@ def test_a_secret_is_masked_and_nothing_else(frame, secret):
         "the token limit is 8000",
         "pedido 4111111111111111",
         "CNPJ 12.345.678/0001-95, CPF 123.456.789-09, +55 11 90000-0001",
+        "Esqueci a senha, meu pedido é AB12345",
+        "Senha:\nCPF: 529.982.247-25",
+        "senha - esqueci",
+        "senha expirou - 03/2026",
+        "troquei a senha ontem às 10h30min",
+        "a senha do iPhone15 sumiu",
+        "a senha não chega para ana2020@example.com",
+        "the password is hashed with sha256",
+        "reset password at https://example.com/a1b2c3",
+        "Order#12345 custa R$1200,00",
+        "0.4111111111111111 em 2021 2022 2023 2024",
+        "3526 0312 3456 7800 0195 5500 1000 0012 3410 0001 2345",
         "pip install sk-learn-contrib-lightning",
     ],
 )
@@ -91,6 +121,10 @@ def test_what_is_no_secret_stays(text):
 def test_a_bare_answer_to_a_request_for_a_password_is_masked():
     assert mask_secrets("Hx7!pq22", asked="Qual é a sua senha?") == "[secret]"
     assert mask_secrets("48213", asked="Senha trocada. Qual é o número do pedido?") == "48213"
+    assert mask_secrets("girassol", asked="Digite a sua senha. Obrigado!") == "[secret]"
+    assert mask_secrets("é 123456", asked="Qual é a sua senha?") == "é [secret]"
+    assert mask_secrets("esqueci", asked="Qual é a sua senha?") == "esqueci"
+    assert mask_secrets("quero", asked="Quer redefinir a senha?") == "quero"
 
 
 @pytest.mark.parametrize(

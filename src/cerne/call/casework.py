@@ -76,7 +76,7 @@ def _weighed(conversation: str, inputs: CallInput, path: list[Entry], start: int
     """A chat's digest is due when what was said fills it, and an agent's when its tool traffic fills the view."""
     times, weight = times_of(path[start:]), 0
     for entry, said in said_from(path, start, inputs.settings.context.prune):
-        seconds, before = times[entry.position - start], entry.parent and entry.parent.message
+        seconds, before = times[entry.position - start], entry.recent()
         weight += entry.message.tokens if inputs.workload == "agent" else 0
         if turn := turn_of(
             entry.id, said, None if seconds is None else datetime.fromtimestamp(seconds, inputs.zone), before

@@ -137,7 +137,8 @@ def remember(services: Services, conversation: Conversation, inputs: CallInput, 
     if entries and options.user and inputs.remembers and not inputs.is_side_call:
         uses = {entry.id: use for entry, use in inputs.records(entries[0].position)}
         said = [(e.id, uses.get(e.id, e.message)) for e in entries if not (e.hidden or e.is_out)]
-        services.memory.record(said, user=options.user, session=options.session, at=options.now)
+        earlier = entries[0].recent()
+        services.memory.record(said, user=options.user, session=options.session, at=options.now, earlier=earlier)
     casework.feed(services.keeper, conversation, inputs, entries)
 
 

@@ -105,7 +105,7 @@ class Cases:
             Memory(self._keeper.memory, subject.tenant).add([message], user=subject.owner.user, session=session)
             return
         now = local(None, self._keeper.memory.zone)
-        turn = turn_of(secrets.token_hex(8), Message("assistant", text, name=speaker), now, None)
+        turn = turn_of(secrets.token_hex(8), Message("assistant", text, name=speaker), now, ())
         with self._store.write() as connection:
             row = self._held(subject)
             row.progress.edition += 1

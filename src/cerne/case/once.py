@@ -12,6 +12,7 @@ from cerne.case.state import CaseTurn, CaseVersion
 from cerne.case.turns import turn_of
 from cerne.case.update import KEPT_TURNS
 from cerne.errors import InputError
+from cerne.log.entries import RECENT
 from cerne.log.messages import Message
 from cerne.tooluse.reads import Rules
 from cerne.tooluse.records import with_calls
@@ -23,8 +24,8 @@ def case_of(
     model: BackgroundModel, messages: Sequence[Message], rules: Rules, room: int
 ) -> tuple[CaseVersion, set[int]]:
     """With the positions of the messages that rejected entries cited."""
-    said = enumerate(zip(with_calls(messages, rules), [None, *messages], strict=False))
-    made = filter(None, (turn_of(str(position), each, None, before) for position, (each, before) in said))
+    said = enumerate(with_calls(messages, rules))
+    made = filter(None, (turn_of(str(at), each, None, messages[max(0, at - RECENT) : at]) for at, each in said))
     turns = [replace(turn, number=number) for number, turn in enumerate(made, 1)]
     case, read, doubted, notices = CaseVersion(), 0, set[int](), list[str]()
     for end in _batch_ends(turns):

@@ -1,5 +1,6 @@
 """Messages as turns for the model to read: what was said nearly whole, and tool traffic in a line each."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta, timezone
 
@@ -16,15 +17,16 @@ SAID_TOKENS = {"user": 1500, "assistant": 600}
 ACTION_TOKENS, PLAN_TOKENS, LOOKUP_TOKENS = 200, 500, 70
 
 
-def turn_of(id: str, said: Message | ToolUse, at: datetime | None, before: Message | None) -> CaseTurn | None:
+def turn_of(id: str, said: Message | ToolUse, at: datetime | None, earlier: Sequence[Message]) -> CaseTurn | None:
     """None for what nobody said, such as a system message."""
+    known, before = episodes.secrets_given(earlier), earlier[-1] if earlier else None
     if isinstance(said, ToolUse):
         limit = PLAN_TOKENS if holds_plan(said.call) else LOOKUP_TOKENS if said.read or said.written else ACTION_TOKENS
-        return CaseTurn(id, "tool", mask_secrets(said.line(limit)), at)
+        return CaseTurn(id, "tool", mask_secrets(said.line(limit), known=known), at)
     if said.role not in SAID_TOKENS or not (text := spoken_text(said)):
         return None
-    asked = before.text if before and before.role == "assistant" and said.role == "user" else ""
-    text = mask_secrets(text[: episodes.MAX_CHARACTERS], asked=asked)
+    asked = before.text if before and before.role != "tool" and said.role == "user" else ""
+    text = mask_secrets(text[: episodes.MAX_CHARACTERS], asked=asked, known=known)
     return _bounded(CaseTurn(id, said.role, text, at, episodes.speaker(said.name)))
 
 

@@ -9,6 +9,7 @@ from cerne.log.messages import Message
 from cerne.offers import Offer
 
 HANDLE_LENGTH = 10
+RECENT = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -131,6 +132,14 @@ class Entry:
         draft, form = copy.copy(self), form or self.form
         draft.form = replace(form, notes=list(form.notes), corrected=list(form.corrected))
         return draft
+
+    def recent(self) -> list[Message]:
+        """The few messages before it, the oldest first."""
+        found, entry = list[Message](), self.parent
+        while entry and len(found) < RECENT:
+            found.insert(0, entry.message)
+            entry = entry.parent
+        return found
 
     def is_on(self, path: list["Entry"]) -> bool:
         return self.position < len(path) and path[self.position] is self

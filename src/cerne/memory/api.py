@@ -67,10 +67,16 @@ class Memory:
         return stored
 
     def record(
-        self, said: Sequence[tuple[str, Message | ToolUse]], *, user: str, session: str | None, at: datetime
+        self,
+        said: Sequence[tuple[str, Message | ToolUse]],
+        *,
+        user: str,
+        session: str | None,
+        at: datetime,
+        earlier: Sequence[Message] = (),
     ) -> int:
         """For the engine: store messages by their ids in the log, inside its transaction. Call `wake` after it."""
-        spoken = episodes.spoken(said, str(session or ""), local(at, self._service.zone))
+        spoken = episodes.spoken(said, str(session or ""), local(at, self._service.zone), earlier)
         return episodes.save(self._owner(user), self._service.queue, spoken, ends_live=True)
 
     def take_back(self, ids: Sequence[str], *, user: str) -> None:

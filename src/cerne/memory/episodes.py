@@ -13,7 +13,7 @@ from cerne.log.attachments import spoken_text
 from cerne.log.messages import Message
 from cerne.memory.jobs import Queue, Span, Stage, spans_of
 from cerne.memory.owners import Owner
-from cerne.speech import mask_secrets, may_be_secret
+from cerne.speech import mask_secrets, may_be_secret, secrets_in
 from cerne.store.tables.memory import episodes
 from cerne.tooluse.records import ToolUse
 
@@ -64,14 +64,27 @@ def local(at: datetime | None, zone: tzinfo) -> datetime:
     return at if at.utcoffset() else at.astimezone(zone)
 
 
-def spoken(said: Iterable[tuple[str, Message | ToolUse]], session: str | None, at: datetime) -> list[Episode]:
-    """What the user and the assistant said themselves, and what tools did. System text and lookups are neither."""
-    offset, now = int((at.utcoffset() or timedelta()).total_seconds()), time.time()
+def spoken(
+    said: Iterable[tuple[str, Message | ToolUse]], session: str | None, at: datetime, earlier: Sequence[Message] = ()
+) -> list[Episode]:
+    """What the user and the assistant said themselves, and what tools did. System text and lookups are neither.
+
+    `earlier` has the messages just before these, for the secrets in them that a reply or a call may repeat.
+    """
+    offset, now, said = int((at.utcoffset() or timedelta()).total_seconds()), time.time(), list(said)
+    given = secrets_given([*earlier, *(each for _, each in said if isinstance(each, Message))])
     return [
-        Episode(id, session or "", role, speaker(name), kept(text), at.timestamp(), offset, now)
+        Episode(id, session or "", role, speaker(name), kept(text, given), at.timestamp(), offset, now)
         for id, (role, name, text) in ((id, _told(each)) for id, each in said)
         if text
     ]
+
+
+def secrets_given(messages: Sequence[Message]) -> set[str]:
+    """A plain word is left out: it would be masked where it is only that word."""
+    asked = ["", *(message.text for message in messages)]
+    said = ((each.speech[:MAX_CHARACTERS], asked[at]) for at, each in enumerate(messages) if each.role == "user")
+    return {secret for text, before in said for secret in secrets_in(text, asked=before) if not secret.isalpha()}
 
 
 def _told(said: Message | ToolUse) -> tuple[str, str | None, str]:
@@ -80,8 +93,8 @@ def _told(said: Message | ToolUse) -> tuple[str, str | None, str]:
     return said.role, said.name, spoken_text(said) if said.role in ("user", "assistant") else ""
 
 
-def kept(text: str) -> str:
-    return mask_secrets(text if len(text) <= MAX_CHARACTERS else f"{text[:MAX_CHARACTERS]}…")
+def kept(text: str, secrets: Iterable[str] = ()) -> str:
+    return mask_secrets(text if len(text) <= MAX_CHARACTERS else f"{text[:MAX_CHARACTERS]}…", known=secrets)
 
 
 def speaker(name: str | None) -> str:
@@ -131,13 +144,13 @@ def drop(owner: Owner, ids: Sequence[str]) -> None:
 def _without_secret_answers(
     connection: sa.Connection, owner: Owner, said: Sequence[Episode], first_number: int
 ) -> Iterator[Episode]:
-    """A bare "Xk29!mmq" is a secret only because of the question before it, which an earlier call may have stored."""
+    """A bare "Xk29!mmq" is a secret only because of the message before it, which an earlier call may have stored."""
     last: dict[str, Episode] = {}
     for episode in said:
         text = episode.text
         if episode.role == "user" and may_be_secret(text):
             previous = last.get(episode.session) or before(connection, owner, replace(episode, number=first_number))
-            if previous and previous.role == "assistant":
+            if previous and previous.role != TOOL:
                 text = mask_secrets(text, asked=previous.text)
         last[episode.session] = episode
         yield episode if text == episode.text else replace(episode, text=text)

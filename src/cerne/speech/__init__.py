@@ -9,7 +9,7 @@ from cerne.speech.extract import LOOK_BACK, AskedAndSaid, claims_in
 from cerne.speech.instructions import may_instruct
 from cerne.speech.pasted import own_words
 from cerne.speech.revocation import revokes
-from cerne.speech.secrets import mask_secrets, may_be_secret
+from cerne.speech.secrets import mask_secrets, may_be_secret, secrets_in
 from cerne.speech.talk import asks_for_work, is_go_ahead, is_small_talk
 from cerne.text.folding import fold
 from cerne.text.language import language_of
@@ -30,4 +30,5 @@ __all__ = [
     "may_instruct",
     "own_words",
     "revokes",
+    "secrets_in",
 ]
