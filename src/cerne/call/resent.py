@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 
 from cerne.dialects.base import Dialect
 from cerne.dialects.redaction import redacted
@@ -9,7 +10,8 @@ from cerne.log.entries import Entry, SentAs
 from cerne.log.erasure import LogEraser
 from cerne.log.matching import LogMatch
 from cerne.log.messages import Message
-from cerne.log.tombstones import Tombstones
+from cerne.log.tombstones import Tombstones, line_keys
+from cerne.log.transcripts import without_lines
 from cerne.log.tree import Conversation
 from cerne.text.redaction import ERASED
 
@@ -26,12 +28,15 @@ def admitted(
     # A reply that was never recorded may still be older than the erasure.
     is_searched = not goes_on or conversation.state.pending == "erasure"
     history = _turn_start(new) if is_searched else 0
-    return [
-        (_placeholder(dialect, message), SentAs(erased=True, own=True))
-        if index in resent
-        else _cleaned(message, marks if index < history else None)
-        for index, message in enumerate(new)
-    ]
+    taken = []
+    for index, message in enumerate(new):
+        if index in resent:
+            taken.append((_placeholder(dialect, message), SentAs(erased=True, own=True)))
+            continue
+        redact = marks.redactor_for(message) if index < history else None
+        left = _unpasted(conversation, redacted(message, redact) if redact else message, dialect, marks)
+        taken.append((left, SentAs(own=left is not message)))
+    return taken
 
 
 def _goes_on(head: Entry | None, new: Sequence[Message]) -> bool:
@@ -49,10 +54,22 @@ def _turn_start(messages: Sequence[Message]) -> int:
     return start
 
 
-def _cleaned(message: Message, marks: Tombstones | None) -> tuple[Message, SentAs]:
-    redact = marks and marks.redactor_for(message)
-    left = redacted(message, redact) if redact else message
-    return left, SentAs(own=left is not message)
+def _unpasted(conversation: Conversation, message: Message, dialect: Dialect, marks: Tombstones) -> Message:
+    """Without the erased lines of a history that is pasted into it. What was said again since may stay."""
+
+    @cache
+    def said_since() -> set[str]:
+        said = (e.message.speech for e in conversation.entries if not (e.form.erased or e.is_tool_traffic))
+        return {key for text in said for key in line_keys(text)}
+
+    def is_erased(line: str) -> bool:
+        return marks.has_line(line) and said_since().isdisjoint(line_keys(line))
+
+    if message.role != "user" or (text := without_lines(message.text, is_erased)) == message.text:
+        return message
+    left = dialect.with_text(message, text)
+    left.fingerprint = message.fingerprint
+    return left
 
 
 def _placeholder(dialect: Dialect, message: Message) -> Message:

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from cerne import wire
 from cerne.clock import from_seconds
+from cerne.errors import CerneError
 from cerne.log.conversations import Revive
 from cerne.log.losses import ErasedItem, excerpts
 from cerne.log.messages import Message
@@ -45,13 +46,14 @@ class LogEraser:
     def tombstones(self, owner: ConversationOwner) -> Tombstones | None:
         """None if nothing of this user's was ever erased."""
         marks = Tombstones(self._store, owner)
-        return marks if owner.user is not None and marks.load() else None
+        return marks if owner.user is not None and marks.exist() else None
 
     def erase_user(self, tenant: str, user: str) -> list[ErasedItem]:
         marks, lost = Tombstones(self._store, ConversationOwner(tenant, user)), []
         with self._store.write() as connection:
             for each in _conversations_of(connection, tenant, user):
-                marks.bury_all(_entries_of(connection, each.id))
+                marks.bury_all(rows := _entries_of(connection, each.id))
+                marks.bury_lines(map(self._said, rows))
                 connection.execute(sa.delete(conversations).where(conversations.c.id == each.id))
                 at = from_seconds(each.active_at)
                 lost.append(ErasedItem("conversation", each.id, "erased", tenant, session=each.session, at=at))
@@ -65,9 +67,18 @@ class LogEraser:
                 rows = _entries_of(connection, each.id)
                 changed = list(self._redact_entries(connection, rows, redact))
                 marks.bury([row for row, _, _ in changed], rows)
+                marks.bury_lines(self._said(row) for row, _, _ in changed)
                 lost += [_loss(each, *change) for change in changed]
                 _redact_derived(connection, each, redact)
         return lost
+
+    def _said(self, row: Any) -> str:
+        """Without the template around a person's words. A damaged row must not keep its user from being erased."""
+        try:
+            message, words = self._revive(row.dialect, row.body), wire.load(row.form or b"{}").get("words")
+        except (CerneError, ValueError):
+            return ""
+        return str(words or message.speech) if message.role in ("user", "assistant") else ""
 
     def _redact_entries(
         self, connection: sa.Connection, rows: Sequence[Any], redact: Redactor

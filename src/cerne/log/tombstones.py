@@ -1,6 +1,7 @@
 """Keyed hashes of what was erased, which tell a history that is resent from what a person says anew."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import Any
 
 import sqlalchemy as sa
@@ -10,10 +11,13 @@ from cerne.log.messages import Message
 from cerne.log.tree import ConversationOwner
 from cerne.store import Store
 from cerne.store.tables.conversations import tombstones
+from cerne.text.folding import fold
 from cerne.text.redaction import Redactor, known_in
+from cerne.text.spellings import squeezed
 
 _EVERYTHING = "everything"  # the user was erased whole
 _MARKS = sa.select(tombstones.c.mark).where(tombstones.c.owner.in_([sa.bindparam("own"), sa.bindparam("shared")]))
+_ANY = _MARKS.limit(1)
 
 
 class Tombstones:
@@ -24,13 +28,16 @@ class Tombstones:
         self._own = store.keyed_hash("owner", owner.tenant, owner.user or "")
         # A client that changes its provider's key comes back in another compartment.
         self._shared = store.keyed_hash("owner", owner.tenant.partition("/")[0], owner.user or "")
-        self._marks: set[str] = set()
 
-    def load(self) -> bool:
-        """Whether there are any."""
+    def exist(self) -> bool:
         with self._store.read() as connection:
-            self._marks = set(connection.scalars(_MARKS, {"own": self._own, "shared": self._shared}))
-        return bool(self._marks)
+            return connection.scalar(_ANY, {"own": self._own, "shared": self._shared}) is not None
+
+    @cached_property
+    def _marks(self) -> set[str]:
+        """Read only when needed: most calls of a conversation under way never ask."""
+        with self._store.read() as connection:
+            return set(connection.scalars(_MARKS, {"own": self._own, "shared": self._shared}))
 
     def bury_all(self, rows: Sequence[Any]) -> None:
         self._add(self._shared, {_EVERYTHING, *self._marks_of(rows, rows)})
@@ -41,20 +48,25 @@ class Tombstones:
     def bury_phrases(self, redact: Redactor) -> None:
         self._add(self._own, set(map(self._phrase, redact.keys())))
 
+    def bury_lines(self, texts: Iterable[str]) -> None:
+        self._add(self._shared, {self._line(key) for text in texts for key in line_keys(text)})
+
+    def has_line(self, line: str) -> bool:
+        return any(self._line(key) in self._marks for key in line_keys(line))
+
     def resent(self, head: Entry | None, messages: Sequence[Message]) -> set[int]:
         """Which of these messages, which are new to the log and follow `head`, were erased before."""
-        spoken, found = spoken_from(messages), set[int]()
+        spoken, found = _spoken_from(messages), set[int]()
         previous, follows_erased = (head.anchor.fingerprint, head.form.erased) if head else ("", False)
         for index, message in enumerate(messages):
-            is_marked = message.fingerprint in self._marks
             if index < spoken:
                 answers_erased = follows_erased and message.role in ("assistant", "tool") and _EVERYTHING in self._marks
-                is_old = is_marked or answers_erased
+                is_old = message.fingerprint in self._marks or answers_erased
             elif not follows_erased:  # alone, it is taken for a retry only if it never had an answer
                 is_old = not previous and self._unanswered(message.fingerprint) in self._marks
             else:
                 is_last = index == len(messages) - 1
-                is_old = self._pair(previous, message.fingerprint) in self._marks if is_last else is_marked
+                is_old = (self._pair(previous, message.fingerprint) if is_last else message.fingerprint) in self._marks
             found.update([index] * is_old)
             previous, follows_erased = message.fingerprint, is_old
         return found
@@ -90,11 +102,20 @@ class Tombstones:
     def _unanswered(self, fingerprint: str) -> str:
         return self._store.keyed_hash("unanswered", fingerprint)
 
+    def _line(self, key: str) -> str:
+        return self._store.keyed_hash("line", self._shared, key)
+
     def _phrase(self, key: str) -> str:
         """With its length, so that a search hashes few stretches of a text."""
         return f"{len(key)}:{self._store.keyed_hash('phrase', self._shared, key)}"
 
 
-def spoken_from(messages: Sequence[Message]) -> int:
+def line_keys(text: str) -> set[str]:
+    """Of each line, and of all of them on one."""
+    lines = [squeezed(line) for line in fold(text).split("\n")]
+    return {*lines, "".join(lines)} - {""}
+
+
+def _spoken_from(messages: Sequence[Message]) -> int:
     """Where the closing run of the user's messages begins. What precedes it is history."""
     return next((at for at in range(len(messages), 0, -1) if messages[at - 1].role in ("assistant", "tool")), 0)

@@ -40,12 +40,12 @@ class Redactor:
         self._spans_values = any('"' in phrase for phrase in self.phrases)
 
     def __call__(self, text: str) -> str:
-        if not _is_json(text):
+        if not is_json(text):
             return self._plain(text)
         text = _JSON_VALUE.sub(self._value, text)
         if not self._spans_values or (whole := self._plain(text)) == text:
             return text
-        return whole if _is_json(whole) else "{}"
+        return whole if is_json(whole) else "{}"
 
     def keys(self) -> set[str]:
         """What `known_in` looks for, so that the phrases can be found again from hashes of these alone."""
@@ -108,7 +108,7 @@ class _Reading:
         return (found for found in self._pattern.finditer(plain) if not found["stays"])
 
 
-def _is_json(text: str) -> bool:
+def is_json(text: str) -> bool:
     if not text.lstrip().startswith(("{", "[")):
         return False
     try:
