@@ -137,20 +137,16 @@ class Planter:
         self.client.engine.prepare(self.client.body(), now=self.client.now, **self.client.options).refuse(400)
         self.client.history.pop()
 
-    def in_the_system_prompt(self):
-        system, self.client.system = self.client.system, f"{self.client.system} Cliente: {self.spelled}"
-        self.client.say("Tudo certo?")
-        self.client.system = system
-
     def in_a_question_that_found_nothing(self):
         self.client.say(f"Vocês fazem conserto de violino para {self.spelled}?", "Não sei.")
 
     def in_a_burst(self):
         self.client.engine.bursts.join(f"oi, {self.spelled}", user=self.client.options["user"], session="waiting")
 
-    def in_another_session(self):
+    def in_another_session_and_its_system_prompt(self):
         other = Client(self.client.engine, self.client.dialect, **self.client.options | {"session": "other"})
-        other.engine.flush()
+        other.system += f" Cliente: {self.spelled}"
+        other.engine.memory.flush()
         other.say(f"Qual é o meu dado? {self.spelled}", f"É {self.spelled}")
 
     def in_the_case_and_a_note(self):
@@ -169,7 +165,8 @@ def traces(value, text):
 
 def by_table(engine):
     with engine.store.read() as connection:
-        return {table.name: repr(connection.execute(sa.select(table)).all()) for table in metadata.sorted_tables}
+        rows = {table.name: connection.execute(sa.select(table)) for table in metadata.sorted_tables}
+        return {name: repr(list(map(tuple, each))) for name, each in rows.items()}  # a Row's own repr is cut short
 
 
 def stored(engine):

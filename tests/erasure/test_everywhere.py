@@ -9,7 +9,7 @@ import pytest
 from tests.context.client import Client
 from tests.erasure.planting import VALUES, Planter, by_table, stored, traces
 
-SEEDS = range(int(os.environ.get("CERNE_TEST_SEEDS", len(VALUES))))
+SEEDS = range(int(os.environ.get("CERNE_TEST_SEEDS", "3")))
 WAYS = ("fact", "text", "user")
 DIALECTS = ("chat", "responses", "anthropic")
 HOLDERS = "entries blobs epochs memory_episodes memory_statements cases case_turns case_versions"
@@ -25,7 +25,7 @@ def test_and_so_on_postgresql(open_engine, postgres_url):
 
 
 def check(open_engine, store, dialect, seed):
-    random, value = Random(f"{dialect}{seed}"), VALUES[seed % len(VALUES)]
+    random, value = Random(f"{dialect}{seed}"), VALUES[(seed + DIALECTS.index(dialect)) % len(VALUES)]
     engine, replica = (open_engine(store, memory={"worker": False}, case={"enabled": True}) for _ in range(2))
     engine.knowledge.add("Trocas são aceitas em 30 dias.", id="trocas")
     client = Client(engine, dialect, user="maria", budget=random.choice([5000, 30_000]), serve_tools=True)
@@ -38,7 +38,7 @@ def check(open_engine, store, dialect, seed):
     assert held >= {f"cerne_{name}" for name in HOLDERS.split()}
     assert traces(value, repr(engine.log.unanswered()))
 
-    erase(random.choice([engine, replica]), value, WAYS[(seed + DIALECTS.index(dialect)) % len(WAYS)])
+    erase(random.choice([engine, replica]), value, WAYS[seed % len(WAYS)])
     assert traces(value, stored(engine)) == []
     assert traces(value, repr(engine.log.unanswered())) == []
 

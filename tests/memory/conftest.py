@@ -5,7 +5,6 @@ from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-import sqlalchemy as sa
 
 from cerne.config import Settings
 from cerne.memory import Memory, MemoryService
@@ -37,7 +36,9 @@ def values(memory, who="maria", **options):
 def everything_in(store):
     """Every row of every table and, on SQLite, the files' bytes."""
     with store.read() as connection:
-        held = repr([connection.execute(sa.select(table)).all() for table in metadata.sorted_tables]).encode()
+        held = repr(
+            [tuple(row) for table in metadata.sorted_tables for row in connection.execute(table.select())]
+        ).encode()
     if path := getattr(store.backend, "path", None):
         held += b"".join(file.read_bytes() for file in path.parent.glob(f"{path.name}*"))
     return held.lower()
