@@ -1,3 +1,4 @@
-from tests.context.conftest import dialect, engine, open_engine
+from tests.context import conftest as context
+from tests.ui import conftest as ui
 
-__all__ = ["dialect", "engine", "open_engine"]
+dialect, engine, open_engine, start = context.dialect, context.engine, context.open_engine, ui.start

@@ -79,6 +79,8 @@ async def test_stdio_serves_one_users_memory(folder):
         assert "peanuts" in recalled
         assert "1 to 2,000" in await call(client, "remember", text=" ", fails=True)
         await call(client, "forget", id=foreign.id, fails=True)
+        assert "peanuts" in await call(client, "forget", id=id_in(recalled), dry_run=True)
+        assert await call(client, "withdraw", id=id_in(recalled)) == "It is withdrawn."
         await call(client, "forget", id=id_in(recalled))
         assert await call(client, "recall", user="joao") == "Nothing is known about this user."
 

@@ -40,8 +40,8 @@ class Redactor:
         self._spans_values = any('"' in phrase for phrase in self.phrases)
 
     def __call__(self, text: str) -> str:
-        if not is_json(text):
-            return self._plain(text)
+        if (left := self._plain(text)) == text or not is_json(text):
+            return left
         text = _JSON_VALUE.sub(self._value, text)
         if not self._spans_values or (whole := self._plain(text)) == text:
             return text
