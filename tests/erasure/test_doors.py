@@ -76,15 +76,11 @@ def test_every_door_reaches_every_compartment_and_tells_when_nobody_was_there(st
     for tenant in ("default", "default/one", "default/two", "other"):
         converse(site.engine.for_tenant(tenant), "Moro em Xapuri.")
     form = {"user": "maria", "confirm": "maria", "compartment": "one", "token": site.token()}
-    everything = {"user": "maria", "everything": True}
+    everything, released = {"user": "maria", "everything": True}, "/cerne/v1/memory/user?user=maria"
     erase = {
         "library": lambda: bool(site.engine.for_tenant("default/one").forget(user="maria")),
         "api": lambda: site.http.post("/cerne/v1/memory/forget", json=everything, headers=key).status_code == 200,
-        "released api": lambda: json.loads(
-            site.http.delete("/cerne/v1/memory/user?user=maria", headers=key)
-            .raise_for_status()
-            .headers["x-cerne-erased"]
-        ),
+        "released api": lambda: site.http.delete(released, headers=key).headers["x-cerne-erased"] == "true",
         "inspector": lambda: site.http.post("/ui/memory/forget-user", data=form).status_code == 303,
     }[door]
     assert (erase(), erase()) == (True, False)

@@ -11,7 +11,7 @@ from cerne.log.erasure import LogEraser
 from cerne.log.matching import LogMatch
 from cerne.log.messages import Message
 from cerne.log.tombstones import Tombstones, line_keys
-from cerne.log.transcripts import without_lines
+from cerne.log.transcripts import quoted_lines, without_lines
 from cerne.log.tree import Conversation
 from cerne.text.redaction import ERASED
 
@@ -60,7 +60,8 @@ def _unpasted(conversation: Conversation, message: Message, dialect: Dialect, ma
     @cache
     def said_since() -> set[str]:
         said = (e.message.speech for e in conversation.entries if not (e.form.erased or e.is_tool_traffic))
-        return {key for text in said for key in line_keys(text)}
+        newest = (lines[-1].said if (lines := quoted_lines(text)) else text for text in said)
+        return {key for text in newest for key in line_keys(text)}
 
     def is_erased(line: str) -> bool:
         return marks.has_line(line) and said_since().isdisjoint(line_keys(line))

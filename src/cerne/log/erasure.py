@@ -13,6 +13,7 @@ from cerne.log.conversations import Revive
 from cerne.log.losses import ErasedItem, excerpts
 from cerne.log.messages import Message
 from cerne.log.tombstones import Tombstones
+from cerne.log.transcripts import quoted_lines
 from cerne.log.tree import ConversationOwner, ConversationState
 from cerne.store import Store
 from cerne.store.records import restore
@@ -53,7 +54,7 @@ class LogEraser:
         with self._store.write() as connection:
             for each in _conversations_of(connection, tenant, user):
                 marks.bury_all(rows := _entries_of(connection, each.id))
-                marks.bury_lines(map(self._said, rows))
+                marks.bury_lines(text for row in rows for text in self._said(row))
                 connection.execute(sa.delete(conversations).where(conversations.c.id == each.id))
                 at = from_seconds(each.active_at)
                 lost.append(ErasedItem("conversation", each.id, "erased", tenant, session=each.session, at=at))
@@ -67,18 +68,21 @@ class LogEraser:
                 rows = _entries_of(connection, each.id)
                 changed = list(self._redact_entries(connection, rows, redact))
                 marks.bury([row for row, _, _ in changed], rows)
-                marks.bury_lines(self._said(row) for row, _, _ in changed)
+                marks.bury_lines(text for row, _, _ in changed for text in self._said(row) if redact(text) != text)
                 lost += [_loss(each, *change) for change in changed]
                 _redact_derived(connection, each, redact)
         return lost
 
-    def _said(self, row: Any) -> str:
-        """Without the template around a person's words. A damaged row must not keep its user from being erased."""
+    def _said(self, row: Any) -> list[str]:
+        """A person's words without their template, and what they quote. A damaged row must not keep its user from being erased."""
         try:
             message, words = self._revive(row.dialect, row.body), wire.load(row.form or b"{}").get("words")
         except (CerneError, ValueError):
-            return ""
-        return str(words or message.speech) if message.role in ("user", "assistant") else ""
+            return []
+        if message.role not in ("user", "assistant"):
+            return []
+        quoted = quoted_lines(message.text) if message.role == "user" else []
+        return [words or message.speech, *(line.said for line in quoted)]
 
     def _redact_entries(
         self, connection: sa.Connection, rows: Sequence[Any], redact: Redactor

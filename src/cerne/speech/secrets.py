@@ -36,7 +36,7 @@ def _is_given(match: re.Match[str]) -> bool:
     is_stated = is_password and ends and link not in SECRETS.words.changed_to and not _LOOSE_LINK.fullmatch(link)
     if "\n" in link and (SECRETS.other_subject.whole.search(fold(match[0])) or not ends):
         return False  # an empty field of a form, and then the next one
-    if _LOOSE_LINK.fullmatch(link) and _NO_PASSWORD.search(value):
+    if (_LOOSE_LINK.fullmatch(link) or link in SECRETS.words.changed_to) and _NO_PASSWORD.search(value):
         return False
     return _looks_made_up(match) or bool(is_stated and word.isalpha() and fold(word) not in SECRETS.words.descriptions)
 
