@@ -101,6 +101,7 @@ def test_a_secret_is_masked_and_nothing_else(frame, secret):
         "CNPJ 12.345.678/0001-95, CPF 123.456.789-09, +55 11 90000-0001",
         "Esqueci a senha, meu pedido é AB12345",
         "Senha:\nCPF: 529.982.247-25",
+        "no crédito, CNPJ 12345678000195",
         "senha - esqueci",
         "senha expirou - 03/2026",
         "troquei a senha ontem às 10h30min",

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from cerne.call import run
+from cerne.call import casework, run
 from cerne.call.answers import Answer, OwnTools
 from cerne.call.fallback import fallback
 from cerne.call.intake import Intake
@@ -224,6 +224,8 @@ class Turn:
             with self._services.log.saving(self._conversation) as connection:
                 self._services.calls.save_outcome(connection, self._prepared.record)
                 run.remember(self._services, self._conversation, self._inputs, said)
+                if usage and self.report.outcome == "sent":
+                    casework.note_sent(self._services.keeper, self._conversation, self._inputs, self.request, usage)
 
         self._services.log.change(self._conversation, work)
 

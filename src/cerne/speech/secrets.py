@@ -34,7 +34,7 @@ def _is_given(match: re.Match[str]) -> bool:
     is_password = SECRETS.password.regex.match(fold(match["name"]))
     link = match["link"].strip(" *_\t")
     is_stated = is_password and ends and link not in SECRETS.words.changed_to and not _LOOSE_LINK.fullmatch(link)
-    if "\n" in link and (SECRETS.other_subject.whole.search(fold(match[0])) or not ends):
+    if "\n" in link and (SECRETS.other_subject.whole.search(fold(match[0])) or not (ends or ":" in link)):
         return False  # an empty field of a form, and then the next one
     if (_LOOSE_LINK.fullmatch(link) or link in SECRETS.words.changed_to) and _NO_PASSWORD.search(value):
         return False
@@ -48,13 +48,13 @@ def _is_card(match: re.Match[str]) -> bool:
     is_valid = sum(sum(divmod(digit * (1 + place % 2), 10)) for place, digit in enumerate(reversed(digits))) % 10 == 0
     has_groups = len(re.findall(r"\d+", number)) == 4
     is_alone = not (re.search(r"\d\W?$", before) or re.match(r"\W?\d{4}", text[match.end() : match.end() + 5]))
-    if SECRETS.before_a_card.regex.search(before):
-        return is_valid or is_alone
-    if not 2 <= digits[0] <= 6 or len(digits) < 15:
-        return False
+    is_named = bool(SECRETS.before_a_card.regex.search(before))
+    is_shaped = is_valid and 2 <= digits[0] <= 6 and len(digits) >= 15
     if SECRETS.before_another_number.regex.search(before):
-        return is_valid and has_groups
-    return is_valid or (has_groups and is_alone and digits[0] > 2)
+        return is_shaped and (has_groups or is_named)
+    if is_named:
+        return is_valid or is_alone
+    return is_shaped or (has_groups and is_alone and 3 <= digits[0] <= 6)
 
 
 def _before(match: re.Match[str]) -> str:
