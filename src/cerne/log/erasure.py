@@ -74,10 +74,10 @@ class LogEraser:
         return lost
 
     def _said(self, row: Any) -> list[str]:
-        """A person's words without their template, and what they quote. A damaged row must not keep its user from being erased."""
+        """A person's words without their template, and what they quote."""
         try:
             message, words = self._revive(row.dialect, row.body), wire.load(row.form or b"{}").get("words")
-        except (CerneError, ValueError):
+        except (CerneError, ValueError):  # a damaged row must not keep its user from being erased
             return []
         if message.role not in ("user", "assistant"):
             return []
