@@ -63,7 +63,7 @@ class Prepared:
 
 def prepare(services: Services, body: Any, dialect: str | None, options: Options) -> Prepared:
     request, conversation = _opened(services, body, dialect, options)
-    whole = options.coding_client or services.settings.context.history == "whole"
+    whole = sends_all(services, options)
 
     def intake() -> Intake:
         at = options.now.timestamp()
@@ -73,6 +73,10 @@ def prepare(services: Services, body: Any, dialect: str | None, options: Options
         return unwrapped(services.log, conversation, taken, options)
 
     return run(services, conversation, request, options, intake)
+
+
+def sends_all(services: Services, options: Options) -> bool:
+    return options.coding_client or services.settings.context.history == "whole"
 
 
 def resume(services: Services, body: Any, dialect: str | None, options: Options, id: str | None) -> Prepared | None:
@@ -101,10 +105,15 @@ def _opened(services: Services, body: Any, dialect: str | None, options: Options
 def run(
     services: Services, conversation: Conversation, request: Request, options: Options, intake: Callable[[], Intake]
 ) -> Prepared:
-    """Load, retrieve, plan and commit. Nothing is locked while a source is asked, and nothing stored before the end."""
+    """Load, retrieve, plan and commit. Nothing is locked while a source is asked, and nothing added before the end."""
 
     def load() -> Loaded:
-        return _load(services, conversation, request, options, intake())
+        loaded = _load(services, conversation, request, options, taken := intake())
+        if not taken.abandoned:
+            return loaded
+        with services.log.store.write():  # at once, or this very call would recall them
+            take_back(services, conversation, loaded.inputs, taken.abandoned)
+        return _load(services, conversation, request, options, taken)
 
     loaded = services.log.change(conversation, load)
     if loaded.intake.withheld:
@@ -140,6 +149,15 @@ def remember(services: Services, conversation: Conversation, inputs: CallInput, 
         earlier = entries[0].recent()
         services.memory.record(said, user=options.user, session=options.session, at=options.now, earlier=earlier)
     casework.feed(services.keeper, conversation, inputs, entries)
+
+
+def take_back(services: Services, conversation: Conversation, inputs: CallInput, ids: Sequence[str]) -> None:
+    """What has left the conversation must not come back through memory or the case."""
+    if not ids:
+        return
+    if inputs.options.user and inputs.remembers:
+        services.memory.take_back(ids, user=inputs.options.user)
+    casework.withdraw(services.keeper, conversation, inputs.options, ids)
 
 
 def _load(services: Services, conversation: Conversation, request: Request, options: Options, intake: Intake) -> Loaded:
@@ -194,19 +212,17 @@ def _commit(services: Services, prepared: Prepared) -> Prepared:
     for number, form in {**intake.forms, **plan.forms}.items():
         conversation.entries[number].form = form
         conversation.touched.add(conversation.entries[number])
-    if intake.head and intake.continues and intake.head.message.role == "user":
+    if intake.head and intake.continues and intake.head.message.role in ("user", "tool"):
         amend(conversation, conversation.entries[intake.head.number], awaited=True)
     if intake.head and intake.voice is not None:
-        conversation.move_head(intake.head, intake.voice)
+        conversation.move_head(intake.head, intake.voice, intake.answered)
     if not plan.inputs.options.fallback:
         conversation.state.pending, conversation.is_untouched = None, not prepared.changed
     with services.log.saving(conversation, plan.inputs.at) as connection:
         if plan.cause:
             services.calls.save_epoch(connection, conversation, plan.view.epoch)
         services.calls.save_call(connection, conversation, prepared.record, plan.inputs.fixed)
-        if intake.abandoned and (user := plan.inputs.options.user) and plan.inputs.remembers:
-            services.memory.take_back(intake.abandoned, user=user)
-        remember(services, conversation, plan.inputs, intake.new)
+        remember(services, conversation, plan.inputs, [*intake.restored, *intake.new])
         if plan.retrieval.unanswered and (asked := plan.inputs.question):
             UnansweredList(services.log.store, services.tenant).add(connection, conversation.id, asked.number, asked.at)
     return replace(prepared, generation=conversation.generation)
