@@ -113,9 +113,9 @@ def _entries_of(connection: sa.Connection, id: str) -> Sequence[Any]:
 
 def _loss(conversation: Any, row: Any, message: Message, left: Message) -> ErasedItem:
     is_in_text = message.full_text != left.full_text
-    texts = excerpts(*(each.full_text if is_in_text else each.body.decode() for each in (message, left)))
+    before, after = excerpts(*(each.full_text if is_in_text else each.body.decode() for each in (message, left)))
     where = message.role, conversation.session, from_seconds(row.at)
-    return ErasedItem("message", row.id, "redacted", conversation.tenant, *texts, *where)
+    return ErasedItem("message", row.id, "redacted", conversation.tenant, before, after, *where)
 
 
 def _redact_derived(connection: sa.Connection, conversation: Any, redact: Redactor) -> None:

@@ -23,6 +23,7 @@ TOOL = "tool"
 """The role of a record of what a tool did. Nothing is learned from one."""
 ACTION_TOKENS = 200
 YEARS = range(1900, 3000)
+_SEARCHED = 4000  # characters of an earlier message, which is read again on each of the next calls
 _IDS_AT_ONCE = _LOOK_BACK = 500
 _EPOCH = date(1970, 1, 1).toordinal()
 _INSERT = episodes.insert()
@@ -83,7 +84,7 @@ def spoken(
 def secrets_given(messages: Sequence[Message]) -> set[str]:
     """A plain word is left out: it would be masked where it is only that word."""
     asked = ["", *(message.text for message in messages)]
-    said = ((each.speech[:MAX_CHARACTERS], asked[at]) for at, each in enumerate(messages) if each.role == "user")
+    said = ((each.speech[:_SEARCHED], asked[at]) for at, each in enumerate(messages) if each.role == "user")
     return {secret for text, before in said for secret in secrets_in(text, asked=before) if not secret.isalpha()}
 
 

@@ -180,8 +180,9 @@ def _facts(
 
 
 def _turn(owner: Owner, turn: episodes.Episode, redact: Redactor) -> ErasedItem:
+    before, after = excerpts(turn.text, redact(turn.text))
     where = turn.role, turn.session or None, from_seconds(turn.at)
-    return ErasedItem("message", turn.id, "redacted", owner.tenant, *excerpts(turn.text, redact(turn.text)), *where)
+    return ErasedItem("message", turn.id, "redacted", owner.tenant, before, after, *where)
 
 
 def _redact_turns(connection: sa.Connection, owner: Owner, redact: Redactor) -> list[episodes.Episode]:
