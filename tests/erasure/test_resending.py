@@ -67,6 +67,12 @@ def test_and_so_it_is_after_the_erased_history(engine, way):
     assert "48213" in client.seen and client.seen.count(CPF) == 1
 
 
+def test_what_only_memory_held_does_not_return_as_history_in_another_form(engine):
+    engine.memory.add(chat("Sou diabética.", "Anotado!")["messages"], user="maria")
+    engine.forget(user="maria")
+    assert say(engine, "sou  diabetica", "Anotado!", "Oi").request["messages"] == chat("Oi")["messages"]
+
+
 def test_an_erased_user_stays_out_of_a_compartment_that_is_new(engine):
     say(engine.for_tenant("shop/old-key"), f"CPF {CPF}", answer="Anotado.")
     engine.for_tenant("shop").forget(user="maria")

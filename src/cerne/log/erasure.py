@@ -60,6 +60,9 @@ class LogEraser:
                 lost.append(ErasedItem("conversation", each.id, "erased", tenant, session=each.session, at=at))
         return lost
 
+    def keep_out(self, tenant: str, user: str, said: Sequence[str]) -> None:
+        Tombstones(self._store, ConversationOwner(tenant, user)).bury_said(said)
+
     def erase_text(self, tenant: str, user: str, redact: Redactor) -> list[ErasedItem]:
         marks, lost = Tombstones(self._store, ConversationOwner(tenant, user)), []
         with self._store.write() as connection:
@@ -76,13 +79,13 @@ class LogEraser:
     def _said(self, row: Any) -> list[str]:
         """A person's words without their template, and what they quote."""
         try:
-            message, words = self._revive(row.dialect, row.body), wire.load(row.form or b"{}").get("words")
+            message, heard = self._revive(row.dialect, row.body), wire.load(row.form or b"{}").get("words")
         except (CerneError, ValueError):  # a damaged row must not keep its user from being erased
             return []
         if message.role not in ("user", "assistant"):
             return []
         quoted = quoted_lines(message.text) if message.role == "user" else []
-        return [words or message.speech, *(line.said for line in quoted)]
+        return [heard or message.speech, *(line.said for line in quoted)]
 
     def _redact_entries(
         self, connection: sa.Connection, rows: Sequence[Any], redact: Redactor

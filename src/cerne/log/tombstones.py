@@ -54,14 +54,18 @@ class Tombstones:
     def has_line(self, line: str) -> bool:
         return any(self._line(key) in self._marks for key in line_keys(line))
 
+    def bury_said(self, texts: Sequence[str]) -> None:
+        """What only memory held of a user who is erased whole."""
+        self._add(self._shared, {_EVERYTHING} if texts else set())
+        self.bury_lines(texts)
+
     def resent(self, head: Entry | None, messages: Sequence[Message]) -> set[int]:
         """Which of these messages, which are new to the log and follow `head`, were erased before."""
         spoken, found = _spoken_from(messages), set[int]()
         previous, follows_erased = (head.anchor.fingerprint, head.form.erased) if head else ("", False)
         for index, message in enumerate(messages):
             if index < spoken:
-                answers_erased = follows_erased and message.role in ("assistant", "tool") and _EVERYTHING in self._marks
-                is_old = message.fingerprint in self._marks or answers_erased
+                is_old = message.fingerprint in self._marks or self._is_of_erased_user(message, follows_erased)
             elif not follows_erased:  # alone, it is taken for a retry only if it never had an answer
                 is_old = not previous and self._unanswered(message.fingerprint) in self._marks
             else:
@@ -77,6 +81,14 @@ class Tombstones:
         text = message.body.decode() if lengths else ""
         found = set(known_in(text, lengths, lambda key: self._phrase(key) in self._marks))
         return Redactor(found) if found else None
+
+    def _is_of_erased_user(self, message: Message, follows_erased: bool) -> bool:
+        """A reply to an erased message, or the same words in another form."""
+        if _EVERYTHING not in self._marks:
+            return False
+        if follows_erased and message.role in ("assistant", "tool"):
+            return True
+        return message.role != "tool" and self._line(squeezed(fold(message.speech))) in self._marks
 
     def _marks_of(self, gone: Iterable[Any], rows: Sequence[Any]) -> set[str]:
         by_number, parents, marks = {row.number: row for row in rows}, {row.parent for row in rows}, set[str]()
