@@ -8,10 +8,12 @@ import sqlalchemy as sa
 
 from cerne import wire
 from cerne.clock import from_seconds
+from cerne.errors import CerneError
 from cerne.log.conversations import Revive
 from cerne.log.losses import ErasedItem, excerpts
 from cerne.log.messages import Message
 from cerne.log.tombstones import Tombstones
+from cerne.log.transcripts import quoted_lines
 from cerne.log.tree import ConversationOwner, ConversationState
 from cerne.store import Store
 from cerne.store.records import decoding, restore
@@ -45,17 +47,21 @@ class LogEraser:
     def tombstones(self, owner: ConversationOwner) -> Tombstones | None:
         """None if nothing of this user's was ever erased."""
         marks = Tombstones(self._store, owner)
-        return marks if owner.user is not None and marks.load() else None
+        return marks if owner.user is not None and marks.exist() else None
 
     def erase_user(self, tenant: str, user: str) -> list[ErasedItem]:
         marks, lost = Tombstones(self._store, ConversationOwner(tenant, user)), []
         with self._store.write() as connection:
             for each in _conversations_of(connection, tenant, user):
-                marks.bury_all(_entries_of(connection, each.id))
+                marks.bury_all(rows := _entries_of(connection, each.id))
+                marks.bury_lines(text for row in rows for text in self._said(row))
                 connection.execute(sa.delete(conversations).where(conversations.c.id == each.id))
                 at = from_seconds(each.active_at)
                 lost.append(ErasedItem("conversation", each.id, "erased", tenant, session=each.session, at=at))
         return lost
+
+    def keep_out(self, tenant: str, user: str, said: Sequence[str]) -> None:
+        Tombstones(self._store, ConversationOwner(tenant, user)).bury_said(said)
 
     def erase_text(self, tenant: str, user: str, redact: Redactor) -> list[ErasedItem]:
         marks, lost = Tombstones(self._store, ConversationOwner(tenant, user)), []
@@ -65,9 +71,21 @@ class LogEraser:
                 rows = _entries_of(connection, each.id)
                 changed = list(self._redact_entries(connection, rows, redact))
                 marks.bury([row for row, _, _ in changed], rows)
+                marks.bury_lines(text for row, _, _ in changed for text in self._said(row) if redact(text) != text)
                 lost += [_loss(each, *change) for change in changed]
                 _redact_derived(connection, each, redact)
         return lost
+
+    def _said(self, row: Any) -> list[str]:
+        """A person's words without their template, and what they quote."""
+        try:
+            message, heard = self._revive(row.dialect, row.body), wire.load(row.form or b"{}").get("words")
+        except (CerneError, ValueError):  # a damaged row must not keep its user from being erased
+            return []
+        if message.role not in ("user", "assistant"):
+            return []
+        quoted = quoted_lines(message.text) if message.role == "user" else []
+        return [heard or message.speech, *(line.said for line in quoted)]
 
     def _redact_entries(
         self, connection: sa.Connection, rows: Sequence[Any], redact: Redactor
@@ -99,9 +117,9 @@ def _entries_of(connection: sa.Connection, id: str) -> Sequence[Any]:
 
 def _loss(conversation: Any, row: Any, message: Message, left: Message) -> ErasedItem:
     is_in_text = message.full_text != left.full_text
-    texts = excerpts(*(each.full_text if is_in_text else each.body.decode() for each in (message, left)))
+    before, after = excerpts(*(each.full_text if is_in_text else each.body.decode() for each in (message, left)))
     where = message.role, conversation.session, from_seconds(row.at)
-    return ErasedItem("message", row.id, "redacted", conversation.tenant, *texts, *where)
+    return ErasedItem("message", row.id, "redacted", conversation.tenant, before, after, *where)
 
 
 def _redact_derived(connection: sa.Connection, conversation: Any, redact: Redactor) -> None:

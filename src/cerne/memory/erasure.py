@@ -34,6 +34,9 @@ class ErasableLog(Protocol):
 
     def erase_user(self, tenant: str, user: str) -> Sequence[ErasedItem]: ...
 
+    def keep_out(self, tenant: str, user: str, said: Sequence[str]) -> None:
+        """An erased user's turns, which the log may never have held, or no longer."""
+
     def erase_text(self, tenant: str, user: str, redact: Redactor) -> Sequence[ErasedItem]:
         """Redact the user's log, digests and reports."""
 
@@ -116,6 +119,8 @@ class MemoryEraser:
         logged = self._log.erase_user(owner.tenant, owner.user) if self._log else []
         owner.advance(connection)
         turns, said = episodes.load(connection, owner), _with_text(statements.load(connection, owner))
+        if self._log:
+            self._log.keep_out(owner.tenant, owner.user, [turn.text for turn in turns if turn.role != episodes.TOOL])
         owner.bury(connection, [owner.mark(turn.text) for turn in turns])
         owner.bury(connection, [statements.value_mark(owner, each) for each in said])
         connection.execute(tables.owners.delete().where(tables.owners.c.id == owner.id))
@@ -180,8 +185,9 @@ def _facts(
 
 
 def _turn(owner: Owner, turn: episodes.Episode, redact: Redactor) -> ErasedItem:
+    before, after = excerpts(turn.text, redact(turn.text))
     where = turn.role, turn.session or None, from_seconds(turn.at)
-    return ErasedItem("message", turn.id, "redacted", owner.tenant, *excerpts(turn.text, redact(turn.text)), *where)
+    return ErasedItem("message", turn.id, "redacted", owner.tenant, before, after, *where)
 
 
 def _redact_turns(connection: sa.Connection, owner: Owner, redact: Redactor) -> list[episodes.Episode]:
