@@ -11,6 +11,7 @@ from cerne.case.keeper import Keeper
 from cerne.case.prefix import SentPrefix, can_follow, price_again
 from cerne.case.rows import CaseRow, Subject
 from cerne.case.state import CaseTurn
+from cerne.case.taking_back import take_back
 from cerne.case.text import for_prompt
 from cerne.case.turns import turn_of
 from cerne.case.update import MAX_CONVERSATIONS
@@ -44,7 +45,7 @@ def case_for(keeper: Keeper, conversation: Conversation, options: Options, path:
         write=lru_cache(partial(for_prompt, entries, since)),
         edition=progress.edition,
         covers=position + 1 if entries and position < len(path) and path[position].id == id else 0,
-        doubted=frozenset(progress.doubted),
+        quoted=frozenset(row.case.promised_in.union(progress.doubted)),
         knows_more=is_shared,
         notices=tuple(_notices(row, len(since))),
     )
@@ -65,6 +66,12 @@ def feed(keeper: Keeper, conversation: Conversation, inputs: CallInput, new: Seq
         batch = max(MIN_BATCH_TOKENS, int(BATCH_SHARE * min(inputs.target, inputs.room)))
         keeper.queue.add(connection, row, list(_weighed(conversation.id, inputs, path, start)), batch)
     keeper.wake(is_due=bool(row.progress.ends))
+
+
+def withdraw(keeper: Keeper, conversation: Conversation, options: Options, ids: Sequence[str]) -> None:
+    """Inside the log's transaction."""
+    if subject := _subject(keeper, conversation, options):
+        take_back(keeper.store, subject, ids)
 
 
 def note_sent(keeper: Keeper, conversation: Conversation, inputs: CallInput, body: Json, usage: Usage) -> None:
@@ -92,7 +99,7 @@ def _weighed(conversation: str, inputs: CallInput, path: list[Entry], start: int
     """A chat's digest is due when what was said fills it, and an agent's when its tool traffic fills the view."""
     times, weight = times_of(path[start:]), 0
     for entry, said in said_from(path, start, inputs.settings.context.prune):
-        seconds, before = times[entry.position - start], entry.parent.message if entry.parent else None
+        seconds, before = times[entry.position - start], entry.recent()
         weight += entry.message.tokens if inputs.workload == "agent" else 0
         if turn := turn_of(
             entry.id, said, None if seconds is None else datetime.fromtimestamp(seconds, inputs.zone), before

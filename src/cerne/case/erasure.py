@@ -1,5 +1,6 @@
 """Erasing a text from cases. A whole user needs nothing here: their case goes with the rows that it hangs from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import sqlalchemy as sa
@@ -12,6 +13,7 @@ from cerne.log.erasure import LogEraser
 from cerne.log.losses import ErasedItem
 from cerne.memory import episodes
 from cerne.store import Store
+from cerne.store.failures import DamageError
 from cerne.store.tables.cases import cases, turns, versions
 from cerne.text.redaction import Redactor
 from cerne.text.values import terms_of
@@ -28,8 +30,14 @@ class LogAndCaseEraser:
         return self.log.tenants_of(tenant, user)
 
     def erase_user(self, tenant: str, user: str) -> list[ErasedItem]:
-        entries = [entry for row in self._rows(tenant, user) for entry in row.case.entries]
+        try:
+            entries = [entry for row in self._rows(tenant, user) for entry in row.case.entries]
+        except DamageError:  # a case that cannot be listed must still go
+            entries = []
         return [*self.log.erase_user(tenant, user), *(_loss(tenant, entry, None) for entry in entries)]
+
+    def keep_out(self, tenant: str, user: str, said: Sequence[str]) -> None:
+        self.log.keep_out(tenant, user, said)
 
     def erase_text(self, tenant: str, user: str, redact: Redactor) -> list[ErasedItem]:
         lost = self.log.erase_text(tenant, user, redact)

@@ -9,6 +9,7 @@ from cerne.log.messages import Message
 from cerne.offers import Offer
 
 HANDLE_LENGTH = 10
+RECENT = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +60,8 @@ class SentAs:
     """The id that the client saw for this reply, and the provider's own, if they differ."""
     skipped: Worded = ""
     """Why it is no longer sent: it was refused, retried later, or pasted into a later message."""
+    on_trial: bool = False
+    """It was refused, and goes out again because the client resent it. No request with it has passed yet."""
     detached: bool = False
     """It is sent without its images and files."""
     awaited: bool = False
@@ -123,6 +126,10 @@ class Entry:
         return message.role == "user" and not self.is_out and bool(message.speech or message.opaque)
 
     @property
+    def ends_turn(self) -> bool:
+        return self.message.role == "assistant" and not (self.message.calls or self.hidden)
+
+    @property
     def is_tool_traffic(self) -> bool:
         return self.message.role == "tool" or bool(self.message.calls)
 
@@ -131,6 +138,14 @@ class Entry:
         draft, form = copy.copy(self), form or self.form
         draft.form = replace(form, notes=list(form.notes), corrected=list(form.corrected))
         return draft
+
+    def recent(self) -> list[Message]:
+        """The few messages before it, the oldest first."""
+        found, entry = list[Message](), self.parent
+        while entry and len(found) < RECENT:
+            found.insert(0, entry.message)
+            entry = entry.parent
+        return found
 
     def is_on(self, path: list["Entry"]) -> bool:
         return self.position < len(path) and path[self.position] is self
