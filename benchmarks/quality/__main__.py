@@ -13,10 +13,11 @@ import json
 from contextlib import ExitStack
 from pathlib import Path
 
-from benchmarks.quality import contenders, history, retrieval
+from benchmarks.quality import contenders, history, retrieval, threads
 
 MEASURES = {
     "history": history.measure,
+    "thread": threads.measure,
     "memory": retrieval.memory,
     "knowledge": retrieval.knowledge,
     "tools": retrieval.tools,

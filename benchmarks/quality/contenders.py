@@ -10,6 +10,7 @@ from datetime import datetime
 from http.server import ThreadingHTTPServer
 from pathlib import Path
 
+from benchmarks.quality import threads
 from benchmarks.quality.counting import size
 
 EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -38,6 +39,9 @@ class Cerne(Contender):
         engine = self.restart()
         return lambda request: engine.prepare(request, session="run", budget=budget).request
 
+    def thread(self, row):
+        return threads.questions(row)
+
     def told(self, sessions):
         memory = self.restart().memory
         for number, session in enumerate(sessions):
@@ -62,6 +66,13 @@ class Cerne(Contender):
         index = self.restart().tools
         index.add(definitions)
         return lambda message, limit: [hit.name for hit in index.search(message, limit=limit)]
+
+
+class NoUser(Contender):
+    """Cerne with a session id alone."""
+
+    def thread(self, row):
+        return threads.questions(row, user=None)
 
 
 class Trim(Contender):
@@ -201,4 +212,12 @@ class Mem0(Search):
         return rank
 
 
-BY_NAME = {"cerne": Cerne, "trim": Trim, "clear": ClearResults, "headroom": Headroom, "bm25": Bm25, "mem0": Mem0}
+BY_NAME = {
+    "cerne": Cerne,
+    "no-user": NoUser,
+    "trim": Trim,
+    "clear": ClearResults,
+    "headroom": Headroom,
+    "bm25": Bm25,
+    "mem0": Mem0,
+}

@@ -7,7 +7,8 @@ from collections import Counter
 from benchmarks.quality.counting import SLACK, percent, size
 
 MODEL, READ_PRICE, WRITE_PRICE = "gpt-5.6", 0.1, 1.25
-CHAT_BUDGET, CODING_BUDGET = 6000, 16_000
+CHAT_BUDGET, BUDGETS = 6000, {"history-coding": 16_000, "history-sessions": 24_000}
+REQUESTS, MIN_WORDS, OPENING_WORDS = 20, 5, 30
 REACH = 100  # characters on each side of a value
 
 _TOKEN = re.compile(r"\w+(?:[./@:-]\w+)*")
@@ -65,6 +66,14 @@ def is_usable(value, everything, sent):
     return not original or not original.isdisjoint(neighbours(value, sent))
 
 
+def requests_kept(messages, sent):
+    """For each of the user's last requests, whether its opening is in view word for word."""
+    said = [said_in(message).split() for message in messages if message["role"] == "user"]
+    openings = [" ".join(words[:OPENING_WORDS]) for words in said if len(words) >= MIN_WORDS]
+    flat = " ".join(" ".join(sent).split())
+    return [opening in flat for opening in openings[-REQUESTS:]]
+
+
 def replay(run, prepare, budget, totals, steps):
     full, actual, seen = Meter(), Meter(), set()
     for position, message in enumerate(run["messages"]):
@@ -74,7 +83,10 @@ def replay(run, prepare, budget, totals, steps):
             whole, sent = pieces_of(request), pieces_of(prepared)
             totals.update(calls=1, over=actual.send(sent) > SLACK * budget)
             reused = values_in("\n".join(arguments_in(message))) & seen
-            if full.send(whole) > budget and reused:
+            is_over = full.send(whole) > budget
+            kept = requests_kept(request["messages"], sent) if is_over else []
+            totals.update(requests=len(kept), kept=sum(kept))
+            if is_over and reused:
                 offered = {tool["function"]["name"] for tool in prepared.get("tools", ())}
                 can_call = offered >= {call["function"]["name"] for call in message["tool_calls"]}
                 steps.append(can_call and all(is_usable(v, "\n".join(whole), "\n".join(sent)) for v in reused))
@@ -83,11 +95,12 @@ def replay(run, prepare, budget, totals, steps):
 
 
 def measure(name, runs, start):
-    budget, totals, steps = CODING_BUDGET if "coding" in name else CHAT_BUDGET, Counter(), []
+    budget, totals, steps = BUDGETS.get(name, CHAT_BUDGET), Counter(), []
     for run in runs:
         replay(run, start(budget), budget, totals, steps)
     return {
         "steps whole": percent(steps),
+        "requests kept": 100 * totals["kept"] / max(totals["requests"], 1),
         "tokens": 100 * totals["tokens"] / totals["all_tokens"],
         "billed": 100 * totals["cost"] / totals["all_cost"],
         "over budget": 100 * totals["over"] / totals["calls"],

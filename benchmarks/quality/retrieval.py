@@ -55,13 +55,14 @@ def tools(name, rows, load):
 
 
 def facts(name, cases, learn):
-    def passes(case):
+    def judged(case):
+        """Whether all that should be known is, and whether anything is that should not be."""
         known = "\n".join(learn(case["said"])).casefold()
-        if case.get("nothing"):
-            return not known
-        expected = [(text, True) for text in case.get("current", ())] + [
-            (text, False) for text in case.get("absent", ())
-        ]
-        return all((text.casefold() in known) == is_there for text, is_there in expected)
+        is_wrong = known if case.get("nothing") else any(text.casefold() in known for text in case.get("absent", ()))
+        return all(text.casefold() in known for text in case.get("current", ())), bool(is_wrong)
 
-    return {"passed": percent(map(passes, cases))}
+    found = list(map(judged, cases))
+    return {
+        "passed": percent(is_whole and not is_wrong for is_whole, is_wrong in found),
+        "wrong": percent(is_wrong for _, is_wrong in found),
+    }

@@ -140,6 +140,12 @@ def test_a_plan_that_the_user_approved_keeps_every_step(digest):
     assert all(step in text for step in steps)
 
 
+def test_steps_that_the_user_only_asked_about_are_no_plan(digest):
+    steps = [f"{n}. Step {n}: {filler(n, 30)}" for n in range(1, 5)]
+    text = digest("Plan it.", "\n".join(steps), "ok, but is that safe?", "Yes.", *questions(40)).text
+    assert not any(step in text for step in steps)
+
+
 def test_a_write_makes_the_earlier_read_stale_and_shows_what_changed(digest):
     same = "\n".join(f"OTHER_{n} = {n}" for n in range(200))
     old, new = (f"{same}\nTIMEOUT = {seconds}\n{same}" for seconds in (15, 90))

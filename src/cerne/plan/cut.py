@@ -19,7 +19,7 @@ from cerne.text.shorten import shorten
 
 TURN_SHARE, MAX_RECENT_SHARE = 0.12, 0.85  # of the free room: for each turn or step, and for all of them
 SMALL_TURN = 450  # tokens; turns of this size always count as fitting
-SQUEEZED_SHARE = 0.3  # what the digest keeps of its share when the last turns are long
+SQUEEZED_SHARE = 0.2  # what the digest keeps of its share when the last turns are long
 CUT_RESULT_SHARE = 0.6
 MIN_RESULT, MIN_DIGEST = 40, 400
 OPPORTUNE_SHARE = 0.5

@@ -79,5 +79,5 @@ def files_read(lines: Sequence[Quote]) -> list[str]:
 
 
 def _goes_ahead(words: str) -> bool:
-    """It may go on to add something: "Looks good, but keep the old flag"."""
-    return not asks_for_work(re.split(r"[,.!;\n]", words, maxsplit=1)[0])
+    """It may go on to add something: "Looks good, but keep the old flag". A question approves nothing."""
+    return "?" not in words and not asks_for_work(re.split(r"[,.!;\n]", words, maxsplit=1)[0])
