@@ -252,3 +252,32 @@ def test_an_answer_about_a_relative_is_not_the_users(light):
     tell(light, "Queria agendar para a minha sogra.")
     tell(light, assistant("Tem alguma alergia?"), "iodo", assistant("E qual é o seu nome?"), "Denise")
     assert values(light) == ["Denise"]
+
+
+def test_an_edit_can_change_only_the_spelling_and_a_stale_one_is_refused(memory):
+    tell(memory, "meu nome é joao conceicao", "Tenho alergia a camarão.")
+    name, allergy = memory.facts(user="maria")
+    memory.edit(name.id, "João Conceição", user="maria", expected=name.text)
+    memory.edit(allergy.id, "lagosta", user="maria")
+    tell(memory, "meu nome é joao conceicao", at=APRIL)
+    for stale in ({"id": name.id, "expected": name.text}, {"id": allergy.id}):
+        with pytest.raises(InputError, match="has changed since"):
+            memory.edit(text="Pedro", user="maria", **stale)
+    assert values(memory) == ["João Conceição", "lagosta"]
+
+
+@pytest.mark.parametrize("speaks_first", [True, False])
+def test_a_released_value_yields_to_the_user(memory, speaks_first):
+    (first,) = memory.remember("Moro em Recife.", user="maria", at=MARCH)
+    pinned = memory.edit(first.id, "Olinda", user="maria", at=APRIL)
+    if speaks_first:
+        tell(memory, "Agora moro em Natal.", at=JUNE)
+    assert pinned.pinned and values(memory) == ["Olinda"]
+    memory.release(pinned.id, user="maria")
+    if not speaks_first:
+        assert [(fact.value, fact.pinned) for fact in memory.facts(user="maria")] == [("Olinda", False)]
+        tell(memory, "Agora moro em Natal.", at=None)
+    memory.restore(memory.export(user="maria"), user="copy")
+    for who in ("maria", "copy"):
+        assert [fact.status for fact in memory.history(user=who)] == ["replaced", "replaced", "current"]
+        assert values(memory, who) == ["Natal"]

@@ -125,6 +125,20 @@ def edit(
 
 
 @app.command()
+def release(
+    id: str, user: User, store: StoreOption = None, config: ConfigOption = None, tenant: TenantOption = "default"
+) -> None:
+    """Let the user change a value that an operator set, and show what holds now.
+
+    Example: cerne memory release 3f9a1c0b7d2e --user maria
+    """
+    with common.open_engine(store, config, tenant) as engine:
+        engine.memory.release(id, user=user)
+        _show_facts(engine, engine.memory.facts(user=user), False)
+        _index(engine)
+
+
+@app.command()
 def history(
     user: User,
     attribute: Annotated[str | None, typer.Argument(help="Only this attribute.")] = None,

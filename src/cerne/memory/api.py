@@ -16,7 +16,7 @@ from cerne.lang.wording import wording_for
 from cerne.log.messages import Message
 from cerne.memory import episodes, export, manual, overview
 from cerne.memory.episodes import Episode, local
-from cerne.memory.jobs import Stage, spans_of
+from cerne.memory.jobs import Queue, Stage, spans_of
 from cerne.memory.lines import Line, Voice
 from cerne.memory.offering import Offering
 from cerne.memory.owners import Owner, owners_where
@@ -94,14 +94,32 @@ class Memory:
         What a model asks to remember is "inferred": it replaces nothing that a person said, and is never an order.
         """
         claims = manual.understood(manual.checked(text), attribute, self.history(user=user), self._service.attributes)
-        return self._write(user, claims, authority, at)
+        facts = manual.write(self._owner(user), self._embedding, claims, authority, local(at, self._service.zone))
+        self.wake()
+        return facts
 
-    def edit(self, id: str, text: str, *, user: str, at: datetime | None = None) -> Fact:
-        """Replace a fact with the operator's version. The old one stays in the history."""
-        old = manual.find(self.history(user=user), id)
-        claims = manual.edited(old, manual.checked(text), self._service.attributes)
-        when = local(at, self._service.zone) if at else max(local(None, self._service.zone), old.confirmed_at)
-        return self._write(user, claims, "operator", when, old.speaker)[-1]
+    def edit(self, id: str, text: str, *, user: str, at: datetime | None = None, expected: str | None = None) -> Fact:
+        """Replace a current fact with the operator's version, which is pinned. The old one stays in the history.
+
+        With `expected`, the edit is refused unless the fact's text is still that.
+        """
+        with self._store.write() as connection:
+            old = manual.hold(connection, self._owner(user), id, expected)
+            claims = manual.edited(old, manual.checked(text), self._service.attributes)
+            when = local(at, self._service.zone) if at else max(local(None, self._service.zone), old.confirmed_at)
+            new = manual.write(self._owner(user), self._embedding, claims, "operator", when, old.speaker)[-1]
+        self.wake()
+        return new
+
+    def release(self, id: str, *, user: str) -> None:
+        """Let the user change a pinned fact. What they said against it meanwhile now counts."""
+        with self._store.write() as connection:
+            fact = manual.hold(connection, self._owner(user), id)
+            if fact.pinned:
+                claim = Claim(fact.kind, fact.attribute, fact.value, fact.text, fact.text, fact.single)
+                when = max(local(None, self._service.zone), fact.confirmed_at)
+                manual.write(self._owner(user), self._embedding, [claim], "operator", when, fact.speaker, "release")
+        self.wake()
 
     # Reading
 
@@ -240,13 +258,9 @@ class Memory:
         when, wording = local(now, self._service.zone), wording_for(language_of(query))
         return Search(view, self._service.embeddings, query, Voice(wording, when, self._service.zone), Seen())
 
-    def _write(
-        self, user: str, claims: list[Claim], authority: Authority, at: datetime | None, speaker: str = ""
-    ) -> list[Fact]:
-        queue = self._service.queue if self._service.embeds else None
-        facts = manual.write(self._owner(user), queue, claims, authority, local(at, self._service.zone), speaker)
-        self.wake()
-        return facts
+    @property
+    def _embedding(self) -> Queue | None:
+        return self._service.queue if self._service.embeds else None
 
     def _erased(self, counts: Counts) -> Counts:
         self._service.views.clear()

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 
+import sqlalchemy as sa
+
 from cerne.errors import InputError, NotFoundError
 from cerne.memory import statements
 from cerne.memory.jobs import Queue, Stage
 from cerne.memory.owners import Owner
 from cerne.memory.results import Authority, Fact
-from cerne.memory.timeline import RANK, replay, same
+from cerne.memory.timeline import RANK, Origin, replay, same
 from cerne.speech import Attribute, Claim, claims_in, mask_secrets
 from cerne.text.folding import fold
 
@@ -74,8 +76,23 @@ def find(known: Sequence[Fact], id: str) -> Fact:
     raise NotFoundError(f"This user's memory has no fact with the id '{id}'.")
 
 
+def hold(connection: sa.Connection, owner: Owner, id: str, expected: str | None = None) -> Fact:
+    """A current fact, which nobody else can change until the transaction ends. `expected` is the text that was seen."""
+    owner.advance(connection)
+    fact = find([version.fact() for version in replay(statements.load(connection, owner))], id)
+    if fact.status != "current" or expected not in (None, fact.text):
+        raise InputError("Nothing was saved: this fact has changed since it was read. Look at what holds now.")
+    return fact
+
+
 def write(
-    owner: Owner, queue: Queue | None, claims: Sequence[Claim], authority: Authority, at: datetime, speaker: str = ""
+    owner: Owner,
+    queue: Queue | None,
+    claims: Sequence[Claim],
+    authority: Authority,
+    at: datetime,
+    speaker: str = "",
+    origin: Origin = "manual",
 ) -> list[Fact]:
     """Store the claims at once. Returns the facts that they opened or confirmed. `queue` takes the embedding job."""
     if authority not in RANK:
@@ -86,7 +103,7 @@ def write(
     with owner.store.write() as connection:
         version = owner.advance(connection, len(claims))
         new = [
-            statements.written(claim, authority, speaker, at.timestamp(), position)
+            replace(statements.written(claim, authority, speaker, at.timestamp(), position), origin=origin)
             for position, claim in enumerate(claims, version - len(claims) + 1)
         ]
         statements.write(connection, owner, new, authority)

@@ -35,6 +35,8 @@ class Fact:
     status: Literal["current", "replaced", "withdrawn", "overruled"] = "current"
     """An overruled one never held, because a higher authority had said otherwise."""
     replaced_by: str | None = None
+    pinned: bool = False
+    """The operator set it, so the user cannot change it until it is released."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,7 +14,8 @@ from cerne.clock import from_seconds
 from cerne.memory.results import Authority, Fact
 from cerne.text.folding import fold
 
-Origin = Literal["rules", "model", "manual"]
+Origin = Literal["rules", "model", "manual", "release"]
+"""With a release, the operator leaves a value as it is, and lets the user change it."""
 RANK = {name: rank for rank, name in enumerate(get_args(Authority))}
 
 
@@ -54,6 +55,12 @@ class Version:
     status: Literal["current", "replaced", "withdrawn", "overruled"] = "current"
     ended_by: Statement | None = None
     successor: "Version | None" = None
+    is_released: bool = False
+
+    @property
+    def rank(self) -> int:
+        """What it takes to end it."""
+        return RANK["user" if self.is_released else self.authority]
 
     @property
     def id(self) -> str:
@@ -62,12 +69,13 @@ class Version:
 
     def fact(self) -> Fact:
         first = self.statements[0]
+        spelled = next((each for each in reversed(self.statements) if each.authority == "operator"), first)
         return Fact(
             id=self.id,
             kind="instruction" if any(each.kind == "instruction" for each in self.statements) else "fact",
             attribute=first.attribute,
-            value=first.value,
-            text=first.text,
+            value=spelled.value,
+            text=spelled.text,
             quote=first.quote,
             single=first.single,
             authority=self.authority,
@@ -79,6 +87,7 @@ class Version:
             valid_until=from_seconds(self.ended_by.at) if self.ended_by else None,
             status=self.status,
             replaced_by=self.successor.id if self.successor else None,
+            pinned=self.status == "current" and self.rank == RANK["operator"],
         )
 
 
@@ -92,9 +101,15 @@ class _Slot:
     hints: dict[str, Statement] = field(default_factory=dict)
     struck: set[str] = field(default_factory=set)
     """Values that the operator withdrew, which only the operator can bring back."""
+    unheeded: list[Statement] = field(default_factory=list)
+    """What the user has said against the operator's value. It counts once that is released."""
 
     def apply(self, statement: Statement) -> None:
         value = same(statement.value)
+        if statement.origin == "release" and statement.kind != "blank":
+            self._release(value, statement)
+            return
+        self._note(value, statement)
         if statement.kind == "retraction":
             self._end([value] if value else list(self.current), statement, "withdrawn")
             if statement.authority == "operator":
@@ -104,9 +119,30 @@ class _Slot:
         elif known := self.current.get(value):
             known.statements.append(statement)
             known.authority = max(known.authority, statement.authority, key=RANK.__getitem__)
+            known.is_released &= statement.authority != "operator"
             self._end([other for other in self.current if statement.single and other != value], statement, "replaced")
         elif support := self._support(value, statement):
             self._open(value, Version(support, self.speaker, statement.authority), statement)
+
+    def _note(self, value: str, statement: Statement) -> None:
+        pinned = {held for held, version in self.current.items() if version.rank > RANK["user"]}
+        if statement.kind == "retraction":
+            is_against = value in pinned or (bool(pinned) and not value)
+        else:
+            is_against = statement.kind != "blank" and statement.single and bool(pinned - {value})
+        if is_against and statement.authority == "user":
+            self.unheeded.append(statement)
+        elif statement.authority != "inferred":  # a person has since had the last word
+            self.unheeded = [each for each in self.unheeded if not statement.single and same(each.value) != value]
+
+    def _release(self, value: str, statement: Statement) -> None:
+        if known := self.current.get(value):
+            known.statements.append(statement)
+            known.is_released = True
+            unheeded, self.unheeded = self.unheeded, []
+            self.versions = [version for version in self.versions if version.statements[0] not in unheeded]
+            for each in unheeded:
+                self.apply(each)
 
     def _support(self, value: str, statement: Statement) -> list[Statement]:
         """What was merely inferred from a turn counts once another turn repeats it."""
@@ -118,7 +154,7 @@ class _Slot:
 
     def _open(self, value: str, version: Version, statement: Statement) -> None:
         rivals = list(self.current) if statement.single else []
-        outranked = any(RANK[self.current[rival].authority] > RANK[statement.authority] for rival in rivals)
+        outranked = any(self.current[rival].rank > RANK[statement.authority] for rival in rivals)
         self.versions.append(version)
         if outranked or (value in self.struck and statement.authority != "operator"):
             version.status, version.ended_by = "overruled", version.statements[0]
@@ -128,7 +164,7 @@ class _Slot:
         self.current[value] = version
 
     def _end(self, values: list[str], by: Statement, status: Literal["replaced", "withdrawn"]) -> list[Version]:
-        weaker = [v for v in values if v in self.current and RANK[self.current[v].authority] <= RANK[by.authority]]
+        weaker = [v for v in values if v in self.current and self.current[v].rank <= RANK[by.authority]]
         ended = [self.current.pop(value) for value in weaker]
         for version in ended:
             version.status, version.ended_by = status, by

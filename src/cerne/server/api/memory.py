@@ -84,6 +84,12 @@ def edit_fact(id: Name, new: Wording, engine: Tenant) -> Fact:
     return engine.memory.edit(id, new.text, user=new.user)
 
 
+@router.post("/facts/{id}/release", status_code=204, responses=MISSING)
+def release_fact(id: Name, user: UserInQuery, engine: Tenant) -> None:
+    """Let the user change a value that the operator set."""
+    engine.memory.release(id, user=user)
+
+
 @router.delete("/facts/{id}", responses=MISSING)
 def forget_fact(id: Name, user: UserInQuery, engine: Tenant) -> Counts:
     """Erase a fact or a recalled turn, from memory and from the log."""
