@@ -81,7 +81,7 @@ class Engine:
             "settings": settings,
             "decoder": Decoder(),
             "log": log,
-            "calls": CallStore(self.store),
+            "calls": CallStore(self.store, lambda model: profile_of(model, settings.profiles)),
             "eraser": eraser,
             "fixed": FixedLayers(self.store, self.project),
             "digester": Digester(settings.context.prune, attributes_from(settings)),

@@ -1,7 +1,8 @@
 """What is stored about calls: their epochs and their reports."""
 
 import time
-from typing import TypeVar
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
@@ -10,11 +11,13 @@ from cerne.errors import StoreError
 from cerne.log.entries import Entry
 from cerne.log.epoch import Epoch
 from cerne.log.fixed import Fixed
+from cerne.log.ledger import Caching, columns_of, repeated_by
+from cerne.log.messages import Usage
 from cerne.log.report import StoredCall
 from cerne.log.tree import Conversation
 from cerne.store import Store
 from cerne.store.records import plain, restore
-from cerne.store.tables.conversations import blobs, calls, epochs
+from cerne.store.tables.conversations import blobs, calls, conversations, epochs
 
 T = TypeVar("T")
 
@@ -23,11 +26,21 @@ RECENT_CALLS = 50
 _ADD_CALL = sa.insert(calls)
 _ADD_EPOCH = sa.insert(epochs)
 _CHANGE_CALL = sa.update(calls).where(calls.c.id == sa.bindparam("call"))
+_IS_EARLIER = (calls.c.conversation == sa.bindparam("key")) & (calls.c.number < sa.bindparam("before", type_=sa.BigInteger))
+_LAST_WHOLE = (
+    sa.select(calls.c.at, calls.c.model, calls.c.everything_input)
+    .where(_IS_EARLIER, calls.c.everything_input > 0)
+    .order_by(calls.c.number.desc())
+    .limit(1)
+)
+_LAST_BILLED = sa.select(sa.func.max(calls.c.number)).where(_IS_EARLIER, calls.c.cerne_input > 0).correlate(None)
+_NOT_THE_REPLY = sa.update(calls).where(calls.c.number == _LAST_BILLED.scalar_subquery()).values(everything_output=0)
+_END = 2**62
 
 
 class CallStore:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, store: Store, caching_of: Callable[[str], Caching]) -> None:
+        self._store, self._caching_of = store, caching_of
 
     def epoch_of(self, conversation: Conversation, path: list[Entry]) -> Epoch:
         return self.epoch(conversation, next((entry.form.epoch for entry in reversed(path) if entry.form.epoch), ""))
@@ -52,12 +65,25 @@ class CallStore:
         if conversation.saved_fixed != fixed.id:
             self._put_blob(connection, conversation, fixed.id, wire.dump(plain(fixed)))
             conversation.saved_fixed = fixed.id
-        row = {"id": call.report.id, "conversation": conversation.id, "body": _body(call), "touched_at": time.time()}
-        connection.execute(_ADD_CALL, row)
+        self._place(connection, call, _END)
+        row = {"id": call.report.id, "conversation": conversation.id, "touched_at": time.time()}
+        connection.execute(_ADD_CALL, row | self._columns(call))
 
     def save_outcome(self, connection: sa.Connection, call: StoredCall) -> None:
         usage = call.report.usage and wire.dump(call.report.usage)
-        connection.execute(_CHANGE_CALL, {"call": call.report.id, "body": _body(call), "usage": usage})
+        connection.execute(_CHANGE_CALL, {"call": call.report.id, "usage": usage} | self._columns(call))
+
+    def catch_up(self, which: sa.ColumnElement[bool]) -> None:
+        """Work out the figures of the calls that an earlier release stored in these conversations."""
+        is_old = calls.c.at.is_(None)
+        with self._store.read() as connection:
+            ids = connection.scalars(sa.select(calls.c.conversation).join(conversations).where(is_old, which)).all()
+        for id in dict.fromkeys(ids):
+            old = sa.select(calls).where(calls.c.conversation == id, is_old).order_by(calls.c.number)
+            with self._store.write() as connection:
+                for row in connection.execute(old.with_for_update()).all():
+                    self._place(connection, call := stored_call(row), row.number)
+                    self.save_outcome(connection, call)
 
     def recent(self, conversation: Conversation, id: str | None = None) -> list[StoredCall]:
         """The newest first; or only the one with this id."""
@@ -65,6 +91,19 @@ class CallStore:
         query = query.where(calls.c.id == id) if id else query.order_by(calls.c.number.desc()).limit(RECENT_CALLS)
         with self._store.read() as connection:
             return [restore(StoredCall, body) for body in connection.scalars(query).all()]
+
+    def _place(self, connection: sa.Connection, call: StoredCall, number: int) -> None:
+        """Set a call against those that came before it."""
+        report, earlier = call.report, {"key": call.report.conversation, "before": number}
+        if report.hidden_round:
+            connection.execute(_NOT_THE_REPLY, earlier)
+        else:
+            previous = connection.execute(_LAST_WHOLE, earlier).first()
+            call.repeated = repeated_by(report, previous, self._caching_of(report.model))
+
+    def _columns(self, call: StoredCall) -> dict[str, object]:
+        body = wire.dump_record(plain(call) | {"report": call.report.to_dict(items=False)})
+        return {"body": body} | columns_of(call.report, call.repeated, self._caching_of(call.report.model))
 
     def _put_blob(self, connection: sa.Connection, conversation: Conversation, key: str, body: bytes) -> None:
         insert = self._store.insert(blobs).values(conversation=conversation.id, key=key, body=body)
@@ -83,8 +122,10 @@ class CallStore:
         return found
 
 
-def _body(call: StoredCall) -> bytes:
-    return wire.dump_record({"report": call.report.to_dict(items=False), "basis": call.basis})
+def stored_call(row: Any) -> StoredCall:
+    call = restore(StoredCall, row.body)
+    call.report.usage = row.usage and restore(Usage, row.usage)
+    return call
 
 
 _NO_EPOCH = Epoch()

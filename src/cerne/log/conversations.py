@@ -12,6 +12,7 @@ import sqlalchemy as sa
 
 from cerne import wire
 from cerne.errors import StoreError
+from cerne.log import words
 from cerne.log.entries import Entry, SentAs
 from cerne.log.fingerprint import chain, chain_id, identity
 from cerne.log.messages import Message
@@ -192,7 +193,8 @@ class Log:
             row |= {"tenant": owner.tenant, "user_id": owner.user, "session": owner.session}
             row |= dict.fromkeys(("started_at", "active_at"), at or time.time())
             insert = self.store.insert(conversations).on_conflict_do_nothing().returning(conversations.c.id)
-            written = len(connection.execute(insert, row).all())
+            if written := len(connection.execute(insert, row).all()):
+                words.add(connection, conversation.id, [words.ids_of(conversation.id, owner.user, owner.session)])
         else:
             expected = {"key": conversation.id, "seen": conversation.version, "same": conversation.generation}
             written = connection.execute(_ADVANCE, row | expected).rowcount
@@ -216,6 +218,8 @@ def _write_entries(connection: sa.Connection, conversation: Conversation) -> Non
         connection.execute(_CHANGE_ENTRY, [{"key": conversation.id, "which": e.number, **content(e)} for e in changed])
     if added := conversation.entries[conversation.saved :]:
         connection.execute(_ADD_ENTRY, [{"conversation": conversation.id, **_place(e), **content(e)} for e in added])
+        said = (entry for entry in added if not entry.hidden and entry.message.role != "tool")
+        words.add(connection, conversation.id, [(entry.number, words.said_in(entry.message.body)) for entry in said])
 
 
 def _place(entry: Entry) -> dict[str, Any]:

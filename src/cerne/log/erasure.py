@@ -7,6 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from cerne import wire
+from cerne.log import words
 from cerne.log.entries import SentAs
 from cerne.log.messages import Message
 from cerne.log.tree import ConversationOwner, ConversationState
@@ -56,6 +57,7 @@ class LogEraser:
                     rows,
                 )
                 _redact_derived(connection, id, redact)
+                words.renew(connection, id)
 
     def buried(self, owner: ConversationOwner, previous: str, messages: Sequence[Message]) -> set[int]:
         """Which of these new messages, which follow the fingerprint `previous`, were erased before."""

@@ -129,7 +129,11 @@ class Basis:
     """Cerne's own count of the request."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class StoredCall:
     report: Report
     basis: Basis
+    repeated: int = 0
+    """What a warm cache would have held, had the client always sent everything."""
+    reply: int | None = None
+    """The number of the entry that answered it. Earlier releases did not keep it."""

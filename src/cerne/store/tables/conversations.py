@@ -4,6 +4,9 @@ import sqlalchemy as sa
 
 from cerne.store.tables.base import Id, Text, metadata
 
+SIDES = ("everything", "cerne", "reported")
+COUNTS = ("input", "output", "cache_read", "cache_write")
+
 
 def _conversation() -> sa.Column[str]:
     return sa.Column("conversation", sa.ForeignKey("cerne_conversations.id", ondelete="CASCADE"), primary_key=True)
@@ -65,10 +68,25 @@ calls = sa.Table(
     metadata,
     sa.Column("number", Id, primary_key=True),
     sa.Column("id", Text, nullable=False, unique=True),
-    sa.Column("conversation", sa.ForeignKey("cerne_conversations.id", ondelete="CASCADE"), nullable=False, index=True),
+    sa.Column("conversation", sa.ForeignKey("cerne_conversations.id", ondelete="CASCADE"), nullable=False),
     sa.Column("body", sa.LargeBinary, nullable=False),
     sa.Column("usage", sa.LargeBinary),
     sa.Column("touched_at", sa.Double, nullable=False, index=True),
+    # The rest follows from the report, and is empty in the rows of earlier releases until they are first added up.
+    sa.Column("at", sa.Double),
+    *(sa.Column(name, Text) for name in ("model", "outcome")),
+    *(sa.Column(name, sa.Integer) for name in ("status", "hidden_round")),
+    *(sa.Column(f"{side}_{count}", sa.BigInteger) for side in SIDES for count in COUNTS),
+    sa.Index("cerne_calls_by_conversation", "conversation", "number"),
+    sa.Index("cerne_calls_by_time", "at", "model"),
+)
+
+words = sa.Table(  # for searching; it follows from the entries
+    "cerne_words",
+    metadata,
+    _conversation(),
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("words", Text, nullable=False),
 )
 
 tombstones = sa.Table(

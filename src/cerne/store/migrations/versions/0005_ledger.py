@@ -1,0 +1,25 @@
+"""Each call's figures, and each conversation's words. Those of older rows are worked out when first asked for."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0005"
+down_revision = "0004"
+
+
+def upgrade() -> None:
+    kinds = {"at": sa.Double, "model": sa.Text, "outcome": sa.Text, "status": sa.Integer, "hidden_round": sa.Integer}
+    for name, kind in kinds.items():
+        op.add_column("cerne_calls", sa.Column(name, kind))
+    for side in ("everything", "cerne", "reported"):
+        for count in ("input", "output", "cache_read", "cache_write"):
+            op.add_column("cerne_calls", sa.Column(f"{side}_{count}", sa.BigInteger))
+    op.drop_index("ix_cerne_calls_conversation", "cerne_calls")
+    op.create_index("cerne_calls_by_conversation", "cerne_calls", ["conversation", "number"])
+    op.create_index("cerne_calls_by_time", "cerne_calls", ["at", "model"])
+    op.create_table(
+        "cerne_words",
+        sa.Column("conversation", sa.Text, sa.ForeignKey("cerne_conversations.id", ondelete="CASCADE"), primary_key=True),
+        sa.Column("number", sa.Integer, primary_key=True),
+        sa.Column("words", sa.Text, nullable=False),
+    )
