@@ -39,11 +39,12 @@ class Price:
         plain = max(usage.input - usage.cache_read - usage.cache_write, 0)
         return plain + usage.cache_read * self.cache_read + usage.cache_write * self.cache_write
 
-    def dollars(self, usage: Usage) -> float | None:
-        """The cost of one call, or None when the model's price is unknown."""
+    def dollars(self, usage: Usage, prompt: int | None = None) -> float | None:
+        """The cost of one call, or of several at the rate of this size of `prompt`. None if the price is unknown."""
         if not self.known:
             return None
-        read, written = _rate(self.input, usage.input), _rate(self.output, usage.input)
+        prompt = usage.input if prompt is None else prompt
+        read, written = _rate(self.input, prompt), _rate(self.output, prompt)
         return (self.billed(usage) * read + usage.output * written) / MILLION
 
 

@@ -26,7 +26,9 @@ RECENT_CALLS = 50
 _ADD_CALL = sa.insert(calls)
 _ADD_EPOCH = sa.insert(epochs)
 _CHANGE_CALL = sa.update(calls).where(calls.c.id == sa.bindparam("call"))
-_IS_EARLIER = (calls.c.conversation == sa.bindparam("key")) & (calls.c.number < sa.bindparam("before", type_=sa.BigInteger))
+_IS_EARLIER = (calls.c.conversation == sa.bindparam("key")) & (
+    calls.c.number < sa.bindparam("before", type_=sa.BigInteger)
+)
 _LAST_WHOLE = (
     sa.select(calls.c.at, calls.c.model, calls.c.everything_input)
     .where(_IS_EARLIER, calls.c.everything_input > 0)
@@ -104,6 +106,12 @@ class CallStore:
     def _columns(self, call: StoredCall) -> dict[str, object]:
         body = wire.dump_record(plain(call) | {"report": call.report.to_dict(items=False)})
         return {"body": body} | columns_of(call.report, call.repeated, self._caching_of(call.report.model))
+
+    def blob(self, kind: type[T], conversation: Conversation, key: str) -> T | None:
+        return self._load(kind, conversation, blobs, blobs.c.key == key)
+
+    def save_blob(self, connection: sa.Connection, conversation: Conversation, key: str, record: object) -> None:
+        self._put_blob(connection, conversation, key, wire.dump(record))
 
     def _put_blob(self, connection: sa.Connection, conversation: Conversation, key: str, body: bytes) -> None:
         insert = self._store.insert(blobs).values(conversation=conversation.id, key=key, body=body)

@@ -15,6 +15,9 @@ Layer = Literal["fixed", "conversation", "retrieved", "memory"]
 Fate = Literal["kept", "shortened", "added", "digested", "dropped", "deferred", "rejected"]
 Outcome = Literal["sent", "fallback", "shadow", "refused", "failed"]
 
+ABOUT_CONTENT = (400, 413, 422)
+"""The statuses that the same request would get again."""
+UNBILLED = ("refused", "failed")
 CATEGORIES = ("system", "tools", "instruction_files", "skills", "knowledge", "memory", "messages", "tool_results")
 
 
@@ -80,7 +83,7 @@ class Report:
 
     @property
     def is_billed(self) -> bool:
-        return self.outcome not in ("refused", "failed")
+        return self.outcome not in UNBILLED
 
     @cached_property
     def items(self) -> list[Item]:

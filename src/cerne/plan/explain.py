@@ -11,13 +11,14 @@ from cerne.log.entries import Entry
 from cerne.log.epoch import Epoch
 from cerne.log.fixed import Fixed, Part
 from cerne.log.matching import request_id
-from cerne.log.messages import MESSAGE_OVERHEAD
+from cerne.log.messages import MESSAGE_OVERHEAD, Message
 from cerne.log.report import CATEGORIES, Basis, Fate, Item, Layer, Report, StoredCall
 from cerne.offers import Need
 from cerne.plan.input import CallInput
 from cerne.plan.own_tools import SEARCH
 from cerne.plan.rebuild import EARLIER
 from cerne.plan.result import Plan
+from cerne.plan.safe import is_forged
 from cerne.plan.tools import own_tools, selection_tokens
 from cerne.plan.view import Shown, View, size_of, view_of
 from cerne.text.values import clip
@@ -31,6 +32,8 @@ def describe(plan: Plan, conversation: str, hidden_round: int, continues: bool) 
     request, fixed, totals = inputs.request, inputs.fixed, inputs.totals
     always = {"system": request.system_tokens, "instruction_files": fixed.tokens - fixed.system.tokens}
     history = {"messages": totals.message_tokens, "tool_results": totals.result_tokens}
+    for entry in [entry for entry in inputs.path if entry.form.skipped and not entry.hidden]:  # no saving of Cerne's
+        history["tool_results" if entry.message.role == "tool" else "messages"] -= entry.message.tokens
     mine = tuple(Part(tool.name, tool.tokens) for tool in own_tools(request.dialect, epoch.tools, fixed.skills))
     head = inputs.path[-1].number if inputs.path else None
     held = inputs.held_before if request.remote else None
@@ -93,6 +96,11 @@ def _cached_tokens(plan: Plan) -> int:
 def _notices(plan: Plan) -> Iterator[str]:
     view = plan.view
     yield from (*plan.retrieval.notices, *view.epoch.notices, *plan.inputs.notices)
+    question, last, clock = plan.inputs.question, plan.inputs.last_call, plan.inputs.clock
+    if question and question.position and plan.inputs.path[question.position - 1].is_skipped("pasted"):
+        yield reason("history_pasted")
+    if clock and last and last.clock and last.clock[0] == clock[0] and last.clock[1] != clock[1]:
+        yield reason("clock_in_system")
     if view.unanswered:
         yield reason("calls_without_result", n=view.unanswered)
     if plan.inputs.request.remote:
@@ -128,6 +136,14 @@ class Explanation:
         ]
         ratio, items = self.basis.ratio, [*self._fixed(), *self._tools(), *self._history(view), *rejected]
         return [replace(i, tokens_before=int(i.tokens_before * ratio), tokens=int(i.tokens * ratio)) for i in items]
+
+    def messages(self, *, whole: bool) -> list[Message]:
+        """The system prompt, and then the view or, with `whole`, all that the client had sent."""
+        parts = [self.fixed.system, *([] if whole else self.fixed.files)]
+        system = [Message("system", part.text) for part in parts if part.text]
+        if whole:
+            return system + [entry.message for entry in self.path[self.basis.held_before :] if not entry.hidden]
+        return system + view_of(self.path, self.epoch, self.dialect, held_before=self.basis.held_before).messages
 
     def _fixed(self) -> Iterator[Item]:
         for category, parts in (("system", [self.fixed.system]), ("instruction_files", self.fixed.files)):
@@ -209,7 +225,7 @@ class Explanation:
             label=name if is_result else f"{name}: {clip(message.full_text, LABEL_LENGTH)}",
             fate=fate,
             reason=why,
-            tokens_before=0 if entry.hidden else message.tokens,
+            tokens_before=0 if entry.hidden or entry.form.skipped else message.tokens,
             tokens=0 if is_out or not shown else shown.tokens,
             handle=entry.handle,
             text="" if entry.hidden else message.full_text,
@@ -220,6 +236,8 @@ class Explanation:
         edit = self.epoch.edit_at.get(entry.position)
         if entry.form.erased:
             return "dropped", reason("erased")
+        if entry.form.skipped:
+            return "dropped", entry.form.skipped
         if shown is None:
             is_held = self.basis.held_before is not None
             return ("dropped", reason("held_by_provider")) if is_held else ("digested", reason("digested"))
@@ -231,6 +249,8 @@ class Explanation:
             return "added", reason("hidden_round")
         if entry.message.thinking and entry.position < self.epoch.bare:
             return "shortened" if shown.message else "dropped", reason("thinking_dropped")
+        if entry.form.detached or is_forged(entry, entry.message.text):
+            return "shortened", reason("detached" if entry.form.detached else "defused")
         if entry.form.pause:
             return "kept", reason("recent_after_pause")
         return ("kept", reason("recent_history")) if entry.form.text is None else ("shortened", entry.form.reason)

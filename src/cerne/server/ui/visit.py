@@ -90,7 +90,9 @@ class _PageRoute(APIRoute):
 
 def _error_page(request: Request, error: Exception) -> Response:
     status, message = (400, _BAD_ADDRESS) if isinstance(error, RequestValidationError) else explain(error)
-    response = render(request, "error", {"visit": None, "status": status, "message": message}, status)
+    gave_key = any(name in request.headers for name in ("authorization", "x-cerne-key"))
+    values = {"visit": None, "status": status, "message": message, "gave_key": gave_key}
+    response = render(request, "error", values, status)
     if isinstance(error, Refusal):
         response.headers.update(error.headers or {})
     return response

@@ -89,6 +89,14 @@ words = sa.Table(  # for searching; it follows from the entries
     sa.Column("words", Text, nullable=False),
 )
 
+unanswered = sa.Table(  # the users' messages that asked for something, and found no knowledge
+    "cerne_unanswered",
+    metadata,
+    _conversation(),
+    sa.Column("entry", sa.Integer, primary_key=True),
+    sa.Column("at", sa.Double, nullable=False, index=True),
+)
+
 tombstones = sa.Table(
     "cerne_tombstones",
     metadata,

@@ -3,8 +3,8 @@
 import sqlalchemy as sa
 from alembic import op
 
-revision = "0005"
-down_revision = "0004"
+revision = "0006"
+down_revision = "0005"
 
 
 def upgrade() -> None:
@@ -19,7 +19,9 @@ def upgrade() -> None:
     op.create_index("cerne_calls_by_time", "cerne_calls", ["at", "model"])
     op.create_table(
         "cerne_words",
-        sa.Column("conversation", sa.Text, sa.ForeignKey("cerne_conversations.id", ondelete="CASCADE"), primary_key=True),
+        sa.Column(
+            "conversation", sa.Text, sa.ForeignKey("cerne_conversations.id", ondelete="CASCADE"), primary_key=True
+        ),
         sa.Column("number", sa.Integer, primary_key=True),
         sa.Column("words", sa.Text, nullable=False),
     )
