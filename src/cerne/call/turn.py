@@ -257,6 +257,7 @@ class Turn:
                 self._attach_reply(head, reply, answers, ids)
             head, has_moved = end, False
         entry, is_known = self._attach_reply(head, reply, answers, ids)
+        self._prepared.record.reply = entry.number
         if not has_moved:
             conversation.move_head(entry, voice)
         return [] if is_known else [entry]

@@ -33,6 +33,7 @@ class Tariff:
         self._price_of = cache(lambda model: price_of(model, profiles))
         self._prices = [self._price_of(model) for model in models]
         known = [price.known for price in self._prices]
+        self.unpriced = sorted({price.model for price in self._prices if not price.known})
         self.in_dollars = all(known) or (partly and any(known))
 
     @property

@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Protocol, TypeVar
 
 from cerne.knowledge.chunks import Passage
 from cerne.knowledge.drafts import Details, canonical
@@ -38,7 +39,23 @@ class Version:
         return reason("document_version", id=self.id, version=self.version)
 
 
-def newest(versions: Sequence[Version]) -> Version:
+class Ordered(Protocol):
+    """What decides which version of a document is the newest."""
+
+    @property
+    def number(self) -> int: ...
+
+    @property
+    def version(self) -> str: ...
+
+    @property
+    def valid_from(self) -> float | None: ...
+
+
+V = TypeVar("V", bound=Ordered)
+
+
+def newest(versions: Sequence[V]) -> V:
     """The highest numbered, or else the last added. Among the dated ones at the top, the one that starts last."""
     ordered = sorted(versions, key=lambda each: each.number, reverse=True)
     if all(NUMBERED.fullmatch(each.version) for each in ordered):

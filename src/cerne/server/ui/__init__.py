@@ -2,10 +2,10 @@
 
 from fastapi import APIRouter
 
-from cerne.server.ui import assets, calls, cases, conversations, doctor, knowledge, memory, queue
+from cerne.server.ui import assets, calls, cases, conversations, doctor, knowledge, memory, overview, questions, queue
 
 __all__ = ["router"]
 
 router = APIRouter(include_in_schema=False)
-for _view in (conversations, calls, doctor, cases, memory, knowledge, queue, assets):  # `assets` takes any other path
+for _view in (overview, questions, conversations, calls, doctor, cases, memory, knowledge, queue, assets):  # `assets` takes any other path
     router.include_router(_view.router)

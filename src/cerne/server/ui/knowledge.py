@@ -1,64 +1,95 @@
-"""Documents, their versions, and the conflicts between them."""
+"""Documents, their versions and phrasings, the conflicts between them, and how a file is read."""
 
-import re
-from collections.abc import Iterator
-from difflib import SequenceMatcher
-from typing import Literal
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 from fastapi import Response
 
+from cerne.errors import InputError
+from cerne.server.ui.diff import changes
 from cerne.server.ui.paging import PageNumber, page_of
-from cerne.server.ui.visit import Visiting, new_router
-from cerne.speech import fold
+from cerne.server.ui.uploads import Uploaded
+from cerne.server.ui.visit import Form, Visiting, new_router
+from cerne.text.folding import fold
+
+if TYPE_CHECKING:
+    from cerne.knowledge import Document
 
 router = new_router()
 
-VERSIONS = 5
-MAX_COMPARED_WORDS = 1000  # comparing can take the square of this
-_WORD = re.compile(r"\s?\S+|\s")
+VERSIONS, PASSAGES = 5, 20
 _URGENCY = ("contradiction", "expired", "setting", "duplicate")
-Piece = tuple[Literal["same", "removed", "added"], str]
+
+
+class _Loaded(NamedTuple):
+    number: int
+    version: str
+    valid_from: float | None
 
 
 @router.get("/knowledge")
 def documents(visit: Visiting, q: str = "", page: PageNumber = 1) -> Response:
     found = visit.engine.knowledge.documents()
     if wanted := fold(q.strip()):
-        found = [each for each in found if wanted in fold(f"{each.id} {each.title} {each.collection}")]
+        found = [each for each in found if wanted in fold(f"{each.id} {each.title} {each.collection} {each.text}")]
     return visit.page("documents", page=page_of(found, page), q=q)
 
 
 @router.get("/knowledge/conflicts")
 def conflicts(visit: Visiting, page: PageNumber = 1) -> Response:
-    found = visit.engine.knowledge.lint(use_model=False)  # opening a page must cost nothing
-    found.sort(key=lambda finding: _URGENCY.index(finding.kind) if finding.kind in _URGENCY else len(_URGENCY))
-    return visit.page("conflicts", page=page_of(found, page))
+    report = visit.engine.knowledge.lint_report(use_model=False)  # opening a page must cost nothing
+    found = sorted(report.findings, key=lambda each: _URGENCY.index(each.kind) if each.kind in _URGENCY else 99)
+    return visit.page("conflicts", page=page_of(found, page), checked=report.checked)
 
 
 @router.get("/knowledge/document")
 def versions(visit: Visiting, id: str, page: PageNumber = 1) -> Response:
-    history = visit.engine.knowledge.history(id)
+    history = by_validity(visit.engine.knowledge.history(id))
     found = page_of(list(zip(history, [None, *history], strict=False))[::-1], page, VERSIONS)
-    rows = [(new, old, list(changes(old.text, new.text)) if old else []) for new, old in found.rows]
+    rows = [(new, old, changes(old.text, new.text) if old else []) for new, old in found.rows]
     return visit.page("versions", newest=history[-1], count=len(history), page=found, rows=rows)
 
 
-def changes(old: str, new: str) -> Iterator[Piece]:
-    """Word by word. Nothing, if the texts are the same or too much of them differs."""
-    before, after = _WORD.findall(old), _WORD.findall(new)
-    start = _shared(before, after)
-    end = _shared(before[start:][::-1], after[start:][::-1])
-    gone, come = before[start : len(before) - end], after[start : len(after) - end]
-    if not 0 < max(len(gone), len(come)) <= MAX_COMPARED_WORDS:
-        return
-    yield "same", "".join(after[:start])
-    for tag, i, j, k, m in SequenceMatcher(None, gone, come).get_opcodes():
-        if tag != "equal":
-            yield "removed", "".join(gone[i:j])
-        yield "same" if tag == "equal" else "added", "".join(come[k:m])
-    yield "same", "".join(after[len(after) - end :])
+@router.get("/knowledge/phrasings")
+def phrasings(visit: Visiting, id: str, page: PageNumber = 1) -> Response:
+    return visit.page("phrasings", id=id, page=page_of(visit.engine.knowledge.phrasings(id), page, PASSAGES))
 
 
-def _shared(one: list[str], other: list[str]) -> int:
-    differing = (index for index, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
-    return next(differing, min(len(one), len(other)))
+@router.post("/knowledge/phrasings")
+def set_phrasings(visit: Visiting, form: Form) -> Response:
+    passage, texts = number_in(form["passage"]) or 0, form["texts"].splitlines()
+    visit.engine.knowledge.set_phrasings(form["id"], texts, passage=passage)
+    return visit.done("saved", "/knowledge/phrasings", id=form["id"], page=passage // PASSAGES + 1)
+
+
+@router.get("/knowledge/file")
+def choose_file(visit: Visiting) -> Response:
+    return visit.page("file", ingested=None, form={})
+
+
+@router.post("/knowledge/file")
+def read_file(visit: Visiting, upload: Uploaded) -> Response:
+    form = upload.fields
+    exclude = [name.strip() for name in form["exclude"].split(",") if name.strip()] or None
+    outcome = visit.engine.knowledge.upload(
+        upload.name, upload.content, header_row=number_in(form["header_row"]), dry_run=not form["load"], exclude=exclude
+    )
+    return visit.page("file", ingested=outcome, form=form)
+
+
+def by_validity(history: Sequence["Document"]) -> list["Document"]:
+    """The earliest first: each version gives way to the next, whichever was loaded first."""
+    from cerne.knowledge.governance import newest
+
+    starts = [each.valid_from.timestamp() if each.valid_from else None for each in history]
+    left, ordered = [_Loaded(number, each.version, starts[number]) for number, each in enumerate(history)], []
+    while left:
+        left.remove(last := newest(left))
+        ordered.append(history[last.number])
+    return sorted(ordered[::-1], key=lambda each: each.status == "scheduled")
+
+
+def number_in(field: str) -> int | None:
+    if field and not (field.isdecimal() and len(field) < 10):
+        raise InputError("A whole number was expected.")
+    return int(field) if field else None

@@ -1,12 +1,18 @@
 """What the pages need from the log and a report does not say. Callers get the ids from their tenant's log."""
 
 from collections.abc import Collection
+from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
 from cerne import wire
 from cerne.store import Store
-from cerne.store.tables.conversations import calls, epochs
+from cerne.store.tables.base import within
+from cerne.store.tables.cases import cases
+from cerne.store.tables.conversations import calls, conversations, entries, epochs
+
+if TYPE_CHECKING:
+    from cerne.engine import Engine
 
 
 def latest_calls(store: Store, conversations: Collection[str]) -> list[str]:
@@ -23,3 +29,18 @@ def digesting_epochs(store: Store, conversation: str) -> set[int]:
         bodies = connection.scalars(sa.select(epochs.c.body).where(epochs.c.conversation == conversation))
         cuts = {epoch["number"]: epoch["cut"] for epoch in map(wire.load, bodies)}
     return {number for number, cut in cuts.items() if cut > cuts.get(number - 1, 0)}
+
+
+def places(engine: "Engine", turns: Collection[str]) -> dict[str, tuple[str, int]]:
+    """The conversation and the entry of each of these turns that is still in the tenant's log."""
+    query = sa.select(entries.c.id, entries.c.conversation, entries.c.number).join(conversations)
+    query = query.where(entries.c.id.in_(set(turns)), within(conversations.c.tenant, engine.tenant))
+    with engine.store.read() as connection:
+        return {id: (conversation, number) for id, conversation, number in connection.execute(query)}
+
+
+def case_of(engine: "Engine", user: str) -> str | None:
+    """The key of the case that hangs from this user's memory."""
+    whose = cases.c.tenant == engine.tenant, cases.c.user_id == user, cases.c.owner.is_not(None)
+    with engine.store.read() as connection:
+        return connection.scalar(sa.select(cases.c.id).where(*whose))

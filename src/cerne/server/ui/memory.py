@@ -1,11 +1,12 @@
-"""Who is remembered, and one user's memory as a timeline that can be edited and erased."""
+"""Who is remembered, and one user's memory as a timeline that can be corrected and erased."""
 
 from fastapi import Response
 
 from cerne.errors import InputError
+from cerne.server.ui import lookups, search
 from cerne.server.ui.paging import PageNumber, page_of
 from cerne.server.ui.visit import Form, Visit, Visiting, new_router
-from cerne.speech import fold
+from cerne.text.folding import fold
 
 router = new_router()
 
@@ -14,35 +15,70 @@ USERS = 25
 
 @router.get("/memory")
 def users(visit: Visiting, q: str = "", page: PageNumber = 1) -> Response:
-    compartments, wanted = ["", *map(visit.compartment_of, visit.engine.memory.compartments())], fold(q.strip())
+    compartments = ["", *map(visit.compartment_of, visit.engine.memory.compartments())]
     known = [(user, each) for each in compartments for user in visit.inside(each).memory.users()]
-    found = page_of(sorted(pair for pair in known if wanted in fold(pair[0])), page, USERS)
+    if wanted := fold(q.strip()):
+        terms = search.checked_terms(q) or [wanted]
+        named = {(user, visit.compartment_of(tenant)) for tenant, user in search.named(visit.engine, terms)}
+        known = [each for each in known if each in named or wanted in fold(each[0]) or search.has_all(each[0], terms)]
+    found = page_of(sorted(known), page, USERS)
     facts = {(user, each): visit.inside(each).memory.facts(user=user) for user, each in found.rows}
     return visit.page("users", page=found, facts=facts, q=q)
 
 
 @router.get("/memory/user")
 def timeline(visit: Visiting, user: str, compartment: str = "", page: PageNumber = 1) -> Response:
-    history = visit.inside(compartment).memory.history(user=user)
+    engine = visit.inside(compartment)
+    history = engine.memory.history(user=user)
+    found = page_of(history[::-1], page)
     return visit.page(
         "timeline",
         user=user,
         compartment=compartment,
-        page=page_of(history[::-1], page),
+        page=found,
         current=[fact for fact in history if fact.status == "current"],
+        history=history,
         by_id={fact.id: fact for fact in history},
+        places=lookups.places(engine, [id for fact in found.rows for id in fact.sources[-1:]]),
+        case=lookups.case_of(engine, user),
     )
 
 
 @router.post("/memory/edit")
 def edit(visit: Visiting, form: Form) -> Response:
-    visit.inside(form["compartment"]).memory.edit(form["id"], form["text"], user=form["user"])
-    return _back(visit, form, "edited")
+    engine, user = visit.inside(form["compartment"]), form["user"]
+    seen = next((fact.text for fact in engine.memory.history(user=user) if visit.mark(fact.text) == form["seen"]), "")
+    fact = engine.memory.edit(form["id"], form["text"], user=user, expected=seen if form["seen"] else None)
+    if form["release"]:
+        engine.memory.release(fact.id, user=user)
+    return _back(visit, form, "edited" if form["release"] else "pinned")
+
+
+@router.post("/memory/release")
+def release(visit: Visiting, form: Form) -> Response:
+    visit.inside(form["compartment"]).memory.release(form["id"], user=form["user"])
+    return _back(visit, form, "released")
+
+
+@router.post("/memory/withdraw")
+def withdraw(visit: Visiting, form: Form) -> Response:
+    visit.inside(form["compartment"]).memory.withdraw(form["id"], user=form["user"])
+    return _back(visit, form, "withdrawn")
+
+
+@router.get("/memory/erasure")
+def erasure(visit: Visiting, user: str, compartment: str = "", id: str = "", page: PageNumber = 1) -> Response:
+    """All that forgetting a fact, or else the user, would take. Erasure reaches every compartment."""
+    memory = visit.engine.memory
+    preview = memory.forget(id, user=user, dry_run=True) if id else memory.forget_user(user, dry_run=True)
+    items = sorted(preview.items, key=lambda item: item.kind not in ("fact", "instruction"))
+    whose = {"user": user, "compartment": compartment, "id": id}
+    return visit.page("erasure", whose=whose, preview=preview, page=page_of(items, page, 200))
 
 
 @router.post("/memory/forget")
 def forget(visit: Visiting, form: Form) -> Response:
-    visit.inside(form["compartment"]).memory.forget(form["id"], user=form["user"])
+    visit.engine.memory.forget(form["id"], user=form["user"])
     return _back(visit, form, "forgotten")
 
 
@@ -50,7 +86,7 @@ def forget(visit: Visiting, form: Form) -> Response:
 def forget_user(visit: Visiting, form: Form) -> Response:
     if form["confirm"].strip() != form["user"].strip():
         raise InputError("Nothing was erased: the id that you typed is not this user's.")
-    visit.inside(form["compartment"]).forget(user=form["user"])
+    visit.engine.forget(user=form["user"], must_exist=True)
     return visit.done("erased", "/memory")
 
 

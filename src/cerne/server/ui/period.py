@@ -11,13 +11,16 @@ from zoneinfo import ZoneInfo
 import sqlalchemy as sa
 
 from cerne.background import Spent
+from cerne.case.results import Promise
 from cerne.clock import from_seconds, moment
 from cerne.diagnose.bill import Charge, Tariff, total
-from cerne.errors import InputError
+from cerne.log.entries import SentAs
 from cerne.log.ledger import Sides
 from cerne.log.report import UNBILLED
+from cerne.log.words import said_in
+from cerne.store.records import restore
 from cerne.store.tables.base import within
-from cerne.store.tables.conversations import COUNTS, SIDES, calls, conversations
+from cerne.store.tables.conversations import COUNTS, SIDES, calls, conversations, entries, unanswered
 
 if TYPE_CHECKING:
     from cerne.engine import Engine
@@ -79,7 +82,7 @@ class Period:
 
     def __init__(self, engine: "Engine", first: date, last: date) -> None:
         if first > last or first.year not in YEARS or last.year not in YEARS:
-            raise InputError("This period is not valid: it must not end before it begins.")
+            raise ValueError(first, last)
         self._engine, self.first, self.last = engine, first, last
         zone = ZoneInfo(engine.settings.memory.timezone)
         self.start, self.end = (datetime.combine(day, time(), zone) for day in (first, last + timedelta(days=1)))
@@ -115,6 +118,14 @@ class Period:
         charge = self.tariff.charge
         return [(each, charge(each.model, each.usage, each.usage.input // each.calls)) for each in self._spent]
 
+    def background_by_purpose(self) -> dict[tuple[str, str], tuple[int, Charge]]:
+        """For each model and purpose, its calls and their charge."""
+        sums: dict[tuple[str, str], tuple[int, Charge]] = {}
+        for spent, charge in self.background:
+            count, before = sums.get((spent.model, spent.purpose), (0, Charge()))
+            sums[spent.model, spent.purpose] = count + spent.calls, total([before, charge])
+        return sums
+
     @cached_property
     def kept_since(self) -> datetime | None:
         """If reports of this period may have expired, the moment from which they have not."""
@@ -137,6 +148,26 @@ class Period:
     def calls_that(self, outcomes: Sequence[str], *, limit: int, offset: int) -> Sequence[Any]:
         query = self._listing().where(calls.c.outcome.in_(outcomes))
         return self._rows(query.order_by(calls.c.at.desc()).limit(limit).offset(offset))
+
+    @cached_property
+    def unanswered_count(self) -> int:
+        return int(self._rows(self._questions(sa.func.count()))[0][0])
+
+    def unanswered(self, limit: int | None = None) -> Iterator[tuple[Any, str]]:
+        """The questions that found no knowledge when they were asked, the newest first."""
+        its_entry = (entries.c.conversation == unanswered.c.conversation) & (entries.c.number == unanswered.c.entry)
+        columns = unanswered, *conversations.c["tenant", "user_id", "session"]
+        said = (sa.select(entries.c[name]).where(its_entry).scalar_subquery().label(name) for name in ("body", "form"))
+        for row in self._rows(self._questions(*columns, *said).order_by(unanswered.c.at.desc()).limit(limit)):
+            yield row, restore(SentAs, row.form or b"{}").words or said_in(row.body)
+
+    def overdue(self, today: date) -> list[Promise]:
+        """The promises that were due by the period's end, or by yesterday, and are still open."""
+        return self._engine.cases.promises(due_by=min(self.last, today - timedelta(days=1)))
+
+    def _questions(self, *columns: Any) -> sa.Select[Any]:
+        during = unanswered.c.at >= self.start.timestamp(), unanswered.c.at < self.end.timestamp()
+        return sa.select(*columns).join_from(unanswered, conversations).where(self._owned, *during)
 
     @cached_property
     def _spent(self) -> list[Spent]:

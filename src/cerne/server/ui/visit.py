@@ -3,6 +3,7 @@
 import hmac
 from collections import defaultdict
 from collections.abc import Callable, Coroutine, Mapping
+from datetime import date
 from typing import TYPE_CHECKING, Annotated, Any
 from urllib.parse import parse_qsl
 from zoneinfo import ZoneInfo
@@ -13,6 +14,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import RedirectResponse
 from fastapi.routing import APIRoute
 
+from cerne.clock import moment
 from cerne.errors import CerneError, InputError
 from cerne.server.errors import Refusal, explain
 from cerne.server.tenant import Tenant
@@ -28,11 +30,26 @@ _BAD_ADDRESS = "This address is not valid."
 class Visit:
     def __init__(self, request: Request, engine: Tenant) -> None:
         self.request, self.engine = request, engine
+        self.zone = ZoneInfo(engine.settings.memory.timezone)
+
+    @property
+    def today(self) -> date:
+        return moment().astimezone(self.zone).date()
 
     @property
     def token(self) -> str:
         """Shows that a form came from one of this tenant's pages, which no other site can read. Replicas share it."""
         return self.engine.store.keyed_hash("inspector form", self.engine.tenant)
+
+    def check(self, fields: Mapping[str, str]) -> None:
+        if not hmac.compare_digest(fields["token"].encode(), self.token.encode()):
+            raise Refusal(403, "This form did not come from the inspector. Reload the page and try again.")
+        if any("\0" in value for value in fields.values()):
+            raise InputError("A text cannot contain a null character.")
+
+    def mark(self, *shown: object) -> str:
+        """Stands in a form for what its page showed. A browser would rewrite the line breaks of the text itself."""
+        return self.engine.store.keyed_hash("shown", *map(str, shown))
 
     def inside(self, compartment: str) -> "Engine":
         """The name is appended to the visitor's own, so it cannot lead to another tenant."""
@@ -42,8 +59,7 @@ class Visit:
         return tenant[len(self.engine.tenant) + 1 :]
 
     def page(self, template: str, **values: Any) -> Response:
-        zone = ZoneInfo(self.engine.settings.memory.timezone)
-        return render(self.request, template, {"visit": self, "zone": zone, **values})
+        return render(self.request, template, {"visit": self, "zone": self.zone, **values})
 
     def done(self, what: str, path: str, **query: object) -> Response:
         """After a change, so that reloading the page does not repeat it."""
@@ -61,10 +77,7 @@ async def _form(visit: Visiting) -> Mapping[str, str]:
         if len(body) > MAX_FORM_BYTES:
             raise Refusal(413, "This form is too large.")
     fields = defaultdict(str, parse_qsl(body.decode(errors="replace")))
-    if not hmac.compare_digest(fields["token"].encode(), visit.token.encode()):
-        raise Refusal(403, "This form did not come from the inspector. Reload the page and try again.")
-    if any("\0" in value for value in fields.values()):
-        raise InputError("A text cannot contain a null character.")
+    visit.check(fields)
     return fields
 
 
