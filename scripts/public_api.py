@@ -27,7 +27,7 @@ SNAPSHOT = Path(__file__).resolve().parent.parent / "tests/product/public_api.tx
 MODULES = ("cerne", "cerne.loop", "cerne.integrations.langchain")
 DOCUMENTED = {
     "cerne.knowledge": "Considered PhrasedPassage Phrasing SearchReport Document Finding Hit Ingested LiveQuery",
-    "cerne.memory": "AuditRecord Counts Fact Recall Recalled",
+    "cerne.memory": "AuditRecord Counts ErasedItem Erasure Fact Recall Recalled",
     "cerne.toolbox": "Project Skill ToolHit",
     "cerne.server": "run",
     "cerne.diagnose.compare": "compare",
@@ -39,7 +39,9 @@ PROTOCOLS = ("__enter__", "__exit__", "__aenter__", "__aexit__")
 # Only Cerne makes these, so their constructors promise nothing.
 HANDED_OUT = ("Turn", "AsyncTurn", "Report", "Item", "Digest", "Stats")
 # The parts call these on each other, and users do not.
-INTERNAL = re.compile(r"\.(gather|changes|missing_extra|Stats\.add|tools\.kinds|memory\.(record|wake)|log\.(calls|tree|sent|catch_up))\b")
+INTERNAL = re.compile(
+    r"\.(gather|changes|missing_extra|Stats\.add|tools\.kinds|memory\.(record|wake)|log\.(calls|tree|sent|catch_up))\b"
+)
 Parameter = inspect.Parameter
 
 

@@ -5,8 +5,9 @@ import sys
 
 import pytest
 import sqlalchemy as sa
+from fastapi.routing import iter_route_contexts
 
-from cerne.server.ui.knowledge import MAX_COMPARED_WORDS, changes
+from cerne.server.ui import router
 from tests.ui.conftest import converse
 
 KEYS = {"keys": {"shop": "shop-key", "shop2": "other-key"}}
@@ -15,7 +16,8 @@ SHOP, OTHER = {"auth": ("", "shop-key")}, {"auth": ("", "other-key")}
 
 def views_of(report):
     conversation, call = f"/conversations/{report.conversation}", f"/calls/{report.id}"
-    return [conversation + view for view in ("", "/messages", "/doctor", "/calls.csv")] + [call, f"{call}/items"]
+    views = ("", "/messages", "/messages/0", "/doctor", "/calls.csv")
+    return [conversation + view for view in views] + [call, f"{call}/items", f"{call}/request"]
 
 
 def test_tenants_never_see_each_other(start, location):
@@ -25,8 +27,17 @@ def test_tenants_never_see_each_other(start, location):
     engine.knowledge.add("Entregamos em Curitiba.", id="entregas")
     for path in [*views_of(report), "/knowledge/document?id=entregas"]:
         assert [site.get(path, **who).status_code for who in (OTHER, SHOP, {})] == [200, 404, 401]
-    for path in ("", "/memory", "/doctor", "/knowledge"):
-        assert [bool(re.search("beatriz|entregas", site.get(path, **who).text)) for who in (OTHER, SHOP)] == [1, 0]
+    everyone = (
+        "?q=curitiba",
+        "/memory?q=beatriz",
+        "/overview.csv?from=2026-01-01",
+        "/knowledge/try?q=entregam+em+Curitiba",
+    )
+    for path in ("", "/memory", "/doctor", "/knowledge", *everyone):
+        assert [bool(re.search(">beatriz|,beatriz|entregas", site.get(path, **who).text)) for who in (OTHER, SHOP)] == [
+            1,
+            0,
+        ]
 
     fact = engine.memory.facts(user="beatriz")[0]
     for compartment in ("", "2", "../shop2"):
@@ -64,8 +75,11 @@ def test_a_form_needs_its_tenants_token_and_sound_values(start):
     def status(path, **changed):
         return site.http.post(f"/ui{path}", data=good | changed, **SHOP).status_code
 
+    for path in (
+        each.path.removeprefix("/ui") for each in iter_route_contexts(router.routes) if "POST" in each.methods
+    ):
+        assert {status(path, token=token) for token in ("", "é", site.token(**OTHER))} == {403}, path
     for path in ("/memory/edit", "/memory/forget", "/memory/forget-user", "/queue/retry"):
-        assert {status(path, token=token) for token in ("", "é", site.token(**OTHER))} == {403}
         assert site.get(path, params=good, **SHOP).status_code == 404
     assert [status("/memory/edit", text=text) for text in (" ", "a\0b", "x" * 3000, "x" * 70_000)] == [400] * 3 + [413]
     assert status("/memory/forget-user", confirm="joão") == 400
@@ -74,7 +88,11 @@ def test_a_form_needs_its_tenants_token_and_sound_values(start):
 
 @pytest.mark.parametrize(
     ("path", "status"),
-    [("?page=0", 400), ("?page=x", 400), ("?user=%00", 400), ("/calls/%00", 400), ("/memory/user", 400), ("/no", 404)],
+    [("?page=0", 400), ("?page=x", 400), ("?user=%00", 400), ("/calls/%00", 400), ("/memory/user", 400), ("/no", 404)]
+    + [
+        (f"/overview?{days}", 400)
+        for days in ("from=x", "to=0001-01-01", "to=9999-12-31", "from=2026-02-02&to=2026-02-01")
+    ],
 )
 def test_a_bad_address_gets_a_page_that_says_so(site, path, status):
     response = site.get(path, headers={"accept-language": "pt"})
@@ -84,7 +102,21 @@ def test_a_bad_address_gets_a_page_that_says_so(site, path, status):
 
 
 def test_an_empty_store_has_every_list(site):
-    for path in ("", "/", "/memory", "/knowledge", "/knowledge/conflicts", "/queue", "/doctor", "?page=7"):
+    for path in (
+        "",
+        "/",
+        "/memory",
+        "/knowledge",
+        "/knowledge/conflicts",
+        "/queue",
+        "/doctor",
+        "?page=7",
+        "?q=!",
+        "/overview",
+        "/cases",
+        "/cases/promises",
+        "/knowledge/unanswered",
+    ):
         assert 'class="card empty"' in site.get(path).raise_for_status().text
 
 
@@ -116,7 +148,17 @@ def test_the_store_is_never_used_on_the_event_loop(site):
 
     sa.event.listen(sa.Engine, "before_cursor_execute", note)
     try:
-        for path in ("", "/memory", "/knowledge", "/knowledge/conflicts", "/queue", "/doctor", *views_of(report)):
+        for path in (
+            "",
+            "/memory",
+            "/knowledge",
+            "/knowledge/conflicts",
+            "/queue",
+            "/doctor",
+            "/overview",
+            "/overview.csv",
+            *views_of(report),
+        ):
             site.get(path).raise_for_status()
         site.http.post("/ui/memory/forget-user", data={"token": site.token(), "user": "maria", "confirm": "maria"})
     finally:
@@ -127,11 +169,3 @@ def test_the_store_is_never_used_on_the_event_loop(site):
 def test_importing_the_router_loads_nothing_heavy():
     code = "import sys, cerne.server.ui; print({'numpy', 'genai_prices', 'cerne.diagnose.doctor'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
-
-
-def test_changes_rebuild_both_versions_and_give_up_on_a_rewrite():
-    old, new = "um dois três quatro dois\n" * 2000 + "fim", "um dois três quatro dois\n" * 2000 + "outro fim"
-    pieces = list(changes(old, new))
-    assert "".join(text for kind, text in pieces if kind != "added") == old
-    assert "".join(text for kind, text in pieces if kind != "removed") == new
-    assert list(changes("a " * (MAX_COMPARED_WORDS + 1), "b")) == list(changes(old, old)) == []

@@ -18,18 +18,13 @@ from cerne.demo import Demo, play
 from cerne.demo.case import SAID, play_case
 from cerne.demo.play import BUDGET
 from cerne.demo.script import RETURNS_QUESTION, SMALL_TALK
+from cerne.diagnose.bill import Bill
 from cerne.diagnose.compare import Comparison, compare
 from cerne.diagnose.readers import Transcript
 from cerne.engine import Engine
 from cerne.log.report import Report
 
 app = common.new_app()
-
-_ABOUT_THE_INSPECTOR = (
-    "The inspector (--ui) shows a larger saving, because it counts only the input of the calls that the script made. "
-    "This replay also pays for the replies, for the searches that a real model would make for tools, and for the "
-    "tools that they load. The inspector's doctor finds the one slip in the script, a wrong name."
-)
 
 
 @app.command()
@@ -58,7 +53,7 @@ def demo(
             }
             common.print_json(shown | {"comparison": comparison.to_dict(), "case": case.to_dict()})
         else:
-            _tell(common.console(), played, comparison, case)
+            _tell(common.console(), engine, played, comparison, case)
         if ui:
             _serve(engine, port)
 
@@ -71,7 +66,7 @@ def _compare(engine: Engine, played: Demo) -> Comparison:
         return compare([transcript], settings=engine.settings, budget=BUDGET, knowledge=folder)
 
 
-def _tell(console: Console, played: Demo, comparison: Comparison, case: Case) -> None:
+def _tell(console: Console, engine: Engine, played: Demo, comparison: Comparison, case: Case) -> None:
     last = played.reports[RETURNS_QUESTION]
     turns = sum(message["role"] == "user" for message in played.request["messages"])
     _heading(console, f"1. Maria has written {turns} messages to a shop's agent. This fills the window:")
@@ -90,7 +85,17 @@ def _tell(console: Console, played: Demo, comparison: Comparison, case: Case) ->
     _quote(console, SAID)
     console.print("The model's reply here is recorded. Cerne checks it against those messages, and keeps:")
     _quote(console, [case.text])
-    console.print(_ABOUT_THE_INSPECTOR, style="dim")
+    console.print(about_the_inspector(engine, last.conversation), style="dim")
+
+
+def about_the_inspector(engine: Engine, conversation: str) -> str:
+    bill = Bill(engine.log.calls(conversation), engine.settings.profiles)
+    return (
+        f"The inspector (--ui) shows a saving of {1 - bill.cerne.cost / bill.everything.cost:.0%}, because it counts "
+        "only the input of the calls that the script made. This replay also pays for the replies, for the searches "
+        "that a real model would make for tools, and for the tools that they load. The inspector's doctor finds the "
+        "one slip in the script, a wrong name."
+    )
 
 
 def _added_last(report: Report) -> list[str]:

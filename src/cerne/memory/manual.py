@@ -85,6 +85,15 @@ def hold(connection: sa.Connection, owner: Owner, id: str, expected: str | None 
     return fact
 
 
+def withdraw(owner: Owner, fact: Fact, at: datetime) -> None:
+    """With no more authority than it takes, so that the user can still state the same value later."""
+    claim = Claim("retraction", fact.attribute, fact.value, "", "", single=False)
+    authority: Authority = "operator" if fact.authority == "operator" else "user"
+    with owner.store.write() as connection:
+        ending = statements.written(claim, authority, fact.speaker, at.timestamp(), owner.advance(connection))
+        statements.write(connection, owner, [ending], "operator")
+
+
 def write(
     owner: Owner,
     queue: Queue | None,

@@ -7,5 +7,16 @@ from cerne.server.ui import assets, calls, cases, conversations, doctor, knowled
 __all__ = ["router"]
 
 router = APIRouter(include_in_schema=False)
-for _view in (overview, questions, conversations, calls, doctor, cases, memory, knowledge, queue, assets):  # `assets` takes any other path
+for _view in (
+    overview,
+    questions,
+    conversations,
+    calls,
+    doctor,
+    cases,
+    memory,
+    knowledge,
+    queue,
+    assets,
+):  # `assets` takes any other path
     router.include_router(_view.router)

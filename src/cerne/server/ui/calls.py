@@ -11,8 +11,8 @@ from fastapi import Query, Response
 from cerne.errors import NotFoundError
 from cerne.log.report import Item
 from cerne.server.ui.conversations import read
-from cerne.server.ui.turns import attachments_of
 from cerne.server.ui.paging import PageNumber, page_of
+from cerne.server.ui.turns import attachments_of
 from cerne.server.ui.visit import Visiting, new_router
 
 router = new_router()

@@ -54,7 +54,9 @@ def overview(visit: Visiting, period: Chosen) -> Response:
 
 
 @router.get("/overview/calls")
-def troubled(visit: Visiting, period: Chosen, outcome: Literal["fallback", "unbilled"], page: PageNumber = 1) -> Response:
+def troubled(
+    visit: Visiting, period: Chosen, outcome: Literal["fallback", "unbilled"], page: PageNumber = 1
+) -> Response:
     found = fetch_page(partial(period.calls_that, UNBILLED if outcome == "unbilled" else [outcome]), page)
     rows = [(row, visit.engine.log.report(row.id)) for row in found.rows]
     return visit.page("troubled", period=period, page=found, rows=rows, outcome=outcome)

@@ -33,11 +33,10 @@ class Remembered:
 @router.get("/knowledge/try")
 def trial(visit: Visiting, q: str = "", scope: str = "", user: str = "") -> Response:
     knowledge, q, user = visit.engine.knowledge, q.strip(), user.strip()
-    situation = ({"customer": user} if user else {}) | _scope_in(scope)
     return visit.page(
         "trial",
         asked={"q": q, "scope": scope, "user": user},
-        report=knowledge.explain(q, scope=situation) if q else None,
+        report=knowledge.explain(q, scope=_scope_in(scope)) if q else None,
         memories=_memories(visit, q, user) if q and user else [],
         documents=knowledge.documents()[:MAX_SUGGESTED] if q else [],
     )
