@@ -35,15 +35,20 @@ def measure(engine: cerne.Engine) -> None:
     conversation, call = f"/ui/conversations/{info.id}", f"/ui/calls/{engine.log.reports(info.id)[-1].id}"
     pages = {"list": "/ui", "tokens and cost": conversation, "one call": call, "its items": f"{call}/items?count=9999"}
     pages |= {name: f"{conversation}/{name}" for name in ("messages", "calls.csv", "doctor")}
+    print(f"{info.calls:,} calls")
+    time_pages(engine, pages)
+
+
+def time_pages(engine: cerne.Engine, pages: dict[str, str]) -> None:
     client = TestClient(create_app(engine), base_url="http://localhost")
-    print(f"{info.calls:,} calls\n{'page':<16}{'first ms':>10}{'then ms':>10}{'KB':>8}")
+    print(f"{'page':<28}{'first ms':>10}{'then ms':>10}{'KB':>8}")
     for name, path in pages.items():
         times = []
         for _ in range(4):
             started = time.perf_counter()
             size = len(client.get(path).raise_for_status().content)
             times.append(1000 * (time.perf_counter() - started))
-        print(f"{name:<16}{times[0]:>10.0f}{statistics.median(times[1:]):>10.0f}{size / 1000:>8.0f}")
+        print(f"{name:<28}{times[0]:>10.0f}{statistics.median(times[1:]):>10.0f}{size / 1000:>8.0f}")
 
 
 def main() -> None:

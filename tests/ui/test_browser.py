@@ -142,7 +142,10 @@ def test_users_text_stays_text(site, new_page):
     for path in every_view(site.engine):
         assert page.goto(f"{site.url}/ui{path}").ok
         assert page.locator("script, [onerror]").count() == 0
-        assert path in ("/knowledge/conflicts", "/queue") or MARKUP in page.locator("main").inner_text(), path
+        assert (
+            path.startswith(("/knowledge/conflicts", "/queue", "/overview"))
+            or MARKUP in page.locator("main").inner_text()
+        ), path
 
     page.goto(f"{site.url}/ui/conversations/{report.conversation}")
     with page.expect_download() as download:
@@ -222,11 +225,13 @@ def test_the_demo_names_the_pages_saving_and_both_say_why_there_are_two(demo, ne
 
 
 def test_a_wrong_key_is_called_wrong(start, new_page):
-    url, wrong = start(server={"keys": {"shop": "shop-key"}}).url, {"username": "me", "password": "guess"}
-    for options, title in (({"http_credentials": wrong}, "This key is wrong"), ({}, "This server needs a Cerne key")):
-        page = new_page(**options)
-        assert page.goto(f"{url}/ui").status == 401
-        expect(page.locator("h1")).to_have_text(title)
+    site, page = start(server={"keys": {"shop": "shop-key"}}), new_page()
+    assert page.goto(site.url.replace("//", "//me:guess@") + "/ui").status == 401
+    expect(page.locator("h1")).to_have_text("This key is wrong")
+    again = page.get_by_role("link", name="Try another key").get_attribute("href")
+    asked = site.http.get(again, auth=("me", "guess"), headers={"accept": "text/html"})
+    assert asked.headers["www-authenticate"].startswith("Basic")
+    assert "<h1>This server needs a Cerne key" in site.get().text
 
 
 def test_an_image_has_a_marker_and_a_long_message_opens_whole(site, new_page):

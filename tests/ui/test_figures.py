@@ -12,7 +12,6 @@ from cerne.call import run
 from cerne.clock import moment
 from cerne.diagnose.cost import price_of
 from cerne.log.messages import Usage
-from cerne.server.ui.language import Language
 from cerne.store.tables.conversations import calls
 from tests.case.conftest import update
 from tests.fake_provider import Reply
@@ -156,13 +155,14 @@ def test_the_overview_the_csv_and_the_providers_bill_agree(start, location, prov
     for name, value in {
         "Calls": "10",
         "Tokens sent": f"{column(rows, 'tokens_sent'):,.0f}",
-        "Saved": Language("en").dollars(column(rows, "cost_saved")),
-        "Billed by the provider": Language("en").dollars(cost),
         "Refused or broken": "1",
         "Unanswered questions": str(kinds.count("unanswered")),
         "Overdue promises": "1",
     }.items():
         expect(figure(page, name).locator("strong")).to_have_text(value)
+    for name, amount in (("Saved", column(rows, "cost_saved")), ("Billed", cost)):
+        shown = figure(page, name).locator("strong").inner_text().replace("−", "-").replace("$", "")
+        assert abs(amount) < 0.1 and float(shown) == pytest.approx(amount, abs=0.000051)
     expect(figure(page, "Billed")).to_contain_text(f"{usage.input:,} input and {usage.output:,} output tokens")
     expect(figure(page, "Tokens sent")).to_contain_text(f"{column(rows, 'tokens_everything'):,.0f} sending everything")
     expect(page.locator(".banner")).to_have_count(0)

@@ -85,8 +85,8 @@ def by_validity(history: Sequence["Document"]) -> list["Document"]:
     left, ordered = [_Loaded(number, each.version, starts[number]) for number, each in enumerate(history)], []
     while left:
         left.remove(last := newest(left))
-        ordered.append(history[last.number])
-    return sorted(ordered[::-1], key=lambda each: each.status == "scheduled")
+        ordered.insert(0, history[last.number])
+    return sorted(ordered, key=lambda each: each.status == "scheduled")
 
 
 def number_in(field: str) -> int | None:

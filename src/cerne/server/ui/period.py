@@ -28,7 +28,6 @@ if TYPE_CHECKING:
 BATCH = 2000
 YEARS = range(1971, 3000)
 _FIGURES = [calls.c[f"{side}_{count}"] for side in SIDES for count in COUNTS]
-_FIRST_CALL_SECONDS = 600  # a conversation may be opened before its first call, while a burst is awaited
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,9 +131,10 @@ class Period:
         horizon = moment() - timedelta(days=self._engine.settings.context.report_days)
         oldest = self._rows(sa.select(calls.c.at).join(conversations).where(self._owned).order_by(calls.c.at).limit(1))
         since = from_seconds(oldest[0].at) if oldest else moment()
-        began = conversations.c.started_at < min(since.timestamp() - _FIRST_CALL_SECONDS, self.end.timestamp())
-        was_active = self._owned & began & (conversations.c.active_at >= self.start.timestamp())
-        if self.start < since and self._rows(sa.select(conversations.c.id).where(was_active).limit(1)):
+        start, end = self.start.timestamp(), min(since, self.end).timestamp() - 1
+        overlaps = self._owned, conversations.c.started_at < end, conversations.c.active_at >= start
+        unreported = sa.select(entries.c.number).join(conversations).where(*overlaps, entries.c.at.between(start, end))
+        if start < end and self._rows(unreported.limit(1)):
             return since
         return min(horizon, since) if self.start < min(horizon, since) else None
 

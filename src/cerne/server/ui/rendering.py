@@ -42,7 +42,7 @@ def render(request: Request, template: str, values: Mapping[str, Any], status: i
     language = language_of(request)
 
     def here(**changes: object) -> str:
-        kept = {name: value for name, value in request.query_params.items() if name not in ("lang", "done")}
+        kept = {name: value for name, value in request.query_params.items() if name not in ("lang", "done", "again")}
         path = request.url.path.removeprefix(PREFIX) if request.method == "GET" else ""
         return url(path, **(kept | changes))
 

@@ -108,6 +108,10 @@ def _error_page(request: Request, error: Exception) -> Response:
     response = render(request, "error", values, status)
     if isinstance(error, Refusal):
         response.headers.update(error.headers or {})
+    is_browser = "text/html" in request.headers.get("accept", "")
+    if status == 401 and gave_key and is_browser and "again" not in request.query_params:
+        # Asked for a password again, a browser would hide the page that says why.
+        response.headers["www-authenticate"] = 'Bearer realm="Cerne", error="invalid_token"'
     return response
 
 
