@@ -41,14 +41,15 @@ def measure(engine: cerne.Engine) -> None:
 
 def time_pages(engine: cerne.Engine, pages: dict[str, str]) -> None:
     client = TestClient(create_app(engine), base_url="http://localhost")
-    print(f"{'page':<28}{'first ms':>10}{'then ms':>10}{'KB':>8}")
+    print(f"{'page':<28}{'first ms':>10}{'then ms':>10}{'CPU ms':>10}{'KB':>8}")
     for name, path in pages.items():
-        times = []
+        times, cpu = [], 0.0
         for _ in range(4):
-            started = time.perf_counter()
+            started, cpu = time.perf_counter(), time.process_time()
             size = len(client.get(path).raise_for_status().content)
             times.append(1000 * (time.perf_counter() - started))
-        print(f"{name:<28}{times[0]:>10.0f}{statistics.median(times[1:]):>10.0f}{size / 1000:>8.0f}")
+        spent = 1000 * (time.process_time() - cpu)  # in this process, on the last visit
+        print(f"{name:<28}{times[0]:>10.0f}{statistics.median(times[1:]):>10.0f}{spent:>10.0f}{size / 1000:>8.0f}")
 
 
 def main() -> None:

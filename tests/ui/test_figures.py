@@ -12,6 +12,7 @@ from cerne.call import run
 from cerne.clock import moment
 from cerne.diagnose.cost import price_of
 from cerne.log.messages import Usage
+from cerne.server.ui import period
 from cerne.store.tables.conversations import calls
 from tests.case.conftest import update
 from tests.fake_provider import Reply
@@ -105,7 +106,7 @@ def test_totals_say_what_they_cover(start, provider, new_page):
     page.get_by_role("link", name="Today").click()
     expect(page.get_by_text("have expired")).to_have_count(0)
     page.goto(f"{site.url}/ui/conversations/{site.engine.log.conversations(user='maria')[0].id}")
-    expect(page.locator(".banner")).to_contain_text("cover only the 1 calls since")
+    expect(page.locator(".banner")).to_contain_text("cover only the calls since")
 
 
 def usage_of(request):
@@ -116,26 +117,32 @@ def usage_of(request):
     )
 
 
-def test_the_overview_the_csv_and_the_providers_bill_agree(start, location, provider, new_page):
+def test_the_overview_the_csv_and_the_providers_bill_agree(start, location, provider, new_page, monkeypatch):
+    monkeypatch.setattr(period, "BATCH", 3)
     tools = {"defer": "always", "core": ["get_order"], "preload": 0}
     model = {"name": "gpt-4o-mini", "url": provider.openai_url}
     site = start(
         location, provider.openai_url, tools=tools, model=model, memory={"worker": False, "timezone": "Asia/Tokyo"}
     )
-    site.engine.knowledge.add("O frete custa R$ 20.", id="frete")
     promise = update({"kind": "promise", "text": "Enviar o orçamento", "turns": [2]})
-    provider.model = lambda request: promise if request.body["model"] == model["name"] else "Envio o orçamento."
+
+    def answer(request):  # by content, since background work comes at any moment
+        if request.body["model"] == model["name"]:
+            return '{"1": ["quanto é a entrega?"]}' if "frete" in request.last_text else promise
+        return SEARCH if request.last_text.endswith("bicicleta?") else "Envio o orçamento."
+
+    provider.model = answer
+    site.engine.knowledge.add("O frete custa R$ 20.", id="frete")
     site.engine.flush()
     for number, dialect in enumerate(MODELS):
         headers = {"X-Cerne-User": f"user-{number}", "X-Cerne-Session": dialect}
         speaker = Speaker(dialect, client_for(dialect, site.url, default_headers=headers, http_client=site.http))
         speaker.say(LONG)
         speaker.stream = True
-        provider.script(SEARCH)
         speaker.say("Vocês consertam bicicleta?")
-    provider.script(Reply(status=429))
-    assert send(site, "Oi").status_code == 429
     site.engine.flush()
+    provider.script(Reply(status=429))
+    assert send(site, "Oi", **{"X-Cerne-User": ""}).status_code == 429
     site.engine.cases.add("promise", "Ligar de volta", due=moment().date() - timedelta(days=3), user="user-0")
 
     billed = [(each.body["model"], usage_of(each)) for each in provider.requests if each.dialect and each.status == 200]
@@ -146,7 +153,7 @@ def test_the_overview_the_csv_and_the_providers_bill_agree(start, location, prov
     assert column(rows, "cost_reported") == pytest.approx(cost)
     assert column(rows, "cost_saved", "background") == pytest.approx(-column(rows, "cost_reported", "background"))
     assert column(rows, "cost_saved", "background") < 0
-    named = {(row["user"], row["session"], row["conversation"]) for row in rows if row["kind"] == "call"}
+    named = {(row["user"] or None, row["session"], row["conversation"]) for row in rows if row["kind"] == "call"}
     assert named == {(info.user, info.session, info.id) for info in site.engine.log.conversations()}
 
     page, kinds = new_page(), [row["kind"] for row in rows]

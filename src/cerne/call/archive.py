@@ -84,7 +84,7 @@ class Archive:
         """For the inspector: each call with its figures, the oldest first."""
         id = self.conversation(conversation).id
         self._services.calls.catch_up(conversations.c.id == id)
-        return [(self._call(row), Sides.of(row._mapping)) for row in self._rows(calls.c.conversation == id)]
+        return [(self._call(row), Sides.of(row)) for row in self._rows(calls.c.conversation == id)]
 
     def tree(self, id: str) -> tuple[list[Entry], list[Entry]]:
         """For the inspector: every entry by its number, and the main branch."""

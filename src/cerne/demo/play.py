@@ -33,7 +33,7 @@ def play(engine: Engine) -> Demo:
     for document in shop.DOCUMENTS:
         engine.knowledge.add(**document)
     rng, today = random.Random(7), moment()
-    calls = list(_converse(engine, script.first_conversation(rng), today - timedelta(days=30), rng))
+    calls = list(_converse(engine, script.first_conversation(rng), today - timedelta(weeks=4), rng))
     engine.flush()
     *_, (_, _, month_later) = _converse(engine, script.second_conversation(), today, rng)
     engine.flush()

@@ -3,13 +3,12 @@
 Only one request was sent, so Cerne's and the whole one are estimated by one rule. The provider's usage is kept apart.
 """
 
-from collections.abc import Mapping
-from dataclasses import astuple
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
 from cerne.log.messages import Usage
 from cerne.log.report import Report
-from cerne.store.tables.conversations import COUNTS, SIDES
+from cerne.store.tables.conversations import COUNTS, FIGURES
 
 MAX_MODEL = 200  # characters
 MAX_COUNT = 10**12  # a provider can report anything, and a period's sum must fit the column
@@ -31,8 +30,10 @@ class Sides(NamedTuple):
     """For the request that was really sent, which in shadow mode is the original. Empty if there was no report."""
 
     @classmethod
-    def of(cls, row: Mapping[Any, Any]) -> "Sides":
-        return cls(*(Usage(*(int(row[f"{side}_{count}"] or 0) for count in COUNTS)) for side in SIDES))
+    def of(cls, row: Sequence[Any]) -> "Sides":
+        """From a row that ends with the figures."""
+        figures = [int(figure or 0) for figure in row[-len(FIGURES) :]]
+        return cls(*(Usage(*figures[at : at + len(COUNTS)]) for at in range(0, len(FIGURES), len(COUNTS))))
 
 
 def repeated_by(report: Report, previous: Any, caching: Caching) -> int:
@@ -43,11 +44,8 @@ def repeated_by(report: Report, previous: Any, caching: Caching) -> int:
 
 
 def columns_of(report: Report, repeated: int, caching: Caching) -> dict[str, object]:
-    counts = {
-        f"{side}_{name}": max(0, min(count, MAX_COUNT))
-        for side, usage in zip(SIDES, _sides_of(report, repeated, caching), strict=True)
-        for name, count in zip(COUNTS, astuple(usage), strict=True)
-    }
+    figures = (getattr(usage, count) for usage in _sides_of(report, repeated, caching) for count in COUNTS)
+    counts = {name: max(0, min(figure, MAX_COUNT)) for name, figure in zip(FIGURES, figures, strict=True)}
     what = {"at": report.at.timestamp(), "model": report.model[:MAX_MODEL], "outcome": report.outcome}
     return what | {"status": report.status, "hidden_round": report.hidden_round} | counts
 

@@ -20,14 +20,14 @@ from cerne.log.report import UNBILLED
 from cerne.log.words import said_in
 from cerne.store.records import restore
 from cerne.store.tables.base import within
-from cerne.store.tables.conversations import COUNTS, SIDES, calls, conversations, entries, unanswered
+from cerne.store.tables.conversations import FIGURES, SIDES, calls, conversations, entries, unanswered
 
 if TYPE_CHECKING:
     from cerne.engine import Engine
 
 BATCH = 2000
 YEARS = range(1971, 3000)
-_FIGURES = [calls.c[f"{side}_{count}"] for side in SIDES for count in COUNTS]
+_FIGURES = [calls.c[name] for name in FIGURES]
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,30 +86,34 @@ class Period:
         zone = ZoneInfo(engine.settings.memory.timezone)
         self.start, self.end = (datetime.combine(day, time(), zone) for day in (first, last + timedelta(days=1)))
         self._owned = within(conversations.c.tenant, engine.tenant)
-        self._during = (calls.c.at >= self.start.timestamp()) & (calls.c.at < self.end.timestamp())
+        self._during = self._since(self.start.timestamp())
         engine.log.catch_up()
 
     @cached_property
     def tariff(self) -> Tariff:
         """For the models that these calls and the background work used."""
-        models = [row.model for row in self._rows(self._calls(calls.c.model).distinct())]
-        return Tariff([*models, *(each.model for each in self._spent)], self._engine.settings.profiles, partly=True)
+        models = [each.model for each in (*self._sums, *self._spent)]
+        return Tariff(models, self._engine.settings.profiles, partly=True)
 
     @cached_property
     def totals(self) -> Totals:
+        return Totals([self._tally(row, [row._mapping.get(f"{side}_band", 0) for side in SIDES]) for row in self._sums])
+
+    @cached_property
+    def _sums(self) -> Sequence[Any]:
         """Calls on each side of a step in some price are added up apart, so that each sum has one rate."""
-        steps, sizes = self.tariff.steps, [calls.c[f"{side}_input"] for side in SIDES]
-        bands = [sa.case(*((size > step, step + 1) for step in steps[::-1]), else_=0) for size in sizes if steps]
-        keys = [calls.c.model, calls.c.outcome, *(band.label(f"band_{n}") for n, band in enumerate(bands))]
+        models = self._rows(sa.select(calls.c.model).where(self._during).distinct())  # any tenant's, which is quicker
+        steps = Tariff((row.model for row in models), self._engine.settings.profiles).steps
+        keys = [calls.c.model, calls.c.outcome, *(_band(side, steps) for side in SIDES if steps)]
         query = self._calls(
+            self._during,
             *keys,
             sa.func.count().label("calls"),
             sa.func.count().filter(calls.c.hidden_round > 0).label("rounds"),
             sa.func.count().filter(calls.c.reported_input > 0).label("with_usage"),
             *(sa.func.sum(figure).label(figure.name) for figure in _FIGURES),
         )
-        rows = self._rows(query.group_by(*(sa.literal_column(key.name) for key in keys)))
-        return Totals([self._tally(row, row[2 : len(keys)] or (0, 0, 0)) for row in rows])
+        return self._rows(query.group_by(*(sa.literal_column(key.name) for key in keys)))
 
     @cached_property
     def background(self) -> list[tuple[Spent, Charge]]:
@@ -133,20 +137,22 @@ class Period:
         since = from_seconds(oldest[0].at) if oldest else moment()
         start, end = self.start.timestamp(), min(since, self.end).timestamp() - 1
         overlaps = self._owned, conversations.c.started_at < end, conversations.c.active_at >= start
-        unreported = sa.select(entries.c.number).join(conversations).where(*overlaps, entries.c.at.between(start, end))
+        spoke = sa.exists().where(entries.c.conversation == conversations.c.id, entries.c.at.between(start, end))
+        unreported = sa.select(conversations.c.id).where(*overlaps, spoke)
         if start < end and self._rows(unreported.limit(1)):
             return since
         return min(horizon, since) if self.start < min(horizon, since) else None
 
     def each_call(self) -> Iterator[tuple[Any, Tally]]:
         """The oldest first, with its user and conversation. No connection is held between batches."""
-        after = 0
-        while rows := self._rows(self._listing().where(calls.c.number > after).order_by(calls.c.number).limit(BATCH)):
+        left = self._during
+        while rows := self._rows(self._listing(left).order_by(calls.c.at, calls.c.number).limit(BATCH)):
             yield from ((row, self._tally(row, (None, None, None))) for row in rows)
-            after = rows[-1].number
+            at, number = rows[-1].at, rows[-1].number
+            left = self._since(at) & ((calls.c.at > at) | (calls.c.number > number))
 
     def calls_that(self, outcomes: Sequence[str], *, limit: int, offset: int) -> Sequence[Any]:
-        query = self._listing().where(calls.c.outcome.in_(outcomes))
+        query = self._listing(self._during & calls.c.outcome.in_(outcomes))
         return self._rows(query.order_by(calls.c.at.desc()).limit(limit).offset(offset))
 
     @cached_property
@@ -176,11 +182,15 @@ class Period:
         spent = self._engine.cases.spent(days=max((today - min(days)).days + 1, 1))
         return [each for each in spent if min(days) <= date.fromisoformat(each.day) <= max(days)]
 
-    def _calls(self, *columns: Any) -> sa.Select[Any]:
-        return sa.select(*columns).join_from(calls, conversations).where(self._owned, self._during)
+    def _since(self, start: float) -> sa.ColumnElement[bool]:
+        return (calls.c.at >= start) & (calls.c.at < self.end.timestamp())
 
-    def _listing(self) -> sa.Select[Any]:
+    def _calls(self, which: sa.ColumnElement[bool], *columns: Any) -> sa.Select[Any]:
+        return sa.select(*columns).join_from(calls, conversations).where(self._owned, which)
+
+    def _listing(self, which: sa.ColumnElement[bool]) -> sa.Select[Any]:
         return self._calls(
+            which,
             *calls.c["number", "id", "conversation", "at", "model", "outcome", "status", "hidden_round"],
             *conversations.c["tenant", "user_id", "session"],
             sa.literal(1).label("calls"),
@@ -190,10 +200,16 @@ class Period:
         )
 
     def _tally(self, row: Any, prompts: Sequence[int | None]) -> Tally:
-        sides = zip(Sides.of(row._mapping), prompts, strict=True)
+        sides = zip(Sides.of(row), prompts, strict=True)
         charges = (self.tariff.charge(row.model, usage, prompt) for usage, prompt in sides)
         return Tally(row.model, row.outcome, row.calls, int(row.rounds), int(row.with_usage), *charges)
 
     def _rows(self, query: sa.Select[Any]) -> Sequence[Any]:
         with self._engine.store.read() as connection:
             return connection.execute(query).all()
+
+
+def _band(side: str, steps: Sequence[int]) -> sa.Label[int]:
+    """The smallest size of prompt that has the same rates as this side's."""
+    size = calls.c[f"{side}_input"]
+    return sa.case(*((size > step, step + 1) for step in reversed(steps)), else_=0).label(f"{side}_band")

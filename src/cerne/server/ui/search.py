@@ -68,7 +68,9 @@ def named(engine: "Engine", terms: Sequence[str]) -> set[tuple[str, str]]:
     query = sa.select(owners.c.tenant, owners.c.user_id, said.c.value).join_from(said, owners)
     query = query.where(within(owners.c.tenant, engine.tenant), said.c.attribute.in_(_NAMING), said.c.kind == "fact")
     with engine.store.read() as connection:
-        return {(tenant, user) for tenant, user, value in connection.execute(query) if has_all(value, terms)}
+        rows = connection.execute(query).all()
+    matching = {value for value in {row.value for row in rows} if has_all(value, terms)}
+    return {(tenant, user) for tenant, user, value in rows if value in matching}
 
 
 def has_all(text: str, terms: Sequence[str]) -> bool:

@@ -37,5 +37,6 @@ def _pieces(columns: Sequence[str], records: Iterator[Record]) -> Iterator[bytes
 
 def _cell(value: object) -> object:
     if isinstance(value, str):
-        return _FORMULA.sub("'", " ".join(value[:TEXT_LENGTH].replace("\0", " ").split()))
+        text = value[:TEXT_LENGTH]
+        return text if text.isalnum() else _FORMULA.sub("'", " ".join(text.replace("\0", " ").split()))
     return f"{value:.10f}".rstrip("0").rstrip(".") if isinstance(value, float) else value

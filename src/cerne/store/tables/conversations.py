@@ -6,6 +6,7 @@ from cerne.store.tables.base import Id, Text, metadata
 
 SIDES = ("everything", "cerne", "reported")
 COUNTS = ("input", "output", "cache_read", "cache_write")
+FIGURES = tuple(f"{side}_{count}" for side in SIDES for count in COUNTS)
 
 
 def _conversation() -> sa.Column[str]:
@@ -76,9 +77,10 @@ calls = sa.Table(
     sa.Column("at", sa.Double),
     *(sa.Column(name, Text) for name in ("model", "outcome")),
     *(sa.Column(name, sa.Integer) for name in ("status", "hidden_round")),
-    *(sa.Column(f"{side}_{count}", sa.BigInteger) for side in SIDES for count in COUNTS),
+    *(sa.Column(name, sa.BigInteger) for name in FIGURES),
     sa.Index("cerne_calls_by_conversation", "conversation", "number"),
-    sa.Index("cerne_calls_by_time", "at", "model"),
+    # It holds all that a period's sums need, so that they read no report.
+    sa.Index("cerne_calls_by_time", "at", "model", "outcome", "conversation", "hidden_round", *FIGURES),
 )
 
 words = sa.Table(  # for searching; it follows from the entries

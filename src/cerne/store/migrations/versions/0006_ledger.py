@@ -11,12 +11,15 @@ def upgrade() -> None:
     kinds = {"at": sa.Double, "model": sa.Text, "outcome": sa.Text, "status": sa.Integer, "hidden_round": sa.Integer}
     for name, kind in kinds.items():
         op.add_column("cerne_calls", sa.Column(name, kind))
-    for side in ("everything", "cerne", "reported"):
-        for count in ("input", "output", "cache_read", "cache_write"):
-            op.add_column("cerne_calls", sa.Column(f"{side}_{count}", sa.BigInteger))
+    counts = ("input", "output", "cache_read", "cache_write")
+    figures = [f"{side}_{count}" for side in ("everything", "cerne", "reported") for count in counts]
+    for name in figures:
+        op.add_column("cerne_calls", sa.Column(name, sa.BigInteger))
     op.drop_index("ix_cerne_calls_conversation", "cerne_calls")
     op.create_index("cerne_calls_by_conversation", "cerne_calls", ["conversation", "number"])
-    op.create_index("cerne_calls_by_time", "cerne_calls", ["at", "model"])
+    op.create_index(
+        "cerne_calls_by_time", "cerne_calls", ["at", "model", "outcome", "conversation", "hidden_round", *figures]
+    )
     op.create_table(
         "cerne_words",
         sa.Column(
