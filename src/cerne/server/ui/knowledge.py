@@ -82,7 +82,8 @@ def by_validity(history: Sequence["Document"]) -> list["Document"]:
     from cerne.knowledge.governance import newest
 
     starts = [each.valid_from.timestamp() if each.valid_from else None for each in history]
-    left, ordered = [_Loaded(number, each.version, starts[number]) for number, each in enumerate(history)], []
+    left = [_Loaded(number, each.version, starts[number]) for number, each in enumerate(history)]
+    ordered: list[Document] = []
     while left:
         left.remove(last := newest(left))
         ordered.insert(0, history[last.number])

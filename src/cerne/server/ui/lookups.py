@@ -43,4 +43,5 @@ def case_of(engine: "Engine", user: str) -> str | None:
     """The key of the case that hangs from this user's memory."""
     whose = cases.c.tenant == engine.tenant, cases.c.user_id == user, cases.c.owner.is_not(None)
     with engine.store.read() as connection:
-        return connection.scalar(sa.select(cases.c.id).where(*whose))
+        key: str | None = connection.scalar(sa.select(cases.c.id).where(*whose))
+    return key

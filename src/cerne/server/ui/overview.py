@@ -90,7 +90,7 @@ def _whose(visit: Visit, row: Any) -> dict[str, object]:
 def _figures(tally: Tally) -> dict[str, object]:
     tokens = {"tokens_everything": tally.everything.tokens, "tokens_sent": tally.sent.tokens}
     costs = {"cost_everything": tally.everything.cost, "cost_sent": tally.sent.cost, "cost_saved": tally.saved}
-    return tokens | costs | (_reported(tally.reported) if tally.with_usage else {})
+    return {**tokens, **costs, **(_reported(tally.reported) if tally.with_usage else {})}
 
 
 def _reported(charge: Charge) -> dict[str, object]:

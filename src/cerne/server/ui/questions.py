@@ -67,7 +67,7 @@ def _scope_in(text: str) -> dict[str, str]:
 
 
 def _memories(visit: Visit, question: str, user: str) -> list[Remembered]:
-    found = []
+    found: list[Remembered] = []
     for compartment in [*map(visit.compartment_of, visit.engine.memory.compartments(user=user)), ""]:
         memory = visit.inside(compartment).memory
         rules = [fact for fact in memory.facts(user=user) if fact.kind == "instruction"]

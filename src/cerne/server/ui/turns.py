@@ -69,7 +69,7 @@ class Thread:
     def prompt_of(self, line: BillLine) -> Said | None:
         """The last message that the client had sent."""
         head = self._head_of(line)
-        return head and self._said.get(head.anchor.number)
+        return self._said.get(head.anchor.number) if head else None
 
     def reply_to(self, line: BillLine) -> Said | None:
         if line.call.reply is not None:
