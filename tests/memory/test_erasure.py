@@ -26,6 +26,9 @@ class Log:
         self.calls.append((tenant, user))
         return []
 
+    def keep_out(self, tenant, user, said):
+        pass
+
     def erase_text(self, tenant, user, redact):
         self.calls.append((tenant, user, set(redact.phrases)))
         return []

@@ -8,14 +8,16 @@ import sqlalchemy as sa
 
 from cerne import wire
 from cerne.clock import from_seconds
+from cerne.errors import CerneError
 from cerne.log import words
 from cerne.log.conversations import Revive
 from cerne.log.losses import ErasedItem, excerpts
 from cerne.log.messages import Message
 from cerne.log.tombstones import Tombstones
+from cerne.log.transcripts import quoted_lines
 from cerne.log.tree import ConversationOwner, ConversationState
 from cerne.store import Store
-from cerne.store.records import restore
+from cerne.store.records import decoding, restore
 from cerne.store.tables.base import within
 from cerne.store.tables.conversations import blobs, calls, conversations, entries, epochs
 from cerne.text.redaction import Redactor
@@ -46,17 +48,21 @@ class LogEraser:
     def tombstones(self, owner: ConversationOwner) -> Tombstones | None:
         """None if nothing of this user's was ever erased."""
         marks = Tombstones(self._store, owner)
-        return marks if owner.user is not None and marks.load() else None
+        return marks if owner.user is not None and marks.exist() else None
 
     def erase_user(self, tenant: str, user: str) -> list[ErasedItem]:
         marks, lost = Tombstones(self._store, ConversationOwner(tenant, user)), []
         with self._store.write() as connection:
             for each in _conversations_of(connection, tenant, user):
-                marks.bury_all(_entries_of(connection, each.id))
+                marks.bury_all(rows := _entries_of(connection, each.id))
+                marks.bury_lines(text for row in rows for text in self._said(row))
                 connection.execute(sa.delete(conversations).where(conversations.c.id == each.id))
                 at = from_seconds(each.active_at)
                 lost.append(ErasedItem("conversation", each.id, "erased", tenant, session=each.session, at=at))
         return lost
+
+    def keep_out(self, tenant: str, user: str, said: Sequence[str]) -> None:
+        Tombstones(self._store, ConversationOwner(tenant, user)).bury_said(said)
 
     def erase_text(self, tenant: str, user: str, redact: Redactor) -> list[ErasedItem]:
         marks, lost = Tombstones(self._store, ConversationOwner(tenant, user)), []
@@ -66,10 +72,22 @@ class LogEraser:
                 rows = _entries_of(connection, each.id)
                 changed = list(self._redact_entries(connection, rows, redact))
                 marks.bury([row for row, _, _ in changed], rows)
+                marks.bury_lines(text for row, _, _ in changed for text in self._said(row) if redact(text) != text)
                 lost += [_loss(each, *change) for change in changed]
                 _redact_derived(connection, each, redact)
                 words.renew(connection, each.id)
         return lost
+
+    def _said(self, row: Any) -> list[str]:
+        """A person's words without their template, and what they quote."""
+        try:
+            message, heard = self._revive(row.dialect, row.body), wire.load(row.form or b"{}").get("words")
+        except (CerneError, ValueError):  # a damaged row must not keep its user from being erased
+            return []
+        if message.role not in ("user", "assistant"):
+            return []
+        quoted = quoted_lines(message.text) if message.role == "user" else []
+        return [heard or message.speech, *(line.said for line in quoted)]
 
     def _redact_entries(
         self, connection: sa.Connection, rows: Sequence[Any], redact: Redactor
@@ -77,7 +95,8 @@ class LogEraser:
         """Those that held a phrase, before and after."""
         is_later = False
         for row in rows:
-            message, stored = self._revive(row.dialect, row.body), wire.load(row.form or b"{}")
+            with decoding("message"):
+                message, stored = self._revive(row.dialect, row.body), dict(wire.load(row.form or b"{}"))
             left, form = self._redacted(message, redact), _redacted_record(stored, redact)
             if left is not message:
                 yield row, message, left
@@ -100,16 +119,18 @@ def _entries_of(connection: sa.Connection, id: str) -> Sequence[Any]:
 
 def _loss(conversation: Any, row: Any, message: Message, left: Message) -> ErasedItem:
     is_in_text = message.full_text != left.full_text
-    texts = excerpts(*(each.full_text if is_in_text else each.body.decode() for each in (message, left)))
+    before, after = excerpts(*(each.full_text if is_in_text else each.body.decode() for each in (message, left)))
     where = message.role, conversation.session, from_seconds(row.at)
-    return ErasedItem("message", row.id, "redacted", conversation.tenant, *texts, *where)
+    return ErasedItem("message", row.id, "redacted", conversation.tenant, before, after, *where)
 
 
 def _redact_derived(connection: sa.Connection, conversation: Any, redact: Redactor) -> None:
     for table, key in ((epochs, epochs.c.id), (blobs, blobs.c.key), (calls, calls.c.id)):
         owned = table.c.conversation == conversation.id
         for name, body in connection.execute(sa.select(key, table.c.body).where(owned)).all():
-            if (left := _redacted_record(stored := wire.load(body), redact)) != stored:
+            with decoding("record"):
+                stored = wire.load(body)
+            if (left := _redacted_record(stored, redact)) != stored:
                 connection.execute(sa.update(table).where(owned, key == name).values(body=wire.dump(left)))
     connection.execute(sa.delete(blobs).where(blobs.c.conversation == conversation.id, blobs.c.key == "digest"))
     state = restore(ConversationState, conversation.state)

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from cerne import wire
 from cerne.store import Store
+from cerne.store.records import decoding
 from cerne.store.tables.conversations import conversations, entries, words
 from cerne.text.folding import fold
 
@@ -42,7 +43,8 @@ def terms_of(query: str) -> list[str]:
 
 def said_in(body: bytes) -> str:
     """The speech in a message's wire items, in any dialect, with its speaker's name. Tool traffic has none."""
-    items = [item for item in wire.load(body) if isinstance(item, dict) and item.get("role") in _SPEAKERS]
+    with decoding("message"):
+        items = [item for item in wire.load(body) if isinstance(item, dict) and item.get("role") in _SPEAKERS]
     return "\n".join(text for item in items for key in ("name", "content") for text in _texts(item.get(key)))
 
 
