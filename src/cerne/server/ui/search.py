@@ -11,13 +11,15 @@ from cerne.log.words import IDS, said_in, terms_of, words_of
 from cerne.store.tables import memory
 from cerne.store.tables.base import within
 from cerne.store.tables.conversations import conversations, entries, words
+from cerne.text.values import clip
 
 if TYPE_CHECKING:
     from cerne.engine import Engine
 
 MAX_QUERY, MAX_TERMS = 600, 12
 MAX_NAMED = 2000  # users, in one query
-BEFORE, AFTER = 8, 16  # words of an excerpt
+SPAN, MAX_SCANNED = 12, 2000  # words of a message, in looking for an excerpt
+MAX_EXCERPT = 160  # characters
 _NAMING = ("name", "nickname", "phone", "email", "cpf", "username", "customer_id")
 
 
@@ -41,25 +43,20 @@ def find(engine: "Engine", terms: Sequence[str], *, limit: int, offset: int) -> 
         return []
     engine.log.catch_up()
     has = [words.c.words.contains(term, autoescape=True) for term in terms]
-    matching = (
-        sa.select(
-            words.c.conversation, sa.func.max(words.c.number).label("last"), sa.func.min(words.c.number).label("first")
-        )
-        .where(sa.or_(*has))
-        .group_by(words.c.conversation)
-        .having(*(sa.func.count().filter(each) > 0 for each in has if len(has) > 1))
-        .subquery()
-    )
+    its_words = sa.exists().where(words.c.conversation == conversations.c.id)
     is_named = conversations.c.user_id.in_(sorted({user for _, user in named(engine, terms)})[:MAX_NAMED])
+    is_who = is_named | its_words.where(words.c.number == IDS, *has)
     query = (
-        sa.select(conversations.c.id, matching.c.last)
-        .outerjoin(matching, matching.c.conversation == conversations.c.id)
-        .where(within(conversations.c.tenant, engine.tenant), matching.c.last.is_not(None) | is_named)
-        .order_by(sa.case((is_named | (matching.c.first == IDS), 0), else_=1), conversations.c.touched_at.desc())
+        sa.select(conversations.c.id)
+        .where(within(conversations.c.tenant, engine.tenant), is_named | sa.and_(*map(its_words.where, has)))
+        .order_by(sa.case((is_who, 0), else_=1), conversations.c.touched_at.desc(), conversations.c.id)
     )
     with engine.store.read() as connection:
-        rows = connection.execute(query.order_by(conversations.c.id).limit(limit).offset(offset)).all()
-        return [_sighting(connection, id, last, terms) for id, last in rows]
+        ids = connection.scalars(query.limit(limit).offset(offset)).all()
+        said = _newest_with(connection, ids, sa.or_(*has))
+    return [
+        Sighting(id, said[id][0], _excerpt(said[id][1], terms)) if id in said else Sighting(id, None, "") for id in ids
+    ]
 
 
 def named(engine: "Engine", terms: Sequence[str]) -> set[tuple[str, str]]:
@@ -78,12 +75,20 @@ def has_all(text: str, terms: Sequence[str]) -> bool:
     return all(term in found for term in terms)
 
 
-def _sighting(connection: sa.Connection, id: str, number: int | None, terms: Sequence[str]) -> Sighting:
-    body = connection.scalar(sa.select(entries.c.body).where(entries.c.conversation == id, entries.c.number == number))
-    if body is None:
-        return Sighting(id, None, "")
+def _newest_with(
+    connection: sa.Connection, ids: Sequence[str], has: sa.ColumnElement[bool]
+) -> dict[str, tuple[int, bytes]]:
+    last = sa.select(words.c.conversation, sa.func.max(words.c.number).label("number"))
+    found = last.where(words.c.conversation.in_(ids), has).group_by(words.c.conversation).subquery()
+    is_it = (entries.c.conversation == found.c.conversation) & (entries.c.number == found.c.number)
+    rows = connection.execute(sa.select(found, entries.c.body).join_from(found, entries, is_it))
+    return {id: (number, body) for id, number, body in rows}
+
+
+def _excerpt(body: bytes, terms: Sequence[str]) -> str:
+    """Spans overlap by half, so that a number with spaces in it is whole in one."""
     said = said_in(body).split()
-    spans = (words_of(" ".join(said[at : at + BEFORE])) for at in range(0, min(len(said), 4000), BEFORE // 2))
-    start = BEFORE // 2 * next((at for at, span in enumerate(spans) if any(term in span for term in terms)), 0)
-    start, end = max(start - BEFORE // 2, 0), start + AFTER
-    return Sighting(id, number, "…" * (start > 0) + " ".join(said[start:end])[:300] + "…" * (end < len(said)))
+    starts = range(0, min(len(said), MAX_SCANNED), SPAN // 2)
+    spans = ((at, words_of(" ".join(said[at : at + SPAN]))) for at in starts)
+    start = next((at for at, span in spans if any(term in span for term in terms)), 0)
+    return "…" * (start > 0) + clip(" ".join(said[start : start + MAX_EXCERPT]), MAX_EXCERPT)
