@@ -63,7 +63,7 @@ class Simulation:
         while self.written < messages or self.tasks:
             if self.written < messages and self.random.random() < 0.2:
                 self._write(self.random.choice(self.customers))
-            elif self.random.random() < 0.01:
+            elif self.random.random() < 0.01 or (self.written > messages / 2 and "restart" not in self.events):
                 self._restart()
             elif self.tasks:
                 task = self.random.choice(self.tasks)

@@ -211,7 +211,12 @@ class Turn:
         def intake() -> Intake:
             if (head := self._head()) is None:
                 raise StoreError("The conversation was erased while this call was under way.")
-            return add(head)
+            taken, asked = add(head), head.anchor
+            if not asked.is_skipped("refused"):
+                return taken
+            # It took the blame for another call meanwhile, but this one cannot go without its own question.
+            forms = {**taken.forms, asked.number: replace(asked.form, skipped="")}
+            return replace(taken, forms=forms, restored=[] if taken.new else [asked])
 
         request, options = self._inputs.request, options or self._inputs.options
         prepared = run.run(self._services, self._conversation, request, options, intake)
