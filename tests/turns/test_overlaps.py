@@ -112,6 +112,16 @@ def test_a_window_too_short_for_a_burst_loses_none_of_it(engine):
     assert contents(say(engine, user("a"), agent("A"), user("d"))) == ["Oi", "Olá", *"cCbBaAd"]
 
 
+def test_an_overlapping_turn_that_is_in_view_is_not_recalled(engine):
+    history, texts = [user("Oi"), agent("Olá")], ["O sofá Milano chegou rasgado.", "Alô?"]
+    say(engine, history[0], reply="Olá")
+    for text, turn in reversed([(text, say(engine, *history, user(text))) for text in texts]):
+        turn.record({"choices": [{"message": agent("Certo.")}]})
+        history += [user(text), agent("Certo.")]
+    engine.flush()
+    assert json.dumps(say(engine, *history, user("Lembra como chegou o sofá Milano?")).request).count("rasgado") == 1
+
+
 def test_a_burst_that_opens_a_window_counts_once(engine):
     for text, turn in [(text, say(engine, user(text))) for text in "ab"]:
         turn.record({"choices": [{"message": agent(text.upper())}]})

@@ -13,7 +13,7 @@ from cerne.log.entries import Entry, SentAs
 from cerne.log.messages import Message
 from cerne.log.tree import Conversation
 
-RETRY_ENTRIES, RETRY_SECONDS = 40, 3600
+RETRY_ENTRIES, RETRY_SECONDS = 400, 3600
 MAX_ABANDONED_TURNS = 3
 
 
@@ -63,6 +63,14 @@ def queued(conversation: Conversation, head: Entry, answered: Entry | None) -> E
     """Copy the turn of `head` behind those that finished while it ran, or a short window would lose one of them."""
     turn = _overtaken(conversation, head, answered) if answered else []
     return _copied(conversation, turn, answered) if turn and answered else None
+
+
+def moved(conversation: Conversation, head: Entry, copy: Entry) -> tuple[list[str], list[Entry]]:
+    """The ids of the user's messages that were copied, and their copies: memory must know them by these."""
+    fork, own = fork_of(head, line := conversation.path_to(copy))
+    said = {entry.fingerprint: entry.id for entry in own if entry.opens_turn}
+    copies = [entry for entry in line[fork.position + 1 if fork else 0 :] if entry.fingerprint in said]
+    return [said[entry.fingerprint] for entry in copies], copies
 
 
 def _overtaken(conversation: Conversation, head: Entry, answered: Entry) -> list[Entry]:

@@ -10,7 +10,7 @@ from cerne.call import casework, run
 from cerne.call.answers import Answer, OwnTools
 from cerne.call.fallback import fallback
 from cerne.call.intake import Intake
-from cerne.call.overlap import queued, rejoined
+from cerne.call.overlap import moved, queued, rejoined
 from cerne.call.refusals import (
     STALE_THINKING,
     acquit,
@@ -54,6 +54,7 @@ class Turn:
         self.own_tools: frozenset[str] = frozenset(prepared.plan.view.epoch.tools.own)
         """The tools in the request that Cerne answers, through `follow` and `record`."""
         self._suspects: list[int] = []
+        self._left: list[str] = []
         self.remedies = remedies
         """What `recover` has tried for this call, in order."""
 
@@ -235,7 +236,7 @@ class Turn:
             self._calibrate(usage)
             with self._services.log.saving(self._conversation) as connection:
                 self._services.calls.save_outcome(connection, self._prepared.record)
-                run.take_back(self._services, self._conversation, self._inputs, refused)
+                run.take_back(self._services, self._conversation, self._inputs, [*refused, *self._left])
                 run.remember(self._services, self._conversation, self._inputs, said)
                 if usage and self.report.outcome == "sent":
                     casework.note_sent(self._services.keeper, self._conversation, self._inputs, self.request, usage)
@@ -257,19 +258,20 @@ class Turn:
         self, head: Entry, reply: Message, answers: list[Answer], ids: tuple[str, str] | None
     ) -> list[Entry]:
         conversation, voice = self._conversation, voice_of(self._inputs.request.system)
-        cleared = acquit(conversation, head.anchor, self._shown)
+        said = acquit(conversation, head.anchor, self._shown)
         blame_history(conversation, self._suspects)
         if not (reply.text.strip() or reply.calls or reply.opaque):
-            return cleared
+            return said
         newest = conversation.head_for(voice) or head
         has_moved = newest is not head.anchor and newest is not head
         if end := self._behind_others(head, newest if has_moved else None, reply, voice):
             if reply.calls:  # where the request with their results will look for them
                 self._attach_reply(head, reply, answers, ids)
-            head, has_moved = end, False
+            self._left, copies = moved(conversation, head, end)
+            head, has_moved, said = end, False, [*said, *copies]
         entry, is_known = self._attach_reply(head, reply, answers, ids)
         conversation.move_head(newest if has_moved else entry, voice, entry if entry.ends_turn else None)
-        return cleared if is_known else [*cleared, entry]
+        return said if is_known else [*said, entry]
 
     def _behind_others(self, head: Entry, newest: Entry | None, reply: Message, voice: list[int]) -> Entry | None:
         """Where the reply goes, if the user wrote again meanwhile."""
