@@ -121,7 +121,9 @@ class Conversation:
     def move_head(self, entry: Entry, voice: list[int], answered: Entry | None = None) -> None:
         answered = answered or self.answered_for(voice)
         others = [head for head in self.state.heads if not _is_same_voice(head.voice, voice)]
-        self.state.heads = [*others, BranchHead(entry.number, voice, answered and answered.number)][-MAX_HEADS:]
+        self.state.heads = [*others, BranchHead(entry.number, voice, answered.number if answered else None)][
+            -MAX_HEADS:
+        ]
 
     def main_path(self) -> list[Entry]:
         heads = (self.entries[head.number] for head in reversed(self.state.heads))
