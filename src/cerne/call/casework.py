@@ -45,7 +45,7 @@ def case_for(keeper: Keeper, conversation: Conversation, options: Options, path:
         write=lru_cache(partial(for_prompt, entries, since)),
         edition=progress.edition,
         covers=position + 1 if entries and position < len(path) and path[position].id == id else 0,
-        doubted=frozenset(progress.doubted),
+        quoted=frozenset(row.case.promised_in.union(progress.doubted)),
         knows_more=is_shared,
         notices=tuple(_notices(row, len(since))),
     )
@@ -99,7 +99,7 @@ def _weighed(conversation: str, inputs: CallInput, path: list[Entry], start: int
     """A chat's digest is due when what was said fills it, and an agent's when its tool traffic fills the view."""
     times, weight = times_of(path[start:]), 0
     for entry, said in said_from(path, start, inputs.settings.context.prune):
-        seconds, before = times[entry.position - start], entry.parent.message if entry.parent else None
+        seconds, before = times[entry.position - start], entry.recent()
         weight += entry.message.tokens if inputs.workload == "agent" else 0
         if turn := turn_of(
             entry.id, said, None if seconds is None else datetime.fromtimestamp(seconds, inputs.zone), before

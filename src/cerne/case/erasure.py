@@ -1,5 +1,6 @@
 """Erasing a text from cases. A whole user needs nothing here: their case goes with the rows that it hangs from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import sqlalchemy as sa
@@ -30,6 +31,9 @@ class LogAndCaseEraser:
     def erase_user(self, tenant: str, user: str) -> list[ErasedItem]:
         entries = [entry for row in self._rows(tenant, user) for entry in row.case.entries]
         return [*self.log.erase_user(tenant, user), *(_loss(tenant, entry, None) for entry in entries)]
+
+    def keep_out(self, tenant: str, user: str, said: Sequence[str]) -> None:
+        self.log.keep_out(tenant, user, said)
 
     def erase_text(self, tenant: str, user: str, redact: Redactor) -> list[ErasedItem]:
         lost = self.log.erase_text(tenant, user, redact)
