@@ -108,6 +108,7 @@ def _branched(conversation: Conversation, head: Entry, intake: Intake, answered:
 def _copied(conversation: Conversation, entries: list[Entry], end: Entry) -> Entry:
     for entry in entries:
         if not (entry.hidden or entry.is_out):
+            entry.message.fingerprint = entry.fingerprint  # one that was read from the store has none
             known = conversation.after(end).get(entry.fingerprint)
             end = known or conversation.append(end, entry.message, entry.at)
             if entry.form.words and not known:
