@@ -39,7 +39,9 @@ PROTOCOLS = ("__enter__", "__exit__", "__aenter__", "__aexit__")
 # Only Cerne makes these, so their constructors promise nothing.
 HANDED_OUT = ("Turn", "AsyncTurn", "Report", "Item", "Digest", "Stats")
 # The parts call these on each other, and users do not.
-INTERNAL = re.compile(r"\.(gather|changes|missing_extra|Stats\.add|tools\.kinds|memory\.(record|wake))\b")
+INTERNAL = re.compile(
+    r"\.(gather|changes|missing_extra|Stats\.add|tools\.kinds|memory\.(record|wake)|log\.(calls|tree|sent|catch_up))\b"
+)
 Parameter = inspect.Parameter
 
 

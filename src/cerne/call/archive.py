@@ -1,10 +1,11 @@
 """Reading the log back: conversations, reports and whatever a handle stands for. Also its retention."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
@@ -13,16 +14,20 @@ from cerne.call.unanswered import Unanswered, UnansweredList
 from cerne.clock import from_seconds, moment
 from cerne.dialects import dialect_named
 from cerne.errors import NotFoundError
+from cerne.log import words
 from cerne.log.attachments import traces
+from cerne.log.calls import stored_call
 from cerne.log.entries import HANDLE_LENGTH, Entry
-from cerne.log.messages import Message, Usage
-from cerne.log.report import Item, Report, StoredCall
+from cerne.log.ledger import Sides
+from cerne.log.messages import Message
+from cerne.log.report import Report, StoredCall
 from cerne.log.tree import Conversation, ConversationOwner
 from cerne.plan.explain import Explanation
 from cerne.plan.rebuild import EARLIER
-from cerne.store.records import restore
 from cerne.store.tables.base import within
 from cerne.store.tables.conversations import calls, conversations, entries
+
+T = TypeVar("T")
 
 EXPIRY_BATCH = 200
 _HANDLE = re.compile(rf"({EARLIER})?(?:(\d{{12}})|([0-9a-f]{{{HANDLE_LENGTH}}}))")  # older stores hold them in hex
@@ -68,12 +73,33 @@ class Archive:
 
     def reports(self, conversation: str) -> list[Report]:
         """The oldest first."""
-        return self._reports(calls.c.conversation == self.conversation(conversation).id)
+        return [
+            self._call(row).report for row in self._rows(calls.c.conversation == self.conversation(conversation).id)
+        ]
 
     def report(self, id: str) -> Report:
-        for report in self._reports(calls.c.id == id):
-            return report
-        raise NotFoundError(f"There is no report {id[:64]!r}. It may have expired.")
+        return self._named(id).report
+
+    def calls(self, conversation: str) -> list[tuple[StoredCall, Sides]]:
+        """For the inspector: each call with its figures, the oldest first."""
+        id = self.conversation(conversation).id
+        self._services.calls.catch_up(conversations.c.id == id)
+        return [(self._call(row), Sides.of(row)) for row in self._rows(calls.c.conversation == id)]
+
+    def tree(self, id: str) -> tuple[list[Entry], list[Entry]]:
+        """For the inspector: every entry by its number, and the main branch."""
+        conversation = self._open(id)
+        with self._services.log.reading(conversation):
+            return list(conversation.entries), conversation.main_path()
+
+    def sent(self, report: str, *, whole: bool) -> list[Message]:
+        """For the inspector: a call's messages, rebuilt from the log. With `whole`, as the client had sent them."""
+        return self._explained(self._named(report), lambda explanation: explanation.messages(whole=whole))
+
+    def catch_up(self) -> None:
+        """For the inspector: work out the figures and the words of what an earlier release stored."""
+        self._services.calls.catch_up(self._owned)
+        words.catch_up(self._store, self._owned)
 
     def unanswered(self, *, limit: int = 50, offset: int = 0) -> list[Unanswered]:
         """Questions that found no knowledge and still find none, the most often asked first."""
@@ -135,23 +161,27 @@ class Archive:
         info = self.conversation(id)
         return self._services.log.conversation(id, ConversationOwner(info.tenant, info.user, info.session))
 
-    def _reports(self, which: sa.ColumnElement[bool]) -> list[Report]:
-        query = sa.select(calls.c.body, calls.c.usage).join(conversations).where(self._owned, which)
+    def _rows(self, which: sa.ColumnElement[bool]) -> list[Any]:
+        query = sa.select(calls).join(conversations).where(self._owned, which)
         with self._store.read() as connection:
-            return [self._report(row) for row in connection.execute(query.order_by(calls.c.number)).all()]
+            return list(connection.execute(query.order_by(calls.c.number)))
 
-    def _report(self, row: Any) -> Report:
-        call = restore(StoredCall, row.body)
-        call.report.usage = row.usage and restore(Usage, row.usage)
-        call.report.explain = lambda: self._items(call)
-        return call.report
+    def _named(self, id: str) -> StoredCall:
+        for row in self._rows(calls.c.id == id):
+            return self._call(row)
+        raise NotFoundError(f"There is no report {id[:64]!r}. It may have expired.")
 
-    def _items(self, call: StoredCall) -> list[Item]:
+    def _call(self, row: Any) -> StoredCall:
+        call = stored_call(row)
+        call.report.explain = lambda: self._explained(call, Explanation.items)
+        return call
+
+    def _explained(self, call: StoredCall, read: Callable[[Explanation], T]) -> T:
         conversation, basis, stored = self._open(call.report.conversation), call.basis, self._services.calls
         with self._services.log.reading(conversation):
             path = conversation.path_to(None if basis.head is None else conversation.entries[basis.head])
             epoch, fixed = stored.epoch(conversation, basis.epoch), stored.fixed(conversation, basis.fixed)
-            return Explanation(path, epoch, fixed, basis, dialect_named(call.report.dialect)).items()
+            return read(Explanation(path, epoch, fixed, basis, dialect_named(call.report.dialect)))
 
 
 def expanded(path: list[Entry], handle: str) -> str:

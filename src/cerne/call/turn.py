@@ -270,6 +270,7 @@ class Turn:
             self._left, copies = moved(conversation, head, end)
             head, has_moved, said = end, False, [*said, *copies]
         entry, is_known = self._attach_reply(head, reply, answers, ids)
+        self._prepared.record.reply = entry.number
         conversation.move_head(newest if has_moved else entry, voice, entry if entry.ends_turn else None)
         return said if is_known else [*said, entry]
 

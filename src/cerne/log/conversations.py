@@ -12,6 +12,7 @@ import sqlalchemy as sa
 
 from cerne import wire
 from cerne.errors import StoreError
+from cerne.log import words
 from cerne.log.entries import Entry, SentAs
 from cerne.log.fingerprint import chain, chain_id, identity
 from cerne.log.messages import Message
@@ -19,7 +20,7 @@ from cerne.log.rejoin import first_fingerprints
 from cerne.log.tree import Conversation, ConversationOwner, ConversationState
 from cerne.lru import Lru
 from cerne.store import Store
-from cerne.store.records import restore
+from cerne.store.records import decoding, restore
 from cerne.store.tables.conversations import conversations, entries
 
 T = TypeVar("T")
@@ -169,8 +170,9 @@ class Log:
             conversation.clear()
         if row is None or row.latest == conversation.version:
             return
-        for stored in sorted((each for each in rows if each.id is not None), key=lambda each: each.number):
-            self._load(conversation, stored)
+        with decoding("message"):
+            for stored in sorted((each for each in rows if each.id is not None), key=lambda each: each.number):
+                self._load(conversation, stored)
         conversation.generation, conversation.version = row.generation, row.latest
         conversation.state, conversation.saved = restore(ConversationState, row.state), len(conversation.entries)
 
@@ -196,7 +198,8 @@ class Log:
             row |= {"tenant": owner.tenant, "user_id": owner.user, "session": owner.session}
             row |= dict.fromkeys(("started_at", "active_at"), at or time.time())
             insert = self.store.insert(conversations).on_conflict_do_nothing().returning(conversations.c.id)
-            written = len(connection.execute(insert, row).all())
+            if written := len(connection.execute(insert, row).all()):
+                words.add(connection, conversation.id, [words.ids_of(conversation.id, owner.user, owner.session)])
         else:
             expected = {"key": conversation.id, "seen": conversation.version, "same": conversation.generation}
             written = connection.execute(_ADVANCE, row | expected).rowcount
@@ -220,6 +223,8 @@ def _write_entries(connection: sa.Connection, conversation: Conversation) -> Non
         connection.execute(_CHANGE_ENTRY, [{"key": conversation.id, "which": e.number, **content(e)} for e in changed])
     if added := conversation.entries[conversation.saved :]:
         connection.execute(_ADD_ENTRY, [{"conversation": conversation.id, **_place(e), **content(e)} for e in added])
+        said = (entry for entry in added if not entry.hidden and entry.message.role != "tool")
+        words.add(connection, conversation.id, [(entry.number, words.said_in(entry.message.body)) for entry in said])
 
 
 def _place(entry: Entry) -> dict[str, Any]:

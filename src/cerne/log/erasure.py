@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from cerne import wire
 from cerne.clock import from_seconds
 from cerne.errors import CerneError
+from cerne.log import words
 from cerne.log.conversations import Revive
 from cerne.log.losses import ErasedItem, excerpts
 from cerne.log.messages import Message
@@ -16,7 +17,7 @@ from cerne.log.tombstones import Tombstones
 from cerne.log.transcripts import quoted_lines
 from cerne.log.tree import ConversationOwner, ConversationState
 from cerne.store import Store
-from cerne.store.records import restore
+from cerne.store.records import decoding, restore
 from cerne.store.tables.base import within
 from cerne.store.tables.conversations import blobs, calls, conversations, entries, epochs
 from cerne.text.redaction import Redactor
@@ -74,6 +75,7 @@ class LogEraser:
                 marks.bury_lines(text for row, _, _ in changed for text in self._said(row) if redact(text) != text)
                 lost += [_loss(each, *change) for change in changed]
                 _redact_derived(connection, each, redact)
+                words.renew(connection, each.id)
         return lost
 
     def _said(self, row: Any) -> list[str]:
@@ -93,7 +95,8 @@ class LogEraser:
         """Those that held a phrase, before and after."""
         is_later = False
         for row in rows:
-            message, stored = self._revive(row.dialect, row.body), wire.load(row.form or b"{}")
+            with decoding("message"):
+                message, stored = self._revive(row.dialect, row.body), dict(wire.load(row.form or b"{}"))
             left, form = self._redacted(message, redact), _redacted_record(stored, redact)
             if left is not message:
                 yield row, message, left
@@ -125,7 +128,9 @@ def _redact_derived(connection: sa.Connection, conversation: Any, redact: Redact
     for table, key in ((epochs, epochs.c.id), (blobs, blobs.c.key), (calls, calls.c.id)):
         owned = table.c.conversation == conversation.id
         for name, body in connection.execute(sa.select(key, table.c.body).where(owned)).all():
-            if (left := _redacted_record(stored := wire.load(body), redact)) != stored:
+            with decoding("record"):
+                stored = wire.load(body)
+            if (left := _redacted_record(stored, redact)) != stored:
                 connection.execute(sa.update(table).where(owned, key == name).values(body=wire.dump(left)))
     connection.execute(sa.delete(blobs).where(blobs.c.conversation == conversation.id, blobs.c.key == "digest"))
     state = restore(ConversationState, conversation.state)

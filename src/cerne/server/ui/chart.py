@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import ceil, floor, log10
 from statistics import fmean
 
-from cerne.server.ui.bill import Charge, Line
+from cerne.diagnose.bill import BillLine, Charge
 
 MAX_BARS = 100
 MIN_SLOTS = 12
@@ -16,7 +16,7 @@ STEPS = 4
 class Bar:
     """One call, or the average of several neighbours."""
 
-    lines: Sequence[Line]
+    lines: Sequence[BillLine]
     everything: float
     cerne: float
     cached: float
@@ -27,7 +27,7 @@ class Bar:
 
 
 class Chart:
-    def __init__(self, lines: Sequence[Line], measure: Callable[[Charge], float]) -> None:
+    def __init__(self, lines: Sequence[BillLine], measure: Callable[[Charge], float]) -> None:
         self.calls_per_bar = size = max(ceil(len(lines) / MAX_BARS), 1)
         self.bars = [_bar(lines[start : start + size], measure) for start in range(0, len(lines), size)]
         self.slot = 100 / max(len(self.bars), MIN_SLOTS)
@@ -42,7 +42,7 @@ class Chart:
         return round(100 * value / self.ticks[-1], 2)
 
 
-def _bar(lines: Sequence[Line], measure: Callable[[Charge], float]) -> Bar:
+def _bar(lines: Sequence[BillLine], measure: Callable[[Charge], float]) -> Bar:
     everything, cerne = fmean(measure(line.everything) for line in lines), fmean(measure(line.cerne) for line in lines)
     return Bar(lines, everything, cerne, fmean(line.cerne.cached for line in lines))
 
