@@ -101,6 +101,7 @@ def main() -> None:
     parser.add_argument("--conversations", type=int, default=10_000)
     parser.add_argument("--turns", type=int, default=10, help="in each")
     parser.add_argument("--store", help="a file or a PostgreSQL URL, which is filled if it is empty")
+    parser.add_argument("--csv", action="store_true", help="also time the overview's CSV")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         store = arguments.store or Path(folder) / "cerne.db"
@@ -110,7 +111,8 @@ def main() -> None:
         with cerne.Engine(store, settings=SETTINGS) as engine:  # a new one, so that the first visit is cold
             pages = {"list": "/ui", "overview": "/ui/overview"}
             pages |= {f"search, {name}": f"/ui?q={query}" for name, query in SEARCHES.items()}
-            time_pages(engine, pages | {"users by name": "/ui/memory?q=maria", "overview's CSV": "/ui/overview.csv"})
+            pages |= {"users by name": "/ui/memory?q=maria"} | ({"CSV": "/ui/overview.csv"} if arguments.csv else {})
+            time_pages(engine, pages)
 
 
 if __name__ == "__main__":
