@@ -12,7 +12,7 @@ from tests.erasure.planting import VALUES, Planter, by_table, stored, traces
 SEEDS = range(int(os.environ.get("CERNE_TEST_SEEDS", "3")))
 WAYS = ("fact", "text", "user")
 DIALECTS = ("chat", "responses", "anthropic")
-HOLDERS = "entries blobs epochs memory_episodes memory_statements cases case_turns case_versions"
+HOLDERS = "words entries blobs epochs memory_episodes memory_statements cases case_turns case_versions"
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -122,4 +122,4 @@ def test_a_secret_that_a_reply_or_a_call_repeats_stays_out_of_memory_and_the_cas
     client.use("gato2026", "reset_password", {"id": "gato2026"}, "ok", "Troquei gato2026 por outra.")
     engine.memory.flush()
     held = {name for name, rows in by_table(engine).items() if "gato2026" in rows}
-    assert held == {"cerne_entries"}
+    assert held == {"cerne_entries", "cerne_words"}  # the log, and its index
