@@ -81,8 +81,9 @@ class LogEraser:
     def _said(self, row: Any) -> list[str]:
         """A person's words without their template, and what they quote."""
         try:
-            message, heard = self._revive(row.dialect, row.body), wire.load(row.form or b"{}").get("words")
-        except (CerneError, ValueError):  # a damaged row must not keep its user from being erased
+            with decoding("message"):
+                message, heard = self._revive(row.dialect, row.body), wire.load(row.form or b"{}").get("words")
+        except CerneError:  # a damaged row must not keep its user from being erased
             return []
         if message.role not in ("user", "assistant"):
             return []

@@ -43,12 +43,11 @@ def find(engine: "Engine", terms: Sequence[str], *, limit: int, offset: int) -> 
         return []
     engine.log.catch_up()
     has = [words.c.words.contains(term, autoescape=True) for term in terms]
-    its_words = sa.exists().where(words.c.conversation == conversations.c.id)
     is_named = conversations.c.user_id.in_(sorted({user for _, user in named(engine, terms)})[:MAX_NAMED])
-    is_who = is_named | its_words.where(words.c.number == IDS, *has)
+    is_who = is_named | _has_row(words.c.number == IDS, *has)
     query = (
         sa.select(conversations.c.id)
-        .where(within(conversations.c.tenant, engine.tenant), is_named | sa.and_(*map(its_words.where, has)))
+        .where(within(conversations.c.tenant, engine.tenant), is_named | sa.and_(*map(_has_row, has)))
         .order_by(sa.case((is_who, 0), else_=1), conversations.c.touched_at.desc(), conversations.c.id)
     )
     with engine.store.read() as connection:
@@ -73,6 +72,10 @@ def named(engine: "Engine", terms: Sequence[str]) -> set[tuple[str, str]]:
 def has_all(text: str, terms: Sequence[str]) -> bool:
     found = words_of(text)
     return all(term in found for term in terms)
+
+
+def _has_row(*which: sa.ColumnElement[bool]) -> sa.ColumnElement[bool]:
+    return conversations.c.id.in_(sa.select(words.c.conversation).where(*which))
 
 
 def _newest_with(
