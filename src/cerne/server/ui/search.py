@@ -43,11 +43,13 @@ def find(engine: "Engine", terms: Sequence[str], *, limit: int, offset: int) -> 
         return []
     engine.log.catch_up()
     has = [words.c.words.contains(term, autoescape=True) for term in terms]
+    # With IN, PostgreSQL compares every pair once a common word's rows outgrow its memory.
+    its_words = sa.exists().where(words.c.conversation == conversations.c.id)
     is_named = conversations.c.user_id.in_(sorted({user for _, user in named(engine, terms)})[:MAX_NAMED])
-    is_who = is_named | _has_row(words.c.number == IDS, *has)
+    is_who = is_named | its_words.where(words.c.number == IDS, *has)
     query = (
         sa.select(conversations.c.id)
-        .where(within(conversations.c.tenant, engine.tenant), is_named | sa.and_(*map(_has_row, has)))
+        .where(within(conversations.c.tenant, engine.tenant), is_named | sa.and_(*map(its_words.where, has)))
         .order_by(sa.case((is_who, 0), else_=1), conversations.c.touched_at.desc(), conversations.c.id)
     )
     with engine.store.read() as connection:
@@ -72,10 +74,6 @@ def named(engine: "Engine", terms: Sequence[str]) -> set[tuple[str, str]]:
 def has_all(text: str, terms: Sequence[str]) -> bool:
     found = words_of(text)
     return all(term in found for term in terms)
-
-
-def _has_row(*which: sa.ColumnElement[bool]) -> sa.ColumnElement[bool]:
-    return conversations.c.id.in_(sa.select(words.c.conversation).where(*which))
 
 
 def _newest_with(
