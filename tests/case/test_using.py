@@ -21,6 +21,8 @@ def test_it_opens_the_digest_in_place_of_what_it_covers(open_engine, provider, u
     digest = thread.say("Certo.").partition("</cerne-digest>")[0].partition("<cerne-digest")[2]
     assert digest.splitlines()[1].startswith("O caso") and "AG-4471" in digest
     assert "Envio o orçamento até amanhã." in digest  # an open promise keeps its own words
+    before, _, after = digest.partition("[o caso acima foi escrito aqui]")
+    assert "[…]\n" in before and "até amanhã." in before and "bloco 7?" in after
     assert "qui 14h" not in digest and "bloco 7?" in digest
     assert any("does not cover" in notice for notice in thread.turn.report.notices)
 

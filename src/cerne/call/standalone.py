@@ -69,7 +69,7 @@ def _with_case(
     if not (text := for_prompt(case.entries, (), case.language, room)):
         return replace(write(shape), notices=(*case.notices, reason("case_empty")))
     covered = set() if shape.is_agent else set(range(len(messages))) - quoted
-    digest = write(replace(shape, case=text, covered=covered))
+    digest = write(replace(shape, case=text, covered=covered, case_covers=len(messages)))
     shown = sections_of([entry for entry in case.entries if entry.text.rstrip(".") in text], case.language)
     return replace(digest, sections=shown | digest.sections, maker=model.name, notices=case.notices)
 

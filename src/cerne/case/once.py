@@ -23,7 +23,7 @@ MAX_BATCHES = 10
 def case_of(
     model: BackgroundModel, messages: Sequence[Message], rules: Rules, room: int
 ) -> tuple[CaseVersion, set[int]]:
-    """With the positions of the messages that stay quoted: those that rejected entries or open promises cite."""
+    """With the positions of the messages that stay quoted: those that rejected entries or unkept promises cite."""
     said = enumerate(with_calls(messages, rules))
     made = filter(None, (turn_of(str(at), each, None, messages[max(0, at - RECENT) : at]) for at, each in said))
     turns = [replace(turn, number=number) for number, turn in enumerate(made, 1)]

@@ -53,10 +53,9 @@ class CaseVersion:
 
     @property
     def promised_in(self) -> set[str]:
-        """The turns behind its open promises. A user holds the agent to its very words, so those stay quoted."""
-        return {
-            id for entry in self.entries if (entry.kind, entry.status) == ("promise", "open") for id in entry.sources
-        }
+        """The turns behind promises not kept. A user holds the agent to its very words, so those stay quoted."""
+        unkept = (entry for entry in self.entries if entry.kind == "promise" and entry.status != "done")
+        return {id for entry in unkept for id in entry.sources}
 
 
 @dataclass(frozen=True, slots=True)

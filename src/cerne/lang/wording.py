@@ -32,6 +32,7 @@ class Wording:
     outdated: str
     file_changed: str
     last_test: str
+    case_written: str
     # Notes on a message in view
     corrected: str
     revoked: str

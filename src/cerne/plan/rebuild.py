@@ -52,6 +52,7 @@ def _with_digest(inputs: CallInput, plan: CutPlan) -> Epoch:
         handle=EARLIER + path[epoch.cut - 1].handle,
         recall_tool=RECALL if RECALL in epoch.tools.own else None,
         case=text,
+        case_covers=case.covers,
         # An agent goes on from exact edits and results, which no summary holds.
         covered=covered if inputs.workload == "chat" else frozenset(),
     )

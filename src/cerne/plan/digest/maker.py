@@ -56,6 +56,8 @@ class DigestOptions:
     """The text that opens it."""
     covered: Set[int] = frozenset()
     """The positions of the messages that the case stands in for."""
+    case_covers: int = 0
+    """It was written before the message at this position. The transcript shows where, since what is later prevails."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,8 +90,7 @@ class Digester:
             wording.files: _newest(work.files_changed(older), shape.room),
             wording.files_read: _newest(work.files_read(older), shape.room // 3),
         }
-        exchanges = _uncovered(exchanges, shape)
-        first = _priorities(lines, _lines_of(exchanges), rules.quoted, shape)
+        first = _priorities(lines, _lines_of(_uncovered(exchanges, shape)), rules.quoted, shape)
         digest, texts = _fitted(exchanges, first, sections, shape)
         whole = (line.told.position for line, text in texts.items() if GAP[:2] not in text)
         return WrittenDigest(
@@ -141,8 +142,8 @@ def _fitted(
         line.is_in_view = True
     room = int(0.97 * (shape.room - _digest(headed, [], shape).tokens))
     while True:
-        texts = choose(exchanges, first, room) if room > 0 else {}
-        digest = _digest(headed, list(_transcript(exchanges, texts, shape)) if texts else [], shape)
+        texts = choose(_uncovered(exchanges, shape), first, room) if room > 0 else {}
+        digest = _digest(headed, _transcript(exchanges, texts, shape) if texts else [], shape)
         if digest.tokens <= shape.room or not texts:
             return digest, texts
         room -= digest.tokens - shape.room + 10
@@ -165,10 +166,17 @@ def _digest(headed: dict[str, list[str]], transcript: list[str], shape: DigestOp
     return Digest(text, sections, tokens.count(text))
 
 
-def _transcript(exchanges: list[Exchange], texts: dict[Quote, str], shape: DigestOptions) -> Iterator[str]:
+def _transcript(exchanges: list[Exchange], texts: dict[Quote, str], shape: DigestOptions) -> list[str]:
+    lines = _lines_of(exchanges)
+    read = [line for line in lines if shape.case and line.told.position < shape.case_covers]
+    mark = [f"[{shape.wording.case_written}]"] if read else []
+    return [*_quoted(read, texts, shape), *mark, *_quoted(lines[len(read) :], texts, shape)]
+
+
+def _quoted(lines: list[Quote], texts: dict[Quote, str], shape: DigestOptions) -> Iterator[str]:
     last: datetime | None = None
     has_gap = False
-    for line in (line for exchange in exchanges for line in exchange.lines):
+    for line in lines:
         if line not in texts:
             has_gap = True
             continue
