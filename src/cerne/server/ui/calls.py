@@ -10,8 +10,9 @@ from fastapi import Query, Response
 
 from cerne.errors import NotFoundError
 from cerne.log.report import Item
-from cerne.server.ui.conversations import bill_of
+from cerne.server.ui.conversations import read
 from cerne.server.ui.paging import PageNumber, page_of
+from cerne.server.ui.turns import attachments_of
 from cerne.server.ui.visit import Visiting, new_router
 
 router = new_router()
@@ -34,12 +35,28 @@ class Row:
 @router.get("/calls/{id}")
 def call(visit: Visiting, id: str, page: PageNumber = 1) -> Response:
     report = visit.engine.log.report(id)
-    bill = bill_of(visit.engine, report.conversation)
+    bill, thread = read(visit.engine, report.conversation)
     line = next((line for line in bill.lines if line.report.id == id), None)
     if line is None:
         raise NotFoundError("This call has just been erased.")
     info, rows = visit.engine.log.conversation(report.conversation), list(_folded(_arranged(report.items)))
-    return visit.page("call", info=info, bill=bill, line=line, report=report, page=page_of(rows, page, ROWS))
+    exchange = {"prompt": thread.prompt_of(line), "reply": thread.reply_to(line)}
+    return visit.page(
+        "call", info=info, bill=bill, line=line, report=report, page=page_of(rows, page, ROWS), **exchange
+    )
+
+
+@router.get("/calls/{id}/request")
+def request(visit: Visiting, id: str) -> Response:
+    """As one text, with nothing cut."""
+    log = visit.engine.log
+    report = log.report(id)
+    messages = [(each, attachments_of(each)) for each in log.sent(id, whole=bool(report.fallback))]
+    tools = [item.label for item in report.items if item.category == "tools" and item.tokens]
+    bill, thread = read(visit.engine, report.conversation)
+    reply = next((thread.reply_to(line) for line in bill.lines if line.report.id == id), None)
+    info = log.conversation(report.conversation)
+    return visit.page("request", info=info, report=report, messages=messages, tools=tools, reply=reply)
 
 
 @router.get("/calls/{id}/items")

@@ -1,6 +1,7 @@
 """From a template to a response that a browser will treat as inert."""
 
 import hashlib
+import re
 from collections.abc import Mapping
 from functools import cache
 from importlib import resources
@@ -9,7 +10,8 @@ from urllib.parse import urlencode
 
 from fastapi import Request, Response
 
-from cerne.server.ui.language import LANGUAGES, Language
+from cerne.server.ui.language import Language
+from cerne.text.redaction import ERASED
 from cerne.wire import well_formed
 
 if TYPE_CHECKING:
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
 
 PREFIX = "/ui"
 LANGUAGE_COOKIE = "cerne_language"
+_BETWEEN_TAGS = re.compile(r">[^<]+")
 YEAR = 365 * 86_400
 HEADERS = {
     "content-security-policy": (
@@ -39,13 +42,15 @@ def render(request: Request, template: str, values: Mapping[str, Any], status: i
     language = language_of(request)
 
     def here(**changes: object) -> str:
-        kept = {name: value for name, value in request.query_params.items() if name not in ("lang", "done")}
+        kept = {name: value for name, value in request.query_params.items() if name not in ("lang", "done", "again")}
         path = request.url.path.removeprefix(PREFIX) if request.method == "GET" else ""
         return url(path, **(kept | changes))
 
     html = _environment().get_template(f"{template}.html").render(values, say=language, _=language.text, here=here)
+    if ERASED in html:  # between tags only, since a form must give back what is stored
+        html = _BETWEEN_TAGS.sub(lambda text: text[0].replace(ERASED, language.trace(ERASED)), html)
     response = Response(well_formed(html), status, HEADERS | {"content-language": language.tag}, "text/html")
-    if request.query_params.get("lang") in LANGUAGES:
+    if request.query_params.get("lang") == language.code:
         response.set_cookie(LANGUAGE_COOKIE, language.code, YEAR, path=PREFIX, httponly=True, samesite="lax")
     return response
 
