@@ -94,9 +94,11 @@ def _people(entries: Sequence[CaseEntry], words: dict[str, str]) -> Iterator[str
 
 def _line(entry: CaseEntry, words: dict[str, str], ids: bool) -> str:
     """An open entry has its date, since "tomorrow" or "still waiting" may be a month old when it is read."""
-    marks = [words[f"{entry.kind}_{entry.status}"]] if entry.status != "open" else []
+    marks = [mark] if (mark := words.get(f"{entry.kind}_{entry.status}")) else []  # else its heading says enough
     marks += [words["due"].format(day=entry.due)] if entry.due and entry.status == "open" else []
-    is_dated = entry.at and not marks and entry.kind in ("matter", "promise", "awaited", "next")
+    is_dated = (
+        entry.at and entry.status == "open" and not marks and entry.kind in ("matter", "promise", "awaited", "next")
+    )
     marks += [words["as_of"].format(day=f"{entry.at:%Y-%m-%d}")] if is_dated else []
     marks += [words["doubted"]] if entry.is_doubted else []
     text = f"“{entry.text}”" if entry.kind == "rule" else entry.text

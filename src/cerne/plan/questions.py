@@ -15,7 +15,7 @@ from cerne.plan.view import View, size_of
 from cerne.speech import asks_for_work, fold, is_small_talk
 
 KNOWLEDGE_SHARE, RECALL_SHARE, ROWS_SHARE = 0.33, 0.235, 0.07
-CASE_SHARE = 0.19
+CASE_SHARE = 0.2
 LEAST_RECALL_SHARE = 0.085
 """Recall stands in for history that is not in view, so its share shrinks to this as the view fills."""
 OPENING_TOKENS = 300
