@@ -13,6 +13,7 @@ from cerne.log.epoch import Epoch
 from cerne.log.fingerprint import arguments_of
 from cerne.log.messages import Call, Message, Tool
 from cerne.memory import Authority
+from cerne.offers import Question
 from cerne.plan import own_tools as own
 from cerne.plan.input import CallInput
 from cerne.search.analyser import terms
@@ -23,6 +24,8 @@ ANSWER_SHARE, MIN_ANSWER, MAX_ANSWER = 0.3, 100, 6000
 FOUND_TOOLS = 5
 RECENT_MESSAGES = 60
 BORNE_OUT = 0.6
+PASSAGES_FOUND = "See the cerne-knowledge blocks, which stay in view for a while."
+NO_PASSAGE = "No document in force matches. Try other words once, or say that you do not know."
 LIMIT_REACHED = "No more searches are possible for this message. Answer with what you have, or say what is missing."
 
 
@@ -47,6 +50,8 @@ class OwnTools:
         try:
             if call.name == own.SEARCH:
                 return self._search_tools(call, _need(arguments, "query"))
+            if call.name == own.KNOWLEDGE:
+                return self._search_knowledge(call, _need(arguments, "query"))
             if call.name == own.SKILL:
                 return self._skill(call, arguments)
             text = self._recall(arguments) if call.name == own.RECALL else self._remember(_need(arguments, "text"))
@@ -73,6 +78,17 @@ class OwnTools:
             said = left_out.search(inputs, query, room)
         texts = [said, left_out.rows(inputs, self.epoch, query, room, seen=None)]
         return "\n".join(filter(None, texts)) or "Nothing was found."
+
+    def _search_knowledge(self, call: Call, query: str) -> Answer:
+        """The passages are notes, as retrieved ones are, so that they are corrected when they stop holding."""
+        inputs, options = self.inputs, self.inputs.options
+        in_view = frozenset(note.key for note in inputs.view(self.epoch).notes)
+        found = self.services.knowledge.look_up(
+            Question(query, options.now, self._room, scope=options.scope, in_view=in_view)
+        )
+        left_out = [f"{each.label}: {each.reason}." for each in found.rejected]
+        text = "\n".join([PASSAGES_FOUND] * bool(found.offers) + left_out) or NO_PASSAGE
+        return Answer(inputs.request.dialect.result(call, text), SentAs(settled=True, notes=found.offers))
 
     def _search_tools(self, call: Call, query: str) -> Answer:
         request, selection = self.inputs.request, self.epoch.tools

@@ -9,7 +9,7 @@ from cerne.call.services import Services
 from cerne.lang.reasons import reason
 from cerne.offers import Change, Offer, Retrieval, Source
 from cerne.plan.input import CallInput
-from cerne.plan.requests import Fetch, FindChanges, Planning, RankTools, Retrieve, ToolRanking
+from cerne.plan.requests import Fetch, FindChanges, ListSubjects, Planning, RankTools, Retrieve, ToolRanking
 from cerne.toolbox.skills import skill_text
 
 T = TypeVar("T")
@@ -35,6 +35,7 @@ class Sources:
     _rankings: dict[RankTools, ToolRanking] = field(default_factory=dict)
     _changes: list[Change] = field(default_factory=list)
     _retrieval: Retrieval | None = None
+    _subjects: str | None = None
 
     def fetch(self, request: Fetch) -> object:
         if isinstance(request, FindChanges):
@@ -43,6 +44,10 @@ class Sources:
         if isinstance(request, Retrieve):
             self._retrieval = self._retrieve(request)
             return self._retrieval
+        if isinstance(request, ListSubjects):
+            if self._subjects is None:
+                self._subjects = self.services.knowledge.subjects(self.inputs.options.scope, self.inputs.options.now)
+            return self._subjects
         if request not in self._rankings:
             self._rankings[request] = self._rank_tools(request)
         return self._rankings[request]
@@ -54,6 +59,8 @@ class Sources:
         if isinstance(request, Retrieve):
             found = self._retrieval or Retrieval(notices=[reason("overtaken")])
             return replace(found, offers=[each for each in found.offers if each.key not in request.knowledge.in_view])
+        if isinstance(request, ListSubjects):
+            return self.inputs.previous.tools.subjects if self._subjects is None else self._subjects
         return self._rankings.get(request, ToolRanking())
 
     def forget_retrieval(self) -> None:

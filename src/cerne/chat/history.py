@@ -9,7 +9,7 @@ from cerne.log.messages import Message
 from cerne.plan import own_tools as own
 
 PAGE = 200
-_OWN_TOOLS = (own.RECALL, own.SEARCH, own.SKILL, own.REMEMBER)
+_OWN_TOOLS = (own.RECALL, own.SEARCH, own.SKILL, own.REMEMBER, own.KNOWLEDGE)
 _UNKNOWN = "The chat was interrupted before this call had a result. It may or may not have run."
 
 

@@ -56,6 +56,8 @@ class KnowledgeSettings(Section):
     """Passages that score less are not relevant. `cerne calibrate` suggests a value."""
     passages: PositiveInt = 3
     """The most passages retrieved for one message."""
+    tool: bool = True
+    """Where Cerne answers its own tools, let the model search the knowledge."""
     phrased_passages: NonNegativeInt = 2000
     """The most passages for which a model, if there is one, writes phrasings. 0 turns that off."""
     timezone: TimeZone = "UTC"

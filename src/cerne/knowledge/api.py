@@ -3,7 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from datetime import date
+from datetime import date, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
@@ -16,7 +16,7 @@ from cerne.errors import ConfigError, InputError, NotFoundError, UpstreamError
 from cerne.knowledge.dates import Calendar
 from cerne.knowledge.documents import DocumentStore, version_of
 from cerne.knowledge.drafts import FIELDS, draft, phrasings_from
-from cerne.knowledge.governance import Version, newest, statuses
+from cerne.knowledge.governance import Version, newest, situation, statuses
 from cerne.knowledge.live import HttpSource, LiveSource
 from cerne.knowledge.records import (
     Document,
@@ -298,6 +298,16 @@ class Knowledge:
             if snapshot or self._settings.intents
             else Retrieval()
         )
+
+    def look_up(self, question: Question) -> Retrieval:
+        """For the model's own search."""
+        snapshot = self._snapshot()
+        return self._finder.look_up(snapshot, question) if snapshot else Retrieval()
+
+    def subjects(self, scope: Mapping[str, str], now: datetime) -> str:
+        """For the model's search tool: what is in force and in scope, in a line."""
+        snapshot = self._snapshot()
+        return snapshot.subjects(snapshot.standing(now.timestamp()), situation(scope)) if snapshot else ""
 
     def changes(self, question: Question) -> list[Change]:
         if not any(key.startswith("knowledge:") for key in question.in_view):

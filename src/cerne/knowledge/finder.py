@@ -9,7 +9,7 @@ from cerne.config.knowledge import IntentSettings, KnowledgeSettings
 from cerne.knowledge import live
 from cerne.knowledge.changes import changes_in
 from cerne.knowledge.documents import DocumentStore
-from cerne.knowledge.flow import Selection
+from cerne.knowledge.flow import Selection, verdicts
 from cerne.knowledge.governance import situation
 from cerne.knowledge.intents import Guess, Intents, context_of
 from cerne.knowledge.records import Hit, LiveQuery
@@ -87,6 +87,15 @@ class Finder:
         elif self._intents and not small_talk and self.embeddings.notice:
             gathered.notices.append(self.embeddings.notice)
         gathered.rejected += retrieval.rejected if retrieval else []
+        return gathered
+
+    def look_up(self, snapshot: Snapshot, question: Question) -> Retrieval:
+        """The model asked on purpose and can judge what it gets, so the bar is lower. No ineligible one is named."""
+        standing, gathered = snapshot.standing(question.now.timestamp()), Retrieval()
+        retrieval, limit = Retriever(snapshot, standing, situation(question.scope)), self.settings.passages + 2
+        found = retrieval.find(self.embeddings, question.text, (), threshold=self.settings.threshold / 2, limit=limit)
+        taken = [each for each, is_taken, _ in verdicts(found, limit) if is_taken]
+        Selection(question, gathered, ()).add_looked_up(taken)
         return gathered
 
     def _find(

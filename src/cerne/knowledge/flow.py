@@ -84,6 +84,10 @@ class Selection:
             else:
                 self._reject(each.label, why)
 
+    def add_looked_up(self, found: Sequence[Candidate]) -> None:
+        for each in found:
+            self._add_passage(each, offer_keys.passage_offer(each, reason("model_searched", score=each.score)))
+
     def _add_passage(self, candidate: Candidate, offer: Offer) -> None:
         text = " ".join(candidate.passage.text.split())
         if offer.key in self._taken:

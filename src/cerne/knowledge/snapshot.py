@@ -16,6 +16,7 @@ from cerne.knowledge.chunks import Passage
 from cerne.knowledge.documents import DocumentStore, Row, version_of
 from cerne.knowledge.governance import Version, comparable, short_hash, statuses, unmet
 from cerne.knowledge.records import Status
+from cerne.knowledge.subjects import describe_subjects
 from cerne.knowledge.synonyms import Synonyms
 from cerne.lru import Lru
 from cerne.search.index import Index, Mask
@@ -132,6 +133,7 @@ class Snapshot:
         self._turning_points = sorted({time for time in times if time is not None})
         self._standings: Lru[tuple[float, float], Standing] = Lru(4)
         self._masks: Lru[object, Mask] = Lru(64)
+        self._subjects: Lru[object, str] = Lru(64)
 
     @cached_property
     def ids_by_hash(self) -> dict[str, str]:
@@ -162,6 +164,15 @@ class Snapshot:
             met = {each for pair in known for each in self._scoped[pair] if not unmet(each.details.scope, here)}
             mask = self._masks.put(known, self._unscoped | self.mask(met))
         return mask
+
+    def subjects(self, standing: Standing, here: Mapping[str, str]) -> str:
+        """A customer's own documents are not named, so that customers share one line, and with it a cached prefix."""
+        known = frozenset(pair for pair in here.items() if pair in self._scoped and pair[0] != "customer")
+        if (line := self._subjects.get((standing, known))) is None:
+            shown = [each for each in standing.current.values() if not unmet(each.details.scope, dict(known))]
+            line = describe_subjects([each for each in shown if each.details.need != "required"])
+            self._subjects.put((standing, known), line)
+        return line
 
     def in_collections(self, names: Collection[str] | None) -> Mask:
         if names is None:

@@ -28,6 +28,8 @@ class ToolSelection:
     native: bool = False
     """Whether the provider's own deferral holds the rest."""
     kinds: str = ""
+    subjects: str = ""
+    """Of the knowledge, as its tool lists them."""
 
     def has(self, name: str) -> bool:
         return self.loaded is None or name in self.loaded

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from cerne.lang.reasons import reason
-from cerne.log.entries import Sent
+from cerne.log.entries import Entry, Sent
 from cerne.offers import Change, Offer, Rejection, Retrieval
 from cerne.plan.causes import Cause, history_cause
 from cerne.plan.corrections import corrections_by
@@ -98,8 +98,19 @@ def _retrieve(plan: Plan, changes: list[Change]) -> Planning[Plan]:
         return replace(plan, retrieval=Retrieval(offers))
     question.form.skills = skill_named(inputs, question) or question.form.skills
     offers += [] if plan.cause else corrections_by(inputs, view.epoch, question)
-    found: Retrieval = yield retrieval_for(inputs, view, question, set(corrections))
+    looked_up = _looked_up(inputs, question, changes) if plan.cause else []
+    offers += looked_up
+    found: Retrieval = yield retrieval_for(inputs, view, question, {*corrections, *(each.key for each in looked_up)})
     return replace(plan, retrieval=replace(found, offers=[*offers, *found.offers], rejected=list(found.rejected)))
+
+
+def _looked_up(inputs: CallInput, question: Entry, changes: list[Change]) -> list[Offer]:
+    """The passages that the model searched for in this turn, which a new epoch must not clear."""
+    results = [entry for entry in inputs.path[question.position :] if entry.hidden]
+    seen = {note.key for note in inputs.view(inputs.previous).notes}.difference(change.key for change in changes)
+    seen.difference_update(key for entry in inputs.path[question.position :] for key in entry.form.corrected)
+    notes = (note for entry in results for note in entry.form.notes if note.category == "knowledge")
+    return list({note.key: note for note in notes if note.key in seen}.values())
 
 
 def _fitting_offers(plan: Plan) -> list[Offer]:

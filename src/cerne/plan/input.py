@@ -36,7 +36,7 @@ AGENT_TARGET_SHARE = 0.4
 AGENT_CALLS_PER_TURN, AGENT_MIN_CALLS = 3, 6
 TOOLS_WINDOW_SHARE, TOOLS_BUDGET_SHARE = 0.1, 1 / 3
 MIN_DEFERRED_TOKENS = 1000  # below this, the search tool would cost about what it saves
-OWN_TOOLS = 3  # at most, while nothing is deferred
+OWN_TOOLS = 4  # at most, while nothing is deferred
 TASK_SEARCH, LANGUAGE_SEARCH = 200, 5  # turns
 _TIME_OF_DAY = re.compile(r"\d[:h]\d\d|\d{10}")
 

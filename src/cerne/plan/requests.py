@@ -48,5 +48,10 @@ class ToolRanking:
     """What all the tools are for, in a few words."""
 
 
-Fetch: TypeAlias = FindChanges | Retrieve | RankTools
+@dataclass(frozen=True, slots=True)
+class ListSubjects:
+    """What is the knowledge in this call's scope about? The answer is one line, empty if there is none."""
+
+
+Fetch: TypeAlias = FindChanges | ListSubjects | Retrieve | RankTools
 Planning: TypeAlias = Generator[Fetch, Any, T]

@@ -11,7 +11,7 @@ from cerne.log.epoch import ToolSelection
 from cerne.log.messages import Tool
 from cerne.plan import own_tools as own
 from cerne.plan.input import CallInput
-from cerne.plan.requests import Planning, RankTools, ToolRanking
+from cerne.plan.requests import ListSubjects, Planning, RankTools, ToolRanking
 from cerne.wire import Json
 
 LOADED_SHARE = 0.5
@@ -22,6 +22,18 @@ QUERY_LENGTH = 2000
 
 def select_tools(inputs: CallInput, asked_for: tuple[str, ...]) -> Planning[ToolSelection]:
     """For a new epoch, with the tools that the intent `asked_for`. Those with a call in view are added later."""
+    selection, subjects = (yield from _select(inputs, asked_for)), (yield from _subjects(inputs))
+    return replace(selection, own=(*selection.own, own.KNOWLEDGE), subjects=subjects) if subjects else selection
+
+
+def _subjects(inputs: CallInput) -> Planning[str]:
+    if not (inputs.serves_tools and inputs.settings.knowledge.tool):
+        return ""
+    subjects: str = yield ListSubjects()
+    return subjects
+
+
+def _select(inputs: CallInput, asked_for: tuple[str, ...]) -> Planning[ToolSelection]:
     mine, tools, preload = _own(inputs), inputs.request.toolset.tools, inputs.settings.tools.preload
     if not (_defers(inputs) or _must_drop(inputs)):
         return ToolSelection(own=mine)
@@ -42,6 +54,8 @@ def lacks_tools(inputs: CallInput, current: ToolSelection, asked_for: tuple[str,
     if (own.SEARCH in current.own) != _defers(inputs) or bool(current.own) > inputs.serves_tools:
         return True
     if not set(_own(inputs)) <= set(current.own):
+        return True
+    if own.KNOWLEDGE not in current.own and inputs.is_cold and (yield from _subjects(inputs)):
         return True
     if current.loaded is None:
         return False
@@ -133,7 +147,7 @@ def selection_tokens(inputs: CallInput, selection: ToolSelection) -> int:
 @lru_cache(maxsize=256)
 def own_tools(dialect: Dialect, selection: ToolSelection, skills: str) -> tuple[Tool, ...]:
     def tool(name: str) -> Tool:
-        description, parameters = own.describe(name, kinds=selection.kinds, skills=skills)
+        description, parameters = own.describe(name, kinds=selection.kinds, skills=skills, subjects=selection.subjects)
         if name == own.SEARCH and selection.native:
             return replace(read_tool(dialect.native_search(description, parameters)), name=name)
         return read_tool(dialect.define(name, description, parameters))
