@@ -76,9 +76,11 @@ class Archive:
         raise NotFoundError(f"There is no report {id[:64]!r}. It may have expired.")
 
     def unanswered(self, *, limit: int = 50, offset: int = 0) -> list[Unanswered]:
-        """Questions that found no knowledge and still find none, the most often asked first."""
-        search = self._services.knowledge.search
-        still = (each for each in UnansweredList(self._store, self._services.tenant).grouped() if not search(each.text))
+        """Questions that found no knowledge, or only a doubtful match, and still do. The commonest first."""
+        is_answered = self._services.knowledge.is_answered
+        still = (
+            each for each in UnansweredList(self._store, self._services.tenant).grouped() if not is_answered(each.text)
+        )
         return list(islice(still, offset, offset + limit))
 
     def dismiss_unanswered(self, text: str) -> int:

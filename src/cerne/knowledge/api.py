@@ -299,6 +299,11 @@ class Knowledge:
             else Retrieval()
         )
 
+    def is_answered(self, text: str) -> bool:
+        """Whether some unscoped document clearly fits it."""
+        snapshot = self._snapshot()
+        return snapshot is not None and self._finder.is_answered(snapshot, text)
+
     def look_up(self, question: Question) -> Retrieval:
         """For the model's own search."""
         snapshot = self._snapshot()

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
+from cerne.knowledge.asking import asking
 from cerne.knowledge.finder import Finder, hit_of, retriever
 from cerne.knowledge.flow import verdicts
 from cerne.knowledge.phrasings import PhrasingStore, StoredPhrasing
@@ -30,7 +31,8 @@ def explained(
         return SearchReport(asks=has_words, threshold=settings.threshold, passages=[], variants=[], notices=[])
     retrieval = retriever(snapshot, scope, as_of)
     retrieval.reported = NEAR_MISSES
-    found = retrieval.find(finder.embeddings, query, (), threshold=settings.threshold, limit=settings.passages)
+    reading = asking(finder.embeddings, query)
+    found = retrieval.find(finder.embeddings, query, (), reading, threshold=settings.threshold, limit=settings.passages)
     judged = [*verdicts(found, settings.passages), *((each, False, why) for each, why in retrieval.left_out)]
     variants, vector = snapshot.synonyms.variants(query, snapshot.indexes.words), finder.embeddings.query(query)
     asked, passages = " ".join([query[:MAX_CHARACTERS], *variants]), dict[object, Considered]()
@@ -47,7 +49,7 @@ def explained(
         )
         passages.setdefault((each.version, number), considered)
     return SearchReport(
-        asks=True,
+        asks=reading.asks or bool(found),
         threshold=settings.threshold,
         passages=list(passages.values()),
         variants=variants,
@@ -67,6 +69,6 @@ def _closest(
         return None
     vectors = ((unpack(each.vector), each.text) for each in phrasings)
     cosines = [(float(own @ vector), text) for own, text in vectors if own is not None and len(own) == len(vector)]
-    first, count = snapshot.first_chunks[position], snapshot.chunk_counts[position] - snapshot.phrasing_counts[position]
-    own_text = snapshot.indexes.meanings.cosines(vector, first + count)[0][first:].max()
+    parts = snapshot.indexes.meanings.vectors_at(snapshot.own_chunks(position))
+    own_text = max((float(each @ vector) for each in parts if len(each) == len(vector)), default=0)
     return max(cosines)[1] if cosines and max(cosines)[0] > own_text else None

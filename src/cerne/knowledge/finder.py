@@ -3,10 +3,12 @@
 import logging
 import time
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from functools import partial
 
 from cerne.config.knowledge import IntentSettings, KnowledgeSettings
 from cerne.knowledge import live
+from cerne.knowledge.asking import Asking, asking
 from cerne.knowledge.changes import changes_in
 from cerne.knowledge.documents import DocumentStore
 from cerne.knowledge.flow import Selection, verdicts
@@ -54,13 +56,20 @@ class Finder:
     ) -> list[Hit]:
         retrieval = retriever(snapshot, scope, as_of, collections)
         hits: dict[str, Hit] = {}
-        for each in retrieval.find(self.embeddings, query, (), threshold=threshold, limit=limit, each_once=True):
+        for each in retrieval.find(
+            self.embeddings, query, (), asking(self.embeddings, query), threshold=threshold, limit=limit, each_once=True
+        ):
             hits.setdefault(each.version.id, hit_of(each))
         notices = self.after_search(retrieval)
         for notice in set(notices).difference(self._logged, [self.embeddings.notice]):
             log.warning("%s", notice)
         self._logged = notices
         return list(hits.values())[:limit]
+
+    def is_answered(self, snapshot: Snapshot, text: str) -> bool:
+        retrieval, threshold = retriever(snapshot, {}, None), self.settings.threshold
+        retrieval.find(self.embeddings, text, (), Asking(), threshold=threshold, limit=1)
+        return retrieval.is_sure
 
     def gather(
         self, snapshot: Snapshot | None, question: Question, sources: Mapping[str, live.LiveSource]
@@ -80,9 +89,10 @@ class Finder:
             selection.add_readings(live.read(sources, intent.live, _live_query(question, guess.name)))
         if retrieval and not small_talk:
             context = [] if question.answers else context_of(question, retrieval.snapshot.indexes.words)
-            found = self._find(retrieval, question.text, context, guess, gathered)
+            asked = asking(self.embeddings, question.text, answers=question.answers)
+            found = self._find(retrieval, question.text, context, asked, guess, gathered)
             selection.add_relevant(found, self.settings.passages, follow_up=bool(context))
-            gathered.unanswered = not (found or gathered.offers or intent.tools or intent.live or question.answers)
+            gathered.unanswered = asked.asks and not (retrieval.is_sure or context or intent.tools or intent.live)
             gathered.notices += self.after_search(retrieval)
         elif self._intents and not small_talk and self.embeddings.notice:
             gathered.notices.append(self.embeddings.notice)
@@ -93,18 +103,21 @@ class Finder:
         """The model asked on purpose and can judge what it gets, so the bar is lower. No ineligible one is named."""
         standing, gathered = snapshot.standing(question.now.timestamp()), Retrieval()
         retrieval, limit = Retriever(snapshot, standing, situation(question.scope)), self.settings.passages + 2
-        found = retrieval.find(self.embeddings, question.text, (), threshold=self.settings.threshold / 2, limit=limit)
+        asked = replace(asking(self.embeddings, question.text), asks=True)
+        found = retrieval.find(
+            self.embeddings, question.text, (), asked, threshold=self.settings.threshold / 2, limit=limit
+        )
         taken = [each for each, is_taken, _ in verdicts(found, limit) if is_taken]
         Selection(question, gathered, ()).add_looked_up(taken)
         return gathered
 
     def _find(
-        self, retrieval: Retriever, text: str, context: list[str], guess: Guess, gathered: Retrieval
+        self, retrieval: Retriever, text: str, context: list[str], asked: Asking, guess: Guess, gathered: Retrieval
     ) -> list[Candidate]:
         """A few examples can mislead, and a doubtful intent must not hide the answer."""
         settings, explained = self.settings, len(retrieval.rejected)
         find = partial(
-            retrieval.find, self.embeddings, text, context, threshold=settings.threshold, limit=settings.passages
+            retrieval.find, self.embeddings, text, context, asked, threshold=settings.threshold, limit=settings.passages
         )
         found = find()
         if not found and not guess.sure and retrieval.collections is not None:

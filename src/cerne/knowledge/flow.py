@@ -22,6 +22,8 @@ def verdicts(found: Sequence[Candidate], limit: int, follow_up: bool = False) ->
             yield each, False, reason("only_best_passages", n=limit)
         elif each.evidence < found[0].evidence - MARGIN:
             yield each, False, reason("far_less_relevant")
+        elif each.narrows:
+            yield each, True, reason("narrower_rule", label=each.narrows)
         else:
             yield each, True, reason("relevant_follow_up" if follow_up else "relevant", score=each.score)
 

@@ -8,6 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from cerne.knowledge.asking import Asking, small_talk_vector
 from cerne.knowledge.chunks import Passage
 from cerne.knowledge.snapshot import Snapshot
 from cerne.search.analyser import terms
@@ -15,9 +16,12 @@ from cerne.search.embeddings import MAX_CHARACTERS, Embeddings
 from cerne.search.index import Mask, Scores, best, rarity_of
 from cerne.search.relevance import Relevance
 from cerne.search.vectors import Vector
+from cerne.search.weights import WEIGHTS
 from cerne.text.values import is_code
 
 WITH_MEANING, BY_WORDS = Relevance("knowledge"), Relevance("knowledge.by_words")
+MESSAGE = "knowledge.message"
+SAME_PHRASING = 0.92
 STEEPNESS = 8
 UNSEEN = 3
 LARGE_BASE = 1000  # past this, a higher bar would silence good answers
@@ -59,6 +63,20 @@ class Scorer:
         ]
         return own + np.max(leads, axis=0) if leads else own
 
+    def benefit(self, asking: Asking) -> float:
+        """What a customer's question adds to every passage's evidence."""
+        return WEIGHTS[MESSAGE]["customer"] * asking.customer * (not self.mismatched)
+
+    def named_by(self, text: str, asking: Asking) -> Mask:
+        """What a message finds although it does not seem to ask: by a code, by a name, or by being a phrasing."""
+        snapshot, named = self._snapshot, self._codes(text)[1]
+        if asking.may_ask:
+            named |= snapshot.indexes.words.match(text, among=self._in_force).coverage > 0.999
+        if snapshot.is_phrasing.any():
+            cosine = snapshot.indexes.meanings.cosines(self._embeddings.query(text), snapshot.chunk_count)[0]
+            named |= snapshot.by_passage(np.logical_or, (cosine > SAME_PHRASING) & snapshot.is_phrasing)
+        return named
+
     def _own(self, text: str) -> Scores:
         evidence = self._favour_words(*self._evidence(text))
         self._reward_phrases(evidence, text)
@@ -67,6 +85,8 @@ class Scorer:
     def _evidence(self, text: str) -> tuple[Scores, Scores]:
         """With the part that the words have in it."""
         vector = self._embeddings.query(text)
+        if vector is not None and (idle := small_talk_vector(self._embeddings)) is not None:
+            vector = vector - np.float32(WEIGHTS[MESSAGE]["small_talk"]) * idle
         text, exact = self._codes(text if len(text) <= MAX_CHARACTERS else _ends_of(text))
         # A long message is also judged by each question in it, which the story around it would dilute.
         questions = [each for each in _QUESTION.findall(text)[-2:] if len(terms(each)) > 1]
@@ -112,12 +132,15 @@ class Scorer:
             chunks = np.flatnonzero(np.repeat(shortlist, snapshot.chunk_counts) & embedded)
             cosine -= ROUGH_DISCOUNT
             cosine[chunks] = index.cosines_at(vector, chunks)
-        return snapshot.by_passage(np.maximum, cosine), snapshot.by_passage(np.logical_and, embedded)
+        return snapshot.by_passage(np.maximum, cosine), snapshot.by_passage(
+            np.logical_and, embedded | snapshot.is_phrasing
+        )
 
     def _words(self, text: str) -> Scores:
         """BM25 as a share of the query's weight, plus one rare word's, so that a single match is never certainty."""
         match = self._snapshot.indexes.words.match(text, among=self._in_force, unseen=UNSEEN)
-        bm25 = match.bm25
+        # No more than one mention in a passage of the usual length earns, or a short row wins by being short.
+        bm25 = np.minimum(match.bm25, match.coverage * np.float32(match.rarity))
         if self._snapshot.is_phrasing.any():
             bm25 = np.maximum(bm25, self._snapshot.indexes.asked.match(text, among=self._in_force, unseen=UNSEEN).bm25)
         return bm25 / np.float32(match.rarity + rarity_of(0, int(np.count_nonzero(self._in_force)) + UNSEEN))

@@ -3,9 +3,12 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from itertools import zip_longest
 
+from cerne.knowledge.asking import Asking
 from cerne.knowledge.chunks import Passage
 from cerne.knowledge.governance import Version, unmet
+from cerne.knowledge.narrower import exception_to
 from cerne.knowledge.relevance import Scorer, codes_in, is_about_another_code, score_of
 from cerne.knowledge.snapshot import Snapshot, Standing
 from cerne.knowledge.statements import Statement, contradict, statements_in
@@ -27,6 +30,8 @@ class Candidate:
     """Its sentences that lost to another document."""
     overrides: tuple[str, ...] = ()
     """The ids of the documents that lost to it."""
+    narrows: str = ""
+    """The label of the general rule that brought it in."""
 
     @property
     def score(self) -> float:
@@ -57,6 +62,8 @@ class Retriever:
     left_out: list[tuple[Candidate, str]] = field(default_factory=list)
     """The same, each with its passage."""
     mismatched: bool = False
+    is_sure: bool = False
+    """Whether something was found without the benefit of the doubt."""
     reported: int = 2
     """How many of the passages under the threshold are named."""
 
@@ -65,6 +72,7 @@ class Retriever:
         embeddings: Embeddings,
         text: str,
         context: Sequence[str],
+        asking: Asking,
         *,
         threshold: float,
         limit: int,
@@ -72,11 +80,15 @@ class Retriever:
     ) -> list[Candidate]:
         """At least `limit` where that many are relevant, the best first. `each_once` keeps one passage per document."""
         snapshot, in_force = self.snapshot, self.standing.in_force
-        eligible = in_force & snapshot.in_scope(self.here) & snapshot.in_collections(self.collections)
+        eligible = allowed = in_force & snapshot.in_scope(self.here) & snapshot.in_collections(self.collections)
         scorer = Scorer(snapshot, embeddings, in_force, eligible)
+        if not asking.asks and not (eligible := eligible & scorer.named_by(text, asking)).any():
+            self.rejected.append(Rejection("knowledge", reason("all_documents"), reason("asks_nothing")))
+            return []
         evidence = scorer.evidence(text, context)
-        self.mismatched = scorer.mismatched
-        self._explain_ineligible(evidence, snapshot.stored & ~eligible, threshold)
+        self.mismatched, benefit = scorer.mismatched, scorer.benefit(asking)
+        evidence += benefit
+        self._explain_ineligible(evidence, snapshot.stored & ~allowed, threshold)
         codes = codes_in(text)
         candidates = []
         for each in self._best(evidence, eligible, limit + CANDIDATES, each_once):
@@ -87,7 +99,10 @@ class Retriever:
         relevant = [each for each in candidates if each.score >= threshold]
         for each in candidates[len(relevant) :][: max(self.reported - 2 * len(relevant), 0)]:
             self.reject(each, reason("relevance_under_threshold", a=each.score, b=threshold))
-        return self.settle(relevant, candidates, evidence)
+        self.is_sure = bool(relevant) and score_of(relevant[0].evidence - benefit) >= threshold
+        exceptions = [self._exception_to(each, allowed, evidence) for each in relevant[:limit]]
+        paired = [one for pair in zip_longest(exceptions, relevant) for one in pair if one]
+        return self.settle(paired, [*filter(None, exceptions), *candidates], evidence)
 
     def settle(
         self, chosen: list[Candidate], rivals: list[Candidate], evidence: Scores | None = None
@@ -120,6 +135,15 @@ class Retriever:
         self.left_out.append((candidate, why))
         if (rejection := Rejection("knowledge", candidate.label, why)) not in self.rejected:
             self.rejected.append(rejection)
+
+    def _exception_to(self, general: Candidate, allowed: Mask, evidence: Scores) -> Candidate | None:
+        position = exception_to(self.snapshot, general.version, general.passage, allowed, evidence)
+        if position is None:
+            return None
+        version, passage = self.snapshot.indexes.passages[position]
+        if evidence[position] >= general.evidence:
+            return None  # it is ahead already
+        return Candidate(version, passage, general.evidence, narrows=general.version.label)
 
     def _beaten_by(
         self, loser: Candidate, rivals: list[Candidate], evidence: Scores | None

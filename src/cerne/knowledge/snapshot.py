@@ -125,6 +125,7 @@ class Snapshot:
         self.by_id: dict[str, list[Version]] = defaultdict(list)
         self._collections: dict[str, list[Version]] = defaultdict(list)
         self._scoped: dict[tuple[str, str], list[Version]] = defaultdict(list)
+        self._ranks: dict[tuple[int, int], list[Version]] = defaultdict(list)
         for each in placed.values():
             self._file(each.version)
         self.stored = self.mask([each.version for each in placed.values()])
@@ -165,6 +166,18 @@ class Snapshot:
             mask = self._masks.put(known, self._unscoped | self.mask(met))
         return mask
 
+    def ranked_above(self, rank: tuple[int, int]) -> Mask:
+        if (mask := self._masks.get(rank)) is None:
+            mask = self._masks.put(
+                rank, self.mask([each for other in self._ranks if other > rank for each in self._ranks[other]])
+            )
+        return mask
+
+    def own_chunks(self, position: int) -> range:
+        """A passage's, without its phrasings, which follow them."""
+        first = int(self.first_chunks[position])
+        return range(first, first + int(self.chunk_counts[position] - self.phrasing_counts[position]))
+
     def subjects(self, standing: Standing, here: Mapping[str, str]) -> str:
         """A customer's own documents are not named, so that customers share one line, and with it a cached prefix."""
         known = frozenset(pair for pair in here.items() if pair in self._scoped and pair[0] != "customer")
@@ -185,6 +198,7 @@ class Snapshot:
 
     def _file(self, version: Version) -> None:
         self.by_id[version.id].append(version)
+        self._ranks[version.rank].append(version)
         self._collections[fold(version.details.collection)].append(version)
         for name, values in version.details.scope.items():
             for value in values:

@@ -155,6 +155,11 @@ class Index:
         """For items that have a vector."""
         return cosines(self._vectors[positions], vector)
 
+    def vectors_at(self, positions: Iterable[int]) -> NDArray[np.float32]:
+        """Of those of these items that have one."""
+        with self._lock:
+            return self._vectors[[position for position in positions if self._embedded[position]]]
+
     def _make_room(self, size: int) -> None:
         held = len(self._vectors)
         if held < len(self):
