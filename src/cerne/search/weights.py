@@ -2,7 +2,7 @@
 
 WEIGHTS: dict[str, dict[str, float]] = {
     # A passage's evidence: its signals, less chance. At 0 its score is 0.5.
-    "knowledge": {"meaning": 1, "words": 0.85, "best_words": 0.2, "phrases": 0.35, "code": 0.6},
+    "knowledge": {"meaning": 1, "words": 0.75, "best_words": 0.2, "phrases": 0.35, "code": 0.6},
     # With the default embedder: a passage's likeness to any small talk is discounted, and a customer's question, which
     # seldom has the document's words, gets the benefit of the doubt.
     "knowledge.message": {"small_talk": 0.8, "customer": 0.4},
