@@ -67,6 +67,7 @@ async def test_stdio_serves_one_users_memory(folder):
             "recall",
             "remember",
             "forget",
+            "withdraw",
             "read_case",
             "correct_case",
         ]
