@@ -60,3 +60,17 @@ def test_a_users_memory_from_first_words_to_erasure(location, start):
     assert api.delete("/memory/user", params=MARIA).status_code == 204
     assert api.get("/memory/stats").json()["users"] == 0
     assert api.get("/conversations").json() == {"conversations": []}
+
+
+def test_phrasings_synonyms_and_what_found_nothing(start):
+    api = start()
+    api.put("/knowledge/documents/a/b", json={"text": "Returns take 30 days.", "phrasings": ["changed my mind"]})
+    asked = {"request": {"model": "gpt-5.6", "messages": [{"role": "user", "content": "Can I ship it back?"}]}}
+    assert api.post("/prepare", json=asked).status_code == 200
+    assert [each["text"] for each in api.get("/knowledge/unanswered").json()["questions"]] == ["Can I ship it back?"]
+    (passage,) = api.put("/knowledge/phrasings/a/b", json={"texts": ["send it back"]}).json()["passages"]
+    assert [each["author"] for each in passage["phrasings"]] == ["document", "team"]
+    assert api.put("/knowledge/synonyms", json={"groups": [["ship", "send"]]}).json() == {"groups": [["ship", "send"]]}
+    assert api.post("/knowledge/explain", json={"query": "Can I ship it back?"}).json()["passages"][0]["retrieved"]
+    assert api.get("/knowledge/unanswered").json() == {"questions": []}
+    assert api.put("/knowledge/phrasings/a/b", json={"texts": [], "passage": 3}).status_code == 404

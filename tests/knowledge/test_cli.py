@@ -84,3 +84,30 @@ def test_calibrate_memory(cerne):
     assert "--user" in cerne("calibrate", "q.jsonl", "--memory")[1]
     result = json.JSONDecoder().raw_decode(cerne("calibrate", "q.jsonl", "--memory", "--user", "maria", "--json")[1])[0]
     assert (result["section"], result["recommended"]["answered"], result["recommended"]["silent"]) == ("memory", 1, 1)
+
+
+def test_calibrate_takes_a_scope_and_says_when_nothing_is_usable(cerne):
+    Path("vip.md").write_text("Há manobrista na porta.", encoding="utf-8")
+    cerne("knowledge", "add", "vip.md", "--scope", "plan=vip")
+    Path("q.csv").write_text("question,wanted\ntem manobrista?,yes\nreceita de bolo,\n")
+    output = cerne("calibrate", "q.csv")[1]
+    assert ("No threshold is usable" in output, "cerne.toml" in output) == (True, False)
+    assert "threshold = 0." in cerne("calibrate", "q.csv", "--scope", "plan=vip")[1]
+    Path("q.csv").write_text("question,wanted,escopo\ntem manobrista?,yes,plan=vip\ntem manobrista?,,plan=basic\n")
+    assert "threshold = 0." in cerne("calibrate", "q.csv")[1]
+
+
+def test_phrasings_synonyms_and_an_explanation(cerne):
+    assert (
+        "  posso mandar de volta? (team)"
+        in cerne("knowledge", "phrasings", "trocas", "--add", "posso mandar de volta?")[1]
+    )
+    Path("words.txt").write_text("mandar, enviar\n\n", encoding="utf-8")
+    assert cerne("knowledge", "synonyms", "words.txt") == (0, "mandar, enviar\n")
+    output = cerne("knowledge", "explain", "posso enviar de volta?")[1]
+    assert output.startswith("Also searched: posso mandar de volta?\n+ 0.")
+    assert "words: volta, mandar" in output
+    assert "volta" not in cerne("knowledge", "phrasings", "trocas", "--remove", "posso mandar de volta?")[1]
+    assert cerne("knowledge", "explain", "123.456.789-00")[1] == "It does not ask for anything.\n"
+    assert cerne("knowledge", "unanswered") == (0, "None.\n")
+    assert cerne("knowledge", "phrase")[0] == 2

@@ -11,6 +11,7 @@ from rich.console import Console
 
 from cerne.config import Settings
 from cerne.config.load import load_settings
+from cerne.errors import InputError
 from cerne.wire import well_formed
 
 if TYPE_CHECKING:
@@ -31,6 +32,12 @@ CaseModelOption = Annotated[
 ]
 TenantOption = Annotated[str, typer.Option("--tenant", help="Whose data to use.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def scope_from(pairs: list[str] | None) -> dict[str, str]:
+    if malformed := [each for each in pairs or () if "=" not in each]:
+        raise InputError(f"--scope takes NAME=VALUE, not '{malformed[0]}'.")
+    return {name.strip(): value.strip() for name, value in (each.split("=", 1) for each in pairs or ())}
 
 
 def new_app() -> typer.Typer:

@@ -11,7 +11,7 @@ import typer
 from rich.table import Table
 
 from cerne import files
-from cerne.cli import common, ingested
+from cerne.cli import common, finding, ingested
 from cerne.cli.common import ConfigOption, JsonOption, StoreOption, TenantOption, printable
 from cerne.errors import InputError
 from cerne.knowledge import Document, Progress
@@ -35,6 +35,7 @@ DryRunOption = Annotated[bool, typer.Option("--dry-run", help="Show how the file
 IdArgument = Annotated[str, typer.Argument(help="The document's id.")]
 
 app = common.new_app()
+app.add_typer(finding.app)
 
 
 @app.callback()
@@ -136,9 +137,7 @@ def search(
 
     Example: cerne knowledge search "qual o prazo de troca?" --scope channel=whatsapp
     """
-    if malformed := [each for each in scope or () if "=" not in each]:
-        raise InputError(f"--scope takes NAME=VALUE, not '{malformed[0]}'.")
-    here = dict(each.split("=", 1) for each in scope or ())
+    here = common.scope_from(scope)
     with common.open_engine(store, config, tenant) as engine:
         hits = engine.knowledge.search(
             query, limit=limit, scope=here, collections=collection or None, as_of=as_of, threshold=threshold

@@ -39,6 +39,7 @@ def passage_offer(candidate: Candidate, why: str, need: Need = "conditional", re
         section=passage.heading,
         overrides=", ".join(sorted(candidate.overrides)),
         replaces=replaces,
+        relevance="uncertain" if candidate.is_doubtful else None,
     )
     key = passage_key(version, passage) + (f":{short_hash(*candidate.overruled)}" if candidate.overruled else "")
     return Offer(key, "knowledge", text, candidate.label, why, need, candidate.score)

@@ -30,6 +30,8 @@ class Candidate:
     """Its sentences that lost to another document."""
     overrides: tuple[str, ...] = ()
     """The ids of the documents that lost to it."""
+    is_doubtful: bool = False
+    """It is relevant only by the benefit of the doubt."""
     narrows: str = ""
     """The label of the general rule that brought it in."""
 
@@ -96,10 +98,14 @@ class Retriever:
                 candidates.append(each)
             elif each.score >= threshold:
                 self.reject(each, reason("about_another_code"))
-        relevant = [each for each in candidates if each.score >= threshold]
+        relevant = [
+            replace(each, is_doubtful=score_of(each.evidence - benefit) < threshold)
+            for each in candidates
+            if each.score >= threshold
+        ]
         for each in candidates[len(relevant) :][: max(self.reported - 2 * len(relevant), 0)]:
             self.reject(each, reason("relevance_under_threshold", a=each.score, b=threshold))
-        self.is_sure = bool(relevant) and score_of(relevant[0].evidence - benefit) >= threshold
+        self.is_sure = any(not each.is_doubtful for each in relevant)
         exceptions = [self._exception_to(each, allowed, evidence) for each in relevant[:limit]]
         paired = [one for pair in zip_longest(exceptions, relevant) for one in pair if one]
         return self.settle(paired, [*filter(None, exceptions), *candidates], evidence)
@@ -143,7 +149,9 @@ class Retriever:
         version, passage = self.snapshot.indexes.passages[position]
         if evidence[position] >= general.evidence:
             return None  # it is ahead already
-        return Candidate(version, passage, general.evidence, narrows=general.version.label)
+        return Candidate(
+            version, passage, general.evidence, is_doubtful=general.is_doubtful, narrows=general.version.label
+        )
 
     def _beaten_by(
         self, loser: Candidate, rivals: list[Candidate], evidence: Scores | None

@@ -6,6 +6,9 @@ from itertools import pairwise
 
 from cerne.errors import InputError
 
+USABLE = 0.6
+"""A threshold must be right this often about both kinds of question."""
+
 
 @dataclass(frozen=True, slots=True)
 class TradeOff:
@@ -14,6 +17,10 @@ class TradeOff:
     """The share of the questions that have an answer and get it."""
     silent: float
     """The share of the unrelated questions that get nothing."""
+
+    @property
+    def is_usable(self) -> bool:
+        return min(self.answered, self.silent) >= USABLE
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +42,9 @@ class Scored:
         return TradeOff(threshold, answered, 1 - noisy)
 
     def best(self) -> TradeOff:
-        """The highest sum of both shares, in the middle of the widest gap that gives it."""
+        """The highest sum of both shares, in the middle of the widest gap that gives it. A usable one, if any is."""
         edges = sorted({0.0, 1.0, *(score for score in (*self.related, *self.unrelated) if score is not None)})
         options = [(self.at(round((low + high) / 2, 3)), high - low) for low, high in pairwise(edges)]
-        return max(options, key=lambda each: (round(each[0].answered + each[0].silent, 9), each[1]))[0]
+        return max(options, key=lambda each: (each[0].is_usable, round(each[0].answered + each[0].silent, 9), each[1]))[
+            0
+        ]

@@ -5,8 +5,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field, StrictInt
 
+from cerne.call.unanswered import Unanswered
 from cerne.errors import InputError
-from cerne.knowledge import Document, Finding, Hit, Ingested
+from cerne.knowledge import Document, Finding, Hit, Ingested, PhrasedPassage, SearchReport
 from cerne.server.api.fields import Limit, Model, Name, Offset, Query
 from cerne.server.api.routing import MISSING, new_router
 from cerne.server.tenant import Tenant
@@ -35,6 +36,8 @@ class NewDocument(Model):
     collection: Name = ""
     title: Name = ""
     source: Name = ""
+    phrasings: list[Name] = Field(default_factory=list)
+    """Ways in which users ask for it. They are searched, and never sent."""
 
 
 class NewFile(Model):
@@ -64,6 +67,29 @@ class KnowledgeQuery(Model):
     collections: list[Name] | None = None
     as_of: Day | None = None
     """Search what was in force then."""
+
+
+class KnowledgeMessage(Model):
+    query: Query
+    scope: dict[Name, Name] | None = None
+    as_of: Day | None = None
+
+
+class NewPhrasings(Model):
+    texts: Annotated[list[Name], Field(examples=[["posso mandar de volta?"]])]
+    passage: Annotated[StrictInt, Field(ge=0)] = 0
+
+
+class PhrasedPassages(Model):
+    passages: list[PhrasedPassage]
+
+
+class SynonymGroups(Model):
+    groups: Annotated[list[list[Name]], Field(examples=[[["devolução", "estorno"]]])]
+
+
+class UnansweredQuestions(Model):
+    questions: list[Unanswered]
 
 
 class Prompt(Model):
@@ -135,6 +161,44 @@ def search_knowledge(query: KnowledgeQuery, engine: Tenant) -> Hits:
     """The best passage of each relevant document in force. Often there is none."""
     hits = engine.knowledge.search(**dict(query))
     return Hits(hits=hits, notices=list(filter(None, [engine.embeddings.notice])))
+
+
+@router.post("/explain")
+def explain_knowledge(message: KnowledgeMessage, engine: Tenant) -> SearchReport:
+    """What a message would retrieve, what it would not, and why."""
+    return engine.knowledge.explain(**dict(message))
+
+
+@router.get("/phrasings/{id:path}", responses=MISSING)
+def get_phrasings(id: Name, engine: Tenant) -> PhrasedPassages:
+    """A document's passages, each with the ways of asking under which it is found."""
+    return PhrasedPassages(passages=engine.knowledge.phrasings(id))
+
+
+@router.put("/phrasings/{id:path}", responses=MISSING)
+def put_phrasings(id: Name, new: NewPhrasings, engine: Tenant) -> PhrasedPassages:
+    """Replace the team's and the model's phrasings of one passage."""
+    engine.knowledge.set_phrasings(id, new.texts, passage=new.passage)
+    return get_phrasings(id, engine)
+
+
+@router.get("/synonyms")
+def get_synonyms(engine: Tenant) -> SynonymGroups:
+    """The groups of words that mean the same."""
+    return SynonymGroups(groups=engine.knowledge.synonyms())
+
+
+@router.put("/synonyms")
+def put_synonyms(new: SynonymGroups, engine: Tenant) -> SynonymGroups:
+    """Replace them all."""
+    engine.knowledge.set_synonyms(new.groups)
+    return get_synonyms(engine)
+
+
+@router.get("/unanswered")
+def list_unanswered(engine: Tenant, limit: Limit = 50, offset: Offset = 0) -> UnansweredQuestions:
+    """Questions that found no knowledge, or only a doubtful match. The commonest first."""
+    return UnansweredQuestions(questions=engine.log.unanswered(limit=limit, offset=offset))
 
 
 @router.post("/lint")

@@ -1,0 +1,60 @@
+"""What retrieves nothing, and what comes along with a general rule."""
+
+import pytest
+
+from tests.knowledge.conftest import ids, question
+
+CLINIC = {
+    "limpeza": "Serviço: Limpeza; Preço: R$ 180",
+    "clareamento": "Serviço: Clareamento; Preço: R$ 900",
+    "kit": "Código: KT-2040; Kit de higiene; Preço: R$ 45",
+    "horario": "Atendemos de segunda a sexta, e na quarta até as 21h.",
+    "cadastro": "Para o cadastro, pedimos nome, CPF e endereço com rua e número.",
+}
+
+
+@pytest.fixture(params=["none", "local"])
+def either(request, opened):
+    return opened(search=request.getfixturevalue("local") if request.param == "local" else None)
+
+
+def sent(knowledge, text, **fields):
+    return [offer.label.partition(" ")[0] for offer in knowledge.gather(question(text, **fields)).offers]
+
+
+def test_a_value_or_a_reaction_retrieves_nothing_unless_it_is_a_code_or_a_name(either):
+    for id, text in CLINIC.items():
+        either.add(text, id=id)
+    for text in ("meu cpf é 529.982.247-25", "aff", "quarta", "sexta às 21h", "ana@exemplo.com", "180"):
+        gathered = either.gather(question(text, answers=True))
+        assert (gathered.offers, gathered.unanswered) == ([], False), text
+        assert gathered.rejected[0].reason == "the message does not ask for anything"
+    assert sent(either, "KT-2040", answers=True) == ["kit"]
+    assert ids(either.search("clareamento"))[0] == "clareamento"
+    assert sent(either, "abre na quarta?")[0] == "horario"
+
+
+def test_a_situation_is_searched_for_and_chatter_is_not(opened, local):
+    knowledge = opened(search=local)
+    for id, text in CLINIC.items():
+        knowledge.add(text, id=id)
+    for text in ("Cláudia Menezes", "rua do comércio, número 9", "vou ver com a minha irmã e te aviso"):
+        assert sent(knowledge, text, answers=True) == [], text
+    assert "clareamento" in sent(knowledge, "queria deixar meu sorriso mais branco", answers=True)
+    (offer, *_) = knowledge.gather(question("vcs aceitam cheque pré-datado?")).offers
+    assert 'relevance="uncertain"' in offer.text
+    assert "uncertain" not in knowledge.gather(question("quanto custa a limpeza?")).offers[0].text
+
+
+@pytest.mark.parametrize("fields", [{"scope": {"plan": "premium"}}, {"priority": 1}])
+def test_the_narrower_rule_comes_with_the_general_one(either, fields):
+    either.add(
+        "Para desmarcar sem multa, o cancelamento da consulta exige aviso com 24 horas de antecedência.", id="geral"
+    )
+    either.add("Clientes Premium podem cancelar a consulta até 2 horas antes.", id="premium", **fields)
+    either.add("Clientes Premium têm estacionamento com manobrista.", id="vaga", **fields)
+    text, scope = "tem multa pra desmarcar?", {"plan": "premium"}
+    assert sent(either, text, scope=scope) in (["premium", "geral"], ["premium"])
+    assert ids(either.search(text, scope=scope, limit=1)) == ["premium"]
+    if "scope" in fields:
+        assert sent(either, text) == ["geral"]
