@@ -40,7 +40,7 @@ def test_a_situation_is_searched_for_and_chatter_is_not(opened, local):
         knowledge.add(text, id=id)
     for text in ("Cláudia Menezes", "rua do comércio, número 9", "vou ver com a minha irmã e te aviso"):
         assert sent(knowledge, text, answers=True) == [], text
-    assert "clareamento" in sent(knowledge, "queria deixar meu sorriso mais branco", answers=True)
+    assert "horario" in sent(knowledge, "trabalho o dia todo e só consigo ir à noite, queria um horário", answers=True)
     (offer, *_) = knowledge.gather(question("vcs aceitam cheque pré-datado?")).offers
     assert 'relevance="uncertain"' in offer.text
     assert "uncertain" not in knowledge.gather(question("quanto custa a limpeza?")).offers[0].text

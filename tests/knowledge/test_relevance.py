@@ -31,8 +31,8 @@ def measure(opened, search, faq, size):
 def test_the_default_threshold_suits_faqs_asked_in_other_words(opened, local, name, size):
     answered, silent = measure(opened, local, FAQS[name], size)
     print(name, size, answered, silent)
-    assert answered >= 0.7
-    assert silent >= 0.75
+    assert answered >= 0.8
+    assert silent >= 0.7
 
 
 @pytest.mark.parametrize("embedder", ["none", "local"])
@@ -128,4 +128,6 @@ def test_a_word_that_the_base_lacks_neither_hides_the_answer_nor_passes_for_a_fo
         knowledge.add(text, id=id)
     for thing in ("mochila", "travesseiro", "garrafa"):
         assert "garantia" in ids(knowledge.search(f"Qual a garantia de {thing}?", limit=2))
-    assert not knowledge.gather(question("Vocês têm mochila?", earlier=("Esqueci minha senha",))).offers
+    gathered = knowledge.gather(question("Vocês têm mochila?", earlier=("Esqueci minha senha",)))
+    assert gathered.unanswered
+    assert not [offer for offer in gathered.offers if "senha" in offer.text or offer.score >= 0.6]

@@ -39,7 +39,7 @@ def test_it_is_erased_and_expires_with_the_log(engine):
     say(engine, "fazem implante?", "rui")
     say(engine, "aceitam cheque?", "eva")
     engine.forget(user="ana")
-    engine._services.eraser.erase_text("default", "rui", ["fazem implante?"])
+    engine.memory.forget_text("fazem implante?", user="rui")
     assert listed(engine) == [("aceitam cheque?", 1)]
     engine.log.expire(datetime.now(UTC) + timedelta(days=4000))
     assert listed(engine) == []

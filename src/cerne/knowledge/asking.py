@@ -20,6 +20,7 @@ from cerne.search.embeddings import Embeddings
 from cerne.search.vectors import Vector
 from cerne.speech import is_small_talk
 from cerne.text.folding import fold
+from cerne.text.values import is_code
 
 FITTED = Path(__file__).with_name("asking.json")
 LONGEST = 300
@@ -53,7 +54,8 @@ def asking(embeddings: Embeddings, text: str, *, answers: bool = False) -> Askin
     fitted = _fitted()
     odds = float(np.append(vector, [*form_of(text), 1]) @ fitted["asks"]) - AS_AN_ANSWER * answers
     customer = _chance(odds) * _chance(float(np.append(vector, 1) @ fitted["customer"]))
-    return Asking(is_plain or odds > ASKS, is_plain or odds > MAY_ASK, customer**2)
+    has_code = any(map(is_code, terms(text[:LONGEST])))  # which is found exactly, or is not there
+    return Asking(is_plain or odds > ASKS, is_plain or odds > MAY_ASK, 0 if has_code else customer**2)
 
 
 def small_talk_vector(embeddings: Embeddings) -> Vector | None:

@@ -25,6 +25,8 @@ from cerne.search.embeddings import Embeddings
 from cerne.speech import is_small_talk
 
 _ANY_INTENT = IntentSettings(examples=("",))
+LOOKED_UP = 0.7
+"""The share of the threshold that holds for the model's own search."""
 
 log = logging.getLogger(__name__)
 
@@ -68,8 +70,7 @@ class Finder:
 
     def is_answered(self, snapshot: Snapshot, text: str) -> bool:
         retrieval, threshold = retriever(snapshot, {}, None), self.settings.threshold
-        retrieval.find(self.embeddings, text, (), Asking(), threshold=threshold, limit=1)
-        return retrieval.is_sure
+        return bool(retrieval.find(self.embeddings, text, (), Asking(), threshold=threshold, limit=1))
 
     def gather(
         self, snapshot: Snapshot | None, question: Question, sources: Mapping[str, live.LiveSource]
@@ -92,7 +93,8 @@ class Finder:
             asked = asking(self.embeddings, question.text, answers=question.answers)
             found = self._find(retrieval, question.text, context, asked, guess, gathered)
             selection.add_relevant(found, self.settings.passages, follow_up=bool(context))
-            gathered.unanswered = asked.asks and not (retrieval.is_sure or context or intent.tools or intent.live)
+            is_clear = any(not each.is_doubtful for each in found)
+            gathered.unanswered = asked.asks and not (is_clear or context or intent.tools or intent.live)
             gathered.notices += self.after_search(retrieval)
         elif self._intents and not small_talk and self.embeddings.notice:
             gathered.notices.append(self.embeddings.notice)
@@ -105,7 +107,7 @@ class Finder:
         retrieval, limit = Retriever(snapshot, standing, situation(question.scope)), self.settings.passages + 2
         asked = replace(asking(self.embeddings, question.text), asks=True)
         found = retrieval.find(
-            self.embeddings, question.text, (), asked, threshold=self.settings.threshold / 2, limit=limit
+            self.embeddings, question.text, (), asked, threshold=self.settings.threshold * LOOKED_UP, limit=limit
         )
         taken = [each for each, is_taken, _ in verdicts(found, limit) if is_taken]
         Selection(question, gathered, ()).add_looked_up(taken)

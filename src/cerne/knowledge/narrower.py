@@ -1,11 +1,13 @@
 """Finding the narrower or higher-priority rule on the subject of a general one, whatever the question's words."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from cerne.knowledge.chunks import Passage
 from cerne.knowledge.governance import Version
 from cerne.knowledge.snapshot import Snapshot
-from cerne.search.analyser import terms
+from cerne.knowledge.statements import subject_words
 from cerne.search.index import Mask, Scores, best
 from cerne.search.vectors import cosines
 
@@ -28,7 +30,7 @@ def exception_to(
         other = snapshot.indexes.passages[position]
         theirs = _subject_words(*other)
         shared = len(words & theirs) / (min(len(words), len(theirs)) + 1)
-        cosine = _cosine(snapshot, own, position)
+        cosine = _cosine(snapshot, own, position) if shared else None
         margin = shared - SAME_SUBJECT if cosine is None else shared + cosine - SAME_SUBJECT_WITH_MEANING
         if margin >= 0 and not _is_an_item(other[0]):
             found.append((margin, position))
@@ -40,10 +42,11 @@ def _is_an_item(version: Version) -> bool:
     return version.details.row and not version.details.title
 
 
+@lru_cache(maxsize=1024)
 def _subject_words(version: Version, passage: Passage) -> set[str]:
-    """Figures and the names of its scope are what sets an exception apart."""
+    """The names of its scope are what sets an exception apart."""
     scope = " ".join(value for values in version.details.scope.values() for value in values)
-    return {term for term in terms(f"{passage.heading}\n{passage.text}") if term.isalpha()} - set(terms(scope))
+    return subject_words(f"{passage.heading}\n{passage.text}") - subject_words(scope)
 
 
 def _cosine(snapshot: Snapshot, one: int, other: int) -> float | None:

@@ -21,6 +21,7 @@ from cerne.text.values import is_code
 
 WITH_MEANING, BY_WORDS = Relevance("knowledge"), Relevance("knowledge.by_words")
 MESSAGE = "knowledge.message"
+DOUBT = 0.125
 SAME_PHRASING = 0.92
 STEEPNESS = 8
 UNSEEN = 3
@@ -35,7 +36,9 @@ CONTEXT = (0.6, 0.4)
 _QUESTION = re.compile(r"(?<![^.!?\n])[^.!?\n]++\?")
 
 
-def score_of(evidence: float) -> float:
+def score_of(evidence: float, benefit: float = 0) -> float:
+    """The benefit of the doubt takes a passage over 0.5, but never far: a threshold of 0.6 undoes it."""
+    evidence = max(evidence, min(evidence + benefit, (evidence + benefit) * DOUBT))
     return 1 / (1 + math.exp(-STEEPNESS * max(evidence, -10)))
 
 

@@ -30,14 +30,18 @@ class Candidate:
     """Its sentences that lost to another document."""
     overrides: tuple[str, ...] = ()
     """The ids of the documents that lost to it."""
-    is_doubtful: bool = False
-    """It is relevant only by the benefit of the doubt."""
+    benefit: float = 0.0
     narrows: str = ""
     """The label of the general rule that brought it in."""
 
     @property
     def score(self) -> float:
-        return score_of(self.evidence)
+        return score_of(self.evidence, self.benefit)
+
+    @property
+    def is_doubtful(self) -> bool:
+        """Whether it would not pass for relevant without the benefit of the doubt."""
+        return self.evidence < 0 <= self.evidence + self.benefit
 
     @property
     def text(self) -> str:
@@ -64,8 +68,7 @@ class Retriever:
     left_out: list[tuple[Candidate, str]] = field(default_factory=list)
     """The same, each with its passage."""
     mismatched: bool = False
-    is_sure: bool = False
-    """Whether something was found without the benefit of the doubt."""
+    benefit: float = 0.0
     reported: int = 2
     """How many of the passages under the threshold are named."""
 
@@ -88,8 +91,7 @@ class Retriever:
             self.rejected.append(Rejection("knowledge", reason("all_documents"), reason("asks_nothing")))
             return []
         evidence = scorer.evidence(text, context)
-        self.mismatched, benefit = scorer.mismatched, scorer.benefit(asking)
-        evidence += benefit
+        self.mismatched, self.benefit = scorer.mismatched, scorer.benefit(asking)
         self._explain_ineligible(evidence, snapshot.stored & ~allowed, threshold)
         codes = codes_in(text)
         candidates = []
@@ -98,14 +100,9 @@ class Retriever:
                 candidates.append(each)
             elif each.score >= threshold:
                 self.reject(each, reason("about_another_code"))
-        relevant = [
-            replace(each, is_doubtful=score_of(each.evidence - benefit) < threshold)
-            for each in candidates
-            if each.score >= threshold
-        ]
+        relevant = [each for each in candidates if each.score >= threshold]
         for each in candidates[len(relevant) :][: max(self.reported - 2 * len(relevant), 0)]:
             self.reject(each, reason("relevance_under_threshold", a=each.score, b=threshold))
-        self.is_sure = any(not each.is_doubtful for each in relevant)
         exceptions = [self._exception_to(each, allowed, evidence) for each in relevant[:limit]]
         paired = [one for pair in zip_longest(exceptions, relevant) for one in pair if one]
         return self.settle(paired, [*filter(None, exceptions), *candidates], evidence)
@@ -149,9 +146,7 @@ class Retriever:
         version, passage = self.snapshot.indexes.passages[position]
         if evidence[position] >= general.evidence:
             return None  # it is ahead already
-        return Candidate(
-            version, passage, general.evidence, is_doubtful=general.is_doubtful, narrows=general.version.label
-        )
+        return Candidate(version, passage, general.evidence, benefit=self.benefit, narrows=general.version.label)
 
     def _beaten_by(
         self, loser: Candidate, rivals: list[Candidate], evidence: Scores | None
@@ -162,7 +157,7 @@ class Retriever:
         if above:
             top = max(above, key=lambda each: (each.rank, each.id))
             at = 0 if evidence is None else int(evidence[self.snapshot.placed[top.key].span].argmax())
-            return Candidate(top, top.passages[at], loser.evidence), []
+            return Candidate(top, top.passages[at], loser.evidence, benefit=loser.benefit), []
         for rival in sorted(rivals, key=lambda each: each.version.rank, reverse=True):
             if rival.version.rank <= loser.version.rank:
                 break
@@ -178,7 +173,9 @@ class Retriever:
         depth = limit
         while True:
             found = ((self.snapshot.indexes.passages[at], evidence[at]) for at in best(evidence, depth, among))
-            top = [Candidate(version, passage, float(score)) for (version, passage), score in found]
+            top = [
+                Candidate(version, passage, float(score), benefit=self.benefit) for (version, passage), score in found
+            ]
             top.sort(key=lambda each: (-round(each.evidence, 4), each.version.id))  # whatever the order of loading
             if not each_once or len({each.version for each in top}) >= limit or len(top) < depth:
                 return top

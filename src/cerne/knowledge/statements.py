@@ -169,6 +169,11 @@ def _sentences(text: str) -> Iterator[tuple[str, str, str]]:
                     name = "" if len(sentence) > MAX_NAME or sentence.endswith((".", "!", "?")) else sentence
 
 
+def subject_words(text: str) -> set[str]:
+    """Those that say which rule it is, without figures and periods of notice."""
+    return {word for word in _words(fold(text)) if word.isalpha()} - _GENERIC - _KINDS
+
+
 def _words(plain: str) -> frozenset[str]:
     return frozenset(terms(_NOTICE.sub(" ", _NEGATION.sub(" ", _FIGURE.sub(" ", plain)))))
 
