@@ -22,6 +22,7 @@ from cerne.text.values import is_code
 WITH_MEANING, BY_WORDS = Relevance("knowledge"), Relevance("knowledge.by_words")
 MESSAGE = "knowledge.message"
 DOUBT = 0.125
+WELL_PHRASED = 5
 SAME_PHRASING = 0.92
 STEEPNESS = 8
 UNSEEN = 3
@@ -67,8 +68,11 @@ class Scorer:
         return own + np.max(leads, axis=0) if leads else own
 
     def benefit(self, asking: Asking) -> float:
-        """What a customer's question adds to every passage's evidence."""
-        return WEIGHTS[MESSAGE]["customer"] * asking.customer * (not self.mismatched)
+        """How far the bar drops for a customer's question. Little, where phrasings have the customers' words."""
+        weights, counts = WEIGHTS[MESSAGE], self._snapshot.phrasing_counts[self._eligible]
+        phrased = float(np.minimum(counts, WELL_PHRASED).sum()) / (WELL_PHRASED * max(len(counts), 1))
+        weight = (1 - phrased) * weights["customer"] + phrased * weights["customer_when_phrased"]
+        return 0 if self.mismatched else weight * asking.customer
 
     def named_by(self, text: str, asking: Asking) -> Mask:
         """What a message finds although it does not seem to ask: by a code, by a name, or by being a phrasing."""
