@@ -41,8 +41,17 @@ def test_a_situation_is_searched_for_and_chatter_is_not(opened, local):
     for text in ("Cláudia Menezes", "rua do comércio, número 9", "vou ver com a minha irmã e te aviso"):
         assert sent(knowledge, text, answers=True) == [], text
     assert "horario" in sent(knowledge, "trabalho o dia todo e só consigo ir à noite, queria um horário", answers=True)
-    (offer, *_) = knowledge.gather(question("vcs aceitam cheque pré-datado?")).offers
-    assert 'relevance="uncertain"' in offer.text
+
+
+def test_a_customer_s_question_gets_the_benefit_of_the_doubt_and_the_model_is_told(opened, local):
+    knowledge = opened(search=local)
+    knowledge.upload(
+        "a.csv", "\n".join(["serviço,preço", *(f"Limpeza de {n} dentes,{n}0" for n in range(50))]).encode()
+    )
+    text = "vcs aceitam cheque pré-datado?"
+    gathered = knowledge.gather(question(text))
+    assert ('relevance="uncertain"' in gathered.offers[0].text, gathered.unanswered) == (True, True)
+    assert knowledge.search(text, threshold=0.6) == []
     assert "uncertain" not in knowledge.gather(question("quanto custa a limpeza?")).offers[0].text
 
 

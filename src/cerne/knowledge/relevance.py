@@ -26,6 +26,7 @@ WELL_PHRASED = 5
 SAME_PHRASING = 0.92
 STEEPNESS = 8
 UNSEEN = 3
+SMALL_BASE = 50  # under this, the bar is low already
 LARGE_BASE = 1000  # past this, a higher bar would silence good answers
 LONG_QUERY = 6
 REREAD = 12
@@ -72,7 +73,7 @@ class Scorer:
         weights, counts = WEIGHTS[MESSAGE], self._snapshot.phrasing_counts[self._eligible]
         phrased = float(np.minimum(counts, WELL_PHRASED).sum()) / (WELL_PHRASED * max(len(counts), 1))
         weight = (1 - phrased) * weights["customer"] + phrased * weights["customer_when_phrased"]
-        return 0 if self.mismatched else weight * asking.customer
+        return 0 if self.mismatched else weight * asking.customer * min(self._items / SMALL_BASE, 1)
 
     def named_by(self, text: str, asking: Asking) -> Mask:
         """What a message finds although it does not seem to ask: by a code, by a name, or by being a phrasing."""
