@@ -29,14 +29,14 @@ def test_every_text_of_the_pages_is_in_portuguese_too():
     texts |= {text for pair in re.findall(r'say\.count\([^"]+"(.+?)", "(.+?)"\)', source) for text in pair}
     names = (*CATEGORIES, *get_args(Fate), *get_args(Status), *(stage.name.lower() for stage in Stage))
     assert len(texts) > 100
-    assert (texts | {name.replace("_", " ") for name in names}) - catalogue("interface").keys() == set()
+    assert (texts | {name.replace("_", " ") for name in names}) - catalogue("pt", "interface").keys() == set()
 
 
 def test_a_translation_has_the_blanks_of_its_original():
     def blanks(text):
         return {name for _, name, _, _ in Formatter().parse(text) if name}
 
-    phrases = [*catalogue("interface").items(), *catalogue("engine").items()]
+    phrases = [*catalogue("pt", "interface").items(), *catalogue("pt", "engine").items()]
     assert [english for english, portuguese in phrases if blanks(english) != blanks(portuguese)] == []
 
 
@@ -48,6 +48,10 @@ def test_a_translation_has_the_blanks_of_its_original():
         (
             "it conflicts with {faq} (version 1.5), which has a higher priority",
             "conflita com {faq} (versão 1.5), que tem prioridade maior",
+        ),
+        (
+            "faq.xlsx, sheet 'Dúvidas', row 1: left out, as it is above the header: Loja.",
+            "faq.xlsx, aba 'Dúvidas', linha 1: ficou de fora, por estar acima do cabeçalho: Loja.",
         ),
         ("a reason from a later release", "a reason from a later release"),
     ],

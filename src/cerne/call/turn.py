@@ -263,6 +263,7 @@ class Turn:
                 self._attach_reply(head, reply, answers, ids)
             head, has_moved = end, False
         entry, is_known = self._attach_reply(head, reply, answers, ids)
+        self._prepared.record.reply = entry.number
         conversation.move_head(newest if has_moved else entry, voice, entry if entry.ends_turn else None)
         return cleared if is_known else [*cleared, entry]
 

@@ -17,6 +17,7 @@ Outcome = Literal["sent", "fallback", "shadow", "refused", "failed"]
 
 ABOUT_CONTENT = (400, 413, 422)
 """The statuses that the same request would get again."""
+UNBILLED = ("refused", "failed")
 CATEGORIES = ("system", "tools", "instruction_files", "skills", "knowledge", "memory", "messages", "tool_results")
 
 
@@ -82,7 +83,7 @@ class Report:
 
     @property
     def is_billed(self) -> bool:
-        return self.outcome not in ("refused", "failed")
+        return self.outcome not in UNBILLED
 
     @cached_property
     def items(self) -> list[Item]:
@@ -131,7 +132,11 @@ class Basis:
     """Cerne's own count of the request."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class StoredCall:
     report: Report
     basis: Basis
+    repeated: int = 0
+    """What a warm cache would have held, had the client always sent everything."""
+    reply: int | None = None
+    """The number of the entry that answered it. Earlier releases did not keep it."""
