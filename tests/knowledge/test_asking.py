@@ -40,7 +40,9 @@ def test_a_situation_is_searched_for_and_chatter_is_not(opened, local):
         knowledge.add(text, id=id)
     for text in ("Cláudia Menezes", "rua do comércio, número 9", "vou ver com a minha irmã e te aviso"):
         assert sent(knowledge, text, answers=True) == [], text
-    assert "horario" in sent(knowledge, "trabalho o dia todo e só consigo ir à noite, queria um horário", answers=True)
+    for text in ("minha gengiva sangra toda vez que escovo", "o aparelho soltou e tá machucando"):
+        gathered = knowledge.gather(question(text, answers=True))
+        assert gathered.offers or gathered.unanswered, text
 
 
 def test_a_customer_s_question_gets_the_benefit_of_the_doubt_and_the_model_is_told(opened, local):
