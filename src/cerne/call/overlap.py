@@ -13,7 +13,7 @@ from cerne.log.entries import Entry, SentAs
 from cerne.log.messages import Message
 from cerne.log.tree import Conversation
 
-RETRY_ENTRIES, RETRY_SECONDS = 40, 3600
+RETRY_ENTRIES, RETRY_SECONDS = 400, 3600
 MAX_ABANDONED_TURNS = 3
 
 
@@ -65,6 +65,14 @@ def queued(conversation: Conversation, head: Entry, answered: Entry | None) -> E
     return _copied(conversation, turn, answered) if turn and answered else None
 
 
+def moved(conversation: Conversation, head: Entry, copy: Entry) -> tuple[list[str], list[Entry]]:
+    """The ids of the user's messages that were copied, and their copies: memory must know them by these."""
+    fork, own = fork_of(head, line := conversation.path_to(copy))
+    said = {entry.fingerprint: entry.id for entry in own if entry.opens_turn}
+    copies = [entry for entry in line[fork.position + 1 if fork else 0 :] if entry.fingerprint in said]
+    return [said[entry.fingerprint] for entry in copies], copies
+
+
 def _overtaken(conversation: Conversation, head: Entry, answered: Entry) -> list[Entry]:
     """The turn in hand, if another has begun and ended beside it. One that was answered before is a regeneration."""
     line = conversation.path_to(answered)
@@ -100,6 +108,7 @@ def _branched(conversation: Conversation, head: Entry, intake: Intake, answered:
 def _copied(conversation: Conversation, entries: list[Entry], end: Entry) -> Entry:
     for entry in entries:
         if not (entry.hidden or entry.is_out):
+            entry.message.fingerprint = entry.fingerprint  # one that was read from the store has none
             known = conversation.after(end).get(entry.fingerprint)
             end = known or conversation.append(end, entry.message, entry.at)
             if entry.form.words and not known:
