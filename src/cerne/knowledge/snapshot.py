@@ -16,6 +16,7 @@ from cerne.knowledge.chunks import Passage
 from cerne.knowledge.documents import DocumentStore, Row, version_of
 from cerne.knowledge.governance import Version, comparable, short_hash, statuses, unmet
 from cerne.knowledge.records import Status
+from cerne.knowledge.subjects import describe_subjects
 from cerne.knowledge.synonyms import Synonyms
 from cerne.lru import Lru
 from cerne.search.index import Index, Mask
@@ -124,6 +125,7 @@ class Snapshot:
         self.by_id: dict[str, list[Version]] = defaultdict(list)
         self._collections: dict[str, list[Version]] = defaultdict(list)
         self._scoped: dict[tuple[str, str], list[Version]] = defaultdict(list)
+        self._ranks: dict[tuple[int, int], list[Version]] = defaultdict(list)
         for each in placed.values():
             self._file(each.version)
         self.stored = self.mask([each.version for each in placed.values()])
@@ -132,6 +134,7 @@ class Snapshot:
         self._turning_points = sorted({time for time in times if time is not None})
         self._standings: Lru[tuple[float, float], Standing] = Lru(4)
         self._masks: Lru[object, Mask] = Lru(64)
+        self._subjects: Lru[object, str] = Lru(64)
 
     @cached_property
     def ids_by_hash(self) -> dict[str, str]:
@@ -163,6 +166,27 @@ class Snapshot:
             mask = self._masks.put(known, self._unscoped | self.mask(met))
         return mask
 
+    def ranked_above(self, rank: tuple[int, int]) -> Mask:
+        if (mask := self._masks.get(rank)) is None:
+            mask = self._masks.put(
+                rank, self.mask([each for other in self._ranks if other > rank for each in self._ranks[other]])
+            )
+        return mask
+
+    def own_chunks(self, position: int) -> range:
+        """A passage's, without its phrasings, which follow them."""
+        first = int(self.first_chunks[position])
+        return range(first, first + int(self.chunk_counts[position] - self.phrasing_counts[position]))
+
+    def subjects(self, standing: Standing, here: Mapping[str, str]) -> str:
+        """A customer's own documents are not named, so that customers share one line, and with it a cached prefix."""
+        known = frozenset(pair for pair in here.items() if pair in self._scoped and pair[0] != "customer")
+        if (line := self._subjects.get((standing, known))) is None:
+            shown = [each for each in standing.current.values() if not unmet(each.details.scope, dict(known))]
+            line = describe_subjects([each for each in shown if each.details.need != "required"])
+            self._subjects.put((standing, known), line)
+        return line
+
     def in_collections(self, names: Collection[str] | None) -> Mask:
         if names is None:
             return self.stored
@@ -174,6 +198,7 @@ class Snapshot:
 
     def _file(self, version: Version) -> None:
         self.by_id[version.id].append(version)
+        self._ranks[version.rank].append(version)
         self._collections[fold(version.details.collection)].append(version)
         for name, values in version.details.scope.items():
             for value in values:
