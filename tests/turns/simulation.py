@@ -112,7 +112,7 @@ class Simulation:
         if not self.is_calm and self.random.random() < 0.12:
             return Reply(status=self.random.choice([429, 500]))
         return (
-            ToolCall("get_order", {"id": 7})
+            ToolCall("get_order", {"id": len(self.provider.requests)})  # the same id would make older turns stale
             if request.last_text.endswith("pedido")
             else f"ok {len(self.provider.requests)}"
         )
