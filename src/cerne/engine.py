@@ -45,6 +45,7 @@ from cerne.log.tree import ConversationOwner
 from cerne.memory import Erasure, Memory, MemoryService, attributes_from
 from cerne.plan.digest.maker import Digest, Digester
 from cerne.plan.input import Options
+from cerne.plan.profiles import profile_of
 from cerne.search.embeddings import Embeddings
 from cerne.store import Store
 from cerne.toolbox import Project, ToolIndex
@@ -85,7 +86,7 @@ class Engine:
             "settings": settings,
             "decoder": Decoder(),
             "log": log,
-            "calls": CallStore(self.store),
+            "calls": CallStore(self.store, lambda model: profile_of(model, settings.profiles)),
             "eraser": eraser,
             "fixed": FixedLayers(self.store, self.project),
             "digester": Digester(settings.context.prune, attributes_from(settings)),

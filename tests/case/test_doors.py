@@ -77,7 +77,7 @@ def test_the_http_api(engine, provider, serve):
 
 def test_the_inspector_shows_text_as_text_and_corrects_it(engine, serve):
     http, key = serve(engine), engine.cases.add("promise", "<script>x</script>", **MARTA).key
-    listed, page = http.get("/ui/cases?lang=pt").text, http.get("/ui/cases/case", params={"key": key}).text
+    listed, page = http.get("/ui/cases/promises?lang=pt").text, http.get("/ui/cases/case", params={"key": key}).text
     assert "Promessa em aberto" in listed and "AG-4471" in page and "<script>" not in listed + page
     form = {"token": re.search(r'name="token" value="(\w+)"', page)[1], "key": key, "id": "e2"}
     assert http.post("/ui/cases/move", data=form | {"to": "Rui"}).status_code == 303

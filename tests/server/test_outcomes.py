@@ -9,7 +9,7 @@ import sqlalchemy as sa
 import cerne
 from cerne import wire
 from cerne.call import run
-from cerne.server.ui.bill import Bill
+from cerne.diagnose.bill import Bill
 from cerne.store.tables.conversations import calls
 from tests.fake_provider import Reply
 from tests.loop.speakers import body_for
@@ -37,7 +37,7 @@ def test_a_rate_limit_is_refused_and_costs_nothing(proxy, provider, dialect, str
     provider.script(Reply(status=429))
     assert [proxy.post(dialect, headers=MARIA, stream=stream).status_code for _ in range(2)] == [429, 200]
     assert outcomes(proxy) == [("refused", 429), ("sent", 200)]
-    refused, sent = Bill(reports(proxy), {}).lines
+    refused, sent = Bill(proxy.engine.log.calls(proxy.conversations()[0].id), {}).lines
     assert refused.cerne.cost == refused.everything.cost == 0 < sent.cerne.cost
 
 

@@ -63,7 +63,7 @@ class Simulation:
         while self.written < messages or self.tasks:
             if self.written < messages and self.random.random() < 0.2:
                 self._write(self.random.choice(self.customers))
-            elif self.random.random() < 0.01:
+            elif self.random.random() < 0.01 or (self.written > messages / 2 and "restart" not in self.events):
                 self._restart()
             elif self.tasks:
                 task = self.random.choice(self.tasks)
@@ -112,7 +112,7 @@ class Simulation:
         if not self.is_calm and self.random.random() < 0.12:
             return Reply(status=self.random.choice([429, 500]))
         return (
-            ToolCall("get_order", {"id": 7})
+            ToolCall("get_order", {"id": len(self.provider.requests)})  # the same id would make older turns stale
             if request.last_text.endswith("pedido")
             else f"ok {len(self.provider.requests)}"
         )

@@ -1,3 +1,4 @@
+import csv
 import os
 import re
 import shutil
@@ -16,19 +17,23 @@ START = datetime(2026, 3, 10, 15, tzinfo=UTC)
 SETTINGS = {"search": {"embedder": "none"}, "memory": {"worker": False}}
 
 
-def converse(engine, *said, user="maria", session="wa-1", model="gpt-4o", pause=30, fields=None, **options):
+def converse(engine, *said, user="maria", session="wa-1", model="gpt-4o", pause=30, fields=None, at=START, **options):
     """Each of `said` is the user's message, or that and the reply. Returns the reports."""
     messages, reports = [{"role": "system", "content": "Você atende os clientes de uma loja."}], []
     for number, each in enumerate(said):
         asked, answer = (each, f"Certo, anotado ({number}).") if isinstance(each, str) else each
         messages.append({"role": "user", "content": asked})
         request, now = {"model": model, "messages": list(messages), **(fields or {})}, timedelta(seconds=pause * number)
-        turn = engine.prepare(request, user=user, session=session, now=START + now, **options)
+        turn = engine.prepare(request, user=user, session=session, now=at + now, **options)
         messages.append({"role": "assistant", "content": answer})
         turn.record({"choices": [{"message": messages[-1]}]})
         reports.append(turn.report)
     engine.flush()
     return reports
+
+
+def figure(page, name):
+    return page.locator(".figure", has=page.locator("dt", has_text=name))
 
 
 @dataclass
@@ -40,18 +45,23 @@ class Site:
     def get(self, path="", **options):
         return self.http.get(f"/ui{path}", **options)
 
+    def csv(self, path, **options):
+        return list(
+            csv.DictReader(self.get(path, **options).raise_for_status().content.decode("utf-8-sig").splitlines())
+        )
+
     def token(self, **options):
-        return re.search(r'name="token" value="(\w+)"', self.get("/memory/user?user=x", **options).text)[1]
+        return re.search(r'name="token" value="(\w+)"', self.get("/knowledge/file", **options).text)[1]
 
 
 @pytest.fixture
 def start(tmp_path):
-    """Starts a server on a socket. Keywords are settings."""
+    """Starts a server on a socket. Other keywords are settings."""
     with ExitStack() as stack:
 
-        def start(store=tmp_path / "cerne.db", **settings):
+        def start(store=tmp_path / "cerne.db", upstream=None, **settings):
             engine = stack.enter_context(cerne.Engine(str(store), settings=SETTINGS | settings))
-            url = stack.enter_context(listening(create_app(engine)))
+            url = stack.enter_context(listening(create_app(engine, upstream=upstream)))
             return Site(url, engine, stack.enter_context(httpx2.Client(base_url=url, timeout=30, trust_env=False)))
 
         yield start

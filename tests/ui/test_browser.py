@@ -9,12 +9,15 @@ import pytest
 from playwright.sync_api import expect
 
 import cerne
+from cerne.cli.demo import about_the_inspector
 from cerne.demo import play
+from cerne.demo.case import play_case
 from cerne.memory import jobs
 from cerne.server.app import create_app
 from cerne.server.ui.language import Language
+from cerne.store.tables import memory as memory_tables
 from tests.server.conftest import listening
-from tests.ui.conftest import SETTINGS, converse
+from tests.ui.conftest import SETTINGS, converse, figure
 
 MARKUP = '</title><img src=x onerror=alert(1)><script>alert(1)</script>"{{7*7}}'
 
@@ -23,6 +26,7 @@ MARKUP = '</title><img src=x onerror=alert(1)><script>alert(1)</script>"{{7*7}}'
 def demo(tmp_path_factory):
     with cerne.Engine(str(tmp_path_factory.mktemp("demo") / "cerne.db"), settings=SETTINGS) as engine:
         play(engine)
+        play_case(engine)
         with listening(create_app(engine)) as url:
             yield f"{url}/ui", engine
 
@@ -35,9 +39,11 @@ def every_view(engine):
     info, document = longest(engine), engine.knowledge.documents()[0]
     conversation, call = f"/conversations/{info.id}", f"/calls/{engine.log.reports(info.id)[-1].id}"
     lists = ["", "/memory", "/knowledge", "/knowledge/conflicts", "/queue", "/doctor"]
-    named = [f"/memory/user?user={quote(info.user)}", f"/knowledge/document?id={quote(document.id)}"]
+    lists += ["/overview?from=2026-01-01", f"/knowledge/try?q=prazo+dias&user={quote(info.user)}", "?q=alert"]
+    named = [f"/memory/erasure?user={quote(info.user)}", f"/knowledge/phrasings?id={quote(document.id)}"]
+    named += [f"/memory/user?user={quote(info.user)}", f"/knowledge/document?id={quote(document.id)}"]
     inner = [conversation, f"{conversation}/messages", f"{conversation}/doctor", call, f"{call}/items?count=99"]
-    return [*lists, *named, *inner]
+    return [*lists, *named, *inner, f"{call}/request", f"{conversation}/messages/0"]
 
 
 def test_from_the_list_to_one_item_of_one_call(demo, new_page):
@@ -52,7 +58,7 @@ def test_from_the_list_to_one_item_of_one_call(demo, new_page):
     assert chart.locator(".cached").count() == sum(each.cached_tokens > 0 for each in reports) > 0
 
     chart.locator("a:has(.digest)").last.click()
-    expect(page.locator(".banner.info")).to_contain_text("began a new epoch")
+    expect(page.locator(".banner.info")).to_contain_text("rebuilt the history")
     expect(page.locator(".item.folded.deferred")).to_have_count(1)
     expect(page.locator(".item.added", has_text="<cerne-digest")).to_contain_text("stands in for")
     stretch = page.locator(".item.folded.digested").first
@@ -76,7 +82,8 @@ def test_every_view_fits_a_phone_and_follows_dark_mode(demo, new_page):
     url, engine = demo
     page, fetched = new_page(viewport={"width": 360, "height": 740}, color_scheme="dark", locale="pt-BR"), set()
     page.on("request", lambda request: fetched.add(request.url))
-    for path in every_view(engine):
+    case = f"/cases/case?key={engine.cases.all()[0].key}"
+    for path in [*every_view(engine), "/cases", "/cases/promises", case, "/knowledge/unanswered", "/knowledge/file"]:
         assert page.goto(url + path).ok
         wide = "[...document.querySelectorAll('html, .card, nav')].filter(e => e.scrollWidth > e.clientWidth).length"
         assert page.evaluate(wide) == 0, path
@@ -109,7 +116,7 @@ def test_edit_and_forget_behind_a_key(start, new_page):
 
     allergy = page.locator(".timeline > li", has_text="amendoim")
     allergy.get_by_text("Forget", exact=True).click()
-    allergy.get_by_role("button", name="Forget for good").click()
+    page.get_by_role("button", name="Forget for good").click()
     expect(page.get_by_role("status")).to_contain_text("Forgotten")
     assert [fact.value for fact in shop.memory.facts(user="maria")] == ["São Paulo"]
     conversation = shop.log.conversations()[0].id
@@ -118,6 +125,7 @@ def test_edit_and_forget_behind_a_key(start, new_page):
         assert "amendoim" not in site.get(path, auth=("", "shop-key")).raise_for_status().text
 
     page.get_by_text("Forget this user").click()
+    expect(page.locator("tr.conversation")).to_contain_text("wa-1")
     page.get_by_label("Type the id to confirm").fill("maria")
     page.get_by_role("button", name="Erase everything").click()
     expect(page.get_by_text("Nobody is remembered yet")).to_be_visible()
@@ -134,7 +142,10 @@ def test_users_text_stays_text(site, new_page):
     for path in every_view(site.engine):
         assert page.goto(f"{site.url}/ui{path}").ok
         assert page.locator("script, [onerror]").count() == 0
-        assert path in ("/knowledge/conflicts", "/queue") or MARKUP in page.locator("main").inner_text(), path
+        assert (
+            path.startswith(("/knowledge/conflicts", "/queue", "/overview"))
+            or MARKUP in page.locator("main").inner_text()
+        ), path
 
     page.goto(f"{site.url}/ui/conversations/{report.conversation}")
     with page.expect_download() as download:
@@ -193,3 +204,85 @@ def test_a_finding_leads_to_its_turn(site, new_page):
     page.get_by_role("link", name="maria").click()
     page.locator(".finding").get_by_role("link", name="turn 2").click()
     expect(page.locator(":target")).to_contain_text("João")
+
+
+def test_the_doctor_lists_findings_first_and_the_demo_has_one(demo, new_page):
+    url, engine = demo
+    assert engine.log.conversations()[0] != longest(engine)
+    page = new_page()
+    page.goto(f"{url}/doctor")
+    expect(page.locator("tbody tr").first).to_contain_text(longest(engine).session)
+    expect(page.locator("tbody tr").first.locator(".sign")).to_have_count(1)
+
+
+def test_the_demo_names_the_pages_saving_and_both_say_why_there_are_two(demo, new_page):
+    url, engine = demo
+    page = new_page()
+    page.goto(f"{url}/conversations/{longest(engine).id}")
+    shown = figure(page, "Estimated cost").locator(".tag").inner_text()
+    assert f"a saving of {shown.removeprefix('−')}, because" in about_the_inspector(engine, longest(engine).id)
+    expect(page.locator("main")).to_contain_text("`cerne demo` count replies and searches for tools too")
+
+
+def test_a_wrong_key_is_called_wrong(start, new_page):
+    site, page = start(server={"keys": {"shop": "shop-key"}}), new_page()
+    assert page.goto(site.url.replace("//", "//me:guess@") + "/ui").status == 401
+    expect(page.locator("h1")).to_have_text("This key is wrong")
+    again = page.get_by_role("link", name="Try another key").get_attribute("href")
+    asked = site.http.get(again, auth=("me", "guess"), headers={"accept": "text/html"})
+    assert asked.headers["www-authenticate"].startswith("Basic")
+    assert "<h1>This server needs a Cerne key" in site.get().text
+
+
+def test_an_image_has_a_marker_and_a_long_message_opens_whole(site, new_page):
+    image = [{"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}]
+    first, _ = converse(site.engine, (image, "Recebi a foto."), "Segue o contrato. " * 500 + "Fim.")
+    page = new_page(locale="pt-BR")
+    for path in (f"/calls/{first.id}", f"/calls/{first.id}/request", f"/conversations/{first.conversation}"):
+        page.goto(f"{site.url}/ui{path}")
+        expect(page.locator("main")).to_contain_text("[imagem]")
+    page.get_by_role("link", name="Mensagens").click()
+    expect(page.locator("#message-0")).to_contain_text("[imagem]")
+    expect(page.locator("#message-2")).not_to_contain_text("Fim.")
+    page.get_by_role("link", name="Ver tudo").click()
+    expect(page.locator("article .text")).to_have_text("Segue o contrato. " * 500 + "Fim.")
+
+
+def test_from_a_reply_to_its_call_and_request_and_back_on_any_branch(site, new_page):
+    site.engine.knowledge.add("O prazo de devolução é de 30 dias.", id="devolucao")
+    (old,) = converse(site.engine, ("Qual é o prazo de devolução?", "Acho que são 7 dias."))
+    new, _ = converse(site.engine, ("Qual é o prazo de devolução?", "São 30 dias."), "Obrigada")
+    page = new_page()
+    page.goto(f"{site.url}/ui/conversations/{new.conversation}/messages")
+    page.locator("#message-1").get_by_role("link", name="What the model saw").click()
+    expect(page).to_have_url(f"{site.url}/ui/calls/{new.id}")
+    assert "epoch" not in page.locator("main").inner_text().lower()
+    page.get_by_role("link", name="Read it as one text").click()
+    expect(page.locator(".script")).to_contain_text(re.compile("uma loja.*é de 30 dias.*Qual é o prazo", re.S))
+    expect(page.locator(".reply")).to_contain_text("São 30 dias.")
+    for report, reply in ((new, "São 30 dias."), (old, "Acho que são 7 dias.")):
+        page.goto(f"{site.url}/ui/calls/{report.id}")
+        page.get_by_role("link", name="See it in the conversation").click()
+        expect(page.locator(":target")).to_contain_text(reply)
+
+
+def test_portuguese_pages_have_no_english(start, provider, new_page):
+    site = start(search={"embedder": "openai", "url": f"{provider.url}/missing", "model": "m"})
+    site.engine.knowledge.add("O frete custa R$ 20.", id="frete", scope={"channel": "site"})
+    report = converse(site.engine, "Moro em Curitiba.", "Quanto custa o frete?")[-1]
+    site.engine.memory.forget_text("Curitiba", user="maria")
+    site.engine.flush()
+    with site.engine.store.write() as connection:
+        connection.execute(memory_tables.jobs.update().values(due_at=None))  # as after the last attempt
+    page = new_page(locale="pt-BR")
+    for path, portuguese in {
+        "/queue": "o serviço de embeddings respondeu com o código",
+        f"/conversations/{report.conversation}/messages": "[apagado]",
+        "/knowledge/document?id=frete": "canal: site",
+        "/knowledge/try?q=quanto+custa+o+frete": "outro valor de canal",
+        "/knowledge/conflicts": "As regras acham",
+        f"/calls/{report.id}": "Organização",
+    }.items():
+        page.goto(f"{site.url}/ui{path}")
+        text = page.locator("body").inner_text()
+        assert portuguese in text and not re.search(r"(?i)\b(the|is|with|erased|channel|tenant)\b", text), text

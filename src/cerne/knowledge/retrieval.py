@@ -3,9 +3,12 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from itertools import zip_longest
 
+from cerne.knowledge.asking import Asking
 from cerne.knowledge.chunks import Passage
 from cerne.knowledge.governance import Version, unmet
+from cerne.knowledge.narrower import exception_to
 from cerne.knowledge.relevance import Scorer, codes_in, is_about_another_code, score_of
 from cerne.knowledge.snapshot import Snapshot, Standing
 from cerne.knowledge.statements import Statement, contradict, statements_in
@@ -27,10 +30,18 @@ class Candidate:
     """Its sentences that lost to another document."""
     overrides: tuple[str, ...] = ()
     """The ids of the documents that lost to it."""
+    benefit: float = 0.0
+    narrows: str = ""
+    """The label of the general rule that brought it in."""
 
     @property
     def score(self) -> float:
-        return score_of(self.evidence)
+        return score_of(self.evidence, self.benefit)
+
+    @property
+    def is_doubtful(self) -> bool:
+        """Whether it would not pass for relevant without the benefit of the doubt."""
+        return self.evidence < 0 <= self.evidence + self.benefit
 
     @property
     def text(self) -> str:
@@ -57,6 +68,7 @@ class Retriever:
     left_out: list[tuple[Candidate, str]] = field(default_factory=list)
     """The same, each with its passage."""
     mismatched: bool = False
+    benefit: float = 0.0
     reported: int = 2
     """How many of the passages under the threshold are named."""
 
@@ -65,6 +77,7 @@ class Retriever:
         embeddings: Embeddings,
         text: str,
         context: Sequence[str],
+        asking: Asking,
         *,
         threshold: float,
         limit: int,
@@ -72,11 +85,14 @@ class Retriever:
     ) -> list[Candidate]:
         """At least `limit` where that many are relevant, the best first. `each_once` keeps one passage per document."""
         snapshot, in_force = self.snapshot, self.standing.in_force
-        eligible = in_force & snapshot.in_scope(self.here) & snapshot.in_collections(self.collections)
+        eligible = allowed = in_force & snapshot.in_scope(self.here) & snapshot.in_collections(self.collections)
         scorer = Scorer(snapshot, embeddings, in_force, eligible)
+        if not asking.asks and not (eligible := eligible & scorer.named_by(text, asking)).any():
+            self.rejected.append(Rejection("knowledge", reason("all_documents"), reason("asks_nothing")))
+            return []
         evidence = scorer.evidence(text, context)
-        self.mismatched = scorer.mismatched
-        self._explain_ineligible(evidence, snapshot.stored & ~eligible, threshold)
+        self.mismatched, self.benefit = scorer.mismatched, scorer.benefit(asking)
+        self._explain_ineligible(evidence, snapshot.stored & ~allowed, threshold)
         codes = codes_in(text)
         candidates = []
         for each in self._best(evidence, eligible, limit + CANDIDATES, each_once):
@@ -87,7 +103,9 @@ class Retriever:
         relevant = [each for each in candidates if each.score >= threshold]
         for each in candidates[len(relevant) :][: max(self.reported - 2 * len(relevant), 0)]:
             self.reject(each, reason("relevance_under_threshold", a=each.score, b=threshold))
-        return self.settle(relevant, candidates, evidence)
+        exceptions = [self._exception_to(each, allowed, evidence) for each in relevant[:limit]]
+        paired = [one for pair in zip_longest(exceptions, relevant) for one in pair if one]
+        return self.settle(paired, [*filter(None, exceptions), *candidates], evidence)
 
     def settle(
         self, chosen: list[Candidate], rivals: list[Candidate], evidence: Scores | None = None
@@ -121,6 +139,15 @@ class Retriever:
         if (rejection := Rejection("knowledge", candidate.label, why)) not in self.rejected:
             self.rejected.append(rejection)
 
+    def _exception_to(self, general: Candidate, allowed: Mask, evidence: Scores) -> Candidate | None:
+        position = exception_to(self.snapshot, general.version, general.passage, allowed, evidence)
+        if position is None:
+            return None
+        version, passage = self.snapshot.indexes.passages[position]
+        if evidence[position] >= general.evidence:
+            return None  # it is ahead already
+        return Candidate(version, passage, general.evidence, benefit=self.benefit, narrows=general.version.label)
+
     def _beaten_by(
         self, loser: Candidate, rivals: list[Candidate], evidence: Scores | None
     ) -> tuple[Candidate | None, list[str]]:
@@ -130,7 +157,7 @@ class Retriever:
         if above:
             top = max(above, key=lambda each: (each.rank, each.id))
             at = 0 if evidence is None else int(evidence[self.snapshot.placed[top.key].span].argmax())
-            return Candidate(top, top.passages[at], loser.evidence), []
+            return Candidate(top, top.passages[at], loser.evidence, benefit=loser.benefit), []
         for rival in sorted(rivals, key=lambda each: each.version.rank, reverse=True):
             if rival.version.rank <= loser.version.rank:
                 break
@@ -146,7 +173,9 @@ class Retriever:
         depth = limit
         while True:
             found = ((self.snapshot.indexes.passages[at], evidence[at]) for at in best(evidence, depth, among))
-            top = [Candidate(version, passage, float(score)) for (version, passage), score in found]
+            top = [
+                Candidate(version, passage, float(score), benefit=self.benefit) for (version, passage), score in found
+            ]
             top.sort(key=lambda each: (-round(each.evidence, 4), each.version.id))  # whatever the order of loading
             if not each_once or len({each.version for each in top}) >= limit or len(top) < depth:
                 return top

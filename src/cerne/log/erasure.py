@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from cerne import wire
 from cerne.clock import from_seconds
 from cerne.errors import CerneError
+from cerne.log import words
 from cerne.log.conversations import Revive
 from cerne.log.losses import ErasedItem, excerpts
 from cerne.log.messages import Message
@@ -74,13 +75,15 @@ class LogEraser:
                 marks.bury_lines(text for row, _, _ in changed for text in self._said(row) if redact(text) != text)
                 lost += [_loss(each, *change) for change in changed]
                 _redact_derived(connection, each, redact)
+                words.renew(connection, each.id)
         return lost
 
     def _said(self, row: Any) -> list[str]:
         """A person's words without their template, and what they quote."""
         try:
-            message, heard = self._revive(row.dialect, row.body), wire.load(row.form or b"{}").get("words")
-        except (CerneError, ValueError):  # a damaged row must not keep its user from being erased
+            with decoding("message"):
+                message, heard = self._revive(row.dialect, row.body), wire.load(row.form or b"{}").get("words")
+        except CerneError:  # a damaged row must not keep its user from being erased
             return []
         if message.role not in ("user", "assistant"):
             return []

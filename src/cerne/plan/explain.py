@@ -11,7 +11,7 @@ from cerne.log.entries import Entry
 from cerne.log.epoch import Epoch
 from cerne.log.fixed import Fixed, Part
 from cerne.log.matching import request_id
-from cerne.log.messages import MESSAGE_OVERHEAD
+from cerne.log.messages import MESSAGE_OVERHEAD, Message
 from cerne.log.report import CATEGORIES, Basis, Fate, Item, Layer, Report, StoredCall
 from cerne.offers import Need
 from cerne.plan.input import CallInput
@@ -136,6 +136,14 @@ class Explanation:
         ]
         ratio, items = self.basis.ratio, [*self._fixed(), *self._tools(), *self._history(view), *rejected]
         return [replace(i, tokens_before=int(i.tokens_before * ratio), tokens=int(i.tokens * ratio)) for i in items]
+
+    def messages(self, *, whole: bool) -> list[Message]:
+        """The system prompt, and then the view or, with `whole`, all that the client had sent."""
+        parts = [self.fixed.system, *([] if whole else self.fixed.files)]
+        system = [Message("system", part.text) for part in parts if part.text]
+        if whole:
+            return system + [entry.message for entry in self.path[self.basis.held_before :] if not entry.hidden]
+        return system + view_of(self.path, self.epoch, self.dialect, held_before=self.basis.held_before).messages
 
     def _fixed(self) -> Iterator[Item]:
         for category, parts in (("system", [self.fixed.system]), ("instruction_files", self.fixed.files)):

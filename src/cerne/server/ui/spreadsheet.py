@@ -1,45 +1,42 @@
-"""A conversation's calls as CSV."""
+"""Records as a CSV download that a spreadsheet cannot take for formulas."""
 
+import codecs
 import csv
 import io
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 
-from cerne.server.ui.bill import Bill, Line
-from cerne.server.ui.turns import Said
+from fastapi.responses import StreamingResponse
+
+from cerne.server.ui.rendering import HEADERS
 from cerne.wire import well_formed
 
-MESSAGE_LENGTH = 500
-COLUMNS = (
-    *("call", "turn", "at", "model", "shadow", "hidden_round", "digest", "epoch_reason"),
-    *("tokens_everything", "tokens_cerne", "tokens_cached", "tokens_reported"),
-    *("cost_everything", "cost_cerne", "cost_reported", "cost_unit", "message"),
-)
+Record = Mapping[str, object]
+
+TEXT_LENGTH = 500
+ROWS_AT_ONCE = 500
 # Where a cell may begin with a formula. Spreadsheets set to Portuguese also split a line at each semicolon.
 _FORMULA = re.compile(r"(?:^|(?<=;))(?=[\s\"]*[=+\-@＝＋－＠])")
 
 
-def spreadsheet(bill: Bill, prompts: Mapping[str, Said]) -> bytes:
-    file = io.StringIO()
-    writer = csv.writer(file)
-    writer.writerow(COLUMNS)
-    unit = "USD" if bill.in_dollars else "tokens"
-    for line in bill.lines:
-        row = _row(line, prompts.get(line.report.id), unit)
-        writer.writerow(_inert(cell) if isinstance(cell, str) else cell for cell in row)
-    return well_formed(file.getvalue()).encode("utf-8-sig")  # without the mark, Excel misreads accents
+def spreadsheet(name: str, columns: Sequence[str], records: Iterable[Record]) -> StreamingResponse:
+    """A column that a record lacks is empty."""
+    download = {"content-disposition": f'attachment; filename="{name}.csv"'}
+    return StreamingResponse(_pieces(columns, iter(records)), headers=HEADERS | download, media_type="text/csv")
 
 
-def _row(line: Line, prompt: Said | None, unit: str) -> list[object]:
-    report, reported = line.report, line.reported
-    return [
-        *(line.number, prompt and prompt.turn, report.at.isoformat(timespec="seconds"), report.model),
-        *(int(report.shadow), report.hidden_round, int(line.digested), report.epoch_reason),
-        *(line.everything.tokens, line.cerne.tokens, line.cerne.cached, reported and reported.tokens),
-        *(charge and round(charge.cost, 8) for charge in (line.everything, line.cerne, reported)),
-        *(unit, prompt.message.speech if prompt and prompt.message.role == "user" else ""),
-    ]
+def _pieces(columns: Sequence[str], records: Iterator[Record]) -> Iterator[bytes]:
+    yield codecs.BOM_UTF8  # without it, Excel misreads accents
+    rows: list[Sequence[object]] = [columns]
+    while rows:
+        csv.writer(file := io.StringIO()).writerows(rows)
+        yield well_formed(file.getvalue()).encode()
+        rows = [[_cell(record.get(name)) for name in columns] for record in islice(records, ROWS_AT_ONCE)]
 
 
-def _inert(text: str) -> str:
-    return _FORMULA.sub("'", " ".join(text[:MESSAGE_LENGTH].replace("\0", " ").split()))
+def _cell(value: object) -> object:
+    if isinstance(value, str):
+        text = value[:TEXT_LENGTH]
+        return text if text.isalnum() else _FORMULA.sub("'", " ".join(text.replace("\0", " ").split()))
+    return f"{value:.10f}".rstrip("0").rstrip(".") if isinstance(value, float) else value

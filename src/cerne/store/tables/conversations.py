@@ -4,6 +4,10 @@ import sqlalchemy as sa
 
 from cerne.store.tables.base import Id, Text, metadata
 
+SIDES = ("everything", "cerne", "reported")
+COUNTS = ("input", "output", "cache_read", "cache_write")
+FIGURES = tuple(f"{side}_{count}" for side in SIDES for count in COUNTS)
+
 
 def _conversation() -> sa.Column[str]:
     return sa.Column("conversation", sa.ForeignKey("cerne_conversations.id", ondelete="CASCADE"), primary_key=True)
@@ -65,10 +69,26 @@ calls = sa.Table(
     metadata,
     sa.Column("number", Id, primary_key=True),
     sa.Column("id", Text, nullable=False, unique=True),
-    sa.Column("conversation", sa.ForeignKey("cerne_conversations.id", ondelete="CASCADE"), nullable=False, index=True),
+    sa.Column("conversation", sa.ForeignKey("cerne_conversations.id", ondelete="CASCADE"), nullable=False),
     sa.Column("body", sa.LargeBinary, nullable=False),
     sa.Column("usage", sa.LargeBinary),
     sa.Column("touched_at", sa.Double, nullable=False, index=True),
+    # The rest follows from the report, and is empty in the rows of earlier releases until they are first added up.
+    sa.Column("at", sa.Double),
+    *(sa.Column(name, Text) for name in ("model", "outcome")),
+    *(sa.Column(name, sa.Integer) for name in ("status", "hidden_round")),
+    *(sa.Column(name, sa.BigInteger) for name in FIGURES),
+    sa.Index("cerne_calls_by_conversation", "conversation", "number"),
+    # It holds all that a period's sums need, so that they read no report.
+    sa.Index("cerne_calls_by_time", "at", "model", "outcome", "conversation", "hidden_round", *FIGURES),
+)
+
+words = sa.Table(  # for searching; it follows from the entries
+    "cerne_words",
+    metadata,
+    _conversation(),
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("words", Text, nullable=False),
 )
 
 unanswered = sa.Table(  # the users' messages that asked for something, and found no knowledge
