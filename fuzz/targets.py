@@ -12,7 +12,7 @@ from cerne import frontmatter as front_matter
 from cerne.diagnose import readers
 from cerne.dialects import DIALECTS
 from cerne.dialects.streams.sse import Parser
-from cerne.loop.exchange import Exchange
+from cerne.loop.exchange import UpstreamExchange
 from cerne.loop.requests import read_body
 from cerne.loop.steps import Head, Read, Send, Work
 from cerne.loop.types import Caller, Policy
@@ -35,7 +35,9 @@ def streams(choice: int, data: bytes) -> None:
     chunks = [data[start : start + size] for start in range(0, len(data), size)]
     assert _payloads(chunks) == _payloads([data] if data else [])
     body = wire.dump({**opening(dialect), "stream": not data.startswith(b"{")})
-    steps = Exchange(_engine(), DIALECTS[dialect], lambda _: Caller(session=next(_sessions)), Policy()).run(body)
+    steps = UpstreamExchange(_engine(), DIALECTS[dialect], lambda _: Caller(session=next(_sessions)), Policy()).run(
+        body
+    )
     result, unread, last = None, iter(()), plain_reply(dialect, streamed=not data.startswith(b"{"))
     with suppress(StopIteration):
         while True:

@@ -16,7 +16,7 @@ import anyio
 from fastapi.routing import iter_route_contexts
 
 import cerne
-from cerne.loop.exchange import Exchange
+from cerne.loop.exchange import UpstreamExchange
 from cerne.server import access, api, caller, ui
 from cerne.server.app import create_app
 from cerne.server.mcp.tools import create_server
@@ -70,7 +70,7 @@ def _names_on_the_wire() -> Iterator[str]:
     """Those that a client sends or reads. The headers of a response are named in the exchange, without their prefix."""
     source = "".join(map(inspect.getsource, (access, caller)))
     yield from (f"header {name}" for name in re.findall(r'"(x-cerne-[a-z-]+)"', source))
-    disclosed = re.findall(r'"([a-z-]+)"(?::|\])', inspect.getsource(Exchange._disclosures))
+    disclosed = re.findall(r'"([a-z-]+)"(?::|\])', inspect.getsource(UpstreamExchange._disclosures))
     yield from (f"header x-cerne-{name}" for name in disclosed)
     yield from (f"metric {each.name}" for each in Metrics().registry.collect() if each.name.startswith("cerne_"))
     for tool in anyio.run(create_server(lambda context: None, memory=True).list_tools):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import cerne
 from cerne.dialects import DIALECTS
-from cerne.loop.exchange import Exchange
+from cerne.loop.exchange import UpstreamExchange
 from cerne.loop.steps import Head, Read, Send, Work
 from cerne.loop.types import Caller, Policy
 from tests.fake_provider import FakeProvider, Refusal, Reply, ToolCall
@@ -145,7 +145,10 @@ class Simulation:
         body = body_for(customer.dialect, messages, tools=False)
         body["tools"] = [dialect.define("get_order", "Look an order up.", ORDER)]
         caller = Caller(customer.name, "s")
-        steps, result = Exchange(engine, dialect, lambda _: caller, Policy()).run(json.dumps(body).encode()), None
+        steps, result = (
+            UpstreamExchange(engine, dialect, lambda _: caller, Policy()).run(json.dumps(body).encode()),
+            None,
+        )
         if arriving:
             customer.arrived = [*(text for text in customer.arrived if text != arriving), arriving]
         while not isinstance(step := steps.send(result), Head):

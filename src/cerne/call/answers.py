@@ -30,7 +30,7 @@ LIMIT_REACHED = "No more searches are possible for this message. Answer with wha
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class OwnToolResult:
     message: Message
     form: SentAs = field(default_factory=lambda: SentAs(settled=True))
 
@@ -42,10 +42,10 @@ class OwnTools:
     inputs: CallInput
     epoch: Epoch
 
-    def answer(self, call: Call, *, is_last: bool = False) -> Answer:
+    def answer(self, call: Call, *, is_last: bool = False) -> OwnToolResult:
         dialect = self.inputs.request.dialect
         if is_last and call.name != own.REMEMBER:
-            return Answer(dialect.result(call, LIMIT_REACHED))
+            return OwnToolResult(dialect.result(call, LIMIT_REACHED))
         arguments = {key: str(value) for key, value in (arguments_of(call) or {}).items() if value not in (None, "")}
         try:
             if call.name == own.SEARCH:
@@ -56,8 +56,8 @@ class OwnTools:
                 return self._skill(call, arguments)
             text = self._recall(arguments) if call.name == own.RECALL else self._remember(_need(arguments, "text"))
         except (InputError, NotFoundError) as error:
-            return Answer(dialect.result(call, str(error), failed=True))
-        return Answer(dialect.result(call, text))
+            return OwnToolResult(dialect.result(call, str(error), failed=True))
+        return OwnToolResult(dialect.result(call, text))
 
     @property
     def _room(self) -> int:
@@ -79,7 +79,7 @@ class OwnTools:
         texts = [said, left_out.rows(inputs, self.epoch, query, room, seen=None)]
         return "\n".join(filter(None, texts)) or "Nothing was found."
 
-    def _search_knowledge(self, call: Call, query: str) -> Answer:
+    def _search_knowledge(self, call: Call, query: str) -> OwnToolResult:
         """The passages are notes, as retrieved ones are, so that they are corrected when they stop holding."""
         inputs, options = self.inputs, self.inputs.options
         in_view = frozenset(note.key for note in inputs.view(self.epoch).notes)
@@ -88,9 +88,9 @@ class OwnTools:
         )
         left_out = [f"{each.label}: {each.reason}." for each in found.rejected]
         text = "\n".join([PASSAGES_FOUND] * bool(found.offers) + left_out) or NO_PASSAGE
-        return Answer(inputs.request.dialect.result(call, text), SentAs(settled=True, notes=found.offers))
+        return OwnToolResult(inputs.request.dialect.result(call, text), SentAs(settled=True, notes=found.offers))
 
-    def _search_tools(self, call: Call, query: str) -> Answer:
+    def _search_tools(self, call: Call, query: str) -> OwnToolResult:
         request, selection = self.inputs.request, self.epoch.tools
         room, tools = self._room, list[Tool]()
         for hit in self.services.tool_indexes.index(request.toolset, semantic=True).search(query, limit=FOUND_TOOLS):
@@ -103,22 +103,22 @@ class OwnTools:
         if selection.native and waiting:
             message = request.dialect.loaded(call, [tool.definition for tool in waiting])
             form.loaded_tokens = max(1, sum(tool.tokens for tool in waiting) - message.opaque_tokens)
-            return Answer(message, form)
+            return OwnToolResult(message, form)
         text = f"You can now call: {', '.join(form.tools)}." if tools else "No tool matches. Try other words."
-        return Answer(request.dialect.result(call, text), form)
+        return OwnToolResult(request.dialect.result(call, text), form)
 
-    def _skill(self, call: Call, arguments: dict[str, str]) -> Answer:
+    def _skill(self, call: Call, arguments: dict[str, str]) -> OwnToolResult:
         project, dialect = self.services.project, self.inputs.request.dialect
         if "name" not in arguments:
             found = project.search_skills(_need(arguments, "query"))
             listing = "\n".join(f"- {skill.name}: {clip(skill.description, 300)}" for skill in found)
-            return Answer(dialect.result(call, listing or "No skill matches."))
+            return OwnToolResult(dialect.result(call, listing or "No skill matches."))
         skill = project.skill(arguments["name"])
         if "file" in arguments:
-            return Answer(dialect.result(call, project.read_skill_file(skill.name, arguments["file"])))
+            return OwnToolResult(dialect.result(call, project.read_skill_file(skill.name, arguments["file"])))
         if skill.user_only:
             raise InputError(f"Only the user can start the skill {skill.name}.")
-        return Answer(dialect.result(call, skill_text(skill)), SentAs(settled=True, skills=[skill.name]))
+        return OwnToolResult(dialect.result(call, skill_text(skill)), SentAs(settled=True, skills=[skill.name]))
 
     def _remember(self, text: str) -> str:
         """A page or a file can talk a model into this call, and tool output must never become an instruction."""

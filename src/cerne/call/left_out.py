@@ -16,7 +16,7 @@ from cerne.memory import episodes
 from cerne.memory.episodes import Episode
 from cerne.memory.lines import Voice
 from cerne.memory.offering import Offering
-from cerne.memory.past import Facts, Past
+from cerne.memory.past import FactHistory, Past
 from cerne.memory.recall import Search, Seen
 from cerne.memory.statements import written
 from cerne.memory.subjects import MIN_SHARE
@@ -105,7 +105,7 @@ class LeftOut:
                 self._dialogue.add(episode := replace(episode, number=entry.position))
                 self._stated += _statements(episode, inputs.claims_of(entry)) if entry in read else ()
         if len(self._stated) > known:
-            self._dialogue.facts = Facts(self._stated, {})
+            self._dialogue.facts = FactHistory(self._stated, {})
         self._spoken = max(start, len(inputs.path))
         return self._dialogue
 

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from cerne.call import casework, run
-from cerne.call.answers import Answer, OwnTools
+from cerne.call.answers import OwnToolResult, OwnTools
 from cerne.call.fallback import fallback
 from cerne.call.intake import Intake
 from cerne.call.overlap import moved, queued, rejoined
@@ -243,7 +243,7 @@ class Turn:
 
         self._services.log.change(self._conversation, work)
 
-    def _answers(self, reply: Message, is_last: bool = False) -> list[Answer]:
+    def _answers(self, reply: Message, is_last: bool = False) -> list[OwnToolResult]:
         calls = [call for call in reply.calls if call.name in self.own_tools]
         if not calls:
             return []
@@ -255,7 +255,7 @@ class Turn:
         return answers
 
     def _add_reply(
-        self, head: Entry, reply: Message, answers: list[Answer], ids: tuple[str, str] | None
+        self, head: Entry, reply: Message, answers: list[OwnToolResult], ids: tuple[str, str] | None
     ) -> list[Entry]:
         conversation, voice = self._conversation, voice_of(self._inputs.request.system)
         said = acquit(conversation, head.anchor, self._shown)
@@ -284,7 +284,7 @@ class Turn:
         return queued(conversation, head, conversation.answered_for(voice))
 
     def _attach_reply(
-        self, head: Entry, reply: Message, answers: list[Answer], ids: tuple[str, str] | None
+        self, head: Entry, reply: Message, answers: list[OwnToolResult], ids: tuple[str, str] | None
     ) -> tuple[Entry, bool]:
         """Its entry, and whether the log had it already."""
         conversation = self._conversation
@@ -300,7 +300,7 @@ class Turn:
                 conversation.attach(answer)
         return entry, is_known
 
-    def _answer_entries(self, head: Entry, answers: list[Answer]) -> list[Entry]:
+    def _answer_entries(self, head: Entry, answers: list[OwnToolResult]) -> list[Entry]:
         entries = []
         for answer in answers:
             head = self._conversation.next_entry(head, answer.message, self._inputs.at, hidden=True)

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 from cerne import wire
 from cerne.chat.history import settle
-from cerne.chat.model import Model
+from cerne.chat.model import AgentModel
 from cerne.chat.screen import Screen
 from cerne.chat.tools import Toolbox
 from cerne.errors import CerneError, UpstreamError
@@ -20,7 +20,7 @@ RESULT_SHOWN = 200
 
 @dataclass
 class Agent:
-    model: Model
+    model: AgentModel
     toolbox: Toolbox
     screen: Screen
     history: list[Message]

@@ -14,9 +14,9 @@ from cerne.dialects.streams.sse import Event, Parser, as_object
 from cerne.errors import UpstreamError
 from cerne.log.messages import Message
 from cerne.loop.drivers import Driver
-from cerne.loop.exchange import Exchange
+from cerne.loop.exchange import UpstreamExchange
 from cerne.loop.steps import Head, Send
-from cerne.loop.types import Caller, Engine, Policy, Stats
+from cerne.loop.types import Caller, EngineLike, Policy, Stats
 from cerne.wire import Json
 
 CONNECT_SECONDS, SILENT_SECONDS = 15, 600
@@ -54,14 +54,14 @@ class Endpoint:
         return dialect.with_instructions(body, system) if system else body
 
 
-class Model:
-    def __init__(self, engine: Engine, endpoint: Endpoint, caller: Caller) -> None:
+class AgentModel:
+    def __init__(self, engine: EngineLike, endpoint: Endpoint, caller: Caller) -> None:
         self._engine, self._caller = engine, caller
         self._http = httpx2.Client(timeout=httpx2.Timeout(SILENT_SECONDS, connect=CONNECT_SECONDS))
         self.endpoint, self.stats = endpoint, Stats()
 
     def ask(self, body: Json, show: Callable[[str], None]) -> Message:
-        exchange = Exchange(self._engine, self.endpoint.dialect, lambda _: self._caller, Policy(), self.stats)
+        exchange = UpstreamExchange(self._engine, self.endpoint.dialect, lambda _: self._caller, Policy(), self.stats)
         try:
             with closing(Driver(self._send).run(exchange.run(wire.dump(body)))) as output:
                 head, chunks = next(output), (piece for piece in output if isinstance(piece, bytes))

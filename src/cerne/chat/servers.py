@@ -19,7 +19,7 @@ _COMMENT = re.compile(rf"{_STRING}|//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)")
 _TRAILING_COMMA = re.compile(rf"{_STRING}|,(?=\s*+[}}\]])")
 
 
-class Launch(BaseModel, coerce_numbers_to_str=True):
+class ServerEntry(BaseModel, coerce_numbers_to_str=True):
     type: Literal["stdio", "http", "streamable-http"] | None = None
     command: str = ""
     args: list[str] = []
@@ -39,7 +39,7 @@ class Launch(BaseModel, coerce_numbers_to_str=True):
 @dataclass(frozen=True, slots=True)
 class Server:
     name: str
-    launch: Launch
+    launch: ServerEntry
     shown: str
     """All that decides what runs, with its variables unexpanded, since they hold secrets."""
 
@@ -67,7 +67,7 @@ def read_servers(path: Path) -> tuple[list[Server], list[str]]:
 
 def _server(name: str, entry: object) -> Server:
     try:
-        launch = Launch.model_validate(entry)
+        launch = ServerEntry.model_validate(entry)
     except ValidationError as error:
         problem = error.errors()[0]
         raise InputError(f"{'.'.join(map(str, problem['loc'])) or 'Its entry'}: {problem['msg']}.") from None

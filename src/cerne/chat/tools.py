@@ -17,7 +17,7 @@ import httpx2
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
 from cerne import wire
-from cerne.chat.servers import Launch, Server
+from cerne.chat.servers import Server, ServerEntry
 from cerne.errors import ConfigError, UpstreamError
 from cerne.wire import Json
 
@@ -33,7 +33,7 @@ STDERR_SHOWN = 400
 
 
 @dataclass(frozen=True, slots=True)
-class Tool:
+class ServerTool:
     client: Client
     described: types.Tool
 
@@ -41,7 +41,7 @@ class Tool:
 class Toolbox:
     def __init__(self, portal: BlockingPortal, stack: ExitStack, timeout: float) -> None:
         self._portal, self._stack, self._timeout = portal, stack, timeout
-        self.tools: dict[str, Tool] = {}
+        self.tools: dict[str, ServerTool] = {}
         """By the name that the model sees."""
 
     def connect(self, server: Server) -> int:
@@ -60,7 +60,7 @@ class Toolbox:
             cause, said = _cause(error, START_SECONDS), stderr.read()[-STDERR_SHOWN:].strip()
             raise UpstreamError(f"The server '{server.name}' did not start: {cause}\n{said}".strip()) from None
         for tool in tools:
-            self.tools[self._name_for(f"{server.name}__{tool.name}")] = Tool(client, tool)
+            self.tools[self._name_for(f"{server.name}__{tool.name}")] = ServerTool(client, tool)
         return len(tools)
 
     def call(self, name: str, arguments: Json) -> str:
@@ -93,7 +93,7 @@ def open_toolbox(timeout: float) -> Iterator[Toolbox]:
         yield Toolbox(portal, stack, timeout)
 
 
-async def _hold(launch: Launch, stderr: TextIO, ready: Future[_Connected]) -> None:
+async def _hold(launch: ServerEntry, stderr: TextIO, ready: Future[_Connected]) -> None:
     """A client must be opened and closed by one task."""
     from mcp import Client, StdioServerParameters, stdio_client
     from mcp.client.streamable_http import streamable_http_client

@@ -69,8 +69,8 @@ def chat(
     """
     from cerne.chat.agent import Agent
     from cerne.chat.history import resumed
-    from cerne.chat.model import Model
-    from cerne.chat.prompt import Prompt
+    from cerne.chat.model import AgentModel
+    from cerne.chat.prompt import CommandLine
     from cerne.chat.tools import open_toolbox
     from cerne.engine import Engine
     from cerne.loop.types import Caller
@@ -86,10 +86,10 @@ def chat(
         screen.note(f"{model} at {endpoint.base_url}. Session {session}, {state}. /help lists the commands.")
         for problem in engine.project.problems:
             screen.warn(problem)
-        speaker = Model(engine, endpoint, Caller(user, session, budget, loan=loan))
+        speaker = AgentModel(engine, endpoint, Caller(user, session, budget, loan=loan))
         with closing(speaker), open_toolbox(tool_timeout) as toolbox:
             _connect(toolbox, screen, mcp_config)
-            Prompt(
+            CommandLine(
                 engine, Agent(speaker, toolbox, screen, history, system, max_steps, allow or ()), user, session
             ).run()
         if loan:

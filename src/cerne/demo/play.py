@@ -41,7 +41,7 @@ def play(engine: Engine) -> Demo:
 
 
 def _converse(
-    engine: Engine, exchanges: list[script.Exchange], now: datetime, rng: random.Random
+    engine: Engine, exchanges: list[script.Scene], now: datetime, rng: random.Random
 ) -> Iterator[tuple[str, Json, Report]]:
     session, tools = f"whatsapp-{secrets.token_hex(2)}", shop.tools()
     messages: list[Json] = [{"role": "system", "content": shop.SYSTEM}]
@@ -56,7 +56,7 @@ def _converse(
             messages.append(message)
 
 
-def _messages(exchange: script.Exchange, number: int, rng: random.Random) -> list[Json]:
+def _messages(exchange: script.Scene, number: int, rng: random.Random) -> list[Json]:
     work = []
     if exchange.tool:
         arguments = {"cliente": "C-2291"} | ({"busca": exchange.search} if exchange.search else {})

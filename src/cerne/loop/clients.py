@@ -16,17 +16,17 @@ from typing import Any, TypeVar
 from cerne.errors import CerneError, ConfigError, InputError
 from cerne.loan import loan_of
 from cerne.loop.drivers import AsyncDriver, Driver
-from cerne.loop.exchange import Exchange
+from cerne.loop.exchange import UpstreamExchange
 from cerne.loop.requests import dialect_at
 from cerne.loop.steps import Head, Send, Steps
-from cerne.loop.types import Caller, Engine, Policy, Stats
+from cerne.loop.types import Caller, EngineLike, Policy, Stats
 
 Client = TypeVar("Client")
 _CLOUD_ROUTE = re.compile(r"(/invoke|/invoke-with-response-stream|[rR]awPredict)$")
 
 
 def wrap(
-    engine: Engine,
+    engine: EngineLike,
     client: Client,
     *,
     user: str | None = None,
@@ -67,7 +67,7 @@ def _http_client_of(client: Any) -> Any:
 
 
 class _Door:
-    def __init__(self, http: Any, engine: Engine, caller: Caller, case: bool | str) -> None:
+    def __init__(self, http: Any, engine: EngineLike, caller: Caller, case: bool | str) -> None:
         self.http, self.stats = http, Stats()
         self._engine, self._caller, self._case = engine, caller, case
 
@@ -81,7 +81,7 @@ class _Door:
         if dialect is None:
             return None
         caller = replace(self._caller, loan=loan_of(self._case, request.url, request.headers.raw, dialect.name))
-        return Exchange(self._engine, dialect, lambda body: caller, Policy(), self.stats).run(request.content)
+        return UpstreamExchange(self._engine, dialect, lambda body: caller, Policy(), self.stats).run(request.content)
 
     def send(self, request: Any, options: dict[str, Any], step: Send) -> Any:
         headers = step.headers(request.headers.raw)

@@ -13,17 +13,17 @@ from cerne.errors import InputError, UpstreamError
 from cerne.log.messages import Usage
 from cerne.loop.rounds import Rounds
 from cerne.loop.steps import Head, Headers, Read, Send, Steps, T
-from cerne.loop.types import Caller, Engine, Policy, Stats
+from cerne.loop.types import Caller, EngineLike, Policy, Stats
 from cerne.wire import Json
 
 
-class Exchange:
+class UpstreamExchange:
     ledger: Rounds | None = None
     splicer: Splicer
 
     def __init__(
         self,
-        engine: Engine,
+        engine: EngineLike,
         dialect: Dialect,
         identify: Callable[[Json], Caller],
         policy: Policy,

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
 
-from cerne.loop.types import Turn
+from cerne.loop.types import TurnLike
 
 logger = logging.getLogger("cerne")
 
@@ -15,9 +15,9 @@ _places = threading.Semaphore(MAX_UNDER_WAY)  # a store that hangs must not take
 
 
 class LateRecord:
-    def __init__(self, job: Future[Any], cause: str, log_original: Callable[[], Turn]) -> None:
+    def __init__(self, job: Future[Any], cause: str, log_original: Callable[[], TurnLike]) -> None:
         """`job` is the one that was given up. If it makes its turn after all, that turn becomes the record."""
-        self._turn: Future[Turn] = Future()
+        self._turn: Future[TurnLike] = Future()
 
         def open_turn() -> None:
             if job.cancelled() or job.exception() or not job.result():
@@ -30,7 +30,7 @@ class LateRecord:
         job.cancel()
         job.add_done_callback(lambda _: _aside(open_turn))
 
-    def end(self, ending: Callable[[Turn], object]) -> None:
+    def end(self, ending: Callable[[TurnLike], object]) -> None:
         self._turn.add_done_callback(lambda done: _aside(lambda: ending(done.result())))
 
 

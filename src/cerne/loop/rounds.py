@@ -13,7 +13,7 @@ from cerne.log.report import ABOUT_CONTENT, Report
 from cerne.loop.late import LateRecord
 from cerne.loop.requests import read_body
 from cerne.loop.steps import Steps, Work
-from cerne.loop.types import Caller, Engine, Policy, Turn
+from cerne.loop.types import Caller, EngineLike, Policy, TurnLike
 from cerne.wire import Json
 
 logger = logging.getLogger("cerne")
@@ -25,11 +25,11 @@ QUICK_BYTES = 1_000_000
 
 
 class Rounds:
-    def __init__(self, engine: Engine, dialect: Dialect, policy: Policy, raw: bytes) -> None:
+    def __init__(self, engine: EngineLike, dialect: Dialect, policy: Policy, raw: bytes) -> None:
         self._engine, self._dialect, self._policy, self._raw = engine, dialect, policy, raw
         self._caller = Caller()
         self.body: Json = {}
-        self._turn: Turn | None = None
+        self._turn: TurnLike | None = None
         self._late: LateRecord | None = None
         self.outgoing = raw
         self.prepare_seconds = 0.0
@@ -98,13 +98,13 @@ class Rounds:
         except (CerneError, TimeoutError) as error:
             logger.warning("The outcome of a call was not recorded. %s", error)
 
-    def _end(self, ending: Callable[[Turn], object]) -> Steps[None]:
+    def _end(self, ending: Callable[[TurnLike], object]) -> Steps[None]:
         if self._turn:
             yield Work(partial(ending, self._turn), self._policy.deadline)
         elif self._late:
             self._late.end(ending)
 
-    def _prepare(self, fallback: str | None = None) -> Turn:
+    def _prepare(self, fallback: str | None = None) -> TurnLike:
         body, caller = self.body, self._caller
         # Nobody would be there to answer a background reply, and several choices cannot share one hidden round.
         can_answer = not body.get("background") and number(body, "n") <= 1
@@ -125,7 +125,7 @@ class Rounds:
             fallback=fallback,
         )
 
-    def _advance(self, job: Callable[[], Turn | None], not_ours: tuple[type[Exception], ...]) -> Steps[None]:
+    def _advance(self, job: Callable[[], TurnLike | None], not_ours: tuple[type[Exception], ...]) -> Steps[None]:
         """Take the turn that `job` makes. Errors in `not_ours` are no failure of Cerne's, so they always go up."""
         work = Work(lambda: self._encoded(job()), self._policy.deadline, _discard)
         try:
@@ -143,7 +143,7 @@ class Rounds:
             self._turn, self.own_tools = turn, frozenset() if self._policy.shadow else turn.own_tools
             self.reports.append(turn.report)
 
-    def _encoded(self, turn: Turn | None) -> tuple[Turn, bytes] | None:
+    def _encoded(self, turn: TurnLike | None) -> tuple[TurnLike, bytes] | None:
         if turn is None:
             return None
         return turn, wire.dump(turn.request) if turn.changed and not self._policy.shadow else self._raw
@@ -175,7 +175,7 @@ class Rounds:
         )
 
 
-def _discard(prepared: tuple[Turn, Any] | None) -> None:
+def _discard(prepared: tuple[TurnLike, Any] | None) -> None:
     try:
         if prepared:
             prepared[0].discard()

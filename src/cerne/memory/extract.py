@@ -15,7 +15,7 @@ PLACES = 2 * MAX_CLAIMS + 1
 
 
 @dataclass(frozen=True, slots=True)
-class Turn:
+class UnreadTurn:
     episode: Episode
     asked: str
     """What the assistant had just said."""
@@ -29,6 +29,6 @@ def attributes_from(settings: Settings) -> tuple[Attribute, ...]:
     return tuple(Attribute(name, each.single, each.cues, each.pattern, each.label) for name, each in declared)
 
 
-def by_rules(turn: Turn, attributes: Sequence[Attribute]) -> list[Claim]:
+def by_rules(turn: UnreadTurn, attributes: Sequence[Attribute]) -> list[Claim]:
     claims = claims_in(turn.episode.text, asked=turn.asked, attributes=attributes, earlier=turn.earlier)
     return [claim for claim in claims if claim.lasting and ERASED not in claim.value][:MAX_CLAIMS]

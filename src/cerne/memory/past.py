@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from cerne.memory.ranking import Ranker
 
 
-class Facts:
+class FactHistory:
     """Every version of the user's facts and instructions."""
 
     def __init__(self, said: list[Statement], vectors: dict[str, bytes]) -> None:
@@ -60,7 +60,7 @@ class Past:
         self.before: list[int] = []
         self.after: list[int] = []
         """For each position, its neighbours in the same session, or -1."""
-        self.facts = Facts([], {})
+        self.facts = FactHistory([], {})
         self._last: dict[str, int] = {}
         self._new_vectors: dict[int, bytes] = {}
         self._ranker: Ranker | None = None

@@ -11,7 +11,7 @@ from cerne.config import Settings
 from cerne.errors import CerneError, StoreError, UpstreamError
 from cerne.memory import episodes, extract, statements
 from cerne.memory.episodes import Episode
-from cerne.memory.extract import Turn
+from cerne.memory.extract import UnreadTurn
 from cerne.memory.jobs import Batch, Queue, Span, Stage
 from cerne.memory.owners import OvertakenError, Owner
 from cerne.memory.timeline import Statement, Version, replay
@@ -82,7 +82,7 @@ class Processor:
             self._queue.finish(connection, batch)
             self._queue.add(connection, owner, Stage.EMBED, batch.spans if self._embeddings.identity else [])
 
-    def _statements(self, owner: Owner, turns: list[Turn]) -> list[Statement]:
+    def _statements(self, owner: Owner, turns: list[UnreadTurn]) -> list[Statement]:
         return [
             statements.heard(owner, claim, turn.episode, "rules", order / extract.PLACES)
             for turn in turns
@@ -114,7 +114,7 @@ class Processor:
             raise UpstreamError(f"The embedder gave no vector for {failed} of {len(vectors)} texts. {cause}")
 
 
-def _turns(connection: sa.Connection, owner: Owner, span: Span) -> Iterator[Turn]:
+def _turns(connection: sa.Connection, owner: Owner, span: Span) -> Iterator[UnreadTurn]:
     """The user's turns in a span, each with those before it, however the jobs were batched."""
     table = tables.episodes
     query = sa.select(*episodes.COLUMNS).where(table.c.owner == owner.id, table.c.number < span[0])
@@ -125,7 +125,7 @@ def _turns(connection: sa.Connection, owner: Owner, span: Span) -> Iterator[Turn
             window = [each for each in said[max(at - _WINDOW, 0) : at] if each.at <= episode.at]
             same_session = [each for each in said[max(at - 1, 0) : at] if each.session == episode.session]
             previous = same_session[0] if same_session else episodes.before(connection, owner, episode)
-            yield Turn(episode, _question(previous, episode), tuple(_exchanges(window, episode.speaker)))
+            yield UnreadTurn(episode, _question(previous, episode), tuple(_exchanges(window, episode.speaker)))
 
 
 def _exchanges(said: Sequence[Episode], speaker: str) -> Iterator[AskedAndSaid]:
@@ -138,7 +138,9 @@ def _question(previous: Episode | None, answer: Episode) -> str:
     return previous.text if previous and previous.role == "assistant" and previous.session == answer.session else ""
 
 
-def _revocations(owner: Owner, turns: Sequence[Turn], known: list[Statement], new: list[Statement]) -> list[Statement]:
+def _revocations(
+    owner: Owner, turns: Sequence[UnreadTurn], known: list[Statement], new: list[Statement]
+) -> list[Statement]:
     """A retraction for each turn that withdraws an instruction given before it, whichever was processed first."""
     found = []
     fresh = {statement.id for statement in new}

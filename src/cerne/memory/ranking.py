@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cerne.memory.episodes import TOOL, Episode
-from cerne.memory.past import Facts, Past
+from cerne.memory.past import FactHistory, Past
 from cerne.memory.reading import ASSISTANT, USER, RecallQuery
 from cerne.memory.relevance import MEMORY, calling_for, matched
 from cerne.memory.repeats import Repeats
@@ -60,7 +60,7 @@ class Ranker:
         self._mentions = array("i")  # position, first day, last day, position...
         self._sittings: dict[tuple[str, date], int] = {}
         self.speakers: dict[str, int] = {USER: 0, ASSISTANT: 1}
-        self._facts: Facts | None = None
+        self._facts: FactHistory | None = None
         self._fact_index = Index()
         self._calling_for: list[frozenset[str]] = []
 

@@ -12,7 +12,7 @@ from cerne.lru import Lru
 from cerne.memory import episodes, statements
 from cerne.memory.episodes import Episode
 from cerne.memory.owners import Owner
-from cerne.memory.past import Facts, Past
+from cerne.memory.past import FactHistory, Past
 from cerne.memory.timeline import Statement
 from cerne.store.tables import memory as tables
 
@@ -65,7 +65,7 @@ class MemoryView(Past):
             query = sa.select(table.c.embedder, table.c.vector, *statements.COLUMNS)
             said = connection.execute(query.where(table.c.owner == self.owner.id)).all()
             vectors = {row.id: row.vector for row in said if row.vector and row.embedder == self._embedder}
-            self.facts = Facts([Statement(*row[2:]) for row in said], vectors)
+            self.facts = FactHistory([Statement(*row[2:]) for row in said], vectors)
         self.version, self._statements_version = version, statements_version
 
     def _take(self, episode: Episode, embedder: str | None, vector: bytes | None) -> None:

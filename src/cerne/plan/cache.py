@@ -8,7 +8,7 @@ from cerne.plan.view import Shown
 from cerne.speech import Claim
 
 
-class Totals(NamedTuple):
+class PathTotals(NamedTuple):
     """Of everything that the client has sent on a path."""
 
     message_tokens: int = 0
@@ -23,14 +23,14 @@ class PlanCache:
 
     shown: dict[str, Shown] = field(default_factory=dict)
     claims: dict[str, tuple[Claim, ...]] = field(default_factory=dict)
-    totals: dict[str, Totals] = field(default_factory=dict)
+    totals: dict[str, PathTotals] = field(default_factory=dict)
 
-    def totals_of(self, path: list[Entry]) -> Totals:
+    def totals_of(self, path: list[Entry]) -> PathTotals:
         known = next((at for at in range(len(path), 0, -1) if path[at - 1].id in self.totals), 0)
-        totals = self.totals[path[known - 1].id] if known else Totals()
+        totals = self.totals[path[known - 1].id] if known else PathTotals()
         for entry in (entry for entry in path[known:] if not entry.hidden):
             message, is_result = entry.message, entry.message.role == "tool"
-            totals = self.totals[entry.id] = Totals(
+            totals = self.totals[entry.id] = PathTotals(
                 totals.message_tokens + message.tokens * (not is_result),
                 totals.result_tokens + message.tokens * is_result,
                 totals.turns + entry.opens_turn,

@@ -18,7 +18,7 @@ from cerne.log.entries import Entry, Sent
 from cerne.log.epoch import Epoch
 from cerne.log.fixed import Fixed
 from cerne.log.messages import Message
-from cerne.plan.cache import PlanCache, Totals
+from cerne.plan.cache import PathTotals, PlanCache
 from cerne.plan.case import CaseInput
 from cerne.plan.digest.claims import MESSAGES_BEFORE, claims_at
 from cerne.plan.digest.maker import Digester
@@ -87,7 +87,7 @@ class CallInput:
     """The thinking before this position is known to be gone."""
 
     @cached_property
-    def totals(self) -> Totals:
+    def totals(self) -> PathTotals:
         return self.cache.totals_of(self.path)
 
     @cached_property

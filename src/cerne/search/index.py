@@ -125,8 +125,8 @@ class Index:
         # All the words at once: a long message has many, and each costs numpy more to begin than to do.
         items, counts = np.frombuffer(b"".join(postings), np.intc).reshape(-1, 2).T
         words = np.repeat(np.arange(len(postings)), [len(posting) // PAIR_BYTES for posting in postings])
-        if len(among) < len(self):
-            items, counts, words = (each[items < len(among)] for each in (items, counts, words))
+        if (is_new := items >= len(among)).any():
+            items, counts, words = items[~is_new], counts[~is_new], words[~is_new]
         counted = int(np.count_nonzero(among))
         usual = max(float(lengths[among].mean()), 1.0) if counted else 1.0
         holders = np.bincount(words[among[items]], minlength=len(postings))

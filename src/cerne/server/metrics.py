@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from cerne.loop.exchange import Exchange
+from cerne.loop.exchange import UpstreamExchange
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 2.5, 10)
 
@@ -31,7 +31,7 @@ class Metrics:
             "cerne_prepare_seconds", "Time to prepare a request.", buckets=_SECONDS, registry=registry
         )
 
-    def count(self, exchange: Exchange) -> None:
+    def count(self, exchange: UpstreamExchange) -> None:
         if not (ledger := exchange.ledger):
             return
         self.model_calls += 1

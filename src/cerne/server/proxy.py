@@ -19,7 +19,7 @@ from cerne.dialects.base import Dialect
 from cerne.errors import CerneError, InputError
 from cerne.loan import Loan, loan_of
 from cerne.loop.drivers import AsyncDriver
-from cerne.loop.exchange import Exchange
+from cerne.loop.exchange import UpstreamExchange
 from cerne.loop.requests import dialect_at, read_body
 from cerne.loop.steps import Head, Headers
 from cerne.loop.types import Caller, Policy
@@ -112,7 +112,7 @@ class Proxy:
         sent = [header for header in upstream.headers_for(scope) if header[0] not in _ENCODINGS]
         sent.append((b"accept-encoding", b"identity"))  # a compressor upstream would hold deltas back
         loan = loan_of(engine.settings.case.chosen(), url, sent, dialect.name)
-        exchange = Exchange(engine, dialect, partial(self._identify, headers, loan), self._policy)
+        exchange = UpstreamExchange(engine, dialect, partial(self._identify, headers, loan), self._policy)
         driver = AsyncDriver(lambda step: upstream.send("POST", url, step.headers(sent), step.body), self._threads)
         reply.error_event = lambda status, message: exchange.splicer.error_event(status, message)
         try:

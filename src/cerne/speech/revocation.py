@@ -21,7 +21,7 @@ class Demand(NamedTuple):
     verb: str | None
 
 
-class Change(NamedTuple):
+class TakenBack(NamedTuple):
     """What a message takes back."""
 
     lifts: tuple[Demand, ...]
@@ -48,7 +48,7 @@ def revokes(text: str, instruction: str) -> bool:
     )
 
 
-def _change_in(text: str) -> Change:
+def _change_in(text: str) -> TakenBack:
     lifts: list[Demand] = []
     withdraws: list[frozenset[str]] = []
     chooses: list[tuple[str, str]] = []
@@ -67,7 +67,7 @@ def _change_in(text: str) -> Change:
                     if demand.verb or claim.lasting or rule.word(0) in REVOCATION.words.stop
                 )
                 chooses += filter(None, [topic_of(rule, Span(0, len(rule))) if claim.single else None])
-    return Change(tuple(lifts), tuple(withdraws), tuple(chooses), frees_the_hours)
+    return TakenBack(tuple(lifts), tuple(withdraws), tuple(chooses), frees_the_hours)
 
 
 _remembered_change_in = lru_cache(maxsize=256)(_change_in)

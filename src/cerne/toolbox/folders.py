@@ -71,7 +71,7 @@ def _levels(root: Path, workdir: Path) -> tuple[Path, ...]:
 
 
 @dataclass
-class Reading:
+class FolderScan:
     """One pass over the files. It notes every path that it looked for, so that a change to any of them shows."""
 
     folders: Folders
@@ -131,10 +131,10 @@ def _stamp(path: str) -> Stamp:
 class Watched(Generic[T]):
     """Something read from files, and read again once any of them has changed."""
 
-    def __init__(self, folders: Folders, read: Callable[[Reading], T]) -> None:
+    def __init__(self, folders: Folders, read: Callable[[FolderScan], T]) -> None:
         self._folders = folders
         self._read = read
-        self._last: tuple[T, Reading] | None = None
+        self._last: tuple[T, FolderScan] | None = None
         self._lock = threading.Lock()
 
     @property
@@ -145,9 +145,9 @@ class Watched(Generic[T]):
     def problems(self) -> list[str]:
         return self._current()[1].problems
 
-    def _current(self) -> tuple[T, Reading]:
+    def _current(self) -> tuple[T, FolderScan]:
         with self._lock:
             if not (self._last and self._last[1].is_current()):
-                reading = Reading(self._folders)
+                reading = FolderScan(self._folders)
                 self._last = self._read(reading), reading
             return self._last

@@ -11,7 +11,7 @@ from cerne.speech import is_go_ahead
 from cerne.toolbox.definitions import Definition, as_words, read_definitions
 
 if TYPE_CHECKING:
-    from cerne.toolbox.ranking import Ranker
+    from cerne.toolbox.ranking import ToolRanker
 
 CLEAR_FIT = 0.52
 CLOSE_BEHIND = 0.2
@@ -77,7 +77,7 @@ class _Catalogue:
     def __init__(self, tools: dict[str, Definition], embeddings: Embeddings | None) -> None:
         self.tools = tools
         self._embeddings = embeddings
-        self._ranker: Ranker | None = None
+        self._ranker: ToolRanker | None = None
         self._by_spelling: dict[str, list[str]] = {}
         for name in tools:
             for spelling in {name.lower(), name.lower().rpartition("__")[2]}:  # with and without its server
@@ -96,10 +96,10 @@ class _Catalogue:
 
     def ranked(self, query: str, limit: int, quick: bool) -> list[ToolHit]:
         from cerne.search.index import best
-        from cerne.toolbox.ranking import Ranker
+        from cerne.toolbox.ranking import ToolRanker
 
         # No lock, so that none is held while embedding. Threads that race here make equal rankers.
-        ranker = self._ranker = self._ranker or Ranker(list(self.tools.values()), self._embeddings)
+        ranker = self._ranker = self._ranker or ToolRanker(list(self.tools.values()), self._embeddings)
         ranking, names = ranker.rank(query, quick), list(self.tools)
         enough = max(CLEAR_FIT, float(ranking.fit.max()) - CLOSE_BEHIND) if not is_go_ahead(query) else float("inf")
         hits = (

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from cerne.toolbox.folders import Reading, real
+from cerne.toolbox.folders import FolderScan, real
 
 MAX_FILE_BYTES = 4 * 2**20
 MAX_HOPS = 4
@@ -31,7 +31,7 @@ class InstructionFile:
     text: str
 
 
-def read_instructions(reading: Reading) -> list[InstructionFile]:
+def read_instructions(reading: FolderScan) -> list[InstructionFile]:
     """From the most general file to the most specific, each followed by those that it imports."""
     files, home, root = _Files(reading), reading.folders.home, reading.folders.root
     if home:
@@ -57,7 +57,7 @@ def loaded_part_of_memory(text: str) -> str:
 
 
 class _Files:
-    def __init__(self, reading: Reading) -> None:
+    def __init__(self, reading: FolderScan) -> None:
         self.found: list[InstructionFile] = []
         self._reading = reading
         self._seen: set[Path] = set()

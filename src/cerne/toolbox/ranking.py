@@ -34,7 +34,7 @@ class Ranking:
     """Comparable across messages, so that it can have a threshold."""
 
 
-class Ranker:
+class ToolRanker:
     """For one fixed list of tools."""
 
     def __init__(self, tools: Sequence[Definition], embeddings: Embeddings | None) -> None:

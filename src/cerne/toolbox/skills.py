@@ -10,7 +10,7 @@ from cerne import frontmatter
 from cerne.blocks import block
 from cerne.errors import InputError, NotFoundError
 from cerne.files import read_text
-from cerne.toolbox.folders import Reading, real
+from cerne.toolbox.folders import FolderScan, real
 
 MAX_LISTING = 6000  # characters of skill names and descriptions; past it, skills are searched
 MAX_FILE_BYTES = 2**20
@@ -34,7 +34,7 @@ class Skill:
     folder: Path = field(default=Path(), repr=False)
 
 
-def read_skills(reading: Reading) -> dict[str, Skill]:
+def read_skills(reading: FolderScan) -> dict[str, Skill]:
     skills: dict[str, Skill] = {}
     seen: set[Path] = set()
     for path in _skill_files(reading):
@@ -68,7 +68,7 @@ def _bundled(folder: Path, path: Path) -> Path | None:
     return target if inside else None
 
 
-def _skill_files(reading: Reading) -> Iterator[Path]:
+def _skill_files(reading: FolderScan) -> Iterator[Path]:
     """The nearest first, since the first of a name wins."""
     folders = reading.folders
     owners = (*reversed(folders.levels), *filter(None, [folders.home]))
@@ -79,7 +79,7 @@ def _skill_files(reading: Reading) -> Iterator[Path]:
             reading.note(place, "it leads outside the configured folders, and was not read.")
 
 
-def _search(reading: Reading, folder: Path, depth: int) -> Iterator[Path]:
+def _search(reading: FolderScan, folder: Path, depth: int) -> Iterator[Path]:
     """A folder is a skill, or holds skills, or holds groups of them."""
     entries = reading.entries(folder)
     if own := [entry for entry in entries if entry.name.lower() == "skill.md"]:
@@ -94,7 +94,7 @@ def _search(reading: Reading, folder: Path, depth: int) -> Iterator[Path]:
             yield from _search(reading, entry, depth - 1)
 
 
-def _read_skill(reading: Reading, path: Path) -> Skill | None:
+def _read_skill(reading: FolderScan, path: Path) -> Skill | None:
     text = reading.text(path, MAX_FILE_BYTES)
     if text is None:
         return None
@@ -118,7 +118,7 @@ def _read_skill(reading: Reading, path: Path) -> Skill | None:
     return Skill(name, description[:MAX_DESCRIPTION], body.strip(), files, user_only, folder)
 
 
-def _list_files(reading: Reading, folder: Path) -> list[str]:
+def _list_files(reading: FolderScan, folder: Path) -> list[str]:
     """The shallowest first, so that a large tree of assets does not crowd out the references."""
     files: list[str] = []
     pending = deque(reading.entries(folder))

@@ -59,7 +59,7 @@ class NumberedLine:
 
 
 @dataclass(frozen=True, slots=True)
-class Passage:
+class Excerpt:
     """What one call to the model reads."""
 
     earlier: Sequence[NumberedLine]
@@ -77,7 +77,7 @@ def instructions(language: str) -> str:
     return _INSTRUCTIONS.format(kinds=kinds, language=wording("labels", language)["language"])
 
 
-def passages(transcript: Transcript, room: int) -> list[Passage]:
+def passages(transcript: Transcript, room: int) -> list[Excerpt]:
     """The whole conversation if it fits in `room` tokens. Otherwise parts, each after the dialogue that led to it."""
     prompt = transcript.whole.system
     system = [_line(SYSTEM_NUMBER, "system", prompt, None, room // 4)] if prompt else []
@@ -86,11 +86,11 @@ def passages(transcript: Transcript, room: int) -> list[Passage]:
         for number, (message, at) in enumerate(zip(transcript.messages, transcript.times, strict=True), 1)
     ]
     if _size([*system, *lines]) <= room:
-        found = [Passage([], [*system, *lines])]
+        found = [Excerpt([], [*system, *lines])]
     else:
         found, dialogue, half = [], list[NumberedLine](), (room - _size(system)) // 2
         for part in _parts(lines, half):
-            found.append(Passage([*system, *dialogue], part))
+            found.append(Excerpt([*system, *dialogue], part))
             spoken = [*dialogue, *(line for line in part if line.role != "tool")]
             dialogue = next(_parts(spoken[::-1], half), [])[::-1]
     return [passage for passage in found if any(line.role == "assistant" for line in passage.audited)]

@@ -12,7 +12,7 @@ from cerne.diagnose.cost import Estimate, price_of
 from cerne.diagnose.doctor.checkup import Checkup
 from cerne.diagnose.doctor.finding import DoctorFinding
 from cerne.diagnose.doctor.outcome import DoctorReview
-from cerne.diagnose.doctor.prompts import KINDS, SYSTEM_NUMBER, NumberedLine, Passage, instructions, passages
+from cerne.diagnose.doctor.prompts import KINDS, SYSTEM_NUMBER, Excerpt, NumberedLine, instructions, passages
 from cerne.diagnose.transcript import Transcript
 from cerne.errors import UpstreamError
 from cerne.llm import Answer, ChatModel
@@ -61,14 +61,14 @@ def _ask(model: ModelSettings | BackgroundModel, system: str, prompt: str) -> An
     return ChatModel.configured(model).ask(system, prompt)
 
 
-def _passages(transcript: Transcript, model: str, settings: Settings) -> list[Passage]:
+def _passages(transcript: Transcript, model: str, settings: Settings) -> list[Excerpt]:
     profile = profile_of(model, settings.profiles)
     window = round((profile.window - profile.output_reserve) / profile.token_ratio)
     room = max(window - tokens.count(instructions("pt")), window // 2)
     return passages(transcript, min(MOST_AT_ONCE, room))
 
 
-def _checked(claim: Any, passage: Passage, checkup: Checkup) -> DoctorFinding | None:
+def _checked(claim: Any, passage: Excerpt, checkup: Checkup) -> DoctorFinding | None:
     if not isinstance(claim, dict):
         return None
     fault = _quoted(claim, "message", "quote", passage.audited)

@@ -141,7 +141,7 @@ def error_type(status: int) -> str:
     return _ERROR_TYPES.get(status, "invalid_request_error" if status < 500 else "api_error")
 
 
-class Text(list[str]):
+class StreamedText(list[str]):
     """A string that arrives in pieces."""
 
 
@@ -150,7 +150,7 @@ def merge(into: Json, delta: Json) -> None:
     for key, value in delta.items():
         known = into.get(key)
         if isinstance(value, str):
-            into[key] = known if isinstance(known, Text) else Text()
+            into[key] = known if isinstance(known, StreamedText) else StreamedText()
             into[key].append(value)
         elif isinstance(value, dict):
             into[key] = known if isinstance(known, dict) else {}
@@ -166,4 +166,4 @@ def joined(value: Any) -> Any:
     """What `merge` built, as plain JSON values."""
     if isinstance(value, dict):
         return {key: joined(each) for key, each in value.items()}
-    return "".join(value) if isinstance(value, Text) else value
+    return "".join(value) if isinstance(value, StreamedText) else value

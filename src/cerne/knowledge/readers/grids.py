@@ -12,7 +12,7 @@ MAX_MERGED = 1_000_000
 Grid = list[list[str]]
 
 
-class Span(NamedTuple):
+class MergedCell(NamedTuple):
     """A merged cell."""
 
     row: int
@@ -27,7 +27,7 @@ class Echo(str):
     __slots__ = ()
 
 
-def spread(file: File, grid: Grid, spans: Iterable[Span]) -> None:
+def spread(file: File, grid: Grid, spans: Iterable[MergedCell]) -> None:
     """A merged cell holds for each place that it covers. Across a row with nothing else, it is a title, said once."""
     cells = characters = 0
     filled = [sum(map(bool, row)) for row in grid]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from cerne.errors import ConfigError
 from cerne.knowledge.readers import marks
 from cerne.knowledge.readers.file import File, tidy
-from cerne.knowledge.readers.grids import MAX_COLUMNS, MAX_MERGED, Grid, Span, markdown_table, spread
+from cerne.knowledge.readers.grids import MAX_COLUMNS, MAX_MERGED, Grid, MergedCell, markdown_table, spread
 
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborHTMLParser, LexborNode
@@ -186,7 +186,7 @@ def _table(file: File, table: "LexborNode", depth: int) -> str:
                 raise file.refusal(f"a table has more than the limit of {MAX_COLUMNS} columns")
             taken_until[len(cells) : len(cells) + width] = [at + height] * width
             if height > 1 or width > 1:
-                spans.append(Span(at, len(cells), height, width))
+                spans.append(MergedCell(at, len(cells), height, width))
             cells += [_marked(row, _markdown(file, node, depth)).strip(), *[""] * (width - 1)]
         grid.append(cells)
         if len(cells) * len(rows) > MAX_MERGED:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from cerne.errors import ConfigError
 from cerne.knowledge.readers import marks
 from cerne.knowledge.readers.file import File, tidy
-from cerne.knowledge.readers.grids import Span, markdown_table, spread
+from cerne.knowledge.readers.grids import MergedCell, markdown_table, spread
 
 if TYPE_CHECKING:
     from anydoc import Block, Document, Inline, List, Table
@@ -107,7 +107,7 @@ class _Writer:
             return "\n\n".join(text for row in grid for text in row if text)
         grid = [row + [""] * (width - len(row)) for row in grid]
         spans = (
-            Span(top, left, cell.row_span, cell.col_span)
+            MergedCell(top, left, cell.row_span, cell.col_span)
             for top, row in enumerate(cells)
             for left, cell in enumerate(row)
             if cell and cell.row_span * cell.col_span > 1

@@ -16,7 +16,7 @@ SHORT_LENGTH = 60
 
 
 @dataclass
-class Standing:
+class StandingRules:
     certain: list[str] = field(default_factory=list)
     """Word for word, the oldest first."""
     quoted: list[Quote] = field(default_factory=list)
@@ -24,9 +24,9 @@ class Standing:
     left_out: int = 0
 
 
-def standing(lines: Sequence[Quote], cut: int, room: int) -> Standing:
+def standing(lines: Sequence[Quote], cut: int, room: int) -> StandingRules:
     """Of the lines before `cut`, as the later ones leave them. The newest fill `room`."""
-    found, later, topics = Standing(), list[Quote](), set[str]()
+    found, later, topics = StandingRules(), list[Quote](), set[str]()
     for line in reversed([line for line in lines if line.kind == "user"]):
         rules = [claim for claim in line.told.claims if claim.kind == "instruction"]
         for rule in reversed(rules) if line.told.position < cut else ():
@@ -42,7 +42,7 @@ def standing(lines: Sequence[Quote], cut: int, room: int) -> Standing:
     return found
 
 
-def _file(found: Standing, rule: Claim, line: Quote, touching: list[Quote]) -> None:
+def _file(found: StandingRules, rule: Claim, line: Quote, touching: list[Quote]) -> None:
     if touching or rule.inferred or not rule.lasting:
         found.quoted += [*touching[:1], line]
     else:

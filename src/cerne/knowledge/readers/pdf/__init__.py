@@ -7,7 +7,7 @@ from collections import Counter
 from cerne.errors import ConfigError
 from cerne.knowledge.readers import marks
 from cerne.knowledge.readers.file import File, listed, tidy
-from cerne.knowledge.readers.pdf.pages import HYPHEN, Line, has_large_picture, lines_of
+from cerne.knowledge.readers.pdf.pages import HYPHEN, PageLine, has_large_picture, lines_of
 from cerne.knowledge.readers.pdf.tables import with_tables
 
 MAX_PAGES = 10_000
@@ -49,13 +49,13 @@ def _paired(text: str) -> str:
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-def _without_margins(pages: list[list[Line]]) -> list[Line]:
+def _without_margins(pages: list[list[PageLine]]) -> list[PageLine]:
     """A first or last line that most pages share, but for its page number, is a running header or footer."""
 
-    def shape(line: Line) -> tuple[str, int]:
+    def shape(line: PageLine) -> tuple[str, int]:
         return re.sub(rf"\b{line.page}\b", "#", line.text, count=1), line.size
 
-    def edges(lines: list[Line]) -> list[Line]:
+    def edges(lines: list[PageLine]) -> list[PageLine]:
         """Three cells side by side may be a table's header, which is no margin however often it is repeated."""
         rows = ([each for each in lines if each.y == edge.y] for edge in (*lines[:1], *lines[-1:]))
         return [line for row in rows if len(row) < 3 for line in row]

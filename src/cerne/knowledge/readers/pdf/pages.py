@@ -21,7 +21,7 @@ _BULLET = re.compile(r"[^\w\s]|o|\(?(?:\d{1,2}|[a-z]|[IVXivx]{1,4})[.)]|R\$|US\$
 
 
 @dataclass(frozen=True, slots=True)
-class Line:
+class PageLine:
     """Letters on one baseline with no wide gap: a line of a paragraph, or of a table's cell."""
 
     text: str
@@ -47,7 +47,7 @@ Marks = dict[int, list[tuple[float, float, str]]]
 """By height: from where to where each runs, and a link's address, or nothing for a stroke."""
 
 
-def lines_of(page: Any, number: int) -> list[Line]:
+def lines_of(page: Any, number: int) -> list[PageLine]:
     runs: list[list[Letter]] = []
     for letter in _letters(page):
         if runs and _continues(runs[-1], letter):
@@ -71,7 +71,7 @@ def has_large_picture(page: Any) -> bool:
     return any((right - left) * (top - low) > math.prod(page.get_size()) / 10 for left, low, right, top in boxes)
 
 
-def _is_justified(row: list[Line], near: list[list[Line]]) -> bool:
+def _is_justified(row: list[PageLine], near: list[list[PageLine]]) -> bool:
     """Single words, spread evenly to the margin that a line nearby reaches too, are no cells however far apart."""
     gaps = [after.left - before.right for before, after in pairwise(row)]
     if not gaps or max(gaps) - min(gaps) > 1 or any(" " in word.text for word in row):
@@ -91,7 +91,7 @@ def _continues(run: list[Letter], letter: Letter) -> bool:
     return is_near or (len(run) < 7 and bool(_BULLET.fullmatch("".join(each.text for each in run).strip())))
 
 
-def _line(run: list[Letter], page: int) -> Line:
+def _line(run: list[Letter], page: int) -> PageLine:
     main = max(run, key=lambda each: round(each.size))
 
     def is_raised(letter: Letter) -> bool:
@@ -107,7 +107,7 @@ def _line(run: list[Letter], page: int) -> Line:
         text += marks.linked(part, address)
     size = sorted(each.size for each in run)[len(run) // 2]
     text = re.sub(r"^[\uf000-\uf0ff•] ", "- ", text.strip())  # symbol fonts put bullets among the private characters
-    return Line(text, round(size), run[0].left, run[-1].right, round(main.y, 1), page)
+    return PageLine(text, round(size), run[0].left, run[-1].right, round(main.y, 1), page)
 
 
 def _letters(page: Any) -> Iterator[Letter]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from cerne.knowledge.readers.file import File, listed
 from cerne.knowledge.readers.grids import Grid, markdown_table
-from cerne.knowledge.readers.pdf.pages import Line
+from cerne.knowledge.readers.pdf.pages import PageLine
 
 LEADING = 1.5
 """The most between two lines of one cell, in font sizes."""
@@ -14,7 +14,7 @@ MAX_CELL_LINES = 12
 """More is a column of prose."""
 MAX_COLUMNS = 50
 
-Cell = list[Line]
+Cell = list[PageLine]
 Row = list[Cell]
 """Cells side by side. A line of prose is a row of one."""
 
@@ -26,7 +26,7 @@ class Column:
     rows: set[int]
 
 
-def with_tables(file: File, lines: list[Line]) -> list[tuple[str, int]]:
+def with_tables(file: File, lines: list[PageLine]) -> list[tuple[str, int]]:
     """Each line with its font size, and each table as one text."""
     found: list[tuple[str, int]] = []
     unclear = []
@@ -55,7 +55,7 @@ def _markdown(grid: Grid) -> str:
     return markdown_table([[groups[0] if below else name for name, below in pairs], *grid[1:]], header_rows=2)
 
 
-def _rows(lines: list[Line]) -> list[Row]:
+def _rows(lines: list[PageLine]) -> list[Row]:
     rows: list[Row] = []
     for line in lines:
         row = rows[-1] if rows and rows[-1][0][0].page == line.page and len(rows[-1]) < MAX_COLUMNS else None
@@ -70,18 +70,18 @@ def _rows(lines: list[Line]) -> list[Row]:
     return [each for row in rows for each in _unstacked(row)]
 
 
-def _wraps(cell: Cell, line: Line) -> bool:
+def _wraps(cell: Cell, line: PageLine) -> bool:
     last = cell[-1]
     is_below = 0 < last.y - line.y <= LEADING * line.size and (last.page, last.size) == (line.page, line.size)
     return is_below and line.left < last.right and last.left < line.right and len(cell) <= 10 * MAX_CELL_LINES
 
 
-def _is_beside(row: Row, line: Line) -> bool:
+def _is_beside(row: Row, line: PageLine) -> bool:
     lowest = min(cell[-1].y for cell in row)
     return line.left >= _right(row[-1]) and line.y > lowest - line.size
 
 
-def _gather_first_cell(rows: list[Row], beside: Line) -> None:
+def _gather_first_cell(rows: list[Row], beside: PageLine) -> None:
     """A first cell's lines pass for prose until a second cell turns up beside them."""
     cell = rows.pop()[0]
     while rows and len(rows[-1]) == 1 and _wraps(rows[-1][0], cell[0]) and rows[-1][0][0].right <= beside.left:

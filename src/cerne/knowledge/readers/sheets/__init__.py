@@ -10,7 +10,7 @@ from xml.etree.ElementTree import ParseError
 from cerne.errors import ConfigError, InputError
 from cerne.knowledge.readers import marks
 from cerne.knowledge.readers.file import File, listed, tidy
-from cerne.knowledge.readers.grids import Span, spread
+from cerne.knowledge.readers.grids import MergedCell, spread
 from cerne.knowledge.readers.header import Row, Table, table_of
 from cerne.knowledge.readers.sheets import ods, xls, xlsx
 from cerne.knowledge.readers.sheets.formats import formatted
@@ -67,7 +67,7 @@ def _table(file: File, sheet: Any, look: Look) -> Table:
         for row, values in enumerate(sheet.to_python(), start=top)
     ]
     corners = sheet.merged_cell_ranges or ()
-    merged = [Span(row, column, low - row + 1, right - column + 1) for (row, column), (low, right) in corners]
+    merged = [MergedCell(row, column, low - row + 1, right - column + 1) for (row, column), (low, right) in corners]
     spans = (each._replace(row=each.row - top, column=each.column - left) for each in merged or look.spans)
     spread(file, grid, (each for each in spans if each.row >= 0 and each.column >= 0))
     place, hidden = f"sheet '{sheet.name}'", {at - left for at in look.hidden_columns}

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from cerne.knowledge.readers.file import File
-from cerne.knowledge.readers.grids import Span
+from cerne.knowledge.readers.grids import MergedCell
 
 MAX_CELLS = 20_000_000
 
@@ -22,7 +22,7 @@ class Look:
     links: dict[Position, str] = field(default_factory=dict)
     failed: list[Position] = field(default_factory=list)
     """Formulas that ended in an error, or were saved without a result."""
-    spans: list[Span] = field(default_factory=list)
+    spans: list[MergedCell] = field(default_factory=list)
 
 
 def check_size(file: File, sheet: str, height: int, width: int) -> None:

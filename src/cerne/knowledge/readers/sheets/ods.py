@@ -7,7 +7,7 @@ from zipfile import ZipFile
 
 from cerne.knowledge.readers import marks
 from cerne.knowledge.readers.file import File
-from cerne.knowledge.readers.grids import Span
+from cerne.knowledge.readers.grids import MergedCell
 from cerne.knowledge.readers.sheets.look import Look, check_size
 
 LAST_COLUMN = 16_384
@@ -59,7 +59,7 @@ def _read_cell(cell: Element, rows: range, columns: range, styles: Styles, look:
         look.texts.update(dict.fromkeys(product(rows, columns), text))
     height, width = (int(cell.get(f"{_TABLE}number-{each}-spanned", 1)) for each in ("rows", "columns"))
     if height * width > 1:
-        look.spans.append(Span(rows.start, columns.start, height, width))
+        look.spans.append(MergedCell(rows.start, columns.start, height, width))
 
 
 def _text(element: Element, styles: Styles) -> str:
