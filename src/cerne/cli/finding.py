@@ -99,7 +99,8 @@ def synonyms(
     """
     with common.open_engine(store, config, tenant) as engine:
         if file:
-            engine.knowledge.set_synonyms(filter(str.strip, files.read_text(file, MAX_SYNONYM_BYTES).splitlines()))
+            lines = files.read_text(file, MAX_SYNONYM_BYTES).splitlines()
+            engine.knowledge.set_synonyms(line for line in lines if line.strip())
         typer.echo(printable("\n".join(", ".join(group) for group in engine.knowledge.synonyms())) or "No synonyms.")
 
 

@@ -148,7 +148,7 @@ class Scorer:
         """BM25 as a share of the query's weight, plus one rare word's, so that a single match is never certainty."""
         match = self._snapshot.indexes.words.match(text, among=self._in_force, unseen=UNSEEN)
         # No more than one mention in a passage of the usual length earns, or a short row wins by being short.
-        bm25 = np.minimum(match.bm25, match.coverage * np.float32(match.rarity))
+        bm25: Scores = np.minimum(match.bm25, match.coverage * np.float32(match.rarity))
         if self._snapshot.is_phrasing.any():
             bm25 = np.maximum(bm25, self._snapshot.indexes.asked.match(text, among=self._in_force, unseen=UNSEEN).bm25)
         return bm25 / np.float32(match.rarity + rarity_of(0, int(np.count_nonzero(self._in_force)) + UNSEEN))
