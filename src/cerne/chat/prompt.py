@@ -10,7 +10,7 @@ from cerne.errors import CerneError, NotFoundError
 _COMMAND = re.compile(r"/([\w-]+)(?:\s|$)")  # so that a message may begin with a path
 
 
-class CommandLine:
+class Dialogue:
     def __init__(self, engine: Engine, agent: Agent, user: str | None, session: str) -> None:
         self._engine, self._agent, self._screen = engine, agent, agent.screen
         self._user, self._session = user, session

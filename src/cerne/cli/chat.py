@@ -70,7 +70,7 @@ def chat(
     from cerne.chat.agent import Agent
     from cerne.chat.history import resumed
     from cerne.chat.model import AgentModel
-    from cerne.chat.prompt import CommandLine
+    from cerne.chat.prompt import Dialogue
     from cerne.chat.tools import open_toolbox
     from cerne.engine import Engine
     from cerne.loop.types import Caller
@@ -89,7 +89,7 @@ def chat(
         speaker = AgentModel(engine, endpoint, Caller(user, session, budget, loan=loan))
         with closing(speaker), open_toolbox(tool_timeout) as toolbox:
             _connect(toolbox, screen, mcp_config)
-            CommandLine(
+            Dialogue(
                 engine, Agent(speaker, toolbox, screen, history, system, max_steps, allow or ()), user, session
             ).run()
         if loan:
