@@ -95,7 +95,7 @@ def _figures(tally: Tally) -> dict[str, object]:
 
 def _reported(charge: Charge) -> dict[str, object]:
     cache = {"cache_read_reported": charge.cached, "cache_write_reported": charge.written}
-    return {"tokens_reported": charge.tokens, "output_reported": charge.output, "cost_reported": charge.cost} | cache
+    return {"tokens_reported": charge.tokens, "output_reported": charge.output, "cost_reported": charge.cost, **cache}
 
 
 def _priced(period: Period, model: str, record: dict[str, object]) -> Record:
