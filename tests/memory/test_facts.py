@@ -260,10 +260,12 @@ def test_an_edit_can_change_only_the_spelling_and_a_stale_one_is_refused(memory)
     memory.edit(name.id, "João Conceição", user="maria", expected=name.text)
     memory.edit(allergy.id, "lagosta", user="maria")
     tell(memory, "meu nome é joao conceicao", at=APRIL)
-    for stale in ({"id": name.id, "expected": name.text}, {"id": allergy.id}):
+    for stale in ({"id": name.id, "expected": name.text}, {"id": allergy.id, "expected": allergy.text}):
         with pytest.raises(InputError, match="has changed since"):
             memory.edit(text="Pedro", user="maria", **stale)
     assert values(memory) == ["João Conceição", "lagosta"]
+    memory.edit(name.id, "Pedro", user="maria")
+    assert memory.edit(name.id, "Paulo", user="maria").value in values(memory) and "Pedro" not in values(memory)
 
 
 @pytest.mark.parametrize("speaks_first", [True, False])

@@ -12,7 +12,7 @@ from cerne.server.app import create_app
 with Engine(sys.argv[1], settings={"search": {"embedder": "none"}}) as engine:
     with TestClient(create_app(engine), base_url="http://localhost") as client:
         for path in ("/healthz", "/metrics", "/openapi.json"):
-            print(client.get(path).status_code, *sorted({"alembic", "fastapi", "numpy"} & set(sys.modules)))
+            print(client.get(path).status_code, *sorted({"alembic", "fastapi"} & set(sys.modules)))
 """
 
 

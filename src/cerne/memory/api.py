@@ -117,9 +117,9 @@ class Memory:
         return facts
 
     def edit(self, id: str, text: str, *, user: str, at: datetime | None = None, expected: str | None = None) -> Fact:
-        """Replace a current fact with the operator's version, which is pinned. The old one stays in the history.
+        """Replace a fact with the operator's version, which is pinned. The old one stays in the history.
 
-        With `expected`, the edit is refused unless the fact's text is still that.
+        With `expected`, the edit is refused unless the fact is still current, with that text.
         """
         with self._store.write() as connection:
             old = manual.hold(connection, self._owner(user), id, expected)
@@ -133,7 +133,7 @@ class Memory:
         """Let the user change a pinned fact. What they said against it meanwhile now counts."""
         with self._store.write() as connection:
             fact = manual.hold(connection, self._owner(user), id)
-            if fact.pinned:
+            if fact.pinned and fact.status == "current":
                 claim = Claim(fact.kind, fact.attribute, fact.value, fact.text, fact.text, fact.single)
                 when = max(local(None, self._service.zone), fact.confirmed_at)
                 manual.write(self._owner(user), self._embedding, [claim], "operator", when, fact.speaker, "release")

@@ -77,10 +77,10 @@ def find(known: Sequence[Fact], id: str) -> Fact:
 
 
 def hold(connection: sa.Connection, owner: Owner, id: str, expected: str | None = None) -> Fact:
-    """A current fact, which nobody else can change until the transaction ends. `expected` is the text that was seen."""
+    """A fact that nobody else can change until the transaction ends. `expected` is its text, as seen when current."""
     owner.advance(connection)
     fact = find([version.fact() for version in replay(statements.load(connection, owner))], id)
-    if fact.status != "current" or expected not in (None, fact.text):
+    if expected is not None and (fact.status, fact.text) != ("current", expected):
         raise InputError("Nothing was saved: this fact has changed since it was read. Look at what holds now.")
     return fact
 
