@@ -78,6 +78,15 @@ def test_a_recalled_promise_comes_with_its_withdrawal(engine):
     assert "sold out" in engine.memory.recall("welcome gift", user="ana", budget=200).text
 
 
+def test_a_recalled_day_comes_with_the_action_that_moved_it(engine):
+    first = Client(engine, user="ana", session="1")
+    first.say("When can I collect the sofa?", "You can collect the sofa on 2026-03-10.")
+    first.say("Something came up.", "No problem.")
+    first.use("Later, please.", "book_slot", {"start": "2026-03-19T10:00"}, {"confirmed": True})
+    engine.flush()
+    assert "2026-03-19" in engine.memory.recall("collect the sofa", user="ana", budget=150).text
+
+
 def test_the_model_is_told_of_a_pause_once_and_for_good(engine, dialect):
     client = Client(engine, dialect)
     client.say("I will come tomorrow.")

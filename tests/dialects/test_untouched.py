@@ -142,7 +142,7 @@ def test_a_thread_that_anthropic_holds_is_not_sent_again(engine):
     assert provider.requests[-1].text.count("One.") == 1
 
 
-@pytest.mark.parametrize(("count", "has_own"), [(125, True), (126, False), (128, False)])
+@pytest.mark.parametrize(("count", "has_own"), [(124, True), (125, False), (128, False)])
 def test_own_tools_never_pass_the_limit(engine, count, has_own):
     tools = [definition("chat", f"job{n}") for n in range(count)]
     turn = engine.prepare(body_of("chat", [user("Hi")], tools=tools), user="u", serve_tools=True)

@@ -16,6 +16,7 @@ from cerne.memory import view
 from cerne.store import backup, check
 from cerne.store.backends import CONNECTIONS
 from cerne.store.tables.base import meta
+from cerne.store.tables.conversations import words
 from tests.fake_provider import FakeProvider
 from tests.store import replica
 from tests.store.chats import START, WINDOWS, Chat, answer_to, logged, quiet_engine, remembered, rows_of, take_turn
@@ -166,6 +167,7 @@ def test_a_replica_follows_a_database_that_went_back(location):
         take_turn(engine, chat.request("Esta se perde."), user=None)
         with engine.store.write() as connection:
             connection.execute(log.entries.delete().where(log.entries.c.number > 1))
+            connection.execute(words.delete().where(words.c.number > 1))
             connection.execute(log.conversations.update().values(before))
         chat.say(engine, "Esta fica.", user=None)
         assert logged(engine, user=None) == chat.texts

@@ -5,10 +5,12 @@ from itertools import islice, takewhile
 
 from cerne.memory.episodes import TOOL, Episode
 from cerne.memory.past import Past
+from cerne.text.dates import names_a_day
 
 SHORT_WORDS = 12
 LONG_REPLY = 500  # characters
 MAX_RUN = 4  # messages that one side sends in a row
+BOOKING_REACH = 40  # turns
 
 
 def exchange_of(past: Past, position: int) -> list[int]:
@@ -24,6 +26,15 @@ def exchange_of(past: Past, position: int) -> list[int]:
     if (answer := past.after[last]) >= 0 and _answers(turns[answer], turns[last]):
         found += _run(past, past.after, answer)
     return found
+
+
+def next_booking(past: Past, exchange: list[int]) -> list[int]:
+    """A day that the agent gave may have been moved in quite other words. The next action that names a day shows it."""
+    turns = past.episodes
+    if not any(is_brief_reply(turns[at]) and names_a_day(turns[at].text) for at in exchange):
+        return []
+    actions = (at for at in islice(_walk(past.after, exchange[-1]), BOOKING_REACH) if turns[at].role == TOOL)
+    return list(islice((at for at in actions if names_a_day(turns[at].text)), 1))
 
 
 def is_brief_reply(turn: Episode) -> bool:

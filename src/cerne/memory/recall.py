@@ -7,7 +7,7 @@ from datetime import date
 from cerne import tokens
 from cerne.memory import lines, repeats
 from cerne.memory.episodes import TOOL, Episode
-from cerne.memory.exchanges import LONG_REPLY, exchange_of, is_brief_reply
+from cerne.memory.exchanges import LONG_REPLY, exchange_of, is_brief_reply, next_booking
 from cerne.memory.lines import Line, Voice
 from cerne.memory.past import Past
 from cerne.memory.reading import read
@@ -142,7 +142,9 @@ class Search:
         return is_unasked and any(self._past.facts.outdated_in(self._past.episodes[at]) for at in exchange)
 
     def _companions(self, position: int) -> list[int]:
-        return [at for at in exchange_of(self._past, position) if at != position]
+        exchange = exchange_of(self._past, position)
+        moved = [at for at in next_booking(self._past, exchange) if at not in self._seen.turns]
+        return [at for at in (*exchange, *moved) if at != position]
 
     def _adds_nothing(self, turn: Episode) -> bool:
         if len(turn.text) < _SHORT_CHARACTERS and is_small_talk(turn.text):

@@ -19,7 +19,8 @@ from cerne.text.shorten import shorten
 
 TURN_SHARE, MAX_RECENT_SHARE = 0.12, 0.85  # of the free room: for each turn or step, and for all of them
 SMALL_TURN = 450  # tokens; turns of this size always count as fitting
-SQUEEZED_SHARE = 0.2  # what the digest keeps of its share when the last turns are long
+SQUEEZED_SHARE = 0.3  # what an agent's digest keeps of its share when the last steps are long
+STRETCH = 1.25  # how far what an epoch keeps may pass its aim
 CUT_RESULT_SHARE = 0.6
 MIN_RESULT, MIN_DIGEST = 40, 400
 OPPORTUNE_SHARE = 0.5
@@ -54,8 +55,19 @@ class Cutter:
         free = self._free - (
             self._weights.get(cut, 0) - sum(self._sizes[at] - self._size(e) for at, e in edits.items())
         )
-        share = max(self._low - self._weights.get(cut, 0), SQUEEZED_SHARE * self._digest_share, self._least_digest)
-        return CutPlan(self._epoch(cut, edits), int(min(share, MAX_DIGEST, 0.8 * free)))
+        return CutPlan(self._epoch(cut, edits), int(min(self._digest_room(cut), MAX_DIGEST, 0.8 * free)))
+
+    def _digest_room(self, cut: int) -> float:
+        previous, staying = self.inputs.previous, self._weights.get(cut, 0)
+        if self.inputs.workload == "agent":
+            squeezed = SQUEEZED_SHARE * self._digest_share
+        else:  # long last turns soon pass, so they take from the room to grow before they take from the digest
+            squeezed = min(self._digest_share, STRETCH * self._low - staying)
+        room = max(self._low - staying, squeezed)
+        if self.cause is Cause.ASKED:  # whoever asks for a digest wants less, however much would fit
+            replaced = tokens.count(previous.digest) + self._weights.get(previous.cut, 0) - staying
+            room = min(room, replaced / 2)
+        return max(room, self._least_digest)
 
     def _needs_digest(self) -> bool:
         if self.cause in _WHOLE_DIGEST:
@@ -65,7 +77,7 @@ class Cutter:
         if not self.inputs.settings.context.digest:
             return size > self._free
         if self.cause in (Cause.TARGET, Cause.DIGEST_PAYS):
-            return size > 1.25 * self._low
+            return size > STRETCH * self._low
         # Where the cache is lost anyway, room is made early rather than at a price a few calls later.
         is_opportune = self.cause is not Cause.PAYS and self.inputs.last_call is not None
         return size > (OPPORTUNE_SHARE if is_opportune else 1) * min(self.inputs.target, self._free)

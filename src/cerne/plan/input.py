@@ -31,7 +31,7 @@ from cerne.plan.view import View, view_of
 from cerne.speech import Claim, asks_for_work, language_of
 from cerne.tooluse.records import ToolUse
 
-CHAT_TARGET = 4400
+CHAT_TARGET = 4200
 AGENT_TARGET_SHARE = 0.4
 AGENT_CALLS_PER_TURN, AGENT_MIN_CALLS = 3, 6
 TOOLS_WINDOW_SHARE, TOOLS_BUDGET_SHARE = 0.1, 1 / 3

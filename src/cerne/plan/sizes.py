@@ -1,7 +1,7 @@
 """How much of the history an epoch keeps."""
 
 # What an epoch keeps. The rest stays free, so that the next one is many calls away.
-TARGET_KEPT = 0.55  # of the history's target
+TARGET_KEPT = 0.6  # of the history's target
 ROOM_KEPT = 0.35  # of the budget's free room, where that is less
 DIGEST_SHARE = {"chat": 0.85, "agent": 0.6}  # of what is kept
 MAX_DIGEST = 8000

@@ -15,6 +15,7 @@ from cerne.text.folding import fold
 DateOrder = Literal["dmy", "mdy"]
 MAX_CHARACTERS = 4000
 
+_DAY = re.compile(r"(?<![\d/])\d\d?/\d\d(?!\d)|\d{4}-\d\d-\d\d")
 _NUMERIC = re.compile(r"(\d{4}|\d\d?)([/.-])(\d\d?)\2(\d{4}|\d\d?)(?!\d)")
 _WORD = re.compile(r"[a-z]+|(?:19|20)\d\d")
 _Span = tuple[date, date]
@@ -82,6 +83,12 @@ class Period:
         if (self.first.day, (self.last + timedelta(1)).day) == (1, 1):
             return f"{self.first:%Y-%m}" if self.first.month == self.last.month else str(self.first.year)
         return f"{self.first} to {self.last:%m-%d}"
+
+
+def names_a_day(text: str) -> bool:
+    """Whether it has a date, even one such as "5/11" whose order is unknown."""
+    periods = () if (found := _DAY.search(text)) else periods_in(text, date(2000, 1, 1))
+    return bool(found) or any(each.first == each.last and not each.relative for each in periods)
 
 
 def periods_in(text: str, today: date) -> list[Period]:
