@@ -19,7 +19,7 @@ from cerne.text.shorten import shorten
 
 TURN_SHARE, MAX_RECENT_SHARE = 0.12, 0.85  # of the free room: for each turn or step, and for all of them
 SMALL_TURN = 450  # tokens; turns of this size always count as fitting
-SQUEEZED_SHARE = 0.3  # what an agent's digest keeps of its share when the last steps are long
+SQUEEZED_SHARE = 0.5  # what an agent's digest keeps of its share when the last steps are long
 STRETCH = 1.25  # how far what an epoch keeps may pass its aim
 CUT_RESULT_SHARE = 0.6
 MIN_RESULT, MIN_DIGEST = 40, 400
