@@ -37,7 +37,7 @@ def planted(thread, errors):
 def signs(thread, model):
     """Each sign, under the number of the message that it blames. A sign from the wording may name several."""
     times = [datetime.fromisoformat(each) for each in thread["times"][1:]]
-    transcript = Transcript.of_request("thread", {"model": "gpt-4o", "messages": thread["messages"]}, times=times)
+    transcript = Transcript.of_request("thread", {"model": "gpt-5.4", "messages": thread["messages"]}, times=times)
     result = review(transcript, model=model)
     found = [each for each in result.findings if each.code in KINDS]
     blamed = [({at + 1 for at in (each.messages[-1:] if each.read_by else each.messages)}, each) for each in found]

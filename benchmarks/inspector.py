@@ -26,7 +26,7 @@ def converse(engine: cerne.Engine, turns: int) -> None:
         asked = {"role": "user", "content": f"Quanto custa o item {code}, {thing}, e quando chega?"}
         reply = {"role": "assistant", "content": f"O item {code} custa R$ {rng.randrange(20, 900)} e chega em 5 dias."}
         now = start + timedelta(seconds=30 * number)
-        turn = engine.prepare({"model": "gpt-4o", "messages": [asked]}, session="long", now=now)
+        turn = engine.prepare({"model": "gpt-5.4", "messages": [asked]}, session="long", now=now)
         turn.record({"choices": [{"message": reply}]})
 
 

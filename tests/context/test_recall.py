@@ -75,7 +75,8 @@ def test_a_recalled_promise_comes_with_its_withdrawal(engine):
     said += [text for n in range(20) for text in (filler(n, 9), filler(n + 1, 9))]
     said += ["Any news?", "Sorry, the bamboo cutting board is sold out and will not be sent."]
     engine.memory.add(chat(*said)["messages"], user="ana")
-    assert "sold out" in engine.memory.recall("welcome gift", user="ana", budget=200).text
+    texts = [engine.memory.recall("welcome gift", user="ana", budget=budget).text for budget in range(60, 201, 10)]
+    assert "sold out" in texts[-1] and all("sold out" in text for text in texts if "comes with" in text)
 
 
 def test_a_recalled_day_comes_with_the_action_that_moved_it(engine):

@@ -78,7 +78,10 @@ def dialogue(turns: Sequence[CaseTurn], language: str, room: int) -> str:
 
 
 def _worth(entry: CaseEntry) -> tuple[bool, bool, float]:
-    return entry.status == "open", entry.kind in ("person", "detail"), entry.at.timestamp() if entry.at else 0
+    """A withdrawn promise lasts as a detail does, because the user remembers the promise."""
+    lasts = entry.kind in ("person", "detail") or (entry.kind, entry.status) == ("promise", "withdrawn")
+    is_open = entry.status == "open" or (lasts and entry.kind == "promise")
+    return is_open, lasts, entry.at.timestamp() if entry.at else 0
 
 
 def _heading(entry: CaseEntry) -> str:

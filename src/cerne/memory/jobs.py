@@ -28,7 +28,7 @@ class Stage(IntEnum):
     EXTRACT = 1
     EMBED = 2
     MODEL = 3
-    """Only older stores hold these. The case's update now does that work."""
+    """Only older stores hold these. The case's update does that work."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -116,10 +116,7 @@ class Search:
             yield [line, *others.values()]
 
     def _hits(self, floor: float, budget: int) -> Iterator[tuple[int, float, str]]:
-        """The best first. Of turns that say the same, the newest, with a remark on the others.
-
-        What the agent said or did may have been changed or withdrawn, so later turns on the same matter follow it.
-        """
+        """The best first. Of turns that say the same, the newest, with a remark on the others."""
         considered = self._ranked.turns[: max(budget // _SHORTEST_LINE, _FEWEST_CANDIDATES)]
         found = {position: relevance for position, relevance in considered if relevance >= floor}
         folded: set[int] = set()
@@ -131,10 +128,6 @@ class Search:
                 continue
             yield at, found[position], repeats.remark(group, turn, self._voice.wording)
             folded.update(self._past.positions[each.id] for each in group if each is not turn)
-            if any(is_brief_reply(self._past.episodes[each]) for each in exchange):
-                for later in self._ranker.sequels(exchange, self._seen.turns):
-                    if later not in folded and len(self._past.episodes[later].text) <= LONG_REPLY:
-                        yield later, found[position], ""
 
     def _is_obsolete(self, exchange: list[int]) -> bool:
         """A value that no longer holds is not offered on the off chance: the query must be about the past."""
@@ -142,9 +135,14 @@ class Search:
         return is_unasked and any(self._past.facts.outdated_in(self._past.episodes[at]) for at in exchange)
 
     def _companions(self, position: int) -> list[int]:
-        exchange = exchange_of(self._past, position)
-        moved = [at for at in next_booking(self._past, exchange) if at not in self._seen.turns]
-        return [at for at in (*exchange, *moved) if at != position]
+        """What the agent said or did may have been withdrawn, so it never comes without later turns on the matter."""
+        turns, exchange = self._past.episodes, exchange_of(self._past, position)
+        later = [at for at in next_booking(self._past, exchange) if at not in self._seen.turns]
+        if any(is_brief_reply(turns[at]) for at in exchange):
+            said = {turns[at].text for at in exchange}
+            sequels = self._ranker.sequels(exchange, self._seen.turns)
+            later += [at for at in sequels if len(turns[at].text) <= LONG_REPLY and turns[at].text not in said]
+        return [at for at in dict.fromkeys((*exchange, *later)) if at != position]
 
     def _adds_nothing(self, turn: Episode) -> bool:
         if len(turn.text) < _SHORT_CHARACTERS and is_small_talk(turn.text):

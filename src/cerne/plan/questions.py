@@ -15,7 +15,6 @@ from cerne.plan.view import View, size_of
 from cerne.speech import asks_for_work, fold, is_small_talk
 
 KNOWLEDGE_SHARE, RECALL_SHARE, ROWS_SHARE = 0.33, 0.235, 0.07
-CASE_SHARE = 0.2
 LEAST_RECALL_SHARE = 0.085
 """Recall stands in for history that is not in view, so its share shrinks to this as the view fills."""
 OPENING_TOKENS = 300
@@ -42,17 +41,18 @@ def changes_in(inputs: CallInput, view: View) -> Planning[list[Change]]:
 def retrieval_for(inputs: CallInput, view: View, question: Entry, offered: set[str]) -> Retrieve:
     """`offered` has the keys of what this call adds anyway."""
     epoch, room, keys = view.epoch, _room(inputs), frozenset(offered.union(note.key for note in view.notes))
-    case = _case_offer(inputs, view, int(CASE_SHARE * room))
+    case = _case_offer(inputs, view, int(RECALL_SHARE * room))
     visible = f"{inputs.fixed.system.text}\n{epoch.digest}\n{case.text if case else ''}"
     knowledge = replace(_question(inputs), in_view=keys, visible_text=visible, topics=epoch.topics)
     seen = [*(each.entry for each in view.shown), *(inputs.path[at] for at in epoch.quoted), *outdated_replies(inputs)]
     # A client that pastes only its last few exchanges has let go of the older ones.
     seen = [e for e in seen if not e.is_skipped("pasted") or e.message.speech in question.message.text]
     used = view.history + view.tokens["memory"] + (size_of(case) if case else 0)
+    least = LEAST_RECALL_SHARE * room / (2 if case else 1)  # a case says most of what recall would
     recall = replace(
         knowledge,
         in_view=keys.union(entry.id for entry in seen),
-        room=int(max(RECALL_SHARE * room - used, LEAST_RECALL_SHARE * room)),
+        room=int(max(RECALL_SHARE * room - used, least)),
         recent=frozenset(each.entry.id for each in view.shown),
         is_opening=used < OPENING_TOKENS,
     )

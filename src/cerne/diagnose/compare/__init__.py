@@ -95,7 +95,7 @@ def _notices(transcripts: Sequence[Transcript], settings: Settings, model: str |
         notices.append("The client already cuts its history. Full context is what it really sent.")
     if settings.model:
         notices.append(
-            f"Summaries by {settings.model.name} are estimated in the cost. The built-in digest stood in for them."
+            f"Case updates by {settings.model.name} are estimated in the cost. The built-in digest stood in for them."
         )
     return notices
 

@@ -15,10 +15,11 @@ from cerne.plan.digest.standing import standing
 from cerne.plan.digest.transcript import Exchange, Quote, Spoken, exchanges_of
 from cerne.speech import Attribute, fold
 from cerne.text.shorten import GAP
-from cerne.text.values import clip
+from cerne.text.values import clip, exact_values
 from cerne.tooluse.reads import Rules
 
 MIN_ROOM = 60  # tokens; in less, only standing instructions are given
+VALUE_LENGTH = 200  # characters; in a longer message, a number is seldom the point
 PAUSE_SECONDS = 2 * HOUR
 LIST_SHARE = 0.2  # of the room, for each list under a heading
 
@@ -135,8 +136,10 @@ def _priorities(lines: list[Quote], older: list[Quote], rules: list[Quote], shap
 
 
 def _gives_detail(line: Quote) -> bool:
-    """Something about the user, or a lookup that overturned what the agent had been told."""
-    return line.is_news or sum(claim.kind != "instruction" for claim in line.told.claims) > len(line.marks)
+    """Something about the user, a value of theirs that no model could guess, or a lookup that overturned another."""
+    has_value = line.kind == "user" and len(line.words) <= VALUE_LENGTH and not line.marks and exact_values(line.words)
+    facts = sum(claim.kind != "instruction" for claim in line.told.claims)
+    return line.is_news or bool(has_value) or facts > len(line.marks)
 
 
 def _fitted(
