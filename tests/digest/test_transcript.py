@@ -86,6 +86,11 @@ def test_a_lookup_that_overturned_an_earlier_one_and_the_users_name_outlast_late
     assert "days=30" in text and "Ana Prado" in text and "plant number 0." not in text
 
 
+def test_a_number_that_the_user_gave_outlasts_later_talk(digest):
+    text = digest("Hello", "What does the meter read?", "77410", "Thanks.", *questions(40), budget=400).text
+    assert "meter read?\nuser: 77410" in text and "plant number 0." not in text
+
+
 def test_a_rule_that_a_later_message_touches_loses_its_heading_and_keeps_its_place(digest):
     rule, later = "Never ship fragile parcels by motorbike.", "What if you ship fragile parcels by motorbike in foam?"
     assert digest(rule, "Ok.", *questions(60), budget=400).sections["Standing instructions"] == [rule]

@@ -131,15 +131,19 @@ def _priorities(lines: list[Quote], older: list[Quote], rules: list[Quote], shap
         runs=[line for line in (test, work.open_error(lines)) if line and line in digested],
         in_play=[line for line in work.in_play(lines, shape.cut) if line in digested],
         details=[line for line in older if _gives_detail(line)],
+        values=[line for line in older if _gives_value(line)],
         is_agent=shape.is_agent,
     )
 
 
 def _gives_detail(line: Quote) -> bool:
-    """Something about the user, a value of theirs that no model could guess, or a lookup that overturned another."""
-    has_value = line.kind == "user" and len(line.words) <= VALUE_LENGTH and not line.marks and exact_values(line.words)
-    facts = sum(claim.kind != "instruction" for claim in line.told.claims)
-    return line.is_news or bool(has_value) or facts > len(line.marks)
+    """Something about the user, or a lookup that overturned what the agent had been told."""
+    return line.is_news or sum(claim.kind != "instruction" for claim in line.told.claims) > len(line.marks)
+
+
+def _gives_value(line: Quote) -> bool:
+    """A number or a code of the user's, which no model could guess."""
+    return line.kind == "user" and len(line.words) <= VALUE_LENGTH and not line.marks and bool(exact_values(line.words))
 
 
 def _fitted(

@@ -31,6 +31,7 @@ class Priorities:
     runs: Sequence[Quote] = ()
     in_play: Sequence[Quote] = ()
     details: Sequence[Quote] = ()
+    values: Sequence[Quote] = ()
     is_agent: bool = False
 
 
@@ -73,7 +74,8 @@ def choose(exchanges: Sequence[Exchange], first: Priorities, room: int) -> dict[
     kept.take(([(line, IN_PLAY_TOKENS)] for line in _last_edits(newest)), IN_PLAY_SHARE * kept.room)
     for line in reversed(first.in_play):
         kept.take([[(line, IN_PLAY_TOKENS)]], IN_PLAY_SHARE * kept.room)
-    kept.take(map(_with_question, reversed(first.details)), max(DETAIL_SHARE * room, MIN_DETAILS))
+    details = [*reversed(first.details), *reversed(first.values)]
+    kept.take(map(_with_question, details), max(DETAIL_SHARE * room, MIN_DETAILS))
     kept.take(actions)
     kept.take(_recent(newest), RECENT_SHARE * room)
     kept.take(_talk(exchange) for exchange in newest if not exchange.is_small_talk)
