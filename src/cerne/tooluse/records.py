@@ -47,8 +47,10 @@ class ToolUse:
 
     @cached_property
     def written(self) -> list[str]:
+        if self.read or not (files := files_written(self.call)) or self.failed:
+            return []
         is_refused = command_of(self.call) is None and TOOLS.refusal.any_case.search(self._headline)
-        return [] if self.read or self.failed or is_refused else files_written(self.call)
+        return [] if is_refused else files
 
     @cached_property
     def _headline(self) -> str:

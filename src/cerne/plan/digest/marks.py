@@ -1,5 +1,6 @@
 """Marking the lines that something later replaced. They stay in their place: the order tells the rest."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from cerne.lang.wording import Wording
@@ -52,8 +53,10 @@ def mark_replaced(exchanges: Sequence[Exchange], wording: Wording) -> None:
 def without_repeats(exchanges: Sequence[Exchange]) -> list[Exchange]:
     """Exchanges that did and said the same become the last of them, with a count."""
     same: dict[tuple[str, ...], list[Exchange]] = {}
-    for exchange in exchanges[-COMPARED:]:
-        if key := _repeat_key(exchange):
+    outlines = {exchange: _outline(exchange) for exchange in exchanges[-COMPARED:]}
+    counts = Counter(outlines.values())
+    for exchange, outline in outlines.items():
+        if counts[outline] > 1 and (key := _repeat_key(exchange)):
             same.setdefault(key, []).append(exchange)
     earlier = set()
     for *others, last in same.values():
@@ -79,6 +82,11 @@ def _repeating(exchange: Exchange, said: Quote, value: str) -> Iterator[Quote]:
     for line in exchange.of_kind("reply", "action"):
         if len(value) > 2 and fold(value) in fold(line.text(200)):
             yield line
+
+
+def _outline(exchange: Exchange) -> tuple[str, ...]:
+    """What repeats share, short of their results, which are slow to read."""
+    return tuple(line.words for line in exchange.lines if line.kind != "user")
 
 
 def _repeat_key(exchange: Exchange) -> tuple[str, ...]:
