@@ -2,11 +2,15 @@
 
 import gzip
 import io
+import sys
 import zlib
 
-import zstandard
-
 from cerne.server.errors import Refusal
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 PIECE = 1 << 20
 
@@ -19,14 +23,14 @@ def decompressed(raw: bytes, encoding: str, limit: int) -> bytes:
         with _reader(raw, encoding) as reader:
             while len(plain) <= limit and (piece := reader.read(PIECE)):
                 plain += piece
-    except (OSError, EOFError, zlib.error, zstandard.ZstdError) as error:
+    except (OSError, EOFError, zlib.error, zstd.ZstdError) as error:
         raise Refusal(400, f"The body is not valid {encoding}: {error}") from None
     if len(plain) > limit:
         raise Refusal(413, f"Decompressed, the body is larger than {limit:,} bytes (server.max_body_bytes).")
     return bytes(plain)
 
 
-def _reader(raw: bytes, encoding: str) -> gzip.GzipFile | zstandard.ZstdDecompressionReader:
+def _reader(raw: bytes, encoding: str) -> gzip.GzipFile | zstd.ZstdFile:
     if encoding == "zstd":
-        return zstandard.ZstdDecompressor().stream_reader(raw, read_across_frames=True)
+        return zstd.ZstdFile(io.BytesIO(raw))
     return gzip.GzipFile(fileobj=io.BytesIO(raw))
