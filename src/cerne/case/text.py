@@ -79,9 +79,10 @@ def dialogue(turns: Sequence[CaseTurn], language: str, room: int) -> str:
 
 def _worth(entry: CaseEntry) -> tuple[bool, bool, float]:
     """A withdrawn promise lasts as a detail does, because the user remembers the promise."""
-    lasts = entry.kind in ("person", "detail") or (entry.kind, entry.status) == ("promise", "withdrawn")
-    is_open = entry.status == "open" or (lasts and entry.kind == "promise")
-    return is_open, lasts, entry.at.timestamp() if entry.at else 0
+    at = entry.at.timestamp() if entry.at else 0
+    if (entry.kind, entry.status) == ("promise", "withdrawn"):
+        return True, True, at
+    return entry.status == "open", entry.kind in ("person", "detail"), at
 
 
 def _heading(entry: CaseEntry) -> str:

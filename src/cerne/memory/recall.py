@@ -97,13 +97,14 @@ class Search:
         taken: set[int] = set()
         days: set[date] = set()
         misses = 0
-        for position, relevance, remark in self._hits(floor, budget):
+        for position, exchange, relevance, remark in self._hits(floor, budget):
             if room < _SHORTEST_LINE or misses > _MISSES:
                 return
             if position in taken:
                 continue
             limit = max(int(budget * (TURN_SHARE if taken else BEST_TURN_SHARE)), NEVER_CUT)
-            others = {at: self._line(at, COMPANION_TOKENS, 0) for at in self._companions(position) if at not in taken}
+            companions = (at for at in self._with_sequels(exchange) if at != position and at not in taken)
+            others = {at: self._line(at, COMPANION_TOKENS, 0) for at in companions}
             dated = {self._past.episodes[at].day for at in (position, *others)} - days
             size = sum(tokens.count(f"{line.text}\n") for line in others.values()) + _HEADING_TOKENS * len(dated)
             line = self._line(position, limit if taken else min(limit, room - size - _SHORTEST_LINE), relevance, remark)
@@ -115,7 +116,7 @@ class Search:
             taken.update(others, [position])
             yield [line, *others.values()]
 
-    def _hits(self, floor: float, budget: int) -> Iterator[tuple[int, float, str]]:
+    def _hits(self, floor: float, budget: int) -> Iterator[tuple[int, list[int], float, str]]:
         """The best first. Of turns that say the same, the newest, with a remark on the others."""
         considered = self._ranked.turns[: max(budget // _SHORTEST_LINE, _FEWEST_CANDIDATES)]
         found = {position: relevance for position, relevance in considered if relevance >= floor}
@@ -126,7 +127,7 @@ class Search:
             exchange = exchange_of(self._past, at)
             if self._adds_nothing(turn) or self._is_obsolete(exchange) or not folded.isdisjoint(exchange):
                 continue
-            yield at, found[position], repeats.remark(group, turn, self._voice.wording)
+            yield at, exchange, found[position], repeats.remark(group, turn, self._voice.wording)
             folded.update(self._past.positions[each.id] for each in group if each is not turn)
 
     def _is_obsolete(self, exchange: list[int]) -> bool:
@@ -134,15 +135,15 @@ class Search:
         is_unasked = self._seen.is_opening and not (self._reading.looks_back or self._reading.is_past)
         return is_unasked and any(self._past.facts.outdated_in(self._past.episodes[at]) for at in exchange)
 
-    def _companions(self, position: int) -> list[int]:
+    def _with_sequels(self, exchange: list[int]) -> list[int]:
         """What the agent said or did may have been withdrawn, so it never comes without later turns on the matter."""
-        turns, exchange = self._past.episodes, exchange_of(self._past, position)
+        turns = self._past.episodes
         later = [at for at in next_booking(self._past, exchange) if at not in self._seen.turns]
         if any(is_brief_reply(turns[at]) for at in exchange):
             said = {turns[at].text for at in exchange}
             sequels = self._ranker.sequels(exchange, self._seen.turns)
             later += [at for at in sequels if len(turns[at].text) <= LONG_REPLY and turns[at].text not in said]
-        return [at for at in dict.fromkeys((*exchange, *later)) if at != position]
+        return list(dict.fromkeys((*exchange, *later)))
 
     def _adds_nothing(self, turn: Episode) -> bool:
         if len(turn.text) < _SHORT_CHARACTERS and is_small_talk(turn.text):

@@ -130,8 +130,7 @@ def _priorities(lines: list[Quote], older: list[Quote], rules: list[Quote], shap
         whole=[line for line in (*work.newest_plans(lines), *reversed(rules)) if line in digested],
         runs=[line for line in (test, work.open_error(lines)) if line and line in digested],
         in_play=[line for line in work.in_play(lines, shape.cut) if line in digested],
-        details=[line for line in older if _gives_detail(line)],
-        values=[line for line in older if _gives_value(line)],
+        details=[*filter(_gives_value, older), *filter(_gives_detail, older)],
         is_agent=shape.is_agent,
     )
 
@@ -153,8 +152,9 @@ def _fitted(
     for line in (line for exchange in exchanges for line in exchange.lines if line.told.position in shape.kept):
         line.is_in_view = True
     room = int(0.97 * (shape.room - _digest(headed, [], shape).tokens))
+    uncovered = _uncovered(exchanges, shape)
     while True:
-        texts = choose(_uncovered(exchanges, shape), first, room) if room > 0 else {}
+        texts = choose(uncovered, first, room) if room > 0 else {}
         digest = _digest(headed, _transcript(exchanges, texts, shape) if texts else [], shape)
         if digest.tokens <= shape.room or not texts:
             return digest, texts

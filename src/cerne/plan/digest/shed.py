@@ -25,13 +25,12 @@ IN_PLAY_SHARE, REPORT_SHARE = 0.6, 0.3  # of what is left of it
 
 @dataclass(frozen=True, slots=True)
 class Priorities:
-    """The lines that a rule gave a reason to keep longer, each list with the newest last."""
+    """The lines that a rule gave a reason to keep longer, each list with the first to keep last."""
 
     whole: Sequence[Quote] = ()
     runs: Sequence[Quote] = ()
     in_play: Sequence[Quote] = ()
     details: Sequence[Quote] = ()
-    values: Sequence[Quote] = ()
     is_agent: bool = False
 
 
@@ -74,8 +73,7 @@ def choose(exchanges: Sequence[Exchange], first: Priorities, room: int) -> dict[
     kept.take(([(line, IN_PLAY_TOKENS)] for line in _last_edits(newest)), IN_PLAY_SHARE * kept.room)
     for line in reversed(first.in_play):
         kept.take([[(line, IN_PLAY_TOKENS)]], IN_PLAY_SHARE * kept.room)
-    details = [*reversed(first.details), *reversed(first.values)]
-    kept.take(map(_with_question, details), max(DETAIL_SHARE * room, MIN_DETAILS))
+    kept.take(map(_with_question, reversed(first.details)), max(DETAIL_SHARE * room, MIN_DETAILS))
     kept.take(actions)
     kept.take(_recent(newest), RECENT_SHARE * room)
     kept.take(_talk(exchange) for exchange in newest if not exchange.is_small_talk)
