@@ -7,6 +7,7 @@
 """
 
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 
 import sqlalchemy as sa
@@ -15,16 +16,20 @@ from cerne import tokens, wire
 from cerne.clock import from_seconds
 from cerne.config import Settings
 from cerne.errors import UpstreamError
-from cerne.llm import Answer, ChatModel, StatusError
+from cerne.llm import Answer, ChatModel, RefusedError, StatusError
 from cerne.loan import Loan
 from cerne.log.messages import Usage
+from cerne.log.report import ABOUT_CONTENT
 from cerne.lru import Lru
 from cerne.store import Store
-from cerne.store.tables.cases import spending
+from cerne.store.tables.base import within
+from cerne.store.tables.jobs import spending
 
 DAY = 86_400
 MAX_TENANTS = 10_000
 FIRST_PAUSE_SECONDS, MAX_PAUSE_SECONDS = 15.0, 3600.0
+RESERVE = 0.25
+"""The share of the daily cap that is kept for hand-offs."""
 _BUSY = (429, 503, 529)
 _COUNTS = ("calls", "input", "output", "cache_read", "cache_write")
 
@@ -54,23 +59,30 @@ class Models:
         self.store, self.settings = store, settings
         self.pauses: Lru[str, tuple[float, float]] = Lru(MAX_TENANTS)
         """For each tenant, when its pause ends and how long that is."""
+        self.schemaless: Lru[tuple[str, str], bool] = Lru(MAX_TENANTS)
+        """The URL and name of each model that has refused structured output."""
         self._loans: Lru[str, Loan] = Lru(MAX_TENANTS)
 
     def lend(self, tenant: str, loan: Loan) -> None:
         self._loans.put(tenant, loan)
 
-    def of(self, tenant: str, loan: Loan | None = None) -> "BackgroundModel | None":
-        """The configured `[model]`, or else `loan`, or else what this very tenant's last call lent."""
+    def last_loan(self, tenant: str) -> Loan | None:
+        return self._loans.get(tenant)
+
+    def of(self, tenant: str) -> "BackgroundModel | None":
+        """For work on the tenant's own text: the configured `[model]`, or else what its last call lent."""
+        return None if self.settings.case.enabled is False else self.through(tenant, self.last_loan(tenant))
+
+    def through(self, tenant: str, loan: Loan | None, *, is_urgent: bool = False) -> "BackgroundModel | None":
+        """The configured `[model]`, or else this loan and no other."""
         if self.settings.model:
-            return BackgroundModel(self, tenant, ChatModel.configured(self.settings.model))
-        loan = loan or self._loans.get(tenant)
-        return BackgroundModel(self, tenant, ChatModel(loan, self.settings.case.timeout)) if loan else None
+            return BackgroundModel(self, tenant, ChatModel.configured(self.settings.model), is_urgent)
+        return BackgroundModel(self, tenant, ChatModel(loan, self.settings.case.timeout), is_urgent) if loan else None
 
     def spent(self, tenant: str, days: int = 1) -> list[Spent]:
         """By the tenant and its compartments, in the last UTC days. The newest first."""
         keys = (spending.c.day, spending.c.purpose, spending.c.model)
-        name = spending.c.tenant
-        whose = (name == tenant) | (sa.func.substr(name, 1, len(tenant) + 1) == f"{tenant}/")
+        whose = within(spending.c.tenant, tenant)
         query = sa.select(*keys, *(sa.func.sum(spending.c[count]) for count in _COUNTS))
         query = query.where(whose, spending.c.day > _day(max(0, time.time() - days * DAY))).group_by(*keys)
         with self.store.read() as connection:
@@ -78,19 +90,49 @@ class Models:
         return [Spent(row.day, row.purpose, row.model, int(row[3]), Usage(*map(int, row[4:]))) for row in rows]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class BackgroundModel:
+    """For one job. Its methods block, so never call them under a lock or in a transaction."""
+
     models: Models
     tenant: str
     chat: ChatModel
+    is_urgent: bool = False
+    """Whether a person is waiting, so that the reserve of the daily cap may be used."""
+    _is_proven: bool = False
 
     @property
     def name(self) -> str:
         return self.chat.name
 
-    def ask(self, system: str, prompt: str, *, purpose: str) -> Answer:
-        """Blocks, so never call it under a lock or in a transaction. `purpose` names the work in the count."""
-        return self.send(self.chat.body(system, prompt), purpose=purpose)
+    def ask(self, system: str, prompt: str, *, purpose: str, schema: wire.Json | None = None) -> Answer:
+        """`purpose` names the work in the count. With `schema`, the provider holds the answer to it, if it can.
+
+        A RefusedError means that this very prompt is at fault, so that a part of it may pass.
+        """
+        route = (self.chat.route.url, self.name)
+        if schema and not self.models.schemaless.get(route):
+            try:
+                return self.send(self.chat.body(system, prompt, schema), purpose=purpose)
+            except StatusError as error:
+                if error.status not in ABOUT_CONTENT:
+                    raise
+        try:
+            answer = self.send(self.chat.body(system, prompt), purpose=purpose)
+        except StatusError as error:
+            if error.status in ABOUT_CONTENT and self._works(purpose):
+                raise RefusedError(str(error)) from None
+            raise
+        if schema:
+            self.models.schemaless.put(route, True)
+        return answer
+
+    def _works(self, purpose: str) -> bool:
+        """An empty balance or a bad key can be a 400 too. Then the most harmless prompt gets one as well."""
+        if not self._is_proven:
+            with suppress(StatusError, RefusedError):
+                self.send(self.chat.body("Answer with one word.", "Ready?"), purpose=purpose)
+        return self._is_proven
 
     def send(self, body: wire.Json, *, purpose: str) -> Answer:
         size = tokens.count(wire.text(body))
@@ -104,6 +146,9 @@ class BackgroundModel:
             raise
         self.models.pauses.discard(self.tenant)
         self._count(purpose, answer.usage)
+        self._is_proven = True
+        if answer.stopped_by:
+            raise RefusedError(f"The model {self.name} did not finish its answer: {answer.stopped_by}.")
         if not answer.text.strip():
             raise UpstreamError(f"The model {self.name} answered with nothing.")
         return answer
@@ -115,7 +160,7 @@ class BackgroundModel:
         today = (spending.c.tenant == self.tenant, spending.c.day == _day(now))
         with self.models.store.read() as connection:
             used = connection.scalar(sa.select(sa.func.sum(spending.c.input + spending.c.output)).where(*today))
-        if (used or 0) + size > cap:
+        if (used or 0) + size > cap * (1 if self.is_urgent else 1 - RESERVE):
             message = f"Today's cap of {cap:,} tokens for background work is reached (case.daily_tokens)."
             raise PausedError(message, (now // DAY + 1) * DAY)
 

@@ -7,18 +7,28 @@ from typing import Any
 
 from cerne import tokens, wire
 from cerne.config.base import ModelSettings
-from cerne.dialects import ANTHROPIC, CHAT, RESPONSES, dialect_named
+from cerne.dialects import ANTHROPIC, CHAT, dialect_named
 from cerne.errors import InputError, UpstreamError
 from cerne.loan import Loan
 from cerne.log.messages import Usage
+from cerne.speech import mask_secrets
+from cerne.text.values import clip
 
-MAX_REPLY_TOKENS = 8000  # only Anthropic's API demands a limit
+CAUSE_LENGTH = 160  # characters
 
 
 class StatusError(UpstreamError):
-    def __init__(self, model: str, status: int, retry_after: float = 0) -> None:
-        super().__init__(f"The model {model} answered with status {status}.")
+    def __init__(self, model: str, status: int, retry_after: float = 0, cause: str = "") -> None:
+        super().__init__(f"The model {model} answered with status {status}{f': {cause}' if cause else '.'}")
         self.status, self.retry_after = status, retry_after
+
+
+class RefusedError(UpstreamError):
+    """A filter, a refusal or a limit of size stopped this prompt, and would stop it again."""
+
+
+class MalformedError(UpstreamError):
+    """The model answered, but not in the form that was asked for."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,13 +36,15 @@ class Answer:
     text: str
     usage: Usage
     """As the provider reported it, or else by Cerne's count."""
+    stopped_by: str = ""
+    """The provider's stop reason, if it means that the answer was refused or cut short."""
 
     def json(self) -> Any:
         """The JSON object in the text, without the prose or fences that models put around it."""
         try:
             return wire.parse(self.text[self.text.find("{") : self.text.rfind("}") + 1])
         except InputError:
-            raise UpstreamError("The model did not answer with a JSON object.") from None
+            raise MalformedError("The model did not answer with a JSON object.") from None
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,32 +70,30 @@ class ChatModel:
     def ask(self, system: str, prompt: str) -> Answer:
         return self.send(self.body(system, prompt))
 
-    def body(self, system: str, prompt: str) -> wire.Json:
-        question = {"role": "user", "content": prompt}
-        if self.route.dialect == ANTHROPIC.name:
-            return {"system": system, "messages": [question], "max_tokens": MAX_REPLY_TOKENS}
-        if self.route.dialect == RESPONSES.name:
-            return {"instructions": system, "input": [question], "store": False}
-        return {"messages": [{"role": "system", "content": system}, question]}
+    def body(self, system: str, prompt: str, schema: wire.Json | None = None) -> wire.Json:
+        return dialect_named(self.route.dialect).asking(system, prompt, schema)
 
     def send(self, body: wire.Json) -> Answer:
         dialect, response = dialect_named(self.route.dialect), self.post(body)
         try:
-            text, usage = dialect.reply(response).text, dialect.usage(response)
+            text, usage = dialect.reply(response).speech, dialect.usage(response)
+            stopped_by = dialect.stopped_early(response)
         except (InputError, LookupError, TypeError, AttributeError):
             raise UpstreamError(f"The model {self.name} answered in an unexpected shape.") from None
-        return Answer(text, usage if usage.input else Usage(tokens.count(wire.text(body)), tokens.count(text)))
+        usage = usage if usage.input else Usage(tokens.count(wire.text(body)), tokens.count(text))
+        return Answer(text, usage, stopped_by)
 
     def post(self, body: wire.Json) -> Any:
         """Send a body in the endpoint's own dialect, and return its reply."""
         import httpx2
 
         headers = [*self.route.headers, (b"content-type", b"application/json")]
-        content = wire.dump({**body, "model": self.name})
+        content = wire.dump({**self.route.options, **body, "model": self.name})
         try:
             response = httpx2.post(self.route.url, content=content, headers=headers, timeout=self.timeout)
             if response.status_code >= 400:
-                raise StatusError(self.name, response.status_code, _seconds(response.headers.get("retry-after", "")))
+                wait = _seconds(response.headers.get("retry-after", ""))
+                raise StatusError(self.name, response.status_code, wait, _cause_in(response.content))
             return wire.parse(response.content)
         except (httpx2.HTTPError, httpx2.InvalidURL, InputError) as error:
             raise UpstreamError(f"The model {self.name} failed: {type(error).__name__}.") from None
@@ -93,3 +103,10 @@ def _seconds(header: str) -> float:
     with suppress(ValueError):
         return max(0, float(header))
     return 0
+
+
+def _cause_in(error: bytes) -> str:
+    """Only the provider's own sentence: other fields may echo the request."""
+    with suppress(InputError, LookupError, TypeError):
+        return mask_secrets(clip(str(wire.parse(error)["error"]["message"]), CAUSE_LENGTH))
+    return ""

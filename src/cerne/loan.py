@@ -1,11 +1,16 @@
 """A call's own way to its model, lent to the background work. It lives in memory and is never stored."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-
-from cerne.errors import InputError
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+from urllib.parse import quote
 
 _OF_ONE_REQUEST = (b"content-", b"accept", b"host", b"transfer-encoding", b"idempotency-key", b"x-client-request-id")
+# The fields of a body that say where its words may go, who keeps them, and on whose behalf they are sent.
+_PRIVACY_OPTIONS = ("provider", "providerOptions", "inference_geo", "no-log", "prompt_cache_retention")
+_PRIVACY_OPTIONS_OF_USER = ("user", "safety_identifier")
+_DEPLOYMENT = re.compile(r"(?<=/deployments/)[^/?]+")  # on Azure the URL names the model
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,18 +20,32 @@ class Loan:
     headers: tuple[tuple[bytes, bytes], ...] = field(repr=False)
     dialect: str
     model: str = ""
-    """Empty for the model that the call names."""
+    options: Mapping[str, Any] = field(default_factory=dict, repr=False)
+
+    def for_call(self, body: Mapping[str, Any], model: str | None) -> "Loan":
+        """With the call's privacy options, and its model unless another is named."""
+        options = {key: body[key] for key in (*_PRIVACY_OPTIONS, *_PRIVACY_OPTIONS_OF_USER) if key in body}
+        if body.get("store") is False:
+            options["store"] = False
+        url = _DEPLOYMENT.sub(quote(model, safe=""), self.url) if model else self.url
+        return replace(self, url=url, model=model or str(body.get("model", "")), options=options)
+
+    def for_anyone(self) -> "Loan":
+        """For work that is no user's own."""
+        return replace(self, options={key: v for key, v in self.options.items() if key not in _PRIVACY_OPTIONS_OF_USER})
+
+    def is_rotated_in(self, newer: "Loan") -> bool:
+        """Whether the two differ in their headers alone, as the same application's calls do after a new key."""
+        return newer.headers != self.headers and replace(self.for_anyone(), headers=newer.headers) == newer
 
 
-def loan_of(case: bool | str, url: object, headers: Iterable[tuple[bytes, bytes]], dialect: str) -> Loan | None:
-    """`case` is the option as a door got it: off, on, or the name of a cheaper model."""
-    if not case:
-        return None
+def loan_of(url: object, headers: Iterable[tuple[bytes, bytes]], dialect: str) -> Loan | None:
+    """None for a subscription's login, which may serve only its own client's requests."""
     kept = tuple((name, value) for name, value in headers if not name.lower().startswith(_OF_ONE_REQUEST))
-    return Loan(str(url), kept, dialect, case if isinstance(case, str) else "")
+    return None if any(_is_subscription(name.lower(), value) for name, value in kept) else Loan(str(url), kept, dialect)
 
 
-def checked_option(case: object) -> bool | str | None:
-    if case is None or isinstance(case, bool | str):
-        return case
-    raise InputError(f"`case` must be True, False or a model's name, not {type(case).__name__}.")
+def _is_subscription(name: bytes, value: bytes) -> bool:
+    if name in (b"chatgpt-account-id", b"copilot-integration-id"):
+        return True
+    return b"sk-ant-oat" in value or (name == b"anthropic-beta" and b"oauth-" in value)

@@ -63,6 +63,16 @@ class Anthropic(Dialect):
         blocks = [{key: value for key, value in block.items() if value is not None} for block in response["content"]]
         return [{"role": "assistant", "content": blocks}]
 
+    def stopped_early(self, response: Json) -> str:
+        cause = response.get("stop_reason")
+        return str(cause) if cause in ("refusal", "max_tokens", "model_context_window_exceeded") else ""
+
+    def asking(self, system: str, prompt: str, schema: Json | None) -> Json:
+        body: Json = {"system": system, "messages": [{"role": "user", "content": prompt}], "max_tokens": 8000}
+        if schema:
+            body["output_config"] = {"format": {"type": "json_schema", "schema": schema}}
+        return body
+
     def usage(self, response: Json) -> Usage:
         usage = response.get("usage")
         read, written = number(usage, "cache_read_input_tokens"), number(usage, "cache_creation_input_tokens")

@@ -80,6 +80,10 @@ class Dialect(ABC):
         """Whether it may be a call or a result that Cerne cannot read."""
         return False
 
+    @abstractmethod
+    def stopped_early(self, response: Json) -> str:
+        """The stop reason, if the reply was refused, filtered or cut short."""
+
     def reply(self, response: Json) -> Message:
         try:
             return self.message(self.reply_items(response))
@@ -87,6 +91,10 @@ class Dialect(ABC):
             raise InputError(f"This is not a response in the {self.name} dialect.") from None
 
     # Writing
+
+    @abstractmethod
+    def asking(self, system: str, prompt: str, schema: Json | None) -> Json:
+        """A request of Cerne's own, without its model. `schema` is that of the answer."""
 
     def user(self, text: str) -> Message:
         return self.message([{"role": "user", "content": text}])

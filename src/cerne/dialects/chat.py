@@ -40,6 +40,17 @@ class Chat(Dialect):
         said = {key: value for key, value in message.items() if value not in (None, []) and key not in _OUTPUT_ONLY}
         return [{"role": "assistant", "content": None if said.get("tool_calls") else "", **said}]
 
+    def stopped_early(self, response: Json) -> str:
+        choice = response["choices"][0]
+        cause = "refusal" if choice["message"].get("refusal") else choice.get("finish_reason")
+        return cause if cause in ("refusal", "length", "content_filter") else ""
+
+    def asking(self, system: str, prompt: str, schema: Json | None) -> Json:
+        body: Json = {"messages": [{"role": "system", "content": system}, {"role": "user", "content": prompt}]}
+        if schema:
+            body["response_format"] = {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}}
+        return body
+
     def usage(self, response: Json) -> Usage:
         return openai_usage(response, "prompt_tokens", "completion_tokens")
 

@@ -104,6 +104,18 @@ class Responses(Dialect):
     def reply_items(self, response: Json) -> list[Json]:
         return [{key: value for key, value in item.items() if value is not None} for item in response["output"]]
 
+    def stopped_early(self, response: Json) -> str:
+        parts = (part for item in response["output"] for part in item.get("content") or ())
+        if any(part.get("type") == "refusal" for part in parts):
+            return "refusal"
+        return str((response.get("incomplete_details") or {}).get("reason") or "")
+
+    def asking(self, system: str, prompt: str, schema: Json | None) -> Json:
+        body: Json = {"instructions": system, "input": [{"role": "user", "content": prompt}], "store": False}
+        if schema:
+            body["text"] = {"format": {"type": "json_schema", "name": "answer", "schema": schema, "strict": False}}
+        return body
+
     def usage(self, response: Json) -> Usage:
         return openai_usage(response, "input_tokens", "output_tokens")
 

@@ -1,5 +1,6 @@
 """One view of a message, whatever its dialect. The wire form is kept beside it, so nothing is lost in reading."""
 
+import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -12,6 +13,8 @@ Role = Literal["system", "user", "assistant", "tool"]
 
 MESSAGE_OVERHEAD = 4
 CALL_OVERHEAD = 4
+# Some models reason in the reply itself. A chat template may hold the opening tag, and a cut reply lacks the other.
+_THOUGHT = re.compile(r"\A\s*<(think|thinking|thought)>.*?(?:</\1>|\Z)|\A[^<]*+(?<=\n)</think>", re.DOTALL)
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,9 +88,10 @@ class Message:
 
     @cached_property
     def speech(self) -> str:
-        """What its author said, without the text that clients and Cerne wrap around it."""
+        """What its author said, without its reasoning or the text that clients and Cerne wrap around it."""
         if self.role != "user":
-            return clients.INSTRUCTIONS.sub("", without_blocks(self.text)).strip()
+            said = _THOUGHT.sub("", self.text) if self.role == "assistant" else self.text
+            return clients.INSTRUCTIONS.sub("", without_blocks(said)).strip()
         parts = self._text_parts() if clients.needs_parts(self.text) else [self.text]
         return clients.typed(map(without_blocks, parts)).strip()
 

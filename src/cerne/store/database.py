@@ -13,7 +13,7 @@ from cerne.errors import StoreError
 from cerne.store import backends
 from cerne.store.backends import Backend, Upsert, path_of
 from cerne.store.failures import DamageError, explained
-from cerne.store.migrate import bring_up_to_date, known_revision, require_current, revisions
+from cerne.store.migrate import bring_up_to_date, known_revision, refuse_if_migrated, require_current, revisions
 from cerne.store.tables.base import meta
 
 
@@ -36,8 +36,10 @@ class Store:
         self.closed = False
         self._held = _Held()
         self._writers = threading.BoundedSemaphore(self.backend.writers)
+        self._format: str | None = None
         try:
             self._check_format(as_is=as_is)
+            self._format = revisions()[-1]
             self._secret = self._load_secret()
         except BaseException:
             self.close()
@@ -68,8 +70,11 @@ class Store:
     @contextmanager
     def write(self) -> Iterator[sa.Connection]:
         """One transaction. Reads and writes that this thread opens inside it are part of it."""
+        is_outermost = not self._held.in_transaction
         turn = self._turn_to_write() if self._held.connection is None else nullcontext()
         with turn, self._transaction(self.backend.begin) as connection:
+            if is_outermost and self._format:
+                refuse_if_migrated(self.backend, connection, self._format)
             yield connection
 
     def snapshot(self) -> AbstractContextManager[sa.Connection]:

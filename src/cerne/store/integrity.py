@@ -127,7 +127,8 @@ def _is_json(value: object) -> bool:
 
 def _gaps(store: Store) -> Iterator[Problem]:
     has_gap = sa.func.count() != sa.func.max(entries.c.number) + 1
-    gaps = sa.select(entries.c.conversation).group_by(entries.c.conversation).having(has_gap)
+    gaps = sa.select(entries.c.conversation).where(entries.c.number.is_not(None))
+    gaps = gaps.group_by(entries.c.conversation).having(has_gap)
     yield from (("conversations lack some of their messages", key) for key in _rows(store, gaps))
     loops = sa.select(entries.c.conversation).where(entries.c.parent >= entries.c.number).distinct()
     yield from (("conversations have a message that follows a later one", key) for key in _rows(store, loops))

@@ -12,6 +12,7 @@ from cerne.store.tables import metadata
 from cerne.store.tables.base import meta
 
 MIGRATIONS = Path(__file__).with_name("migrations")
+_REVISION = sa.select(sa.column("version_num", sa.Text)).select_from(sa.table(VERSION_TABLE))
 _ALEMBIC = threading.Lock()  # Alembic keeps the running migration in a global
 
 
@@ -27,7 +28,7 @@ def revisions() -> list[str]:
 def revision_of(connection: sa.Connection) -> str | None:
     if not sa.inspect(connection).has_table(VERSION_TABLE):
         return None
-    return connection.scalar(sa.select(sa.column("version_num", sa.Text)).select_from(sa.table(VERSION_TABLE)))
+    return connection.scalar(_REVISION)
 
 
 def require_current(backend: Backend, connection: sa.Connection) -> None:
@@ -38,6 +39,15 @@ def require_current(backend: Backend, connection: sa.Connection) -> None:
         raise OlderFormatError(
             f"The store {backend.name} has format {current}, from an earlier Cerne. It was left as it is. "
             "Use that release for this, or start this one on the store, which upgrades it."
+        )
+
+
+def refuse_if_migrated(backend: Backend, connection: sa.Connection, expected: str) -> None:
+    """Begins every write. An older process would miss what a newer format holds, and so would only half erase it."""
+    if (current := connection.scalar(_REVISION)) != expected:
+        raise StoreError(
+            f"A newer Cerne has upgraded the store {backend.name} to format {current}, so this process no longer "
+            "writes to it. Stop this process, and upgrade it."
         )
 
 
@@ -59,6 +69,8 @@ def bring_up_to_date(backend: Backend, connection: sa.Connection) -> None:
     if current is None:
         _create(connection)
     elif current != revisions()[-1]:
+        if connection.dialect.name == "postgresql":  # writes under way end first, and later ones see the new format
+            connection.exec_driver_sql(f"LOCK TABLE {VERSION_TABLE}")
         upgrade(connection)
     secret = backend.insert(meta).values(key="secret", value=secrets.token_hex(32))
     connection.execute(secret.on_conflict_do_nothing())

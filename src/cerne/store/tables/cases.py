@@ -1,53 +1,51 @@
-"""Tables for cases. One hangs from its user's memory or from its conversation, and is erased with that."""
+"""Tables for cases. A case's turns are rows of the log's own table."""
 
 import sqlalchemy as sa
 
 from cerne.store.tables.base import Text, metadata
+from cerne.store.tables.vector import Vector
 
-
-def _case() -> sa.Column[str]:
-    return sa.Column("case_id", sa.ForeignKey("cerne_cases.id", ondelete="CASCADE"), primary_key=True)
-
-
-cases = sa.Table(  # also the queue of updates
-    "cerne_cases",
+cases = sa.Table(  # writers take turns by holding this row; deleting it erases its turns and notes
+    "cerne_case_files",
     metadata,
-    sa.Column("id", Text, primary_key=True),  # that of its owner or its conversation
-    sa.Column("owner", sa.ForeignKey("cerne_memory_owners.id", ondelete="CASCADE"), index=True),
-    sa.Column("conversation", sa.ForeignKey("cerne_conversations.id", ondelete="CASCADE"), index=True),
+    sa.Column("id", Text, primary_key=True),  # a keyed hash of tenant and user, or the id of its conversation
     sa.Column("tenant", Text, nullable=False),
     sa.Column("user_id", Text),
     sa.Column("session", Text),
-    sa.Column("generation", Text, nullable=False),  # changes with a correction or an erasure, which voids an update
-    sa.Column("body", sa.LargeBinary, nullable=False),  # the newest version
-    sa.Column("progress", sa.LargeBinary, nullable=False),  # how far it was fed and has read
-    sa.Column("promises", sa.Integer, nullable=False),  # how many are open
-    sa.Column("due_at", sa.Double, index=True),  # empty when nothing waits, or when parked
-    sa.Column("lease", Text),  # while it is set, due_at is its end
-    sa.Column("attempts", sa.Integer, nullable=False),
-    sa.Column("error", Text),
-    sa.Index("cerne_cases_by_user", "tenant", "user_id"),
+    sa.Column("is_personal", sa.Boolean, nullable=False),  # a user's, as against one conversation's
+    sa.Column("generation", Text, nullable=False),  # changes when text is removed, so that caches start over
+    sa.Column("revision", sa.Integer, nullable=False),  # rises with every write
+    sa.Column("state", sa.LargeBinary, nullable=False),
+    sa.Index("cerne_case_files_by_user", "tenant", "user_id"),
 )
 
-turns = sa.Table(  # those that wait to be read, and the last few that were
-    "cerne_case_turns",
+notes = sa.Table(  # every version of every entry; the columns before `body` only repeat it for queries
+    "cerne_notes",
     metadata,
-    _case(),
-    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("case_id", sa.ForeignKey("cerne_case_files.id", ondelete="CASCADE"), primary_key=True),
+    sa.Column("id", Text, primary_key=True),
+    *(sa.Column(name, Text, nullable=False) for name in ("entry", "kind", "attribute", "status")),
+    sa.Column("is_current", sa.Boolean, nullable=False),
     sa.Column("body", sa.LargeBinary, nullable=False),
+    sa.Column("revision", sa.Integer, nullable=False),  # the case's, at the last write to this row
+    sa.Column("embedder", Text),  # set without a vector when that embedder failed
+    sa.Column("vector", Vector),
+    sa.Index("cerne_notes_by_entry", "case_id", "entry"),
+    sa.Index("cerne_notes_by_attribute", "case_id", "attribute"),
+    sa.Index("cerne_notes_by_revision", "case_id", "revision"),
+    sa.Index("cerne_notes_by_kind", "kind", "status"),
 )
 
-versions = sa.Table(
-    "cerne_case_versions",
+audit = sa.Table(  # neither a user's words nor their id, so that it can outlive an erasure
+    "cerne_memory_audit",
     metadata,
-    _case(),
-    sa.Column("number", sa.Integer, primary_key=True),
-    sa.Column("body", sa.LargeBinary, nullable=False),
-)
-
-spending = sa.Table(  # by background model work
-    "cerne_spending",
-    metadata,
-    *(sa.Column(name, Text, primary_key=True) for name in ("tenant", "day", "purpose", "model")),
-    *(sa.Column(n, sa.BigInteger, nullable=False) for n in ("calls", "input", "output", "cache_read", "cache_write")),
+    sa.Column("id", Text, primary_key=True),  # sorts by time
+    sa.Column("tenant", Text, nullable=False),
+    sa.Column("owner", Text, nullable=False),  # the case's id
+    sa.Column("at", sa.Double, nullable=False),
+    sa.Column("action", Text, nullable=False),
+    sa.Column("actor", Text, nullable=False),
+    sa.Column("count", sa.Integer, nullable=False),
+    sa.Column("items", Text, nullable=False),
+    sa.Index("cerne_memory_audit_by_owner", "owner", "id"),
 )

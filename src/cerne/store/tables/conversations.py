@@ -3,6 +3,7 @@
 import sqlalchemy as sa
 
 from cerne.store.tables.base import Id, Text, metadata
+from cerne.store.tables.vector import Vector
 
 SIDES = ("everything", "cerne", "reported")
 COUNTS = ("input", "output", "cache_read", "cache_write")
@@ -26,26 +27,44 @@ conversations = sa.Table(
     sa.Column("started_at", sa.Double, nullable=False),
     sa.Column("active_at", sa.Double, nullable=False),
     sa.Column("touched_at", sa.Double, nullable=False),  # by the real clock, which retention follows
+    sa.Column("words", Text),  # of its ids, folded, for the inspector's search
     sa.Index("cerne_conversations_by_user", "tenant", "user_id"),
     sa.Index("cerne_conversations_by_touch", "touched_at"),
 )
 
-entries = sa.Table(
-    "cerne_entries",
+entries = sa.Table(  # a message has one row: in a conversation's tree, among a case's turns, or both
+    "cerne_messages",
     metadata,
-    _conversation(),
-    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("row", Id, primary_key=True),
     sa.Column("id", Text, nullable=False),
+    # Its place in the tree. All of these are empty if it came from no call, or once its conversation has expired.
+    sa.Column("conversation", sa.ForeignKey("cerne_conversations.id", ondelete="CASCADE")),
+    sa.Column("number", sa.Integer),
     sa.Column("parent", sa.Integer),
-    sa.Column("fingerprint", Text, nullable=False),
-    sa.Column("dialect", Text, nullable=False),
-    sa.Column("hidden", sa.Boolean, nullable=False),
-    sa.Column("body", sa.LargeBinary, nullable=False),  # as the client sent it
+    sa.Column("fingerprint", Text),
+    sa.Column("dialect", Text),
+    sa.Column("hidden", sa.Boolean),
+    sa.Column("body", sa.LargeBinary),  # as the client sent it
     sa.Column("form", sa.LargeBinary),  # how Cerne sends it
-    sa.Column("version", sa.Integer, nullable=False),
+    sa.Column("words", Text),  # folded, for the inspector's search
+    sa.Column("version", sa.Integer),  # the conversation's, at the last write to these
     sa.Column("at", sa.Double, nullable=False),
-    sa.Index("cerne_entries_by_id", "id"),
-    sa.Index("cerne_entries_by_version", "conversation", "version"),
+    # Its place in a case. All of these are empty if it is in none.
+    sa.Column("case_id", sa.ForeignKey("cerne_case_files.id", ondelete="CASCADE")),
+    sa.Column("turn", sa.Integer),
+    *(sa.Column(name, Text) for name in ("session", "role", "speaker")),
+    sa.Column("text", Text),  # what was said or done, with its secrets masked
+    sa.Column("utc_offset", sa.Integer),  # in seconds, where the user was; empty if nobody saw when it was sent
+    sa.Column("stored_at", sa.Double, index=True),  # by the real clock, which retention follows
+    sa.Column("is_covered", sa.Boolean),  # whether the case's notes stand in for it
+    sa.Column("revision", sa.Integer),  # the case's, at the last write to these
+    sa.Column("embedder", Text),  # set without a vector when that embedder failed
+    sa.Column("vector", Vector),
+    sa.Index("cerne_messages_by_id", "id"),
+    sa.Index("cerne_messages_by_number", "conversation", "number", unique=True),
+    sa.Index("cerne_messages_by_version", "conversation", "version"),
+    sa.Index("cerne_messages_by_turn", "case_id", "turn", unique=True),
+    sa.Index("cerne_messages_by_revision", "case_id", "revision"),
 )
 
 epochs = sa.Table(
@@ -83,14 +102,6 @@ calls = sa.Table(
     sa.Index("cerne_calls_by_time", "at", "model", "outcome", "conversation", "hidden_round", *FIGURES),
 )
 
-words = sa.Table(  # for searching; it follows from the entries
-    "cerne_words",
-    metadata,
-    _conversation(),
-    sa.Column("number", sa.Integer, primary_key=True),
-    sa.Column("words", Text, nullable=False),
-)
-
 unanswered = sa.Table(  # the users' messages that asked for something, and found no knowledge
     "cerne_unanswered",
     metadata,
@@ -104,4 +115,5 @@ tombstones = sa.Table(
     metadata,
     sa.Column("owner", Text, primary_key=True),  # a keyed hash of tenant and user
     sa.Column("mark", Text, primary_key=True),  # a keyed hash of what was erased
+    sa.Column("at", sa.Double),  # of the last erasure; earlier releases kept it only for some marks
 )

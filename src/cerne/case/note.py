@@ -1,0 +1,99 @@
+"""A note is one version of one entry of a case. Facts and standing instructions are notes too."""
+
+import secrets
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from functools import cached_property
+from typing import Literal
+
+from cerne import tokens
+from cerne.clock import moment
+from cerne.text.folding import fold
+
+Kind = Literal["person", "detail", "rule", "matter", "promise", "awaited", "next"]
+Status = Literal["open", "done", "withdrawn", "broken"]
+Author = Literal["model", "operator", "rules"]
+"""Only an upgraded store has notes by "rules": patterns found them, and no model has read their turns yet."""
+Authority = Literal["inferred", "user", "operator"]
+Fate = Literal["current", "replaced", "withdrawn", "overruled"]
+"""An overruled note never held, because a higher authority had said otherwise."""
+
+MAX_TEXT, MAX_NAME = 700, 60  # characters
+LINE_OVERHEAD = 5  # tokens
+
+
+@dataclass(frozen=True)
+class Note:
+    """Stored as JSON. A change of wording makes a new note with the same `entry`, and ends this one."""
+
+    kind: Kind
+    value: str
+    label: str = ""
+    """A detail's name in the user's language, or what a rule is about."""
+    attribute: str = ""
+    """A detail's name for programs, such as "city"."""
+    about: str = ""
+    """Whom it concerns, by name. Empty for the user."""
+    is_speakers: bool = False
+    """Whether `about` names one of several people who write under the user's id."""
+    is_single: bool = False
+    """Whether a newer value of the attribute replaces it."""
+    status: Status = "open"
+    due: date | None = None
+    until: date | None = None
+    """The last day on which it holds."""
+    # Where it came from.
+    sources: tuple[str, ...] = ()
+    """The ids of the turns that bear it out."""
+    quote: str = ""
+    by: Author = "model"
+    authority: Authority = "user"
+    is_pinned: bool = False
+    """An operator wrote it, and the model cannot reword it until it is released."""
+    is_doubted: bool = False
+    """The model tried to change it and was refused, so it may be out of date."""
+    at: datetime | None = None
+    """When it began to hold. None if nobody saw when its turns were sent."""
+    confirmed_at: datetime | None = None
+    stored_at: datetime = field(default_factory=moment)
+    refreshed_at: datetime | None = None
+    """When it was last stated again, by the real clock."""
+    # Its place in the case's history.
+    id: str = field(default_factory=lambda: secrets.token_hex(6))
+    entry: str = ""
+    """Such as "e3"."""
+    added_in: int = 0
+    ended_in: int | None = None
+    """The case's version."""
+    fate: Fate = "current"
+    ended_at: datetime | None = None
+    replaced_by: str | None = None
+
+    @property
+    def text(self) -> str:
+        return f"{self.label}: {self.value}" if self.label else self.value
+
+    @property
+    def is_fact(self) -> bool:
+        """Whether `engine.memory` lists it: a detail of the user's own, or one of their rules."""
+        return self.kind == "rule" or (self.kind == "detail" and (not self.about or self.is_speakers))
+
+    @property
+    def slot(self) -> tuple[str, str] | None:
+        """What it shares with the note that it would replace. One that holds only for a time replaces none."""
+        if self.kind == "next":
+            return "", "next"
+        return (fold(self.about), self.attribute) if self.is_single and not self.until else None
+
+    @cached_property
+    def size(self) -> int:
+        return tokens.count(f"{self.about} {self.text}") + LINE_OVERHEAD
+
+    def holds_on(self, day: date) -> bool:
+        return self.fate == "current" and (self.until is None or day <= self.until)
+
+
+def same(value: str) -> str:
+    """What two spellings of one value share."""
+    folded = fold(value).rstrip(".!")
+    return "".join(letter for letter in folded if letter.isalnum() or letter in "+#@") or folded
