@@ -110,6 +110,10 @@ class Queue:
         failed = sa.and_(jobs.c.error.is_not(None), jobs.c.leased_until <= time.time(), *which)
         return self._release(failed, due_at=time.time(), attempts=0, error=None)
 
+    def forget_errors(self, subject: str) -> None:
+        """After an erasure: a provider's error may quote what it was sent."""
+        self.retry(jobs.c.subject == subject)
+
     def drop(self, *which: sa.ColumnElement[bool]) -> None:
         with self._store.write() as connection:
             connection.execute(jobs.delete().where(*which))

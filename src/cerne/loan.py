@@ -34,9 +34,12 @@ class Loan:
         """For work that is no user's own."""
         return replace(self, options={key: v for key, v in self.options.items() if key not in _PRIVACY_OPTIONS_OF_USER})
 
+    def with_headers_of(self, other: "Loan") -> "Loan":
+        return replace(self, headers=other.headers)
+
     def is_rotated_in(self, newer: "Loan") -> bool:
         """Whether the two differ in their headers alone, as the same application's calls do after a new key."""
-        return newer.headers != self.headers and replace(self.for_anyone(), headers=newer.headers) == newer
+        return newer.headers != self.headers and self.for_anyone().with_headers_of(newer) == newer
 
 
 def loan_of(url: object, headers: Iterable[tuple[bytes, bytes]], dialect: str) -> Loan | None:

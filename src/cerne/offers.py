@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal, Protocol
+from typing import Literal
 
 from cerne.lang.reasons import Worded
 
@@ -56,7 +56,9 @@ class Question:
     session: str | None = None
     scope: Mapping[str, str] = field(default_factory=dict)
     in_view: frozenset[str] = frozenset()
-    """Keys of the offers, and ids of the log's messages, that the model can already see."""
+    """Keys of the offers, and ids of the messages and notes, that the model can already see."""
+    has_case: bool = False
+    """Whether the case is in view."""
     is_opening: bool = False
     """Whether the user has said little else in this conversation, and recall has brought little."""
     language: str | None = None
@@ -78,11 +80,15 @@ class Retrieval:
     tools: tuple[str, ...] = ()
     """Tools that the intent asks for."""
     needs_customer: bool = True
-    """False when the intent needs no episodes or facts. Standing instructions apply regardless."""
+    """False when the intent needs nothing recalled. The case is in view regardless."""
     unanswered: bool = False
     """The message asked for something, and knowledge had nothing for it."""
 
+    recalled: list[str] = field(default_factory=list)
+    """The ids of the turns and notes in the offers, for the audit trail."""
+
     def add(self, more: "Retrieval") -> None:
+        self.recalled += more.recalled
         self.offers += more.offers
         self.rejected += more.rejected
         self.notices += more.notices
@@ -100,11 +106,3 @@ class Change:
     reason: str
     correction: Offer | None = None
     """What to append, saying what it replaces. None means that the old text must go at once."""
-
-
-class Source(Protocol):
-    def gather(self, question: Question) -> Retrieval:
-        """Called once for each new user message."""
-
-    def changes(self, question: Question) -> list[Change]:
-        """Called on every call that has this source's keys in `question.in_view`, so it must be cheap."""

@@ -1,4 +1,4 @@
-"""Reading the log back: conversations, reports and whatever a handle stands for. Also its retention."""
+"""Reading the log back: conversations, reports and whatever a handle stands for."""
 
 import re
 from collections.abc import Callable
@@ -14,7 +14,6 @@ from cerne.call.unanswered import Unanswered, UnansweredList
 from cerne.clock import from_seconds, moment
 from cerne.dialects import dialect_named
 from cerne.errors import NotFoundError
-from cerne.log import words
 from cerne.log.attachments import traces
 from cerne.log.calls import stored_call
 from cerne.log.entries import HANDLE_LENGTH, Entry
@@ -29,7 +28,6 @@ from cerne.store.tables.conversations import calls, conversations, entries
 
 T = TypeVar("T")
 
-EXPIRY_BATCH = 200
 _HANDLE = re.compile(rf"({EARLIER})?(?:(\d{{12}})|([0-9a-f]{{{HANDLE_LENGTH}}}))")  # older stores hold them in hex
 
 
@@ -97,9 +95,8 @@ class Archive:
         return self._explained(self._named(report), lambda explanation: explanation.messages(whole=whole))
 
     def catch_up(self) -> None:
-        """For the inspector: work out the figures and the words of what an earlier release stored."""
+        """For the inspector: work out the figures of what an earlier release stored."""
         self._services.calls.catch_up(self._owned)
-        words.catch_up(self._store, self._owned)
 
     def unanswered(self, *, limit: int = 50, offset: int = 0) -> list[Unanswered]:
         """Questions that found no knowledge, or only a doubtful match, and still do. The commonest first."""
@@ -131,21 +128,7 @@ class Archive:
 
     def expire(self, now: datetime | None = None) -> int:
         """Apply the retention settings to every tenant, and return how many conversations went."""
-        settings = self._services.settings.context
-        self._delete_older(calls, moment(now) - timedelta(days=settings.report_days))
-        return self._delete_older(conversations, moment(now) - timedelta(days=settings.retention_days))
-
-    def _delete_older(self, table: sa.Table, limit: datetime) -> int:
-        """In small transactions, so that calls do not wait for it."""
-        is_old = table.c.touched_at < limit.timestamp()
-        total = 0
-        while True:
-            with self._store.read() as connection:
-                ids = list(connection.scalars(sa.select(table.c.id).where(is_old).limit(EXPIRY_BATCH)))
-            if not ids:
-                return total
-            with self._store.write() as connection:
-                total += connection.execute(sa.delete(table).where(table.c.id.in_(ids), is_old)).rowcount
+        return self._services.retention.run(now)
 
     def _find(self, which: sa.ColumnElement[bool], limit: int, offset: int) -> list[ConversationInfo]:
         count = sa.select(sa.func.count()).where(calls.c.conversation == conversations.c.id).scalar_subquery()

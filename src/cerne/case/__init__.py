@@ -1,1 +1,1 @@
-"""The case: the state of each customer or task, which a model keeps and Cerne checks against what was said."""
+"""The case: what holds now for each user or task. A model writes it from the log's turns, and code checks it."""

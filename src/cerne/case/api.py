@@ -1,36 +1,41 @@
-"""One tenant's cases: the public face of this package.
+"""`engine.cases`: one tenant's cases, entry by entry.
 
 A case is named by its `user`. One that has no long-term memory is named by its `session`. Any is named by its `key`.
 """
 
 import secrets
-import time
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import date
 from typing import Any, get_args
 
+import sqlalchemy as sa
+
+from cerne import tokens
 from cerne.background import Spent
-from cerne.case import rows
-from cerne.case.keeper import ADDED_BATCH_TOKENS, Keeper
-from cerne.case.results import Briefing, Case, Promise
-from cerne.case.revise import is_worth_keeping
-from cerne.case.rows import CaseRow, Subject
-from cerne.case.state import MAX_NAME, MAX_TEXT, Author, CaseEntry, CaseVersion, Kind, Status
-from cerne.case.text import dialogue, size_of, words_for
-from cerne.case.turns import turn_of
-from cerne.clock import moment
+from cerne.blocks import indented
+from cerne.case import corrections, notes
+from cerne.case import file as files
+from cerne.case.draft import Draft
+from cerne.case.file import CaseFile, Subject, Version
+from cerne.case.keeper import Keeper
+from cerne.case.note import MAX_NAME, MAX_TEXT, Kind, Note, Status
+from cerne.case.results import Briefing, Case, CaseEntry, Promise
+from cerne.case.text import words_for
+from cerne.case.view import CaseView
 from cerne.errors import InputError, NotFoundError
-from cerne.log.messages import Message
-from cerne.memory import Memory, manual
-from cerne.memory.episodes import MAX_CHARACTERS, local
-from cerne.memory.owners import Owner
-from cerne.speech import Claim, mask_secrets
+from cerne.lang.wording import wording_for
+from cerne.log.episode import LOOKUP, MAX_CHARACTERS, Episode, local
+from cerne.speech import mask_secrets
+from cerne.store.records import restore
 from cerne.store.tables.base import within
 from cerne.store.tables.cases import cases
+from cerne.store.tables.cases import notes as note_table
+from cerne.text.shorten import GAP, both_ends
 
-OPERATOR = "operator"
-BRIEFING_TOKENS = 1500  # for the messages that follow the case
+LAST_TURNS = 4
+"""A briefing quotes these, and any that the case does not cover."""
+BRIEFING_TOKENS, TURN_TOKENS = 1500, 120
 
 
 class Cases:
@@ -41,26 +46,28 @@ class Cases:
     # Reading
 
     def get(self, *, user: str | None = None, session: str | None = None, key: str | None = None) -> Case:
-        return Case.of(self._find(user, session, key))
+        return self._case(self._find(user, session, key))
 
     def all(self, *, limit: int = 100) -> list[Case]:
-        return [Case.of(row) for row in rows.where(self._store, self._owned, limit=max(limit, 0))]
+        return [self._version(file, file.state.version) for file in self._files(limit=max(limit, 0))]
 
     def versions(self, *, user: str | None = None, session: str | None = None, key: str | None = None) -> list[Case]:
         """The last twenty, the oldest first."""
-        row = self._find(user, session, key)
-        return [Case.of(row, version) for version in rows.versions_of(self._store, row.subject.id)]
+        view = self._keeper.views.of(self._find(user, session, key))
+        with view.lock:
+            file, known = view.file, notes.in_order(view.notes.values())
+        return [self._version(file, version, known) for version in file.state.versions]
 
     def promises(self, *, due_by: date | None = None) -> list[Promise]:
         """The open promises to every user, by due date. Those with none come last, unless `due_by` is given."""
-        found = [
-            Promise(row.subject.id, row.subject.user, row.subject.session, entry)
-            for row in rows.where(self._store, self._owned, cases.c.promises > 0)
-            for entry in row.case.entries
-            if (entry.kind, entry.status) == ("promise", "open")
-            and (entry.due or date.max) <= (_day(due_by) or date.max)
-        ]
-        return sorted(found, key=lambda promise: promise.entry.due or date.max)
+        is_open = (note_table.c.kind == "promise", note_table.c.status == "open", note_table.c.is_current)
+        query = sa.select(cases.c.id, cases.c.user_id, cases.c.session, note_table.c.body).join_from(note_table, cases)
+        with self._store.read() as connection:
+            rows = connection.execute(query.where(self._owned, *is_open).order_by(cases.c.user_id, cases.c.id)).all()
+        found = [(row, note) for row in rows if (note := restore(Note, row.body)).holds_on(self._today)]
+        found.sort(key=lambda each: each[1].due or date.max)
+        last = _day(due_by) or date.max
+        return [Promise(*row[:3], CaseEntry.of(note)) for row, note in found if (note.due or date.max) <= last]
 
     def spent(self, *, days: int = 1) -> list[Spent]:
         """What all background model work took in the last UTC days, for each day, purpose and model."""
@@ -69,23 +76,17 @@ class Cases:
     def flush(self, *, user: str | None = None, session: str | None = None, key: str | None = None) -> None:
         """Update the case named, or else every one that has unread turns, and wait. A failure is in its `error`."""
         is_named = user or session or key
-        self._keeper.catch_up(cases.c.id == self._find(user, session, key).subject.id if is_named else self._owned)
+        self._keeper.update_now(cases.c.id == self._find(user, session, key).id if is_named else self._owned)
 
     # Handing off
 
     def handoff(
-        self,
-        *,
-        user: str | None = None,
-        session: str | None = None,
-        key: str | None = None,
-        timeout: float = 30,
+        self, *, user: str | None = None, session: str | None = None, key: str | None = None, timeout: float = 30
     ) -> Briefing:
         """Bring the case up to date if the model can, and brief the person who takes over."""
-        subject = self._find(user, session, key).subject
-        self._keeper.catch_up(cases.c.id == subject.id, deadline=time.monotonic() + timeout, in_background=True)
-        case = self.get(user=user, session=session, key=key)
-        said = dialogue(rows.turns_of(self._store, subject.id), case.language, BRIEFING_TOKENS)
+        self._keeper.hand_off(subject := self._find(user, session, key), timeout)
+        case = self._case(subject)
+        said = _last_messages(self._keeper.views.of(subject), case.language)
         last = f"{words_for(case.language)['last']}:\n{said}" if said else ""
         return Briefing("\n\n".join(filter(None, [case.text, last])), case, not case.unread)
 
@@ -99,20 +100,11 @@ class Cases:
         speaker: str = "",
     ) -> None:
         """What a person said to the user, on the agent's side. It counts as the agent's own words would."""
-        subject = self._find(user, session, key).subject
         text, speaker = _text("text", text, MAX_CHARACTERS), _text("speaker", speaker, MAX_NAME, may_be_empty=True)
-        if subject.owner:
-            message = {"role": "assistant", "content": text} | ({"name": speaker} if speaker else {})
-            Memory(self._keeper.memory, subject.tenant).add([message], user=subject.owner.user, session=session)
-            return
-        now = local(None, self._keeper.memory.zone)
-        turn = turn_of(secrets.token_hex(8), Message("assistant", text, name=speaker), now, ())
-        with self._store.write() as connection:
-            row = self._held(subject)
-            row.progress.edition += 1
-            self._keeper.queue.add(connection, row, [(turn, 0)] if turn else [], ADDED_BATCH_TOKENS)
+        said = Episode.of(secrets.token_hex(8), "assistant", text, local(None, self._keeper.zone), session or "", speaker)
+        self._keeper.add(self._find(user, session, key, may_be_new=True), [said])
 
-    # Correcting. The model may close what an operator wrote, but not reword it.
+    # Correcting. The model may close a matter or a promise that an operator wrote, but not reword it.
 
     def add(
         self,
@@ -121,13 +113,22 @@ class Cases:
         *,
         about: str = "",
         due: date | None = None,
+        until: date | None = None,
         user: str | None = None,
         session: str | None = None,
         key: str | None = None,
     ) -> Case:
+        """`until` is the last day of an entry that holds only for a time."""
+        subject, text = self._find(user, session, key, may_be_new=True), _text("text", text, MAX_TEXT)
+        note = corrections.by_operator(Note(_one_of("kind", kind, Kind), text))
+        if kind == "detail":  # as `memory.remember` would read it, so that "city: Recife" replaces the old city
+            view, declared = self._keeper.views.of(subject), self._keeper.settings.memory.attributes
+            with view.lock:
+                now = local(None, self._keeper.zone)
+                note = replace(corrections.stated(text, None, "operator", now, view.current.values(), declared), kind=kind)
         about = _text("about", about, MAX_NAME, may_be_empty=True)
-        entry = CaseEntry("", _one_of("kind", kind, Kind), _text("text", text, MAX_TEXT), about, due=_day(due))
-        return self._change(self._find(user, session, key).subject, lambda case: _with(case, entry))
+        corrections.add(self._keeper, subject, replace(note, about=about, due=_day(due), until=_day(until)))
+        return self._case(subject)
 
     def edit(
         self,
@@ -136,107 +137,113 @@ class Cases:
         text: str | None = None,
         status: Status | None = None,
         due: date | None = None,
-        by: Author = "operator",
+        clear_due: bool = False,
+        expected: CaseEntry | None = None,
+        by: str = "operator",
         user: str | None = None,
         session: str | None = None,
         key: str | None = None,
     ) -> Case:
         """A closed matter or promise stays as a line. Any other entry goes when it is closed.
 
+        With `expected`, the entry as it was read, the edit is refused if the entry has changed since.
         A model can be talked into anything, so `by="model"` cannot touch a rule, or reword a promise.
         """
-        changes: dict[str, Any] = {} if text is None else {"text": _text("text", text, MAX_TEXT)}
-        changes |= {} if status is None else {"status": _one_of("status", status, Status)}
-        changes |= {} if due is None else {"due": _day(due)}
-        if not changes:
+        changes: dict[str, Any] = {} if status is None else {"status": _one_of("status", status, Status)}
+        changes |= {"due": _day(due)} if due or clear_due else {}
+        if text is None and not changes:
             raise InputError("Give the entry a new text, status or due date.")
 
-        def edited(case: CaseVersion) -> CaseVersion:
-            entry = _entry(case, id)
-            is_guarded = entry.by == OPERATOR or entry.kind == "rule" or (entry.kind == "promise" and text is not None)
-            if is_guarded and _one_of("by", by, Author) == "model":
-                raise InputError("Only an operator can change a rule, a promise's wording or what an operator wrote.")
-            return _with(case, replace(entry, **changes), by)
+        def edit(draft: Draft, old: Note) -> None:
+            if expected and (old.text, old.status, old.due) != (expected.text, expected.status, expected.due):
+                raise InputError(corrections.STALE)
+            if status == "broken" and old.kind != "promise":
+                raise InputError("Only a promise can be broken.")
+            wording = {} if text is None else corrections.reworded(old, _text("text", text, MAX_TEXT))
+            new = corrections.by_operator(old, **changes, **wording)
+            if by == "model":
+                if old.by == "operator" or old.kind == "rule" or (old.kind == "promise" and text is not None):
+                    raise InputError("Only an operator can change a rule, a promise's wording or what an operator wrote.")
+                new = replace(new, by="model", authority=old.authority, is_pinned=False)
+            draft.put(new, old)
 
-        return self._change(self._find(user, session, key).subject, edited, by)
+        return self._change(self._find(user, session, key), id, edit, by)
 
     def move(
         self, id: str, *, to: str, user: str | None = None, session: str | None = None, key: str | None = None
     ) -> Case:
-        """File an entry, or one of memory's facts about the user, under another person. "" is the user."""
-        row, name = self._find(user, session, key), _text("to", to, MAX_NAME, may_be_empty=True)
-        owner = row.subject.owner
-        facts = Memory(self._keeper.memory, owner.tenant).facts(user=owner.user) if owner and name else []
-        fact = next((each for each in facts if each.id == id), None)
-        if not (fact and owner):
-            return self._change(row.subject, lambda case: _with(case, replace(_entry(case, id), about=name)))
-        with self._store.write():
-            ended = Claim("retraction", fact.attribute, fact.value, "", "", single=False)
-            manual.write(owner, None, [ended], "operator", max(moment(), fact.confirmed_at), fact.speaker)
-            entry = CaseEntry("", "detail", fact.text, name, sources=fact.sources)
-            return self._change(row.subject, lambda case: _with(case, entry))
+        """File an entry, or a fact by its id, under another person. "" is the user."""
+        name = _text("to", to, MAX_NAME, may_be_empty=True)
+
+        def move(draft: Draft, old: Note) -> None:
+            draft.put(corrections.by_operator(old, about=name, is_speakers=False), old)
+
+        return self._change(self._find(user, session, key), id, move)
 
     def remove(self, id: str, *, user: str | None = None, session: str | None = None, key: str | None = None) -> Case:
-        """Earlier versions keep it. To erase it for good, use `memory.forget_text`."""
+        """Earlier versions keep it. To erase it for good, use `memory.forget`."""
+        return self._change(self._find(user, session, key), id, lambda draft, old: draft.end(old))
 
-        def without(case: CaseVersion) -> CaseVersion:
-            gone = _entry(case, id)
-            return replace(case, entries=tuple(entry for entry in case.entries if entry is not gone))
+    def _change(self, subject: Subject, id: str, change: Callable[[Draft, Note], object], by: str = "operator") -> Case:
+        with corrections.correcting(self._keeper, subject, corrections.of_entry(subject, id), maker=by) as draft:
+            change(draft, corrections.current(draft, id))
+        return self._case(subject)
 
-        return self._change(self._find(user, session, key).subject, without)
+    @property
+    def _today(self) -> date:
+        return local(None, self._keeper.zone).date()
 
-    def _change(self, subject: Subject, change: Callable[[CaseVersion], CaseVersion], by: str = OPERATOR) -> Case:
-        with self._store.write() as connection:
-            row = self._held(subject)
-            case, limit = change(row.case), self._keeper.settings.case.max_tokens
-            if _binding(case) > max(limit, _binding(row.case)):
-                raise InputError(f"The case is full: it may take {limit:,} tokens (case.max_tokens). Close something.")
-            rows.add_version(connection, row, replace(case, notices=()), by)
-            rows.overtake(row)
-            rows.save(connection, row)
-        return Case.of(row)
+    def _case(self, subject: Subject) -> Case:
+        view = self._keeper.views.of(subject)
+        with view.lock:
+            file, current = view.file, notes.in_order(view.current.values())
+        holding = [note for note in current if note.holds_on(self._today)]
+        return Case.of(file, file.state.version, holding, self._keeper.error_of(subject))
 
-    def _held(self, subject: Subject) -> CaseRow:
-        if row := rows.hold(self._store, subject):
-            return row
-        raise NotFoundError("This case has just been erased.")
+    def _version(self, file: CaseFile, version: Version, known: list[Note] | None = None) -> Case:
+        if known is None:
+            with self._store.read() as connection:
+                known = notes.load(connection, file.subject.id, note_table.c.is_current)
+        held = [note for note in known if note.added_in <= version.number < (note.ended_in or version.number + 1)]
+        return Case.of(file, version, held, self._keeper.error_of(file.subject))
 
-    def _find(self, user: str | None, session: str | None, key: str | None) -> CaseRow:
+    def _files(self, *which: sa.ColumnElement[bool], limit: int | None = None) -> list[CaseFile]:
+        return files.where(self._store, self._owned, *which, limit=limit)
+
+    def _find(self, user: str | None, session: str | None, key: str | None, *, may_be_new: bool = False) -> Subject:
         """The tenant's own or, failing that, the only one in its compartments."""
         if key:
-            which = [cases.c.id == str(key)]
+            which = cases.c.id == str(key)
         elif user:
-            user = Owner.of(self._store, self.tenant, user).user
-            which = [cases.c.user_id == user, cases.c.session.is_(None) | (cases.c.session == session)]
+            user = Subject.of_user(self._store, self.tenant, user).user
+            which = (cases.c.user_id == user) & (cases.c.is_personal | (cases.c.session == session))
         elif session:
-            which = [cases.c.user_id.is_(None), cases.c.session == str(session)]
+            which = cases.c.user_id.is_(None) & (cases.c.session == str(session))
         else:
             raise InputError("Name the case by its user or, if it has none, by its session.")
-        found = rows.where(self._store, self._owned, *which)
-        found = [row for row in found if row.subject.tenant == self.tenant] or found
-        if len({row.subject.tenant for row in found}) > 1:
-            names = ", ".join(sorted({row.subject.tenant for row in found}))
-            raise InputError(f"Several compartments have such a case. Use one of them as the tenant: {names}.")
-        if not found:
-            raise NotFoundError("There is no such case. One is kept only for calls that ask for it, as `--case` does.")
-        return max(found, key=lambda row: row.subject.owner is not None)
+        found = [file.subject for file in self._files(which)]
+        found = [subject for subject in found if subject.tenant == self.tenant] or found
+        if len(tenants := sorted({subject.tenant for subject in found})) > 1:
+            raise InputError(f"Several compartments have such a case. Use one as the tenant: {', '.join(tenants)}.")
+        if found:
+            return max(found, key=lambda subject: subject.is_personal)
+        if may_be_new and user and not key and self._keeper.settings.memory.enabled:
+            return Subject.of_user(self._store, self.tenant, user)
+        raise NotFoundError("There is no such case. A user has one, and so does a session whose calls have a model.")
 
 
-def _with(case: CaseVersion, entry: CaseEntry, by: Author = "operator") -> CaseVersion:
-    last_id = case.last_id + (not entry.id)
-    entry = replace(entry, id=entry.id or f"e{last_id}", by=by, at=entry.at or moment(), is_doubted=False)
-    entries = {each.id: each for each in (*case.entries, entry)}
-    return replace(case, entries=tuple(filter(is_worth_keeping, entries.values())), last_id=last_id)
-
-
-def _entry(case: CaseVersion, id: str) -> CaseEntry:
-    if entry := next((each for each in case.entries if each.id == id), None):
-        return entry
-    raise NotFoundError(f"This case has no entry {str(id)[:40]!r}.")
-
-
-def _binding(case: CaseVersion) -> int:
-    return sum(size_of(entry) for entry in case.entries if entry.binds)
+def _last_messages(view: CaseView, language: str) -> str:
+    with view.lock:
+        said = [turn for turn in view.turns if turn.role != LOOKUP and turn.text]
+        wanted = [turn for at, turn in enumerate(said) if turn.id not in view.covered or at >= len(said) - LAST_TURNS]
+    roles, rows, room = wording_for(language).roles, list[str](), BRIEFING_TOKENS
+    for turn in reversed(wanted):
+        day, who = f"[{turn.day}] " if turn.when else "", f"{roles[turn.role]} {turn.speaker}".strip()
+        rows.append(f"{day}{who}: {indented(both_ends(turn.text, TURN_TOKENS))}")
+        if (room := room - tokens.count(rows[-1])) < 0:
+            rows[-1] = GAP
+            break
+    return "\n".join(reversed(rows))
 
 
 def _text(name: str, value: object, limit: int, *, may_be_empty: bool = False) -> str:
@@ -253,5 +260,5 @@ def _one_of(name: str, value: Any, kind: Any) -> Any:
 
 def _day(value: date | None) -> date | None:
     if not isinstance(value, date | None):
-        raise InputError(f"A due date must be a date, not {type(value).__name__}.")
+        raise InputError(f"A day must be a date, not {type(value).__name__}.")
     return value and date(value.year, value.month, value.day)

@@ -1,90 +1,236 @@
-"""Erasing a text from cases. A whole user needs nothing here: their case goes with the rows that it hangs from."""
+"""Forgetting, on request. One transaction reaches the log and the case, and leaves keyed hashes to keep the text out."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import sqlalchemy as sa
 
-from cerne import wire
-from cerne.case import rows
-from cerne.case.rows import CaseRow
-from cerne.case.state import CaseEntry, CaseTurn, CaseVersion
+from cerne.case import file as files
+from cerne.case import marks, notes, turns
+from cerne.case.file import CaseFile, Subject
+from cerne.case.keeper import Keeper
+from cerne.case.note import Note, same
+from cerne.case.results import Erasure, Fact
+from cerne.clock import from_seconds
+from cerne.errors import InputError, NotFoundError
+from cerne.log.episode import LOOKUP, TOOL, Episode
 from cerne.log.erasure import LogEraser
-from cerne.log.losses import ErasedItem
-from cerne.memory import episodes
+from cerne.log.losses import ErasedItem, excerpts
 from cerne.store import Store
 from cerne.store.failures import DamageError
-from cerne.store.tables.cases import cases, turns, versions
-from cerne.text.redaction import Redactor
-from cerne.text.values import terms_of
+from cerne.store.tables.base import within
+from cerne.store.tables.cases import cases
+from cerne.store.tables.conversations import conversations, entries
+from cerne.store.tables.jobs import jobs
+from cerne.text.folding import fold
+from cerne.text.redaction import ERASED, Redactor
+
+MIN_PHRASE = 3
+"""A shorter value, such as a size "M", means other things elsewhere. Only the sentences that state it go."""
+MAX_PHRASE = 10_000
+_PERSONAL = ("person", "detail", "rule")
+"""Such a note goes whole when its value holds what is erased. Any other only loses those words."""
 
 
-@dataclass(frozen=True, slots=True)
-class LogAndCaseEraser:
-    """What memory's erasure reaches beyond its own tables, inside its transaction."""
-
-    store: Store
-    log: LogEraser
-
-    def tenants_of(self, tenant: str, user: str) -> list[str]:
-        return self.log.tenants_of(tenant, user)
-
-    def erase_user(self, tenant: str, user: str) -> list[ErasedItem]:
-        try:
-            entries = [entry for row in self._rows(tenant, user) for entry in row.case.entries]
-        except DamageError:  # a case that cannot be listed must still go
-            entries = []
-        return [*self.log.erase_user(tenant, user), *(_loss(tenant, entry, None) for entry in entries)]
-
-    def keep_out(self, tenant: str, user: str, said: Sequence[str]) -> None:
-        self.log.keep_out(tenant, user, said)
-
-    def erase_text(self, tenant: str, user: str, redact: Redactor) -> list[ErasedItem]:
-        lost = self.log.erase_text(tenant, user, redact)
-        with self.store.write() as connection:
-            for found in self._rows(tenant, user):
-                lost += self._erase(connection, rows.hold_or_create(self.store, connection, found.subject), redact)
-        return lost
-
-    def _rows(self, tenant: str, user: str) -> list[CaseRow]:
-        return rows.where(self.store, cases.c.tenant == tenant, cases.c.user_id == user)
-
-    def _erase(self, connection: sa.Connection, row: CaseRow, redact: Redactor) -> list[ErasedItem]:
-        id, owner, old = row.subject.id, row.subject.owner, row.case
-        said = episodes.load(connection, owner) if owner else []
-        touched = {episode.id for episode in said if redact(episode.text) != episode.text}
-        for turn in rows.turns_of(self.store, id):
-            if (clean := _redacted(turn, redact)) != turn:
-                this = turns.update().where(turns.c.case_id == id, turns.c.number == turn.number)
-                connection.execute(this.values(body=wire.dump(clean)))
-                touched.add(turn.id)
-        every = [old, *rows.versions_of(self.store, id)]
-        if not touched and all(_without(version, redact, touched) == version for version in every):
-            return []
-        connection.execute(versions.delete().where(versions.c.case_id == id))
-        rows.add_version(connection, row, _without(old, redact, touched), "erasure")
-        rows.overtake(row)
-        rows.save(connection, row)
-        left = {entry.id: entry for entry in row.case.entries}
-        return [_loss(row.subject.tenant, each, left.get(each.id)) for each in old.entries if left.get(each.id) != each]
+class _DryRunError(Exception):
+    """Rolls the transaction back."""
 
 
-def _without(case: CaseVersion, redact: Redactor, touched: set[str]) -> CaseVersion:
-    terms = frozenset().union(*terms_of(" ".join(redact.phrases)))
+@dataclass(slots=True)
+class Target:
+    phrases: set[str] = field(default_factory=set)
+    notes: set[str] = field(default_factory=set)
+    """By id."""
+    spared: set[str] = field(default_factory=set)
 
-    def is_rewording(entry: CaseEntry) -> bool:
-        return not (touched.isdisjoint(entry.sources) or terms.isdisjoint(frozenset().union(*terms_of(entry.text))))
+    def take(self, chosen: Sequence[Note], known: Sequence[Note]) -> "Target":
+        """The notes with their values and sentences, but not another fact that only shares a word."""
+        self.notes |= {note.id for note in chosen}
+        others = [note for note in known if note.id not in self.notes and note.kind in _PERSONAL]
+        for note in (note for note in chosen if note.kind != "person"):
+            value = Redactor([note.value] if len(note.value) >= MIN_PHRASE else [])
+            stays = any(each.quote == note.quote for each in others) and value(note.quote) != note.quote
+            self.phrases |= {note.text, *value.phrases, *([] if stays else [note.quote])}
+            if not _is_exact(note.value):
+                alike = (each for each in others if each.attribute and _is_exact(each.value))
+                self.spared |= {each.value for each in alike if value(each.value) != each.value}
+        self.phrases -= {"", ERASED}
+        return self
 
-    redacted = (replace(each, text=redact(each.text), about=redact(each.about)) for each in case.entries)
-    notices = tuple(notice for notice in case.notices if redact(notice) == notice)
-    return replace(case, entries=tuple(entry for entry in redacted if not is_rewording(entry)), notices=notices)
+
+class Eraser:
+    def __init__(self, keeper: Keeper, log: LogEraser, after: Callable[[], None]) -> None:
+        """`after` clears what this process holds in memory."""
+        self._keeper, self._store, self._log, self._after = keeper, keeper.store, log, after
+
+    def user(self, subject: Subject, dry_run: bool) -> Erasure:
+        """From a compartment too, it reaches the whole tenant."""
+        top = Subject.of_user(self._store, subject.tenant.partition("/")[0], subject.user or "")
+        return self._run(lambda connection: [self._erase_user(connection, each) for each in self._reach(top)], dry_run)
+
+    def text(self, subject: Subject, text: str, dry_run: bool) -> Erasure:
+        if not isinstance(text, str) or not 2 <= len(text.strip()) <= MAX_PHRASE:
+            raise InputError(f"The text to forget needs at least two characters, and at most {MAX_PHRASE:,}.")
+        return self._erase(subject, lambda connection, known: Target({text.strip()}), dry_run)
+
+    def item(self, subject: Subject, id: str, dry_run: bool) -> Erasure:
+        def find(connection: sa.Connection, known: Sequence[Note]) -> Target:
+            if named := [note for note in known if note.id == id]:  # with every other time that it was stated
+                return Target().take([n for n in known if n.wording == named[0].wording], known)
+            if versions := [note for note in notes.load(connection, subject.id) if note.entry == id]:
+                return Target().take(versions, known)
+            for turn in (t for each in self._reach(subject) for t in turns.load(connection, each.id, entries.c.id == id)):
+                return Target({turn.text}).take([n for n in known if n.kind in _PERSONAL and id in n.sources], known)
+            raise NotFoundError(f"This user's memory has no fact, entry or turn with the id {str(id)[:40]!r}.")
+
+        return self._erase(subject, find, dry_run)
+
+    def person(self, subject: Subject, name: str, dry_run: bool) -> Erasure:
+        def find(connection: sa.Connection, known: Sequence[Note]) -> Target:
+            theirs = [note for note in known if note.about and fold(note.about) == fold(str(name).strip())]
+            if not theirs:
+                raise NotFoundError("This user's case has no entry about a person of that name.")
+            target = Target({theirs[0].about}).take(theirs, known)
+            shared = {same(note.value) for note in known if note.id not in target.notes}  # as an allergy may be
+            target.phrases -= {text for n in theirs if same(n.value) in shared for text in (n.value, n.text)}
+            return target
+
+        return self._erase(subject, find, dry_run)
+
+    def _erase(
+        self, subject: Subject, find: Callable[[sa.Connection, Sequence[Note]], Target], dry_run: bool
+    ) -> Erasure:
+        def work(connection: sa.Connection) -> list[Erasure]:
+            reached = self._reach(subject)
+            target = find(connection, [note for each in reached for note in notes.load(connection, each.id)])
+            return [self._redact(connection, each, target) for each in reached]
+
+        return self._run(work, dry_run)
+
+    def _run(self, work: Callable[[sa.Connection], list[Erasure]], dry_run: bool) -> Erasure:
+        """A dry run is the erasure itself, undone, so that its list cannot differ from what would go."""
+        with suppress(_DryRunError), self._store.write() as connection:
+            parts = work(connection)
+            if dry_run:
+                raise _DryRunError
+        if not dry_run:
+            self._keeper.views.clear()
+            self._after()
+            self._store.scrub()
+        items = (item if dry_run else replace(item, before="") for part in parts for item in part.items)
+        return Erasure(sum(p.episodes for p in parts), sum(p.statements for p in parts), tuple(items), dry_run)
+
+    def _reach(self, subject: Subject) -> list[Subject]:
+        """The same user, in the tenant and in each of its compartments."""
+        held = (
+            sa.select(table.c.tenant).where(within(table.c.tenant, subject.tenant), table.c.user_id == subject.user)
+            for table in (cases, conversations)
+        )
+        with self._store.read() as connection:
+            tenants = {subject.tenant, *connection.scalars(sa.union(*held))}
+        return [Subject.of_user(self._store, tenant, subject.user or "") for tenant in sorted(tenants)]
+
+    def _hold_all(self, connection: sa.Connection, subject: Subject) -> list[CaseFile]:
+        """The user's conversations and then their cases, in the order in which a call takes its locks."""
+        self._log.hold(subject.tenant, subject.user or "")
+        theirs = sa.select(cases.c.id).where(cases.c.tenant == subject.tenant, cases.c.user_id == subject.user)
+        return [file for id in connection.scalars(theirs).all() if (file := files.hold(connection, id))]
+
+    def _erase_user(self, connection: sa.Connection, subject: Subject) -> Erasure:
+        ids, said, known = [], list[Episode](), list[Note]()
+        with suppress(DamageError):  # what cannot be listed must still go
+            ids = [file.subject.id for file in self._hold_all(connection, subject)]
+            said = [turn for id in ids for turn in turns.load(connection, id) if turn.role != LOOKUP]
+            known = [note for id in ids for note in notes.load(connection, id)]
+        logged = self._log.erase_user(subject.tenant, subject.user or "", [t.text for t in said if t.role != TOOL])
+        marks.bury(self._store, subject, said, known)
+        connection.execute(cases.delete().where(cases.c.tenant == subject.tenant, cases.c.user_id == subject.user))
+        self._keeper.worker.queue.drop(jobs.c.subject.in_([subject.id, *ids]))
+        if said or known or logged:
+            files.add_to_audit(self._store, subject, "erase", "operator", count=len(said) + len(known))
+        return Erasure(len(said), len(known), (*(_loss(subject, note, "erased") for note in known), *logged))
+
+    def _redact(self, connection: sa.Connection, subject: Subject, target: Target) -> Erasure:
+        redact, held = Redactor(target.phrases, target.spared), self._hold_all(connection, subject)
+        logged = self._log.erase_text(subject.tenant, subject.user or "", redact)
+        said, lost = list[Episode](), list[ErasedItem]()
+        for file in held:
+            said += self._redact_turns(connection, file, redact)
+            lost += self._redact_notes(connection, file, target, redact)
+            file.start_over()
+            files.save(connection, file)
+            self._keeper.worker.queue.forget_errors(file.subject.id)
+            self._keeper.embed_soon(file.subject)
+            files.drop_if_empty(connection, file.subject.id)
+        changed = [item.id for item in lost if item.fate != "kept"]
+        ids = [*changed, *(turn.id for turn in said)]
+        if ids or logged:
+            files.add_to_audit(self._store, subject, "erase", "operator", ids, len(ids))
+        in_log = {item.id for item in logged}
+        unlogged = (_turn_loss(subject, turn, redact) for turn in said if turn.id not in in_log)
+        return Erasure(sum(turn.role != LOOKUP for turn in said), len(changed), (*lost, *logged, *unlogged))
+
+    def _redact_turns(self, connection: sa.Connection, file: CaseFile, redact: Redactor) -> list[Episode]:
+        changed = []
+        for turn in turns.load(connection, file.subject.id):
+            text, speaker, is_it = redact(turn.text), redact(turn.speaker), entries.c.turn == turn.turn
+            if (text, speaker) == (turn.text, turn.speaker):
+                continue
+            changed.append(turn)
+            if text.replace(ERASED, "").strip(" .,!?"):
+                this = entries.update().where(entries.c.case_id == file.subject.id, is_it)
+                connection.execute(this.values(text=text, speaker=speaker, vector=None, embedder=None))
+            else:
+                turns.remove(connection, file, is_it)
+        marks.bury(self._store, file.subject, changed, ())
+        return changed
+
+    def _redact_notes(
+        self, connection: sa.Connection, file: CaseFile, target: Target, redact: Redactor
+    ) -> Iterator[ErasedItem]:
+        gone, rewritten = list[Note](), list[Note]()
+        for note in notes.load(connection, file.subject.id):
+            left = replace(note, **{name: redact(getattr(note, name)) for name in ("value", "label", "about", "quote")})  # type: ignore[arg-type]
+            if note.id in target.notes or (note.kind in _PERSONAL and left.value != note.value):
+                gone.append(note)
+                yield _loss(file.subject, note, "erased")
+            elif left != note:
+                rewritten.append(left)
+                yield from [_loss(file.subject, note, "redacted", left)] * (_told(left) != _told(note))
+            elif note.value in target.spared:
+                yield _loss(file.subject, note, "kept")
+        notes.delete(connection, file, [*gone, *rewritten])  # so that their vectors go too
+        notes.write(self._store, connection, file, rewritten)
+        marks.bury(self._store, file.subject, (), gone)
+        if gone or rewritten:
+            notes.add_version(file, "erasure")
 
 
-def _loss(tenant: str, entry: CaseEntry, left: CaseEntry | None) -> ErasedItem:
-    before, after = (": ".join(filter(None, (each.about, each.text))) if each else "" for each in (entry, left))
-    return ErasedItem("case", entry.id, "redacted" if left else "erased", tenant, before, after, at=entry.at)
+def _is_exact(value: str) -> bool:
+    return any(letter.isdigit() or letter == "@" for letter in value)
 
 
-def _redacted(turn: CaseTurn, redact: Redactor) -> CaseTurn:
-    text, speaker = redact(turn.text), redact(turn.speaker)
-    return replace(turn, text=text, speaker=speaker, is_whole=turn.is_whole and text == turn.text)
+def _told(note: Note) -> str:
+    return f"{note.about}: {note.text}" if note.about else note.text
+
+
+def _loss(
+    subject: Subject, note: Note, fate: Literal["erased", "redacted", "kept"], left: Note | None = None
+) -> ErasedItem:
+    kind, id = (Fact.of(note).kind, note.id) if note.is_fact else ("case", note.entry)
+    return ErasedItem(kind, id, fate, subject.tenant, _told(note), _told(left) if left else "", at=note.at)  # type: ignore[arg-type]
+
+
+def _turn_loss(subject: Subject, turn: Episode, redact: Redactor) -> ErasedItem:
+    before, after = excerpts(turn.text, redact(turn.text))
+    where = TOOL if turn.role == LOOKUP else turn.role, turn.session or None, from_seconds(turn.at)
+    return ErasedItem("message", turn.id, "redacted", subject.tenant, before, after, *where)
+
+
+def tenants_holding(store: Store, user: str) -> list[str]:
+    """Across the whole store. Only for its operator, never for a tenant."""
+    query = sa.union(*(sa.select(each.c.tenant).where(each.c.user_id == user) for each in (cases, conversations)))
+    with store.read() as connection:
+        return sorted({tenant.partition("/")[0] for tenant in connection.scalars(query)})

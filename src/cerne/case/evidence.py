@@ -1,4 +1,4 @@
-"""Whether turns bear out the ids, amounts, dates and names in a text. Honest rewording passes."""
+"""Whether turns bear out the ids, amounts and dates in a text. Honest rewording passes."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -19,7 +19,6 @@ _CLOCK = re.compile(r"\b(\d\d?)h(\d\d)?(?:min)?\b")
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 _BARE_DAY = re.compile(r"(?<![\d:.,/-])(\d\d?)(?![\d:h/-]|[.,]\d)")
 _COUNTED = re.compile(r"(\d+(?:[.,]\d)?) ?([a-z]+)")
-_NAME = re.compile(r"(?<=[^\W\d_] )[A-ZÀ-Ý][a-zà-ÿ]{2,}\b")
 _WORD = re.compile(r"[^\W\d_]+")
 _PIECE = re.compile(r"\d+|[^\W\d_]+")
 _LONG_NUMBER = re.compile(r"\d[\d ().\-/]{6,}\d")
@@ -41,10 +40,10 @@ class Evidence:
         missing += [number for number in _NUMBER.findall(_DATE.sub(" ", rest)) if not self._has_number(number)]
         return missing + [word for word in _WORD.findall(rest) if self._is_other_weekday(word)]
 
-    def lacks_names(self, text: str) -> list[str]:
-        common = {*meanings("case", "weekday"), *meanings("case", "common")}
-        names = (name for name in map(fold, _NAME.findall(text)) if name not in common)
-        return [name for name in names if name[:NAME_START] not in self._text]
+    def lacks_name(self, name: str) -> bool:
+        """Only a capitalised word is taken for a name: "mother" may well be the model's word for "mum"."""
+        words = (fold(word) for word in _WORD.findall(name) if word[0].isupper())
+        return any(word[:NAME_START] not in self._text for word in words)
 
     def has_day(self, day: date) -> bool:
         return (day.day, day.month) in self._days

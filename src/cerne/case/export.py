@@ -1,41 +1,82 @@
-"""A user's case inside the export of their memory."""
+"""All that is held of one user as a JSON document: for the user who asks for it, and for another store."""
 
-from dataclasses import replace
-from typing import Any
+from collections.abc import Iterable, Iterator
 
 import sqlalchemy as sa
-from pydantic import TypeAdapter, ValidationError
 
 from cerne import wire
-from cerne.case import rows
-from cerne.case.rows import Subject
-from cerne.case.state import MAX_NAME, MAX_TEXT, CaseVersion
-from cerne.case.text import within_size
-from cerne.errors import InputError
-from cerne.memory.owners import Owner
-from cerne.store.tables.memory import episodes, erasures
+from cerne.case import file as files
+from cerne.case import notes, turns
+from cerne.case.file import CaseFile, Subject
+from cerne.case.note import Note
+from cerne.case.results import Fact
+from cerne.clock import from_seconds
+from cerne.log.episode import LOOKUP, TOOL
+from cerne.store import Store
+from cerne.store.records import plain
+from cerne.store.tables.cases import cases
+from cerne.store.tables.conversations import blobs, calls, conversations, entries
+
+FORMAT = "cerne-memory/2"
 
 
-def exported(owner: Owner) -> list[wire.Json]:
-    """Its versions, the oldest first."""
-    return [wire.load(wire.dump(version)) for version in rows.versions_of(owner.store, owner.id)]
+def facts_in(known: Iterable[Note]) -> list[Fact]:
+    """Every version of the user's own details and rules, the oldest first."""
+    stated = (note for note in notes.in_order(known) if note.is_fact and note.status == "open")
+    return sorted(map(Fact.of, stated), key=lambda fact: fact.valid_from)
 
 
-def restore(connection: sa.Connection, owner: Owner, data: Any, max_tokens: int) -> None:
-    """The newest version, unless the user has a case here, or had anything erased here: it might bring that back."""
-    try:
-        versions = TypeAdapter(list[CaseVersion]).validate_python(data)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        raise InputError(
-            f"The export is wrong at case.{'.'.join(map(str, problem['loc']))}: {problem['msg']}."
-        ) from None
-    has = (sa.select(sa.exists().where(table.c.owner == owner.id)) for table in (episodes, erasures))
-    has_turns, has_erasures = (connection.scalar(query) for query in has)
-    if not versions or not has_turns or has_erasures or rows.load(owner.store, owner.id):
-        return
-    case, row = versions[-1], rows.hold_or_create(owner.store, connection, Subject.of_user(owner))
-    entries = [replace(entry, text=entry.text[:MAX_TEXT], about=entry.about[:MAX_NAME]) for entry in case.entries]
-    rows.add_version(connection, row, replace(case, entries=tuple(within_size(entries, max_tokens))), case.maker)
-    row.progress.fed = row.progress.read = row.progress.outside = 1  # all that it knows is from outside this log
-    rows.save(connection, row)
+def export(store: Store, subject: Subject) -> wire.Json:
+    theirs = files.where(store, cases.c.tenant == subject.tenant, cases.c.user_id == subject.user)
+    own = next((file for file in theirs if file.subject.is_personal), None)
+    with store.snapshot() as connection:
+        document = {"format": FORMAT, "user": subject.user, **_case(connection, subject.id, own)}
+        others = (file for file in theirs if file is not own)
+        document["other_cases"] = [_case(connection, file.subject.id, file) for file in others]
+        document["conversations"] = list(_conversations(connection, subject))
+    exported: wire.Json = wire.load(wire.dump(document))
+    files.add_to_audit(store, subject, "export", "operator", count=len(exported["episodes"]) + len(exported["notes"]))
+    return exported
+
+
+def _case(connection: sa.Connection, id: str, file: CaseFile | None) -> wire.Json:
+    known, said = notes.load(connection, id), turns.load(connection, id, entries.c.role != LOOKUP, entries.c.text != "")
+    covered = set(connection.scalars(sa.select(entries.c.id).where(entries.c.case_id == id, entries.c.is_covered)))
+    episodes, actions = list[wire.Json](), list[wire.Json]()
+    for turn in said:
+        row = {name: getattr(turn, name) for name in ("id", "session", "role", "speaker", "text")}
+        row |= {"at": turn.when or from_seconds(turn.at), "stored_at": from_seconds(turn.stored_at)}
+        row["is_covered"] = turn.id in covered
+        if turn.role == TOOL:
+            actions.append(row | {"after": len(episodes)})
+        else:
+            episodes.append(row)
+    return {
+        "facts": facts_in(known),  # for people; an import reads the notes
+        "episodes": episodes,
+        "actions": actions,
+        "notes": [plain(note) for note in known],
+        "versions": file.state.versions if file else [],
+        "language": file.state.language if file else "en",
+    }
+
+
+def _conversations(connection: sa.Connection, subject: Subject) -> Iterator[wire.Json]:
+    """As the client sent them, with their branches, tool results, system prompts and waiting messages."""
+    theirs = conversations.select().where(conversations.c.tenant == subject.tenant, conversations.c.user_id == subject.user)
+    for each in connection.execute(theirs.order_by(conversations.c.started_at)).all():
+        said = connection.execute(entries.select().where(entries.c.conversation == each.id).order_by(entries.c.number))
+        messages = [
+            {"number": row.number, "parent": row.parent, "at": from_seconds(row.at), "items": wire.load(row.body)}
+            for row in said
+        ]
+        kept = connection.scalars(sa.select(blobs.c.body).where(blobs.c.conversation == each.id))
+        reports = sa.select(calls.c.body).where(calls.c.conversation == each.id).order_by(calls.c.number)
+        yield {
+            "id": each.id,
+            "session": each.session,
+            "started_at": from_seconds(each.started_at),
+            "messages": messages,
+            "kept_with_it": [wire.load(body) for body in kept],
+            "reports": [wire.load(body)["report"] for body in connection.scalars(reports)],
+        }

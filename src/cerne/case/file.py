@@ -97,9 +97,8 @@ class CaseFile:
     state: CaseState
 
     def start_over(self) -> None:
-        """Tell every cache, running job and conversation, in any process, that text was removed."""
+        """Tell every cache and running job, in any process, that text was removed."""
         self.generation = secrets.token_hex(8)
-        self.state.edition += 1
 
 
 def load(store: Store, id: str) -> CaseFile | None:

@@ -1,6 +1,8 @@
 """A note is one version of one entry of a case. Facts and standing instructions are notes too."""
 
+import re
 import secrets
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from functools import cached_property
@@ -8,7 +10,9 @@ from typing import Literal
 
 from cerne import tokens
 from cerne.clock import moment
+from cerne.config.memory import AttributeSettings
 from cerne.text.folding import fold
+from cerne.text.values import terms_of
 
 Kind = Literal["person", "detail", "rule", "matter", "promise", "awaited", "next"]
 Status = Literal["open", "done", "withdrawn", "broken"]
@@ -20,6 +24,9 @@ Fate = Literal["current", "replaced", "withdrawn", "overruled"]
 
 MAX_TEXT, MAX_NAME = 700, 60  # characters
 LINE_OVERHEAD = 5  # tokens
+_SINGLE = ("name", "city", "address", "email", "phone", "plan")
+_LABELLED = re.compile(r"([^:\n]{1,40}): +(\S.*)", re.DOTALL)
+_SPACING = re.compile(r"(?![.,]\d\d?\b)[^\w+#@]|_")  # all marks but a decimal point
 
 
 @dataclass(frozen=True)
@@ -78,7 +85,12 @@ class Note:
         """Whether `engine.memory` lists it: a detail of the user's own, or one of their rules."""
         return self.kind == "rule" or (self.kind == "detail" and (not self.about or self.is_speakers))
 
-    @property
+    @cached_property
+    def wording(self) -> tuple[str, str, str, str]:
+        """What it shares with a note that only repeats it."""
+        return self.kind, fold(self.about), self.attribute or same(self.label), same(self.value)
+
+    @cached_property
     def slot(self) -> tuple[str, str] | None:
         """What it shares with the note that it would replace. One that holds only for a time replaces none."""
         if self.kind == "next":
@@ -89,11 +101,29 @@ class Note:
     def size(self) -> int:
         return tokens.count(f"{self.about} {self.text}") + LINE_OVERHEAD
 
+    @cached_property
+    def terms(self) -> frozenset[str]:
+        return frozenset().union(*terms_of(f"{self.about} {self.text}"))
+
     def holds_on(self, day: date) -> bool:
         return self.fate == "current" and (self.until is None or day <= self.until)
+
+
+def labelled(text: str) -> tuple[str, str]:
+    """The label and the value of "cidade: Recife". The label is empty if there is none."""
+    found = _LABELLED.fullmatch(text)
+    return (found[1], found[2]) if found else ("", text)
+
+
+def is_single(attribute: str, declared: Mapping[str, AttributeSettings]) -> bool:
+    return declared[attribute].single if attribute in declared else attribute in _SINGLE
 
 
 def same(value: str) -> str:
     """What two spellings of one value share."""
     folded = fold(value).rstrip(".!")
-    return "".join(letter for letter in folded if letter.isalnum() or letter in "+#@") or folded
+    return _SPACING.sub("", folded) or folded
+
+
+def searched_text(note: Note) -> str:
+    return " ".join(filter(None, (note.about, note.text, note.quote)))

@@ -1,134 +1,194 @@
-"""From a case and the model's reply to the next case. Only what the cited turns bear out is taken."""
+"""From the model's reply to changes in the case. Only what the cited turns bear out is taken."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
 from typing import Any, get_args
 
+from cerne.case.draft import KEPT_WHEN_CLOSED, MAX_SOURCES, Draft
 from cerne.case.evidence import Evidence
-from cerne.case.state import MAX_NAME, MAX_TEXT, CaseEntry, CaseTurn, CaseVersion, Kind, Status
-from cerne.case.text import size_of, within_size
-from cerne.errors import UpstreamError
+from cerne.case.note import MAX_NAME, MAX_TEXT, Kind, Note, Status, is_single, labelled, same
+from cerne.config.memory import AttributeSettings
 from cerne.lang.reasons import reason
+from cerne.llm import MalformedError
+from cerne.log.episode import LOOKUP, TOOL, Episode
 from cerne.speech import mask_secrets, own_words
 from cerne.text.folding import fold
-from cerne.text.language import language_of
+from cerne.text.redaction import ERASED
+from cerne.text.sentences import sentences
 from cerne.text.values import clip
+from cerne.wire import Json
 
-MAX_PROPOSALS, MAX_SOURCES = 100, 12
-CLOSED_LENGTH = 320  # characters
+MAX_PROPOSALS = 500
 NEIGHBOURS = 2  # an answer means little without its question, or a reply without its lookup
 DISTINCTIVE = 3  # a value this long is found again where the model forgot to cite it
 COPIED_WORDS = 6
+MAX_QUOTE = 1000  # characters
 
 
-class RejectedError(Exception):
-    """Its argument is the reason, which quotes nobody."""
+class _Refused(Exception):
+    def __init__(self, code: str, values: Sequence[str] = ()) -> None:
+        self.cause, self.values = reason(code), values
 
 
-class NotShownError(RejectedError):
-    """The turns may well say something of the kind, but not with this value or name."""
+@dataclass(frozen=True, slots=True)
+class Refusal:
+    proposal: Json
+    cause: str
+    """For the report, so it quotes nobody."""
+    told: str
+    """For the model."""
+    cited: Sequence[Episode]
 
 
 @dataclass
 class Revision:
-    case: CaseVersion
-    turns: Sequence[CaseTurn]
+    draft: Draft
+    turns: Sequence[Episode]
     read: int
-    """The turns up to this number were read before."""
-    doubted: list[str] = field(default_factory=list)
-    """The ids of the turns that rejected entries cited."""
+    """The turns up to this number are only context."""
+    attributes: Mapping[str, AttributeSettings] = field(default_factory=dict)
+    is_shared: bool = False
+    """Whether several named people write under the user's id."""
+    accepted: list[Note] = field(default_factory=list)
 
-    def apply(self, reply: Any, max_tokens: int) -> CaseVersion:
-        entries, last_id, causes = {entry.id: entry for entry in self.case.entries}, self.case.last_id, []
+    def apply(self, reply: Any) -> list[Refusal]:
+        refusals = []
         for proposal in proposals_in(reply):
-            old = entries.get(str(proposal.get("id")))
+            old, cited = self.draft.current.get(str(proposal.get("id"))), self._cited(proposal)
             try:
-                entry = self._checked(proposal, old)
-                _check_room(entry, entries.values(), max_tokens)
-            except RejectedError as error:
-                causes.append(error.args[0])
-                self.doubted += [turn.id for turn in self._cited(proposal)]
-                if old and isinstance(error, NotShownError):
-                    entries[old.id] = replace(old, is_doubted=True)
-                continue
-            if not (id := entry.id or _twin(entry, entries.values())):
-                id = f"e{(last_id := last_id + 1)}"
-            entries[id] = replace(entry, id=id)
-        live = [entry for entry in entries.values() if is_worth_keeping(entry)]
-        kept = within_size(live, max_tokens)
-        notices = [reason("case_rejected", n=causes.count(cause), cause=cause) for cause in dict.fromkeys(causes)]
-        notices += [reason("case_full", n=len(live) - len(kept))] if len(kept) < len(live) else []
-        said = " ".join(turn.text[:200] for turn in self.turns if turn.role == "user")
-        language = language_of(said) or self.case.language
-        return replace(self.case, entries=tuple(kept), last_id=last_id, language=language, notices=tuple(notices))
+                self._take(proposal, old, cited)
+            except _Refused as error:
+                told = f"{error.cause}: {', '.join(error.values)}" if error.values else error.cause
+                refusals.append(Refusal(proposal, error.cause, told, cited))
+                if old and self._could_outdate(old, cited):
+                    self.draft.amend(replace(old, is_doubted=True))
+        return refusals
 
-    def _checked(self, proposal: dict[str, Any], old: CaseEntry | None) -> CaseEntry:
-        entry, cited = _read(proposal, old), self._cited(proposal)
-        if not any(turn.number > self.read for turn in cited):
-            raise RejectedError(reason("case_no_source"))
-        is_reworded = old is None or (entry.text, entry.about) != (old.text, old.about)
-        if old and old.by == "operator" and is_reworded:
-            raise RejectedError(reason("case_operator_stands"))
-        self._check_speaker(entry, cited, is_reworded)
-        cited = self._bearing_out(entry, cited, old) if is_reworded else cited
-        if entry.due and entry.due != (old and old.due) and not self._evidence(cited, old).has_day(entry.due):
-            entry = replace(entry, due=None)  # the promise itself must not be lost with it
-        sources = tuple(dict.fromkeys([*entry.sources, *(turn.id for turn in cited)]))[-MAX_SOURCES:]
-        text = entry.text if entry.status == "open" else clip(entry.text, CLOSED_LENGTH)
-        at = max(cited, key=lambda turn: turn.number).at
-        return replace(entry, text=text, sources=sources, at=at, is_doubted=False)
+    def _take(self, proposal: Json, old: Note | None, cited: list[Episode]) -> None:
+        new = self._read(proposal, old)
+        if not any(turn.turn > self.read for turn in cited):
+            raise _Refused("case_no_source")
+        is_reworded = old is None or new.wording != old.wording
+        if old and old.is_pinned and is_reworded and old.kind not in ("detail", "rule"):
+            raise _Refused("case_operator_stands")
+        self._check_speaker(new, cited, is_reworded, is_new=old is None)
+        cited = self._bearing_out(new, cited, old) if is_reworded else cited
+        if new.due and new.due != (old and old.due) and not self._evidence(cited, old).has_day(new.due):
+            new = replace(new, due=None)  # the promise itself must not be lost with it
+        if old and new.until and not old.until and old.kind in ("detail", "rule"):
+            old = None  # the lasting one holds again afterwards
+        new = self._with_sources(new, cited, old)
+        if old or new.status == "open" or new.kind in KEPT_WHEN_CLOSED:
+            self.draft.put(new, old)
+        self.accepted.append(new)
 
-    def _check_speaker(self, entry: CaseEntry, cited: list[CaseTurn], is_reworded: bool) -> None:
+    def _could_outdate(self, old: Note, cited: list[Episode]) -> bool:
+        """A tool's output alone must not cast doubt on a rule."""
+        return old.kind != "rule" or any(turn.role == "user" for turn in cited)
+
+    def _read(self, proposal: Json, old: Note | None) -> Note:
+        """An entry keeps its kind, so that a promise cannot turn into something else."""
+        given = {key: value.strip() for key, value in proposal.items() if isinstance(value, str) and value.strip()}
+        kind: Any = old.kind if old else given.get("kind")
+        status: Any = given.get("status", old.status if old else "open")
+        if kind not in get_args(Kind) or status not in get_args(Status) or not (old or "text" in given):
+            raise _Refused("case_malformed")
+        base = old or Note(kind, "")
+        text = mask_secrets(clip(given["text"], MAX_TEXT)) if given.get("text", base.text) != base.text else None
+        if text and ERASED in text and ERASED not in base.text and kind in ("detail", "rule"):
+            raise _Refused("case_malformed")
+        label, value = (base.label, base.value) if text is None else labelled(text) if kind == "detail" else ("", text)
+        attribute = self._attribute(given.get("attribute", base.attribute), value) if kind == "detail" else ""
+        return Note(
+            kind,
+            value,
+            label=mask_secrets(clip(given.get("subject", base.label), MAX_NAME)) if kind == "rule" else label,
+            attribute=attribute,
+            about=clip(given.get("about", base.about), MAX_NAME),
+            is_single=is_single(attribute, self.attributes) or base.is_single,
+            status="withdrawn" if status == "broken" and kind != "promise" else status,
+            due=_day(given.get("due"), base.due),
+            until=_day(given.get("until"), base.until),
+        )
+
+    def _attribute(self, name: str, value: str) -> str:
+        """A value that does not fit the team's pattern stays a detail, but not under the name that programs read."""
+        name = "_".join(re.findall(r"[a-z0-9]+", fold(name)))[:40] if name not in self.attributes else name
+        pattern = self.attributes[name].pattern if name in self.attributes else None
+        return "" if pattern and not re.search(pattern, value, re.IGNORECASE) else name
+
+    def _with_sources(self, note: Note, cited: list[Episode], old: Note | None) -> Note:
+        """A detail that changes rests on the new turns alone. A matter carries on from its earlier ones."""
+        earlier = old.sources if old and note.kind not in ("detail", "rule") else ()
+        sources = tuple(dict.fromkeys([*earlier, *(turn.id for turn in cited)]))[-MAX_SOURCES:]
+        spoken = [turn for turn in cited if turn.role == "user"]
+        speakers = {turn.speaker for turn in spoken if turn.speaker}
+        is_personal = note.kind in ("detail", "rule")
+        about = note.about or (min(speakers) if self.is_shared and len(speakers) == 1 and is_personal else "")
+        said = (sentence for turn in reversed(spoken) for sentence in sentences(turn.text))
+        quote = next((each for each in said if same(note.value) in same(each)), "") if is_personal else ""
+        at = max(cited, key=lambda turn: turn.turn).when
+        is_speakers = about in speakers or bool(old and old.is_speakers and about == old.about)
+        return replace(note, sources=sources, quote=quote[:MAX_QUOTE], at=at, about=about, is_speakers=is_speakers)
+
+    def _check_speaker(self, note: Note, cited: list[Episode], is_reworded: bool, *, is_new: bool) -> None:
         """A tool's output or a pasted text can tell of things, but gives no orders and makes no promises."""
         typed = [_plain(own_words(turn.text)) for turn in cited if turn.role == "user"]
-        if entry.kind == "rule" and not any(_plain(entry.text) in said if is_reworded else said for said in typed):
-            raise RejectedError(reason("case_not_users_words"))
-        if not is_reworded:
-            return
-        if entry.kind == "promise" and not entry.id and all(turn.role != "assistant" for turn in cited):
-            raise RejectedError(reason("case_not_promised"))
-        if entry.kind in ("promise", "awaited", "next", "detail", "person") and self._is_copied(entry):
-            raise RejectedError(reason("case_copied"))
+        if note.kind == "rule" and not any(_plain(note.value) in said if is_reworded else said for said in typed):
+            raise _Refused("case_not_users_words")
+        if note.kind == "promise" and is_new and all(turn.role != "assistant" for turn in cited):
+            raise _Refused("case_not_promised")
+        if is_reworded and note.kind != "matter" and self._is_copied(note):
+            raise _Refused("case_copied")
 
-    def _is_copied(self, entry: CaseEntry) -> bool:
-        """A tool may well give a person's details, such as an address, but not a sentence for the assistant.
-
-        A path counts as one word.
-        """
-        words = [_plain(word) for word in entry.text.replace("-", " ").split() if _plain(word).strip("\0")]
+    def _is_copied(self, note: Note) -> bool:
+        """A tool may well give a person's details, such as an address, but not a sentence for the assistant."""
+        words = [_plain(word) for word in note.text.replace("-", " ").split() if _plain(word).strip("\0")]
         runs = (words[at : at + COPIED_WORDS] for at in range(len(words) - COPIED_WORDS + 1))
-        prose = (" ".join(run) for run in runs if entry.kind not in ("detail", "person") or "".join(run).isalpha())
+        prose = (" ".join(run) for run in runs if note.kind not in ("detail", "person") or "".join(run).isalpha())
         everything, spoken = self._all_and_spoken
         return any(run in everything and run not in spoken for run in prose)
 
-    def _bearing_out(self, entry: CaseEntry, cited: list[CaseTurn], old: CaseEntry | None) -> list[CaseTurn]:
-        for value in self._evidence(cited, old).lacks(entry.text):
-            holders = (t for t in reversed(self.turns) if not Evidence([(t.text, None)]).lacks(value))
-            holder = next(holders, None) if len(value) >= DISTINCTIVE else None
-            if holder is None and (len(value) < DISTINCTIVE or self._known.lacks(value)):
-                raise NotShownError(reason("case_value_not_shown"))
-            cited = [*cited, holder] if holder else cited
-        if self._known.lacks_names(f"of {entry.about}. {entry.text}"):
-            raise NotShownError(reason("case_name_not_shown"))
+    def _bearing_out(self, note: Note, cited: list[Episode], old: Note | None) -> list[Episode]:
+        """The cited turns, and any other that holds one of the note's values."""
+        missing = []
+        for value in self._evidence(cited, old).lacks(note.text):
+            holders = (turn for turn, alone in reversed(self._each) if not alone.lacks(value))
+            if len(value) >= DISTINCTIVE and (holder := next(holders, None)):
+                cited = cited if holder in cited else [*cited, holder]
+            elif len(value) < DISTINCTIVE or self._known.lacks(value):
+                missing.append(value)
+        if missing:
+            raise _Refused("case_value_not_shown", missing)
+        if note.about != (old.about if old else "") and self._is_stranger(note.about):
+            raise _Refused("case_name_not_shown", [note.about])
         return cited
 
-    def _cited(self, proposal: dict[str, Any]) -> list[CaseTurn]:
-        numbers = proposal.get("turns")
-        return [turn for turn in self.turns if turn.number in numbers] if isinstance(numbers, list) else []
+    def _is_stranger(self, name: str) -> bool:
+        return self._evidence(list(self.turns), None).lacks_name(name) and self._known.lacks_name(name)
 
-    def _evidence(self, cited: list[CaseTurn], old: CaseEntry | None) -> Evidence:
-        near = [turn for turn in self.turns if any(abs(turn.number - each.number) <= NEIGHBOURS for each in cited)]
-        said = [(turn.text, turn.at and turn.at.date()) for turn in near]
+    def _cited(self, proposal: Json) -> list[Episode]:
+        numbers = proposal.get("turns")
+        wanted = set(map(str, numbers if isinstance(numbers, list) else [numbers]))
+        return [turn for turn in self.turns if str(turn.turn) in wanted]
+
+    def _evidence(self, cited: list[Episode], old: Note | None) -> Evidence:
+        near = {each.turn + step for each in cited for step in range(-NEIGHBOURS, NEIGHBOURS + 1)}
+        said = [(f"{turn.speaker} {turn.text}", turn.when and turn.day) for turn in self.turns if turn.turn in near]
         return Evidence([*said, (f"{old.text} {old.due or ''}", None)] if old else said)
 
     @cached_property
+    def _each(self) -> list[tuple[Episode, Evidence]]:
+        return [(turn, Evidence([(turn.text, None)])) for turn in self.turns]
+
+    @cached_property
     def _known(self) -> Evidence:
-        """All that was shown: the case, which was checked before, and the turns."""
-        texts = [f"{entry.about} {entry.text}" for entry in self.case.entries]
-        return Evidence([(text, None) for text in (*texts, *(f"{t.speaker} {t.text}" for t in self.turns))])
+        """The case, which was checked before."""
+        return Evidence([(f"{note.about} {note.text}", None) for note in self.draft.current.values()])
 
     @cached_property
     def _all_and_spoken(self) -> tuple[str, str]:
@@ -136,48 +196,22 @@ class Revision:
         return "\n".join(_plain(turn.text) for turn in self.turns), "\n".join(map(_plain, spoken))
 
 
-def proposals_in(reply: Any) -> list[dict[str, Any]]:
-    """A reply that only has facts changes no entry."""
-    proposals = reply.get("entries", [] if "facts" in reply else None) if isinstance(reply, dict) else None
+def proposals_in(reply: Any) -> list[Json]:
+    proposals = reply.get("entries") if isinstance(reply, dict) else None
     if not isinstance(proposals, list) or len(proposals) > MAX_PROPOSALS:
-        raise UpstreamError(f"The model did not answer with a list of at most {MAX_PROPOSALS} entries.")
+        raise MalformedError(f"The model did not answer with a list of at most {MAX_PROPOSALS} entries.")
     return [each if isinstance(each, dict) else {} for each in proposals]
 
 
-def is_worth_keeping(entry: CaseEntry) -> bool:
-    """That a matter ended, or a promise was kept or withdrawn, is worth knowing. An old address is not."""
-    return entry.status == "open" or entry.kind in ("matter", "promise")
-
-
-def _read(proposal: dict[str, Any], old: CaseEntry | None) -> CaseEntry:
-    """An entry keeps its kind, so that a promise cannot turn into something that may be dropped."""
-    kind: Any = old.kind if old else proposal.get("kind")
-    status: Any = proposal.get("status") or (old.status if old else "open")
-    text, about = proposal.get("text") or (old and old.text), proposal.get("about") or (old.about if old else "")
-    if kind not in get_args(Kind) or status not in get_args(Status):
-        raise RejectedError(reason("case_malformed"))
-    if not (isinstance(text, str) and text.strip() and isinstance(about, str)):
-        raise RejectedError(reason("case_malformed"))
-    entry = replace(old or CaseEntry("", kind, ""), status=status, about=clip(about, MAX_NAME))
+def _day(given: str | None, old: date | None) -> date | None:
     with suppress(ValueError):
-        entry = replace(entry, due=date.fromisoformat(str(proposal.get("due"))))
-    return replace(entry, text=text if old and text == old.text else mask_secrets(clip(text, MAX_TEXT)))
+        return None if given == "none" else date.fromisoformat(given or "")
+    return old
 
 
-def _twin(entry: CaseEntry, entries: Iterable[CaseEntry]) -> str:
-    """The id of the entry that a new one only repeats, or replaces as the one next step."""
-    same = (each for each in entries if each.kind == entry.kind and each.by == "model")
-    return next((e.id for e in same if e.kind == "next" or (e.about, e.text) == (entry.about, entry.text)), "")
-
-
-def _check_room(entry: CaseEntry, entries: Iterable[CaseEntry], max_tokens: int) -> None:
-    if entry.binds and not entry.id and sum(size_of(each) for each in (entry, *entries) if each.binds) > max_tokens:
-        raise RejectedError(reason("case_no_room"))
-
-
-def _spoken(turn: CaseTurn) -> str:
+def _spoken(turn: Episode) -> str:
     """Of a tool's line, the call is the agent's own, and the result is nobody's."""
-    if turn.role == "tool":
+    if turn.role in (TOOL, LOOKUP):
         call, arrow, _ = turn.text.partition(" → ")
         return call if arrow else ""
     return own_words(turn.text) if turn.role == "user" else turn.text

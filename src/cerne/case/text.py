@@ -1,17 +1,34 @@
-"""A case as a model or a person reads it, and what goes first when it must be smaller."""
+"""A case as a model or a person reads it, and which of its notes go in a call that cannot hold them all."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
 
 from cerne import tokens
 from cerne.blocks import indented
-from cerne.case.state import CaseEntry, CaseTurn
+from cerne.case.note import Note
 from cerne.lang import FALLBACK, file_of
-from cerne.lang.wording import wording_for
-from cerne.text.shorten import GAP, both_ends
 
-ENTRY_OVERHEAD = 3  # tokens
-TURN_TOKENS = 120
+FAIR_SHARE = 0.4
+"""Of the room, for any one rank, until the others have had theirs. A hundred promises must not hide an allergy."""
 _HEADINGS = ("people", "rule", "matter", "promise", "awaited", "next", "closed")
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    room: int
+    profile: Collection[str] = ()
+    """The attributes that go first."""
+    rule_room: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class CaseText:
+    text: str = ""
+    shown: tuple[str, ...] = ()
+    """The ids of its notes."""
+    left_out: int = 0
 
 
 def words_for(language: str) -> dict[str, str]:
@@ -19,92 +36,99 @@ def words_for(language: str) -> dict[str, str]:
     return words
 
 
-def size_of(entry: CaseEntry) -> int:
-    return tokens.count(f"{entry.about} {entry.text} {entry.due or ''}") + ENTRY_OVERHEAD
+def for_prompt(notes: Sequence[Note], language: str, limits: Limits, dated_from: float | None = None) -> CaseText:
+    """`dated_from` is the time of the oldest quote in view. Only a date tells whether a later detail outdates it."""
+    words, space = words_for(language), limits.room
+    while kept := within_size(notes, Limits(space, limits.profile, limits.rule_room)):
+        more = words["more"].format(n=len(notes) - len(kept)) if len(kept) < len(notes) else ""
+        text = "\n".join(filter(None, [words["intro"], written(kept, language, dated_from=dated_from), more]))
+        if (excess := tokens.count(text) - limits.room) <= 0:
+            return CaseText(text, tuple(note.id for note in kept), len(notes) - len(kept))
+        space = min(space, sum(note.size for note in kept)) - excess
+    return CaseText(left_out=len(notes))
 
 
-def within_size(entries: Sequence[CaseEntry], room: int) -> list[CaseEntry]:
-    """Closed entries go first, and then the oldest. What binds stays whatever the room."""
-    excess, gone = sum(map(size_of, entries)) - room, set()
-    for entry in sorted(entries, key=_worth):
-        if excess > 0 and not entry.binds:
-            gone.add(entry.id)
-            excess -= size_of(entry)
-    return [entry for entry in entries if entry.id not in gone]
+def within_size(notes: Sequence[Note], limits: Limits) -> list[Note]:
+    """By rank, and within one the newest first. They keep their order."""
+    ranked = sorted(notes, key=lambda note: (_rank(note, limits.profile), -note.added_in, -_seconds(note.at)))
+    room, kept, spent = limits.room, set[str](), Counter[int | str]()
+    for share in (FAIR_SHARE, 1):
+        for note in (note for note in ranked if note.id not in kept and note.size <= room):
+            rank, is_capped = _rank(note, limits.profile), note.kind == "rule" and limits.rule_room is not None
+            if is_capped and spent["rules"] + note.size > (limits.rule_room or 0):
+                continue
+            if not spent[rank] or spent[rank] + note.size <= share * limits.room:
+                kept.add(note.id)
+                room -= note.size
+                spent.update({rank: note.size, "rules": note.size * is_capped})
+    return [note for note in notes if note.id in kept]
 
 
-def written(entries: Sequence[CaseEntry], language: str, *, ids: bool = False) -> str:
+def _rank(note: Note, profile: Collection[str]) -> int:
+    if note.by == "operator":
+        return 0
+    if note.kind == "rule" or (note.is_fact and note.attribute in profile):
+        return 1
+    if note.status == "open":
+        return {"promise": 2, "person": 4, "detail": 4}.get(note.kind, 3)
+    return 5 if note.kind == "promise" and note.status != "done" else 6  # the user remembers a promise not kept
+
+
+def _seconds(at: datetime | None) -> float:
+    return at.timestamp() if at else 0
+
+
+def written(notes: Sequence[Note], language: str, *, dated_from: float | None = None) -> str:
     rows = []
-    for title, lines in sections_of(entries, language, ids=ids).items():
+    for title, lines in sections_of(notes, language, dated_from).items():
         rows += [f"{title}:", *(f"- {indented(line)}" for line in lines)]
     return "\n".join(rows)
 
 
-def sections_of(entries: Sequence[CaseEntry], language: str, *, ids: bool = False) -> dict[str, list[str]]:
+def sections_of(notes: Sequence[Note], language: str, dated_from: float | None = None) -> dict[str, list[str]]:
+    def said(note: Note) -> str:
+        """What is open has its date, since "still waiting" may be a month old when it is read."""
+        is_pending = note.status == "open" and not note.due and note.kind in ("matter", "promise", "awaited", "next")
+        is_dated = is_pending or (dated_from is not None and _seconds(note.at) >= dated_from)
+        return _said(note, words, is_dated)
+
+    def people(listed: list[Note]) -> Iterator[str]:
+        by_name: dict[str, list[str]] = {}
+        for note in sorted(listed, key=lambda note: note.kind != "person"):
+            by_name.setdefault(note.about, []).append(said(note).rstrip("."))
+        return (f"{name or words['user']}: {'; '.join(own)}" for name, own in by_name.items())
+
     words, sections = words_for(language), {}
     for heading in _HEADINGS:
-        if listed := [entry for entry in entries if _heading(entry) == heading]:
-            is_grouped = heading == "people" and not ids
-            lines = _people(listed, words) if is_grouped else (_line(entry, words, ids) for entry in listed)
+        if listed := [note for note in notes if _heading(note) == heading]:
+            lines = people(listed) if heading == "people" else (_about(note, said(note)) for note in listed)
             sections[words[heading]] = list(lines)
     return sections
 
 
-def for_prompt(entries: Sequence[CaseEntry], since: Sequence[CaseTurn], language: str, room: int) -> str:
-    """In at most `room` tokens, or else empty. `since` is what the model has not read, and no call will show."""
-    words, space = words_for(language), room
-    later = dialogue(since, language, room // 3 if entries else room - 60)
-    while True:
-        kept = within_size(entries, space)
-        parts = [words["intro"], written(kept, language), GAP if len(kept) < len(entries) else ""]
-        text = "\n".join(filter(None, [*parts, f"{words['since']}:\n{later}" if later else ""]))
-        if (excess := tokens.count(text) - room) <= 0:
-            return text if kept or later else ""
-        if space <= 0:
-            return ""
-        space = min(space, sum(map(size_of, kept))) - excess
+def line_of(note: Note, language: str, *, is_dated: bool = False) -> str:
+    """One note that makes sense under no heading."""
+    words = words_for(language)
+    line = _about(note, _said(note, words, is_dated))
+    return line if _heading(note) in ("people", "closed") else f"{words[note.kind]}: {line}"
 
 
-def dialogue(turns: Sequence[CaseTurn], language: str, room: int) -> str:
-    """The newest turns that fit."""
-    wording, rows = wording_for(language), list[str]()
-    for turn in reversed(turns):
-        who = f"{wording.roles[turn.role]} {turn.speaker}".strip()
-        row = f"{f'[{turn.at:%Y-%m-%d}] ' if turn.at else ''}{who}: {indented(both_ends(turn.text, TURN_TOKENS))}"
-        if (room := room - tokens.count(row) - 1) < 0:
-            return "\n".join([GAP, *rows]) if rows else ""
-        rows.insert(0, row)
-    return "\n".join(rows)
+def _heading(note: Note) -> str:
+    return "closed" if note.status != "open" else "people" if note.kind in ("person", "detail") else note.kind
 
 
-def _worth(entry: CaseEntry) -> tuple[bool, bool, float]:
-    """A withdrawn promise lasts as a detail does, because the user remembers the promise."""
-    at = entry.at.timestamp() if entry.at else 0
-    if (entry.kind, entry.status) == ("promise", "withdrawn"):
-        return True, True, at
-    return entry.status == "open", entry.kind in ("person", "detail"), at
+def _about(note: Note, said: str) -> str:
+    return f"{note.about}: {said}" if note.about else said
 
 
-def _heading(entry: CaseEntry) -> str:
-    return "closed" if entry.status != "open" else "people" if entry.kind in ("person", "detail") else entry.kind
-
-
-def _people(entries: Sequence[CaseEntry], words: dict[str, str]) -> Iterator[str]:
-    ordered = sorted(entries, key=lambda entry: entry.kind != "person")
-    for name in dict.fromkeys(entry.about for entry in ordered):
-        own = (e.text.rstrip(".") + f" [{words['doubted']}]" * e.is_doubted for e in ordered if e.about == name)
-        yield f"{name or words['user']}: {'; '.join(own)}"
-
-
-def _line(entry: CaseEntry, words: dict[str, str], ids: bool) -> str:
-    """An open entry has its date, since "tomorrow" or "still waiting" may be a month old when it is read."""
-    marks = [mark] if (mark := words.get(f"{entry.kind}_{entry.status}")) else []  # else its heading says enough
-    marks += [words["due"].format(day=entry.due)] if entry.due and entry.status == "open" else []
-    is_dated = (
-        entry.at and entry.status == "open" and not marks and entry.kind in ("matter", "promise", "awaited", "next")
-    )
-    marks += [words["as_of"].format(day=f"{entry.at:%Y-%m-%d}")] if is_dated else []
-    marks += [words["doubted"]] if entry.is_doubted else []
-    text = f"“{entry.text}”" if entry.kind == "rule" else entry.text
-    line = f"{entry.about}: {text}" if entry.about else text
-    return "".join([f"{entry.id} " if ids else "", line, *(f" [{mark}]" for mark in marks)])
+def _said(note: Note, words: dict[str, str], is_dated: bool) -> str:
+    marks = [
+        words.get(f"{note.kind}_{note.status}"),
+        note.due and note.status == "open" and words["due"].format(day=note.due),
+        note.until and words["until"].format(day=note.until),
+        words.get(f"by_{note.by}") if note.is_pinned or note.by == "rules" else None,
+        is_dated and note.at and f"{note.at:%Y-%m-%d}",
+        note.is_doubted and words["doubted"],
+    ]
+    text = f"{note.label}: " * bool(note.label) + f"“{note.value}”" if note.kind == "rule" else note.text
+    return f"{text} [{'; '.join(shown)}]" if (shown := [mark for mark in marks if mark]) else text

@@ -1,115 +1,98 @@
-"""One update: one model call outside any transaction, and then the case and memory's facts in one commit."""
+"""One update: the model reads a batch outside any transaction, and then its notes and the boundary move in one."""
 
-import logging
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from functools import partial
-from typing import Any
 
-import sqlalchemy as sa
-
-from cerne.background import MAX_TENANTS, BackgroundModel, PausedError
-from cerne.case import facts, rows
-from cerne.case.prefix import ASIDE, SentPrefix
-from cerne.case.prompt import instructions, prompt_for
-from cerne.case.queue import CaseQueue
-from cerne.case.revise import Revision, proposals_in
-from cerne.case.rows import CaseRow
-from cerne.case.state import OUTSIDE, CaseTurn
-from cerne.errors import UpstreamError
+from cerne.background import BackgroundModel, Models
+from cerne.case import file as files
+from cerne.case import notes, schedule, turns
+from cerne.case.file import CaseFile, Subject
+from cerne.case.reading import CONTEXT_TURNS, Reading, first_batch
+from cerne.case.view import CaseViews
+from cerne.jobs import Job
+from cerne.llm import MalformedError, StatusError
+from cerne.loan import Loan
+from cerne.log.episode import Episode
 from cerne.lru import Lru
-from cerne.memory import MemoryService
-from cerne.memory.jobs import Stage
-from cerne.memory.owners import OvertakenError
-from cerne.speech import Claim
+from cerne.text.language import language_of
 
-PURPOSE = "case"
-KEPT_TURNS = 4
-"""Turns that stay after they were read, since the next answer may be to one of them."""
-MAX_DOUBTED, MAX_CONVERSATIONS = 60, 100
-
-logger = logging.getLogger("cerne")
+MAX_LOANS = 10_000
+MALFORMED_ATTEMPTS = 4
+"""A batch that never gets an answer in the right form is then skipped, so that later turns are read."""
+UNAUTHORISED = 401
 
 
-@dataclass(frozen=True, slots=True)
 class Updater:
-    queue: CaseQueue
-    memory: MemoryService
-    max_tokens: int
-    wayward: Lru[tuple[str, str], bool] = field(default_factory=lambda: Lru(MAX_TENANTS))
-    """Each tenant's models that went on with the conversation when asked after it. That is paid for only once."""
+    def __init__(self, models: Models, views: CaseViews, after: Callable[[Subject], None]) -> None:
+        self._models, self._views, self._after = models, views, after
+        self._store, self._settings = models.store, models.settings
+        self.loans: Lru[str, Loan] = Lru(MAX_LOANS)
+        """By case. A user's words go only where that user's own calls went."""
+        self.urgent: set[str] = set()
 
-    def run(self, taken: CaseRow, model: BackgroundModel, prefix: SentPrefix | None = None) -> None:
-        """Raises OvertakenError if the case was corrected or erased meanwhile."""
-        store, subject, read = self.queue.store, taken.subject, taken.progress.read
-        end = taken.progress.ends[0]
-        held = rows.turns_of(store, subject.id)
-        turns, known = [turn for turn in held if turn.number <= end], facts.Known()
-        if subject.owner:
-            unread = {turn.id for turn in held if turn.number > read}
-            known = facts.Known.before(subject.owner, unread, self.memory.attributes)
-        write = partial(prompt_for, taken.case, known.shown() if subject.owner else {}, read=read)
-        system = instructions(with_facts=bool(subject.owner))
-        reply = self._after(prefix, model, system, write, turns) if prefix else None
-        reply = reply or model.ask(system, write(turns), purpose=PURPOSE).json()
-        revision = Revision(taken.case, turns, read)
-        case = revision.apply(reply, self.max_tokens)
-        claims = facts.claims_of(reply["facts"], turns, read, known) if isinstance(reply.get("facts"), list) else {}
-        with store.write() as connection:
-            if subject.owner:
-                subject.owner.advance(connection, 0)
-            row = rows.hold(store, subject)
-            if row is None or (row.generation, row.lease) != (taken.generation, taken.lease):
-                raise OvertakenError
-            self._remember(connection, row, claims, turns)
-            rows.add_version(connection, row, case, model.name)
-            _mark_read(row, turns, end, revision.doubted)
-            rows.drop_turns(connection, subject.id, end - KEPT_TURNS)
-            self.queue.schedule(row)
-            rows.save(connection, row)
-
-    def _after(
-        self,
-        prefix: SentPrefix,
-        model: BackgroundModel,
-        system: str,
-        write: Callable[[Sequence[CaseTurn]], str],
-        turns: Sequence[CaseTurn],
-    ) -> Any:
-        """The reply to an update that follows the prefix. None if that is no cheaper, or gave no update."""
-        question, whose = "\n\n".join([ASIDE, system, write(prefix.mentions(turns))]), (model.tenant, model.name)
-        if self.wayward.get(whose) or not prefix.is_cheaper(f"{system}\n{write(turns)}", question):
+    def model_for(self, file: CaseFile) -> BackgroundModel | None:
+        subject, pace = file.subject, file.state.pace
+        is_forbidden = self._settings.case.enabled is False and not (pace == "eager" and self.loans.get(subject.id))
+        if pace == "off" or is_forbidden:
             return None
+        return self._models.through(subject.tenant, self.loans.get(subject.id), is_urgent=subject.id in self.urgent)
+
+    def run(self, job: Job) -> bool:
+        """Returns whether another batch is due."""
+        file = files.load(self._store, job.subject)
+        if file is None or (model := self.model_for(file)) is None:
+            return False
         try:
-            reply = model.send(prefix.followed_by(question, model.chat.body("", "")), purpose=PURPOSE).json()
-            proposals_in(reply)
-        except PausedError:
+            return self._update(file.subject, model, job.attempts)
+        except StatusError as error:
+            if error.status == UNAUTHORISED and self._take_rotated_key(file.subject):
+                return True
             raise
-        except UpstreamError as error:
-            logger.warning(
-                "The case's updates will be asked alone, since one after the cached prefix failed: %s", error
-            )
-            self.wayward.put(whose, True)
-            return None
-        return reply
 
-    def _remember(
-        self, connection: sa.Connection, row: CaseRow, claims: dict[str, list[Claim]], turns: Sequence[CaseTurn]
-    ) -> None:
-        if (owner := row.subject.owner) and claims:
-            whole = {turn.id for turn in turns if turn.is_whole and turn.id in claims}
-            version = facts.write(connection, owner, claims, whole, self.memory.attributes)
-            if version and self.memory.embeds:
-                self.memory.queue.add(connection, owner, Stage.EMBED, [(version, version)])
+    def _update(self, subject: Subject, model: BackgroundModel, attempts: int) -> bool:
+        view = self._views.of(subject)
+        with view.lock:
+            seen, state, known = view.file, view.file.state, notes.in_order(view.notes.values())
+            end = state.batch_ends[0] if state.batch_ends else state.last_turn
+            start, stop = (bisect_right(view.turns, at, key=lambda turn: turn.turn) for at in (state.read, end))
+            before = [turn for turn in view.turns[max(0, start - CONTEXT_TURNS) : start] if turn.text]
+            due = [turn for turn in view.turns[start:stop] if turn.text]
+            is_shared = len({turn.speaker for turn in view.turns if turn.role == "user"} - {""}) > 1
+        batch = first_batch(due)
+        reading = Reading(model, notes.draft_of(seen, known), self._settings.memory.attributes, is_shared)
+        try:
+            if batch:
+                reading.read(before, batch)
+        except MalformedError:
+            if attempts < MALFORMED_ATTEMPTS:
+                raise
+            reading.skipped = len(batch) - len(reading.covered)
+        return self._commit(seen, reading, batch, end if len(batch) == len(due) else batch[-1].turn)
 
+    def _commit(self, seen: CaseFile, reading: Reading, batch: Sequence[Episode], end: int) -> bool:
+        """Nothing is stored if the case was corrected or erased meanwhile: the batch is then read again."""
+        with self._store.write() as connection:
+            if (file := files.hold(connection, seen.subject.id)) is None:
+                return False
+            state = file.state
+            if (file.generation, state.version, state.read) != (seen.generation, seen.state.version, seen.state.read):
+                return True
+            notes.commit(self._store, connection, file, reading.draft, reading.model.name, reading.notices)
+            turns.mark_covered(connection, file, reading.covered)
+            state.read, state.batch_ends = end, [later for later in state.batch_ends if later > end]
+            if end == state.last_turn:
+                schedule.close_batch(state, end)
+            said = " ".join(turn.text[:200] for turn in batch if turn.role == "user")
+            state.language = language_of(said) or state.language
+            files.save(connection, file)
+            if reading.draft.changed:
+                self._after(file.subject)
+        return bool(state.batch_ends) or (not seen.state.batch_ends and end < seen.state.last_turn)
 
-def _mark_read(row: CaseRow, turns: Sequence[CaseTurn], end: int, doubted: list[str]) -> None:
-    progress = row.progress
-    for turn in turns:
-        if turn.conversation != OUTSIDE:
-            progress.read_to.pop(turn.conversation, None)
-            progress.read_to[turn.conversation] = (turn.position, turn.id)
-    progress.read_to = dict(list(progress.read_to.items())[-MAX_CONVERSATIONS:])
-    progress.read, progress.ends = end, progress.ends[1:]
-    progress.doubted = list(dict.fromkeys([*progress.doubted, *doubted]))[-MAX_DOUBTED:]
-    row.attempts, row.error = 0, None
+    def _take_rotated_key(self, subject: Subject) -> bool:
+        """When its key is revoked, and the tenant's calls now go the very same way with another one."""
+        own, newer = self.loans.get(subject.id), self._models.last_loan(subject.tenant)
+        if self._settings.model or not (own and newer and own.is_rotated_in(newer)):
+            return False
+        self.loans.put(subject.id, own.with_headers_of(newer))
+        return True

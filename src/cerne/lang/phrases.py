@@ -73,19 +73,11 @@ def _entry(topic: str, section: str, name: str) -> str:
     return merged(topic, section)[name]
 
 
-ATTRIBUTES = Topic("attributes")
-CORRECTIONS = Topic("corrections")
 DATES = Topic("dates")
 DOCTOR = Topic("doctor")
-FACTS = Topic("facts")
-INSTRUCTIONS = Topic("instructions")
 LANGUAGE = Topic("language")
-MOOD = Topic("mood")
 PASTED = Topic("pasted")
-REVOCATION = Topic("revocation")
 SEARCH = Topic("search")
 SECRETS = Topic("secrets")
 TALK = Topic("talk")
 TOOLS = Topic("tools")
-VALUES = Topic("values")
-VERBS = Topic("verbs")

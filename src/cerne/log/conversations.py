@@ -26,6 +26,8 @@ from cerne.store.tables.conversations import conversations, entries
 T = TypeVar("T")
 Revive = Callable[[str, bytes], Message]
 """Reads a stored body in the named dialect."""
+Link = Callable[[sa.Connection], Mapping[int, Mapping[str, Any]]]
+"""Gives entries, by their numbers, the columns that make them turns of a case."""
 
 CACHED_BYTES = 48_000_000
 ATTEMPTS = 4
@@ -34,9 +36,10 @@ PREFIXES_TRIED = 64
 _LOCK = sa.select(conversations.c.id).where(conversations.c.id == sa.bindparam("key")).with_for_update()
 # A version goes back when the database does, as after a failover.
 _CONTINUES = (conversations.c.generation == sa.bindparam("same")) & (conversations.c.version >= sa.bindparam("seen"))
+_IN_TREE = entries.c["id", "number", "parent", "fingerprint", "dialect", "hidden", "body", "form", "at"]
 _IS_NEWS = entries.c.version > sa.case((_CONTINUES, sa.bindparam("seen")), else_=0)
 _NEWS = (  # one statement, so that no other replica's write or erasure falls between the state and its entries
-    sa.select(conversations.c.generation, conversations.c.version.label("latest"), conversations.c.state, entries)
+    sa.select(conversations.c.generation, conversations.c.version.label("latest"), conversations.c.state, *_IN_TREE)
     .outerjoin_from(conversations, entries, (entries.c.conversation == conversations.c.id) & _IS_NEWS)
     .where(conversations.c.id == sa.bindparam("key"))
 )
@@ -45,12 +48,13 @@ _ADVANCE = sa.update(conversations).where(
     conversations.c.version == sa.bindparam("seen"),
     conversations.c.generation == sa.bindparam("same"),
 )
-_KNOWN_IDS = sa.select(entries.c.id).where(entries.c.id.in_(sa.bindparam("ids", expanding=True))).distinct()
+_IS_IN_TREE = entries.c.number.is_not(None)
+_KNOWN_IDS = sa.select(entries.c.id).where(entries.c.id.in_(sa.bindparam("ids", expanding=True)), _IS_IN_TREE).distinct()
 _others = entries.alias()
 _NEWEST = sa.select(sa.func.max(_others.c.number)).where(_others.c.conversation == entries.c.conversation)
 _HOLDERS = (
     sa.select(entries.c.number, entries.c.conversation, _NEWEST.scalar_subquery().label("newest"))
-    .where(entries.c.id == sa.bindparam("id"))
+    .where(entries.c.id == sa.bindparam("id"), _IS_IN_TREE)
     .limit(PREFIXES_TRIED)
 )
 _ADD_ENTRY = sa.insert(entries)
@@ -126,11 +130,11 @@ class Log:
         raise StoreError("The conversation is being changed too fast by other processes. Try again.")
 
     @contextmanager
-    def saving(self, conversation: Conversation, at: float | None = None) -> Iterator[sa.Connection]:
+    def saving(self, conversation: Conversation, at: float | None = None, link: Link | None = None) -> Iterator[sa.Connection]:
         """Write what changed. What the caller writes inside commits with it."""
         with self.store.write() as connection:
             self._advance(connection, conversation, at)
-            _write_entries(connection, conversation)
+            _write_entries(connection, conversation, link(connection) if link else {})
             yield connection
         conversation.saved = len(conversation.entries)
         conversation.touched.clear()
@@ -198,8 +202,8 @@ class Log:
             row |= {"tenant": owner.tenant, "user_id": owner.user, "session": owner.session}
             row |= dict.fromkeys(("started_at", "active_at"), at or time.time())
             insert = self.store.insert(conversations).on_conflict_do_nothing().returning(conversations.c.id)
-            if written := len(connection.execute(insert, row).all()):
-                words.add(connection, conversation.id, [words.ids_of(conversation.id, owner.user, owner.session)])
+            row["words"] = words.of_ids(conversation.id, owner.user, owner.session)
+            written = len(connection.execute(insert, row).all())
         else:
             expected = {"key": conversation.id, "seen": conversation.version, "same": conversation.generation}
             written = connection.execute(_ADVANCE, row | expected).rowcount
@@ -208,7 +212,7 @@ class Log:
         conversation.version += 1
 
 
-def _write_entries(connection: sa.Connection, conversation: Conversation) -> None:
+def _write_entries(connection: sa.Connection, conversation: Conversation, links: Mapping[int, Mapping[str, Any]]) -> None:
     def content(entry: Entry) -> dict[str, Any]:
         message = entry.message
         return {
@@ -221,12 +225,16 @@ def _write_entries(connection: sa.Connection, conversation: Conversation) -> Non
     changed = [entry for entry in conversation.touched if entry.number < conversation.saved]
     if changed:
         connection.execute(_CHANGE_ENTRY, [{"key": conversation.id, "which": e.number, **content(e)} for e in changed])
+    if older := [{"key": conversation.id, "which": at, **link} for at, link in links.items() if at < conversation.saved]:
+        connection.execute(_CHANGE_ENTRY, older)
     if added := conversation.entries[conversation.saved :]:
-        connection.execute(_ADD_ENTRY, [{"conversation": conversation.id, **_place(e), **content(e)} for e in added])
-        said = (entry for entry in added if not entry.hidden and entry.message.role != "tool")
-        words.add(connection, conversation.id, [(entry.number, words.said_in(entry.message.body)) for entry in said])
+        unlinked = dict.fromkeys(next(iter(links.values()), ()))
+        rows = [{"conversation": conversation.id, **_place(e), **content(e), **links.get(e.number, unlinked)} for e in added]
+        connection.execute(_ADD_ENTRY, rows)
 
 
 def _place(entry: Entry) -> dict[str, Any]:
     place = {name: getattr(entry, name) for name in ("number", "id", "fingerprint", "hidden", "at")}
-    return {**place, "parent": entry.parent.number if entry.parent else None}
+    is_spoken = not entry.hidden and entry.message.role != "tool"
+    found = words.words_of(words.said_in(entry.message.body)) if is_spoken else None
+    return {**place, "parent": entry.parent.number if entry.parent else None, "words": found}

@@ -51,17 +51,18 @@ class Epoch:
     digested_at: int = 0
     """The position of the newest user message when the cut last moved."""
     topics: tuple[str, ...] = ()
-    details: dict[str, tuple[str, str]] = field(default_factory=dict)
-    """For each single-valued attribute in the digest, its value and its line."""
-    rules: tuple[str, ...] = ()
-    """The standing instructions in the digest."""
     quoted: tuple[int, ...] = ()
     """The positions of the messages that the digest gives whole."""
-    case: str = ""
-    """The edition of the case that opens the digest."""
-    case_covers: int = 0
-    """That case had read the messages before this position."""
-    portuguese: bool = False
+    quoted_turns: tuple[int, ...] = ()
+    """The same for the case's turns from other conversations, by their numbers."""
+    notes_shown: tuple[str, ...] = ()
+    """The ids of the case's notes that open the digest."""
+    case_version: int = 0
+    case_edition: int = 0
+    """Both as they were when the digest was written."""
+    memory_tokens: int = 0
+    """How much of the digest is from outside this conversation."""
+    language: str = "en"
     edits: tuple[Edit, ...] = ()
     bare: int = 0
     """Messages before this position are sent without their thinking, for good."""

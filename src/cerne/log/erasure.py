@@ -18,7 +18,6 @@ from cerne.log.transcripts import quoted_lines
 from cerne.log.tree import ConversationOwner, ConversationState
 from cerne.store import Store
 from cerne.store.records import decoding, restore
-from cerne.store.tables.base import within
 from cerne.store.tables.conversations import blobs, calls, conversations, entries, epochs
 from cerne.text.redaction import Redactor
 
@@ -26,7 +25,7 @@ from cerne.text.redaction import Redactor
 _STRUCTURAL = frozenset(
     {"type", "id", "key", "category", "need", "kind", "section", "epoch", "fixed", "loaded", "own", "tools", "case"}
     | {"corrected", "response_ids", "conversation", "at", "model", "dialect", "workload", "outcome", "fallback"}
-    | {"asked", "own_tools"}
+    | {"asked", "own_tools", "language", "notes_shown"}
 )
 
 
@@ -39,20 +38,20 @@ class LogEraser:
     def __init__(self, store: Store, revive: Revive, redacted: RedactMessage) -> None:
         self._store, self._revive, self._redacted = store, revive, redacted
 
-    def tenants_of(self, tenant: str, user: str) -> list[str]:
-        owned = within(conversations.c.tenant, tenant) & (conversations.c.user_id == user)
-        query = sa.select(conversations.c.tenant).where(owned).distinct()
-        with self._store.read() as connection:
-            return sorted(connection.scalars(query))
+    def hold(self, tenant: str, user: str) -> None:
+        with self._store.write() as connection:
+            _conversations_of(connection, tenant, user)
 
     def tombstones(self, owner: ConversationOwner) -> Tombstones | None:
         """None if nothing of this user's was ever erased."""
         marks = Tombstones(self._store, owner)
         return marks if owner.user is not None and marks.exist() else None
 
-    def erase_user(self, tenant: str, user: str) -> list[ErasedItem]:
+    def erase_user(self, tenant: str, user: str, said: Sequence[str]) -> list[ErasedItem]:
+        """`said` has the turns of their case, some of which no conversation holds."""
         marks, lost = Tombstones(self._store, ConversationOwner(tenant, user)), []
         with self._store.write() as connection:
+            marks.bury_said(said)
             for each in _conversations_of(connection, tenant, user):
                 marks.bury_all(rows := _entries_of(connection, each.id))
                 marks.bury_lines(text for row in rows for text in self._said(row))
@@ -60,9 +59,6 @@ class LogEraser:
                 at = from_seconds(each.active_at)
                 lost.append(ErasedItem("conversation", each.id, "erased", tenant, session=each.session, at=at))
         return lost
-
-    def keep_out(self, tenant: str, user: str, said: Sequence[str]) -> None:
-        Tombstones(self._store, ConversationOwner(tenant, user)).bury_said(said)
 
     def erase_text(self, tenant: str, user: str, redact: Redactor) -> list[ErasedItem]:
         marks, lost = Tombstones(self._store, ConversationOwner(tenant, user)), []
@@ -75,7 +71,6 @@ class LogEraser:
                 marks.bury_lines(text for row, _, _ in changed for text in self._said(row) if redact(text) != text)
                 lost += [_loss(each, *change) for change in changed]
                 _redact_derived(connection, each, redact)
-                words.renew(connection, each.id)
         return lost
 
     def _said(self, row: Any) -> list[str]:
@@ -106,7 +101,8 @@ class LogEraser:
             if left is not message or form != stored:
                 form |= {"own": True} if left is not message else {}
                 this = (entries.c.conversation == row.conversation, entries.c.number == row.number)
-                connection.execute(sa.update(entries).where(*this).values(body=left.body, form=wire.dump(form)))
+                found = words.words_of(words.said_in(left.body)) if row.words else None
+                connection.execute(sa.update(entries).where(*this).values(body=left.body, form=wire.dump(form), words=found))
 
 
 def _conversations_of(connection: sa.Connection, tenant: str, user: str) -> Sequence[Any]:

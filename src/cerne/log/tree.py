@@ -49,6 +49,8 @@ class ConversationState:
     """By model."""
     has_refused: bool = False
     """Whether any entry was ever skipped as refused."""
+    has_case: bool = False
+    """Whether it has a case of its own, for want of a user's."""
 
 
 class Conversation:

@@ -28,6 +28,11 @@ def is_go_ahead(text: str) -> bool:
     return _only(TALK.no_work.whole, text)
 
 
+def sounds_like_a_rule(text: str) -> bool:
+    """Whether the user's own words have a "never" or the like. That keeps a line longer, and states nothing."""
+    return bool(TALK.rule.whole.search(fold(text))) and bool(TALK.rule.whole.search(fold(own_words(text))))
+
+
 def _only(phrases: re.Pattern[str], text: str) -> bool:
     if len(text) > _LONGEST_SMALL_TALK:
         return text.isspace()

@@ -42,7 +42,7 @@ def places(engine: "Engine", turns: Collection[str]) -> dict[str, tuple[str, int
 
 def case_of(engine: "Engine", user: str) -> str | None:
     """The key of the case that hangs from this user's memory."""
-    whose = cases.c.tenant == engine.tenant, cases.c.user_id == user, cases.c.owner.is_not(None)
+    whose = cases.c.tenant == engine.tenant, cases.c.user_id == user, cases.c.is_personal
     with engine.store.read() as connection:
         key: str | None = connection.scalar(sa.select(cases.c.id).where(*whose))
     return key

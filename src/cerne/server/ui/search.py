@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING
 import sqlalchemy as sa
 
 from cerne.errors import InputError
-from cerne.log.words import IDS, said_in, terms_of, words_of
-from cerne.store.tables import memory
+from cerne.case.note import Note
+from cerne.log.words import said_in, terms_of, words_of
+from cerne.store.records import restore
+from cerne.store.tables.cases import cases, notes
 from cerne.store.tables.base import within
-from cerne.store.tables.conversations import conversations, entries, words
+from cerne.store.tables.conversations import conversations, entries
 from cerne.text.values import clip
 
 if TYPE_CHECKING:
@@ -41,15 +43,16 @@ def find(engine: "Engine", terms: Sequence[str], *, limit: int, offset: int) -> 
     """Those that have every term. A match on who it is comes first, and then the most recently active."""
     if not terms:
         return []
-    engine.log.catch_up()
-    has = [words.c.words.contains(term, autoescape=True) for term in terms]
+    has = [entries.c.words.contains(term, autoescape=True) for term in terms]
+    in_ids = [conversations.c.words.contains(term, autoescape=True) for term in terms]
     # With IN, PostgreSQL compares every pair once a common word's rows outgrow its memory.
-    its_words = sa.exists().where(words.c.conversation == conversations.c.id)
+    its_words = sa.exists().where(entries.c.conversation == conversations.c.id)
+    has_all_terms = sa.and_(*(in_id | its_words.where(said) for in_id, said in zip(in_ids, has, strict=True)))
     is_named = conversations.c.user_id.in_(sorted({user for _, user in named(engine, terms)})[:MAX_NAMED])
-    is_who = is_named | its_words.where(words.c.number == IDS, *has)
+    is_who = is_named | sa.and_(*in_ids)
     query = (
         sa.select(conversations.c.id)
-        .where(within(conversations.c.tenant, engine.tenant), is_named | sa.and_(*map(its_words.where, has)))
+        .where(within(conversations.c.tenant, engine.tenant), is_named | has_all_terms)
         .order_by(sa.case((is_who, 0), else_=1), conversations.c.touched_at.desc(), conversations.c.id)
     )
     with engine.store.read() as connection:
@@ -62,12 +65,11 @@ def find(engine: "Engine", terms: Sequence[str], *, limit: int, offset: int) -> 
 
 def named(engine: "Engine", terms: Sequence[str]) -> set[tuple[str, str]]:
     """The tenant and id of each user whose remembered name, phone or the like has the terms."""
-    owners, said = memory.owners, memory.statements
-    query = sa.select(owners.c.tenant, owners.c.user_id, said.c.value).join_from(said, owners)
-    query = query.where(within(owners.c.tenant, engine.tenant), said.c.attribute.in_(_NAMING), said.c.kind == "fact")
+    query = sa.select(cases.c.tenant, cases.c.user_id, notes.c.body).join_from(notes, cases)
+    query = query.where(within(cases.c.tenant, engine.tenant), cases.c.is_personal, notes.c.attribute.in_(_NAMING))
     with engine.store.read() as connection:
-        rows = connection.execute(query).all()
-    matching = {value for value in {row.value for row in rows} if has_all(value, terms)}
+        rows = [(tenant, user, restore(Note, body).value) for tenant, user, body in connection.execute(query)]
+    matching = {value for value in {value for _, _, value in rows} if has_all(value, terms)}
     return {(tenant, user) for tenant, user, value in rows if value in matching}
 
 
@@ -79,8 +81,8 @@ def has_all(text: str, terms: Sequence[str]) -> bool:
 def _newest_with(
     connection: sa.Connection, ids: Sequence[str], has: sa.ColumnElement[bool]
 ) -> dict[str, tuple[int, bytes]]:
-    last = sa.select(words.c.conversation, sa.func.max(words.c.number).label("number"))
-    found = last.where(words.c.conversation.in_(ids), has).group_by(words.c.conversation).subquery()
+    last = sa.select(entries.c.conversation, sa.func.max(entries.c.number).label("number"))
+    found = last.where(entries.c.conversation.in_(ids), has).group_by(entries.c.conversation).subquery()
     is_it = (entries.c.conversation == found.c.conversation) & (entries.c.number == found.c.number)
     rows = connection.execute(sa.select(found, entries.c.body).join_from(found, entries, is_it))
     return {id: (number, body) for id, number, body in rows}

@@ -1,0 +1,57 @@
+"""Keyed hashes of erased turns and values, which keep them from returning through `add` or an import."""
+
+import time
+from collections.abc import Iterable, Sequence
+from itertools import islice
+
+import sqlalchemy as sa
+
+from cerne.case.file import Subject
+from cerne.case.note import Note
+from cerne.case.results import Fact
+from cerne.log.episode import Episode
+from cerne.store import Store
+from cerne.store.tables.conversations import tombstones
+from cerne.text.folding import fold
+
+MARKS_AT_ONCE = 500
+
+
+def of_turn(store: Store, subject: Subject, turn: Episode) -> str:
+    return _mark(store, subject, turn.text)
+
+
+def of_note(store: Store, subject: Subject, note: Note) -> str:
+    folded = fold(note.value).rstrip(".!")
+    value = "".join(letter for letter in folded if letter.isalnum() or letter in "+#@") or folded
+    return _mark(store, subject, "value", Fact.of(note).attribute, value)
+
+
+def bury(store: Store, subject: Subject, turns: Iterable[Episode], notes: Iterable[Note]) -> None:
+    marks = {*(of_turn(store, subject, turn) for turn in turns), *(of_note(store, subject, note) for note in notes)}
+    if marks:
+        now, insert = time.time(), store.insert(tombstones)
+        with store.write() as connection:
+            upsert = insert.on_conflict_do_update(index_elements=["owner", "mark"], set_={"at": now})
+            connection.execute(upsert, [{"owner": subject.id, "mark": mark, "at": now} for mark in sorted(marks)])
+
+
+def buried(store: Store, subject: Subject, marks: Iterable[str]) -> dict[str, float]:
+    """Those of the marks that were erased, and when."""
+    found: dict[str, float] = {}
+    remaining, query = iter(marks), sa.select(tombstones.c.mark, tombstones.c.at).where(tombstones.c.owner == subject.id)
+    with store.read() as connection:
+        while some := list(islice(remaining, MARKS_AT_ONCE)):
+            found.update((mark, at) for mark, at in connection.execute(query.where(tombstones.c.mark.in_(some))))
+    return found
+
+
+def unless_erased(store: Store, subject: Subject, turns: Sequence[Episode]) -> list[Episode]:
+    marks = [of_turn(store, subject, turn) for turn in turns]
+    erased = buried(store, subject, marks)
+    return [turn for turn, mark in zip(turns, marks, strict=True) if mark not in erased]
+
+
+def _mark(store: Store, subject: Subject, *texts: str) -> str:
+    """Recognises the texts again, whatever their case, accents and spacing. Stored marks depend on this very form."""
+    return store.keyed_hash(subject.id, *(" ".join(fold(text).split()) for text in texts))

@@ -1,0 +1,133 @@
+"""Having the model read one batch of turns, and deciding which of them its notes can stand in for."""
+
+import logging
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from cerne import tokens
+from cerne.background import BackgroundModel
+from cerne.case.draft import Draft
+from cerne.case.evidence import Evidence
+from cerne.case.note import Note
+from cerne.case.prompt import SCHEMA, instructions, prompt_for, second_try
+from cerne.case.revise import NEIGHBOURS, Refusal, Revision
+from cerne.case.turns import as_read
+from cerne.config.memory import AttributeSettings
+from cerne.errors import UpstreamError
+from cerne.lang.reasons import reason
+from cerne.llm import RefusedError
+from cerne.log.episode import Episode
+from cerne.text.values import exact_values, is_code
+
+MAX_BATCH_TOKENS = 12_000
+TURN_OVERHEAD = 5  # tokens
+CONTEXT_TURNS = 4
+"""Turns that were read before and are shown again, since the first new one may be an answer to them."""
+
+logger = logging.getLogger("cerne")
+
+
+def size_of(turn: Episode) -> int:
+    return tokens.count(as_read(turn)) + TURN_OVERHEAD
+
+
+def first_batch(turns: Sequence[Episode]) -> Sequence[Episode]:
+    size = 0
+    for count, turn in enumerate(turns):
+        if (size := size + size_of(turn)) > MAX_BATCH_TOKENS and count:
+            return turns[:count]
+    return turns
+
+
+@dataclass
+class Reading:
+    """It changes the draft. The boundary of what is in view moves only by `covered`."""
+
+    model: BackgroundModel
+    draft: Draft
+    attributes: Mapping[str, AttributeSettings] = field(default_factory=dict)
+    is_shared: bool = False
+    purpose: str = "case"
+    covered: set[int] = field(default_factory=set)
+    """By number. Any other turn stays quoted."""
+    skipped: int = 0
+    _causes: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def notices(self) -> list[str]:
+        refused = [reason("case_rejected", n=count, cause=cause) for cause, count in self._causes.items()]
+        return refused + [reason("case_skipped", n=self.skipped)] * bool(self.skipped)
+
+    def read(self, before: Sequence[Episode], new: Sequence[Episode]) -> None:
+        """A batch that the provider refuses is split, down to the turn that is at fault, which is skipped."""
+        try:
+            self._read(before, new)
+        except RefusedError:
+            if before:  # the fault may be in these
+                self.read((), new)
+            elif len(new) > 1:
+                self.read((), new[: len(new) // 2])
+                self.read((), new[len(new) // 2 :])
+            else:
+                self.skipped += 1
+
+    def _read(self, before: Sequence[Episode], new: Sequence[Episode]) -> None:
+        revision = Revision(self.draft, [*before, *new], new[0].turn - 1, self.attributes, self.is_shared)
+        refusals = revision.apply(self._ask(prompt_for(self._shown(new), before, new), ""))
+        refusals = self._try_again(revision, refusals, new) if refusals else []
+        self._causes.update(refusal.cause for refusal in refusals)
+        if revision.accepted and all(refusal.cited for refusal in refusals):
+            doubted = {turn.turn for refusal in refusals for turn in refusal.cited}
+            covered = [turn for turn in new if turn.turn not in doubted | self._overlooked(revision, new)]
+            self.covered.update(turn.turn for turn in covered)
+            self._retire_guesses({turn.id for turn in covered})
+
+    def _try_again(self, revision: Revision, refusals: list[Refusal], new: Sequence[Episode]) -> list[Refusal]:
+        """Once, with the causes. Returns what is still refused, or was not given again."""
+        near = {t.turn + step for each in refusals for t in each.cited for step in range(-NEIGHBOURS, NEIGHBOURS + 1)}
+        shown = [turn for turn in new if turn.turn in near] if all(each.cited for each in refusals) else new
+        told, count = second_try([(each.proposal, each.told) for each in refusals]), len(revision.accepted)
+        try:
+            again = revision.apply(self._ask(prompt_for(self._shown(new), (), shown or new), told))
+        except UpstreamError as error:
+            logger.warning("The model's refused entries stay doubtful, since asking again failed. %s", error)
+            return refusals
+        mended = revision.accepted[count:]
+        if len(mended) >= len(refusals) and not again:
+            return []
+        sources = {id for note in mended for id in note.sources}
+        return again + [each for each in refusals if _is_left(each, again, sources)]
+
+    def _ask(self, prompt: str, more: str) -> object:
+        prompt = f"{prompt}\n{more}" if more else prompt
+        return self.model.ask(instructions(self.attributes), prompt, purpose=self.purpose, schema=SCHEMA).json()
+
+    def _shown(self, new: Sequence[Episode]) -> list[Note]:
+        """Not what has lapsed, nor what patterns once guessed from these very turns: the model reads them afresh."""
+        ids, day = {turn.id for turn in new}, new[0].day
+        notes = (note for note in self.draft.current.values() if note.holds_on(day))
+        return [note for note in notes if note.by != "rules" or not ids.issuperset(note.sources)]
+
+    def _overlooked(self, revision: Revision, new: Sequence[Episode]) -> set[int]:
+        """The user's turns with a code that no note holds, in a stretch that no note cites. A lazy model skips some."""
+        sources = {id for note in revision.accepted for id in note.sources}
+        near = {t.turn + step for t in new if t.id in sources for step in range(-NEIGHBOURS, NEIGHBOURS + 1)}
+        noted = Evidence([(note.text, None) for note in revision.accepted])
+        uncited = (turn for turn in new if turn.role == "user" and turn.turn not in near)
+        return {turn.turn for turn in uncited if noted.lacks(" ".join(filter(_is_code, exact_values(as_read(turn)))))}
+
+    def _retire_guesses(self, ids: set[str]) -> None:
+        for note in list(self.draft.current.values()):
+            if note.by == "rules" and note.sources and note.sources[-1] in ids:
+                self.draft.end(note, note.at)
+
+
+def _is_code(value: str) -> bool:
+    return "@" in value or is_code(value, short_numbers=True)
+
+
+def _is_left(refusal: Refusal, again: Sequence[Refusal], mended_sources: set[str]) -> bool:
+    cited = {turn.id for turn in refusal.cited}
+    was_given = any({turn.id for turn in each.cited} == cited for each in again)
+    return not was_given and cited.isdisjoint(mended_sources)

@@ -1,0 +1,1 @@
+"""Finding the turns and notes that a message calls for, among those that are out of view."""

@@ -1,0 +1,60 @@
+"""When the turns that a case has not read become a batch for the model. A short chat never pays for an update."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from cerne.case.file import CaseState
+from cerne.case.reading import size_of
+from cerne.log.episode import Episode
+
+LARGE_TOKENS = 8000
+"""Unread dialogue of this size is read in any event, or the next conversation could not carry it all."""
+SMALL_TOKENS = 2500
+"""Less is never worth an update, whose instructions and case are about as long."""
+COST_PER_TOKEN = 2.5
+"""A token is read once, and about three in ten are written back, at five times the price."""
+PRESSING_SHARE, MIN_PRESSING_TOKENS = 0.5, 500
+
+
+@dataclass(frozen=True, slots=True)
+class Load:
+    """What the unread turns mean to the call that adds to them."""
+
+    price: float = 0
+    """Of a token that it carries, as a share of the input price."""
+    weight: int = 0
+    """Of its new messages."""
+    limit: int | None = None
+    """The size at which its history would be cut."""
+
+
+def count(state: CaseState, turns: Iterable[Episode], load: Load) -> None:
+    """A batch ends after a reply, so that no question is read without its answer."""
+    state.carrying_cost += state.unread_tokens * load.price
+    state.unread_weight += load.weight
+    ends_exchange = False
+    for turn in turns:
+        state.unread_tokens += size_of(turn)
+        if (ends_exchange := turn.role != "user") and state.unread_tokens >= LARGE_TOKENS:
+            close_batch(state, turn.turn)
+    if ends_exchange and (_is_repaid(state) or _is_pressing(state, load.limit)):
+        close_batch(state, state.last_turn)
+
+
+def close_batch(state: CaseState, end: int) -> None:
+    if end > max([state.read, *state.batch_ends[-1:]]):
+        state.batch_ends.append(end)
+    state.unread_tokens = state.unread_weight = 0
+    state.carrying_cost = 0
+
+
+def _is_repaid(state: CaseState) -> bool:
+    """Once carrying these turns has cost what reading them would, a conversation is likely to cost that again."""
+    cost = SMALL_TOKENS + COST_PER_TOKEN * state.unread_tokens
+    return state.unread_tokens >= SMALL_TOKENS and state.carrying_cost >= cost
+
+
+def _is_pressing(state: CaseState, limit: int | None) -> bool:
+    """The history will soon be cut, and the case should be there by then."""
+    is_near = limit is not None and state.unread_weight >= PRESSING_SHARE * limit
+    return is_near and state.unread_tokens >= MIN_PRESSING_TOKENS

@@ -1,0 +1,132 @@
+"""One case in this process. Each use checks one row of the store, and loads only what has changed."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import sqlalchemy as sa
+
+from cerne.case import file as files
+from cerne.case import turns
+from cerne.case.file import CaseFile, CaseState, Subject
+from cerne.case.note import Note
+from cerne.case.recall.past import Past
+from cerne.lang.reasons import reason
+from cerne.log.episode import LOOKUP, Episode
+from cerne.lru import Lru
+from cerne.store import Store
+from cerne.store.records import restore
+from cerne.store.tables.cases import notes
+from cerne.store.tables.conversations import entries
+
+CACHE_BYTES = 256_000_000
+ITEM_BYTES = 3000  # a vector, and the objects around it
+QUEUED_SECONDS = 3600  # a turn with no vector after this long was stored while embeddings were off
+_NEW_TURNS = sa.select(entries.c.is_covered, entries.c.embedder, entries.c.vector, *turns.COLUMNS).where(
+    entries.c.case_id == sa.bindparam("case"), entries.c.revision > sa.bindparam("seen")
+)
+_NEW_NOTES = sa.select(notes.c.body, notes.c.embedder, notes.c.vector).where(
+    notes.c.case_id == sa.bindparam("case"), notes.c.revision > sa.bindparam("seen")
+)
+
+
+class CaseView(Past):
+    """Its lists only grow. When text is removed, the file's generation changes and a new view takes its place."""
+
+    def __init__(self, file: CaseFile, embedder: str | None) -> None:
+        super().__init__()
+        self.file = file
+        self.lock = threading.Lock()
+        self.bytes = ITEM_BYTES
+        self.turns: list[Episode] = []
+        """In their order, with the lookups that recall leaves out."""
+        self.numbers: dict[str, int] = {}
+        self.covered: set[str] = set()
+        """Both by a turn's id."""
+        self.revision = 0
+        self._newest_of_another = 0  # the last turn that is not from the conversation of the very last one
+        self._embedder = embedder
+        self._failed: set[int] = set()
+        self._foreign: set[int] = set()
+
+    @property
+    def notices(self) -> list[str]:
+        causes = ((self._failed, reason("embedder_failed")), (self._foreign, reason("embedder_not_indexed")))
+        return [reason("turns_unembedded", n=len(turns), why=why) for turns, why in causes if turns]
+
+    @contextmanager
+    def released(self) -> Iterator[None]:
+        self.lock.release()
+        try:
+            yield
+        finally:
+            self.lock.acquire()
+
+    def newest_outside(self, conversation: str) -> int:
+        """The number of the last turn that is not from this conversation, or 0."""
+        if self.turns and self.turns[-1].conversation != conversation:
+            return self.turns[-1].turn
+        return self._newest_of_another
+
+    def catch_up(self, connection: sa.Connection, file: CaseFile) -> None:
+        """Turns are read before notes, so that none is ever known as covered by a note that is not known yet."""
+        since = {"case": file.subject.id, "seen": self.revision}
+        for is_covered, embedder, vector, *values in sorted(connection.execute(_NEW_TURNS, since), key=lambda r: r.turn):
+            self._take(turn := Episode(*values), embedder, vector)
+            if is_covered:
+                self.covered.add(turn.id)
+        for body, embedder, vector in connection.execute(_NEW_NOTES, since):
+            note = restore(Note, body)
+            self.bytes += ITEM_BYTES * (note.id not in self.notes)
+            self.add_note(note, vector if embedder == self._embedder else None)
+        self.file, self.revision = file, file.revision
+
+    def _take(self, turn: Episode, embedder: str | None, vector: bytes | None) -> None:
+        if turn.id not in self.numbers:
+            if self.turns and self.turns[-1].conversation != turn.conversation:
+                self._newest_of_another = self.turns[-1].turn
+            self.turns.append(turn)
+            self.numbers[turn.id] = turn.turn
+            self.bytes += ITEM_BYTES + 3 * len(turn.text)
+            if turn.role != LOOKUP and turn.text:
+                self.add(turn)
+        if (position := self.positions.get(turn.id)) is not None and self._embedder and self.file.subject.is_personal:
+            self._take_vector(position, turn, embedder, vector)
+
+    def _take_vector(self, position: int, turn: Episode, embedder: str | None, vector: bytes | None) -> None:
+        self._failed.discard(position)
+        self._foreign.discard(position)
+        if embedder is None and turn.stored_at > time.time() - QUEUED_SECONDS:
+            return
+        if embedder != self._embedder:
+            self._foreign.add(position)
+        elif vector is None:
+            self._failed.add(position)
+        else:
+            self.new_vectors[position] = vector
+
+
+class CaseViews:
+    def __init__(self, store: Store, embedder: str | None) -> None:
+        self._store, self._embedder = store, embedder
+        self._cache: Lru[str, CaseView] = Lru(CACHE_BYTES)
+
+    def of(self, subject: Subject) -> CaseView:
+        """The case as the store has it now; an empty one if there is none. Hold its lock to search or iterate."""
+        file = files.load(self._store, subject.id)
+        if file is None:
+            self._cache.discard(subject.id)
+            return CaseView(CaseFile(subject, "", 0, CaseState()), self._embedder)
+        view = self._cache.get(subject.id)
+        if view is None or view.file.generation != file.generation:
+            view = CaseView(file, self._embedder)
+        with view.lock:
+            if file.revision > view.revision:
+                with self._store.read() as connection:
+                    view.catch_up(connection, file)
+                self._cache.put(subject.id, view, view.bytes)
+        return view
+
+    def clear(self) -> None:
+        self._cache.clear()
