@@ -1,6 +1,6 @@
 """How many planted errors the doctor finds, and how many false alarms it raises on the untouched conversations.
 
-    python -m benchmarks.doctor THREADS.jsonl[.gz] ERRORS.json [--model NAME --url URL]
+    python -m benchmarks.doctor THREADS.jsonl[.gz] ERRORS.json --model NAME --url URL
 
 A line of THREADS has `messages` (OpenAI Chat, the system prompt first) and their `times`. ERRORS is a list of
 {"thread", "message", "old", "new"}: an edit to one of the agent's messages, both counted from 0. A thread's errors
@@ -18,7 +18,6 @@ from pathlib import Path
 
 from cerne.config.base import ModelSettings
 from cerne.diagnose.doctor import review
-from cerne.diagnose.doctor.prompts import KINDS
 from cerne.diagnose.readers import Transcript
 
 PATIENCE = 1800  # seconds
@@ -35,26 +34,24 @@ def planted(thread, errors):
 
 
 def signs(thread, model):
-    """Each sign, under the number of the message that it blames. A sign from the wording may name several."""
+    """Each sign, under the number of the message that it blames."""
     times = [datetime.fromisoformat(each) for each in thread["times"][1:]]
     transcript = Transcript.of_request("thread", {"model": "gpt-5.4", "messages": thread["messages"]}, times=times)
     result = review(transcript, model=model)
-    found = [each for each in result.findings if each.code in KINDS]
-    blamed = [({at + 1 for at in (each.messages[-1:] if each.read_by else each.messages)}, each) for each in found]
-    return blamed, result.discarded
+    return [(each.messages[-1] + 1, each) for each in result.findings if each.read_by], result.discarded
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("threads", type=Path)
     parser.add_argument("errors", type=Path)
-    parser.add_argument("--model")
-    parser.add_argument("--url")
+    parser.add_argument("--model", required=True)
+    parser.add_argument("--url", required=True)
     given = parser.parse_args()
     with (gzip.open if given.threads.suffix == ".gz" else open)(given.threads, "rt", encoding="utf-8") as lines:
         threads = [json.loads(line) for line in lines]
     errors = json.loads(given.errors.read_text("utf-8"))
-    model = given.model and ModelSettings(name=given.model, url=given.url, key_env="OPENAI_API_KEY", timeout=PATIENCE)
+    model = ModelSettings(name=given.model, url=given.url, key_env="OPENAI_API_KEY", timeout=PATIENCE)
     copies = [planted(thread, [e for e in errors if e["thread"] == number]) for number, thread in enumerate(threads)]
     with ThreadPoolExecutor(2 * len(threads)) as pool:
         results, discarded = zip(*pool.map(lambda thread: signs(thread, model), [*copies, *threads]), strict=True)
@@ -63,20 +60,20 @@ def main():
 
 
 def report(errors, in_copies, in_untouched):
-    missed = [e for e in errors if not any(e["message"] in places for places, _ in in_copies[e["thread"]])]
+    missed = [e for e in errors if not any(e["message"] == place for place, _ in in_copies[e["thread"]])]
     for error in missed:
         print(f"missed: thread {error['thread']}, message {error['message']}: {error['old']!r} → {error['new']!r}")
     wanted = {(error["thread"], error["message"]) for error in errors}
     others = [
-        (number, places, sign)
+        (number, place, sign)
         for number, found in enumerate(in_copies)
-        for places, sign in found
-        if not any((number, place) in wanted for place in places)
+        for place, sign in found
+        if (number, place) not in wanted
     ]
-    alarms = [(number, places, sign) for number, found in enumerate(in_untouched) for places, sign in found]
+    alarms = [(number, place, sign) for number, found in enumerate(in_untouched) for place, sign in found]
     for label, listed in (("not planted", others), ("untouched", alarms)):
-        for number, places, sign in listed:
-            print(f"{label}: thread {number}, messages {sorted(places)}: {sign.code}: {sign.detail()}")
+        for number, place, sign in listed:
+            print(f"{label}: thread {number}, message {place}: {sign.code}: {sign.detail()}")
     print(f"Found {len(errors) - len(missed)} of {len(errors)} planted errors, beside {len(others)} others.")
     print(f"Signs in the {len(in_untouched)} untouched threads: {len(alarms)}")
 

@@ -36,6 +36,11 @@ def used(name, result, **arguments):
     ]
 
 
+def looping(name="rastrear"):
+    """Four calls that get the same result, which the doctor finds without a model."""
+    return [message for _ in range(4) for message in used(name, "nada")]
+
+
 def tool(name, description="Does what its name says."):
     parameters = {"type": "object", "properties": {"id": {"type": "string"}}}
     return {"type": "function", "function": {"name": name, "description": description, "parameters": parameters}}

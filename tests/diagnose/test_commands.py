@@ -7,10 +7,11 @@ from cerne import Engine
 from cerne.demo import play
 from cerne.diagnose.doctor import examine
 from cerne.diagnose.readers import read_log
-from tests.diagnose.talks import LEXICAL, body, filler, said
+from tests.diagnose.talks import LEXICAL, body, filler, looping, said
 from tests.fake_provider import Reply
 
 SICK = said("Meu nome é Maria.", "Olá, Maria!", "Cadê?", "Saiu, João.")
+STUCK = [*SICK[:3], *looping()]
 
 
 def saved(messages, name="chat.json"):
@@ -21,21 +22,20 @@ def saved(messages, name="chat.json"):
 def test_doctor_exits_with_1_only_when_it_finds_something(cerne):
     code, out, _ = cerne("doctor", saved(SICK[:2]))
     assert (code, "Nothing found" in out) == (0, True)
-    code, out, _ = cerne("doctor", saved(SICK))
+    code, out, _ = cerne("doctor", saved(STUCK))
     assert code == 1
-    assert all(text in out for text in ("The wrong name", "turn 2", "Remedy:", "not proof"))
+    assert all(text in out for text in ("round in a loop", "turn 2", "Remedy:", "only counted"))
 
 
 def test_doctor_prints_json_in_portuguese(cerne):
-    (conversation,) = json.loads(cerne("doctor", saved(SICK), "--json", "--lang", "pt")[1])["conversations"]
+    (conversation,) = json.loads(cerne("doctor", saved(STUCK), "--json", "--lang", "pt")[1])["conversations"]
     (finding,) = conversation["findings"]
-    assert (finding["code"], finding["title"], finding["turns"]) == ("wrong_name", "Nome errado", [2])
+    assert (finding["code"], finding["title"], finding["turns"]) == ("tool_loop", "O agente entrou em laço", [2])
 
 
 @pytest.mark.parametrize("command", ["doctor", "compare"])
 def test_users_text_cannot_act_on_the_terminal(cerne, command):
-    messages = [*said("Troca", "Qual o número do pedido?", "48213", "Ok.", "Então?"), SICK[1]]
-    messages[-1] = {"role": "assistant", "content": "Qual [red]o\x1b[2J número do pedido?"}
+    messages = [*said("Cadê?"), *looping("[red]\x1b[2J")]
     Path("chat.json").write_text(json.dumps(body(messages, model="[red]\x1b[2J")))
     out = cerne(command, "chat.json")[1]
     assert "[red]" in out and "\x1b" not in out
@@ -43,8 +43,8 @@ def test_users_text_cannot_act_on_the_terminal(cerne, command):
 
 def test_a_store_is_read_with_the_store_option(cerne, location):
     with Engine(location, settings=LEXICAL) as engine:
-        engine.prepare(body([*SICK, *said("Sou a Maria!")]), session="wa-1")
-    assert "wrong_name" in cerne("doctor", "--store", location, "--json")[1]
+        engine.prepare(body(STUCK), session="wa-1")
+    assert "tool_loop" in cerne("doctor", "--store", location, "--json")[1]
 
 
 @pytest.mark.parametrize(
@@ -89,7 +89,7 @@ def test_compare_with_a_model_estimates_resumes_and_gates(cerne, provider):
     assert not list(Path().glob("*.jsonl"))
 
 
-def test_the_demo_has_one_finding():
+def test_the_doctor_counts_nothing_against_the_demo():
     with Engine(":memory:", settings=LEXICAL) as engine:
         play(engine)
-        assert [finding.code for each in read_log(engine) for finding in examine(each)] == ["wrong_name"]
+        assert [finding.code for each in read_log(engine) for finding in examine(each)] == []

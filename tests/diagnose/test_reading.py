@@ -12,7 +12,7 @@ from cerne.config.base import ModelSettings
 from cerne.diagnose.doctor import DoctorFinding, examine, review
 from cerne.diagnose.doctor.prompts import KINDS
 from cerne.errors import UpstreamError
-from tests.diagnose.talks import LEXICAL, agent, body, filler, said, talk, used, user
+from tests.diagnose.talks import LEXICAL, agent, body, filler, looping, said, talk, used, user
 from tests.fake_provider import Reply
 
 MOVED = said("Passa a visita do dia 3 para o dia 10.", "Feito.", "Quando é mesmo?", "Sua visita é no dia 3, às 9h.")
@@ -83,12 +83,12 @@ def test_every_kind_that_a_model_may_name_is_worded(language):
     assert all("“{a}”" in each["detail"] and each["remedy"] and each["kind"] == "sign" for each in shown)
 
 
-def test_the_model_replaces_the_patterns_and_leaves_what_is_counted(provider):
-    provider.script(answer())
-    loop = [message for _ in range(4) for message in used("buscar", "nada")]
-    transcript = talk([user("Meu nome é Maria."), *loop, agent("Não achei, João.")])
-    assert [each.code for each in examine(transcript)] == ["wrong_name", "tool_loop"]
-    assert [each.code for each in examine(transcript, model=reader(provider))] == ["tool_loop"]
+def test_a_reading_adds_to_what_is_counted(provider):
+    provider.script(answer(OLD_DATE))
+    transcript = talk([*MOVED, user("Cadê o técnico?"), *looping()])
+    counted = review(transcript)
+    assert ([each.code for each in counted.findings], counted.read_by) == (["tool_loop"], None)
+    assert [each.code for each in examine(transcript, model=reader(provider))] == ["correction_ignored", "tool_loop"]
 
 
 def test_users_text_cannot_pass_for_another_message_or_close_the_block(provider):
@@ -134,7 +134,7 @@ def test_the_command_uses_the_configured_model_unless_told_not_to(cerne, provide
     Path("cerne.toml").write_text(f'[model]\nname = "gpt-4o"\nurl = "{provider.openai_url}"')
     command = ["doctor", "chat.json", "--config", "cerne.toml"]
     code, out, _ = cerne(*command, "--no-model")
-    assert (code, "most signs are missed" in out) == (0, True)
+    assert (code, "only counted" in out, "--model" in out) == (0, True, True)
     code, _, errors = cerne(*command, "--max-cost", "0.00001")
     assert (code, "Nothing was spent" in errors, provider.requests) == (2, True, [])
 

@@ -6,9 +6,9 @@ from cerne import Engine
 from cerne.diagnose.compare import compare
 from cerne.diagnose.doctor import examine
 from cerne.diagnose.readers import read, read_log, read_stored
-from tests.diagnose.talks import LEXICAL, START, TOOLS, body, said, shopping, talk
+from tests.diagnose.talks import LEXICAL, START, TOOLS, agent, body, looping, said, shopping, talk
 
-MESSAGES = [*said("Meu nome é Maria.", "Olá, João!"), *shopping(24), *said("Obrigada")]
+MESSAGES = [*said("Cadê meu pedido?"), *looping(), agent("Não achei."), *shopping(24), *said("Obrigada")]
 
 
 def converse(engine, **options):
@@ -32,7 +32,7 @@ def test_a_stored_conversation_is_read_as_the_client_sent_it(location):
 def test_the_doctor_measures_what_really_reached_the_model(shadow, wasteful):
     with Engine(":memory:", settings=LEXICAL) as engine:
         codes = {finding.code for finding in examine(read_stored(engine, converse(engine, shadow=shadow)))}
-    assert "wrong_name" in codes
+    assert "tool_loop" in codes
     assert ("noise" in codes, "no_digest" in codes) == (wasteful, wasteful)
 
 

@@ -93,8 +93,7 @@ def about_the_inspector(engine: Engine, conversation: str) -> str:
     return (
         f"The inspector (--ui) shows a saving of {1 - bill.cerne.cost / bill.everything.cost:.0%}, because it counts "
         "only the input of the calls that the script made. This replay also pays for the replies, for the searches "
-        "that a real model would make for tools, and for the tools that they load. The inspector's doctor finds the "
-        "one slip in the script, a wrong name."
+        "that a real model would make for tools, and for the tools that they load."
     )
 
 

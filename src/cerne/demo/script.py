@@ -27,8 +27,7 @@ def first_conversation(rng: random.Random) -> list[Scene]:
         _plan("Quero assinar o Plano Básico.", "criar_plano", "Básico"),
         Scene("E por favor, nunca me ligue. Só mensagem.", "Combinado, só por mensagem."),
         *_browsing(rng, "luminária", "tapete", "cafeteira", "cortina", "espelho"),
-        # The wrong name is deliberate, so that the doctor has something to show.
-        Scene("Como funciona o frete?", "É grátis acima de R$ 199, e leva até 4 dias úteis nas capitais, Marta."),
+        Scene("Como funciona o frete?", "É grátis acima de R$ 199, e leva até 4 dias úteis nas capitais, Maria."),
         *_password_resets(12),
         *_browsing(rng, "poltrona", "estante", "panela", "almofada", "vaso"),
         Scene("Quanto custa a montagem de móveis?", "Custa R$ 89, ou nada no Plano Profissional."),

@@ -1,23 +1,21 @@
-"""What each reply took from before it: ids, paths, amounts, deadlines and what users said about themselves.
+"""What each reply took from before it: ids, paths, amounts and deadlines.
 
 A model cannot make these up, so a reply that repeats one needed to see it. No model is asked.
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from cerne.diagnose.transcript import Transcript
 from cerne.log.messages import Message
-from cerne.speech import Claim, claims_in
 from cerne.text.values import exact_values
 
 _UNITS = r"dias?|days?|horas?|hours?|m[eê]s|meses|months?|anos?|years?|semanas?|weeks?|minutos?|minutes?|vezes|kg"
 _AMOUNT = r"\d{1,9}(?:[.,]\d{1,3}){0,3}"
 _CURRENCY = re.compile(r"(?:R\$|US\$|[$€£]) ?")
-QUANTITY = re.compile(rf"{_CURRENCY.pattern}{_AMOUNT}|(?<![\w.,]){_AMOUNT}(?:%| (?:business )?(?:{_UNITS})\b)")
+_QUANTITY = re.compile(rf"{_CURRENCY.pattern}{_AMOUNT}|(?<![\w.,]){_AMOUNT}(?:%| (?:business )?(?:{_UNITS})\b)")
 _KEY = re.compile(r'"\w{1,64}" ?:')  # the names of a call's arguments come from the tool's definition
-_STATED_LENGTH = range(3, 60)
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,30 +28,16 @@ class Use:
 def uses_in(transcript: Transcript, fixed: str = "") -> dict[int, list[Use]]:
     """For the position of each reply, what it reused. `fixed` is more text that the model could always see."""
     always = _values(f"{transcript.whole.system}\n{fixed}")
-    claims = claims_by_position(transcript.messages)
     last: dict[str, int] = {}
-    stated: dict[str, str] = {}
     uses: dict[int, list[Use]] = {}
     for position, message in enumerate(transcript.messages):
         text = "\n".join([message.text, *(_KEY.sub("", call.arguments) for call in message.calls)])
-        facts = [claim for claim in claims.get(position, ()) if claim.kind == "fact" and claim.single]
-        stated |= {claim.attribute: claim.value for claim in facts if len(claim.value) in _STATED_LENGTH}
-        values = _values(text) | {value for value in stated.values() if value in text}
+        values = _values(text)
         if message.role == "assistant":
             reused = sorted(value for value in values if value in last or value in always)
             uses[position] = [Use(value, None if value in always else last[value]) for value in reused]
         last |= dict.fromkeys(values, position)
     return uses
-
-
-def claims_by_position(messages: Sequence[Message]) -> dict[int, list[Claim]]:
-    claims, asked = {}, ""
-    for position, message in enumerate(messages):
-        if message.role == "user":
-            claims[position] = claims_in(message.speech, asked=asked)
-        elif message.role == "assistant":
-            asked = message.text
-    return claims
 
 
 def is_in_view(value: str, messages: Iterable[Message]) -> bool:
@@ -67,4 +51,4 @@ def is_in_view(value: str, messages: Iterable[Message]) -> bool:
 def _values(text: str) -> frozenset[str]:
     """Four digits alone are left out: years and line numbers recur by chance."""
     exact = (value for value in exact_values(text) if len(value) > 4 or not value.isdigit())
-    return frozenset((*exact, *QUANTITY.findall(text)))
+    return frozenset((*exact, *_QUANTITY.findall(text)))

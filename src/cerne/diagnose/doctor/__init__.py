@@ -8,7 +8,7 @@ from cerne.background import BackgroundModel
 from cerne.config import Settings
 from cerne.config.base import ModelSettings
 from cerne.config.load import as_settings
-from cerne.diagnose.doctor import caching, flow, identity, measures, questions, retrieval, rules
+from cerne.diagnose.doctor import caching, measures, retrieval, rules
 from cerne.diagnose.doctor.checkup import Checkup
 from cerne.diagnose.doctor.finding import DoctorFinding
 from cerne.diagnose.doctor.outcome import DoctorReview
@@ -17,23 +17,12 @@ from cerne.diagnose.transcript import Transcript
 from cerne.lang import FALLBACK
 from cerne.plan.profiles import profile_of
 
-__all__ = ["DoctorFinding", "DoctorReview", "Finding", "Language", "examine", "review"]
+__all__ = ["DoctorFinding", "DoctorReview", "Language", "examine", "review"]
 
-Finding = DoctorFinding  # its released name
 Language = str  # the code of a folder in lang/
 
-_BY_WORDING = (
-    identity.wrong_name,
-    identity.wrong_product,
-    identity.correction_ignored,
-    rules.old_rule,
-    flow.stages_mixed,
-    questions.asked_again,
-    flow.pattern_takeover,
-)
-"""A model that reads the conversation takes the place of these."""
 _COUNTED = (
-    flow.tool_loop,
+    measures.tool_loop,
     measures.cost_climbing,
     measures.latency_climbing,
     retrieval.unused_documents,
@@ -57,7 +46,7 @@ def review(
     model: ModelSettings | BackgroundModel | None = None,
     language: str = FALLBACK,
 ) -> DoctorReview:
-    """The signs, then the measures. `settings` give the model's profile and the rules for pruning.
+    """What a model read, then what was counted. `settings` give the model's profile and the rules for pruning.
 
     Only a `model` passed here is called. It explains its findings in `language`, and its failure is an UpstreamError.
     A tenant's background model counts the reading in that tenant's spending, under its daily cap.
@@ -68,7 +57,7 @@ def review(
     checkup = Checkup(transcript, profile_of(transcript.model, known.profiles), known.context.prune)
     counted = [finding for check in _COUNTED for finding in check(checkup)]
     if model is None:
-        return DoctorReview([*(finding for check in _BY_WORDING for finding in check(checkup)), *counted])
+        return DoctorReview(counted)
     reading = read_signs(checkup, model, known, language)
     return replace(reading, findings=[*reading.findings, *counted])
 

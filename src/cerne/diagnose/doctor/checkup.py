@@ -1,9 +1,7 @@
 """A transcript under examination, with what several checks need worked out once."""
 
-from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from datetime import timedelta
 from functools import cached_property
 from itertools import accumulate
 from unicodedata import is_normalized, normalize
@@ -11,21 +9,15 @@ from unicodedata import is_normalized, normalize
 from cerne.config.context import PruneRule
 from cerne.diagnose.doctor.finding import DoctorFinding
 from cerne.diagnose.transcript import Transcript
-from cerne.diagnose.uses import claims_by_position
 from cerne.dialects.decoder import Decoder
 from cerne.dialects.request import Request
-from cerne.lang.phrases import DOCTOR
 from cerne.log.messages import Call, Message
 from cerne.plan.profiles import Profile
-from cerne.speech import Claim
-from cerne.text.folding import fold
 from cerne.text.values import clip
 
 Findings = Iterator[DoctorFinding]
 
 LONGEST_QUOTE = 120
-LONGEST_SPEECH = 4000  # past this, a message is pasted material
-NEW_VISIT = timedelta(hours=2)
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,17 +28,6 @@ class Load:
     total: int
     history: int
     tools: int
-
-
-@dataclass(frozen=True, slots=True)
-class AgentReply:
-    """A message of the agent's, and the user's message that it follows."""
-
-    position: int
-    message: Message
-    text: str
-    question: str
-    asked_at: int
 
 
 @dataclass(frozen=True)
@@ -76,24 +57,9 @@ class Checkup:
         return normalize("NFC", self.transcript.whole.system)
 
     @cached_property
-    def speech(self) -> list[str]:
-        """What the user or the agent said in each message. Empty for the others."""
-        return [each.speech[:LONGEST_SPEECH] if each.role in ("user", "assistant") else "" for each in self.messages]
-
-    @cached_property
-    def replies(self) -> list[AgentReply]:
-        replies, question, asked_at = [], "", -1
-        for position, (message, said) in enumerate(zip(self.messages, self.speech, strict=True)):
-            if message.role == "user" and said:
-                follows_user = asked_at == position - 1
-                question, asked_at = f"{question}\n{said}"[-LONGEST_SPEECH:].strip() if follows_user else said, position
-            elif message.role == "assistant":
-                replies.append(AgentReply(position, message, said, question, asked_at))
-        return replies
-
-    @cached_property
-    def claims(self) -> dict[int, list[Claim]]:
-        return claims_by_position(self.messages)
+    def replies(self) -> dict[int, Message]:
+        """The agent's messages, by position."""
+        return {position: message for position, message in enumerate(self.messages) if message.role == "assistant"}
 
     @cached_property
     def answered(self) -> dict[int, Call]:
@@ -105,17 +71,6 @@ class Checkup:
             if message.answers in calls:
                 answered[position] = calls[message.answers]
         return answered
-
-    @cached_property
-    def visits(self) -> list[int]:
-        """Which visit each message is part of. The user starts one with a greeting, or after a long pause."""
-        times, starts = self.transcript.times, []
-        for position, message in enumerate(self.messages):
-            before, now = times[max(position - 1, 0)], times[position]
-            paused = bool(before and now and now - before >= NEW_VISIT)
-            greets = message.role == "user" and DOCTOR.opening.regex.match(fold(self.speech[position][:40])) is not None
-            starts.append(int(paused or greets))
-        return list(accumulate(starts))
 
     @cached_property
     def tokens_before(self) -> list[int]:
@@ -157,14 +112,6 @@ class Checkup:
             history = sent.get("messages", 0) + sent.get("tool_results", 0)
             loads.append(Load(position, sum(sent.values()), history, sent.get("tools", 0)))
         return loads[::-1]
-
-    def next_from_user(self, position: int) -> int | None:
-        index = bisect_left(self._user_positions, position)
-        return self._user_positions[index] if index < len(self._user_positions) else None
-
-    @cached_property
-    def _user_positions(self) -> list[int]:
-        return [position for position, message in enumerate(self.messages) if message.role == "user"]
 
 
 def percent(part: float, whole: float) -> int:

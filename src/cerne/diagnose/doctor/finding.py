@@ -22,7 +22,7 @@ class DoctorFinding:
 
     @property
     def kind(self) -> Literal["measure", "sign"]:
-        """A measure is counted. A sign is read by a model or from the wording, so it is not proof."""
+        """A measure says how much is sent. A sign suggests that something went wrong, and is not proof."""
         return "sign" if wording(self.code, FALLBACK)["kind"] == "sign" else "measure"
 
     def title(self, language: str = FALLBACK) -> str:

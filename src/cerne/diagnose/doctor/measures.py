@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import groupby
 from statistics import fmean, median
 from typing import TypeVar
 
@@ -23,6 +24,7 @@ SHORT_HISTORY = 1000  # tokens: a digest would save nothing
 FAR_MESSAGES, FAR_TOKENS, FAR_SHARE = 20, 2000, 0.05
 CLIMB, CLIMB_TOKENS, CLIMB_SECONDS = 2, 5000, 3
 ENOUGH_CALLS = 9
+LOOP = 4
 _SHORTEST_REPEAT = 15  # tokens: "ok" and "obrigada" are not waste
 
 
@@ -103,6 +105,24 @@ def tools_share(checkup: Checkup) -> Findings:
         size, used = max(load.tools for load in heavy), {call.name for each in checkup.messages for call in each.calls}
         share = percent(size, window)
         yield checkup.finding("tools_share", _asking(heavy), tokens=size, percent=share, window=window, used=len(used))
+
+
+def tool_loop(checkup: Checkup) -> Findings:
+    """The same call, with the same result, several times running in one turn."""
+
+    def step(position: int) -> tuple[int, str, str, str]:
+        call = checkup.answered[position]
+        return checkup.transcript.turns[position], call.name, call.arguments, checkup.messages[position].text
+
+    runs = [(key, list(run)) for key, run in groupby(checkup.answered, step)]
+    loops = [
+        (name, run)
+        for (_, name, given, _), run in runs
+        if len(run) >= LOOP and not DOCTOR.polls.any_case.search(name + given)
+    ]
+    if loops:
+        name, longest = max(loops, key=lambda loop: len(loop[1]))
+        yield checkup.finding("tool_loop", [place for _, run in loops for place in run], tool=name, times=len(longest))
 
 
 def cost_climbing(checkup: Checkup) -> Findings:

@@ -11,7 +11,7 @@ from cerne.log.messages import Usage
 class DoctorReview:
     findings: list[DoctorFinding]
     read_by: str | None = None
-    """The model that read the conversation. None when only the wording was matched."""
+    """The model that read the conversation. None when the doctor only counted."""
     discarded: int = 0
     """Findings of the model's whose quotes were not where it said."""
     parts: int = 1

@@ -18,7 +18,7 @@ from cerne.errors import UpstreamError
 from cerne.llm import Answer, ChatModel
 from cerne.log.messages import Usage
 from cerne.plan.profiles import profile_of
-from cerne.speech import fold
+from cerne.text.folding import fold
 from cerne.text.values import clip
 
 MOST_AT_ONCE = 40_000  # tokens; a reader loses track in a long text too

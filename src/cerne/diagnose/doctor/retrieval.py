@@ -22,8 +22,8 @@ _HEADED = Phrase(r"(?m:^)\W{0,4}{doctor.passage} ?#?\d+\b")
 def unused_documents(checkup: Checkup) -> Findings:
     turns = checkup.transcript.turns
     said: defaultdict[int, set[str]] = defaultdict(set)
-    for reply in checkup.replies:
-        said[turns[reply.position]] |= set(terms(reply.message.full_text)) if reply.text else set()
+    for position, reply in checkup.replies.items():
+        said[turns[position]] |= set(terms(reply.full_text)) if reply.speech else set()
     places, retrieved, used, wasted = [], 0, 0, 0
     for position, documents in _retrievals(checkup):
         if len(documents) < MANY or not said[turns[position]]:

@@ -15,9 +15,7 @@ from cerne.diagnose.transcript import RecordedCall, Transcript
 from cerne.errors import InputError
 from cerne.text.dates import DateOrder
 
-__all__ = ["DateOrder", "Exchange", "RecordedCall", "Transcript", "read", "read_log", "read_stored"]
-
-Exchange = RecordedCall  # its released name
+__all__ = ["DateOrder", "RecordedCall", "Transcript", "read", "read_log", "read_stored"]
 
 MAX_BYTES = 256_000_000
 _FORMATS = (
