@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from cerne import wire
-from cerne.background import Models
+from cerne.background import BackgroundModel, Models
 from cerne.call import run
 from cerne.call.archive import Archive
 from cerne.call.bursts import Bursts
@@ -221,6 +221,10 @@ class Engine:
         """
         model = partial(self._models.of, self.tenant) if case else None
         return digest_of(self._services.digester, messages, _budget(budget) or 1000, model)
+
+    def background_model(self) -> BackgroundModel | None:
+        """The configured `[model]`, or else the one that this tenant's last call lent."""
+        return self._models.of(self.tenant)
 
     def compact(self, *, session: str, user: str | None = None) -> None:
         """Make the conversation's next call digest all but its last turns."""

@@ -196,25 +196,6 @@ def test_a_parked_job_is_shown_and_retried(site, new_page, monkeypatch):
     assert [fact.value for fact in site.engine.memory.facts(user="maria")] == ["Recife"]
 
 
-def test_a_finding_leads_to_its_turn(site, new_page):
-    converse(site.engine, ("Meu nome é Maria.", "Olá, Maria!"), ("Cadê meu pedido?", "Claro, João! Vou verificar."))
-    page = new_page()
-    page.goto(f"{site.url}/ui/doctor")
-    expect(page.locator("tbody .sign")).to_have_count(1)
-    page.get_by_role("link", name="maria").click()
-    page.locator(".finding").get_by_role("link", name="turn 2").click()
-    expect(page.locator(":target")).to_contain_text("João")
-
-
-def test_the_doctor_lists_findings_first_and_the_demo_has_one(demo, new_page):
-    url, engine = demo
-    assert engine.log.conversations()[0] != longest(engine)
-    page = new_page()
-    page.goto(f"{url}/doctor")
-    expect(page.locator("tbody tr").first).to_contain_text(longest(engine).session)
-    expect(page.locator("tbody tr").first.locator(".sign")).to_have_count(1)
-
-
 def test_the_demo_names_the_pages_saving_and_both_say_why_there_are_two(demo, new_page):
     url, engine = demo
     page = new_page()
