@@ -1,6 +1,7 @@
 """Writes the store that every later release must open: python -m tests.store.make_fixture
 
 Run it once for a release, after the last change to any stored format. Never rewrite a published release's files.
+They are named after the store's format: 0003 was written by commit 086be0e, and 0006 by e00d2d9.
 """
 
 import gzip
@@ -10,7 +11,9 @@ from datetime import timedelta
 from pathlib import Path
 
 import cerne
+from cerne import wire
 from cerne.store import backup
+from cerne.store.migrate import revisions
 from tests.fake_provider import FakeProvider, ToolCall
 from tests.store.chats import START, Chat, answer_to
 
@@ -57,15 +60,39 @@ def fill(engine, provider):
     return {"history": chat.history, "sent": sent["messages"]}
 
 
+def returned_by(engine):
+    """What the public API says of a store, as plain JSON values."""
+    shown = ("user", "session", "version", "maker", "updated_at", "entries", "notices")
+    log, cases = engine.log, engine.cases
+    returned = {
+        "messages": {each.id: [message.text for _, message in log.messages(each.id)] for each in log.conversations()},
+        "facts": {user: engine.memory.history(user=user) for user in engine.memory.users()},
+        "versions": {
+            case.key: [{name: getattr(each, name) for name in shown} for each in cases.versions(key=case.key)]
+            for case in cases.all()
+        },
+        "promises": cases.promises(),
+    }
+    return wire.load(wire.dump(returned))
+
+
+def as_json(value):
+    return f"{json.dumps(value, ensure_ascii=False, indent=1)}\n".encode()
+
+
 def main():
+    format = revisions()[-1]
     with tempfile.TemporaryDirectory() as folder, FakeProvider().serving() as provider:
         with cerne.Engine(Path(folder, "live.db"), settings=settings_for(provider)) as engine:
             conversation = fill(engine, provider)
+            exports = {user: engine.memory.export(user=user) for user in engine.memory.users()}
+            packed = {"returned.json": as_json(returned_by(engine)), "exports.json": as_json(exports)}
         backup(Path(folder, "live.db"), file := Path(folder, "backup.db"))
-        (FIXTURES / f"{cerne.__version__}.db.gz").write_bytes(gzip.compress(file.read_bytes(), mtime=0))
-    text = json.dumps(conversation, ensure_ascii=False, indent=1)
-    (FIXTURES / f"{cerne.__version__}.json").write_text(f"{text}\n", encoding="utf-8")
-    print(f"Wrote the store of {cerne.__version__} in {FIXTURES}")
+        packed["db"] = file.read_bytes()
+    for name, data in packed.items():
+        (FIXTURES / f"{format}.{name}.gz").write_bytes(gzip.compress(data, mtime=0))
+    (FIXTURES / f"{format}.json").write_bytes(as_json(conversation))
+    print(f"Wrote the store of format {format} in {FIXTURES}")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
-"""Stores that past releases wrote open whole, on both databases."""
+"""Stores and exports that past releases wrote open whole, on both databases."""
 
-import gzip
 import json
 from datetime import timedelta
 
@@ -9,33 +8,98 @@ import sqlalchemy as sa
 
 import cerne
 from cerne.store import check, restore
+from cerne.store.migrate import revisions
+from cerne.store.tables.conversations import entries
 from cerne.store.tables.knowledge import chunks
 from tests.store import make_fixture as made
+from tests.store import released
 from tests.store.chats import START, Chat, logged, rows_of
+from tests.store.released import FORMATS, recorded
 
-RELEASES = sorted(path.stem for path in made.FIXTURES.glob("*.json"))
+
+@pytest.fixture
+def open_engine(provider):
+    settings = made.settings_for(provider)
+    settings["context"] |= {"digest": False}  # so that no later tuning gives a reason for a new epoch
+    return lambda location: cerne.Engine(location, settings=settings)
+
+
+def like(old, new):
+    """`new`, without the fields that were added since."""
+    if isinstance(old, dict):
+        return {name: like(value, new[name]) for name, value in old.items()}
+    if isinstance(old, list) and len(old) == len(new):
+        return [like(*pair) for pair in zip(old, new, strict=True)]
+    return new
+
+
+def among(old, new):
+    """Those of `new` that have the id of an old one. Facts and entries now show in each other's lists."""
+    ids = {each["id"] for each in old}
+    return like(old, [each for each in new if each["id"] in ids])
 
 
 def test_this_release_has_its_store():
-    assert cerne.__version__ in RELEASES, "run: python -m tests.store.make_fixture"
+    assert revisions()[-1] in FORMATS, "run: python -m tests.store.make_fixture"
 
 
-@pytest.mark.parametrize("release", RELEASES)
-def test_a_released_store_opens_whole(release, location, tmp_path, provider):
-    conversation = json.loads((made.FIXTURES / f"{release}.json").read_bytes())
-    file = tmp_path / ("old.db" if "://" in location else "cerne.db")
-    file.write_bytes(gzip.decompress((made.FIXTURES / f"{release}.db.gz").read_bytes()))
-    if "://" in location:
-        restore(file, location)
-    settings = made.settings_for(provider)
-    settings["context"] |= {"digest": False}  # so that no later tuning gives a reason for a new epoch
-    with cerne.Engine(location, settings=settings) as engine:
+@pytest.mark.parametrize("format", FORMATS)
+def test_a_released_store_opens_whole(format, location, tmp_path, open_engine):
+    conversation = json.loads((made.FIXTURES / f"{format}.json").read_bytes())
+    released.put(format, location, tmp_path)
+    with open_engine(location) as engine:
+        the_api_returns_what_it_did(engine, recorded(format, "returned"))
         epoch = the_log_and_reports_are_there(engine, conversation)
         the_knowledge_is_there(engine)
         the_next_call_continues_the_epoch(engine, conversation, epoch)
         the_memory_and_its_queue_are_there(engine)
         what_was_erased_stays_erased(engine, location)
     assert check(location) == []
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_a_released_backup_is_restored(format, location, tmp_path, open_engine):
+    restore(released.unpack(format, tmp_path / "backup.db"), location)
+    with open_engine(location) as engine:
+        the_api_returns_what_it_did(engine, recorded(format, "returned"))
+
+
+def test_a_forgotten_text_and_fact_stay_out(location, tmp_path, open_engine):
+    released.put("0006", location, tmp_path)
+    with open_engine(location) as engine:
+        for user, text in (("paulo", "Minha chave reserva fica sob o vaso azul."), ("rita", "Agora moro em Xanxerê.")):
+            engine.memory.add([{"role": "user", "content": text}], user=user)
+        engine.flush()
+        assert engine.memory.facts(user="rita") == []  # the city before the forgotten one does not return
+    held = repr(rows_of(location))
+    assert "vaso azul" not in held and "Xanxer" not in held
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_a_released_export_is_imported_once(format, location, open_engine):
+    returned = recorded(format, "returned")
+    with open_engine(location) as engine:
+        for export in recorded(format, "exports").values():
+            engine.memory.restore(export)
+        imported = made.returned_by(engine)
+        for user, export in recorded(format, "exports").items():
+            engine.memory.restore(export)
+            assert among(returned["facts"][user], imported["facts"][user]) == returned["facts"][user]
+            held = json.dumps(engine.memory.export(user=user))
+            assert all(json.dumps(turn["text"]) in held for turn in export.get("episodes", []))
+        assert made.returned_by(engine) == imported
+    promised = [promise["entry"] for promise in returned["promises"]]
+    assert like(promised, [promise["entry"] for promise in imported["promises"]]) == promised
+
+
+def the_api_returns_what_it_did(engine, old):
+    new = made.returned_by(engine)
+    assert new["messages"] == old["messages"]
+    assert {user: among(facts, new["facts"][user]) for user, facts in old["facts"].items()} == old["facts"]
+    assert like(old["promises"], new["promises"]) == old["promises"]
+    for key, versions in old["versions"].items():
+        for was, now in zip(versions, new["versions"][key], strict=True):
+            assert now | {"entries": among(was["entries"], now["entries"])} == was
 
 
 def the_log_and_reports_are_there(engine, conversation):
@@ -67,14 +131,14 @@ def the_next_call_continues_the_epoch(engine, conversation, epoch):
 
 
 def the_memory_and_its_queue_are_there(engine):
-    cities = [(fact.value, fact.status == "current") for fact in engine.memory.history(user="maria", attribute="city")]
-    assert cities == [("Curitiba", False), ("Recife", True)]
-    assert "Nunca me ligue." in [fact.quote for fact in engine.memory.facts(user="maria")]
     recall = engine.memory.recall("código do cupom", user="maria")
     assert "VERAO-4471" in recall.text and not recall.notices
-    assert engine.memory.facts(user="ana") == []
+    with engine.store.read() as connection:
+        vector = sa.select(entries.c.vector).where(entries.c.text == "Meu nome é Ana.")
+        assert connection.scalars(vector).all() == [None]
     engine.flush()
-    assert [fact.value for fact in engine.memory.facts(user="ana")] == ["Ana"]
+    with engine.store.read() as connection:
+        assert len(connection.scalar(vector)) == 4 * 32
 
 
 def what_was_erased_stays_erased(engine, location):
