@@ -88,7 +88,7 @@ class Mover:
             self.run(_UPDATE, [{"key": row.row, "words": words_of(_said_in(row.body)) or None} for row in rows])
 
     def _bodies(self, conversation: str) -> Iterator[Sequence[Row]]:
-        query = sa.select(messages.c.row, messages.c.id, messages.c.number, messages.c.body)
+        query: sa.Select[Any] = sa.select(*(messages.c[name] for name in ("row", "id", "number", "body")))
         query = query.where(messages.c.conversation == conversation, messages.c.hidden.is_(False))
         query, last = query.order_by(messages.c.number).limit(BATCH), -1
         while rows := self.run(query.where(messages.c.number > last)).all():
@@ -112,15 +112,13 @@ class Mover:
         """It kept no text of the turns that it had read, so they are only marked."""
         case, places = self._old_case(old.id), self._places(conversations.c.id == old.id)
         held = {turn["id"]: held_turn(turn, places.get(turn["id"]), self.now) for turn in case.held}
-        emptied = []
+        emptied, last = [], max((places[id].number for id in case.surely_read if id in places), default=-1)
         for row in (row for rows in self._bodies(old.id) for row in rows if row.id not in held):
-            if role := _role_in(row.body):
+            if row.number <= last and (role := _role_in(row.body)):
                 columns = {"role": role, "speaker": "", "text": "", "at": places[row.id].at}
                 emptied.append(Turn(row.id, old.session or "", self.now, columns=columns))
-        mark_read([*emptied, *held.values()], case, places)
-        turns = [*(turn for turn in emptied if turn.is_read), *held.values()]
         whose = {name: getattr(old, name) for name in ("id", "tenant", "user_id", "session", "generation")}
-        self._write(whose | {"is_personal": False}, case, turns, places)
+        self._write(whose | {"is_personal": False}, case, [*emptied, *held.values()], places)
 
     def _old_case(self, id: str) -> OldCase:
         progress = self.run(sa.select(old_cases.c.progress).where(old_cases.c.id == id)).scalar()
@@ -136,7 +134,7 @@ class Mover:
     def _places(self, *which: sa.ColumnElement[bool]) -> dict[str, Place]:
         columns = (messages.c[name] for name in ("row", "id", "conversation", "number", "parent", "at"))
         query = sa.select(*columns, conversations.c.session).where(messages.c.conversation == conversations.c.id)
-        return {row.id: Place(*row) for row in self.run(query.where(*which))}
+        return {row.id: Place(**row._asdict()) for row in self.run(query.where(*which))}
 
     def _write(self, whose: Json, case: OldCase, turns: Sequence[Turn], places: Mapping[str, Place]) -> None:
         id = whose["id"]
