@@ -13,7 +13,6 @@ Old = Mapping[str, Any]
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _STATEMENT_FIELDS = [field.name for field in fields(Statement)]
-_ATTRIBUTES = {"rule": "rule", "detail": "note"}  # case entries had none, and these two kinds are listed as facts
 
 
 def notes_from(statements: Sequence[Old], versions: Sequence[Old]) -> tuple[list[Json], Json]:
@@ -69,7 +68,7 @@ def _entry_note(entry: Old, version: Old) -> Json:
         "id": hashlib.sha256(f"{entry['id']} {version['number']} {made_at}".encode()).hexdigest()[:12],
         "entry": entry["id"],
         "value": entry["text"],
-        "attribute": _ATTRIBUTES.get(entry["kind"], ""),
+        "attribute": "",
         "authority": "operator" if is_operators else "user",
         "is_pinned": is_operators,
         "confirmed_at": entry.get("at"),
