@@ -12,7 +12,6 @@ from cerne.call.turn import Turn
 from cerne.config import Settings
 from cerne.config.load import as_settings, load_settings
 from cerne.engine import Client, Engine
-from cerne.loan import checked_option
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -133,7 +132,7 @@ class AsyncEngine:
 
         engine: Any = _Deferred(self._open)
         engine.settings = self.settings
-        case = self.settings.case.chosen(checked_option(case))
+        self.settings.case.pace(case)  # a wrong option fails now, and not in the first call
         return wrap(engine, client, user=user, session=session, budget=budget, scope=scope, case=case)
 
     async def close(self) -> None:

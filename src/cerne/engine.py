@@ -2,11 +2,8 @@
 
 import copy
 import importlib
-import logging
 import threading
-import time
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -25,24 +22,26 @@ from cerne.call.tool_indexes import ToolIndexes
 from cerne.call.turn import Turn
 from cerne.call.warm import WarmConversations
 from cerne.case.api import Cases
-from cerne.case.erasure import LogAndCaseEraser
+from cerne.case.erasure import Eraser
 from cerne.case.keeper import Keeper
+from cerne.case.memory import Memory
+from cerne.case.results import Erasure
+from cerne.case.retention import Retention
 from cerne.clock import moment
 from cerne.config import Settings
 from cerne.config.load import as_settings, load_settings
 from cerne.dialects import dialect_named
 from cerne.dialects.decoder import Decoder
 from cerne.dialects.redaction import redacted
-from cerne.errors import CerneError, InputError, NotFoundError
+from cerne.errors import InputError, NotFoundError
 from cerne.knowledge import Knowledge
 from cerne.knowledge.bases import Bases
-from cerne.loan import Loan, checked_option
+from cerne.loan import Loan
 from cerne.log.calls import CallStore
 from cerne.log.conversations import Log
 from cerne.log.erasure import LogEraser
 from cerne.log.messages import Message
 from cerne.log.tree import ConversationOwner
-from cerne.memory import Erasure, Memory, MemoryService, attributes_from
 from cerne.plan.digest.maker import Digest, Digester
 from cerne.plan.input import Options
 from cerne.plan.profiles import profile_of
@@ -50,13 +49,11 @@ from cerne.search.embeddings import Embeddings
 from cerne.store import Store
 from cerne.toolbox import Project, ToolIndex
 from cerne.toolbox.tenants import TenantTools
+from cerne.worker import Worker
 
 Client = TypeVar("Client")
 
 MAX_NAME = 512
-EXPIRY_SECONDS = 3600
-
-logger = logging.getLogger("cerne")
 
 
 class Engine:
@@ -78,10 +75,10 @@ class Engine:
         self.store = Store(store or settings.store)
         self._models = Models(self.store, settings)
         log, eraser = Log(self.store, _revive), LogEraser(self.store, _revive, redacted)
-        self._memories = MemoryService(self.store, self.embeddings, settings, log=LogAndCaseEraser(self.store, eraser))
-        self._keeper = self._memories.reader = Keeper(self._models, self._memories)
-        self._bases, self._tools = Bases(self.embeddings, self._models), TenantTools(self.embeddings)
-        self._expiry = _Hourly()
+        self._worker = Worker(self.store, settings)
+        self._keeper = Keeper(self._models, self.embeddings, self._worker)
+        self._eraser, self._retention = Eraser(self._keeper, eraser, self._forget_cached), Retention(self._keeper)
+        self._bases, self._tools = Bases(self.embeddings, self._models, self._worker), TenantTools(self.embeddings)
         self._shared: dict[str, Any] = {
             "settings": settings,
             "decoder": Decoder(),
@@ -89,9 +86,10 @@ class Engine:
             "calls": CallStore(self.store, lambda model: profile_of(model, settings.profiles)),
             "eraser": eraser,
             "fixed": FixedLayers(self.store, self.project),
-            "digester": Digester(settings.context.prune, attributes_from(settings)),
+            "digester": Digester(settings.context.prune),
             "keeper": self._keeper,
-            "warm": WarmConversations(log),
+            "retention": self._retention,
+            "warm": WarmConversations(),
             "tool_indexes": ToolIndexes(self.embeddings),
             "project": self.project,
         }
@@ -122,6 +120,7 @@ class Engine:
         strict: bool = True,
         shadow: bool = False,
         local: bool = True,
+        case: bool | str | None = None,
         loan: Loan | None = None,
         words: str | None = None,
         fallback: str | None = None,
@@ -132,10 +131,12 @@ class Engine:
         `coding_client` says that the client is an agent that always sends its whole history.
         Unless `strict`, required items past the budget give the smallest valid request rather than a BudgetError.
         `shadow` marks the report of a request that will not be sent. Unless `local`, no project file is written.
-        `loan` is how `wrap` and the proxy lend the call's own upstream to the background work.
+        `case` is as in `wrap`. `loan` is how `wrap` and the proxy lend the call's own upstream to the background work.
         `words` is what the person said, where the newest message wraps it in a template.
         `fallback` only logs a request that went out as it was, and names the cause: "deadline", "store" or "error".
         """
+        pace = "off" if shadow else self.settings.case.pace(case)
+        model = case if isinstance(case, str) else self.settings.case.model
         options = Options(
             now=moment(_checked("now", now, datetime)),
             user=_name("user", user),
@@ -147,16 +148,16 @@ class Engine:
             strict=strict,
             shadow=shadow,
             local=local,
-            loan=None if shadow else _named(loan, request),
+            pace=pace,
+            loan=loan.for_call(request, model) if loan and pace != "off" and isinstance(request, dict) else None,
             words=_checked("words", words, str),
             fallback=fallback,
         )
         turn = Turn(self._services, run.prepare(self._services, request, dialect, options))
         if options.loan:
-            self._models.lend(self.tenant, options.loan)
+            self._models.lend(self.tenant, options.loan.for_anyone())
             self.knowledge.phrase_soon(self.tenant)
-        if self._expiry.is_due():
-            threading.Thread(target=self._expire, name="cerne-retention", daemon=True).start()
+        self._retention.run_soon()
         return turn
 
     def resume(
@@ -170,7 +171,8 @@ class Engine:
         report: str | None = None,
     ) -> Turn | None:
         """The turn that any process prepared for this request, to record its answer. `report` is its report's id."""
-        options = Options(moment(None), _name("user", user), _name("session", session), scope=scope or {}, local=False)
+        who, pace = (_name("user", user), _name("session", session)), self.settings.case.pace()
+        options = Options(moment(None), *who, scope=scope or {}, local=False, pace=pace)
         prepared = run.resume(self._services, request, dialect, options, report)
         return Turn(self._services, prepared) if prepared else None
 
@@ -186,11 +188,12 @@ class Engine:
     ) -> Client:
         """The official OpenAI or Anthropic client, sync or async, with Cerne inside. Cheap for each conversation.
 
-        With `case`, the client's own model keeps the case in the background. A string names a cheaper model there.
+        The client's own model keeps the case, when an update repays its cost. With `case=True` it also does so when
+        a conversation goes quiet, a string names a cheaper model for that, and with False it spends nothing.
         """
         from cerne.loop import wrap
 
-        case = self.settings.case.chosen(checked_option(case))
+        self.settings.case.pace(case)  # a wrong option fails now, and not in the first call
         return wrap(self, client, user=user, session=session, budget=budget, scope=scope, case=case)
 
     def expand(self, handle: str, *, user: str | None = None, session: str | None = None) -> str:
@@ -245,20 +248,15 @@ class Engine:
 
         If nothing was held about them, the result is false or, with `must_exist`, a NotFoundError is raised.
         """
-        erasure = self.memory.forget_user(user, dry_run=dry_run, must_exist=must_exist)
-        if not dry_run:
-            self._services.log.forget_cached()
-            self._services.decoder.forget()
-        return erasure
+        return self.memory.forget_user(user, dry_run=dry_run, must_exist=must_exist)
 
     def start(self) -> None:
         """For a server: resume the background work that a crash left, and load what the first call would wait for."""
-        self._memories.start()
-        if self.settings.model:
-            self._keeper.wake()
+        self._worker.start()
+        self._retention.run_soon()
         threading.Thread(target=self.embeddings.warm, name="cerne-embedder", daemon=True).start()
         self.digest([{"role": "user", "content": "Hi, I am Ana. Meu pedido é o 1234, e nunca me ligue."}])
-        importlib.import_module("cerne.memory.ranking")  # and numpy, which recall needs
+        importlib.import_module("cerne.case.recall.ranking")  # and numpy, which recall needs
         self.knowledge.warm()
 
     def flush(self) -> None:
@@ -269,8 +267,8 @@ class Engine:
 
     def close(self) -> None:
         if not self.store.closed:
-            self._keeper.close()
-            self._memories.close()
+            self._worker.stop()
+            self._keeper.views.clear()
             self._bases.close()
             self.embeddings.close()
             self.store.close()
@@ -284,42 +282,21 @@ class Engine:
     def _become(self, tenant: str) -> None:
         self.tenant: str = _name("tenant", tenant) or "default"
         owner = self.tenant.partition("/")[0]  # a compartment reads its tenant's knowledge
-        self.knowledge: Knowledge = Knowledge(
-            self.store, self.embeddings, self.settings, owner, self._models, bases=self._bases
-        )
+        self.knowledge: Knowledge = Knowledge(self.store, self.embeddings, self.settings, owner, self._bases)
         self.tools: ToolIndex = self._tools.of(owner)
-        self.memory: Memory = Memory(self._memories, self.tenant)
+        self.memory: Memory = Memory(self._keeper, self._eraser, self._retention, self.tenant)
         self._services = Services(**self._shared, tenant=self.tenant, knowledge=self.knowledge, memory=self.memory)
         self.cases: Cases = Cases(self._keeper, self.tenant)
         self.log = Archive(self._services)
         self.bursts = Bursts(self._services)
 
-    def _expire(self) -> None:
-        try:
-            self.log.expire()
-        except CerneError as error:
-            if not self.store.closed:
-                logger.warning("Retention did not run, and will be tried again in an hour. %s", error)
-
-
-class _Hourly:
-    def __init__(self) -> None:
-        self._next = 0.0
-
-    def is_due(self) -> bool:
-        if is_due := time.monotonic() >= self._next:
-            self._next = time.monotonic() + EXPIRY_SECONDS
-        return is_due
+    def _forget_cached(self) -> None:
+        self._services.log.forget_cached()
+        self._services.decoder.forget()
 
 
 def _revive(dialect: str, body: bytes) -> Message:
     return dialect_named(dialect).unmarked(wire.load(body))
-
-
-def _named(loan: Loan | None, request: Any) -> Loan | None:
-    if loan is None or loan.model or not isinstance(request, dict):
-        return loan
-    return replace(loan, model=str(request.get("model", "")))
 
 
 def _checked(name: str, value: Any, kind: type) -> Any:

@@ -64,7 +64,12 @@ class Queue:
     def put(self, kind: Kind, subject: str, tenant: str, *, wait: float = 0, only_here: bool = False) -> None:
         """Joins the caller's transaction. `only_here` is for a job that needs credentials which this process holds."""
         now = time.time()
-        row = {"kind": kind, "subject": subject, "tenant": tenant, "runner": self._process if only_here else None}
+        row: dict[str, object] = {
+            "kind": kind,
+            "subject": subject,
+            "tenant": tenant,
+            "runner": self._process if only_here else None,
+        }
         row |= {"asked": 0, "queued_at": now, "due_at": now + wait, "leased_until": 0, "attempts": 0}
         with self._store.write() as connection:
             connection.execute(self._put, row)

@@ -60,7 +60,9 @@ class Worker:
             for lane in (lane for lane, its_kinds in enumerate(LANES) if set(its_kinds) & set(kinds)):
                 thread = self._threads.get(lane)
                 if not (self._stopping.is_set() or (thread and thread.is_alive())):
-                    self._threads[lane] = threading.Thread(target=self._run, args=[lane], name="cerne-jobs", daemon=True)
+                    self._threads[lane] = threading.Thread(
+                        target=self._run, args=[lane], name="cerne-jobs", daemon=True
+                    )
                     self._threads[lane].start()
                     atexit.register(self.stop)  # an interpreter that exits under a running embedder can crash
                 self._woken[lane].set()

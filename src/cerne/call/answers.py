@@ -7,12 +7,14 @@ from cerne import tokens
 from cerne.call.archive import expanded
 from cerne.call.left_out import LeftOut
 from cerne.call.services import Services
+from cerne.case import corrections
+from cerne.case.note import Authority
+from cerne.case.view import CaseView
 from cerne.errors import InputError, NotFoundError
 from cerne.log.entries import SentAs
 from cerne.log.epoch import Epoch
 from cerne.log.fingerprint import arguments_of
 from cerne.log.messages import Call, Message, Tool
-from cerne.memory import Authority
 from cerne.offers import Question
 from cerne.plan import own_tools as own
 from cerne.plan.input import CallInput
@@ -41,6 +43,7 @@ class OwnTools:
     left_out: LeftOut
     inputs: CallInput
     epoch: Epoch
+    case: CaseView | None
 
     def answer(self, call: Call, *, is_last: bool = False) -> OwnToolResult:
         dialect = self.inputs.request.dialect
@@ -75,7 +78,7 @@ class OwnTools:
         if inputs.remembers and user:
             said = self.services.memory.recall(query, user=user, budget=room, now=now).text
         else:
-            said = left_out.search(inputs, query, room)
+            said = left_out.search(inputs, query, room, self.case)
         texts = [said, left_out.rows(inputs, self.epoch, query, room, seen=None)]
         return "\n".join(filter(None, texts)) or "Nothing was found."
 
@@ -132,9 +135,10 @@ class OwnTools:
         read = share_in(" ".join([*(m.text for m in recent if m.role == "tool"), *(n.text for n in self.epoch.notes)]))
         if read > spoken:
             raise InputError("Not saved: only what the user said can be remembered, not what a tool returned.")
-        if inputs.remembers and inputs.options.user:
+        if inputs.remembers and self.case:
             authority: Authority = "user" if spoken >= BORNE_OUT else "inferred"
-            self.services.memory.remember(text, user=inputs.options.user, authority=authority, at=inputs.options.now)
+            note = corrections.stated(corrections.checked(text), None, authority, inputs.options.now, (), {})
+            corrections.add(self.services.keeper, self.case.file.subject, note, is_news=False)  # this call knows it
         else:
             self.services.project.remember(text)
         return "Saved."

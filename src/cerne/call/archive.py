@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from cerne.call.services import Services
 from cerne.call.unanswered import Unanswered, UnansweredList
-from cerne.clock import from_seconds, moment
+from cerne.clock import from_seconds
 from cerne.dialects import dialect_named
 from cerne.errors import NotFoundError
 from cerne.log.attachments import traces

@@ -1,116 +1,148 @@
 """A call's dealings with the case: what it reads of it, and the turns that it adds."""
 
-import time
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import datetime
-from functools import lru_cache, partial
+from functools import cache, cached_property
+from typing import Any
 
-from cerne.case import rows
+import sqlalchemy as sa
+
+from cerne.case import notes, schedule, turns
+from cerne.case.file import Subject
 from cerne.case.keeper import Keeper
-from cerne.case.prefix import SentPrefix, can_follow, price_again
-from cerne.case.rows import CaseRow, Subject
-from cerne.case.state import CaseTurn
-from cerne.case.taking_back import take_back
-from cerne.case.text import for_prompt
-from cerne.case.turns import turn_of
-from cerne.case.update import MAX_CONVERSATIONS
+from cerne.case.note import Note
+from cerne.case.text import Limits, for_prompt
+from cerne.case.view import CaseView
 from cerne.lang.reasons import reason
 from cerne.log.entries import Entry
-from cerne.log.messages import Usage
+from cerne.log.episode import Episode, local
 from cerne.log.tree import Conversation
-from cerne.memory.owners import Owner
-from cerne.plan.case import CaseInput
+from cerne.plan.case import CaseInput, CaseText
 from cerne.plan.input import CallInput, Options
 from cerne.plan.story import said_from, times_of
-from cerne.wire import Json
+from cerne.text.values import clip
 
-BATCH_SHARE = 0.5  # of the history's limit
-MIN_BATCH_TOKENS = 1000
-MAX_SINCE = 40  # turns
+TOPIC_LENGTH = 200  # characters
 
 
-def case_for(keeper: Keeper, conversation: Conversation, options: Options, path: list[Entry]) -> CaseInput | None:
-    """None unless this call asked for the case."""
-    if (subject := _subject(keeper, conversation, options)) is None:
-        return None
-    if (row := rows.load(keeper.store, subject.id)) is None:
-        return CaseInput()
-    progress, entries = row.progress, row.case.entries
-    position, id = progress.read_to.get(conversation.id, (len(path), ""))
-    is_shared = bool(progress.outside or progress.fed_to.keys() - {conversation.id})
-    unread = rows.turns_of(keeper.store, subject.id, max(progress.read, progress.fed - MAX_SINCE)) if is_shared else []
-    since = [turn for turn in unread if turn.conversation != conversation.id]
-    return CaseInput(
-        write=lru_cache(partial(for_prompt, entries, since)),
-        edition=progress.edition,
-        covers=position + 1 if entries and position < len(path) and path[position].id == id else 0,
-        quoted=frozenset(row.case.promised_in.union(progress.doubted)),
-        knows_more=is_shared,
-        notices=tuple(_notices(row, len(since))),
-    )
+def subject_of(keeper: Keeper, conversation: Conversation) -> Subject | None:
+    owner = conversation.owner
+    if owner.user and keeper.settings.memory.enabled:
+        return Subject.of_user(keeper.store, owner.tenant, owner.user)
+    return Subject(conversation.id, owner.tenant, owner.user, owner.session) if conversation.state.has_case else None
 
 
-def feed(keeper: Keeper, conversation: Conversation, inputs: CallInput, new: Sequence[Entry]) -> None:
-    """Inside the log's transaction. Messages from before the case was asked for are added too."""
-    subject = _subject(keeper, conversation, inputs.options)
-    if subject is None or not new or inputs.is_side_call or inputs.options.shadow:
-        return
-    if inputs.options.loan:
-        keeper.lend(subject, inputs.options.loan)
-    with keeper.store.write() as connection:
-        row = rows.hold_or_create(keeper.store, connection, subject)
-        path, fed_to = conversation.path_to(new[-1]), row.progress.fed_to
-        start = min(new[0].position, fed_to.pop(conversation.id, 0))
-        row.progress.fed_to = dict([*fed_to.items(), (conversation.id, len(path))][-MAX_CONVERSATIONS:])
-        batch = max(MIN_BATCH_TOKENS, int(BATCH_SHARE * min(inputs.target, inputs.room)))
-        keeper.queue.add(connection, row, list(_weighed(conversation.id, inputs, path, start)), batch)
-    keeper.wake(is_due=bool(row.progress.ends))
+def has_model(keeper: Keeper, options: Options) -> bool:
+    return options.pace != "off" and bool(options.loan or keeper.settings.model)
 
 
-def withdraw(keeper: Keeper, conversation: Conversation, options: Options, ids: Sequence[str]) -> None:
-    """Inside the log's transaction."""
-    if subject := _subject(keeper, conversation, options):
-        take_back(keeper.store, subject, ids)
+@dataclass(frozen=True)
+class CaseForCall:
+    """A case as one call finds it. Nothing is worked out until the planner asks."""
+
+    keeper: Keeper
+    view: CaseView
+    conversation: str
+    path: list[Entry]
+    now: datetime
+
+    def as_input(self) -> CaseInput:
+        view, state = self.view, self.view.file.state
+        knows_more = bool(view.newest_outside(self.conversation) or view.has_unsaid_notes)
+        return CaseInput(
+            cache(self._write),
+            self._outside,
+            self._topics,
+            view.covered,
+            view.numbers,
+            state.version.number,
+            state.edition,
+            knows_more,
+            self._notices,
+        )
+
+    @cached_property
+    def _notes(self) -> list[Note]:
+        today = local(self.now, self.keeper.zone).date()
+        with self.view.lock:
+            return notes.in_order(note for note in self.view.current.values() if note.holds_on(today))
+
+    def _write(self, language: str, room: int, dated_from: float | None) -> CaseText:
+        settings = self.keeper.settings
+        limits = Limits(
+            min(room, settings.case.max_tokens), settings.memory.profile, settings.memory.instruction_tokens
+        )
+        return for_prompt(self._notes, language, limits, dated_from)
+
+    def _outside(self, after: int) -> list[Episode]:
+        """Less what the client has carried over into this conversation by itself."""
+        if self.view.newest_outside(self.conversation) <= after:
+            return []
+        later = self.view.turns[bisect_right(self.view.turns, after, key=lambda turn: turn.turn) :]
+        ids, said = {entry.id for entry in self.path}, {entry.message.speech for entry in self.path[:-1]}
+        found = [turn for turn in later if turn.conversation != self.conversation and turn.id not in ids and turn.text]
+        repeats = [False, *(turn.text in said for turn in found), False]
+        return [turn for at, turn in enumerate(found, 1) if not (repeats[at] and (repeats[at - 1] or repeats[at + 1]))]
+
+    def _topics(self) -> tuple[str, ...]:
+        matters = [note for note in self._notes if (note.kind, note.status) == ("matter", "open")]
+        return tuple(clip(note.text, TOPIC_LENGTH) for note in sorted(matters, key=lambda note: note.added_in)[-1:])
+
+    def _notices(self) -> list[str]:
+        error = self.keeper.error_of(self.view.file.subject)
+        return [reason("case_failed", error=error)] * bool(error) + list(self.view.file.state.version.notices)
 
 
-def note_sent(keeper: Keeper, conversation: Conversation, inputs: CallInput, body: Json, usage: Usage) -> None:
-    """Hold the request that the provider has just cached, if an update by the same model could follow it."""
-    loan, profile, subject = inputs.options.loan, inputs.profile, _subject(keeper, conversation, inputs.options)
-    if not (loan and subject and loan.model == inputs.request.model) or keeper.settings.model or inputs.is_side_call:
-        return
-    price = price_again(usage, loan.dialect, profile.cache_read)
-    if price is not None and can_follow(body, loan.dialect) and (row := rows.load(keeper.store, subject.id)):
-        began = min(inputs.at, time.time())  # a cache's life runs from the start of the request
-        prefix = SentPrefix(loan, body, row.generation, price / inputs.ratio, began + profile.cache_seconds)
-        keeper.prefixes.put(subject.id, prefix, usage.input)
+def open_case(keeper: Keeper, conversation: Conversation, inputs: CallInput, new: Sequence[Entry]) -> Sequence[Entry]:
+    """The entries to add to the case. A conversation with no user gets its own, once it is more than one request."""
+    if not new or inputs.is_side_call:
+        return ()
+    if subject_of(keeper, conversation):
+        return new
+    goes_on = conversation.owner.session is not None or len(conversation.entries) > len(new) + 1
+    if not (goes_on and has_model(keeper, inputs.options)) or inputs.options.shadow:
+        return ()
+    conversation.state.has_case = True
+    return list(conversation.path_to(new[-1]))
 
 
-def _subject(keeper: Keeper, conversation: Conversation, options: Options) -> Subject | None:
-    settings, owner = keeper.settings, conversation.owner
-    if not (options.loan or settings.model or settings.case.enabled):
-        return None
-    if options.user and settings.memory.enabled:
-        return Subject.of_user(Owner.of(keeper.store, owner.tenant, options.user))
-    return Subject(conversation.id, owner.tenant, owner.user, owner.session)
+def feed(
+    keeper: Keeper, connection: sa.Connection, conversation: Conversation, inputs: CallInput, new: Sequence[Entry]
+) -> dict[int, dict[str, Any]]:
+    """Inside the log's transaction. Returns the columns that make these entries turns of the case, by their numbers."""
+    if not new or (subject := subject_of(keeper, conversation)) is None:
+        return {}
+    said, options = _episodes(conversation, inputs, new), inputs.options
+    if not conversation.saved or any(entry.number < conversation.saved for entry in new):  # they may be there already
+        said = turns.unknown(connection, subject.id, said)
+    if not said:
+        return {}
+    if options.loan:
+        keeper.updater.loans.put(subject.id, options.loan)
+    with keeper.changing(subject) as (_, file):
+        file.state.pace = options.pace
+        said = keeper.admit(file, said, _load(inputs, new), waits=options.pace == "eager")
+    numbers = {entry.id: entry.number for entry in new}
+    return {numbers[turn.id]: turns.columns_of(file, turn) | {"at": turn.at} for turn in said}
 
 
-def _weighed(conversation: str, inputs: CallInput, path: list[Entry], start: int) -> Iterator[tuple[CaseTurn, int]]:
-    """A chat's digest is due when what was said fills it, and an agent's when its tool traffic fills the view."""
-    times, weight = times_of(path[start:]), 0
-    for entry, said in said_from(path, start, inputs.settings.context.prune):
-        seconds, before = times[entry.position - start], entry.recent()
-        weight += entry.message.tokens if inputs.workload == "agent" else 0
-        if turn := turn_of(
-            entry.id, said, None if seconds is None else datetime.fromtimestamp(seconds, inputs.zone), before
-        ):
-            yield replace(turn, conversation=conversation, position=entry.position), weight
-            weight = 0
+def _episodes(conversation: Conversation, inputs: CallInput, new: Sequence[Entry]) -> list[Episode]:
+    start, ids = min(entry.position for entry in new), {entry.id for entry in new}
+    path = conversation.path_to(max(new, key=lambda entry: entry.position))
+    times = dict(zip(path[start:], times_of(path[start:]), strict=True))
+    told = [
+        (entry.id, said, None if (at := times[entry]) is None else datetime.fromtimestamp(at, inputs.zone))
+        for entry, said in said_from(path, start, inputs.settings.context.prune)
+        if entry.id in ids
+    ]
+    return list(turns.episodes_of(told, conversation.owner.session, path[start].recent()))
 
 
-def _notices(row: CaseRow, unread: int) -> Iterator[str]:
-    if row.error:
-        yield reason("case_failed", error=row.error)
-    if unread:
-        yield reason("case_lags", n=unread)
-    yield from row.case.notices
+def _load(inputs: CallInput, new: Sequence[Entry]) -> schedule.Load:
+    """An agent's tool traffic stays whatever the case says, so only a chat pays for what is unread."""
+    profile, is_call = inputs.profile, new[-1].message.role != "assistant"
+    price = (profile.cache_write if inputs.is_cold else profile.cache_read) if is_call else 0
+    weight = sum(entry.message.tokens for entry in new)
+    return schedule.Load(price if inputs.workload == "chat" else 0, weight, min(inputs.target, inputs.room))

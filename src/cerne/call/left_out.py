@@ -2,31 +2,28 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence, Set
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from cerne import tokens
 from cerne.blocks import block, indented
-from cerne.clock import from_seconds
+from cerne.case.recall.lines import Style
+from cerne.case.recall.offering import SUBJECT_SHARE, Offering
+from cerne.case.recall.past import Past
+from cerne.case.recall.search import Search, Seen
+from cerne.case.turns import ACTION_TOKENS
+from cerne.case.view import CaseView
 from cerne.log.entries import Entry
+from cerne.log.episode import MAX_CHARACTERS, TOOL, Episode, said_in
 from cerne.log.epoch import Epoch
-from cerne.memory import episodes
-from cerne.memory.episodes import Episode
-from cerne.memory.lines import Voice
-from cerne.memory.offering import Offering
-from cerne.memory.past import FactHistory, Past
-from cerne.memory.recall import Search, Seen
-from cerne.memory.statements import written
-from cerne.memory.subjects import MIN_SHARE
-from cerne.memory.timeline import Statement
 from cerne.offers import Offer, Question, Retrieval
 from cerne.plan.input import CallInput
-from cerne.plan.story import LAST_READ, said_from, times_of, worth_reading
+from cerne.plan.story import said_from, times_of
 from cerne.plan.view import View
 from cerne.search.analyser import terms
-from cerne.speech import Claim
 from cerne.text.values import clip, exact_values, is_code
 from cerne.tooluse.effects import files_shown, is_same_file, is_unchanged
 from cerne.tooluse.reads import name_words, shows_file
@@ -66,9 +63,8 @@ class Visible:
 class LeftOut:
     """It follows one branch, and an entry is analysed once, after it has been left out."""
 
-    def __init__(self, keyed_hash: Callable[[str], str]) -> None:
-        self._dialogue = Past(keyed_hash)
-        self._stated: list[Statement] = []
+    def __init__(self) -> None:
+        self._dialogue = Past()
         self._spoken = self._read = 0
         self._last: Entry | None = None
         self._results: dict[int, ToolUse] = {}  # by position
@@ -80,33 +76,37 @@ class LeftOut:
         last = self._last
         return last is None or (last.position < len(path) and path[last.position].id == last.id)
 
-    def exchanges(self, inputs: CallInput, question: Question) -> Retrieval:
+    def exchanges(self, inputs: CallInput, question: Question, case: CaseView | None) -> Retrieval:
         """What the newest message calls for, by its words alone."""
+        style = Style(inputs.language, inputs.options.now, is_memory=False, is_beside_case=question.has_case)
         with self._lock:
-            past = self._caught_up(inputs)
-            offering = Offering(past, question, inputs.settings.memory, inputs.zone, is_memory=False)
-            return offering.gather(None, (), customer_data=True)
+            return Offering(
+                self._caught_up(inputs, case), question, style, None, inputs.settings.memory.threshold
+            ).gather()
 
-    def search(self, inputs: CallInput, query: str, room: int) -> str:
+    def search(self, inputs: CallInput, query: str, room: int, case: CaseView | None) -> str:
         """What the model asks for, where one shared word will do."""
+        style = Style(inputs.language, inputs.options.now, is_memory=False)
         with self._lock:
-            voice = Voice(inputs.wording, inputs.options.now, inputs.zone, is_memory=False)
-            past = self._caught_up(inputs)
-            return Search(past, None, query, voice, Seen(facts=past.facts.by_id)).choose(ANY_RELEVANCE, room).text
+            return Search(self._caught_up(inputs, case), None, query, style, Seen()).choose(ANY_RELEVANCE, room).text
 
-    def _caught_up(self, inputs: CallInput) -> Past:
-        """The dialogue as memory would hold it. Its facts serve only to mark the turns whose value was replaced."""
+    def _caught_up(self, inputs: CallInput, case: CaseView | None) -> Past:
+        """The dialogue of this branch, with the notes of its case if it has one of its own."""
         start, self._last = self._spoken, inputs.path[-1]
-        new, known = inputs.path[start:], len(self._stated)
-        times, read = times_of(new), worth_reading(inputs.path, inputs.previous) if len(new) > LAST_READ else set(new)
+        times = times_of(inputs.path[start:])
         for entry, said in said_from(inputs.path, start, inputs.settings.context.prune):
-            at = from_seconds(times[entry.position - start] or 0).astimezone(inputs.zone)
-            for episode in episodes.spoken([(entry.id, said)], None, at):
-                self._dialogue.add(episode := replace(episode, number=entry.position))
-                self._stated += _statements(episode, inputs.claims_of(entry)) if entry in read else ()
-        if len(self._stated) > known:
-            self._dialogue.facts = FactHistory(self._stated, {})
+            seconds = times[entry.position - start]
+            at = None if seconds is None else datetime.fromtimestamp(seconds, inputs.zone)
+            if isinstance(said, ToolUse):
+                episode = Episode.of(entry.id, TOOL, said.line(ACTION_TOKENS) if said.is_action else "", at)
+            else:
+                episode = Episode.of(entry.id, said.role, said_in(said)[:MAX_CHARACTERS], at, name=said.name)
+            if episode.text:
+                self._dialogue.add(replace(episode, turn=entry.position))
         self._spoken = max(start, len(inputs.path))
+        if case and not case.file.subject.is_personal:
+            with case.lock:
+                self._dialogue.take_notes_of(case)
         return self._dialogue
 
     def rows(self, inputs: CallInput, epoch: Epoch, query: str, room: int, *, seen: Visible | None) -> str:
@@ -150,7 +150,7 @@ class LeftOut:
         """The lookups of a tool whose name has a word of the message, when the last turns were about other things."""
         words = set(terms(query))
         named = words & self._by_subject.keys()
-        if len(named) >= MIN_SHARE * len(words) and named and (subjects := named - seen.recent_terms):
+        if len(named) >= SUBJECT_SHARE * len(words) and named and (subjects := named - seen.recent_terms):
             for position in sorted({at for subject in subjects for at in self._by_subject[subject]}, reverse=True):
                 if position < len(inputs.path):
                     yield inputs.path[position], self._results[position], set()
@@ -170,13 +170,6 @@ class LeftOut:
                 for subject in terms(" ".join(name_words(use.call.name)[1:])) if not shows_file(use.call) else ():
                     self._by_subject.setdefault(subject, deque(maxlen=MAX_RESULTS)).append(position)
         return self._index
-
-
-def _statements(turn: Episode, claims: Sequence[Claim]) -> Iterator[Statement]:
-    for number, claim in enumerate(claims):
-        if claim.kind != "instruction" and not claim.inferred:
-            statement = written(claim, "user", turn.speaker, turn.at, turn.number + number / len(claims))
-            yield replace(statement, id=f"{turn.number}-{number}", source=turn.id, stored_at=statement.position)
 
 
 def _is_out(entry: Entry, epoch: Epoch) -> bool:

@@ -1,9 +1,12 @@
 """The one path that every call takes. `run` is the whole of it."""
 
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
+
+import sqlalchemy as sa
 
 from cerne.call import casework
 from cerne.call.intake import Intake, take_in
@@ -14,6 +17,8 @@ from cerne.call.services import Services
 from cerne.call.sources import Sources, drive
 from cerne.call.templates import unwrapped
 from cerne.call.unanswered import UnansweredList
+from cerne.case.file import add_to_audit
+from cerne.case.view import CaseView
 from cerne.dialects.request import Request
 from cerne.errors import BudgetError
 from cerne.lang.reasons import reason
@@ -39,6 +44,7 @@ class Loaded:
     intake: Intake
     inputs: CallInput
     left_out: LeftOut
+    case: CaseView | None
     entries: list[Entry]
     generation: str | None
     version: int
@@ -105,21 +111,18 @@ def _opened(services: Services, body: Any, dialect: str | None, options: Options
 def run(
     services: Services, conversation: Conversation, request: Request, options: Options, intake: Callable[[], Intake]
 ) -> Prepared:
-    """Load, retrieve, plan and commit. Nothing is locked while a source is asked, and nothing added before the end."""
+    """Load, retrieve, plan and commit. Nothing is locked while a source is asked."""
 
     def load() -> Loaded:
-        loaded = _load(services, conversation, request, options, taken := intake())
-        if not taken.abandoned:
-            return loaded
-        with services.log.store.write():  # at once, or this very call would recall them
-            take_back(services, conversation, loaded.inputs, taken.abandoned)
+        taken = intake()
+        take_back(services, conversation, taken.abandoned)  # at once, or this very call would recall them
         return _load(services, conversation, request, options, taken)
 
     loaded = services.log.change(conversation, load)
     if loaded.intake.withheld:
         return _unrecorded(services, loaded)
 
-    sources = Sources(services, loaded.inputs, loaded.left_out)
+    sources = Sources(services, loaded.inputs, loaded.left_out, loaded.case)
     planned = _planned(loaded, sources.fetch)
 
     def commit() -> Prepared | Loaded:
@@ -133,31 +136,27 @@ def run(
         return _commit(services, _planned(again, sources.replay))
 
     prepared = services.log.change(conversation, commit)
-    if isinstance(prepared, Loaded):
-        return _unrecorded(services, prepared)
-    if prepared.plan.inputs.remembers:
-        services.memory.wake()
-    return prepared
+    return _unrecorded(services, prepared) if isinstance(prepared, Loaded) else prepared
 
 
-def remember(services: Services, conversation: Conversation, inputs: CallInput, entries: Sequence[Entry]) -> None:
-    """Inside the log's transaction, so that a turn and its memory job commit together."""
-    options = inputs.options
-    if entries and options.user and inputs.remembers and not inputs.is_side_call:
-        uses = {entry.id: use for entry, use in inputs.records(entries[0].position)}
-        said = [(e.id, uses.get(e.id, e.message)) for e in entries if not (e.hidden or e.is_out)]
-        earlier = entries[0].recent()
-        services.memory.record(said, user=options.user, session=options.session, at=options.now, earlier=earlier)
-    casework.feed(services.keeper, conversation, inputs, entries)
+@contextmanager
+def saving(
+    services: Services, conversation: Conversation, inputs: CallInput, said: Sequence[Entry], at: float | None = None
+) -> Iterator[sa.Connection]:
+    """Write the conversation. What was `said` joins the case in the same rows, and its jobs in the same commit."""
+    new = casework.open_case(services.keeper, conversation, inputs, said)
+
+    def link(connection: sa.Connection) -> dict[int, dict[str, Any]]:
+        return casework.feed(services.keeper, connection, conversation, inputs, new)
+
+    with services.log.saving(conversation, at, link) as connection:
+        yield connection
 
 
-def take_back(services: Services, conversation: Conversation, inputs: CallInput, ids: Sequence[str]) -> None:
-    """What has left the conversation must not come back through memory or the case."""
-    if not ids:
-        return
-    if inputs.options.user and inputs.remembers:
-        services.memory.take_back(ids, user=inputs.options.user)
-    casework.withdraw(services.keeper, conversation, inputs.options, ids)
+def take_back(services: Services, conversation: Conversation, ids: Sequence[str]) -> None:
+    """What has left the conversation must not come back through the case."""
+    if ids and (subject := casework.subject_of(services.keeper, conversation)):
+        services.keeper.take_back(subject, ids)
 
 
 def _load(services: Services, conversation: Conversation, request: Request, options: Options, intake: Intake) -> Loaded:
@@ -165,6 +164,10 @@ def _load(services: Services, conversation: Conversation, request: Request, opti
     warm = services.warm.of(conversation, path)
     if intake.forms:
         path = [entry.draft(intake.forms[entry.number]) if entry.number in intake.forms else entry for entry in path]
+    keeper, subject = services.keeper, casework.subject_of(services.keeper, conversation)
+    is_side_call = options.coding_client and not request.toolset.tools
+    view = keeper.views.of(subject) if subject and not is_side_call else None
+    case = casework.CaseForCall(keeper, view, conversation.id, path, options.now) if view else None
     inputs = CallInput(
         id=secrets.token_hex(12),
         request=request,
@@ -179,14 +182,15 @@ def _load(services: Services, conversation: Conversation, request: Request, opti
         cache=warm.plans,
         skills=frozenset(skill.name for skill in services.project.skills()),
         notices=tuple(services.project.problems),
-        case=casework.case_for(services.keeper, conversation, options, path),
+        case=case.as_input() if case else None,
+        has_model=casework.has_model(keeper, options),
         pending=conversation.state.pending,
         thinking_from=intake.thinking_from,
     )
     if not options.shadow:
         inputs = limited(inputs, conversation.state.limits.get(request.model))
     state = conversation.entries, conversation.generation, conversation.version
-    return Loaded(conversation, intake, inputs, warm.left_out, *state)
+    return Loaded(conversation, intake, inputs, warm.left_out, view, *state)
 
 
 def _unplanned(inputs: CallInput) -> Plan:
@@ -205,7 +209,7 @@ def _planned(loaded: Loaded, fetch: Callable[[Any], Any]) -> Prepared:
 
 
 def _commit(services: Services, prepared: Prepared) -> Prepared:
-    """The new messages, their forms, the epoch, the report and the memory job: all of them, or none."""
+    """The new messages, their forms, the epoch, the report and the jobs: all of them, or none."""
     conversation, intake, plan = prepared.loaded.conversation, prepared.loaded.intake, prepared.plan
     for entry in intake.new:
         conversation.attach(entry)
@@ -218,11 +222,13 @@ def _commit(services: Services, prepared: Prepared) -> Prepared:
         conversation.move_head(intake.head, intake.voice, intake.answered)
     if not plan.inputs.options.fallback:
         conversation.state.pending, conversation.is_untouched = None, not prepared.changed
-    with services.log.saving(conversation, plan.inputs.at) as connection:
+    with saving(services, conversation, plan.inputs, [*intake.restored, *intake.new], plan.inputs.at) as connection:
         if plan.cause:
             services.calls.save_epoch(connection, conversation, plan.view.epoch)
         services.calls.save_call(connection, conversation, prepared.record, plan.inputs.fixed)
-        remember(services, conversation, plan.inputs, [*intake.restored, *intake.new])
+        if case := prepared.loaded.case:
+            shown = plan.view.epoch.notes_shown if plan.cause else ()
+            add_to_audit(services.log.store, case.file.subject, "recall", "context", [*shown, *plan.retrieval.recalled])
         if plan.retrieval.unanswered and (asked := plan.inputs.question):
             UnansweredList(services.log.store, services.tenant).add(connection, conversation.id, asked.number, asked.at)
     return replace(prepared, generation=conversation.generation)
@@ -237,7 +243,7 @@ def _unrecorded(services: Services, erased: Loaded) -> Prepared:
     loaded = _load(services, conversation, request, options, intake)
     notice = reason("request_repeats_erased")
     inputs = replace(loaded.inputs, notices=(notice, *loaded.inputs.notices))
-    prepared = _planned(replace(loaded, inputs=inputs), Sources(services, inputs, loaded.left_out).fetch)
+    prepared = _planned(replace(loaded, inputs=inputs), Sources(services, inputs, loaded.left_out, None).fetch)
     return prepared if prepared.changed else replace(prepared, body=request.encode(request.messages), changed=True)
 
 

@@ -6,13 +6,14 @@ from cerne.call.fixed import FixedLayers
 from cerne.call.tool_indexes import ToolIndexes
 from cerne.call.warm import WarmConversations
 from cerne.case.keeper import Keeper
+from cerne.case.memory import Memory
+from cerne.case.retention import Retention
 from cerne.config import Settings
 from cerne.dialects.decoder import Decoder
 from cerne.knowledge import Knowledge
 from cerne.log.calls import CallStore
 from cerne.log.conversations import Log
 from cerne.log.erasure import LogEraser
-from cerne.memory import Memory
 from cerne.plan.digest.maker import Digester
 from cerne.toolbox import Project
 
@@ -27,6 +28,7 @@ class Services:
     fixed: FixedLayers
     digester: Digester
     keeper: Keeper
+    retention: Retention
     warm: WarmConversations
     tool_indexes: ToolIndexes
     project: Project

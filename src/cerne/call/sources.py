@@ -6,8 +6,11 @@ from typing import TypeVar
 
 from cerne.call.left_out import LeftOut, Visible
 from cerne.call.services import Services
+from cerne.case.recall.lines import Style
+from cerne.case.recall.offering import Offering
+from cerne.case.view import CaseView
 from cerne.lang.reasons import reason
-from cerne.offers import Change, Offer, Retrieval, Source
+from cerne.offers import Change, Offer, Question, Retrieval
 from cerne.plan.input import CallInput
 from cerne.plan.requests import Fetch, FindChanges, ListSubjects, Planning, RankTools, Retrieve, ToolRanking
 from cerne.toolbox.skills import skill_text
@@ -32,6 +35,7 @@ class Sources:
     services: Services
     inputs: CallInput
     left_out: LeftOut
+    case: CaseView | None
     _rankings: dict[RankTools, ToolRanking] = field(default_factory=dict)
     _changes: list[Change] = field(default_factory=list)
     _retrieval: Retrieval | None = None
@@ -67,14 +71,11 @@ class Sources:
         self._retrieval = None
 
     def _find_changes(self, request: FindChanges) -> list[Change]:
-        sources: dict[str, Source] = {"knowledge:": self.services.knowledge, "memory:": self.services.memory}
-        asked = (
-            source for prefix, source in sources.items() if any(k.startswith(prefix) for k in request.question.in_view)
-        )
-        return [change for source in asked for change in source.changes(request.question)]
+        shows_knowledge = any(key.startswith("knowledge:") for key in request.question.in_view)
+        return self.services.knowledge.changes(request.question) if shows_knowledge else []
 
     def _retrieve(self, request: Retrieve) -> Retrieval:
-        """Exchanges come from the user's memory, which has this conversation too, or else from the log."""
+        """Exchanges come from the user's case, which has this conversation too, or else from the log."""
         inputs, skills = self.inputs, map(self.services.project.skill, request.skills)
         found = Retrieval(
             [
@@ -82,15 +83,20 @@ class Sources:
                 for s in skills
             ]
         )
-        if request.case and inputs.case:
-            found.add(Retrieval([request.case], notices=list(inputs.case.notices)))
         found.add(self.services.knowledge.gather(request.knowledge))
-        if inputs.remembers:
-            found.add(self.services.memory.gather(request.recall, customer_data=found.needs_customer))
-        if request.rows_room and request.view.epoch.cut and not (inputs.remembers and found.needs_customer):
-            found.add(self.left_out.exchanges(inputs, request.recall))
+        if self.case and self.case.file.subject.is_personal and found.needs_customer:
+            found.add(self._recall(self.case, request.recall))
+        elif request.rows_room and request.view.epoch.cut:
+            found.add(self.left_out.exchanges(inputs, request.recall, self.case))
         found.offers += self._rows(request, found) if request.rows_room else []
         return found
+
+    def _recall(self, case: CaseView, question: Question) -> Retrieval:
+        style = Style(question.language, question.now.astimezone(self.inputs.zone), is_beside_case=question.has_case)
+        with case.lock:
+            return Offering(
+                case, question, style, self.services.keeper.embeddings, self.inputs.settings.memory.threshold
+            ).gather()
 
     def _rows(self, request: Retrieve, found: Retrieval) -> list[Offer]:
         seen = Visible(request.view, found.offers)

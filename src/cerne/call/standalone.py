@@ -1,25 +1,25 @@
 """A digest on its own, for flows that build their own prompts."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from cerne import tokens, wire
 from cerne.background import BackgroundModel
 from cerne.blocks import block
-from cerne.case.once import case_of
-from cerne.case.text import for_prompt, sections_of
+from cerne.case.notes import in_order
+from cerne.case.once import read_once
+from cerne.case.text import Limits, for_prompt, sections_of
 from cerne.dialects import read_messages
 from cerne.errors import InputError, UpstreamError
+from cerne.lang import FALLBACK
 from cerne.lang.reasons import reason
 from cerne.lang.wording import wording_for
 from cerne.log.messages import Message
-from cerne.plan.digest.claims import MESSAGES_BEFORE, claims_at
 from cerne.plan.digest.maker import Digest, Digester, DigestOptions
 from cerne.plan.digest.transcript import Spoken
 from cerne.plan.input import is_busy
-from cerne.speech import language_of
+from cerne.text.language import language_of
 from cerne.text.shorten import shorten
 from cerne.tooluse.prune import prune
 
@@ -35,43 +35,38 @@ def digest_of(maker: Digester, items: Sequence[Any], budget: int, model: ModelSo
     if not all(map(_is_message, items)):
         return replace(_of_data(items, budget), notices=(reason("case_not_messages"),) if model else ())
     messages = read_messages(items)
-    told = [
-        Spoken(at, message, claims_at(messages[max(0, at - MESSAGES_BEFORE) : at + 1], maker.attributes))
-        for at, message in enumerate(messages)
-        if message.role != "system"
-    ]
     said = [message.speech for message in messages if message.role == "user"]
-    wording = wording_for(next(filter(None, map(language_of, reversed(said))), None))
+    language = next(filter(None, map(language_of, reversed(said))), None) or FALLBACK
     is_agent = is_busy(sum(len(message.calls) for message in messages), len(said))
-    shape = DigestOptions(budget, budget // 3, wording, cut=len(messages), is_agent=is_agent)
-    write = partial(_written, maker, told, sum(message.tokens for message in messages))
-    return _with_case(write, shape, messages, maker, model()) if model else write(shape)
+    shape = DigestOptions(budget, budget, budget // 3, wording_for(language), cut=len(messages), is_agent=is_agent)
+    return _with_case(maker, messages, shape, language, model()) if model else _written(maker, messages, shape)
 
 
-def _written(maker: Digester, told: Sequence[Spoken], before: int, shape: DigestOptions) -> Digest:
-    return replace(maker.write(told, shape).digest, tokens_before=before)
+def _written(
+    maker: Digester, messages: Sequence[Message], shape: DigestOptions, covered: Set[int] = frozenset()
+) -> Digest:
+    told = [Spoken(at, each, is_covered=at in covered) for at, each in enumerate(messages) if each.role != "system"]
+    return replace(maker.write(told, shape).digest, tokens_before=sum(message.tokens for message in messages))
 
 
 def _with_case(
-    write: Callable[[DigestOptions], Digest],
-    shape: DigestOptions,
-    messages: Sequence[Message],
-    maker: Digester,
-    model: BackgroundModel | None,
+    maker: Digester, messages: Sequence[Message], shape: DigestOptions, language: str, model: BackgroundModel | None
 ) -> Digest:
     """Where the model's case cannot serve, the built-in digest does and says why."""
     if model is None:
-        return replace(write(shape), notices=(reason("case_no_model"),))
+        return replace(_written(maker, messages, shape), notices=(reason("case_no_model"),))
     try:
-        case, quoted = case_of(model, messages, maker.rules, room := int(CASE_SHARE * shape.room))
+        reading, quoted = read_once(model, messages, maker.rules)
     except UpstreamError as error:
-        return replace(write(shape), notices=(reason("case_not_written", error=str(error)),))
-    if not (text := for_prompt(case.entries, (), case.language, room)):
-        return replace(write(shape), notices=(*case.notices, reason("case_empty")))
+        return replace(_written(maker, messages, shape), notices=(reason("case_not_written", error=str(error)),))
+    notes = in_order(reading.draft.current.values())
+    case = for_prompt(notes, language, Limits(int(CASE_SHARE * shape.room)))
+    if not case.text:
+        return replace(_written(maker, messages, shape), notices=(*reading.notices, reason("case_empty")))
     covered = set() if shape.is_agent else set(range(len(messages))) - quoted
-    digest = write(replace(shape, case=text, covered=covered, case_covers=len(messages)))
-    shown = sections_of([entry for entry in case.entries if entry.text.rstrip(".") in text], case.language)
-    return replace(digest, sections=shown | digest.sections, maker=model.name, notices=case.notices)
+    digest = _written(maker, messages, replace(shape, case=case.text), covered)
+    shown = sections_of([note for note in notes if note.id in case.shown], language)
+    return replace(digest, sections=shown | digest.sections, maker=model.name, notices=tuple(reading.notices))
 
 
 def _is_message(item: Any) -> bool:

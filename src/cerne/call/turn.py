@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from cerne.call import casework, run
+from cerne.call import run
 from cerne.call.answers import OwnToolResult, OwnTools
 from cerne.call.fallback import fallback
 from cerne.call.intake import Intake
@@ -72,8 +72,6 @@ class Turn:
         ids = (shown["id"], response["id"]) if shown and shown.get("id") != response.get("id") else None
         self._accept()
         self._update(lambda head: self._add_reply(head, reply, answers, ids), usage)
-        if self._inputs.remembers:
-            self._services.memory.wake()
 
     def follow(self, response: Any) -> "Turn":
         """Answer a reply that calls only Cerne's tools, and prepare the next round."""
@@ -224,7 +222,7 @@ class Turn:
         return Turn(self._services, prepared, self.remedies)
 
     def _update(self, change: Callable[[Entry], list[Entry]], usage: Usage | None = None) -> None:
-        """`change` returns the entries that memory should get."""
+        """`change` returns the entries that the case should get."""
         usage = None if usage == Usage() else usage  # the provider reported none
         self.report.usage = usage or self.report.usage
 
@@ -234,12 +232,9 @@ class Turn:
             said = change(head)
             refused = [entry.id for entry in self._conversation.touched if entry.is_skipped("refused")]
             self._calibrate(usage)
-            with self._services.log.saving(self._conversation) as connection:
+            with run.saving(self._services, self._conversation, self._inputs, said) as connection:
                 self._services.calls.save_outcome(connection, self._prepared.record)
-                run.take_back(self._services, self._conversation, self._inputs, [*refused, *self._left])
-                run.remember(self._services, self._conversation, self._inputs, said)
-                if usage and self.report.outcome == "sent":
-                    casework.note_sent(self._services.keeper, self._conversation, self._inputs, self.request, usage)
+                run.take_back(self._services, self._conversation, [*refused, *self._left])
 
         self._services.log.change(self._conversation, work)
 
@@ -247,9 +242,8 @@ class Turn:
         calls = [call for call in reply.calls if call.name in self.own_tools]
         if not calls:
             return []
-        answering = OwnTools(
-            self._services, self._prepared.loaded.left_out, self._inputs, self._prepared.plan.view.epoch
-        )
+        loaded, epoch = self._prepared.loaded, self._prepared.plan.view.epoch
+        answering = OwnTools(self._services, loaded.left_out, self._inputs, epoch, loaded.case)
         answers = [answering.answer(call, is_last=is_last) for call in calls]
         self._services.log.fingerprint(answer.message for answer in answers)
         return answers

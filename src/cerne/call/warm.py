@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
 from cerne.call.left_out import LeftOut
-from cerne.log.conversations import Log
 from cerne.log.entries import Entry
 from cerne.log.tree import Conversation
 from cerne.plan.cache import PlanCache
@@ -19,15 +18,14 @@ class Warm:
 
 
 class WarmConversations:
-    def __init__(self, log: Log) -> None:
-        self._keyed_hash = log.store.keyed_hash
+    def __init__(self) -> None:
         self._known: WeakKeyDictionary[Conversation, Warm] = WeakKeyDictionary()
 
     def of(self, conversation: Conversation, path: list[Entry]) -> Warm:
         """With the conversation held."""
         warm = self._known.get(conversation)
         if warm is None or warm.entries is not conversation.entries:
-            warm = self._known[conversation] = Warm(conversation.entries, LeftOut(self._keyed_hash))
+            warm = self._known[conversation] = Warm(conversation.entries, LeftOut())
         elif not warm.left_out.follows(path):
-            warm.left_out = LeftOut(self._keyed_hash)
+            warm.left_out = LeftOut()
         return warm

@@ -101,7 +101,9 @@ class Cases:
     ) -> None:
         """What a person said to the user, on the agent's side. It counts as the agent's own words would."""
         text, speaker = _text("text", text, MAX_CHARACTERS), _text("speaker", speaker, MAX_NAME, may_be_empty=True)
-        said = Episode.of(secrets.token_hex(8), "assistant", text, local(None, self._keeper.zone), session or "", speaker)
+        said = Episode.of(
+            secrets.token_hex(8), "assistant", text, local(None, self._keeper.zone), session or "", speaker
+        )
         self._keeper.add(self._find(user, session, key, may_be_new=True), [said])
 
     # Correcting. The model may close a matter or a promise that an operator wrote, but not reword it.
@@ -125,7 +127,9 @@ class Cases:
             view, declared = self._keeper.views.of(subject), self._keeper.settings.memory.attributes
             with view.lock:
                 now = local(None, self._keeper.zone)
-                note = replace(corrections.stated(text, None, "operator", now, view.current.values(), declared), kind=kind)
+                note = replace(
+                    corrections.stated(text, None, "operator", now, view.current.values(), declared), kind=kind
+                )
         about = _text("about", about, MAX_NAME, may_be_empty=True)
         corrections.add(self._keeper, subject, replace(note, about=about, due=_day(due), until=_day(until)))
         return self._case(subject)
@@ -163,7 +167,9 @@ class Cases:
             new = corrections.by_operator(old, **changes, **wording)
             if by == "model":
                 if old.by == "operator" or old.kind == "rule" or (old.kind == "promise" and text is not None):
-                    raise InputError("Only an operator can change a rule, a promise's wording or what an operator wrote.")
+                    raise InputError(
+                        "Only an operator can change a rule, a promise's wording or what an operator wrote."
+                    )
                 new = replace(new, by="model", authority=old.authority, is_pinned=False)
             draft.put(new, old)
 

@@ -82,7 +82,9 @@ def reworded(old: Note, text: str) -> dict[str, object]:
 def release(draft: Draft, note: Note) -> None:
     """What the user said against a pinned note meanwhile now counts."""
     draft.amend(released := replace(note, is_pinned=False))
-    unheeded = [n for n in draft.ended if n.fate == "overruled" and n.authority == "user" and n.added_in > note.added_in]
+    unheeded = [
+        n for n in draft.ended if n.fate == "overruled" and n.authority == "user" and n.added_in > note.added_in
+    ]
     for said in unheeded[-1:]:
         draft.end(released, _now_or_later(note), successor=said.id if said.status == "open" else None)
         if said.status == "open":

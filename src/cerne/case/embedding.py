@@ -35,7 +35,9 @@ def embed(store: Store, embeddings: Embeddings, job: Job) -> bool:
         if file is None or file.generation != seen.generation:  # text was erased meanwhile
             return file is not None
         for table, key in ((entries, entries.c.turn), (notes, notes.c.id)):
-            own = [{"which": which, "vector": v} for (its, which, _), v in zip(rows, vectors, strict=True) if its is table]
+            own = [
+                {"which": which, "vector": v} for (its, which, _), v in zip(rows, vectors, strict=True) if its is table
+            ]
             this = table.update().where(table.c.case_id == job.subject, key == sa.bindparam("which"))
             if own:
                 connection.execute(this.values(embedder=identity, revision=file.revision), own)

@@ -1,4 +1,4 @@
-"""Forgetting, on request. One transaction reaches the log and the case, and leaves keyed hashes to keep the text out."""
+"""Forgetting, on request. One transaction reaches the log and the case. Keyed hashes keep the text out."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -81,7 +81,9 @@ class Eraser:
                 return Target().take([n for n in known if n.wording == named[0].wording], known)
             if versions := [note for note in notes.load(connection, subject.id) if note.entry == id]:
                 return Target().take(versions, known)
-            for turn in (t for each in self._reach(subject) for t in turns.load(connection, each.id, entries.c.id == id)):
+            for turn in (
+                t for each in self._reach(subject) for t in turns.load(connection, each.id, entries.c.id == id)
+            ):
                 return Target({turn.text}).take([n for n in known if n.kind in _PERSONAL and id in n.sources], known)
             raise NotFoundError(f"This user's memory has no fact, entry or turn with the id {str(id)[:40]!r}.")
 

@@ -63,7 +63,9 @@ def _case(connection: sa.Connection, id: str, file: CaseFile | None) -> wire.Jso
 
 def _conversations(connection: sa.Connection, subject: Subject) -> Iterator[wire.Json]:
     """As the client sent them, with their branches, tool results, system prompts and waiting messages."""
-    theirs = conversations.select().where(conversations.c.tenant == subject.tenant, conversations.c.user_id == subject.user)
+    theirs = conversations.select().where(
+        conversations.c.tenant == subject.tenant, conversations.c.user_id == subject.user
+    )
     for each in connection.execute(theirs.order_by(conversations.c.started_at)).all():
         said = connection.execute(entries.select().where(entries.c.conversation == each.id).order_by(entries.c.number))
         messages = [

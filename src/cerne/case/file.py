@@ -1,4 +1,4 @@
-"""A case's own row: whose it is, and how far it has got. Writers hold it after the conversation's, before any turn's."""
+"""A case's own row: whose it is, and how far it has got. Writers hold it after the conversation's row."""
 
 import secrets
 import time

@@ -96,7 +96,10 @@ def _add_notes(
     keeper: Keeper, connection: sa.Connection, file: CaseFile, document: _Document, refused: set[str]
 ) -> list[Note]:
     store, subject, known = keeper.store, file.subject, notes.load(connection, file.subject.id)
-    ids, erased = {note.id for note in known}, marks.buried(store, subject, (marks.of_note(store, subject, n) for n in document.notes))
+    ids, erased = (
+        {note.id for note in known},
+        marks.buried(store, subject, (marks.of_note(store, subject, n) for n in document.notes)),
+    )
     has_erasures = connection.scalar(sa.select(sa.exists().where(tombstones.c.owner == subject.id)))
 
     def is_allowed(note: Note) -> bool:
@@ -165,7 +168,9 @@ def _upgraded(old: _Document) -> _Document:
     except (LookupError, TypeError, AttributeError, ValueError):
         raise InputError("The export is wrong at case: it is not a list of a case's versions.") from None
     turns = {"user": old.user, "episodes": old.episodes, "actions": old.actions}
-    return _Document.model_validate({**turns, "notes": bodies, "versions": state["versions"], "language": state["language"]})
+    return _Document.model_validate(
+        {**turns, "notes": bodies, "versions": state["versions"], "language": state["language"]}
+    )
 
 
 def _in_order(document: _Document) -> list[_Turn]:

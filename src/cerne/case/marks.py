@@ -39,7 +39,10 @@ def bury(store: Store, subject: Subject, turns: Iterable[Episode], notes: Iterab
 def buried(store: Store, subject: Subject, marks: Iterable[str]) -> dict[str, float]:
     """Those of the marks that were erased, and when."""
     found: dict[str, float] = {}
-    remaining, query = iter(marks), sa.select(tombstones.c.mark, tombstones.c.at).where(tombstones.c.owner == subject.id)
+    remaining, query = (
+        iter(marks),
+        sa.select(tombstones.c.mark, tombstones.c.at).where(tombstones.c.owner == subject.id),
+    )
     with store.read() as connection:
         while some := list(islice(remaining, MARKS_AT_ONCE)):
             found.update((mark, at) for mark, at in connection.execute(query.where(tombstones.c.mark.in_(some))))

@@ -49,12 +49,17 @@ class Memory:
     def add(self, messages: Sequence[Any], *, user: str, session: str | None = None, at: datetime | None = None) -> int:
         """Store new messages, in any dialect, and return how many were speech. With `at`, a repeat adds nothing."""
         subject, when, session = self._subject(user), local(at, self._keeper.zone), str(session or "")
-        call, read = (subject.id, session, str(when.timestamp()) if at else secrets.token_hex(8)), read_messages(messages)
+        call, read = (
+            (subject.id, session, str(when.timestamp()) if at else secrets.token_hex(8)),
+            read_messages(messages),
+        )
         ids = (self._store.keyed_hash(*call, str(n), message.role, message.text)[:16] for n, message in enumerate(read))
         told = [(id, said, when) for id, said in zip(ids, with_calls(read, self._settings.context.prune), strict=True)]
         with self._store.write() as connection:
             said = turns.episodes_of(told, session, self._last_said(connection, subject, session))
-            new = self._keeper.add(subject, marks.unless_erased(self._store, subject, [t for t in said if t.role != LOOKUP]))
+            new = self._keeper.add(
+                subject, marks.unless_erased(self._store, subject, [t for t in said if t.role != LOOKUP])
+            )
         self._retention.run_soon()
         return sum(turn.role != TOOL for turn in new)
 
@@ -83,7 +88,9 @@ class Memory:
         subject, when, text = self._subject(user), local(at, self._keeper.zone), corrections.checked(text)
         view = self._keeper.views.of(subject)
         with view.lock:
-            note = corrections.stated(text, attribute, authority, when, view.current.values(), self._settings.memory.attributes)
+            note = corrections.stated(
+                text, attribute, authority, when, view.current.values(), self._settings.memory.attributes
+            )
         return [Fact.of(corrections.add(self._keeper, subject, note))]
 
     def edit(self, id: str, text: str, *, user: str, at: datetime | None = None, expected: str | None = None) -> Fact:
@@ -202,7 +209,9 @@ class Memory:
         return sum(self._keeper.read_again(file.subject) for file in files.where(self._store, self._whose(user)))
 
     def stats(self, *, user: str | None = None) -> Stats:
-        its_jobs = self._own_jobs if user is None else jobs.c.subject.in_(sa.select(cases.c.id).where(self._whose(user)))
+        its_jobs = (
+            self._own_jobs if user is None else jobs.c.subject.in_(sa.select(cases.c.id).where(self._whose(user)))
+        )
         return overview.stats(self._store, self._whose(user), its_jobs, self._keeper.embeddings.identity)
 
     def audit(self, *, user: str | None = None, limit: int = 100) -> list[AuditRecord]:

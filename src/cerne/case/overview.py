@@ -63,6 +63,8 @@ def audit_trail(store: Store, which: sa.ColumnElement[bool], limit: int) -> list
     with store.read() as connection:
         rows = connection.execute(query.where(which).order_by(audit.c.id.desc()).limit(limit)).mappings()
         return [
-            AuditRecord(from_seconds(r["at"]), r["action"], r["actor"], r["user_id"], r["count"], tuple(r["items"].split()))
+            AuditRecord(
+                from_seconds(r["at"]), r["action"], r["actor"], r["user_id"], r["count"], tuple(r["items"].split())
+            )
             for r in rows
         ]

@@ -56,7 +56,7 @@ class Reading:
 
     @property
     def notices(self) -> list[str]:
-        refused = [reason("case_rejected", n=count, cause=cause) for cause, count in self._causes.items()]
+        refused: list[str] = [reason("case_rejected", n=count, cause=cause) for cause, count in self._causes.items()]
         return refused + [reason("case_skipped", n=self.skipped)] * bool(self.skipped)
 
     def read(self, before: Sequence[Episode], new: Sequence[Episode]) -> None:

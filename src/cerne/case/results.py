@@ -6,6 +6,7 @@ from datetime import UTC, date, datetime, time, timedelta
 from typing import Literal
 
 from cerne import wire
+from cerne.blocks import indented
 from cerne.case.file import Action, CaseFile, Version
 from cerne.case.note import Author, Authority, Kind, Note, Status
 from cerne.case.text import written
@@ -41,6 +42,11 @@ class CaseEntry:
         said = (note.entry, note.kind, note.text, note.about, note.status, note.due)
         return cls(*said, note.sources, note.at, note.by, note.is_doubted, note.until, note.attribute)
 
+    def line(self) -> str:
+        marks = [self.status, f"due {self.due}" if self.due else "", f"until {self.until}" if self.until else ""]
+        said = f"{self.about}: {self.text}" if self.about else self.text
+        return f"{self.id} {self.kind} ({', '.join(filter(None, marks))}) {indented(said)}"
+
 
 @dataclass(frozen=True, slots=True)
 class Case:
@@ -67,6 +73,10 @@ class Case:
         whose, made = (subject.id, subject.user, subject.session), (version.number, version.maker, version.made_at)
         content = (state.language, tuple(map(CaseEntry.of, notes)), written(notes, state.language))
         return cls(*whose, *made, *content, state.last_turn - state.read, error, version.notices)
+
+    def listing(self) -> str:
+        """One entry to a line, after the id by which it is corrected."""
+        return "\n".join(entry.line() for entry in self.entries)
 
     def to_dict(self) -> wire.Json:
         """Plain JSON values."""
@@ -127,7 +137,7 @@ class Fact:
     @classmethod
     def of(cls, note: Note) -> "Fact":
         start = note.at or note.stored_at
-        lapses_at = note.until and datetime.combine(note.until, time(), start.tzinfo or UTC) + timedelta(days=1)
+        lapses_at = datetime.combine(note.until + timedelta(1), time(), start.tzinfo or UTC) if note.until else None
         has_lapsed = note.fate == "current" and lapses_at is not None and lapses_at <= moment()
         return cls(
             id=note.id,

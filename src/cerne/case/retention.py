@@ -75,7 +75,9 @@ class Retention:
         """What a user said, and what was done for them, stays in their case as masked text. All else goes."""
         its_own = entries.c.conversation == id
         with self._store.write() as connection:
-            if not connection.scalar(sa.select(conversations.c.id).where(conversations.c.id == id, is_idle).with_for_update()):
+            if not connection.scalar(
+                sa.select(conversations.c.id).where(conversations.c.id == id, is_idle).with_for_update()
+            ):
                 return False
             its_cases = sa.select(entries.c.case_id).where(its_own, entries.c.case_id.is_not(None)).distinct()
             for file in filter(None, (files.hold(connection, case) for case in connection.scalars(its_cases).all())):

@@ -9,6 +9,7 @@ from cerne import tokens
 from cerne.blocks import indented
 from cerne.case.note import Note
 from cerne.lang import FALLBACK, file_of
+from cerne.plan.case import CaseText
 
 FAIR_SHARE = 0.4
 """Of the room, for any one rank, until the others have had theirs. A hundred promises must not hide an allergy."""
@@ -21,14 +22,6 @@ class Limits:
     profile: Collection[str] = ()
     """The attributes that go first."""
     rule_room: int | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class CaseText:
-    text: str = ""
-    shown: tuple[str, ...] = ()
-    """The ids of its notes."""
-    left_out: int = 0
 
 
 def words_for(language: str) -> dict[str, str]:

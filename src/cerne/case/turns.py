@@ -61,7 +61,9 @@ def unknown(connection: sa.Connection, case: str, turns: Iterable[Episode]) -> l
     ids = iter(list(new))
     while some := list(islice(ids, IDS_AT_ONCE)):
         # By id alone, which has an index: with the case in the query, SQLite would scan all of its turns.
-        for id, its_case in connection.execute(sa.select(entries.c.id, entries.c.case_id).where(entries.c.id.in_(some))):
+        for id, its_case in connection.execute(
+            sa.select(entries.c.id, entries.c.case_id).where(entries.c.id.in_(some))
+        ):
             if its_case == case:
                 new.pop(id, None)
     return list(new.values())
@@ -80,13 +82,17 @@ def columns_of(file: CaseFile, turn: Episode) -> dict[str, Any]:
 def insert(connection: sa.Connection, file: CaseFile, turns: Sequence[Episode]) -> None:
     """Turns that came from no call, and so have no row yet."""
     if turns:
-        connection.execute(entries.insert(), [columns_of(file, each) | {"id": each.id, "at": each.at} for each in turns])
+        connection.execute(
+            entries.insert(), [columns_of(file, each) | {"id": each.id, "at": each.at} for each in turns]
+        )
 
 
 def mark_covered(connection: sa.Connection, file: CaseFile, numbers: Collection[int]) -> None:
     if numbers:
         this = entries.update().where(entries.c.case_id == file.subject.id, entries.c.turn == sa.bindparam("which"))
-        connection.execute(this.values(is_covered=True, revision=file.revision), [{"which": n} for n in sorted(numbers)])
+        connection.execute(
+            this.values(is_covered=True, revision=file.revision), [{"which": n} for n in sorted(numbers)]
+        )
 
 
 def remove(connection: sa.Connection, file: CaseFile, which: sa.ColumnElement[bool]) -> list[str]:

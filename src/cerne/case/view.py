@@ -44,6 +44,8 @@ class CaseView(Past):
         self.numbers: dict[str, int] = {}
         self.covered: set[str] = set()
         """Both by a turn's id."""
+        self.has_unsaid_notes = False
+        """Whether any note is not from its turns, as an operator's is not."""
         self.revision = 0
         self._newest_of_another = 0  # the last turn that is not from the conversation of the very last one
         self._embedder = embedder
@@ -72,12 +74,15 @@ class CaseView(Past):
     def catch_up(self, connection: sa.Connection, file: CaseFile) -> None:
         """Turns are read before notes, so that none is ever known as covered by a note that is not known yet."""
         since = {"case": file.subject.id, "seen": self.revision}
-        for is_covered, embedder, vector, *values in sorted(connection.execute(_NEW_TURNS, since), key=lambda r: r.turn):
+        for is_covered, embedder, vector, *values in sorted(
+            connection.execute(_NEW_TURNS, since), key=lambda r: r.turn
+        ):
             self._take(turn := Episode(*values), embedder, vector)
             if is_covered:
                 self.covered.add(turn.id)
         for body, embedder, vector in connection.execute(_NEW_NOTES, since):
             note = restore(Note, body)
+            self.has_unsaid_notes |= note.by != "model" or not self.numbers.keys() >= set(note.sources or [""])
             self.bytes += ITEM_BYTES * (note.id not in self.notes)
             self.add_note(note, vector if embedder == self._embedder else None)
         self.file, self.revision = file, file.revision

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cerne.case.state import Kind, Status
+from cerne.case.note import Kind, Status
 from cerne.cli import common
 from cerne.cli.common import ConfigOption, JsonOption, StoreOption, TenantOption
 from cerne.errors import InputError
@@ -214,13 +214,11 @@ def spent(
 
 
 def _show(case: "Case", json: bool = False) -> None:
-    from cerne.case.text import written
-
     if json:
         common.print_json(case.to_dict())
         return
     _say(f"Version {case.version}, by {case.maker}" if case.version else "No update has run yet.")
-    _say(written(case.entries, case.language, ids=True))
+    _say(case.listing())
     _warn(case)
 
 

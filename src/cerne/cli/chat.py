@@ -57,7 +57,7 @@ def chat(
     ] = None,
     tool_timeout: Annotated[float, typer.Option(min=0.1, max=86_400, help="Seconds that a tool may take.")] = 120,
     max_steps: Annotated[int, typer.Option(min=1, help="The most model calls for one message.")] = 50,
-    case: common.CaseOption = False,
+    case: common.CaseOption = None,
     case_model: common.CaseModelOption = None,
     store: common.StoreOption = None,
     config: common.ConfigOption = None,
@@ -78,12 +78,13 @@ def chat(
     endpoint, screen, user = _endpoint(model, url, dialect, key_env), _screen(), user or None
     settings = common.with_case(_for_chat(common.settings_from(config)), case, case_model)
     headers = [(name.encode(), value.encode()) for name, value in endpoint.headers.items()]
-    loan = loan_of(settings.case.chosen(), endpoint.url, headers, endpoint.dialect.name)
+    loan = loan_of(endpoint.url, headers, endpoint.dialect.name)
     with Engine(store, settings=settings, tenant=tenant) as engine:
         session = session or _session(engine, user, resume)
         history = resumed(engine, endpoint.dialect, user, session)
         state = f"resumed with {len(history)} messages" if history else "new"
         screen.note(f"{model} at {endpoint.base_url}. Session {session}, {state}. /help lists the commands.")
+        screen.note(f"Spending: {common.spending(settings)}.")
         for problem in engine.project.problems:
             screen.warn(problem)
         speaker = AgentModel(engine, endpoint, Caller(user, session, budget, loan=loan))
@@ -92,7 +93,7 @@ def chat(
             Dialogue(
                 engine, Agent(speaker, toolbox, screen, history, system, max_steps, allow or ()), user, session
             ).run()
-        if loan:
+        if settings.case.enabled:
             _update_case(engine, screen, user, session)
 
 

@@ -25,10 +25,15 @@ StoreOption = Annotated[
 ]
 ConfigOption = Annotated[Path | None, typer.Option("--config", help="Settings; by default ./cerne.toml, if it exists.")]
 CaseOption = Annotated[
-    bool, typer.Option("--case", help="Let the call's own model keep each user's case. It spends your tokens.")
+    bool | None,
+    typer.Option(
+        "--case/--no-case",
+        help="Also update a case when its conversation goes quiet; or spend nothing on any background work.",
+        show_default=False,
+    ),
 ]
 CaseModelOption = Annotated[
-    str | None, typer.Option(metavar="NAME", help="The same, with a cheaper model at that upstream.")
+    str | None, typer.Option(metavar="NAME", help="As --case, with a cheaper model at that upstream.")
 ]
 TenantOption = Annotated[str, typer.Option("--tenant", help="Whose data to use.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -82,8 +87,21 @@ def _width(stderr: bool) -> int | None:
     return None if os.isatty(2 if stderr else 1) else 120
 
 
-def with_case(settings: Settings, case: bool, model: str | None) -> Settings:
-    if not (case or model):
+def with_case(settings: Settings, case: bool | None, model: str | None) -> Settings:
+    if case is None and not model:
         return settings
-    section = settings.case.model_copy(update={"enabled": True, "model": model or settings.case.model})
+    section = settings.case.model_copy(update={"enabled": case is not False, "model": model or settings.case.model})
     return settings.model_copy(update={"case": section})
+
+
+def spending(settings: Settings) -> str:
+    """What the background work will spend, for a command to say as it starts."""
+    case = settings.case
+    if case.enabled is False:
+        return "nothing: no model keeps cases, so long conversations are quoted"
+    model = settings.model.name if settings.model else case.model or "each call's own model and key"
+    when = "when a conversation goes quiet" if case.enabled else "when that repays its cost"
+    return (
+        f"{model} updates cases {when}, and writes phrasings for knowledge: "
+        f"at most {case.daily_tokens:,} tokens a day for each tenant (--no-case turns it off)"
+    )

@@ -11,8 +11,9 @@ from cerne.cli import common
 from cerne.errors import NotFoundError
 
 if TYPE_CHECKING:
+    from cerne.case.results import Erasure
     from cerne.engine import Engine
-    from cerne.memory import ErasedItem, Erasure
+    from cerne.log.losses import ErasedItem
 
 
 def forget(
@@ -30,7 +31,7 @@ def forget(
 
 
 def _erase(engine: "Engine", user: str, id: str | None, text: str | None, dry_run: bool) -> "Erasure":
-    from cerne.memory import Erasure
+    from cerne.case.results import Erasure
 
     if id is not None:
         return engine.memory.forget(id, user=user, dry_run=dry_run)
@@ -67,7 +68,7 @@ def _summed(erasure: "Erasure") -> list[str]:
 
 def _found_nothing(engine: "Engine", user: str, must_exist: bool) -> None:
     """A user who is held only under another tenant is surely the one that was meant."""
-    from cerne.memory.owners import tenants_holding
+    from cerne.case.erasure import tenants_holding
 
     holders = tenants_holding(engine.store, user)
     is_here = engine.tenant.partition("/")[0] in holders

@@ -19,8 +19,8 @@ from cerne.cli.common import ConfigOption, JsonOption, StoreOption, TenantOption
 from cerne.errors import InputError
 
 if TYPE_CHECKING:
+    from cerne.case.results import Fact
     from cerne.engine import Engine
-    from cerne.memory import Fact
 
 MAX_IMPORT_BYTES = 200_000_000
 

@@ -33,7 +33,7 @@ def run(
     shadow: Annotated[
         bool, typer.Option("--shadow", help="Forward everything unchanged, and record what Cerne would have done.")
     ] = False,
-    case: common.CaseOption = False,
+    case: common.CaseOption = None,
     case_model: common.CaseModelOption = None,
     store: common.StoreOption = None,
     config: Annotated[Path | None, typer.Option(help="Settings. A cerne.toml in the project is not read.")] = None,

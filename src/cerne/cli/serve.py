@@ -23,7 +23,7 @@ def serve(
     shadow: Annotated[
         bool, typer.Option("--shadow", help="Forward everything unchanged, and record what Cerne would have done.")
     ] = False,
-    case: common.CaseOption = False,
+    case: common.CaseOption = None,
     case_model: common.CaseModelOption = None,
     store: common.StoreOption = None,
     config: common.ConfigOption = None,
@@ -51,6 +51,8 @@ def serve(
         else:
             typer.echo("  No --upstream was given, so model calls are not proxied.")
         typer.echo(f"  Inspector           {url}/ui\n  HTTP API            {url}/openapi.json")
+        if (upstream and not shadow) or settings.model:
+            typer.echo(f"  Spending            {common.spending(settings)}")
 
     with Engine(store, settings=settings, tenant=tenant) as engine:
         run(engine, upstream=upstream, host=host, port=port, shadow=shadow, budget=budget, on_ready=ready)

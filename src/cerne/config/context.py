@@ -28,7 +28,7 @@ class ContextSettings(Section):
     digest: bool = True
     """False leaves history exactly as it was sent, unless the budget forces a digest."""
     history_target: PositiveInt | None = None
-    """The soft limit for history. By default 4,200 tokens for chat and 40% of the window for agents."""
+    """The soft limit for history. By default 40% of the window; a chat gets about 12,000 tokens from the log."""
     keep_turns: PositiveInt = 3
     """The last turns, which stay whole where they fit."""
     schedule: Literal["critical", "routine", "aggressive"] | PositiveInt | None = None

@@ -14,9 +14,9 @@ class AttributeSettings(Section):
     single: bool = True
     """Whether a newer value replaces the older one, as with a plan. Otherwise values add up, as with allergies."""
     cues: tuple[str, ...] = ()
-    """Words that users say just before the value, such as "placa" or "shoe size"."""
+    """What users call it, such as "placa" or "shoe size". The model is told."""
     pattern: str | None = None
-    """A regular expression that the value matches."""
+    """A regular expression. A value that does not match it is kept, but not under this attribute."""
     label: str | None = None
     """What the model reads before the value. By default, the attribute's name."""
     days: PositiveInt | None = None
@@ -40,9 +40,9 @@ class MemorySettings(Section):
     timezone: TimeZone = "UTC"
     """Where users are, such as "America/Sao_Paulo", for turns whose time comes in UTC or without an offset."""
     profile: tuple[str, ...] = ("name", "plan")
-    """Attributes whose current values every conversation gets, whatever it is about."""
-    instruction_tokens: PositiveInt = 400
-    """The cap on standing instructions in one call. Past it, the newest stay."""
+    """Attributes that go first in a call that cannot hold the whole case."""
+    instruction_tokens: PositiveInt | None = None
+    """A cap on standing instructions in one call, past which the newest stay. By default, the case's own room."""
     episode_days: PositiveInt = 730
     """Turns are deleted this long after they were stored. The facts learned from them stay."""
     fact_days: PositiveInt | None = None
@@ -54,4 +54,4 @@ class MemorySettings(Section):
     worker: bool = True
     """Do the background work in a thread of this process. Turn it off when `cerne memory worker` runs apart."""
     attributes: dict[str, AttributeSettings] = Field(default_factory=dict)
-    """The team's own attributes, over the built-in ones."""
+    """The team's own attributes, which the model is asked to look for."""

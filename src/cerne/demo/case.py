@@ -4,9 +4,9 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from cerne import wire
+from cerne.case.note import CaseTurn, CaseVersion
 from cerne.case.results import Case
 from cerne.case.revise import Revision
-from cerne.case.state import CaseTurn, CaseVersion
 from cerne.engine import Engine
 from cerne.memory.export import FORMAT
 

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 from zoneinfo import ZoneInfo
 
-from cerne.background import Models
 from cerne.clock import from_seconds
 from cerne.config import Settings
 from cerne.errors import ConfigError, InputError, NotFoundError, UpstreamError
@@ -49,22 +48,13 @@ Scope: TypeAlias = Mapping[str, str | Sequence[str]]
 class Knowledge:
     """A tenant's documents and live sources. Until there are any, it loads nothing and costs one small query a turn."""
 
-    def __init__(
-        self,
-        store: Store,
-        embeddings: Embeddings,
-        settings: Settings,
-        tenant: str = "default",
-        models: Models | None = None,
-        *,
-        bases: Bases | None = None,
-    ) -> None:
+    def __init__(self, store: Store, embeddings: Embeddings, settings: Settings, tenant: str, bases: Bases) -> None:
         self._shelf = DocumentStore(store, tenant.partition("/")[0])
         self._embeddings = embeddings
         self._settings = settings.knowledge
         self._model = settings.model
         self._calendar = Calendar(ZoneInfo(self._settings.timezone), self._settings.date_order)
-        self._bases = bases or Bases(embeddings, models or Models(store, settings))
+        self._bases = bases
 
     def add(
         self,

@@ -6,10 +6,12 @@ from weakref import WeakKeyDictionary
 
 from cerne.background import Models
 from cerne.config.knowledge import KnowledgeSettings
+from cerne.jobs import Job
 from cerne.knowledge.documents import DocumentStore
 from cerne.knowledge.live import HttpSource, LiveSource
 from cerne.lru import Lru
 from cerne.search.embeddings import Embeddings
+from cerne.worker import Worker
 
 if TYPE_CHECKING:
     from cerne.knowledge.phraser import Phraser
@@ -30,15 +32,14 @@ class LoadedBase:
 class Bases:
     """The least recently used tenant is dropped, and loads again when it is next searched."""
 
-    def __init__(self, embeddings: Embeddings, models: Models) -> None:
+    def __init__(self, embeddings: Embeddings, models: Models, worker: Worker) -> None:
         self.registered: dict[str, dict[str, LiveSource]] = {}
         """By tenant. The caller's own functions are in no store, so they are never dropped."""
         self._embeddings = embeddings
-        self._models = models
+        self._models, self._worker = models, worker
+        worker.handlers["phrasings"] = self._phrase
         self._loaded: Lru[str, LoadedBase] = Lru(LOADED_TENANTS)
-        self._workers: WeakKeyDictionary[Upkeep | Phraser, str] = (
-            WeakKeyDictionary()
-        )  # a dropped tenant's may still run
+        self._workers: WeakKeyDictionary[Upkeep, str] = WeakKeyDictionary()  # a dropped tenant's may still run
         self._lock = threading.RLock()
 
     def of(self, shelf: DocumentStore) -> LoadedBase:
@@ -56,9 +57,13 @@ class Bases:
         with self._lock:
             if (base := self.of(shelf)).phraser is None:
                 finder = base.finder
-                base.phraser = Phraser(shelf, self._embeddings, self._models, lambda: finder.snapshot(shelf.state()))
-                self._workers[base.phraser] = shelf.tenant
+                base.phraser = Phraser(
+                    shelf, self._embeddings, self._models, self._worker, lambda: finder.snapshot(shelf.state())
+                )
             return base.phraser
+
+    def _phrase(self, job: Job) -> bool:
+        return self.phraser_of(DocumentStore(self._models.store, job.subject)).step(job)
 
     def has_phraser(self, tenant: str) -> bool:
         return bool((base := self._loaded.get(tenant)) and base.phraser)

@@ -12,7 +12,7 @@ from cerne.knowledge.governance import Version
 from cerne.knowledge.records import Finding, LintReport, Status
 from cerne.llm import ChatModel
 from cerne.search.analyser import terms
-from cerne.speech import fold
+from cerne.text.folding import fold
 
 MIN_TERMS = 3
 

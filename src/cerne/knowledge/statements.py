@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from cerne.knowledge.chunks import Passage
 from cerne.search.analyser import terms
-from cerne.speech import fold
+from cerne.text.folding import fold
 
 MAX_SENTENCE = 600
 MAX_NAME = 100

@@ -12,13 +12,6 @@ class Grammar:
     """Letters that mark a text as this language's."""
     day_first: bool = False
     """Whether 03/04 is surely the third of April."""
-    reads_bare_text: bool = False
-    """Whether a message that shows no language, such as a lone name, is read as this one."""
-    articles_before_names: bool = False
-    drops_subjects: bool = False
-    noun_first: bool = False
-    """Whether a noun comes before what qualifies it."""
-    has_habitual_tense: bool = False
 
 
 @cache

@@ -33,11 +33,6 @@ class Phrase:
         """As whole words of any text."""
         return re.compile(rf"\b(?:{self.source})\b")
 
-    @cached_property
-    def in_row(self) -> re.Pattern[str]:
-        """As whole words of a text that has one space after each word and each mark."""
-        return re.compile(rf"(?<![^ ])(?:{self.source})(?:(?<![^ ])| )")
-
 
 class _Words:
     def __init__(self, topic: str) -> None:

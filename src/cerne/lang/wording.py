@@ -14,7 +14,10 @@ class Wording:
     # The digest
     intro: str
     reach: str
-    rules: str
+    intro_after_case: str
+    replies_left_out: str
+    today: str
+    meanwhile: str
     files: str
     files_read: str
     dialogue: str
@@ -22,7 +25,8 @@ class Wording:
     recalled: str
     remembered: str
     results: str
-    since: str
+    case_prevails: str
+    changed_since: str
     ended: str
     instead: str
     said_often: str
@@ -32,10 +36,7 @@ class Wording:
     outdated: str
     file_changed: str
     last_test: str
-    case_written: str
     # Notes on a message in view
-    corrected: str
-    revoked: str
     newer: str
     repeated: str
     written_since: str
@@ -47,9 +48,12 @@ class Wording:
     roles: dict[str, str]
     weekdays: tuple[str, ...]
 
-    def stamp(self, moment: datetime) -> str:
+    def day(self, moment: datetime) -> str:
         """The weekday is what makes sense of a "see you on Tuesday"."""
-        return f"{self.weekdays[moment.weekday()]} {moment:%Y-%m-%d %H:%M}"
+        return f"{self.weekdays[moment.weekday()]} {moment:%Y-%m-%d}"
+
+    def stamp(self, moment: datetime) -> str:
+        return f"{self.day(moment)} {moment:%H:%M}"
 
     def after(self, seconds: float, now: datetime) -> str:
         unit, size = (self.days, DAY) if seconds >= 2 * DAY else (self.hours, HOUR)

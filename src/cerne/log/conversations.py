@@ -49,7 +49,9 @@ _ADVANCE = sa.update(conversations).where(
     conversations.c.generation == sa.bindparam("same"),
 )
 _IS_IN_TREE = entries.c.number.is_not(None)
-_KNOWN_IDS = sa.select(entries.c.id).where(entries.c.id.in_(sa.bindparam("ids", expanding=True)), _IS_IN_TREE).distinct()
+_KNOWN_IDS = (
+    sa.select(entries.c.id).where(entries.c.id.in_(sa.bindparam("ids", expanding=True)), _IS_IN_TREE).distinct()
+)
 _others = entries.alias()
 _NEWEST = sa.select(sa.func.max(_others.c.number)).where(_others.c.conversation == entries.c.conversation)
 _HOLDERS = (
@@ -130,7 +132,9 @@ class Log:
         raise StoreError("The conversation is being changed too fast by other processes. Try again.")
 
     @contextmanager
-    def saving(self, conversation: Conversation, at: float | None = None, link: Link | None = None) -> Iterator[sa.Connection]:
+    def saving(
+        self, conversation: Conversation, at: float | None = None, link: Link | None = None
+    ) -> Iterator[sa.Connection]:
         """Write what changed. What the caller writes inside commits with it."""
         with self.store.write() as connection:
             self._advance(connection, conversation, at)
@@ -212,7 +216,9 @@ class Log:
         conversation.version += 1
 
 
-def _write_entries(connection: sa.Connection, conversation: Conversation, links: Mapping[int, Mapping[str, Any]]) -> None:
+def _write_entries(
+    connection: sa.Connection, conversation: Conversation, links: Mapping[int, Mapping[str, Any]]
+) -> None:
     def content(entry: Entry) -> dict[str, Any]:
         message = entry.message
         return {
@@ -225,11 +231,15 @@ def _write_entries(connection: sa.Connection, conversation: Conversation, links:
     changed = [entry for entry in conversation.touched if entry.number < conversation.saved]
     if changed:
         connection.execute(_CHANGE_ENTRY, [{"key": conversation.id, "which": e.number, **content(e)} for e in changed])
-    if older := [{"key": conversation.id, "which": at, **link} for at, link in links.items() if at < conversation.saved]:
+    if older := [
+        {"key": conversation.id, "which": at, **link} for at, link in links.items() if at < conversation.saved
+    ]:
         connection.execute(_CHANGE_ENTRY, older)
     if added := conversation.entries[conversation.saved :]:
         unlinked = dict.fromkeys(next(iter(links.values()), ()))
-        rows = [{"conversation": conversation.id, **_place(e), **content(e), **links.get(e.number, unlinked)} for e in added]
+        rows = [
+            {"conversation": conversation.id, **_place(e), **content(e), **links.get(e.number, unlinked)} for e in added
+        ]
         connection.execute(_ADD_ENTRY, rows)
 
 

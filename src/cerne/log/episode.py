@@ -35,7 +35,9 @@ class Episode:
     conversation: str | None = None
 
     @classmethod
-    def of(cls, id: str, role: str, text: str, at: datetime | None, session: str = "", name: str | None = "") -> "Episode":
+    def of(
+        cls, id: str, role: str, text: str, at: datetime | None, session: str = "", name: str | None = ""
+    ) -> "Episode":
         offset = int((at.utcoffset() or timedelta()).total_seconds()) if at else None
         speaker, now = " ".join((name or "")[:MAX_SPEAKER].split()), time.time()
         return cls(id, session, role, speaker, text, at.timestamp() if at else now, offset, now)

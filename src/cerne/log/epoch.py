@@ -1,6 +1,6 @@
 """An epoch: every edit to what was already sent, made at once and then replayed unchanged."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 

@@ -102,7 +102,9 @@ class LogEraser:
                 form |= {"own": True} if left is not message else {}
                 this = (entries.c.conversation == row.conversation, entries.c.number == row.number)
                 found = words.words_of(words.said_in(left.body)) if row.words else None
-                connection.execute(sa.update(entries).where(*this).values(body=left.body, form=wire.dump(form), words=found))
+                connection.execute(
+                    sa.update(entries).where(*this).values(body=left.body, form=wire.dump(form), words=found)
+                )
 
 
 def _conversations_of(connection: sa.Connection, tenant: str, user: str) -> Sequence[Any]:

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-
 from cerne import wire
 from cerne.store.records import decoding
 from cerne.text.folding import fold

@@ -33,7 +33,7 @@ def wrap(
     session: str | None = None,
     budget: int | None = None,
     scope: Mapping[str, Any] | None = None,
-    case: bool | str = False,
+    case: bool | str | None = None,
 ) -> Client:
     """A copy of `client` with Cerne inside. Closing it leaves the original open."""
     sdk: Any = client
@@ -41,7 +41,7 @@ def wrap(
     http = http.send.http if isinstance(http.send, _Door) else http
     is_async = inspect.iscoroutinefunction(http.send)
     inside = copy.copy(http)
-    inside.send = (_AsyncDoor if is_async else _SyncDoor)(http, engine, Caller(user, session, budget, scope), case)
+    inside.send = (_AsyncDoor if is_async else _SyncDoor)(http, engine, Caller(user, session, budget, scope, case=case))
     inside.close, inside.aclose = _leave_open, _aleave_open
     options = {}
     if hasattr(sdk, "middleware"):
@@ -67,9 +67,9 @@ def _http_client_of(client: Any) -> Any:
 
 
 class _Door:
-    def __init__(self, http: Any, engine: EngineLike, caller: Caller, case: bool | str) -> None:
+    def __init__(self, http: Any, engine: EngineLike, caller: Caller) -> None:
         self.http, self.stats = http, Stats()
-        self._engine, self._caller, self._case = engine, caller, case
+        self._engine, self._caller = engine, caller
 
     def steps(self, request: Any) -> Steps[None] | None:
         dialect = dialect_at(request.method, request.url.path)
@@ -80,7 +80,7 @@ class _Door:
             )
         if dialect is None:
             return None
-        caller = replace(self._caller, loan=loan_of(self._case, request.url, request.headers.raw, dialect.name))
+        caller = replace(self._caller, loan=loan_of(request.url, request.headers.raw, dialect.name))
         return UpstreamExchange(self._engine, dialect, lambda body: caller, Policy(), self.stats).run(request.content)
 
     def send(self, request: Any, options: dict[str, Any], step: Send) -> Any:

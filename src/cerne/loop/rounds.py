@@ -115,6 +115,7 @@ class Rounds:
             budget=caller.budget,
             scope=caller.scope,
             coding_client=caller.coding_client,
+            case=caller.case,
             loan=caller.loan,
             serve_tools=can_answer,
             dialect=self._dialect.name,

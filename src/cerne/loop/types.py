@@ -46,6 +46,7 @@ class EngineLike(Protocol):
         strict: bool,
         shadow: bool,
         local: bool,
+        case: bool | str | None,
         loan: Loan | None,
         words: str | None,
         fallback: str | None,
@@ -64,6 +65,7 @@ class Caller:
     coding_client: bool = False
     words: str | None = field(default=None, kw_only=True)
     loan: Loan | None = None
+    case: bool | str | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from cerne.log.entries import Entry
 from cerne.plan.view import Shown
-from cerne.speech import Claim
 
 
 class PathTotals(NamedTuple):
@@ -22,7 +21,6 @@ class PlanCache:
     """By the entry's id. An empty one gives the same plan."""
 
     shown: dict[str, Shown] = field(default_factory=dict)
-    claims: dict[str, tuple[Claim, ...]] = field(default_factory=dict)
     totals: dict[str, PathTotals] = field(default_factory=dict)
 
     def totals_of(self, path: list[Entry]) -> PathTotals:

@@ -1,31 +1,45 @@
-"""The case, as planning sees it."""
+"""The case, as planning sees it: its notes up to a boundary, and the dialogue from there on."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
 
-from cerne.log.epoch import Epoch
-from cerne.offers import Offer
+from cerne.log.entries import Entry
+from cerne.log.episode import Episode
 
 PREFIX = "case:"
+LONG_TOKENS = 500
+"""A user's message of this size is pasted text, which no case holds."""
+
+
+@dataclass(frozen=True, slots=True)
+class CaseText:
+    text: str = ""
+    shown: tuple[str, ...] = ()
+    """The ids of its notes."""
+    left_out: int = 0
 
 
 @dataclass(frozen=True, slots=True)
 class CaseInput:
-    write: Callable[[str, int], str] = lambda language, room: ""
-    """Its text in at most so many tokens. Empty if it has nothing to say, or too little room for what binds."""
-    edition: int = 0
-    covers: int = 0
-    """It stands in for the messages before this position."""
-    quoted: frozenset[str] = frozenset()
-    """Except for those with these ids, whose own words still matter."""
-    knows_more: bool = False
-    """Whether it was fed anything from outside this conversation."""
-    notices: tuple[str, ...] = ()
+    write: Callable[[str, int, float | None], CaseText]
+    """Its text in a language and at most so many tokens, given the time of the oldest quote that goes with it."""
+    outside: Callable[[int], Sequence[Episode]]
+    """The turns after this number that are not from this conversation."""
+    topics: Callable[[], tuple[str, ...]]
+    covered: Container[str]
+    """The ids of the turns that its notes stand in for."""
+    numbers: Mapping[str, int]
+    """Each turn's, by its id."""
+    version: int
+    edition: int
+    knows_more: bool
+    """Whether it holds anything that this conversation's own messages do not."""
+    notices: Callable[[], Sequence[str]]
 
-    @property
-    def key(self) -> str:
-        return f"{PREFIX}{self.edition}"
+    def covers(self, entry: Entry, *, can_recall: bool) -> bool:
+        """A call is covered with its result. Long pasted text stays until the model can ask for it."""
+        is_pasted = entry.message.role == "user" and entry.message.tokens >= LONG_TOKENS
+        return entry.id in self.covered and (can_recall or not is_pasted)
 
-    def keys_in(self, epoch: Epoch, notes: list[Offer]) -> set[str]:
-        """The editions that are in view."""
-        return {key for key in (epoch.case, *(note.key for note in notes)) if key.startswith(PREFIX)}
+    def first_turn_in(self, entries: Sequence[Entry]) -> int | None:
+        return next((self.numbers[entry.id] for entry in entries if entry.id in self.numbers), None)

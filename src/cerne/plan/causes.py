@@ -7,12 +7,13 @@ from cerne import tokens
 from cerne.lang.reasons import reason
 from cerne.log.entries import Entry
 from cerne.plan.input import CallInput
-from cerne.plan.sizes import DIGEST_SHARE, MAX_DIGEST, low_water
+from cerne.plan.sizes import digest_share, low_water
 from cerne.plan.stale import pending_edits
-from cerne.plan.view import View
+from cerne.plan.view import View, size_of
 
 MIN_WASTE = 1000  # tokens
 TIDY_HORIZON, DIGEST_HORIZON = 20, 7  # calls
+CHARACTERS_PER_TOKEN = 4
 NEAR_SHARE = 0.6
 MIN_GAIN_SHARE = 0.25
 
@@ -42,16 +43,16 @@ class Cause(StrEnum):
 def history_cause(inputs: CallInput, view: View, fresh: list[Entry]) -> Cause | None:
     """What the history itself gives as a cause, if anything."""
     context = inputs.settings.context
-    if inputs.case and inputs.case.keys_in(view.epoch, view.notes) - {inputs.case.key}:
+    if inputs.case and inputs.last_call and inputs.case.edition != view.epoch.case_edition:
         return Cause.CASE_CHANGED
     if context.digest and _is_due(inputs, context.digest_every):
         return Cause.SCHEDULE
     if context.digest and _is_past_target(inputs, view):
         return Cause.TARGET
-    if context.digest and _case_pays(inputs, view):
-        return Cause.CASE_PAYS
     if inputs.is_cold:
         return Cause.COLD if inputs.last_call else Cause.FIRST
+    if context.digest and _case_pays(inputs, view):
+        return Cause.CASE_PAYS
     if context.digest and _digest_pays(inputs, view):
         return Cause.DIGEST_PAYS
     return Cause.PAYS if any(entry.form.key for entry in fresh) and _pays(inputs, view) else None
@@ -84,14 +85,12 @@ def _is_due(inputs: CallInput, every: int | None) -> bool:
 
 def _is_past_target(inputs: CallInput, view: View) -> bool:
     """And enough of it is older than the last turns, or every call would begin an epoch and gain nothing."""
-    if view.total <= inputs.target:
+    if view.total <= inputs.limit:
         return False
     recent = min(recent_starts(inputs), default=0)
     older = sum(s.tokens for s in view.shown if s.entry.position < recent and s.entry.position not in inputs.required)
-    notes = view.total - view.history
-    return (
-        view.total - _required_tokens(inputs, view) > inputs.target and older + notes >= MIN_GAIN_SHARE * inputs.target
-    )
+    notes = sum(map(size_of, view.notes))
+    return view.total - _required_tokens(inputs, view) > inputs.limit and older + notes >= MIN_GAIN_SHARE * inputs.limit
 
 
 def _pays(inputs: CallInput, view: View) -> bool:
@@ -115,22 +114,32 @@ def _digest_pays(inputs: CallInput, view: View) -> bool:
     loose = [each for each in view.shown if each.entry.position not in inputs.required]
     recent = sum(each.tokens for each in loose if each.entry.position >= last_step)
     low = low_water(inputs.target, inputs.room)
-    staying = int(max(low, recent + min(MAX_DIGEST, DIGEST_SHARE[inputs.workload] * low)))
+    staying = int(max(low, recent + digest_share(inputs.workload, low)))
     history = view.history - _required_tokens(inputs, view)  # notes are gathered again, so they save nothing
     return history > 2 * staying and _is_repaid(inputs, history - staying, staying, DIGEST_HORIZON)
 
 
 def _case_pays(inputs: CallInput, view: View) -> bool:
-    """A chat that is long enough for a digest gets a much smaller one, once the case has read more of it."""
-    case, limit = inputs.case, min(inputs.target, inputs.room)
-    if case is None or case.covers <= view.epoch.case_covers or inputs.workload != "chat":
+    """Whether a newer case stands in for enough of the dialogue to repay the cache."""
+    case = inputs.case
+    if case is None or case.version == view.epoch.case_version or inputs.workload != "chat":
         return False
-    if not (view.epoch.cut or view.total >= NEAR_SHARE * limit) or not (text := case.write(inputs.language, limit)):
-        return False
-    start = min(case.covers, *recent_starts(inputs), len(inputs.path))
-    staying = tokens.count(text) + sum(each.tokens for each in view.shown if each.entry.position >= start)
-    removed = view.total - staying
-    return removed >= MIN_WASTE if inputs.is_cold else _is_repaid(inputs, removed, staying, TIDY_HORIZON)
+    end, size = covered_until(inputs), tokens.count(case.write(inputs.language, inputs.limit, None).text)
+    quoted = (turn for turn in case.outside(0) if turn.id not in case.covered)
+    staying = size + sum(len(turn.text) for turn in quoted) // CHARACTERS_PER_TOKEN
+    staying += sum(s.tokens for s in view.shown if s.entry.position >= end or _is_left_quoted(inputs, s.entry))
+    return _is_repaid(inputs, view.total - staying, staying, TIDY_HORIZON)
+
+
+def covered_until(inputs: CallInput) -> int:
+    """The start of the last turn before which the case has read, leaving the last few turns whole."""
+    start, recent = inputs.previous.cut, min(recent_starts(inputs), default=0)
+    last = next((at for at in range(recent - 1, start - 1, -1) if inputs.is_covered(inputs.path[at])), start - 1)
+    return next((at for at in range(last + 1, start, -1) if inputs.path[at].opens_turn), start)
+
+
+def _is_left_quoted(inputs: CallInput, entry: Entry) -> bool:
+    return not (entry.is_tool_traffic or inputs.is_covered(entry))
 
 
 def _required_tokens(inputs: CallInput, view: View) -> int:

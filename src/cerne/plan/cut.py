@@ -2,17 +2,17 @@
 
 import zlib
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from cerne import tokens
 from cerne.lang.reasons import reason
 from cerne.log.epoch import Edit, Epoch, ToolSelection
-from cerne.plan.causes import Cause, can_cut_at, recent_starts
+from cerne.plan.causes import MIN_WASTE, Cause, can_cut_at, covered_until, recent_starts
 from cerne.plan.input import CallInput
 from cerne.plan.own_tools import RECALL
 from cerne.plan.prune import recall_hint
-from cerne.plan.sizes import DIGEST_SHARE, MAX_DIGEST, PREAMBLE_SHARE, low_water
-from cerne.plan.stale import last_replaced, pending_edits
+from cerne.plan.sizes import MAX_AGENT_DIGEST, PREAMBLE_SHARE, digest_share, high_water, low_water
+from cerne.plan.stale import pending_edits, repeated_sentences
 from cerne.plan.tools import selection_tokens
 from cerne.plan.view import show
 from cerne.text.shorten import shorten
@@ -25,7 +25,7 @@ CUT_RESULT_SHARE = 0.6
 MIN_RESULT, MIN_DIGEST = 40, 400
 OPPORTUNE_SHARE = 0.5
 BRIEF_LENGTH = 1500  # characters; a first message this long sets the terms of the whole run
-_WHOLE_DIGEST = (Cause.SCHEDULE, Cause.ASKED, Cause.CASE_PAYS)  # these digest all but the last turns
+_WHOLE_DIGEST = (Cause.SCHEDULE, Cause.ASKED)  # these digest all but the last turns
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +33,8 @@ class CutPlan:
     epoch: Epoch
     """Complete, apart from its digest."""
     digest_room: int
+    most_room: int
+    """What the digest may take for the case, the user's words and the actions, or to leave nothing out."""
 
 
 @dataclass(frozen=True)
@@ -45,17 +47,20 @@ class Cutter:
     """Tokens to leave free for what is retrieved."""
 
     def plan(self) -> CutPlan:
-        previous = self.inputs.previous
-        if not self._needs_digest():
-            if (cut := self._past_replaced) > previous.cut:
-                return CutPlan(self._epoch(cut, {}), min(self._digest_share, self._free - self._weights[cut]))
-            room = max(tokens.count(previous.digest), self._digest_share)
-            return CutPlan(self._epoch(previous.cut, {}), min(room, self._free - self._weights.get(previous.cut, 0)))
-        cut, edits = self._cut()
-        free = self._free - (
-            self._weights.get(cut, 0) - sum(self._sizes[at] - self._size(e) for at, e in edits.items())
-        )
-        return CutPlan(self._epoch(cut, edits), int(min(self._digest_room(cut), MAX_DIGEST, 0.8 * free)))
+        if self._needs_digest():
+            cut, edits = self._cut()
+            saved = sum(self._sizes[at] - self._size(edit) for at, edit in edits.items())
+            free, room = 0.8 * (self._free - self._weights.get(cut, 0) + saved), self._digest_room(cut)
+        else:
+            cut, edits = self._case_cut, {}
+            free = self._free - self._weights.get(cut, 0)
+            room = max(tokens.count(self.inputs.previous.digest), self._digest_share)
+        if self.inputs.workload == "agent":
+            room = most = min(room, MAX_AGENT_DIGEST)
+        else:
+            high = high_water(self.inputs.limit, self._free) - self._weights.get(cut, 0)
+            most = room if self.cause is Cause.ASKED else max(room, high)
+        return CutPlan(self._epoch(cut, edits), int(min(room, free)), int(min(most, free)))
 
     def _digest_room(self, cut: int) -> float:
         previous, staying = self.inputs.previous, self._weights.get(cut, 0)
@@ -79,8 +84,14 @@ class Cutter:
         if self.cause in (Cause.TARGET, Cause.DIGEST_PAYS):
             return size > STRETCH * self._low
         # Where the cache is lost anyway, room is made early rather than at a price a few calls later.
-        is_opportune = self.cause is not Cause.PAYS and self.inputs.last_call is not None
+        is_opportune = self.cause is not Cause.PAYS and self.inputs.last_call is not None and self._is_bounded
         return size > (OPPORTUNE_SHARE if is_opportune else 1) * min(self.inputs.target, self._free)
+
+    @property
+    def _is_bounded(self) -> bool:
+        """Whether the history is bound to be cut. A chat seldom reaches a limit that nobody set."""
+        inputs, context = self.inputs, self.inputs.settings.context
+        return bool(inputs.workload == "agent" or context.history_target or context.budget or inputs.options.budget)
 
     def _cut(self) -> tuple[int, dict[int, Edit]]:
         inputs, weights = self.inputs, self._weights
@@ -90,11 +101,13 @@ class Cutter:
             return self._cut_last_step(starts[-1]) if starts else (inputs.previous.cut, {})
         if self.cause in _WHOLE_DIGEST:
             return recent, {}
-        is_chat = inputs.workload == "chat"
-        places = (at for at in range(self._past_replaced, recent) if weights[at] <= self._low - self._digest_share)
-        return next(
-            (at for at in places if (inputs.path[at].opens_turn if is_chat else can_cut_at(inputs, at))), recent
-        ), {}
+        opens = (lambda at: inputs.path[at].opens_turn) if inputs.workload == "chat" else partial(can_cut_at, inputs)
+        places = (at for at in range(self._case_cut, recent) if weights[at] <= self._low - self._digest_share)
+        cut = next(filter(opens, places), recent)
+        if inputs.limit < inputs.target and self.cause is Cause.TARGET:  # only what the log adds is too much
+            own = next(filter(opens, range(inputs.sent_from, self._case_cut, -1)), self._case_cut)
+            cut = min(cut, own)
+        return cut, {}
 
     def _cut_last_step(self, start: int) -> tuple[int, dict[int, Edit]]:
         """The model is about to answer these results, so they stay if any cut of them can."""
@@ -149,12 +162,17 @@ class Cutter:
         )
 
     @cached_property
-    def _past_replaced(self) -> int:
-        """The earliest cut that leaves no replaced value in view, apart from the last turns."""
-        inputs, recent = self.inputs, min(recent_starts(self.inputs), default=0)
-        if not inputs.settings.context.digest or (replaced := last_replaced(inputs, recent)) < 0:
-            return inputs.previous.cut
-        return next((at for at in range(replaced + 1, recent) if inputs.path[at].opens_turn), recent)
+    def _case_cut(self) -> int:
+        """Where the case's cover ends, if the case is in view anyway or is much shorter than what it covers."""
+        inputs, case, start = self.inputs, self.inputs.case, self.inputs.previous.cut
+        if case is None or inputs.workload != "chat" or not inputs.settings.context.digest:
+            return start
+        end = covered_until(inputs)
+        if end == start or inputs.previous.notes_shown:
+            return end
+        covered = sum(self._sizes[entry.position] for entry in inputs.path[start:end] if inputs.is_covered(entry))
+        size = tokens.count(case.write(inputs.language, inputs.limit, None).text)
+        return end if covered - size >= MIN_WASTE else start
 
     @cached_property
     def _with_recall(self) -> ToolSelection:
@@ -174,7 +192,7 @@ class Cutter:
             id="draft",
             number=previous.number + 1,
             start=len(inputs.path),
-            edits=tuple((edits | pending_edits(inputs)).values()),
+            edits=tuple((edits | repeated_sentences(inputs) | pending_edits(inputs)).values()),
             bare=len(inputs.path) if inputs.profile.binds_thinking else previous.bare,
             notes=(),
             notes_at=-1,
@@ -233,11 +251,11 @@ class Cutter:
 
     @cached_property
     def _low(self) -> float:
-        return low_water(self.inputs.target, self._free)
+        return low_water(self.inputs.limit, self._free)
 
     @cached_property
     def _digest_share(self) -> int:
-        return int(min(max(DIGEST_SHARE[self.inputs.workload] * self._low, self._least_digest), MAX_DIGEST))
+        return int(max(digest_share(self.inputs.workload, self._low), self._least_digest))
 
     @property
     def _least_digest(self) -> float:

@@ -6,7 +6,7 @@ from cerne.lang.reasons import reason
 from cerne.log.entries import Entry, Sent
 from cerne.offers import Change, Offer, Rejection, Retrieval
 from cerne.plan.causes import Cause, history_cause
-from cerne.plan.corrections import corrections_by
+from cerne.plan.elsewhere import news
 from cerne.plan.input import CallInput
 from cerne.plan.prune import prune_new, unsent
 from cerne.plan.questions import changes_in, retrieval_for, skill_named
@@ -97,7 +97,7 @@ def _retrieve(plan: Plan, changes: list[Change]) -> Planning[Plan]:
     if question is None or (question.form.gathered and not plan.cause) or inputs.is_side_call:
         return replace(plan, retrieval=Retrieval(offers))
     question.form.skills = skill_named(inputs, question) or question.form.skills
-    offers += [] if plan.cause else corrections_by(inputs, view.epoch, question)
+    offers += filter(None, [news(inputs, view)])
     looked_up = _looked_up(inputs, question, changes) if plan.cause else []
     offers += looked_up
     found: Retrieval = yield retrieval_for(inputs, view, question, {*corrections, *(each.key for each in looked_up)})

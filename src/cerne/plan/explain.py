@@ -24,6 +24,7 @@ from cerne.plan.view import Shown, View, size_of, view_of
 from cerne.text.values import clip
 
 LABEL_LENGTH = 70
+WORTH_A_MODEL = 4000  # tokens
 _LAYERS: dict[str, Layer] = {"memory": "memory", "messages": "conversation"}
 
 
@@ -93,6 +94,14 @@ def _cached_tokens(plan: Plan) -> int:
     return cached if cached * inputs.ratio >= inputs.profile.cache_minimum else 0
 
 
+def _left_to_a_model(plan: Plan) -> int:
+    """The dialogue that a case could stand in for, if there is no model to keep one."""
+    inputs, view = plan.inputs, plan.view
+    if inputs.has_model or inputs.workload != "chat":
+        return 0
+    return int((view.history + view.epoch.memory_tokens) * inputs.ratio)
+
+
 def _notices(plan: Plan) -> Iterator[str]:
     view = plan.view
     yield from (*plan.retrieval.notices, *view.epoch.notices, *plan.inputs.notices)
@@ -101,6 +110,8 @@ def _notices(plan: Plan) -> Iterator[str]:
         yield reason("history_pasted")
     if clock and last and last.clock and last.clock[0] == clock[0] and last.clock[1] != clock[1]:
         yield reason("clock_in_system")
+    if (size := _left_to_a_model(plan)) >= WORTH_A_MODEL:
+        yield reason("case_would_save", n=size)
     if view.unanswered:
         yield reason("calls_without_result", n=view.unanswered)
     if plan.inputs.request.remote:
@@ -179,6 +190,8 @@ class Explanation:
         epoch, shown = self.epoch, {each.entry: each for each in view.shown}
         calls = {call.id: call.name for entry in self.path for call in entry.message.calls}
         question = next((entry for entry in reversed(self.path) if entry.opens_turn), None)
+        if epoch.digest and not epoch.cut:
+            yield self._digest(None)
         for entry in self.path:
             each = shown.get(entry)
             for note in each.notes if each else ():
@@ -191,23 +204,18 @@ class Explanation:
                     entry, each, view, calls, is_required=entry is question or entry.position in epoch.kept
                 )
             if epoch.digest and entry.position == epoch.cut - 1:
-                size, why = (
-                    tokens.count(epoch.digest) + MESSAGE_OVERHEAD,
-                    reason("digest_stands_for", n=epoch.cut),
-                )
-                handle = EARLIER + entry.handle
-                yield Item(
-                    "messages",
-                    "conversation",
-                    "required",
-                    reason("digest"),
-                    "added",
-                    why,
-                    0,
-                    size,
-                    handle,
-                    sent=epoch.digest,
-                )
+                yield self._digest(EARLIER + entry.handle)
+
+    def _digest(self, handle: str | None) -> Item:
+        """With no handle, it stands for nothing of this conversation."""
+        text, why = self.epoch.digest, reason("digest_stands_for", n=self.epoch.cut)
+        size = tokens.count(text) + MESSAGE_OVERHEAD
+        if handle:
+            return Item(
+                "messages", "conversation", "required", reason("digest"), "added", why, 0, size, handle, sent=text
+            )
+        label, why = reason("case_label"), reason("case_returning")
+        return Item("memory", "memory", "required", label, "added", why, 0, size, sent=text)
 
     def _message(self, entry: Entry, shown: Shown | None, view: View, calls: dict[str, str], is_required: bool) -> Item:
         message, is_result = entry.message, entry.message.role == "tool"

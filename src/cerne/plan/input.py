@@ -10,6 +10,7 @@ from itertools import islice, takewhile
 from zoneinfo import ZoneInfo
 
 from cerne.config import Settings
+from cerne.config.case import Pace
 from cerne.dialects.request import Request
 from cerne.lang.wording import Wording, wording_for
 from cerne.loan import Loan
@@ -20,19 +21,20 @@ from cerne.log.fixed import Fixed
 from cerne.log.messages import Message
 from cerne.plan.cache import PathTotals, PlanCache
 from cerne.plan.case import CaseInput
-from cerne.plan.digest.claims import MESSAGES_BEFORE, claims_at
 from cerne.plan.digest.maker import Digester
 from cerne.plan.digest.transcript import Spoken
 from cerne.plan.lasting import lasting_in
 from cerne.plan.profiles import Profile
 from cerne.plan.sizes import PREAMBLE_SHARE
-from cerne.plan.story import said_from, times_of, worth_reading
+from cerne.plan.story import said_from, times_of
 from cerne.plan.view import View, view_of
-from cerne.speech import Claim, asks_for_work, language_of
+from cerne.speech import asks_for_work
+from cerne.text.language import language_of
 from cerne.tooluse.records import ToolUse
 
-CHAT_TARGET = 4200
-AGENT_TARGET_SHARE = 0.4
+TARGET_SHARE = 0.4  # of the window
+LOG_TOKENS = 14_000
+"""The most that a chat carries beyond what its client sent. An epoch keeps about 12,000 of it."""
 AGENT_CALLS_PER_TURN, AGENT_MIN_CALLS = 3, 6
 TOOLS_WINDOW_SHARE, TOOLS_BUDGET_SHARE = 0.1, 1 / 3
 MIN_DEFERRED_TOKENS = 1000  # below this, the search tool would cost about what it saves
@@ -54,6 +56,7 @@ class Options:
     shadow: bool = False
     local: bool = True
     """False when the call came over the network."""
+    pace: Pace = "lazy"
     loan: Loan | None = None
     words: str | None = None
     """What the person said, if the caller names it."""
@@ -80,7 +83,9 @@ class CallInput:
     """The names of the project's skills."""
     notices: tuple[str, ...] = ()
     case: CaseInput | None = None
-    """None unless this call keeps one."""
+    """None until it has a turn or a note."""
+    has_model: bool = False
+    """Whether anything could update the case."""
     pending: str | None = None
     """Why this call must begin an epoch: "erasure" or "compact"."""
     thinking_from: int = 0
@@ -118,9 +123,26 @@ class CallInput:
 
     @cached_property
     def target(self) -> int:
+        """The size past which even what the client sent is cut."""
         context = self.settings.context
-        default = CHAT_TARGET if self.workload == "chat" else AGENT_TARGET_SHARE * self.profile.window
-        return int((context.history_target or default) / self.ratio) if context.digest else self.budget
+        wanted = context.history_target or TARGET_SHARE * self.profile.window
+        return int(wanted / self.ratio) if context.digest else self.budget
+
+    @cached_property
+    def limit(self) -> int:
+        """The size past which the history is cut: the target, or less if most of it would come from the log."""
+        if self.workload == "agent" or self.settings.context.history_target:
+            return self.target
+        return min(self.target, sum(message.tokens for message in self.request.messages) + LOG_TOKENS)
+
+    @cached_property
+    def sent_from(self) -> int:
+        """The position of the first message that the client itself sent."""
+        sent, latest = self.request.messages, len(self.path) - len(self.request.messages)
+        return next((at for at in range(latest, 0, -1) if sent and self.path[at].fingerprint == sent[0].fingerprint), 0)
+
+    def is_covered(self, entry: Entry) -> bool:
+        return self.case is not None and self.case.covers(entry, can_recall=self.serves_tools)
 
     @cached_property
     def last_call(self) -> Sent | None:
@@ -210,9 +232,8 @@ class CallInput:
 
     def story(self) -> list[Spoken]:
         """The conversation as the client knows it."""
-        read = worth_reading(self.path, self.previous)
         return [
-            Spoken(e.position, e.message, self.claims_of(e) if e in read else None, at, e.handle)
+            Spoken(e.position, e.message, at, e.handle)
             for e, at in zip(self.path, times_of(self.path), strict=True)
             if not (e.hidden or e.is_out)
         ]
@@ -221,14 +242,6 @@ class CallInput:
         """The results from `start` on, each with its call."""
         said = said_from(self.path, start, self.settings.context.prune)
         return [(entry, each) for entry, each in said if isinstance(each, ToolUse)]
-
-    def claims_of(self, entry: Entry) -> tuple[Claim, ...]:
-        if entry.message.role != "user":
-            return ()
-        if entry.id not in self.cache.claims:
-            before = self.path[max(0, entry.position - MESSAGES_BEFORE) : entry.position + 1]
-            self.cache.claims[entry.id] = claims_at([each.message for each in before], self.digester.attributes)
-        return self.cache.claims[entry.id]
 
     @cached_property
     def question(self) -> Entry | None:
@@ -264,7 +277,7 @@ class CallInput:
     def language(self) -> str:
         """That of the last messages that show one."""
         languages = (language_of(entry.message.speech) for entry in islice(self.turns(), LANGUAGE_SEARCH))
-        return next(filter(None, languages), None) or ("pt" if self.previous.portuguese else "en")
+        return next(filter(None, languages), None) or self.previous.language
 
     @property
     def wording(self) -> Wording:

@@ -12,9 +12,8 @@ from cerne.offers import Offer
 from cerne.plan.digest.maker import PAUSE_SECONDS
 from cerne.plan.input import CallInput
 from cerne.plan.own_tools import RECALL
-from cerne.speech import fold
+from cerne.text.folding import fold
 from cerne.text.shorten import quieten, shorten
-from cerne.text.values import exact_values
 from cerne.tooluse.effects import has_failed, is_unchanged
 from cerne.tooluse.prune import prune
 from cerne.tooluse.reads import command_of, read_key, rule_for, shows_file
@@ -22,7 +21,6 @@ from cerne.tooluse.reads import command_of, read_key, rule_for, shows_file
 MIN_SAVING = 8  # tokens; less is not worth changing a request for
 MIN_REPEAT_TOKENS = 25
 MAX_REPEAT_MESSAGES = 12
-MAX_REQUEST_LENGTH = 160
 
 
 def unsent(path: list[Entry]) -> list[Entry]:
@@ -72,7 +70,7 @@ def _prune_result(inputs: CallInput, entry: Entry, call: Call) -> None:
 
 
 def _exchange_key(inputs: CallInput, end: int) -> str:
-    """The same for turns that did and said the same. How the user put it counts only if it told something new."""
+    """The same for turns that asked, did and said the same."""
     span = inputs.path[max(0, end - MAX_REPEAT_MESSAGES) : end + 1]
     start = next((at for at in range(len(span) - 1, -1, -1) if span[at].opens_turn), None)
     if start is None or sum(entry.message.tokens for entry in span[start:]) < MIN_REPEAT_TOKENS:
@@ -82,16 +80,7 @@ def _exchange_key(inputs: CallInput, end: int) -> str:
         return ""
     calls = [f"{call.name} {canonical_arguments(call)}" for entry in rest for call in entry.message.calls]
     said = [entry.form.text or entry.message.text for entry in rest]
-    return _key(
-        "turn", "" if calls and only_asks(inputs, asked, " ".join(calls)) else fold(asked.message.text), *calls, *said
-    )
-
-
-def only_asks(inputs: CallInput, entry: Entry, arguments: str) -> bool:
-    """Whether a user's message tells nothing that the calls made for it do not."""
-    message = entry.message
-    is_short = len(message.text) < MAX_REQUEST_LENGTH and not message.opaque
-    return is_short and exact_values(message.text) <= exact_values(arguments) and not inputs.claims_of(entry)
+    return _key("turn", fold(asked.message.text), *calls, *said)
 
 
 def _announce_replacements(inputs: CallInput, fresh: list[Entry]) -> None:

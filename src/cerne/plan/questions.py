@@ -4,19 +4,18 @@ import re
 from dataclasses import replace
 from itertools import islice
 
-from cerne.blocks import block
-from cerne.lang.reasons import reason
 from cerne.log.entries import Entry
-from cerne.offers import Change, Offer, Question
-from cerne.plan.input import CHAT_TARGET, CallInput
+from cerne.offers import Change, Question
+from cerne.plan.input import CallInput
 from cerne.plan.requests import FindChanges, Planning, Retrieve
-from cerne.plan.stale import outdated_replies
-from cerne.plan.view import View, size_of
-from cerne.speech import asks_for_work, fold, is_small_talk
+from cerne.plan.view import View
+from cerne.speech import asks_for_work, is_small_talk
+from cerne.text.folding import fold
 
+CHAT_ROOM = 4200
+"""Tokens, of which the shares below are taken, unless the history's target or the budget says otherwise."""
 KNOWLEDGE_SHARE, RECALL_SHARE, ROWS_SHARE = 0.33, 0.235, 0.07
 LEAST_RECALL_SHARE = 0.085
-"""Recall stands in for history that is not in view, so its share shrinks to this as the view fills."""
 OPENING_TOKENS = 300
 EARLIER_MESSAGES = 3
 SKILL_TASKS = 3
@@ -41,36 +40,32 @@ def changes_in(inputs: CallInput, view: View) -> Planning[list[Change]]:
 def retrieval_for(inputs: CallInput, view: View, question: Entry, offered: set[str]) -> Retrieve:
     """`offered` has the keys of what this call adds anyway."""
     epoch, room, keys = view.epoch, _room(inputs), frozenset(offered.union(note.key for note in view.notes))
-    case = _case_offer(inputs, view, int(RECALL_SHARE * room))
-    visible = f"{inputs.fixed.system.text}\n{epoch.digest}\n{case.text if case else ''}"
+    visible = f"{inputs.fixed.system.text}\n{epoch.digest}"
     knowledge = replace(_question(inputs), in_view=keys, visible_text=visible, topics=epoch.topics)
-    seen = [*(each.entry for each in view.shown), *(inputs.path[at] for at in epoch.quoted), *outdated_replies(inputs)]
+    seen = [*(each.entry for each in view.shown), *(inputs.path[at] for at in epoch.quoted)]
     # A client that pastes only its last few exchanges has let go of the older ones.
     seen = [e for e in seen if not e.is_skipped("pasted") or e.message.speech in question.message.text]
-    used = view.history + view.tokens["memory"] + (size_of(case) if case else 0)
-    least = LEAST_RECALL_SHARE * room / (2 if case else 1)  # a case says most of what recall would
     recall = replace(
         knowledge,
-        in_view=keys.union(entry.id for entry in seen),
-        room=int(max(RECALL_SHARE * room - used, least)),
+        in_view=keys.union((entry.id for entry in seen), epoch.notes_shown),
+        quoted_turns=frozenset(epoch.quoted_turns),
+        room=_recall_room(inputs, view),
         recent=frozenset(each.entry.id for each in view.shown),
-        is_opening=used < OPENING_TOKENS,
+        has_case=bool(epoch.notes_shown),
+        is_opening=view.history < OPENING_TOKENS,
     )
     # An agent whose task is older than the digest is deep in it, and the digest tells how far.
     searches_log = question.position >= epoch.cut and not is_small_talk(knowledge.text)
     skills = tuple(name for name in _active_skills(inputs, view) if f"skills:{name}" not in keys)
-    return Retrieve(knowledge, recall, view, skills, int(ROWS_SHARE * room) * searches_log, case)
+    return Retrieve(knowledge, recall, view, skills, int(ROWS_SHARE * room) * searches_log)
 
 
-def _case_offer(inputs: CallInput, view: View, room: int) -> Offer | None:
-    """For a user who is known from elsewhere, unless the case is in view already."""
-    case = inputs.case
-    if not (case and case.knows_more) or case.keys_in(view.epoch, view.notes):
-        return None
-    text = case.write(inputs.language, room)
-    return (
-        Offer(case.key, "memory", block("case", text), reason("case_label"), reason("case_returning")) if text else None
-    )
+def _recall_room(inputs: CallInput, view: View) -> int:
+    """Recall stands in for what was shed. A case says most of what it would, and an agent or a budget has no room."""
+    room, is_tight = _room(inputs), inputs.workload == "agent" or inputs.room < inputs.limit
+    if view.epoch.notes_shown and inputs.workload == "chat":
+        return int(LEAST_RECALL_SHARE * room)
+    return int(max(RECALL_SHARE * room - view.total * is_tight, LEAST_RECALL_SHARE * room))
 
 
 def skill_named(inputs: CallInput, question: Entry) -> list[str]:
@@ -92,7 +87,8 @@ def _active_skills(inputs: CallInput, view: View) -> list[str]:
 
 def _room(inputs: CallInput) -> int:
     """What is retrieved stays in view until the next epoch, so a lot of it would bring that on at once."""
-    return max(0, min(inputs.room, max(inputs.target, CHAT_TARGET)))
+    is_stated = inputs.workload == "agent" or inputs.settings.context.history_target
+    return max(0, min(inputs.room, max(inputs.target if is_stated else 0, CHAT_ROOM)))
 
 
 def _question(inputs: CallInput) -> Question:

@@ -1,15 +1,15 @@
 """Beginning an epoch: the plan, and the digest that it calls for."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 from cerne.lang.reasons import reason
-from cerne.log.entries import Entry
 from cerne.log.epoch import Epoch, ToolSelection
-from cerne.plan.case import CaseInput
+from cerne.plan.case import CaseText
 from cerne.plan.causes import Cause
 from cerne.plan.cut import CutPlan, Cutter
 from cerne.plan.digest.maker import DigestOptions
+from cerne.plan.digest.transcript import Spoken
+from cerne.plan.elsewhere import said_before
 from cerne.plan.input import CallInput
 from cerne.plan.own_tools import RECALL
 from cerne.plan.tools import selection_tokens
@@ -27,7 +27,7 @@ def rebuild(inputs: CallInput, cause: Cause, tools: ToolSelection, reserve: int)
     margin = 0
     for _ in range(ATTEMPTS):
         plan = Cutter(inputs, cause, tools, reserve + margin).plan()
-        stands = not plan.epoch.cut or (cause is Cause.TOOLS and plan.epoch.cut == inputs.previous.cut and not margin)
+        stands = cause is Cause.TOOLS and plan.epoch.cut == inputs.previous.cut and inputs.previous.id and not margin
         epoch = plan.epoch if stands else _with_digest(inputs, plan)
         view = inputs.view(epoch)
         excess = view.total + selection_tokens(inputs, epoch.tools) + reserve - inputs.room
@@ -38,49 +38,50 @@ def rebuild(inputs: CallInput, cause: Cause, tools: ToolSelection, reserve: int)
 
 
 def _with_digest(inputs: CallInput, plan: CutPlan) -> Epoch:
-    epoch, path = plan.epoch, inputs.path
-    case, text = inputs.case or CaseInput(), _case_text(inputs, plan.digest_room)
-    covered = {e.position for e in path[: case.covers] if e.id not in case.quoted} if text else set()
+    """The case, and then all that it does not cover: what was said elsewhere, and here before the cut."""
+    epoch, case = plan.epoch, inputs.case
+    if case:
+        epoch = replace(epoch, case_version=case.version, case_edition=case.edition, topics=case.topics())
+    if not (epoch.cut or (case and case.knows_more)):
+        return replace(epoch, digest="", quoted=(), quoted_turns=(), notes_shown=(), memory_tokens=0)
+    story, written = _story_and_case(inputs, plan)
     shape = DigestOptions(
         room=plan.digest_room,
+        most_room=plan.most_room,
         rule_room=int(min(MAX_RULE_ROOM, max(MIN_RULE_ROOM, RULE_SHARE * inputs.room))),
         wording=inputs.wording,
         cut=epoch.cut,
         kept=epoch.kept,
         is_agent=inputs.workload == "agent",
         zone=inputs.zone,
-        handle=EARLIER + path[epoch.cut - 1].handle,
+        now=inputs.options.now,
+        handle=EARLIER + inputs.path[epoch.cut - 1].handle if epoch.cut else None,
         recall_tool=RECALL if RECALL in epoch.tools.own else None,
-        case=text,
-        case_covers=case.covers,
-        # An agent goes on from exact edits and results, which no summary holds.
-        covered=covered if inputs.workload == "chat" else frozenset(),
+        case=written.text,
     )
-    made = inputs.digester.write(inputs.story(), shape)
-    notices = list(_case_notices(inputs, path[case.covers if text else 0 : epoch.cut]))
-    if left_out := made.digest.rules_left_out:
-        notices.append(reason("rules_past_share", n=left_out))
+    made = inputs.digester.write(story, shape)
+    notices = [*(case.notices() if case else ()), *made.digest.notices]
+    if written.left_out:
+        notices.append(reason("case_past_room", n=written.left_out))
     return replace(
         epoch,
         digest=made.digest.text,
         quoted=made.quoted,
-        rules=made.rules,
-        details=made.details,
-        topics=made.topics,
-        portuguese=inputs.language == "pt",
-        case=case.key if text else "",
-        case_covers=case.covers,
+        quoted_turns=made.quoted_turns,
+        notes_shown=written.shown,
+        memory_tokens=made.memory_tokens if epoch.cut else made.digest.tokens,
+        language=inputs.language,
         notices=tuple(notices),
     )
 
 
-def _case_text(inputs: CallInput, room: int) -> str:
-    return inputs.case.write(inputs.language, int(CASE_SHARE[inputs.workload] * room)) if inputs.case else ""
-
-
-def _case_notices(inputs: CallInput, uncovered: list[Entry]) -> Iterator[str]:
-    if inputs.case is None:
-        return
-    yield from inputs.case.notices
-    if missing := sum(not entry.hidden for entry in uncovered):
-        yield reason("case_behind", n=missing)
+def _story_and_case(inputs: CallInput, plan: CutPlan) -> tuple[list[Spoken], CaseText]:
+    """A case that does not fit at all stands in for nothing."""
+    cut, case = plan.epoch.cut, inputs.case
+    if case is None:
+        return inputs.story(), CaseText()
+    story = said_before(inputs, cut, trusts_case=True)
+    quoted = (each.at or 0 for each in story if each.position < cut and not each.is_covered)
+    written = case.write(inputs.language, int(CASE_SHARE[inputs.workload] * plan.most_room), min(quoted, default=None))
+    is_missing = written.left_out and not written.text
+    return said_before(inputs, cut, trusts_case=False) if is_missing else story, written

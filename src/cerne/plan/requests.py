@@ -4,7 +4,7 @@ from collections.abc import Generator
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
-from cerne.offers import Offer, Question
+from cerne.offers import Question
 from cerne.plan.view import View
 
 T = TypeVar("T")
@@ -27,7 +27,6 @@ class Retrieve:
     skills: tuple[str, ...]
     rows_room: int
     """For rows of tool results that were left out. At 0, nothing of this conversation is searched."""
-    case: Offer | None = None
 
 
 @dataclass(frozen=True, slots=True)

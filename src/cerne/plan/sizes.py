@@ -1,12 +1,22 @@
-"""How much of the history an epoch keeps."""
+"""How much of the history an epoch keeps. The rest stays free, so that the next epoch is many calls away."""
 
-# What an epoch keeps. The rest stays free, so that the next one is many calls away.
-TARGET_KEPT = 0.6  # of the history's target
+TARGET_KEPT = 0.6  # of the history's limit
 ROOM_KEPT = 0.35  # of the budget's free room, where that is less
+# The user's own words and the actions may take more than that, since a change must stay with what it changed.
+TARGET_KEPT_AT_MOST, ROOM_KEPT_AT_MOST = 0.85, 0.4
 DIGEST_SHARE = {"chat": 0.85, "agent": 0.6}  # of what is kept
-MAX_DIGEST = 8000
+MAX_AGENT_DIGEST = 8000
 PREAMBLE_SHARE = 0.25  # of the room, for the opening messages
 
 
-def low_water(target: int, room: int) -> float:
-    return max(0, min(TARGET_KEPT * target, ROOM_KEPT * room))
+def low_water(limit: int, room: int) -> float:
+    return max(0, min(TARGET_KEPT * limit, ROOM_KEPT * room))
+
+
+def high_water(limit: int, room: int) -> float:
+    return max(0, min(TARGET_KEPT_AT_MOST * limit, ROOM_KEPT_AT_MOST * room))
+
+
+def digest_share(workload: str, kept: float) -> float:
+    share = DIGEST_SHARE[workload] * kept
+    return min(share, MAX_AGENT_DIGEST) if workload == "agent" else share

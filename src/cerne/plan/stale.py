@@ -1,4 +1,4 @@
-"""What an epoch removes because it no longer holds: stale reads, repeated exchanges and values that were replaced."""
+"""What an epoch removes because it is provably spare: stale reads, bulky old results, and whatever was repeated."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -8,14 +8,20 @@ from cerne.blocks import block
 from cerne.lang.reasons import reason
 from cerne.log.entries import Entry
 from cerne.log.epoch import Edit
-from cerne.plan.digest.claims import replaces
 from cerne.plan.input import CallInput
-from cerne.plan.prune import MAX_REPEAT_MESSAGES, differs, only_asks, recall_hint
-from cerne.plan.story import LAST_READ
-from cerne.speech import Claim
+from cerne.plan.prune import MAX_REPEAT_MESSAGES, differs, recall_hint
+from cerne.text.repeats import without_repeats
+from cerne.text.values import exact_values
 from cerne.tooluse.effects import files_shown, is_same_file
+from cerne.tooluse.reads import rule_for, shows_file
 
 MIN_DUPLICATE_TOKENS = 40
+SHORT_CHAT_TOKENS = 4000
+"""A chat under this size keeps its bulky results and its repeated sentences."""
+BULKY_TOKENS, USED_ROWS_TOKENS = 150, 80
+IN_HAND_TURNS = 12
+"""A result is in hand for this many turns, or until the conversation pauses."""
+USED_WITHIN = 6  # messages
 
 
 def pending_edits(inputs: CallInput) -> dict[int, Edit]:
@@ -27,33 +33,62 @@ def pending_edits(inputs: CallInput) -> dict[int, Edit]:
     replies = [entry for entry in earlier if entry.message.role == "assistant"]
     edits = (
         *_overwritten(inputs),
+        *_bulky_results(inputs),
         *_stale_results(inputs, stale, latest),
-        *_stale_turns(inputs, stale, latest),
         *_repeats(inputs, replies, latest),
     )
     return {edit.position: edit for edit in edits}
 
 
-def last_replaced(inputs: CallInput, before: int) -> int:
-    """The position of the last user message before this one that states a value since replaced, or -1."""
-    newest: dict[str, Claim] = {}
-    for entry in islice(inputs.turns(inputs.previous.cut), LAST_READ):
-        for claim in reversed([claim for claim in inputs.claims_of(entry) if claim.kind == "fact"]):
-            if entry.position < before and replaces(newest.get(claim.attribute, claim), claim.value):
-                return entry.position
-            newest.setdefault(claim.attribute, claim)
-    return -1
+def repeated_sentences(inputs: CallInput) -> dict[int, Edit]:
+    """Too little to begin an epoch for, so it waits for one."""
+    edits, later, end = {}, set[str](), _in_hand_from(inputs)
+    for entry in reversed(inputs.path[inputs.previous.cut :]) if end else ():
+        message = entry.message
+        if message.role != "assistant" or entry.is_out or not entry.ends_turn or message.thinking or message.opaque:
+            continue
+        text = without_repeats(message.text, later)
+        if entry.position < end and text != message.text and len(message.items) == 1:
+            edits[entry.position] = Edit(entry.position, reason("said_again_later"), text)
+    return edits
 
 
-def outdated_replies(inputs: CallInput) -> Iterator[Entry]:
-    """What the agent said straight after a read that a later one contradicted."""
-    keyed = [entry for entry in inputs.path if entry.form.key and entry.message.role == "tool"]
-    latest = {entry.form.key: entry for entry in keyed}
-    for result in keyed:
-        newest, at = latest[result.form.key], result.position + 1
-        is_alone = newest is not result and inputs.path[at - 2].message.calls and inputs.path[at - 3].opens_turn
-        if is_alone and differs(result, newest) and not inputs.path[at].is_tool_traffic:
-            yield inputs.path[at]
+def _in_hand_from(inputs: CallInput) -> int:
+    """Where the matter in hand begins. It is 0 for an agent, a short chat, and a history that came all at once."""
+    totals = inputs.totals
+    is_long = totals.message_tokens + totals.result_tokens > SHORT_CHAT_TOKENS
+    if not (is_long and inputs.last_call and inputs.workload == "chat" and inputs.settings.context.digest):
+        return 0
+    has_paused = False
+    for count, entry in enumerate(inputs.turns(inputs.previous.cut), 1):
+        has_paused = has_paused or bool(entry.form.pause)
+        if count >= inputs.settings.context.keep_turns and (has_paused or count >= IN_HAND_TURNS):
+            return entry.position
+    return 0
+
+
+def _bulky_results(inputs: CallInput) -> Iterator[Edit]:
+    """Of a long lookup, only the rows that the next messages used stay."""
+    end, edited = _in_hand_from(inputs), inputs.previous.edit_at
+    bulky = (
+        e
+        for e in inputs.path[inputs.previous.cut : end]
+        if e.message.role == "tool" and e.message.tokens > BULKY_TOKENS
+    )
+    wanted = {
+        entry.position for entry in bulky if entry.position not in edited and entry.position not in inputs.required
+    }
+    for entry, record in inputs.records(min(wanted)) if wanted else ():
+        is_exact = rule_for(record.call, inputs.settings.context.prune).exact or shows_file(record.call)
+        if (
+            entry.position in wanted
+            and not (record.is_action or is_exact)
+            and inputs.request.dialect.holds_text(entry.message)
+        ):
+            following = (each.message for each in inputs.path[entry.position : entry.position + USED_WITHIN])
+            used = exact_values(" ".join(message.full_text for message in following if message.role != "tool"))
+            rows = [*record.used_rows(used, USED_ROWS_TOKENS), f"[… {recall_hint(inputs, entry)}]"]
+            yield Edit(entry.position, reason("bulky_result"), "\n".join(rows))
 
 
 def _overwritten(inputs: CallInput) -> Iterator[Edit]:
@@ -76,16 +111,6 @@ def _stale_results(inputs: CallInput, results: list[Entry], latest: dict[str, En
                 reason("stale_result"),
                 f"[Replaced by a later result of the same call; {recall_hint(inputs, entry)}]",
             )
-
-
-def _stale_turns(inputs: CallInput, results: list[Entry], latest: dict[str, Entry]) -> Iterator[Edit]:
-    """A turn that only looked something up goes whole, or its reply would go on stating the old answer."""
-    outdated = {entry for entry in results if differs(entry, latest[entry.form.key])}
-    for turn in {_removable_turn(inputs, entry) for entry in outdated} - {range(0)}:
-        asked, *rest = inputs.path[turn.start : turn.stop]
-        arguments = " ".join(call.arguments for entry in rest for call in entry.message.calls)
-        if all(e.message.role == "assistant" or e in outdated for e in rest) and only_asks(inputs, asked, arguments):
-            yield from (Edit(entry.position, reason("stale_turn")) for entry in (asked, *rest))
 
 
 def _repeats(inputs: CallInput, replies: list[Entry], latest: dict[str, Entry]) -> Iterator[Edit]:

@@ -3,30 +3,9 @@
 from collections.abc import Sequence
 
 from cerne.log.entries import Entry
-from cerne.log.epoch import Epoch
 from cerne.log.messages import Message
-from cerne.speech import may_instruct
 from cerne.tooluse.reads import Rules
 from cerne.tooluse.records import ToolUse, with_calls
-
-FIRST_READ, LAST_READ = 10, 80  # of the user's messages
-
-
-def worth_reading(path: Sequence[Entry], previous: Epoch) -> set[Entry]:
-    """The user's messages that a digest reads for facts and instructions, which is slow.
-
-    Of those between the first and the last few: what the previous digest kept and, if a long history came at once,
-    what looks like an instruction.
-    """
-    said, quoted = [entry for entry in path if entry.opens_turn], set(previous.quoted)
-
-    def matters(entry: Entry) -> bool:
-        speech = entry.message.speech
-        if entry.position >= previous.cut:
-            return may_instruct(speech)
-        return entry.position in quoted or any(rule in speech for rule in previous.rules)
-
-    return {*said[:FIRST_READ], *filter(matters, said[:-LAST_READ]), *said[-LAST_READ:]}
 
 
 def times_of(entries: Sequence[Entry]) -> list[float | None]:

@@ -22,7 +22,15 @@ def unbound_before(inputs: CallInput, view: View, fresh: list[Entry]) -> int:
 
 def _first_difference(inputs: CallInput, view: View) -> int:
     """Where the view first departs from what the client sent."""
-    if view.epoch.cut or view.epoch.tools != ToolSelection() or inputs.fixed.files or view.orphans or view.unanswered:
+    epoch = view.epoch
+    if (
+        epoch.cut
+        or epoch.digest
+        or epoch.tools != ToolSelection()
+        or inputs.fixed.files
+        or view.orphans
+        or view.unanswered
+    ):
         return -1
     pairs = zip(view.shown, inputs.request.messages, strict=False)
     return next(

@@ -76,7 +76,7 @@ def view_of(
     view.messages = _pair(view, shown, dialect, path[: epoch.cut])
     for note in view.notes:
         view.tokens[note.category] += size_of(note)
-    if epoch.cut:
+    if epoch.cut or epoch.digest:
         _open(view, {each.message for each in shown[: len(epoch.kept)]}, dialect, alternates)
     return view
 
@@ -159,7 +159,8 @@ def _open(view: View, before: set[Message | None], dialect: Dialect, alternates:
         joined.insert(0, kept.pop())
     if view.epoch.digest:
         joined.append(dialect.user(view.epoch.digest))
-        view.tokens["messages"] += _count(view.epoch.digest) + MESSAGE_OVERHEAD
+        size, from_memory = _count(view.epoch.digest) + MESSAGE_OVERHEAD, view.epoch.memory_tokens
+        view.tokens.update(messages=size - from_memory, memory=from_memory)
     if joined and view.messages and view.messages[0].role == "user" and (alternates or not view.messages[0].state):
         joined.append(view.messages.pop(0))
     opening = [*kept, *([dialect.merged(joined)] if joined else view.messages[:1])]

@@ -111,7 +111,7 @@ class Proxy:
         raw = await self._plain(raw, headers, engine.settings.server.max_body_bytes)
         sent = [header for header in upstream.headers_for(scope) if header[0] not in _ENCODINGS]
         sent.append((b"accept-encoding", b"identity"))  # a compressor upstream would hold deltas back
-        loan = loan_of(engine.settings.case.chosen(), url, sent, dialect.name)
+        loan = loan_of(url, sent, dialect.name)
         exchange = UpstreamExchange(engine, dialect, partial(self._identify, headers, loan), self._policy)
         driver = AsyncDriver(lambda step: upstream.send("POST", url, step.headers(sent), step.body), self._threads)
         reply.error_event = lambda status, message: exchange.splicer.error_event(status, message)

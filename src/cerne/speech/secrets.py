@@ -144,13 +144,13 @@ def secrets_in(text: str, *, asked: str = "") -> list[str]:
     return [bare for secret in found if len(bare := secret.strip("\"'")) > 4]
 
 
-def may_be_secret(text: str) -> bool:
+def _may_be_secret(text: str) -> bool:
     """Whether any of this message could be masked as the answer to a request for a secret."""
     return len(text) <= _SHORT_ANSWER and (len(text.split()) == 1 or any(map(str.isdigit, text)))
 
 
 def _masked(text: str, asked: str, found: list[str]) -> str:
-    shapes = [*_shapes(), *_answer_shapes(asked[-200:])] if asked and may_be_secret(text) else _shapes()
+    shapes = [*_shapes(), *_answer_shapes(asked[-200:])] if asked and _may_be_secret(text) else _shapes()
     lower = text.lower()
     for shape in shapes:
         if any(clue in lower for clue in shape.clues):

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from functools import cache
 
-from cerne.lang import FALLBACK, file_of, languages
+from cerne.lang import file_of, languages
 from cerne.lang.grammar import grammar_of
 from cerne.text.folding import fold
 
@@ -17,14 +17,6 @@ def language_of(text: str) -> str | None:
     """None where the text does not tell, or is in a language that has no folder."""
     (best, lead), (_, next_best) = [*_scores(text).most_common(2), ("", 0)][:2]
     return best if lead > max(next_best, 0) else None
-
-
-def likely_language(*texts: str) -> str:
-    """That of the first text that tells."""
-    if found := next(filter(None, map(language_of, texts)), None):
-        return found
-    is_foreign = min(_scores(texts[0]).values()) < 0
-    return next((each for each in languages() if grammar_of(each).reads_bare_text and not is_foreign), FALLBACK)
 
 
 def _scores(text: str) -> Counter[str]:

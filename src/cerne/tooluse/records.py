@@ -107,12 +107,12 @@ class ToolUse:
             return whole
         if self.is_action and len(self.rows) > 1 and self.result.text.lstrip().startswith(("{", "[")):
             first = both_ends(self.rows[0], limit)  # a cut across rows would put values under the wrong keys
-            return "\n".join([first, *self._used_rows(used, limit - tokens.count(first), skip=1), rest])
+            return "\n".join([first, *self.used_rows(used, limit - tokens.count(first), skip=1), rest])
         if self.is_action or self.failed or (not self.read and (command_of(self.call) or shows_file(self.call))):
             return both_ends(whole, limit)
-        return "\n".join([*self._used_rows(used, limit), rest])
+        return "\n".join([*self.used_rows(used, limit), rest])
 
-    def _used_rows(self, used: Set[str], limit: int, skip: int = 0) -> list[str]:
+    def used_rows(self, used: Set[str], limit: int, skip: int = 0) -> list[str]:
         """A value that most rows share, such as the day asked for, picks none of them."""
         wanted = used - exact_values(self.call.arguments)
         if not wanted or command_of(self.call) is not None:

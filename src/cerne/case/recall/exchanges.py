@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from itertools import islice, takewhile
 
-from cerne.log.episode import TOOL, Episode
 from cerne.case.recall.past import Past
+from cerne.log.episode import TOOL, Episode
 from cerne.text.dates import names_a_day
 
 SHORT_WORDS = 12

@@ -90,8 +90,7 @@ def render(past: Past, lines: Sequence[Line], style: Style) -> str:
     turns = [(line.item, line.text) for line in lines if isinstance(line.item, Episode)]
     turns.sort(key=lambda turn: (turn[0].at * style.is_memory, turn[0].turn))
     if turns:
-        today = wording.stamp(style.now).rpartition(" ")[0]
-        intro = wording.remembered.format(today=today) if style.is_memory else wording.recalled
+        intro = wording.remembered.format(today=wording.day(style.now)) if style.is_memory else wording.recalled
         rows.append(f"{intro} {wording.case_prevails}" if style.is_beside_case else intro)
     rows += _dated(past, turns)
     return block("memory" if style.is_memory else "recalled", "\n".join(rows)) if rows else ""

@@ -56,7 +56,12 @@ class Offering:
         question, past = self.question, self.past
         keys = (key.removeprefix(PREFIX) for key in question.in_view if key.startswith(PREFIX))
         shown = question.in_view.union(*(key.split("+") for key in keys))
-        turns = {at for at, turn in enumerate(past.episodes) if turn.id in shown or _reference(turn) in shown}
+        quoted = question.quoted_turns if self.style.is_memory else ()
+        turns = {
+            at
+            for at, turn in enumerate(past.episodes)
+            if turn.id in shown or turn.turn in quoted or _reference(turn) in shown
+        }
         notes = {note.id for note in past.current.values() if note.id in shown or _is_told(note, question.recent)}
         return Seen(turns, notes, question.visible_text, question.is_opening)
 

@@ -1,6 +1,7 @@
 """Turns and notes that can be searched: a case, or one conversation's own earlier part."""
 
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from cerne.case.note import Note
@@ -55,6 +56,14 @@ class Past:
             del self.current[note.entry]
         for source in note.sources:
             self._ended_by_source.setdefault(source, {})[note.entry] = note
+
+    def take_notes_of(self, other: "Past") -> None:
+        for note in other.notes.values():
+            if self.notes.get(note.id) is not note:
+                self.add_note(note, None)
+        for id in self.notes.keys() - other.notes.keys():  # it was taken back or expired
+            if self.notes[id].fate == "current":
+                self.add_note(replace(self.notes[id], fate="withdrawn", sources=()), None)
 
     def outdated_in(self, episode: Episode) -> list[Note]:
         """What this turn stated and no longer holds. A value that the user has gone back to holds."""

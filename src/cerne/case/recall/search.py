@@ -6,11 +6,11 @@ from datetime import date
 
 from cerne import tokens
 from cerne.case.recall import lines, repeats
-from cerne.log.episode import TOOL, Episode
 from cerne.case.recall.exchanges import LONG_REPLY, exchange_of, is_brief_reply, next_booking
 from cerne.case.recall.lines import Line, Style
 from cerne.case.recall.past import Past
 from cerne.case.recall.reading import read
+from cerne.log.episode import TOOL, Episode
 from cerne.search.embeddings import Embeddings
 from cerne.speech import is_small_talk
 
@@ -131,7 +131,9 @@ class Search:
 
     def _is_obsolete(self, exchange: list[int]) -> bool:
         """A value that no longer holds is not offered on the off chance: the query must be about the past."""
-        is_unasked = (self._seen.is_opening or self._style.is_beside_case) and not (self._reading.looks_back or self._reading.is_past)
+        is_unasked = (self._seen.is_opening or self._style.is_beside_case) and not (
+            self._reading.looks_back or self._reading.is_past
+        )
         return is_unasked and any(self._past.outdated_in(self._past.episodes[at]) for at in exchange)
 
     def _with_sequels(self, exchange: list[int]) -> list[int]:
@@ -147,7 +149,7 @@ class Search:
     def _adds_nothing(self, turn: Episode) -> bool:
         if len(turn.text) < _SHORT_CHARACTERS and is_small_talk(turn.text):
             return True
-        return len(turn.text.split(maxsplit=3)) > 3 and turn.text in self._seen.text
+        return turn.role != "user" and len(turn.text.split(maxsplit=3)) > 3 and turn.text in self._seen.text
 
     def _line(self, position: int, limit: int, relevance: float, remark: str = "") -> Line:
         turn = self._past.episodes[position]

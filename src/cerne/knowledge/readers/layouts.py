@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from cerne.config.knowledge import TableSettings
 from cerne.errors import InputError
 from cerne.knowledge.drafts import FIELDS, canonical
-from cerne.speech import fold
+from cerne.text.folding import fold
 
 CONTENT, EXCLUDED = "content", "excluded"
 _SYNONYMS = {"question": "title", "pergunta": "title", "answer": "text", "resposta": "text"}

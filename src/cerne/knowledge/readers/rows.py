@@ -16,7 +16,7 @@ from cerne.knowledge.readers.header import Record, Table
 from cerne.knowledge.readers.layouts import EXCLUDED
 from cerne.knowledge.readers.values import decimal_mark, shown
 from cerne.knowledge.records import Sheet
-from cerne.speech import fold
+from cerne.text.folding import fold
 
 
 def items(file: File, table: Table, is_first: bool) -> list[Draft]:

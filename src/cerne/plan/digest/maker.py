@@ -1,29 +1,26 @@
-"""From messages to the digest that the model reads: a dated transcript, under a few headings that are certain."""
+"""From messages to the digest that the model reads: the case, and then a dated transcript of what it does not cover."""
 
-import re
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, tzinfo
+from itertools import islice
 
 from cerne import tokens
 from cerne.blocks import block, indented
+from cerne.lang.reasons import reason
 from cerne.lang.wording import HOUR, Wording
-from cerne.plan.digest import work
-from cerne.plan.digest.marks import mark_replaced, mark_stale, without_repeats
-from cerne.plan.digest.shed import Priorities, choose
-from cerne.plan.digest.standing import standing
+from cerne.plan.digest import shed, work
+from cerne.plan.digest.marks import drop_repeated_sentences, fold_repeats, mark_stale
 from cerne.plan.digest.transcript import Exchange, Quote, Spoken, exchanges_of
-from cerne.speech import Attribute, fold
 from cerne.text.shorten import GAP
-from cerne.text.values import clip, exact_values
+from cerne.text.values import terms_of
 from cerne.tooluse.reads import Rules
 
-MIN_ROOM = 60  # tokens; in less, only standing instructions are given
-VALUE_LENGTH = 200  # characters; in a longer message, a number is seldom the point
+MIN_ROOM = 60  # tokens; in less, there is no digest
 PAUSE_SECONDS = 2 * HOUR
 LIST_SHARE = 0.2  # of the room, for each list under a heading
-
-_INTEREST = re.compile(r"\b(?:interess(?:e|ad[oa]) (?:em|n[oa]s?)|quero comprar|interested in|(?:want|like) to buy)\b")
+MAX_RULES = 100
+TOUCHING_SHARE, TOUCHING_LINES = 0.3, 2  # of a rule's words; the last ones that have them
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +30,6 @@ class Digest:
     sections: dict[str, list[str]]
     tokens: int
     tokens_before: int = 0
-    rules_left_out: int = 0
     maker: str = "built-in"
     """Or the name of the model that wrote its case."""
     notices: tuple[str, ...] = ()
@@ -42,8 +38,10 @@ class Digest:
 @dataclass(frozen=True, slots=True)
 class DigestOptions:
     room: int
+    most_room: int
+    """For the case, the user's words and the actions, or in order to leave nothing out."""
     rule_room: int
-    """The share of standing instructions. Within it they stay, even past `room`."""
+    """The share of that for older lines with a "never" or the like."""
     wording: Wording
     cut: int
     """Messages from this position on stay in view. They are read only for what they change."""
@@ -51,158 +49,172 @@ class DigestOptions:
     """Earlier positions that stay in view too."""
     is_agent: bool = False
     zone: tzinfo = UTC
+    now: datetime | None = None
     handle: str | None = None
     recall_tool: str | None = None
     case: str = ""
     """The text that opens it."""
-    covered: Set[int] = frozenset()
-    """The positions of the messages that the case stands in for."""
-    case_covers: int = 0
-    """It was written before the message at this position. The transcript shows where, since what is later prevails."""
 
 
 @dataclass(frozen=True, slots=True)
 class WrittenDigest:
     digest: Digest
     quoted: tuple[int, ...]
-    """The positions of the messages that it gives whole."""
-    rules: tuple[str, ...]
-    details: dict[str, tuple[str, str]]
-    """For each single-valued attribute, its last value and how that reads."""
-    topics: tuple[str, ...]
+    """The positions of the messages whose exchanges it gives whole, so that recall has nothing to add."""
+    quoted_turns: tuple[int, ...]
+    """The same for turns from outside the conversation, by their numbers."""
+    memory_tokens: int
+    """What those turns take."""
 
 
 @dataclass(frozen=True, slots=True)
 class Digester:
     rules: Rules = field(default_factory=dict)
-    attributes: tuple[Attribute, ...] = ()
 
     def write(self, messages: Sequence[Spoken], shape: DigestOptions) -> WrittenDigest:
-        wording = shape.wording
         everything = exchanges_of(messages, self.rules)
-        lines = _lines_of(everything)
-        mark_stale(everything, wording)
-        mark_replaced(everything, wording)
-        rules = standing(lines, shape.cut, shape.rule_room)
-        exchanges = without_repeats(_before(everything, shape.cut))
-        older = _lines_of(exchanges)
-        sections = {
-            wording.rules: rules.certain,
-            wording.files: _newest(work.files_changed(older), shape.room),
-            wording.files_read: _newest(work.files_read(older), shape.room // 3),
+        mark_stale(everything, shape.wording)
+        exchanges = fold_repeats(_to_quote(everything, shape.cut))
+        lines, older = _lines_of(everything), _lines_of(exchanges)
+        if not shape.is_agent:
+            drop_repeated_sentences(lines)
+        for line in older:
+            line.is_in_view = line.told.position in shape.kept
+        headed = {
+            shape.wording.files: _newest(work.files_changed(older), shape.room),
+            shape.wording.files_read: _newest(work.files_read(older), shape.room // 3),
         }
-        first = _priorities(lines, _lines_of(_uncovered(exchanges, shape)), rules.quoted, shape)
-        digest, texts = _fitted(exchanges, first, sections, shape)
-        whole = (line.told.position for line, text in texts.items() if GAP[:2] not in text)
+        digest, texts = _fitted(exchanges, _priorities(lines, exchanges, shape), headed, shape)
+        whole = [line.told for exchange in exchanges if _is_whole(exchange, texts) for line in exchange.lines]
         return WrittenDigest(
-            Digest(digest.text, digest.sections, digest.tokens, rules_left_out=rules.left_out),
-            tuple(sorted(whole)),
-            tuple(rules.certain),
-            {
-                c.attribute: (c.value, c.text)
-                for line in older
-                for c in line.told.claims
-                if c.kind == "fact" and c.single
-            },
-            tuple([clip(line.words, 200) for line in older if _names_interest(line)][-1:]),
+            digest,
+            tuple(told.position for told in whole if not told.turn),
+            tuple(told.turn.turn for told in whole if told.turn),
+            sum(tokens.count_each([text for line, text in texts.items() if line.told.turn])),
         )
 
+    def transcript(self, messages: Sequence[Spoken], shape: DigestOptions) -> list[str]:
+        """Only the quoted lines of what `write` gives."""
+        return self.write(messages, shape).digest.sections.get(shape.wording.dialogue, [])
 
-def _before(exchanges: list[Exchange], cut: int) -> list[Exchange]:
-    parts = ([line for line in exchange.lines if line.told.position < cut] for exchange in exchanges)
+
+def _to_quote(exchanges: list[Exchange], cut: int) -> list[Exchange]:
+    parts = ([each for each in e.lines if each.told.position < cut and not each.told.is_covered] for e in exchanges)
     return [Exchange(lines) for lines in parts if lines]
 
 
-def _uncovered(exchanges: list[Exchange], shape: DigestOptions) -> list[Exchange]:
-    return [each for each in exchanges if not all(line.told.position in shape.covered for line in each.lines)]
-
-
-def _lines_of(exchanges: list[Exchange]) -> list[Quote]:
+def _lines_of(exchanges: Sequence[Exchange]) -> list[Quote]:
     return [line for exchange in exchanges for line in exchange.lines]
 
 
-def _priorities(lines: list[Quote], older: list[Quote], rules: list[Quote], shape: DigestOptions) -> Priorities:
+def _is_whole(exchange: Exchange, texts: dict[Quote, str]) -> bool:
+    said = exchange.of_kind("user", "reply", "action")
+    return all(line in texts and (line.kind == "action" or GAP not in texts[line]) for line in said)
+
+
+def _priorities(lines: list[Quote], exchanges: list[Exchange], shape: DigestOptions) -> shed.Priorities:
     """The newest plan or test run is judged over all the lines: if it is in view, an older one is of no use."""
-    digested, test = set(older), work.last_test(lines)
+    older, test = _lines_of(exchanges), work.last_test(lines)
+    digested, in_hand = set(older), _since_last_pause(exchanges, shape.now)
     if test:
         test.marks.append(shape.wording.last_test)
-    return Priorities(
-        whole=[line for line in (*work.newest_plans(lines), *reversed(rules)) if line in digested],
+    in_play = set(digested if shape.is_agent else _lines_of(in_hand))
+    return shed.Priorities(
+        rules=_rules_in([line for line in older if line.kind == "user"]),
+        plans=[line for line in work.newest_plans(lines) if line in digested],
         runs=[line for line in (test, work.open_error(lines)) if line and line in digested],
-        in_play=[line for line in work.in_play(lines, shape.cut) if line in digested],
-        details=[*filter(_gives_value, older), *filter(_gives_detail, older)],
-        is_agent=shape.is_agent,
+        in_play=[line for line in work.in_play(lines, shape.cut) if line in in_play],
+        in_hand=in_hand,
     )
 
 
-def _gives_detail(line: Quote) -> bool:
-    """Something about the user, or a lookup that overturned what the agent had been told."""
-    return line.is_news or sum(claim.kind != "instruction" for claim in line.told.claims) > len(line.marks)
+def _since_last_pause(exchanges: list[Exchange], now: datetime | None) -> list[Exchange]:
+    later = now.timestamp() if now else None
+    for count, exchange in enumerate(reversed(exchanges)):
+        at = exchange.lines[-1].told.at
+        if at is not None and later is not None and later - at >= PAUSE_SECONDS:
+            return exchanges[len(exchanges) - count :]
+        later = at
+    return exchanges
 
 
-def _gives_value(line: Quote) -> bool:
-    """A number or a code of the user's, which no model could guess."""
-    return line.kind == "user" and len(line.words) <= VALUE_LENGTH and not line.marks and bool(exact_values(line.words))
+def _rules_in(said: list[Quote]) -> list[list[Quote]]:
+    """Whether a later line withdraws one is for the model to read, so those that share its words go with it."""
+    found = []
+    for at in islice((at for at in reversed(range(len(said))) if said[at].rules), MAX_RULES):
+        words = terms_of(" ".join(said[at].rules))[1]
+        touching = (line for line in reversed(said[at + 1 :]) if len(words & line.stems) > TOUCHING_SHARE * len(words))
+        found.append([said[at], *islice(touching, TOUCHING_LINES)])
+    return found[::-1]
 
 
 def _fitted(
-    exchanges: list[Exchange], first: Priorities, headed: dict[str, list[str]], shape: DigestOptions
+    exchanges: list[Exchange], first: shed.Priorities, headed: dict[str, list[str]], shape: DigestOptions
 ) -> tuple[Digest, dict[Quote, str]]:
     """Dates and gaps are known only after the choice, so one that proves too large is made again."""
-    for line in (line for exchange in exchanges for line in exchange.lines if line.told.position in shape.kept):
-        line.is_in_view = True
-    room = int(0.97 * (shape.room - _digest(headed, [], shape).tokens))
-    uncovered = _uncovered(exchanges, shape)
+    lines, spare = _lines_of(exchanges), shape.most_room - shape.room
+    most = int(0.97 * (shape.most_room - _digest(headed, [], {}, shape).tokens))
     while True:
-        texts = choose(uncovered, first, room) if room > 0 else {}
-        digest = _digest(headed, _transcript(exchanges, texts, shape) if texts else [], shape)
-        if digest.tokens <= shape.room or not texts:
+        if most <= 0:
+            texts = {}
+        elif shape.is_agent:
+            texts = shed.for_agent(exchanges, first, most, shape.rule_room)
+        else:
+            texts = shed.for_chat(exchanges, first, max(most - spare, 0), most, shape.rule_room)
+        digest = _digest(headed, lines, texts, shape)
+        if digest.tokens <= shape.most_room or not texts:
             return digest, texts
-        room -= digest.tokens - shape.room + 10
+        most -= digest.tokens - shape.most_room + 10
 
 
-def _digest(headed: dict[str, list[str]], transcript: list[str], shape: DigestOptions) -> Digest:
-    wording = shape.wording
-    sections = {title: entries for title, entries in headed.items() if entries}
-    if not (sections or transcript or shape.case or shape.room >= MIN_ROOM):
+def _digest(headed: dict[str, list[str]], lines: list[Quote], texts: dict[Quote, str], shape: DigestOptions) -> Digest:
+    sections, transcript = {title: each for title, each in headed.items() if each}, list(_quoted(lines, texts, shape))
+    if not (sections or texts or shape.case or (shape.cut and shape.most_room >= MIN_ROOM)):
         return Digest("", {}, 0)
-    intro = wording.intro if transcript or not shape.case else ""
-    reach = wording.reach.format(tool=shape.recall_tool) if shape.recall_tool else ""
-    rows = list(filter(None, [shape.case, f"{intro} {reach}".strip()]))
+    rows = list(filter(None, [shape.case, _intro(lines, texts, shape)]))
     for title, entries in sections.items():
         rows += [f"{title}:", *(f"- {indented(entry)}" for entry in entries)]
-    if transcript:
-        rows += [f"{wording.dialogue}:", *transcript] if sections else transcript
-        sections[wording.dialogue] = transcript
+    if texts:
+        rows += [f"{shape.wording.dialogue}:", *transcript] if sections else transcript
+        sections[shape.wording.dialogue] = transcript
     text = block("digest", "\n".join(rows), handle=shape.handle)
-    return Digest(text, sections, tokens.count(text))
+    left_out = sum(bool(line.rules) and line not in texts for line in lines)
+    notices = (reason("rules_past_share", n=left_out),) if left_out else ()
+    return Digest(text, sections, tokens.count(text), notices=notices)
 
 
-def _transcript(exchanges: list[Exchange], texts: dict[Quote, str], shape: DigestOptions) -> list[str]:
-    lines = _lines_of(exchanges)
-    read = [line for line in lines if shape.case and line.told.position < shape.case_covers]
-    mark = [f"[{shape.wording.case_written}]"] if read else []
-    return [*_quoted(read, texts, shape), *mark, *_quoted(lines[len(read) :], texts, shape)]
+def _intro(lines: list[Quote], texts: dict[Quote, str], shape: DigestOptions) -> str:
+    wording, is_from_elsewhere = shape.wording, any(line.told.turn for line in texts)
+    parts = [
+        (wording.intro_after_case if shape.case else wording.intro) if texts or not shape.case else "",
+        wording.replies_left_out if any(line.kind == "reply" and line not in texts for line in lines) and texts else "",
+        wording.reach.format(tool=shape.recall_tool) if shape.recall_tool else "",
+    ]
+    if shape.now and not shape.cut and (shape.case or is_from_elsewhere):  # no pause note tells how long it has been
+        parts.append(wording.today.format(today=wording.day(shape.now.astimezone(shape.zone))))
+    return " ".join(filter(None, parts))
 
 
 def _quoted(lines: list[Quote], texts: dict[Quote, str], shape: DigestOptions) -> Iterator[str]:
+    """In a chat, a gap is marked only where the user's words or an action are missing."""
     last: datetime | None = None
     has_gap = False
     for line in lines:
         if line not in texts:
-            has_gap = True
+            has_gap = has_gap or shape.is_agent or line.kind in ("user", "action")
             continue
         if has_gap:
             yield GAP
         if line.told.at is not None:
-            now = datetime.fromtimestamp(line.told.at, shape.zone)
+            now = (line.told.turn and line.told.turn.when) or datetime.fromtimestamp(line.told.at, shape.zone)
             if last is None or now.date() != last.date() or (now - last).total_seconds() >= PAUSE_SECONDS:
                 yield f"[{shape.wording.stamp(now)}]"
             last = now
-        marks = "".join(f" [{mark}]" for mark in line.marks)
-        yield f"{shape.wording.roles[line.role]}: {indented(texts[line] + marks)}"
+        name = line.told.message.name if line.kind in ("user", "reply") else None
+        who = " ".join([shape.wording.roles[line.role], *(name or "").split()])
+        yield f"{who}: {indented(texts[line] + ''.join(f' [{mark}]' for mark in line.marks))}"
         has_gap = False
-    if has_gap:
+    if has_gap and texts:
         yield GAP
 
 
@@ -213,7 +225,3 @@ def _newest(entries: list[str], room: int) -> list[str]:
             return [GAP, *kept] if kept else []
         kept.insert(0, entry)
     return kept
-
-
-def _names_interest(line: Quote) -> bool:
-    return line.kind == "user" and _INTEREST.search(fold(line.words[:600])) is not None

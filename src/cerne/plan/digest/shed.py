@@ -1,4 +1,4 @@
-"""Choosing how much of each line fits. `choose` spends the room on what is shed last, first."""
+"""How much of each line fits. Lines go from the old end, so a value is never shown without its later change."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -6,32 +6,34 @@ from dataclasses import dataclass, field
 from cerne import tokens
 from cerne.plan.digest.transcript import Exchange, Kind, Quote
 
-Wish = list[tuple[Quote, int]]
+Group = list[tuple[Quote, int]]
 """Lines that stay or go together, each with the tokens that it may take."""
 
-WHOLE = 2000
+LONG, WHOLE = 2000, 10**7
 SHORT: dict[Kind, int] = {
-    "user": 100, "answer": 200, "reply": 0, "remark": 40,
+    "user": 100, "answer": 200, "reply": 60, "remark": 40,
     "action": 180, "edit": 90, "plan": 30, "lookup": 60,
 }  # fmt: skip
-LONGER = (60, 200, WHOLE)
+REPLY_TOKENS, LOOKUP_TOKENS = 200, 100
 IN_PLAY_TOKENS, RUN_TOKENS, REPORT_TOKENS = 450, 250, 120
 LINE_OVERHEAD = 4  # its speaker and its line break
 RECENT_REQUESTS = 30
-MIN_DETAILS = 200  # tokens; in a small digest too, who the user is comes before their last questions
-REQUEST_SHARE, ACTION_SHARE, RECENT_SHARE, DETAIL_SHARE = 0.5, 0.3, 0.3, 0.25  # of the room
+BARE_ANSWER_WORDS = 4
+REQUEST_SHARE, ACTION_SHARE, RECENT_SHARE = 0.5, 0.3, 0.3  # of the room
 IN_PLAY_SHARE, REPORT_SHARE = 0.6, 0.3  # of what is left of it
 
 
 @dataclass(frozen=True, slots=True)
 class Priorities:
-    """The lines that a rule gave a reason to keep longer, each list with the first to keep last."""
+    """The lines that have a reason to stay longer, each list with the first to keep last."""
 
-    whole: Sequence[Quote] = ()
+    rules: Sequence[Sequence[Quote]] = ()
+    """Each with the later lines that touch it."""
+    plans: Sequence[Quote] = ()
     runs: Sequence[Quote] = ()
     in_play: Sequence[Quote] = ()
-    details: Sequence[Quote] = ()
-    is_agent: bool = False
+    in_hand: Sequence[Exchange] = ()
+    """The exchanges since the conversation last paused."""
 
 
 @dataclass
@@ -41,68 +43,85 @@ class Kept:
     _limits: dict[Quote, int] = field(default_factory=dict)
     _sizes: dict[Quote, int] = field(default_factory=dict)
 
-    def take(self, wishes: Iterable[Wish], share: float | None = None) -> None:
-        """Grant wishes until one does not fit, so that what stays is the newest, and hides no later change."""
+    def take(self, groups: Iterable[Group], share: float | None = None) -> bool:
+        """Take groups until one does not fit, so that what stays is the newest. Returns whether all did."""
         allowed = self.room if share is None else min(self.room, int(share))
-        for wish in wishes:
-            texts = {line: (limit, line.text(limit)) for line, limit in wish if limit > self._limits.get(line, -1)}
+        for group in groups:
+            texts = {line: (limit, line.text(limit)) for line, limit in group if limit > self._limits.get(line, -1)}
             sizes = {line: tokens.count(" ".join([t, *line.marks])) + LINE_OVERHEAD for line, (_, t) in texts.items()}
             cost = sum(size - self._sizes.get(line, 0) for line, size in sizes.items())
             if cost > allowed:
-                return
+                return False
             allowed, self.room = allowed - cost, self.room - cost
             self._sizes |= sizes
             for line, (limit, text) in texts.items():
                 self._limits[line], self.texts[line] = limit, text
+        return True
 
     def has(self, line: Quote) -> bool:
         return line in self.texts
 
 
-def choose(exchanges: Sequence[Exchange], first: Priorities, room: int) -> dict[Quote, str]:
-    kept, newest = Kept(room), exchanges[::-1]
-    actions = [_short([line]) for line in _each(newest, "action")]
-    if first.is_agent:
-        kept.take(map(_with_question, _each(newest, "user", "answer")[:RECENT_REQUESTS]), REQUEST_SHARE * room)
-    for line in reversed(first.whole):
-        kept.take([[*_with_question(line), (line, min(WHOLE, int(0.9 * kept.room)))]])
-    kept.take([(line, min(RUN_TOKENS, room // 6))] for line in first.runs)
-    kept.take(actions, ACTION_SHARE * room)
-    if first.is_agent:
-        kept.take(([(line, REPORT_TOKENS)] for line in _each(newest, "reply")), REPORT_SHARE * kept.room)
-    kept.take(([(line, IN_PLAY_TOKENS)] for line in _last_edits(newest)), IN_PLAY_SHARE * kept.room)
+def for_chat(
+    exchanges: Sequence[Exchange], first: Priorities, room: int, most: int, rule_room: int
+) -> dict[Quote, str]:
+    """Everything, if it fits in `most`. Else the user's words and the actions, and then replies while `room` lasts."""
+    newest, whole = exchanges[::-1], Kept(most)
+    if whole.take(_all_of(exchange, WHOLE) for exchange in newest):
+        return whole.texts
+    kept = Kept(most)
+    kept.take((_short(lines) for lines in reversed(first.rules)), rule_room)
     for line in reversed(first.in_play):
-        kept.take([[(line, IN_PLAY_TOKENS)]], IN_PLAY_SHARE * kept.room)
-    kept.take(map(_with_question, reversed(first.details)), max(DETAIL_SHARE * room, MIN_DETAILS))
-    kept.take(actions)
-    kept.take(_recent(newest), RECENT_SHARE * room)
-    kept.take(_talk(exchange) for exchange in newest if not exchange.is_small_talk)
-    if first.is_agent:
-        kept.take(_short([line]) for line in _each(newest, "edit", "lookup", "remark"))
-    _fill(kept, newest)
+        kept.take([[(line, IN_PLAY_TOKENS)]], IN_PLAY_SHARE * min(room, kept.room))
+    kept.take(_in_hand(first.in_hand[::-1]), RECENT_SHARE * room)
+    kept.take(_short([line]) for line in _each(newest, "user", "answer", "action", "edit", "plan"))
+    said = [line for line in _each(newest, "user") if kept.has(line)]
+    kept.take([(line.asked, 0)] for line in said if line.asked and _is_bare_answer(line))
+    kept.take([(line, 4 * SHORT["user"])] for line in said)
+    kept.room -= most - room
+    kept.take(_all_of(exchange, REPLY_TOKENS) for exchange in newest)
+    kept.take([(line, LONG)] for line in _each(newest, "user", "reply") if kept.has(line))
     return kept.texts
 
 
-def _fill(kept: Kept, exchanges: Sequence[Exchange]) -> None:
-    """Use the room that is left: on what was said, and then on what was looked up."""
-    told = [exchange for exchange in exchanges if any(map(kept.has, exchange.of_kind("user", "reply")))]
-    said = [line for line in _each(told, "user", "reply") if kept.has(line)]
-    kept.take([(line, 4 * SHORT["user"])] for line in said if line.kind == "user")
-    kept.take([(line, LONGER[0])] for line in said)
-    kept.take(_short([line]) for line in _each(told, "action", "edit", "lookup", "remark"))
-    kept.take(map(_talk, exchanges))  # small talk, as far back as everything else reaches
-    for limit in LONGER[1:]:
+def for_agent(exchanges: Sequence[Exchange], first: Priorities, room: int, rule_room: int) -> dict[Quote, str]:
+    """An agent goes on from its requests, its plan, its last run and its edits."""
+    kept, newest = Kept(room), exchanges[::-1]
+    actions = [_short([line]) for line in _each(newest, "action")]
+    kept.take((_short(lines) for lines in reversed(first.rules)), min(rule_room, ACTION_SHARE * room))
+    kept.take(map(_with_question, _each(newest, "user", "answer")[:RECENT_REQUESTS]), REQUEST_SHARE * room)
+    for line in reversed(first.plans):
+        kept.take([[*_with_question(line), (line, min(LONG, int(0.9 * kept.room)))]])
+    kept.take([(line, min(RUN_TOKENS, room // 6))] for line in first.runs)
+    kept.take(actions, ACTION_SHARE * room)
+    kept.take(([(line, REPORT_TOKENS)] for line in _each(newest, "reply")), REPORT_SHARE * kept.room)
+    kept.take(([(line, IN_PLAY_TOKENS)] for line in _last_edits(newest)), IN_PLAY_SHARE * kept.room)
+    for line in reversed(first.in_play):
+        kept.take([[(line, IN_PLAY_TOKENS)]], IN_PLAY_SHARE * kept.room)
+    kept.take(actions)
+    kept.take(_in_hand(newest), RECENT_SHARE * room)
+    kept.take(map(_with_question, _each(newest, "user", "answer")))
+    kept.take(_short([line]) for line in _each(newest, "edit", "lookup", "remark", "reply"))
+    for limit in (REPLY_TOKENS, LONG):
         kept.take(
-            [(line, limit)] for line in _each(told, "user", "reply", "remark", "action", "edit") if kept.has(line)
+            [(line, limit)] for line in _each(newest, "user", "reply", "remark", "action", "edit") if kept.has(line)
         )
-    for line in _each(told, "lookup"):
+    for line in _each(newest, "lookup"):
         kept.take([[(line, IN_PLAY_TOKENS)]])
+    return kept.texts
 
 
-def _recent(newest: Sequence[Exchange]) -> Iterator[Wish]:
-    """The agent is likely still at work on what it last said and looked up, so that stays longer."""
+def _all_of(exchange: Exchange, limit: int) -> Group:
+    """Of a lookup, only as much as is not bulky."""
+    limits = {"lookup": LOOKUP_TOKENS, "action": SHORT["action"]}
+    return [(line, limits.get(line.kind, limit)) for line in exchange.lines]
+
+
+def _in_hand(newest: Sequence[Exchange]) -> Iterator[Group]:
+    """The agent is likely still at work on what it last said and looked up."""
     for exchange in newest:
-        yield [*_talk(exchange), *((line, LONGER[1]) for line in exchange.of_kind("reply"))]
+        said = _short(exchange.of_kind("user", "answer", "action"))
+        yield [*said, *((line, REPLY_TOKENS) for line in exchange.of_kind("reply"))]
         yield from ([(line, IN_PLAY_TOKENS)] for line in _each([exchange], "lookup"))
 
 
@@ -116,16 +135,16 @@ def _last_edits(newest: Sequence[Exchange]) -> Iterator[Quote]:
     yield from edits
 
 
-def _talk(exchange: Exchange) -> Wish:
-    question = [exchange.question] if exchange.question else []
-    return _short([*question, *exchange.of_kind("user", "reply", "answer")])
+def _is_bare_answer(line: Quote) -> bool:
+    """A "yes" or a "14h" means nothing without its question."""
+    return bool(line.asked and line.asked.question) and len(line.words.split(maxsplit=9)) <= BARE_ANSWER_WORDS
 
 
-def _with_question(line: Quote) -> Wish:
-    return _short([line.asked, line] if line.asked and line.asked.question else [line])
+def _with_question(line: Quote) -> Group:
+    return [(line.asked, 0), *_short([line])] if line.asked and line.asked.question else _short([line])
 
 
-def _short(lines: Iterable[Quote]) -> Wish:
+def _short(lines: Iterable[Quote]) -> Group:
     return [(line, SHORT[line.kind]) for line in lines]
 
 

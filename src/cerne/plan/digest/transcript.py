@@ -4,13 +4,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
-from cerne import tokens
 from cerne.log.attachments import spoken_text
 from cerne.log.clients import INSTRUCTIONS
+from cerne.log.episode import LOOKUP, TOOL, Episode
 from cerne.log.messages import Message
-from cerne.speech import Claim, is_small_talk
+from cerne.speech import own_words, sounds_like_a_rule
 from cerne.text.sentences import sentences
 from cerne.text.shorten import GAP, both_ends
 from cerne.text.values import exact_values, terms_of
@@ -21,12 +21,12 @@ from cerne.tooluse.records import ToolUse, with_calls
 Kind = Literal["user", "reply", "remark", "action", "edit", "plan", "answer", "lookup"]
 """A remark comes with calls, an answer is the user's through a question tool, and a lookup is any other call."""
 
-SHORT_REPLY = 70  # tokens; a reply this short is never cut
 QUESTION_TOKENS = 40
 QUESTION_LENGTH = 400  # characters from a reply's end
-STEMMED_LENGTH = 2000
+STEMMED_LENGTH, RULE_LENGTH, MAX_RULES = 2000, 400, 10
 USED_WITHIN = 10  # lines
 
+_KINDS: dict[str, Kind] = {"user": "user", "assistant": "reply", TOOL: "action", LOOKUP: "lookup"}
 _BLANK_LINES = re.compile(r"[ \t]*\n\s*\n")
 
 
@@ -36,15 +36,18 @@ class Spoken:
 
     position: int
     message: Message
-    read: Sequence[Claim] | None = None
-    """What it states, if it was read for that."""
     at: float | None = None
     """None if nobody saw when it was sent."""
     handle: str | None = None
+    is_covered: bool = False
+    """Whether the case stands in for it."""
+    turn: Episode | None = None
+    """Set if it is from outside this conversation, and then it has no position."""
 
-    @property
-    def claims(self) -> Sequence[Claim]:
-        return self.read or ()
+    @classmethod
+    def of(cls, turn: Episode) -> "Spoken":
+        role: Any = TOOL if turn.role == LOOKUP else turn.role
+        return cls(-1, Message(role, turn.text, name=turn.speaker), turn.at if turn.when else None, turn=turn)
 
 
 @dataclass(eq=False)
@@ -59,8 +62,6 @@ class Quote:
     marks: list[str] = field(default_factory=list)
     is_stale: bool = False
     """For a lookup: its result no longer holds."""
-    is_news: bool = False
-    """For a lookup: it gave another result than the time before."""
     is_in_view: bool = False
     """It is sent whole elsewhere, so its opening is enough to show its place."""
 
@@ -72,6 +73,8 @@ class Quote:
     def words(self) -> str:
         """What was said, or the arguments of the call."""
         message = self.told.message
+        if self.told.turn:
+            return message.text
         if self.record:
             return self.record.call.arguments
         return INSTRUCTIONS.sub("", message.text).strip() if self.kind == "lookup" else spoken_text(message)
@@ -79,6 +82,15 @@ class Quote:
     @cached_property
     def stems(self) -> frozenset[str]:
         return terms_of(self.words[:STEMMED_LENGTH])[1]
+
+    @cached_property
+    def rules(self) -> list[str]:
+        """The user's sentences that have a "never" or the like."""
+        if self.kind != "user" or not sounds_like_a_rule(self.words):
+            return []
+        return [
+            each for each in sentences(own_words(self.words)) if len(each) <= RULE_LENGTH and sounds_like_a_rule(each)
+        ]
 
     @cached_property
     def question(self) -> str:
@@ -89,7 +101,7 @@ class Quote:
         return both_ends(" ".join(asked), QUESTION_TOKENS) if asked else ""
 
     def text(self, limit: int) -> str:
-        """In about `limit` tokens. At 0, a long reply is only what it asked."""
+        """In about `limit` tokens. At 0, a reply is only what it asked."""
         if self.record and self.is_stale:
             return f"{self.record.called(limit)} → {GAP}"
         if self.record:
@@ -98,9 +110,11 @@ class Quote:
         if self.is_in_view:
             return both_ends(self.words, QUESTION_TOKENS)
         words = _BLANK_LINES.sub("\n", self.words) if self.role == "assistant" else self.words
-        if self.kind == "reply" and len(words) < 8 * SHORT_REPLY and tokens.count(words) <= SHORT_REPLY:
-            return words
-        return both_ends(words, limit) if limit else f"{GAP} {self.question}".strip()
+        if not limit:
+            return f"{GAP} {self.question}".strip()
+        text = both_ends(words, limit)
+        rules = [rule for rule in self.rules if rule not in text][-MAX_RULES:] if text != words else []
+        return text.replace(GAP, " ".join([GAP, *rules, GAP]), 1) if rules else text
 
 
 @dataclass(eq=False)
@@ -117,11 +131,6 @@ class Exchange:
         """The earlier reply whose question it answers."""
         asked = self.lines[0].asked
         return asked if asked and asked.question else None
-
-    @property
-    def is_small_talk(self) -> bool:
-        """A "yes" that answers a question is a decision, however it is worded."""
-        return self.question is None and all(not line.record and is_small_talk(line.words) for line in self.lines)
 
 
 def exchanges_of(messages: Sequence[Spoken], rules: Rules) -> list[Exchange]:
@@ -142,6 +151,8 @@ def exchanges_of(messages: Sequence[Spoken], rules: Rules) -> list[Exchange]:
 
 
 def _line_of(told: Spoken, said: Message | ToolUse) -> Quote | None:
+    if told.turn:
+        return Quote(_KINDS[told.turn.role], told)
     if isinstance(said, ToolUse):
         return Quote(_kind_of(said), told, said)
     if said.role == "tool" or said.role == "system":  # a result of no known call, or what stays in its own role

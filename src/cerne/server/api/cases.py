@@ -7,9 +7,9 @@ from fastapi import Query
 from pydantic import Field
 
 from cerne.background import Spent
+from cerne.case.note import MAX_NAME, MAX_TEXT, Kind, Status
 from cerne.case.results import Briefing, Case, Promise
-from cerne.case.state import MAX_NAME, MAX_TEXT, Kind, Status
-from cerne.memory.episodes import MAX_CHARACTERS
+from cerne.log.episode import MAX_CHARACTERS
 from cerne.server.api.fields import NO_NUL, Model, Name, Session, User
 from cerne.server.api.routing import MISSING, new_router
 from cerne.server.tenant import Tenant

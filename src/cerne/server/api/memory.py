@@ -7,10 +7,11 @@ from fastapi.encoders import jsonable_encoder
 from pydantic import Field
 
 from cerne import wire
+from cerne.case.corrections import MAX_CHARACTERS
+from cerne.case.erasure import MAX_PHRASE
+from cerne.case.note import Authority
+from cerne.case.results import Counts, Erasure, Fact, Recall, Stats
 from cerne.errors import InputError, NotFoundError
-from cerne.memory import Authority, Counts, Erasure, Fact, Recall, Stats
-from cerne.memory.erasure import MAX_PHRASE
-from cerne.memory.manual import MAX_CHARACTERS
 from cerne.server.api.fields import NO_NUL, Model, Moment, Name, Query, Session, Tokens, User, UserInQuery
 from cerne.server.api.histories import from_n8n
 from cerne.server.api.routing import MISSING, Exact, new_router

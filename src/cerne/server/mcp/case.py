@@ -8,8 +8,7 @@ from mcp.server.mcpserver import Context
 from pydantic import Field
 
 from cerne.blocks import block
-from cerne.case.state import MAX_TEXT, Status
-from cerne.case.text import written
+from cerne.case.note import MAX_TEXT, Status
 
 if TYPE_CHECKING:
     from cerne.case.results import Case
@@ -37,4 +36,4 @@ class CaseTools:
 
 
 def _listed(case: "Case") -> str:
-    return block("case", written(case.entries, case.language, ids=True)) if case.entries else "The case is empty."
+    return block("case", case.listing()) if case.entries else "The case is empty."

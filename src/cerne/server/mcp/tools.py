@@ -13,8 +13,8 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from cerne.blocks import block
+from cerne.case.results import Fact
 from cerne.errors import CerneError, InputError
-from cerne.memory import Fact
 from cerne.server.mcp.case import CaseTools
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from cerne.server.ui.paging import PageNumber, fetch_page
 from cerne.server.ui.visit import Form, Visit, Visiting, new_router
 
 if TYPE_CHECKING:
-    from cerne.memory import Fact, Recall
+    from cerne.case.results import Fact, Recall
 
 router = new_router()
 

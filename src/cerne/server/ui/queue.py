@@ -1,4 +1,4 @@
-"""Memory's background work, and the jobs that kept failing."""
+"""The background work, and every job that is failing."""
 
 from fastapi import Response
 
@@ -11,7 +11,7 @@ router = new_router()
 @router.get("/queue")
 def queue(visit: Visiting, page: PageNumber = 1) -> Response:
     memory = visit.engine.memory
-    return visit.page("queue", stats=memory.stats(), page=page_of(memory.parked(), page))
+    return visit.page("queue", stats=memory.stats(), page=page_of(memory.failing(), page))
 
 
 @router.post("/queue/retry")

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
-from cerne.errors import InputError
 from cerne.case.note import Note
+from cerne.errors import InputError
 from cerne.log.words import said_in, terms_of, words_of
 from cerne.store.records import restore
-from cerne.store.tables.cases import cases, notes
 from cerne.store.tables.base import within
+from cerne.store.tables.cases import cases, notes
 from cerne.store.tables.conversations import conversations, entries
 from cerne.text.values import clip
 

@@ -48,10 +48,10 @@ chunks = sa.Table(
     sa.Column("author", Text),  # of a phrasing; empty for a part of the passage itself
 )
 
-phrasing_jobs = sa.Table(  # the passages that a model has phrased, or is phrasing
+phrasing_jobs = sa.Table(  # the passages that a model has been asked to phrase
     "cerne_phrasing_jobs",
     metadata,
     sa.Column("document", sa.ForeignKey("cerne_documents.key", ondelete="CASCADE"), primary_key=True),
     sa.Column("passage", sa.Integer, primary_key=True),
-    sa.Column("until", sa.Double),  # when another process may take it over; empty once it is done
+    sa.Column("until", sa.Double),  # when one that it left out is tried again; empty once it is done
 )
