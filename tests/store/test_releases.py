@@ -51,7 +51,10 @@ def test_a_released_store_opens_whole(format, location, tmp_path, open_engine):
         the_api_returns_what_it_did(engine, recorded(format, "returned"))
         epoch = the_log_and_reports_are_there(engine, conversation)
         the_knowledge_is_there(engine)
-        the_next_call_continues_the_epoch(engine, conversation, epoch)
+        if format < "0007":
+            one_new_epoch_shows_the_facts_as_the_case(engine, conversation, epoch)
+        else:
+            the_next_call_continues_the_epoch(engine, conversation, epoch)
         the_memory_and_its_queue_are_there(engine)
         what_was_erased_stays_erased(engine, location)
     assert check(location) == []
@@ -118,6 +121,16 @@ def the_knowledge_is_there(engine):
         assert [hit.text for hit in engine.knowledge.search("prazo para devoluções", as_of=day)] == [text]
     with engine.store.read() as connection:
         assert {len(vector) for vector in connection.scalars(sa.select(chunks.c.vector))} == {4 * 32}
+
+
+def one_new_epoch_shows_the_facts_as_the_case(engine, conversation, epoch):
+    chat = Chat()
+    chat.history = conversation["history"]
+    first, second = (chat.say(engine, text, serve_tools=True)["messages"] for text in ("Obrigada.", "Até logo."))
+    reports = engine.log.reports(engine.log.conversations(user="maria")[0].id)
+    assert [report.epoch for report in reports[-2:]] == [epoch + 1] * 2
+    assert "cidade: Recife" in repr(first) and second[: len(first)] == first
+    assert logged(engine) == chat.texts
 
 
 def the_next_call_continues_the_epoch(engine, conversation, epoch):
