@@ -23,9 +23,9 @@ def main():
     parser.add_argument("--model", default="gpt-5.4-mini", help="its name there")
     parser.add_argument("--key-env")
     parser.add_argument("--rows", type=int)
-    parser.add_argument("--priced-as", default="gpt-5.4", help="for the bill, the agent's model")
+    parser.add_argument("--priced-as", default="gpt-5.6", help="for the bill, the agent's model")
     parser.add_argument("--cheaper", default="gpt-5.4-mini", help="the updates are also priced as this model")
-    parser.add_argument("--quiet", type=float, default=1800, help="for the bill, case.quiet_seconds; 0 for never")
+    parser.add_argument("--contexts", type=Path, help="with the bill, write what each question is sent with here")
     options = parser.parse_args()
     model = {"name": options.model, "url": options.url, "key_env": options.key_env, "timeout": 1800}
     MEASURES[options.measure](rows_of(options.file)[: options.rows], model, options)

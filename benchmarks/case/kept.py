@@ -8,7 +8,7 @@ from benchmarks.quality import retrieval, threads
 
 
 def questions(rows, model, options):
-    for name, settings in (("case", {"model": model}), ("built-in digest", {})):
+    for name, settings in (("case", {"model": model}), ("no model", {})):
         figures = threads.measure(name, rows, partial(threads.questions, settings=settings, flush=_flush))
         print(f"{name}: " + "; ".join(f"{figure} {value:,.1f}" for figure, value in figures.items()), flush=True)
 
@@ -22,7 +22,7 @@ def facts(cases, model, options):
             _flush(engine)
             return [fact.text for fact in engine.memory.facts(user="u")]
 
-    for name, settings in (("case", {"model": model}), ("rules", {})):
+    for name, settings in (("case", {"model": model}), ("no model", {})):
         figures = retrieval.facts(name, cases, lambda sessions, settings=settings: learn(settings, sessions))
         print(f"{name}: {figures['passed']:.1f}% passed", flush=True)
 

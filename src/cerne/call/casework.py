@@ -124,8 +124,10 @@ def feed(
     with keeper.changing(subject) as (_, file):
         file.state.pace = options.pace
         said = keeper.admit(file, said, _load(inputs, new), waits=options.pace == "eager")
-    numbers = {entry.id: entry.number for entry in new}
-    return {numbers[turn.id]: turns.columns_of(file, turn) | {"at": turn.at} for turn in said}
+    by_id = {entry.id: entry for entry in new}
+    for turn in (turn for turn in said if turn.when):
+        by_id[turn.id].at = turn.at  # a reply that was not recorded arrives with the next request, days later
+    return {by_id[turn.id].number: turns.columns_of(file, turn) for turn in said}
 
 
 def _episodes(conversation: Conversation, inputs: CallInput, new: Sequence[Entry]) -> list[Episode]:
