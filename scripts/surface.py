@@ -1,4 +1,4 @@
-"""Walking the commands and the settings, for the reference and for the snapshot of the public API."""
+"""Walking the commands and the settings, for the reference pages."""
 
 from collections.abc import Iterator
 from typing import Any, get_args, get_origin
