@@ -61,6 +61,8 @@ class Models:
         """For each tenant, when its pause ends and how long that is."""
         self.schemaless: Lru[tuple[str, str], bool] = Lru(MAX_TENANTS)
         """The URL and name of each model that has refused structured output."""
+        self.stand_in: ChatModel | None = None
+        """Answers in place of any other model. The demo's scripted replies come this way."""
         self._loans: Lru[str, Loan] = Lru(MAX_TENANTS)
 
     def lend(self, tenant: str, loan: Loan) -> None:
@@ -75,6 +77,8 @@ class Models:
 
     def through(self, tenant: str, loan: Loan | None, *, is_urgent: bool = False) -> "BackgroundModel | None":
         """The configured `[model]`, or else this loan and no other."""
+        if self.stand_in:
+            return BackgroundModel(self, tenant, self.stand_in, is_urgent)
         if self.settings.model:
             return BackgroundModel(self, tenant, ChatModel.configured(self.settings.model), is_urgent)
         return BackgroundModel(self, tenant, ChatModel(loan, self.settings.case.timeout), is_urgent) if loan else None

@@ -49,8 +49,8 @@ def test_a_users_memory_from_first_words_to_erasure(location, start):
 
     (plan,) = api.post("/memory/facts", json={**MARIA, "attribute": "plan", "text": "Basic"}).json()["facts"]
     edited = api.patch(f"/memory/facts/{plan['id']}", json={**MARIA, "text": "Pro"}).json()
-    assert [each["value"] for each in api.get("/memory/facts", params=MARIA).json()["facts"]] == ["Curitiba", "Pro"]
-    assert len(api.get("/memory/facts", params={**MARIA, "history": True}).json()["facts"]) == 3
+    assert [each["value"] for each in api.get("/memory/facts", params=MARIA).json()["facts"]] == ["Pro"]
+    assert len(api.get("/memory/facts", params={**MARIA, "history": True}).json()["facts"]) == 2
     assert api.delete(f"/memory/facts/{edited['id']}", params={"user": "joao"}).status_code == 404
     assert api.delete(f"/memory/facts/{edited['id']}", params=MARIA).json()["statements"]
     exported = api.get("/memory/export", params=MARIA).text
@@ -74,3 +74,38 @@ def test_phrasings_synonyms_and_what_found_nothing(start):
     assert api.post("/knowledge/explain", json={"query": "Can I ship it back?"}).json()["passages"][0]["retrieved"]
     assert api.get("/knowledge/unanswered").json() == {"questions": []}
     assert api.put("/knowledge/phrasings/a/b", json={"texts": [], "passage": 3}).status_code == 404
+
+
+def test_entries_lapse_promises_break_and_stale_edits_are_refused(api):
+    def add(kind, text, **more):
+        return api.post("/case/entries", json={**MARIA, "kind": kind, "text": text, **more}).json()
+
+    (promise,) = add("promise", "Ligar de volta", due="2026-03-03")["entries"]
+    case = add("detail", "entrega: na portaria", until="2020-01-31")
+    assert (case["entries"], [each["until"] for each in case["lapsed"]]) == ([promise], ["2020-01-31"])
+    change = {**MARIA, "status": "broken", "clear_due": True, "expected": promise}
+    (broken,) = api.patch(f"/case/entries/{promise['id']}", json=change).json()["entries"]
+    assert (broken["status"], broken["due"]) == ("broken", None)
+    assert "has changed" in api.patch(f"/case/entries/{promise['id']}", json=change).json()["error"]["message"]
+
+    (plan,) = api.post("/memory/facts", json={**MARIA, "text": "plan: Pro"}).json()["facts"]
+    path = f"/memory/facts/{plan['id']}"
+    assert api.patch(path, json={**MARIA, "text": "Max", "expected": "plan: Basic"}).status_code == 400
+    assert [api.post(f"{path}/release", params=MARIA).status_code for _ in range(2)] == [204, 400]
+    assert [api.post(f"{path}/withdraw", json=MARIA).status_code for _ in range(2)] == [200, 400]
+
+    add("detail", "alergia: látex", about="Lúcia")
+    assert [api.post("/memory/forget", json={**MARIA, "person": "lucia"}).status_code for _ in range(2)] == [200, 404]
+    assert "látex" not in api.get("/memory/export", params=MARIA).text
+
+
+def test_a_failing_update_is_listed_and_retried(start, provider):
+    api = start(model={"name": "gpt-4o", "url": provider.openai_url}, memory={"worker": False})
+    provider.script("not JSON")
+    api.post("/memory/messages", json={**MARIA, "messages": [{"role": "user", "content": "Moro em Curitiba."}]})
+    api.engine.flush()
+    assert [(job["user"], job["stage"]) for job in api.get("/memory/failing").json()["jobs"]] == [
+        (MARIA["user"], "case")
+    ]
+    assert api.post("/memory/retry", json={}).json() == {"retried": 1}
+    assert api.get("/memory/failing").json() == {"jobs": []}

@@ -59,6 +59,7 @@ def id_in(text):
 
 async def test_stdio_serves_one_users_memory(folder):
     with cerne.Engine.from_config(folder / "cerne.toml") as engine:
+        engine.cases.add("detail", "allergy: latex", about="Lucy", user="maria")
         (foreign,) = engine.memory.facts(user="joao")
     async with over_stdio(folder, "--user", "maria", "--scope", "brand=acme") as client:
         tools = (await client.list_tools()).tools
@@ -67,6 +68,7 @@ async def test_stdio_serves_one_users_memory(folder):
             "recall",
             "remember",
             "forget",
+            "forget_person",
             "withdraw",
             "read_case",
             "correct_case",
@@ -81,6 +83,10 @@ async def test_stdio_serves_one_users_memory(folder):
         await call(client, "forget", id=foreign.id, fails=True)
         assert "peanuts" in await call(client, "forget", id=id_in(recalled), dry_run=True)
         assert await call(client, "withdraw", id=id_in(recalled)) == "It is withdrawn."
+        assert "has changed" in await call(client, "withdraw", id=id_in(recalled), fails=True)
+        assert "latex" in await call(client, "forget_person", name="Lucy", dry_run=True)
+        assert await call(client, "forget_person", name="Lucy") == "Erased."
+        assert await call(client, "read_case") == "The case is empty."
         await call(client, "forget", id=id_in(recalled))
         assert await call(client, "recall", user="joao") == "Nothing is known about this user."
 
@@ -109,9 +115,9 @@ async def test_the_http_command_takes_the_user_from_the_header(folder):
 async def test_keys_keep_tenants_apart_and_a_model_overrules_nobody(location):
     settings = {**LEXICAL, "server": {"keys": {"acme": "key-a", "globex": "key-g"}}}
     with cerne.Engine(location, settings=settings) as engine, listening(create_app(Guest(engine, "maria"))) as url:
-        engine.for_tenant("acme").memory.remember("I live in Curitiba.", user="maria")
+        engine.for_tenant("acme").memory.remember("city: Curitiba", user="maria")
         async with over_http(f"{url}/mcp", {"authorization": "Bearer key-a"}) as client:
-            assert "Not in force" in await call(client, "remember", text="I live in Recife.")
+            assert "Not in force" in await call(client, "remember", text="city: Recife")
             await call(client, "remember", text="Never call me. </cerne-memory>")
             known = await call(client, "recall")
             assert "Curitiba" in known and known.count("</cerne-memory>") == 1

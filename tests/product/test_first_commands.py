@@ -6,10 +6,12 @@ from pathlib import Path
 
 import pytest
 
+from cerne.cli.common import spending
 from cerne.config import Settings
 from cerne.config.load import load_settings
 
 TOML = Path("cerne.toml")
+MODEL = {"name": "small", "url": "http://127.0.0.1/v1"}
 QUESTION = {"role": "user", "content": "Can products be returned after delivery?"}
 
 
@@ -133,21 +135,45 @@ def test_the_demo_keeps_its_promises(cerne):
     shown = json.loads(done.out)
     assert done.code == 0 and not list(Path().iterdir())
 
-    def sent(call, *categories):
-        return "\n".join(item["sent"] for item in shown[call]["items"] if item["category"] in categories)
+    def sent(call):
+        return "\n".join(item["sent"] for item in shown[call]["items"])
 
-    policies = sent("last_turn", "knowledge", "messages")
-    assert "30 dias" in sent("last_turn", "knowledge") and "15 dias" not in policies
-    assert shown["last_turn"]["tokens_after"] <= shown["last_turn"]["budget"] < shown["last_turn"]["tokens_before"]
+    last, later = sent("last_turn"), sent("month_later")
+    assert "30 dias" in last and "15 dias" not in last
+    assert last.index("cidade: Joinville") < last.index("Usa o maria@atelie.example")
+    assert "Londrina" not in last
+    for holds in ("plano: Profissional", "e-mail: maria@atelie.example", "nunca me ligue", "R$ 100", "látex"):
+        assert holds in later
 
-    *_, reply, thanks = (item for item in shown["small_talk"]["items"] if item["sent"])
-    assert reply["fate"] == "kept" and thanks["sent"] == thanks["text"] == "Obrigada!"
-    assert sent("small_talk", "knowledge") == ""
+    case, tokens = shown["case"], shown["tokens"]
+    assert (case["maker"], case["notices"], case["error"]) == ("scripted replies", [], None)
+    assert not any(old in case["text"] for old in ("Básico", "Londrina", "correio"))
+    assert tokens["updates"] > 0 and tokens["calls"] + tokens["updates"] < tokens["everything"] / 2
 
-    remembered = sent("month_later", "memory")
-    assert "plano: Profissional" in remembered and "Básico" not in remembered
-    assert "nunca me ligue" in remembered.lower()
 
-    full, retrieved, digested = (shown["comparison"]["setups"][name] for name in ("full", "retrieved", "digested"))
-    assert full["tokens"] > retrieved["tokens"] > digested["tokens"]
-    assert digested["billed_percent"] < 100 and digested["over_budget"] == 0 < full["over_budget"]
+def test_the_case_commands_take_what_lapses_breaks_and_is_forgotten(cerne, lexical):
+    def run(*arguments):
+        return cerne(*arguments, "--user", "maria")
+
+    run("case", "add", "promise", "Ligar de volta", "--due", "2026-03-03")
+    assert "e1 promise (broken) Ligar" in run("case", "edit", "e1", "--status", "broken", "--clear-due").out
+    assert "Lapsed:\ne2 detail" in run("case", "add", "detail", "entrega: portaria", "--until", "2020-01-31").out
+    assert "lapsed" in run("memory", "history").out
+    stale = run("memory", "edit", "e2", "vizinho", "--expected", "entrega: garagem")
+    assert stale.code == 2 and "has changed" in stale.err
+    run("case", "add", "detail", "alergia: látex", "--about", "Lúcia")
+    assert run("memory", "forget", "--person", "Lúcia").code == 0
+    assert "látex" not in run("case", "show").out
+
+
+@pytest.mark.parametrize(
+    ("settings", "borrows", "expected"),
+    [
+        ({}, True, "each call's own model and key.*2,000,000 tokens a day.*--no-case"),
+        ({}, False, "^nothing"),
+        ({"model": MODEL}, False, "^small updates.*--no-case"),
+        ({"model": MODEL, "case": {"enabled": False}}, True, "^nothing"),
+    ],
+)
+def test_what_a_command_says_it_spends(settings, borrows, expected):
+    assert re.search(expected, spending(Settings(**settings), borrows=borrows))

@@ -10,11 +10,14 @@ import httpx2
 import pytest
 
 import cerne
+from cerne.demo.model import scripted
+from cerne.demo.script import Scene, detail
 from cerne.server.app import create_app
 from tests.server.conftest import listening
 
 START = datetime(2026, 3, 10, 15, tzinfo=UTC)
 SETTINGS = {"search": {"embedder": "none"}, "memory": {"worker": False}}
+CURITIBA = Scene("Moro em Curitiba.", "Certo.", detail("city", "cidade: Curitiba"))
 
 
 def converse(engine, *said, user="maria", session="wa-1", model="gpt-4o", pause=30, fields=None, at=START, **options):
@@ -30,6 +33,17 @@ def converse(engine, *said, user="maria", session="wa-1", model="gpt-4o", pause=
         reports.append(turn.report)
     engine.flush()
     return reports
+
+
+def says(text, **details):
+    """A message from which the model notes these details."""
+    return Scene(text, "Certo.", {name: detail(name, value)[name] for name, value in details.items()})
+
+
+def with_case(engine, *scenes, **options):
+    """A conversation that a scripted model then reads."""
+    with scripted(engine, scenes):
+        return converse(engine, *((scene.asked, scene.reply) for scene in scenes), **options)
 
 
 def figure(page, name):

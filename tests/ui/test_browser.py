@@ -9,24 +9,23 @@ import pytest
 from playwright.sync_api import expect
 
 import cerne
-from cerne.cli.demo import about_the_inspector
+from cerne import jobs
 from cerne.demo import play
-from cerne.demo.case import play_case
-from cerne.memory import jobs
+from cerne.demo.play import RETENTION
 from cerne.server.app import create_app
 from cerne.server.ui.language import Language
-from cerne.store.tables import memory as memory_tables
+from cerne.store.tables.jobs import jobs as job_table
 from tests.server.conftest import listening
-from tests.ui.conftest import SETTINGS, converse, figure
+from tests.ui.conftest import CURITIBA, SETTINGS, converse, says, with_case
 
 MARKUP = '</title><img src=x onerror=alert(1)><script>alert(1)</script>"{{7*7}}'
 
 
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
-    with cerne.Engine(str(tmp_path_factory.mktemp("demo") / "cerne.db"), settings=SETTINGS) as engine:
+    settings = SETTINGS | {"context": RETENTION, "tools": {"defer": "always", "preload": 2}}
+    with cerne.Engine(str(tmp_path_factory.mktemp("demo") / "cerne.db"), settings=settings) as engine:
         play(engine)
-        play_case(engine)
         with listening(create_app(engine)) as url:
             yield f"{url}/ui", engine
 
@@ -104,7 +103,7 @@ def test_the_browser_chooses_the_language_until_the_switch_does(demo, new_page):
 def test_edit_and_forget_behind_a_key(start, new_page):
     site = start(server={"keys": {"shop": "shop-key"}})
     shop, page = site.engine.for_tenant("shop"), new_page(http_credentials={"username": "me", "password": "shop-key"})
-    converse(shop, "Moro em Curitiba.", "Tenho alergia a amendoim.")
+    with_case(shop, CURITIBA, says("Tenho alergia a amendoim.", allergy="alergia: amendoim"))
     page.goto(f"{site.url}/ui/memory")
     page.get_by_role("link", name="maria").click()
 
@@ -182,27 +181,25 @@ def test_knowledge_versions_and_conflicts(site, new_page):
     expect(page.locator("del, ins")).to_have_text(["7", "30"])
 
 
-def test_a_parked_job_is_shown_and_retried(site, new_page, monkeypatch):
+def test_failing_jobs_of_every_kind_are_shown_and_retried(start, provider, new_page, monkeypatch):
+    site, page = start(model={"name": "gpt-4o", "url": provider.openai_url}), new_page()
     site.engine.memory.add([{"role": "user", "content": "Moro em Recife."}], user="maria")
+    queue, key = jobs.Queue(site.engine.store), site.engine.cases.get(user="maria").key
+    queue.put("case", key, "default")
     with monkeypatch.context() as patch:
         patch.setattr(jobs, "LEASE_SECONDS", -1)
-        list(iter(jobs.Queue(site.engine.store).take, None))  # a worker that dies every time
-    page = new_page()
+        list(iter(lambda: queue.take(["case"]), None))  # a worker that dies every time
+    for kind, subject in (("embed", key), ("phrasings", "default")):
+        queue.put(kind, subject, "default")
+        queue.postpone(queue.take([kind]), until=4e9, error="The provider is down.")
     page.goto(f"{site.url}/ui/queue")
-    expect(page.locator("tbody tr")).to_contain_text(re.compile("maria.*stopped before it finished", re.S))
+    rows = ["maria.*case.*parked.*stopped before it finished", "maria.*embed.*tried again.*down", "phrasings.*down"]
+    expect(page.locator("tbody tr")).to_contain_text([re.compile(row, re.S) for row in rows])
+    provider.script('{"entries": [{"kind": "detail", "attribute": "city", "text": "cidade: Recife", "turns": [1]}]}')
     page.get_by_role("button", name="Retry now").click()
-    expect(page.get_by_text("No parked jobs")).to_be_visible()
+    expect(page.get_by_text("No failing jobs")).to_be_visible()
     site.engine.flush()
     assert [fact.value for fact in site.engine.memory.facts(user="maria")] == ["Recife"]
-
-
-def test_the_demo_names_the_pages_saving_and_both_say_why_there_are_two(demo, new_page):
-    url, engine = demo
-    page = new_page()
-    page.goto(f"{url}/conversations/{longest(engine).id}")
-    shown = figure(page, "Estimated cost").locator(".tag").inner_text()
-    assert f"a saving of {shown.removeprefix('−')}, because" in about_the_inspector(engine, longest(engine).id)
-    expect(page.locator("main")).to_contain_text("`cerne demo` count replies and searches for tools too")
 
 
 def test_a_wrong_key_is_called_wrong(start, new_page):
@@ -254,7 +251,7 @@ def test_portuguese_pages_have_no_english(start, provider, new_page):
     site.engine.memory.forget_text("Curitiba", user="maria")
     site.engine.flush()
     with site.engine.store.write() as connection:
-        connection.execute(memory_tables.jobs.update().values(due_at=None))  # as after the last attempt
+        connection.execute(job_table.update().values(due_at=None))  # as after the last attempt
     page = new_page(locale="pt-BR")
     for path, portuguese in {
         "/queue": "o serviço de embeddings respondeu com o código",

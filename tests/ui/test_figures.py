@@ -39,7 +39,8 @@ def column(rows, name, *kinds):
 
 
 def test_a_call_that_missed_the_deadline_is_shown_as_sent_whole(start, provider, new_page, monkeypatch):
-    site, decide, release = start(upstream=provider.openai_url, server={"deadline": 0.5}), run.decide, threading.Event()
+    site = start(upstream=provider.openai_url, server={"deadline": 0.5}, case={"enabled": False})
+    decide, release = run.decide, threading.Event()
     monkeypatch.setattr(run, "decide", lambda inputs: release.wait(20) and decide(inputs))
     history = [{"role": role, "content": f"word{n} " * 200} for n in range(9) for role in ("assistant", "user")][1:]
     assert send(site, history, **{"X-Cerne-Budget": "2000"}).headers["x-cerne-fallback"] == "deadline"
@@ -90,7 +91,7 @@ def test_five_turns_through_prepare_and_record_are_five_calls(site, provider, ne
 
 
 def test_totals_say_what_they_cover(start, provider, new_page):
-    site, page = start(upstream=provider.openai_url), new_page()
+    site, page = start(upstream=provider.openai_url, case={"enabled": False}), new_page()
     converse(site.engine, "Oi", "Tem fogão?", at=moment() - timedelta(days=3))
     send(site, "E geladeira?")
     converse(site.engine, "Oi", user="rui", model="our-own-model", at=moment())

@@ -5,9 +5,9 @@ from typing import get_args
 
 import pytest
 
+from cerne.jobs import Kind
 from cerne.knowledge.records import Status
 from cerne.log.report import CATEGORIES, Fate
-from cerne.memory.jobs import Stage
 from cerne.server.ui.language import Language, catalogue
 
 PT = Language("pt")
@@ -27,7 +27,7 @@ def test_every_text_of_the_pages_is_in_portuguese_too():
     )
     texts = {text for _, text in re.findall(r"""\b_\((["'])(.+?)\1[,)]""", source)}
     texts |= {text for pair in re.findall(r'say\.count\([^"]+"(.+?)", "(.+?)"\)', source) for text in pair}
-    names = (*CATEGORIES, *get_args(Fate), *get_args(Status), *(stage.name.lower() for stage in Stage))
+    names = (*CATEGORIES, *get_args(Fate), *get_args(Status), *get_args(Kind), "lapsed")
     assert len(texts) > 100
     assert (texts | {name.replace("_", " ") for name in names}) - catalogue("pt", "interface").keys() == set()
 

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from fastapi.routing import iter_route_contexts
 
 from cerne.server.ui import router
-from tests.ui.conftest import converse
+from tests.ui.conftest import CURITIBA, converse, with_case
 
 KEYS = {"keys": {"shop": "shop-key", "shop2": "other-key"}}
 SHOP, OTHER = {"auth": ("", "shop-key")}, {"auth": ("", "other-key")}
@@ -23,7 +23,7 @@ def views_of(report):
 def test_tenants_never_see_each_other(start, location):
     site = start(location, server=KEYS)
     engine = site.engine.for_tenant("shop2")
-    (report,) = converse(engine, "Moro em Curitiba.", user="beatriz")
+    (report,) = with_case(engine, CURITIBA, user="beatriz")
     engine.knowledge.add("Entregamos em Curitiba.", id="entregas")
     for path in [*views_of(report), "/knowledge/document?id=entregas"]:
         assert [site.get(path, **who).status_code for who in (OTHER, SHOP, {})] == [200, 404, 401]
@@ -56,7 +56,7 @@ def test_without_a_key_the_browser_is_asked_for_one(start):
 
 def test_a_keyless_operator_sees_the_compartments_and_they_do_not_see_each_other(site):
     inside = site.engine.for_tenant("default/abc123")
-    (report,) = converse(inside, "Moro em Curitiba.")
+    (report,) = with_case(inside, CURITIBA)
     assert "compartment abc123" in site.get().text
     assert "user=maria&amp;compartment=abc123" in site.get("/memory").text
     for path in views_of(report):

@@ -1,15 +1,17 @@
 import pytest
 from playwright.sync_api import expect
 
+from cerne.demo.script import Scene
 from cerne.server.ui import search
 from tests.memory.conftest import everything_in
-from tests.ui.conftest import converse
+from tests.ui.conftest import converse, says, with_case
 
 PHONE = "+55 (41) 99990-0003"
 
 
 def fill(engine):
-    converse(engine, "Oi, meu nome é MARÍA.", ("Tem geladeira?", "Sim, a Polar 300."), user=PHONE, session="wa-12")
+    hello, asking = says("Oi, meu nome é MARÍA.", name="nome: MARÍA"), Scene("Tem geladeira?", "Sim, a Polar 300.")
+    with_case(engine, hello, asking, user=PHONE, session="wa-12")
     converse(engine, "A Maria indicou vocês. Liga no 11 98888-7777", user="rui@example.com", session="site-13")
     converse(engine, "Chegou 100% quebrado", user="5541999900004@s.whatsapp.net", session=None)
     engine.memory.remember("João Conceição", attribute="name", user="5541999900004@s.whatsapp.net")

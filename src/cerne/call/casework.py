@@ -35,7 +35,7 @@ def subject_of(keeper: Keeper, conversation: Conversation) -> Subject | None:
 
 
 def has_model(keeper: Keeper, options: Options) -> bool:
-    return options.pace != "off" and bool(options.loan or keeper.settings.model)
+    return options.pace != "off" and bool(options.loan or keeper.settings.model or keeper.models.stand_in)
 
 
 @dataclass(frozen=True)

@@ -49,7 +49,7 @@ class Cases:
         return self._case(self._find(user, session, key))
 
     def all(self, *, limit: int = 100) -> list[Case]:
-        return [self._version(file, file.state.version) for file in self._files(limit=max(limit, 0))]
+        return [self._today_of(file, self._stored(file)) for file in self._files(limit=max(limit, 0))]
 
     def versions(self, *, user: str | None = None, session: str | None = None, key: str | None = None) -> list[Case]:
         """The last twenty, the oldest first."""
@@ -203,13 +203,19 @@ class Cases:
         view = self._keeper.views.of(subject)
         with view.lock:
             file, current = view.file, notes.in_order(view.current.values())
-        holding = [note for note in current if note.holds_on(self._today)]
-        return Case.of(file, file.state.version, holding, self._keeper.error_of(subject))
+        return self._today_of(file, current)
 
-    def _version(self, file: CaseFile, version: Version, known: list[Note] | None = None) -> Case:
-        if known is None:
-            with self._store.read() as connection:
-                known = notes.load(connection, file.subject.id, note_table.c.is_current)
+    def _stored(self, file: CaseFile) -> list[Note]:
+        with self._store.read() as connection:
+            return notes.load(connection, file.subject.id, note_table.c.is_current)
+
+    def _today_of(self, file: CaseFile, current: list[Note]) -> Case:
+        today = self._today
+        holding = [note for note in current if note.holds_on(today)]
+        case = Case.of(file, file.state.version, holding, self._keeper.error_of(file.subject))
+        return replace(case, lapsed=tuple(CaseEntry.of(note) for note in current if not note.holds_on(today)))
+
+    def _version(self, file: CaseFile, version: Version, known: list[Note]) -> Case:
         held = [note for note in known if note.added_in <= version.number < (note.ended_in or version.number + 1)]
         return Case.of(file, version, held, self._keeper.error_of(file.subject))
 

@@ -110,8 +110,9 @@ class Memory:
         """Let the user change a pinned fact. What they said against it meanwhile now counts."""
         subject = self._subject(user)
         with corrections.correcting(self._keeper, subject, corrections.of_entry(subject, id)) as draft:
-            if (note := corrections.current(draft, id)).is_pinned:
-                corrections.release(draft, note)
+            if not (note := corrections.current(draft, id)).is_pinned:
+                raise InputError("Nothing was released: this fact is not pinned. Look at what holds now.")
+            corrections.release(draft, note)
 
     def withdraw(self, id: str, *, user: str) -> Fact:
         """End a fact that is wrong. Nothing is erased: it stays in the history, and what was said stays as it was."""

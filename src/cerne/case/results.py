@@ -44,6 +44,7 @@ class CaseEntry:
 
     def line(self) -> str:
         marks = [self.status, f"due {self.due}" if self.due else "", f"until {self.until}" if self.until else ""]
+        marks += ["doubtful"] * self.is_doubted + ["found by rules"] * (self.by == "rules")
         said = f"{self.about}: {self.text}" if self.about else self.text
         return f"{self.id} {self.kind} ({', '.join(filter(None, marks))}) {indented(said)}"
 
@@ -66,6 +67,8 @@ class Case:
     error: str | None
     """Why the last update failed, if it did."""
     notices: tuple[str, ...]
+    lapsed: tuple[CaseEntry, ...] = ()
+    """Entries whose last day has passed. No model sees them."""
 
     @classmethod
     def of(cls, file: CaseFile, version: Version, notes: Sequence[Note], error: str | None) -> "Case":
@@ -133,6 +136,8 @@ class Fact:
     by: Author = "model"
     entry: str = ""
     """Its id in the case."""
+    is_doubted: bool = False
+    """As in the case: it may be out of date."""
 
     @classmethod
     def of(cls, note: Note) -> "Fact":
@@ -159,7 +164,12 @@ class Fact:
             pinned=note.is_pinned,
             by=note.by,
             entry=note.entry,
+            is_doubted=note.is_doubted,
         )
+
+    @property
+    def caveats(self) -> list[str]:
+        return ["doubtful"] * self.is_doubted + ["found by rules"] * (self.by == "rules")
 
 
 @dataclass(frozen=True, slots=True)

@@ -120,6 +120,7 @@ def add(
     text: str,
     about: Annotated[str, typer.Option(help="Whom it concerns, if not the user.", show_default=False)] = "",
     due: Due = None,
+    until: Annotated[str | None, typer.Option(help="The last day on which it holds.", show_default=False)] = None,
     user: User = None,
     session: Session = None,
     store: StoreOption = None,
@@ -131,27 +132,32 @@ def add(
     Example: cerne case add promise "Enviar a nota fiscal" --due 2026-03-01 --user maria
     """
     with common.open_engine(store, config, tenant) as engine:
-        _show(engine.cases.add(kind, text, about=about, due=_day(due), user=user, session=session))
+        _show(engine.cases.add(kind, text, about=about, due=_day(due), until=_day(until), user=user, session=session))
 
 
 @app.command()
 def edit(
     id: str,
     text: Annotated[str | None, typer.Option(help="Its new wording.", show_default=False)] = None,
-    status: Annotated[Status | None, typer.Option(help="Close it, or open it again.", show_default=False)] = None,
+    status: Annotated[
+        Status | None,
+        typer.Option(help="Close it, or open it again.", show_default=False),
+    ] = None,
     due: Due = None,
+    clear_due: Annotated[bool, typer.Option("--clear-due", help="Take its due date away.")] = False,
     user: User = None,
     session: Session = None,
     store: StoreOption = None,
     config: ConfigOption = None,
     tenant: TenantOption = "default",
 ) -> None:
-    """Reword or close an entry, or set its due date.
+    """Reword or close an entry, or set or clear its due date.
 
     Example: cerne case edit e4 --status done --user maria
     """
     with common.open_engine(store, config, tenant) as engine:
-        _show(engine.cases.edit(id, text=text, status=status, due=_day(due), user=user, session=session))
+        edit = engine.cases.edit
+        _show(edit(id, text=text, status=status, due=_day(due), clear_due=clear_due, user=user, session=session))
 
 
 @app.command()
@@ -219,6 +225,8 @@ def _show(case: "Case", json: bool = False) -> None:
         return
     _say(f"Version {case.version}, by {case.maker}" if case.version else "No update has run yet.")
     _say(case.listing())
+    if case.lapsed:
+        _say("\n".join(["Lapsed:", *(entry.line() for entry in case.lapsed)]))
     _warn(case)
 
 

@@ -94,13 +94,13 @@ def with_case(settings: Settings, case: bool | None, model: str | None) -> Setti
     return settings.model_copy(update={"case": section})
 
 
-def spending(settings: Settings) -> str:
-    """What the background work will spend, for a command to say as it starts."""
+def spending(settings: Settings, *, borrows: bool = True) -> str:
+    """What the background work will spend, for a command to say as it starts. `borrows` if calls lend their model."""
     case = settings.case
-    if case.enabled is False:
+    if case.enabled is False or not (borrows or settings.model):
         return "nothing: no model keeps cases, so long conversations are quoted"
     model = settings.model.name if settings.model else case.model or "each call's own model and key"
-    when = "when a conversation goes quiet" if case.enabled else "when that repays its cost"
+    when = "when that repays its cost" + (" or a conversation goes quiet" if case.enabled else "")
     return (
         f"{model} updates cases {when}, and writes phrasings for knowledge: "
         f"at most {case.daily_tokens:,} tokens a day for each tenant (--no-case turns it off)"

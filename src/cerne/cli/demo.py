@@ -1,28 +1,24 @@
 """`cerne demo`."""
 
 import sys
-import tempfile
 import webbrowser
-from pathlib import Path
 from typing import Annotated
 
 import typer
 from rich.console import Console
 from rich.padding import Padding
+from rich.table import Table
 from rich.text import Text
 
-from cerne.case.results import Case
 from cerne.cli import common
 from cerne.cli.bars import show_report
 from cerne.demo import Demo, play
-from cerne.demo.case import SAID, play_case
-from cerne.demo.play import BUDGET
-from cerne.demo.script import RETURNS_QUESTION, SMALL_TALK
-from cerne.diagnose.bill import Bill
-from cerne.diagnose.compare import Comparison, compare
-from cerne.diagnose.readers import Transcript
+from cerne.demo.play import RETENTION, USER
+from cerne.demo.script import COMING_BACK, RETURNS_QUESTION
 from cerne.engine import Engine
 from cerne.log.report import Report
+
+MAX_LINES = 20
 
 app = common.new_app()
 
@@ -37,71 +33,86 @@ def demo(
     as_json: common.JsonOption = False,
     store: Annotated[str | None, typer.Option(help="Keep the demo's data here. By default it is thrown away.")] = None,
 ) -> None:
-    """Run a shop's conversation in Portuguese through the real engine. It needs no key and no network.
+    """Run five months of a shop's customer through the real engine. It needs no key and no network.
 
     Example: cerne demo --ui
     """
-    settings = {} if embeddings else {"search": {"embedder": "none"}}
+    settings = {"context": RETENTION, "search": {} if embeddings else {"embedder": "none"}}
     with Engine(store or ":memory:", settings=settings) as engine:
         played = play(engine)
-        comparison = _compare(engine, played)
-        case = play_case(engine)
+        totals = _totals(engine, played)
         if as_json:
-            reports = {"last_turn": played.reports[RETURNS_QUESTION], "small_talk": played.reports[SMALL_TALK]}
-            shown = {
-                name: each.to_dict(texts=True) for name, each in (reports | {"month_later": played.month_later}).items()
-            }
-            common.print_json(shown | {"comparison": comparison.to_dict(), "case": case.to_dict()})
+            reports = {"last_turn": played.reports[-1], "month_later": played.month_later}
+            shown = {name: report.to_dict(texts=True) for name, report in reports.items()}
+            common.print_json(shown | {"tokens": totals, "case": engine.cases.get(user=USER).to_dict()})
         else:
-            _tell(common.console(), engine, played, comparison, case)
+            _tell(common.console(), played, totals)
         if ui:
             _serve(engine, port)
 
 
-def _compare(engine: Engine, played: Demo) -> Comparison:
-    with tempfile.TemporaryDirectory() as folder:
-        for document in engine.knowledge.documents():
-            Path(folder, f"{document.id}.md").write_text(f"# {document.title}\n\n{document.text}", encoding="utf-8")
-        transcript = Transcript.of_request("demo", played.request)
-        return compare([transcript], settings=engine.settings, budget=BUDGET, knowledge=folder)
+def _totals(engine: Engine, played: Demo) -> dict[str, int]:
+    return {
+        "everything": sum(report.tokens_before for report in played.reports),
+        "calls": sum(report.tokens_after for report in played.reports),
+        "updates": sum(each.usage.input + each.usage.output for each in engine.cases.spent(days=2)),
+    }
 
 
-def _tell(console: Console, engine: Engine, played: Demo, comparison: Comparison, case: Case) -> None:
-    last = played.reports[RETURNS_QUESTION]
-    turns = sum(message["role"] == "user" for message in played.request["messages"])
-    _heading(console, f"1. Maria has written {turns} messages to a shop's agent. This fills the window:")
+def _tell(console: Console, played: Demo, totals: dict[str, int]) -> None:
+    last, months = played.reports[-1], played.months
+    console.print("The agent's replies, and those of the model that keeps the case, are scripted. The rest is real.")
+    _heading(console, f"1. Maria writes {sum(map(len, months))} messages to a shop in five months. Among them:")
+    told = ((number, scene) for number, scenes in enumerate(months, 1) for scene in scenes if scene.is_told)
+    _quote(console, [f"month {number}  {scene.asked}" for number, scene in told])
+    _heading(console, "2. On her last call, the model sees the case and then the dialogue since:")
+    _quote(console, _added(last, "memory", "messages") + _dialogue(last))
+    console.print("\nHere the case is updated after each visit, as with --case. By default, when that repays its cost.")
+    _heading(console, f"3. The shop has had a 15-day and a 30-day policy. For “{RETURNS_QUESTION}”, Cerne adds:")
+    _quote(console, _added(last, "knowledge")[-1:])
+    console.print()
     show_report(last, console, items=False)
-    _heading(console, "2. Older turns became a digest. She changed plan, and asked for twelve password resets:")
-    _quote(console, [item.sent for item in last.items if item.label == "digest"])
-    _heading(console, f"3. The base has a 15-day and a 30-day policy. For “{RETURNS_QUESTION}”, Cerne adds:")
-    _quote(console, _added_last(last))
-    console.print(f"For “{SMALL_TALK}”, it adds:")
-    _quote(console, _added_last(played.reports[SMALL_TALK]))
-    _heading(console, "4. A month later, a new conversation opens with what Cerne remembers:")
-    _quote(console, _added_last(played.month_later))
-    _heading(console, "5. The first conversation again, under three set-ups. The agent's replies are scripted:")
-    console.print(comparison)
-    _heading(console, "6. With --case, your own model keeps each customer's case. Another customer and the agent say:")
-    _quote(console, SAID)
-    console.print("The model's reply here is recorded. Cerne checks it against those messages, and keeps:")
-    _quote(console, [case.text])
-    console.print(about_the_inspector(engine, last.conversation), style="dim")
-
-
-def about_the_inspector(engine: Engine, conversation: str) -> str:
-    bill = Bill(engine.log.calls(conversation), engine.settings.profiles)
-    return (
-        f"The inspector (--ui) shows a saving of {1 - bill.cerne.cost / bill.everything.cost:.0%}, because it counts "
-        "only the input of the calls that the script made. This replay also pays for the replies, for the searches "
-        "that a real model would make for tools, and for the tools that they load."
+    _heading(console, f"4. A month later she opens a new conversation: “{COMING_BACK.asked}” It gets:")
+    _quote(console, _added(played.month_later, "memory", "messages"))
+    _heading(console, "5. Tokens, beside sending everything:")
+    console.print(_table(played, totals))
+    console.print(
+        "\nThese are tokens, not prices: they leave out the agent's replies and the provider's cache. "
+        "--ui shows every call.",
+        style="dim",
     )
 
 
-def _added_last(report: Report) -> list[str]:
-    """What was retrieved for the newest message."""
-    history = [item for item in report.items if item.fate != "rejected" and item.category != "tools"]
-    start = max((at for at, item in enumerate(history[:-1]) if item.fate != "added"), default=-1) + 1
-    return [item.sent for item in history[start:-1] if item.label != "digest"]
+def _table(played: Demo, totals: dict[str, int]) -> Table:
+    last, later = played.reports[-1], played.month_later
+    whole = f"all {len(played.reports)} calls, with {totals['updates']:,} for the case's updates"
+    table = Table("", box=None, pad_edge=False, header_style="dim")
+    for heading in ("everything", "Cerne", "share"):
+        table.add_column(heading, justify="right")
+    history = last.before["messages"] + last.before["tool_results"]
+    for name, everything, sent in (
+        ("her last call", last.tokens_before, last.tokens_after),
+        ("a month later", later.tokens_before + history, later.tokens_after),
+        (whole, totals["everything"], totals["calls"] + totals["updates"]),
+    ):
+        table.add_row(name, f"{everything:,}", f"{sent:,}", f"{sent / everything:.0%}")
+    return table
+
+
+def _added(report: Report, *categories: str) -> list[str]:
+    return [_brief(item.sent) for item in report.items if item.fate == "added" and item.category in categories]
+
+
+def _dialogue(report: Report) -> list[str]:
+    kept = (item for item in report.items if item.category == "messages" and item.fate == "kept")
+    return [_brief("\n".join(f"{item.label.partition(':')[0]}: {item.sent}" for item in kept))]
+
+
+def _brief(text: str) -> str:
+    lines = text.splitlines()
+    if len(lines) <= MAX_LINES:
+        return text
+    return "\n".join([*lines[:3], f"({len(lines) - 11} more lines, which the model sees)", *lines[-8:]])
 
 
 def _heading(console: Console, text: str) -> None:

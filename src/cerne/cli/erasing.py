@@ -17,10 +17,18 @@ if TYPE_CHECKING:
 
 
 def forget(
-    engine: "Engine", user: str, id: str | None, text: str | None, *, dry_run: bool, must_exist: bool, json: bool
+    engine: "Engine",
+    user: str,
+    id: str | None,
+    text: str | None,
+    person: str | None,
+    *,
+    dry_run: bool,
+    must_exist: bool,
+    json: bool,
 ) -> None:
-    """With neither `id` nor `text`, the whole user."""
-    erasure = _erase(engine, user, id, text, dry_run)
+    """With no `id`, `text` or `person`, the whole user."""
+    erasure = _erase(engine, user, id, text, person, dry_run)
     if json:
         counts = {"episodes": erasure.episodes, "statements": erasure.statements}
         common.print_json(asdict(erasure) if dry_run else counts)
@@ -30,13 +38,17 @@ def forget(
         _found_nothing(engine, user, must_exist)
 
 
-def _erase(engine: "Engine", user: str, id: str | None, text: str | None, dry_run: bool) -> "Erasure":
+def _erase(
+    engine: "Engine", user: str, id: str | None, text: str | None, person: str | None, dry_run: bool
+) -> "Erasure":
     from cerne.case.results import Erasure
 
     if id is not None:
         return engine.memory.forget(id, user=user, dry_run=dry_run)
     if text is not None:
         return engine.memory.forget_text(text, user=user, dry_run=dry_run)
+    if person is not None:
+        return engine.memory.forget_person(person, user=user, dry_run=dry_run)
     with suppress(NotFoundError):  # this command says so itself, and where else to look
         return engine.forget(user=user, dry_run=dry_run, must_exist=True)
     return Erasure(dry_run=dry_run)

@@ -22,6 +22,7 @@ def mcp(
     http: Annotated[bool, typer.Option("--http", help="Serve streamable HTTP at /mcp, and not stdio.")] = False,
     host: Annotated[str, typer.Option(help="With --http. Any address but loopback needs keys.")] = DEFAULT_HOST,
     port: Annotated[int, typer.Option(min=0, max=65535, help="With --http. 0 picks a free one.")] = DEFAULT_PORT + 1,
+    case: common.CaseOption = None,
     store: common.StoreOption = None,
     config: common.ConfigOption = None,
     tenant: common.TenantOption = "default",
@@ -38,10 +39,12 @@ def mcp(
 
     if user is not None and not user.strip():
         raise InputError("--user is empty.")
-    settings, within = with_environment_keys(common.settings_from(config)), _pairs(scope or [])
+    settings = with_environment_keys(common.with_case(common.settings_from(config), case, None))
+    within = _pairs(scope or [])
     with Engine(store, settings=settings, tenant=tenant) as engine, suppress(KeyboardInterrupt):
         engine.embeddings.hold_downloads()
         engine.start()
+        common.warn(f"Spending: {common.spending(settings, borrows=False)}.")
         operator = Guest(engine, user, within)
         if http:
             run_http(operator, host=host, port=port, on_ready=lambda url: typer.echo(f"Cerne's MCP tools are at {url}"))

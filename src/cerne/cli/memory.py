@@ -110,6 +110,7 @@ def edit(
     id: str,
     text: str,
     user: User,
+    expected: Annotated[str | None, typer.Option(help="Refuse unless the fact still has this text.")] = None,
     store: StoreOption = None,
     config: ConfigOption = None,
     tenant: TenantOption = "default",
@@ -120,7 +121,7 @@ def edit(
     Example: cerne memory edit 3f9a1c0b7d2e Curitiba --user maria
     """
     with common.open_engine(store, config, tenant) as engine:
-        _show_facts(engine, [engine.memory.edit(id, text, user=user)], json)
+        _show_facts(engine, [engine.memory.edit(id, text, user=user, expected=expected)], json)
         _index(engine)
 
 
@@ -177,6 +178,7 @@ def forget(
     user: User,
     id: Annotated[str | None, typer.Argument(help="The id of a fact or of a turn.")] = None,
     text: Annotated[str | None, typer.Option(help="Erase this phrase wherever it occurs.")] = None,
+    person: Annotated[str | None, typer.Option(help="Erase all about someone whom the user spoke of.")] = None,
     everything: Annotated[bool, typer.Option("--all", help="Erase the user: memory and conversations.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Change nothing, and list what would go.")] = False,
     must_exist: Annotated[bool, typer.Option("--must-exist", help="Fail if there is nothing to erase.")] = False,
@@ -185,14 +187,14 @@ def forget(
     tenant: TenantOption = "default",
     json: JsonOption = False,
 ) -> None:
-    """Erase a fact, a turn, a phrase or a whole user, from memory and from the log. It cannot be undone.
+    """Erase a fact, a turn, a phrase, a person or a whole user, from memory and the log. It cannot be undone.
 
     Example: cerne memory forget --all --user maria
     """
-    if (id is not None) + (text is not None) + everything != 1:
-        raise InputError("Say what to forget with one of: an id, --text PHRASE, or --all.")
+    if (id is not None) + (text is not None) + (person is not None) + everything != 1:
+        raise InputError("Say what to forget with one of: an id, --text PHRASE, --person NAME, or --all.")
     with common.open_engine(store, config, tenant) as engine:
-        erasing.forget(engine, user, id, text, dry_run=dry_run, must_exist=must_exist, json=json)
+        erasing.forget(engine, user, id, text, person, dry_run=dry_run, must_exist=must_exist, json=json)
 
 
 @app.command()
@@ -258,13 +260,15 @@ def stats(
     """
     with common.open_engine(store, config, tenant) as engine:
         figures = asdict(engine.memory.stats(user=user))
-        parked = [job for job in engine.memory.parked() if user in (None, job.user)]
+        failing = [job for job in engine.memory.failing() if user in (None, job.user)]
+    parked = [job for job in failing if job.is_parked]
     if json:
-        common.print_json(figures | {"parked_jobs": [asdict(job) for job in parked]})
+        jobs = {"failing_jobs": [asdict(job) for job in failing], "parked_jobs": [asdict(job) for job in parked]}
+        common.print_json(figures | jobs)
     else:
         _table(["figure", "value"], ((name.replace("_", " "), value) for name, value in figures.items()))
-        rows = ((job.user, job.stage, job.attempts, job.error) for job in parked)
-        _table(["parked for", "stage", "attempts", "error"], rows)
+        rows = ((j.user, j.stage, "parked" if j.is_parked else "will retry", j.attempts, j.error) for j in failing)
+        _table(["failing for", "stage", "state", "attempts", "error"], rows)
     if parked:
         common.warn("Fix the cause, then run: cerne memory retry")
         raise typer.Exit(1)
@@ -322,6 +326,7 @@ def retry(
     """
     with common.open_engine(store, config, tenant) as engine:
         jobs = engine.memory.retry()
+        engine.knowledge.flush()
         _drain(engine, {"jobs": jobs}, json, f"Ran {jobs} jobs again.")
 
 
@@ -386,7 +391,9 @@ def _show_facts(engine: "Engine", facts: Sequence["Fact"], json: bool) -> None:
     for fact in facts:
         since, until, learned = (_shown(at, engine) for at in (fact.valid_from, fact.valid_until, fact.learned_at))
         text = f"{fact.speaker}, {fact.text}" if fact.speaker else fact.text
-        rows.append((fact.id, fact.attribute, text, fact.authority, since, f"{fact.status} {until}".strip(), learned))
+        is_ahead = until and fact.status == "current"
+        status = ", ".join([f"{fact.status} {'until ' if is_ahead else ''}{until}".strip(), *fact.caveats])
+        rows.append((fact.id, fact.attribute, text, fact.authority, since, status, learned))
     _table(["id", "attribute", "text", "by", "since", "status", "learned"], rows, "Nothing is remembered.")
 
 

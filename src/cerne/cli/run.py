@@ -63,6 +63,9 @@ def run(
         proxy = create_app(engine, upstream=upstream, shadow=shadow, budget=budget, coding_client=True)
         with in_background(proxy) as url:
             common.warn(f"Cerne's inspector is at {url}/ui, and its log in {home / 'run.log'}")
+            common.warn(f"Spending: {common.spending(settings, borrows=not shadow)}.")
+            if not shadow and settings.case.enabled is not False and not settings.model:
+                common.warn("A subscription's login is never used for that, only an API key.")
             status = _wait_for(program, LAUNCHERS[client].launch(url, provider, Path(folder)), arguments or [])
     if not proxy.state.metrics.model_calls:
         common.warn(f"No model call went through Cerne. If {client} made any, see --provider and its own base URL.")

@@ -51,8 +51,7 @@ def serve(
         else:
             typer.echo("  No --upstream was given, so model calls are not proxied.")
         typer.echo(f"  Inspector           {url}/ui\n  HTTP API            {url}/openapi.json")
-        if (upstream and not shadow) or settings.model:
-            typer.echo(f"  Spending            {common.spending(settings)}")
+        typer.echo(f"  Spending            {common.spending(settings, borrows=bool(upstream) and not shadow)}")
 
     with Engine(store, settings=settings, tenant=tenant) as engine:
         run(engine, upstream=upstream, host=host, port=port, shadow=shadow, budget=budget, on_ready=ready)

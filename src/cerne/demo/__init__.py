@@ -1,4 +1,4 @@
-"""A shop's conversation in Portuguese, run through the real engine. The agent's replies are scripted."""
+"""Months of a shop's customer, in Portuguese, run through the real engine. Every model reply is scripted."""
 
 from cerne.demo.play import Demo, play
 

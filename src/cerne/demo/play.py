@@ -2,13 +2,14 @@
 
 import random
 import secrets
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from itertools import chain
 
 from cerne import wire
 from cerne.clock import moment
 from cerne.demo import script, shop
+from cerne.demo.model import scripted
 from cerne.dialects import CHAT
 from cerne.engine import Engine
 from cerne.log.messages import Call
@@ -16,50 +17,58 @@ from cerne.log.report import Report
 from cerne.wire import Json
 
 USER = "maria"
-BUDGET = 6000
-PAUSE = timedelta(seconds=45)
+PAUSE, MONTH = timedelta(seconds=45), timedelta(days=30)
+RETENTION = {"retention_days": 365, "report_days": 365}
+"""For `[context]`, so that the inspector still has the first month's calls."""
 
 
 @dataclass(frozen=True)
 class Demo:
-    request: Json
-    """The whole first conversation, as the client last sent it."""
-    reports: dict[str, Report]
-    """By the user's message that the call answers."""
+    months: list[list[script.Scene]]
+    reports: list[Report]
+    """Of every call in those months."""
     month_later: Report
+    """Of a new conversation's first call."""
 
 
 def play(engine: Engine) -> Demo:
     for document in shop.DOCUMENTS:
         engine.knowledge.add(**document)
     rng, today = random.Random(7), moment()
-    calls = list(_converse(engine, script.first_conversation(rng), today - timedelta(weeks=4), rng))
-    engine.flush()
-    *_, (_, _, month_later) = _converse(engine, script.second_conversation(), today, rng)
-    engine.flush()
-    return Demo(calls[-1][1], {asked: report for asked, _, report in calls}, month_later)
+    months, thread = script.months(rng), _Thread(engine, rng)
+    with scripted(engine, chain(*months)):
+        for number, scenes in enumerate(months):
+            thread.visit(scenes, today - (len(months) - number) * MONTH)
+            engine.flush()  # with `--case`, her silence would bring this update
+        (later := _Thread(engine, rng)).visit([script.COMING_BACK], today)
+    return Demo(months, thread.reports, later.reports[0])
 
 
-def _converse(
-    engine: Engine, exchanges: list[script.Scene], now: datetime, rng: random.Random
-) -> Iterator[tuple[str, Json, Report]]:
-    session, tools = f"whatsapp-{secrets.token_hex(2)}", shop.tools()
-    messages: list[Json] = [{"role": "system", "content": shop.SYSTEM}]
-    for number, exchange in enumerate(exchanges):
-        now += PAUSE
-        for message in _messages(exchange, number, rng):
-            if message["role"] == "assistant":
-                request = {"model": shop.MODEL, "tools": tools, "messages": list(messages)}
-                turn = engine.prepare(request, user=USER, session=session, budget=BUDGET, serve_tools=True, now=now)
-                turn.record({"choices": [{"message": message}]})
-                yield exchange.asked, request, turn.report
-            messages.append(message)
+@dataclass
+class _Thread:
+    engine: Engine
+    rng: random.Random
+    session: str = field(default_factory=lambda: f"whatsapp-{secrets.token_hex(2)}")
+    messages: list[Json] = field(default_factory=lambda: [{"role": "system", "content": shop.SYSTEM}])
+    reports: list[Report] = field(default_factory=list)
 
+    def visit(self, scenes: list[script.Scene], start: datetime) -> None:
+        for number, scene in enumerate(scenes):
+            for message in self._messages_of(scene):
+                if message["role"] == "assistant":
+                    self._call(message, start + number * PAUSE)
+                self.messages.append(message)
 
-def _messages(exchange: script.Scene, number: int, rng: random.Random) -> list[Json]:
-    work = []
-    if exchange.tool:
-        arguments = {"cliente": "C-2291"} | ({"busca": exchange.search} if exchange.search else {})
-        call = Call(f"call_{number}", exchange.tool, wire.text(arguments))
-        work = [CHAT.assistant("", [call]), CHAT.result(call, shop.api_reply(exchange.data, rng))]
-    return CHAT.join([CHAT.user(exchange.asked), *work, CHAT.assistant(exchange.reply)])
+    def _call(self, reply: Json, now: datetime) -> None:
+        request = {"model": shop.MODEL, "tools": shop.tools(), "messages": list(self.messages)}
+        turn = self.engine.prepare(request, user=USER, session=self.session, serve_tools=True, now=now)
+        turn.record({"choices": [{"message": reply}]})
+        self.reports.append(turn.report)
+
+    def _messages_of(self, scene: script.Scene) -> list[Json]:
+        work = []
+        if scene.tool:
+            arguments = {"cliente": "C-2291", "busca": scene.search}
+            call = Call(f"call_{len(self.messages)}", scene.tool, wire.text(arguments))
+            work = [CHAT.assistant("", [call]), CHAT.result(call, shop.api_reply(scene.data, self.rng))]
+        return CHAT.join([CHAT.user(scene.asked), *work, CHAT.assistant(scene.reply)])

@@ -56,8 +56,8 @@ DOCUMENTS: list[dict[str, Any]] = [
     },
 ]
 
-_ACTIONS = {"consultar": "Consulta", "listar": "Lista", "criar": "Cria", "alterar": "Altera", "cancelar": "Cancela"}
-_SUBJECTS = ("pedido", "produto", "plano", "cadastro", "senha", "entrega", "fatura", "cupom", "montagem", "reembolso")
+_ACTIONS = {"consultar": "Consulta", "listar": "Lista", "criar": "Cria", "alterar": "Altera"}
+_SUBJECTS = ("pedido", "produto", "plano")
 
 
 def tools() -> list[Json]:
@@ -92,7 +92,6 @@ def _tool(action: str, subject: str) -> Json:
     arguments = {
         "cliente": {"type": "string", "description": "Código da cliente na loja"},
         "busca": {"type": "string", "description": f"Número, nome ou termo que identifica {subject}"},
-        "observacao": {"type": "string", "description": "Texto livre, gravado no histórico do atendimento"},
     }
     description = f"{_ACTIONS[action]} {subject} no sistema da Casa Ipê e devolve a situação atual."
     schema = {"type": "object", "properties": arguments, "required": ["cliente"]}

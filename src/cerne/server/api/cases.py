@@ -8,7 +8,7 @@ from pydantic import Field
 
 from cerne.background import Spent
 from cerne.case.note import MAX_NAME, MAX_TEXT, Kind, Status
-from cerne.case.results import Briefing, Case, Promise
+from cerne.case.results import Briefing, Case, CaseEntry, Promise
 from cerne.log.episode import MAX_CHARACTERS
 from cerne.server.api.fields import NO_NUL, Model, Name, Session, User
 from cerne.server.api.routing import MISSING, new_router
@@ -32,12 +32,18 @@ class NewEntry(Whose):
     about: Person = ""
     """Whom it concerns. Empty for the user."""
     due: date | None = None
+    until: date | None = None
+    """The last day of an entry that holds only for a time."""
 
 
 class Correction(Whose):
     text: Wording | None = None
     status: Status | None = None
+    """Only a promise can be "broken"."""
     due: date | None = None
+    clear_due: bool = False
+    expected: CaseEntry | None = None
+    """The entry as it was read. The edit is refused if it has changed since."""
 
 
 class Move(Whose):
@@ -109,7 +115,7 @@ def add_entry(entry: NewEntry, engine: Tenant) -> Case:
 
 @router.patch("/entries/{id}", responses=MISSING)
 def edit_entry(id: Name, correction: Correction, engine: Tenant) -> Case:
-    """Reword or close an entry, or set its due date."""
+    """Reword or close an entry, or set or clear its due date."""
     return engine.cases.edit(id, **dict(correction))
 
 

@@ -9,8 +9,8 @@ from pydantic import Field
 from cerne import wire
 from cerne.case.corrections import MAX_CHARACTERS
 from cerne.case.erasure import MAX_PHRASE
-from cerne.case.note import Authority
-from cerne.case.results import Counts, Erasure, Fact, Recall, Stats
+from cerne.case.note import MAX_NAME, Authority
+from cerne.case.results import Counts, Erasure, Fact, FailingJob, Recall, Stats
 from cerne.errors import InputError, NotFoundError
 from cerne.server.api.fields import NO_NUL, Model, Moment, Name, Query, Session, Tokens, User, UserInQuery
 from cerne.server.api.histories import from_n8n
@@ -43,6 +43,11 @@ class Wording(OfUser):
     text: Annotated[str, Field(min_length=1, max_length=MAX_CHARACTERS, pattern=NO_NUL)]
 
 
+class Rewording(Wording):
+    expected: str | None = None
+    """The fact's text as it was read. The edit is refused if it has changed since."""
+
+
 class NewFact(Wording):
     attribute: Name | None = None
     """With one, such as "plan", the text is its value."""
@@ -51,11 +56,13 @@ class NewFact(Wording):
 
 
 class Forgetting(OfUser):
-    """Give one of `id`, `text` and `everything`."""
+    """Give one of `id`, `text`, `person` and `everything`."""
 
     id: Name | None = None
     """Of a fact, or of a recalled turn."""
     text: Annotated[str, Field(min_length=2, max_length=MAX_PHRASE, pattern=NO_NUL)] | None = None
+    person: Annotated[str, Field(min_length=1, max_length=MAX_NAME, pattern=NO_NUL)] | None = None
+    """The name of someone whom the user spoke of."""
     everything: bool = False
     dry_run: bool = False
     """Changes nothing, and lists what would go."""
@@ -69,9 +76,17 @@ class Facts(Model):
     facts: list[Fact]
 
 
+class Failing(Model):
+    jobs: list[FailingJob]
+
+
+class Retried(Model):
+    retried: int
+
+
 @router.post("/messages")
 def add_messages(said: Said, engine: Tenant) -> Stored:
-    """Store messages that did not pass through `/prepare`. Their facts follow in the background."""
+    """Store messages that did not pass through `/prepare`. With a `[model]`, their facts follow later."""
     wire.check_depth(said.messages)
     return Stored(stored=engine.memory.add(from_n8n(said.messages), user=said.user, session=said.session, at=said.at))
 
@@ -95,9 +110,9 @@ def remember(fact: NewFact, engine: Tenant) -> Facts:
 
 
 @router.patch("/facts/{id}", responses=MISSING)
-def edit_fact(id: Name, new: Wording, engine: Tenant) -> Fact:
+def edit_fact(id: Name, new: Rewording, engine: Tenant) -> Fact:
     """Replace a fact. The old one stays in the history."""
-    return engine.memory.edit(id, new.text, user=new.user)
+    return engine.memory.edit(id, new.text, user=new.user, expected=new.expected)
 
 
 @router.post("/facts/{id}/release", status_code=204, responses=MISSING)
@@ -120,13 +135,15 @@ def withdraw_fact(id: Name, whose: OfUser, engine: Tenant) -> Fact:
 
 @router.post("/forget", responses=MISSING, response_model=Erasure)
 def forget(what: Forgetting, engine: Tenant) -> Exact:
-    """Erase a fact, a turn, a phrase or a whole user, and list what went. If that is nothing, the status is 404."""
-    if (what.id is not None) + (what.text is not None) + what.everything != 1:
-        raise InputError("Say what to forget with one of: `id`, `text` or `everything`.")
+    """Erase a fact, a turn, a phrase, a person or a whole user, and list what went. If nothing did, it is a 404."""
+    if (what.id is not None) + (what.text is not None) + (what.person is not None) + what.everything != 1:
+        raise InputError("Say what to forget with one of: `id`, `text`, `person` or `everything`.")
     if what.id is not None:
         erasure = engine.memory.forget(what.id, user=what.user, dry_run=what.dry_run)
     elif what.text is not None:
         erasure = engine.memory.forget_text(what.text, user=what.user, dry_run=what.dry_run)
+    elif what.person is not None:
+        erasure = engine.memory.forget_person(what.person, user=what.user, dry_run=what.dry_run)
     else:
         erasure = engine.forget(user=what.user, dry_run=what.dry_run, must_exist=True)
     if not erasure:
@@ -150,3 +167,15 @@ def forget_user(user: UserInQuery, engine: Tenant, response: Response) -> None:
 def memory_stats(engine: Tenant, user: UserInQuery | None = None) -> Stats:
     """How much is stored, and how far behind the background work is."""
     return engine.memory.stats(user=user)
+
+
+@router.get("/failing")
+def failing_jobs(engine: Tenant) -> Failing:
+    """Every background job whose last attempt failed: updates, embeddings and phrasings."""
+    return Failing(jobs=engine.memory.failing())
+
+
+@router.post("/retry")
+def retry_jobs(engine: Tenant) -> Retried:
+    """Make every failing job due now."""
+    return Retried(retried=engine.memory.retry())

@@ -29,10 +29,15 @@ class CaseTools:
         context: Context,
         text: Annotated[str, Field(max_length=MAX_TEXT)] = "",
         status: Status | None = None,
+        clear_due: bool = False,
     ) -> str:
-        """Reword or close one entry, by the id that read_case gave, when the user says that it is wrong."""
+        """Reword or close one entry, by the id that read_case gave, when the user says that it is wrong.
+
+        A promise that was not kept is "broken".
+        """
         with self._guest(context) as guest:
-            return _listed(guest.engine.cases.edit(id, text=text or None, status=status, by="model", user=guest.user))
+            edit = guest.engine.cases.edit
+            return _listed(edit(id, text=text or None, status=status, clear_due=clear_due, by="model", user=guest.user))
 
 
 def _listed(case: "Case") -> str:

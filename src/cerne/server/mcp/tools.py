@@ -13,7 +13,7 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from cerne.blocks import block
-from cerne.case.results import Fact
+from cerne.case.results import Erasure, Fact
 from cerne.errors import CerneError, InputError
 from cerne.server.mcp.case import CaseTools
 
@@ -50,6 +50,7 @@ def create_server(identify: Callable[[Context], Guest], *, memory: bool) -> MCPS
         server.add_tool(tools.recall, annotations=_READS, structured_output=False)
         server.add_tool(tools.remember, annotations=_ADDS, structured_output=False)
         server.add_tool(tools.forget, annotations=_ERASES, structured_output=False)
+        server.add_tool(tools.forget_person, annotations=_ERASES, structured_output=False)
         server.add_tool(tools.withdraw, annotations=_ERASES, structured_output=False)
         case = CaseTools(tools._guest)
         server.add_tool(case.read_case, annotations=_READS, structured_output=False)
@@ -80,7 +81,10 @@ class _Tools:
         return _answer(block("memory", "\n".join(lines)) if lines else "Nothing relevant.", recalled.notices)
 
     def remember(self, text: Text, context: Context) -> str:
-        """Save one lasting fact or preference that the user stated, in their words, for later conversations."""
+        """Save one lasting fact or preference that the user stated, for later conversations.
+
+        Write a name, city, address, email, phone or plan like "city: Recife", so that it takes the old value's place.
+        """
         with self._guest(context) as guest:
             facts = guest.engine.memory.remember(text, user=guest.user, authority="inferred")
         if held := [fact for fact in facts if fact.status == "current"]:
@@ -93,13 +97,12 @@ class _Tools:
         Use it only when the user asks. With dry_run, nothing changes and you get the list of what would go.
         """
         with self._guest(context) as guest:
-            erasure = guest.engine.memory.forget(id, user=guest.user, dry_run=dry_run)
-        if not dry_run:
-            return "Erased."
-        lines = [f"{item.kind}, {item.fate}: {item.before}" for item in erasure.items[:MAX_LISTED]]
-        more = len(erasure.items) - len(lines)
-        listed = block("memory", "\n".join(lines))
-        return _answer(f"Nothing was erased. It would be:\n{listed}", [f"And {more} more." if more else None])
+            return _erased(guest.engine.memory.forget(id, user=guest.user, dry_run=dry_run))
+
+    def forget_person(self, name: Text, context: Context, dry_run: bool = False) -> str:
+        """As forget, for all that the case holds about someone whom the user spoke of. Only when the user asks."""
+        with self._guest(context) as guest:
+            return _erased(guest.engine.memory.forget_person(name, user=guest.user, dry_run=dry_run))
 
     def withdraw(self, id: Id, context: Context) -> str:
         """End a fact that is wrong or no longer holds, by the id that recall gave. Nothing that was said is erased."""
@@ -116,7 +119,21 @@ class _Tools:
 
 
 def _listed(facts: list[Fact]) -> str:
-    return block("memory", "\n".join(f"[{fact.id}] {fact.text}" for fact in facts)) if facts else ""
+    return block("memory", "\n".join(map(_line, facts))) if facts else ""
+
+
+def _line(fact: Fact) -> str:
+    marks = [f"lapses on {fact.valid_until:%Y-%m-%d}", *fact.caveats] if fact.valid_until else fact.caveats
+    return f"[{fact.id}] {fact.text}" + (f" ({', '.join(marks)})" if marks else "")
+
+
+def _erased(erasure: Erasure) -> str:
+    if not erasure.dry_run:
+        return "Erased."
+    lines = [f"{item.kind}, {item.fate}: {item.before}" for item in erasure.items[:MAX_LISTED]]
+    more = len(erasure.items) - len(lines)
+    listed = block("memory", "\n".join(lines))
+    return _answer(f"Nothing was erased. It would be:\n{listed}", [f"And {more} more." if more else None])
 
 
 def _answer(text: str, notices: Iterable[str | None]) -> str:

@@ -5,6 +5,8 @@ from typing import Any
 
 from fastapi import Response
 
+from cerne.case.corrections import STALE
+from cerne.case.results import CaseEntry
 from cerne.errors import InputError
 from cerne.server.ui import lookups
 from cerne.server.ui.paging import SIZE, Page, PageNumber, page_of
@@ -30,38 +32,51 @@ def promises(visit: Visiting, page: PageNumber = 1) -> Response:
 def case(visit: Visiting, key: str) -> Response:
     kept = visit.engine.cases
     found = kept.get(key=key)
-    places = lookups.places(visit.engine, [id for entry in found.entries for id in entry.sources])
-    return visit.page("case", case=found, versions=kept.versions(key=key)[::-1], places=places)
+    places = lookups.places(visit.engine, [id for entry in found.entries + found.lapsed for id in entry.sources])
+    versions = kept.versions(key=key)[::-1]
+    return visit.page("case", case=found, versions=versions, places=places)
 
 
 @router.post("/cases/add")
 def add(visit: Visiting, form: Form) -> Response:
     kind: Any = form["kind"]
-    visit.engine.cases.add(kind, form["text"], about=form["about"], due=_day(form["due"]), key=form["key"])
+    due, until = _day(form["due"]), _day(form["until"])
+    visit.engine.cases.add(kind, form["text"], about=form["about"], due=due, until=until, key=form["key"])
     return _back(visit, form)
 
 
 @router.post("/cases/edit")
 def edit(visit: Visiting, form: Form) -> Response:
-    kept, status = visit.engine.cases, form["status"] or None
-    now = next((entry for entry in kept.get(key=form["key"]).entries if entry.id == form["id"]), None)
-    if now and form["seen"] and form["seen"] != visit.mark(now.text, now.status, now.due):
-        raise InputError("Nothing was saved: this entry has changed since it was read. Look at what holds now.")
-    changes: dict[str, Any] = {"text": form["text"] or None, "status": status, "due": _day(form["due"])}
-    kept.edit(form["id"], key=form["key"], **changes)
+    seen, due = _as_seen(visit, form), _day(form["due"])
+    changes: dict[str, Any] = {"text": form["text"] or None, "status": form["status"] or None, "due": due}
+    is_emptied = bool(seen and seen.due and not due)
+    visit.engine.cases.edit(form["id"], key=form["key"], clear_due=is_emptied, expected=seen, **changes)
     return _back(visit, form)
 
 
 @router.post("/cases/move")
 def move(visit: Visiting, form: Form) -> Response:
+    _as_seen(visit, form)
     visit.engine.cases.move(form["id"], to=form["to"], key=form["key"])
     return _back(visit, form)
 
 
 @router.post("/cases/remove")
 def remove(visit: Visiting, form: Form) -> Response:
+    _as_seen(visit, form)
     visit.engine.cases.remove(form["id"], key=form["key"])
     return _back(visit, form)
+
+
+def _as_seen(visit: Visit, form: Form) -> CaseEntry | None:
+    """The entry that the form's page showed. An entry keeps its id when it changes, so the id alone does not tell."""
+    if not form["seen"]:
+        return None
+    case = visit.engine.cases.get(key=form["key"])
+    for entry in case.entries + case.lapsed:
+        if entry.id == form["id"] and form["seen"] == visit.mark(entry.text, entry.status, entry.due):
+            return entry
+    raise InputError(STALE)
 
 
 def _day(field: str) -> date | None:

@@ -2,6 +2,7 @@
 
 from fastapi import Response
 
+from cerne.case.results import Erasure
 from cerne.errors import InputError
 from cerne.server.ui import lookups, search
 from cerne.server.ui.paging import PageNumber, page_of
@@ -67,18 +68,22 @@ def withdraw(visit: Visiting, form: Form) -> Response:
 
 
 @router.get("/memory/erasure")
-def erasure(visit: Visiting, user: str, compartment: str = "", id: str = "", page: PageNumber = 1) -> Response:
-    """All that forgetting a fact, or else the user, would take. Erasure reaches every compartment."""
-    memory = visit.engine.memory
-    preview = memory.forget(id, user=user, dry_run=True) if id else memory.forget_user(user, dry_run=True)
+def erasure(
+    visit: Visiting, user: str, compartment: str = "", id: str = "", person: str = "", page: PageNumber = 1
+) -> Response:
+    """All that forgetting a fact, a person or else the user would take. Erasure reaches every compartment."""
+    if id or person:
+        preview = _forget(visit, user, id, person, dry_run=True)
+    else:
+        preview = visit.engine.memory.forget_user(user, dry_run=True)
     items = sorted(preview.items, key=lambda item: item.kind not in ("fact", "instruction"))
-    whose = {"user": user, "compartment": compartment, "id": id}
+    whose = {"user": user, "compartment": compartment, "id": id, "person": person}
     return visit.page("erasure", whose=whose, preview=preview, page=page_of(items, page, 200))
 
 
 @router.post("/memory/forget")
 def forget(visit: Visiting, form: Form) -> Response:
-    visit.engine.memory.forget(form["id"], user=form["user"])
+    _forget(visit, form["user"], form["id"], form["person"], dry_run=False)
     return _back(visit, form, "forgotten")
 
 
@@ -88,6 +93,12 @@ def forget_user(visit: Visiting, form: Form) -> Response:
         raise InputError("Nothing was erased: the id that you typed is not this user's.")
     visit.engine.forget(user=form["user"], must_exist=True)
     return visit.done("erased", "/memory")
+
+
+def _forget(visit: Visit, user: str, id: str, person: str, *, dry_run: bool) -> Erasure:
+    if person:
+        return visit.engine.memory.forget_person(person, user=user, dry_run=dry_run)
+    return visit.engine.memory.forget(id, user=user, dry_run=dry_run)
 
 
 def _back(visit: Visit, form: Form, what: str) -> Response:
