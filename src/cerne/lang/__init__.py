@@ -1,4 +1,4 @@
-"""What depends on a language: a folder of TOML files for each, named by its code. See docs/languages.md."""
+"""What depends on a language: a folder of TOML files for each, named by its code. See docs/architecture.md."""
 
 import tomllib
 from functools import cache
