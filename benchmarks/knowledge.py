@@ -20,23 +20,21 @@ import uuid
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
-from cerne import tokens
-from cerne.config import Settings
+from cerne import Engine, tokens
 from cerne.knowledge import Knowledge
 from cerne.offers import Question
-from cerne.search.embeddings import Embeddings
 from cerne.search.vectors import Vector, unit
-from cerne.store import Store
 
 FAQS = tomllib.loads((Path(__file__).parents[1] / "tests/knowledge/faqs.toml").read_text(encoding="utf-8"))
 ENTRIES = {
     f"{name}/{id}": each for name in ("loja", "clinica", "provedor") for id, each in FAQS[name]["entries"].items()
 }
 QUESTIONS = [text for entry in ENTRIES.values() for text in entry[1:]]
-DIMENSIONS, INGESTED = 384, 2000
+DIMENSIONS = 384
 
 PEER = """
 import statistics, sys, time, numpy
@@ -53,9 +51,8 @@ print(round(statistics.median(seconds) * 1000, 1))
 """
 
 
-class Synthetic(Embeddings):
-    def documents(self, texts: Sequence[str]) -> list[Vector | None]:
-        return [unit(row) for row in np.random.default_rng(len(texts)).normal(size=(len(texts), DIMENSIONS))]
+def synthetic(texts: Sequence[str]) -> list[Vector | None]:
+    return [unit(row) for row in np.random.default_rng(len(texts)).normal(size=(len(texts), DIMENSIONS))]
 
 
 def filler(count: int) -> list[str]:
@@ -87,10 +84,10 @@ def milliseconds(work: Callable[[str], object], texts: Iterable[str]) -> dict[st
     return {"p50": round(cuts[9], 1), "p95": round(cuts[18], 1)}
 
 
-def searching(store: Store, size: int) -> dict[str, object]:
-    settings, tenant = Settings(), uuid.uuid4().hex
-    stored = load(Knowledge(store, Synthetic(settings.search), settings, tenant), filler(size - len(ENTRIES)))
-    knowledge = Knowledge(store, Embeddings(settings.search), settings, tenant)
+def searching(engine: Engine, size: int) -> dict[str, object]:
+    knowledge = engine.for_tenant(uuid.uuid4().hex).knowledge
+    with mock.patch.object(engine.embeddings, "documents", synthetic):
+        stored = load(knowledge, filler(size - len(ENTRIES)))
     for id, entry in ENTRIES.items():
         knowledge.add(entry[0], id=id)
     loaded = seconds_for(knowledge.warm)
@@ -108,30 +105,31 @@ def searching(store: Store, size: int) -> dict[str, object]:
     }
 
 
-def ingesting(store: Store) -> dict[str, object]:
-    settings, texts = Settings(), filler(INGESTED)
-    embeddings = Embeddings(settings.search)
-    alone = seconds_for(lambda: embeddings.documents(texts))
-    whole = load(Knowledge(store, embeddings, settings, uuid.uuid4().hex), texts)
-    return {"ingest_chunks_per_s": round(INGESTED / whole), "embedder_alone_per_s": round(INGESTED / alone)}
+def ingesting(engine: Engine, count: int) -> dict[str, object]:
+    texts = filler(count)
+    alone = seconds_for(lambda: engine.embeddings.documents(texts))
+    whole = load(engine.for_tenant(uuid.uuid4().hex).knowledge, texts)
+    return {"ingest_chunks_per_s": round(count / whole), "embedder_alone_per_s": round(count / alone)}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--store", default=":memory:", help="a scratch store, which is left full")
     parser.add_argument("--sizes", type=int, nargs="+", default=[100, 10_000, 100_000])
+    parser.add_argument("--ingested", type=int, default=2000, help="chunks for the bulk ingest")
     parser.add_argument("--peer")
     arguments = parser.parse_args()
-    if not (embeddings := Embeddings(Settings().search)).warm():
-        raise SystemExit(embeddings.notice)
-    store = Store(arguments.store)
     for size in arguments.sizes:
-        figures = searching(store, size)
+        with Engine(arguments.store) as engine:  # a new one, which has embedded no query yet
+            if not engine.embeddings.warm():
+                raise SystemExit(engine.embeddings.notice)
+            figures = searching(engine, size)
         if arguments.peer:
             figures["langchain_search_ms"] = float(subprocess.check_output([arguments.peer, "-c", PEER, str(size)]))
         print(json.dumps(figures), flush=True)
-    print(json.dumps(ingesting(store)))
-    store.close()
+    with Engine(arguments.store) as engine:
+        engine.embeddings.warm()
+        print(json.dumps(ingesting(engine, arguments.ingested)))
 
 
 if __name__ == "__main__":

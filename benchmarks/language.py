@@ -1,4 +1,4 @@
-"""Speed of reading a user's message, and of searching tools.
+"""Speed of masking a message's secrets, of finding what was pasted into it, and of searching tools.
 
     python -m benchmarks.language [--tools FILE]
 
@@ -10,21 +10,23 @@ import argparse
 import json
 import statistics
 import time
+import tomllib
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from cerne.config.search import SearchSettings
 from cerne.search.embeddings import Embeddings
-from cerne.speech import claims_in, mask_secrets
+from cerne.speech import mask_secrets, own_words
 from cerne.toolbox import ToolIndex
 
-CASES = Path(__file__).parent.parent / "tests/speech/cases"
+FAQS = Path(__file__).parents[1] / "tests/knowledge/faqs.toml"
 LOG_LINE = "2026-03-02 10:00:00 INFO worker-3 finished job 48213 in 0.25 s, token budget ok\n"
 
 
 def messages() -> list[str]:
-    lines = (line for path in sorted(CASES.glob("*.txt")) for line in path.read_text("utf-8").splitlines())
-    return [turn for line in lines for turn in line.rpartition(" => ")[0].split(" // ") if turn and "[[" not in turn]
+    faqs = tomllib.loads(FAQS.read_text("utf-8"))
+    entries = (entry for name in ("loja", "clinica", "provedor") for entry in faqs[name]["entries"].values())
+    return [question for entry in entries for question in entry[1:]]
 
 
 def median_ms(work: Callable[[str], object], texts: Iterable[str]) -> float:
@@ -39,10 +41,9 @@ def median_ms(work: Callable[[str], object], texts: Iterable[str]) -> float:
 def speech(said: list[str]) -> dict[str, float]:
     paste = f"Never push.\n{LOG_LINE * (2**20 // len(LOG_LINE))}What went wrong?"
     return {
-        "first message": median_ms(claims_in, said[:1]),
-        "message, patterns still compiling": median_ms(claims_in, said),
-        "message": median_ms(claims_in, said),
-        "1 MiB paste": median_ms(claims_in, [paste] * 3),
+        "masking the first message": median_ms(mask_secrets, said[:1]),
+        "masking a message": median_ms(mask_secrets, said),
+        "own words of a 1 MiB paste": median_ms(own_words, [paste + "?" * n for n in range(3)]),
         "masking 1 MiB": median_ms(mask_secrets, [paste] * 3),
     }
 
@@ -55,7 +56,7 @@ def tools(definitions: object, said: list[str]) -> dict[str, float]:
     for label, index in (("by words", ToolIndex()), ("by words and meaning", ToolIndex(embeddings))):
         index.add(definitions)
         figures[f"first search {label}"] = median_ms(index.search, said[:1])
-        figures[f"search {label}"] = median_ms(index.search, said[1::8])
+        figures[f"search {label}"] = median_ms(index.search, said[1::2])
     return figures
 
 

@@ -1,7 +1,9 @@
 """Speed of memory: recording a turn, and recalling for a user with 10,000 turns as other users' data grows tenfold.
 
     python -m benchmarks.memory [--store LOCATION] [--turns 10000] [--embedder none] [--peer PYTHON]
+    python -m benchmarks.memory --orders 300 1200 [--embedder none]
 
+`--orders` instead shows how time and memory grow with one user's case: see `benchmarks/growth.py`.
 `--peer` is an interpreter that has mem0ai, sentence-transformers and the model's files. Mem0 then stores the same
 turns with the same embedding model, without a language model, and answers the same queries.
 """
@@ -69,16 +71,9 @@ def timed(call: Callable[[Any], object], inputs: Iterable[Any]) -> dict[str, flo
 
 
 def cerne(location: str, count: int, embedder: str) -> dict[str, object]:
-    from cerne.config import Settings
-    from cerne.memory import Memory, MemoryService
-    from cerne.search.embeddings import Embeddings
-    from cerne.store import Store
+    from cerne import Engine
 
-    store = Store(location)
-
-    def open_memory(embedder: str) -> Memory:
-        settings = Settings.model_validate({"search": {"embedder": embedder}, "memory": {"worker": False}})
-        return Memory(MemoryService(store, Embeddings(settings.search), settings), "benchmark")
+    engine = Engine(location, settings={"search": {"embedder": embedder}, "memory": {"worker": False}})
 
     def fill(user: str, said: list[dict[str, str]]) -> None:
         for day, start in enumerate(range(0, len(said), SITTING)):
@@ -87,7 +82,7 @@ def cerne(location: str, count: int, embedder: str) -> dict[str, object]:
     def recall(query: str) -> None:
         found.append(bool(memory.recall(query, user="maria").text))
 
-    memory, found = open_memory(embedder), []
+    memory, found = engine.memory, []
     start = time.perf_counter()
     fill("maria", turns(count, 0))
     memory.flush()
@@ -102,7 +97,7 @@ def cerne(location: str, count: int, embedder: str) -> dict[str, object]:
         figures[f"recall_beside_{total}_turns"] = timed(recall, queries(seed))
     figures["answered"] = round(100 * statistics.fmean(found), 1)
     figures["record"] = timed(lambda turn: memory.add([turn], user="maria", session="new"), turns(QUERIES, -1))
-    store.close()
+    engine.close()
     return figures
 
 
@@ -126,9 +121,16 @@ def main() -> None:
     parser.add_argument("--store", help="an empty store, to throw away after; by default a temporary SQLite file")
     parser.add_argument("--turns", type=int, default=10_000)
     parser.add_argument("--embedder", default="local")
+    parser.add_argument("--orders", type=int, nargs="+")
     parser.add_argument("--peer", type=Path)
     parser.add_argument("--as-peer", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
+    if options.orders:
+        from benchmarks import growth
+
+        for orders in options.orders:
+            print(json.dumps(growth.measure(orders, options.embedder)), flush=True)
+        return
     with tempfile.TemporaryDirectory() as folder:
         if options.as_peer:
             print(json.dumps({"with": "mem0", **mem0(folder, options.turns)}))

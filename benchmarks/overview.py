@@ -23,7 +23,7 @@ from cerne.store.tables import metadata
 PLAYED = 100
 NAMES = ("Maria", "João", "Ana", "Pedro", "Luíza", "Carlos", "Beatriz", "Rafael", "Helena", "Tiago")
 MODELS = ("gpt-4o", "gpt-5.6", "claude-sonnet-4-5")
-TABLES = ("conversations", "entries", "words", "calls", "unanswered", "memory_owners", "memory_statements", "cases")
+TABLES = ("conversations", "case_files", "messages", "notes", "calls", "unanswered")
 SEARCHES = {
     "a common name": "Maria",
     "a rare word": "GELADEIRA",
@@ -47,9 +47,9 @@ def play(engine: cerne.Engine, number: int, turns: int) -> None:
         reply = f"Temos sim. Custa R$ {rng.randrange(20, 900)}, pode ser parcelado, e chega em até 5 dias úteis."
         usage = {"prompt_tokens": turn.report.tokens_after, "completion_tokens": 25}
         turn.record({"choices": [{"message": {"role": "assistant", "content": reply}}], "usage": usage})
-    promise = {"id": "e1", "kind": "promise", "text": "Enviar o orçamento", "due": start.date().isoformat()}
-    case = {"number": 1, "entries": [promise] if number % 10 == 0 else []}
-    engine.memory.restore({"format": "cerne-memory/1", "user": user, "case": [case]})
+    engine.memory.remember(NAMES[number % len(NAMES)], attribute="name", user=user)
+    if number % 10 == 0:
+        engine.cases.add("promise", "Enviar o orçamento", due=start.date(), user=user)
 
 
 def _questions(rng: random.Random, number: int, turns: int) -> Iterator[str]:
@@ -70,17 +70,17 @@ def multiply(engine: cerne.Engine, copies: int) -> None:
 def _copied(table: str, row: dict[str, Any], copy: int) -> dict[str, Any]:
     row = row | {
         key: md5(f"{copy}{row[key]}".encode(), usedforsecurity=False).hexdigest()
-        for key in ("id", "conversation", "owner")
+        for key in ("id", "conversation", "case_id")
         if row.get(key)
     }
     if table == "cerne_calls":
         del row["number"]
-    if table == "cerne_words" and row["number"] == words.IDS:
-        user = phone(int(row["words"].split()[0][-5:]) + PLAYED * copy)
-        row["words"] = words.words_of(words.ids_of(row["conversation"], user, f"wa-{user}")[1])
+    row.pop("row", None)
     if row.get("user_id"):
         user = phone(int(row["user_id"][-5:]) + PLAYED * copy)
         row |= {"user_id": user} | ({"session": f"wa-{user}"} if row.get("session") else {})
+    if table == "cerne_conversations":
+        row["words"] = words.of_ids(row["id"], row["user_id"], row["session"])
     return row
 
 

@@ -26,8 +26,8 @@ import sqlalchemy as sa
 
 import cerne
 from benchmarks.proxy import QUESTIONS, THINGS, prose
+from cerne.case.file import Subject
 from cerne.log.tree import ConversationOwner
-from cerne.memory.owners import ConversationOwner as MemoryOwner
 from cerne.search.embeddings import Embeddings
 from cerne.search.vectors import unit
 from cerne.store import Store
@@ -88,7 +88,7 @@ def median(calls):
 
 def add_users(engine, numbers):
     """Each gets the rows of user "0", under keys of their own."""
-    columns = [sa.Column(name, sa.Text) for name in ("user_id", "conversation", "owner")]
+    columns = [sa.Column(name, sa.Text) for name in ("user_id", "conversation", "case_id")]
     others = sa.Table("others", sa.MetaData(), *columns, prefixes=["TEMPORARY"])
 
     def keys(user):
@@ -96,7 +96,7 @@ def add_users(engine, numbers):
         return {
             "user_id": user,
             "conversation": conversation,
-            "owner": MemoryOwner.of(engine.store, "default", user).id,
+            "case_id": Subject.of_user(engine.store, "default", user).id,
         }
 
     for start in range(0, len(numbers), USERS_AT_ONCE):
@@ -112,15 +112,24 @@ def add_users(engine, numbers):
 
 
 def copying(others, original):
-    roots = {"cerne_conversations": "conversation", "cerne_memory_owners": "owner"}
+    links = {
+        "cerne_conversations": ("id", "conversation"),
+        "cerne_case_files": ("id", "case_id"),
+        "cerne_memory_audit": ("owner", "case_id"),
+    }
     for table in metadata.sorted_tables:
-        key = roots.get(table.name) or next((name for name in ("conversation", "owner") if name in table.c), None)
+        name = next((name for name in ("conversation", "case_id") if name in table.c), None)
+        column, key = links.get(table.name, (name, name))
         if key is None:
             continue
-        link = table.c.id if table.name in roots else table.c[key]
+        link = table.c[column]
         values = {c.name: others.c.get(c.name, c) for c in table.c if c is not table.autoincrement_column}
         values[link.name] = others.c[key]
-        if table.name in ("cerne_calls", "cerne_memory_audit"):  # their ids are unique in the whole store
+        if table.name in (
+            "cerne_calls",
+            "cerne_memory_audit",
+            "cerne_messages",
+        ):  # their ids are unique in the whole store
             values["id"] = table.c.id + "-" + others.c.user_id
         rows = sa.select(*values.values()).select_from(others.join(table, link == original[key]))
         yield table.insert().from_select(list(values), rows.order_by(others.c[key]))

@@ -75,12 +75,21 @@ class Planter:
         for place in self.random.sample(places, len(places)):
             place()
             self.client.chatter(self.random.randrange(2))
+        self.client.engine.cases.flush()
         self.client.engine.compact(session="s", user=self.client.options["user"])
         self.client.say("Mais uma coisa.")
         self.client.say("Lembra?", [Reply(calls=[ToolCall("cerne_recall", {"query": self.spelled})]), "Lembro."])
 
     def in_speech(self):
         self.client.say(f"Confere aí: {self.spelled}, certo?", f"Sim, *{self.spelled}*. Posso ajudar em mais algo?")
+
+    def in_a_rule(self):
+        self.client.say(f"Sempre confirme {self.value.spellings[0]} comigo.")
+
+    def in_turns_that_came_from_no_call(self):
+        said = [{"role": "user", "content": f"Por telefone: {self.spelled}"}]
+        self.client.engine.memory.add(said, user=self.client.options["user"])
+        self.client.engine.cases.add_reply("Anotei.", speaker=self.spelled, user=self.client.options["user"])
 
     def in_a_short_answer(self):
         self.client.say(self.spelled, self.spelled)
@@ -151,8 +160,30 @@ class Planter:
 
     def in_the_case_and_a_note(self):
         engine, user = self.client.engine, self.client.options["user"]
-        engine.cases.add("promise", f"Conferir {self.spelled}", user=user)
+        promise = engine.cases.add("promise", f"Conferir {self.spelled}", user=user).entries[-1]
+        engine.cases.edit(promise.id, text=f"Conferir de novo {self.spelled}", user=user)
+        engine.cases.add("matter", "Segunda via", about=self.spelled, user=user)
         engine.memory.remember(f"Cliente pediu sigilo sobre {self.spelled}", user=user)
+
+
+def reader_of(value):
+    """A model that notes the value as a detail and a rule, and copies it into a matter from every batch."""
+
+    def read(request):
+        new = request.last_text.partition("<cerne-new>")[2]
+        entries = []
+        for number, said in re.findall(r"^\[(\d+)\] user: (.*)", new, re.MULTILINE):
+            cited = {"turns": [int(number)]}
+            if said == value.statement:
+                detail = f"{value.attribute}: {value.spellings[0]}"
+                entries.append({"kind": "detail", "attribute": value.attribute, "text": detail, **cited})
+            elif said.startswith("Sempre"):
+                entries.append({"kind": "rule", "subject": said.removeprefix("Sempre "), "text": said, **cited})
+            elif traces(value, said):
+                entries.append({"kind": "matter", "text": said, **cited})
+        return json.dumps({"entries": entries})
+
+    return read
 
 
 def traces(value, text):

@@ -1,18 +1,43 @@
 """The dry run, withdrawal, compartments and erasing nobody: in the library, the commands, HTTP and the inspector."""
 
 import json
+import re
 
 import pytest
 
 from cerne.cli import main
 from cerne.errors import NotFoundError
-from tests.erasure.planting import by_table, stored
+from tests.erasure.planting import stored
+from tests.store.chats import logged, remembered
 from tests.ui.conftest import converse
 
 SAID = [
     ("Moro em Natal e meu e-mail é ana.natal@example.com.", "Entregamos em Natal, sim."),
     "Meu endereço é Rua Natal, 45.",
 ]
+DETAILS = {"city": "Natal|Xapuri", "email": r"\S+@example\.com", "address": "Rua Natal, 45"}
+
+
+def read_details(request):
+    turns = re.findall(r"^\[(\d+)\] user: (.*)", request.last_text.partition("<cerne-new>")[2], re.MULTILINE)
+    entries = [
+        {"kind": "detail", "attribute": name, "text": f"{name}: {found[0]}", "turns": [int(number)]}
+        for number, said in turns
+        for name, pattern in DETAILS.items()
+        if (found := re.search(pattern, said)) and (name != "city" or "moro em" in said.lower())
+    ]
+    return json.dumps({"entries": entries})
+
+
+@pytest.fixture
+def model(provider):
+    provider.model = read_details
+    return {"name": "reader", "url": provider.openai_url}
+
+
+@pytest.fixture
+def engine(open_engine, model):
+    return open_engine(model=model)
 
 
 def fact_of(engine, attribute):
@@ -46,11 +71,11 @@ def test_forgetting_a_city_lists_what_goes_and_keeps_the_facts_that_only_share_i
 
 def test_a_withdrawn_fact_leaves_what_was_said_and_can_be_stated_again(engine):
     converse(engine, *SAID)
-    log = by_table(engine)["cerne_entries"]
+    log = logged(engine), remembered(engine)
     assert engine.memory.withdraw(fact_of(engine, "city").id, user="maria").status == "withdrawn"
     engine.memory.rebuild()
     engine.flush()
-    assert "Natal" not in values(engine) and by_table(engine)["cerne_entries"] == log
+    assert "Natal" not in values(engine) and (logged(engine), remembered(engine)) == log
     assert "Entregamos em Natal" in engine.memory.recall("entregamos em Natal?", user="maria").text
     engine.memory.add([{"role": "user", "content": "Agora eu moro em Natal."}], user="maria")
     engine.flush()
@@ -71,8 +96,8 @@ def test_a_user_with_no_memory_is_still_somebody(open_engine):
 
 
 @pytest.mark.parametrize("door", ["library", "api", "released api", "inspector"])
-def test_every_door_reaches_every_compartment_and_tells_when_nobody_was_there(start, door):
-    site, key = start(), {"authorization": "Bearer a-providers-key"}
+def test_every_door_reaches_every_compartment_and_tells_when_nobody_was_there(start, model, door):
+    site, key = start(model=model), {"authorization": "Bearer a-providers-key"}
     for tenant in ("default", "default/one", "default/two", "other"):
         converse(site.engine.for_tenant(tenant), "Moro em Xapuri.")
     form = {"user": "maria", "confirm": "maria", "compartment": "one", "token": site.token()}
@@ -88,8 +113,8 @@ def test_every_door_reaches_every_compartment_and_tells_when_nobody_was_there(st
     assert values(site.engine.for_tenant("other")) == ["Xapuri"]
 
 
-def test_the_api_lists_withdraws_and_refuses_an_unclear_request(start):
-    site = start()
+def test_the_api_lists_withdraws_and_refuses_an_unclear_request(start, model):
+    site = start(model=model)
     converse(site.engine, *SAID)
     id = fact_of(site.engine, "city").id
 

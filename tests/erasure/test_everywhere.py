@@ -7,33 +7,36 @@ from random import Random
 import pytest
 
 from tests.context.client import Client
-from tests.erasure.planting import VALUES, Planter, by_table, stored, traces
+from tests.erasure.planting import VALUES, Planter, by_table, reader_of, stored, traces
+from tests.fake_provider import Reply
 
 SEEDS = range(int(os.environ.get("CERNE_TEST_SEEDS", "3")))
 WAYS = ("fact", "text", "user")
 DIALECTS = ("chat", "responses", "anthropic")
-HOLDERS = "words entries blobs epochs memory_episodes memory_statements cases case_turns case_versions"
+HOLDERS = "messages blobs epochs notes jobs"
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_an_erased_value_is_in_no_byte_and_no_later_request(open_engine, dialect, seed):
-    check(open_engine, None, dialect, seed)
+def test_an_erased_value_is_in_no_byte_and_no_later_request(open_engine, provider, dialect, seed):
+    check(open_engine, provider, None, dialect, seed)
 
 
-def test_and_so_on_postgresql(open_engine, postgres_url):
-    check(open_engine, postgres_url, "responses", 0)
+def test_and_so_on_postgresql(open_engine, provider, postgres_url):
+    check(open_engine, provider, postgres_url, "responses", 0)
 
 
-def check(open_engine, store, dialect, seed):
+def check(open_engine, provider, store, dialect, seed):
     random, value = Random(f"{dialect}{seed}"), VALUES[(seed + DIALECTS.index(dialect)) % len(VALUES)]
-    engine, replica = (open_engine(store, memory={"worker": False}, case={"enabled": True}) for _ in range(2))
+    provider.model, model = reader_of(value), {"name": "reader", "url": provider.openai_url}
+    settings = {"memory": {"worker": False}, "model": model, "knowledge": {"phrased_passages": 0}}
+    engine, replica = (open_engine(store, **settings) for _ in range(2))
     engine.knowledge.add("Trocas são aceitas em 30 dias.", id="trocas")
     client = Client(engine, dialect, user="maria", budget=random.choice([5000, 30_000]), serve_tools=True)
     Planter(client, value, random).everywhere()
     client.records = False
     client.say("Repete pra mim?", f"Claro: {value.spellings[1]}")  # still on its way at the erasure
     client.records = True
-    engine.memory.flush()
+    fail_an_update(engine, provider, value)
     held = {name for name, rows in by_table(engine).items() if traces(value, rows)}
     assert held >= {f"cerne_{name}" for name in HOLDERS.split()}
     assert traces(value, repr(engine.log.unanswered()))
@@ -42,6 +45,7 @@ def check(open_engine, store, dialect, seed):
     assert traces(value, stored(engine)) == []
     assert traces(value, repr(engine.log.unanswered())) == []
 
+    provider.requests.clear()
     for later in continuations(client, replica):
         later.say("Qual é o meu CPF, telefone, e-mail e cidade?")
         later.use("Procura de novo.", "get_order", {"id": "1"}, "nada")
@@ -50,8 +54,16 @@ def check(open_engine, store, dialect, seed):
             assert "Procura de novo." in request.text or "Qual é o meu CPF" in request.last_text
             assert all(isinstance(json.loads(each), dict) for each in arguments_in(request.body))
     engine.memory.rebuild()
-    engine.memory.flush()
+    engine.flush()
     assert traces(value, stored(engine)) == []
+    assert provider.requests and traces(value, " ".join(request.text for request in provider.requests)) == []
+
+
+def fail_an_update(engine, provider, value):
+    """The job keeps the provider's error, which may quote what it was sent."""
+    reader, provider.model = provider.model, lambda request: Reply(f"Cannot read {value.spellings[0]}", status=500)
+    engine.flush()
+    provider.model = reader
 
 
 def erase(engine, value, way):

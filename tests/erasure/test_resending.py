@@ -6,6 +6,7 @@ import pytest
 
 from tests.context.client import Client, calling, chat, result, text_of
 from tests.erasure.planting import by_table, stored
+from tests.store.chats import remembered
 
 CPF, ASKED = "529.982.247-25", "Qual é o seu CPF?"
 
@@ -122,4 +123,5 @@ def test_a_secret_that_a_reply_or_a_call_repeats_stays_out_of_memory_and_the_cas
     client.use("gato2026", "reset_password", {"id": "gato2026"}, "ok", "Troquei gato2026 por outra.")
     engine.memory.flush()
     held = {name for name, rows in by_table(engine).items() if "gato2026" in rows}
-    assert held == {"cerne_entries", "cerne_words"}  # the log, and its index
+    assert held == {"cerne_messages"}  # as the client sent it
+    assert "Troquei" in (turns := " ".join(remembered(engine))) and "gato2026" not in turns

@@ -58,9 +58,9 @@ def logged(engine, user="maria"):
 
 def remembered(engine, user="maria"):
     with engine.store.read() as connection:
-        owners, episodes = metadata.tables["cerne_memory_owners"], metadata.tables["cerne_memory_episodes"]
-        query = sa.select(episodes.c.text).join(owners).where(owners.c.user_id == user)
-        return list(connection.scalars(query.order_by(episodes.c.number)))
+        cases, messages = metadata.tables["cerne_case_files"], metadata.tables["cerne_messages"]
+        query = sa.select(messages.c.text).join(cases).where(cases.c.user_id == user)
+        return list(connection.scalars(query.order_by(messages.c.turn)))
 
 
 def rows_of(location):

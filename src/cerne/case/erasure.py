@@ -198,9 +198,11 @@ class Eraser:
             if note.id in target.notes or (note.kind in _PERSONAL and left.value != note.value):
                 gone.append(note)
                 yield _loss(file.subject, note, "erased")
-            elif left != note:
+                continue
+            if left != note:  # perhaps only in the sentence that it quotes
                 rewritten.append(left)
-                yield from [_loss(file.subject, note, "redacted", left)] * (_told(left) != _told(note))
+            if _told(left) != _told(note):
+                yield _loss(file.subject, note, "redacted", left)
             elif note.value in target.spared:
                 yield _loss(file.subject, note, "kept")
         notes.delete(connection, file, [*gone, *rewritten])  # so that their vectors go too
