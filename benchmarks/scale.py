@@ -129,7 +129,7 @@ def copying(others, original):
             "cerne_calls",
             "cerne_memory_audit",
             "cerne_messages",
-        ):  # their ids are unique in the whole store
+        ):  # no two users share such an id
             values["id"] = table.c.id + "-" + others.c.user_id
         rows = sa.select(*values.values()).select_from(others.join(table, link == original[key]))
         yield table.insert().from_select(list(values), rows.order_by(others.c[key]))

@@ -1,37 +1,24 @@
 """The dry run, withdrawal, compartments and erasing nobody: in the library, the commands, HTTP and the inspector."""
 
 import json
-import re
 
 import pytest
 
 from cerne.cli import main
 from cerne.errors import NotFoundError
 from tests.erasure.planting import stored
-from tests.store.chats import logged, remembered
+from tests.store.chats import logged, noting, remembered
 from tests.ui.conftest import converse
 
 SAID = [
     ("Moro em Natal e meu e-mail é ana.natal@example.com.", "Entregamos em Natal, sim."),
     "Meu endereço é Rua Natal, 45.",
 ]
-DETAILS = {"city": "Natal|Xapuri", "email": r"\S+@example\.com", "address": "Rua Natal, 45"}
-
-
-def read_details(request):
-    turns = re.findall(r"^\[(\d+)\] user: (.*)", request.last_text.partition("<cerne-new>")[2], re.MULTILINE)
-    entries = [
-        {"kind": "detail", "attribute": name, "text": f"{name}: {found[0]}", "turns": [int(number)]}
-        for number, said in turns
-        for name, pattern in DETAILS.items()
-        if (found := re.search(pattern, said)) and (name != "city" or "moro em" in said.lower())
-    ]
-    return json.dumps({"entries": entries})
 
 
 @pytest.fixture
 def model(provider):
-    provider.model = read_details
+    provider.model = noting(city=r"[Mm]oro em (\w+)", email=r"(\S+@example\.com)", address="(Rua Natal, 45)")
     return {"name": "reader", "url": provider.openai_url}
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.faults.clients import Server
-from tests.store.chats import answer_to
+from tests.store.chats import answer_to, noting
 
 ROOT = Path(__file__).parents[2]
 DISK_BYTES = 8_000_000
@@ -35,11 +35,22 @@ def run(tmp_path):
 
 
 @pytest.fixture
-def serve(run, provider):
-    provider.model = lambda request: answer_to(request.last_text.splitlines()[-1])
+def model(provider):
+    """The provider answers customers, and notes their name and city when it is asked to keep a case."""
+    read = noting(name=r"nome é (\w+)", city=r"Moro em (\w+)")
 
-    def serve(store, server="", **options):
-        settings = f"[server]\ndeadline = 60\n{server}"
+    def answer(request):
+        return read(request) if "<cerne-new>" in request.last_text else answer_to(request.last_text.splitlines()[-1])
+
+    provider.model = answer
+    return {"name": "reader", "url": provider.openai_url}
+
+
+@pytest.fixture
+def serve(run, provider, model):
+    def serve(store, server="", eager=False, **options):
+        case = "[case]\nenabled = true\nquiet_seconds = 0.1" if eager else ""
+        settings = f"[server]\ndeadline = 60\n{server}\n{case}"
         process = run("serve", "--upstream", provider.url, "--port", 0, "--store", store, settings=settings, **options)
         return Server(process, process.stdout.readline().split()[-1])
 

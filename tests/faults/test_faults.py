@@ -13,33 +13,33 @@ from tests.store.chats import Chat, answer_to, logged, quiet_engine
 NAME, CITY, ORDER = "Meu nome é Maria.", "Moro em Curitiba.", "Qual é o prazo de entrega?"
 
 
-def test_a_server_killed_in_mid_write(serve, location):
+def test_a_server_killed_in_mid_write(serve, model, location):
     """This client keeps no history, so only the store can give the conversation back."""
     chat = Chat("newest")
-    # Each call inserts entries twice. The first server dies as it logs a question, the second as it logs a reply.
+    # Each call inserts messages twice. The first server dies as it logs a question, the second as it logs a reply.
     for point, said, lost in ((3, NAME, CITY), (4, CITY, ORDER)):
-        server = serve(location, die_at=f"{point}:INSERT INTO cerne_entries")
+        server = serve(location, die_at=f"{point}:INSERT INTO cerne_messages")
         assert server.say(chat, said).is_success
         with pytest.raises(httpx2.TransportError):
             server.say(chat, lost)
         assert server.process.wait() == -signal.SIGKILL
         assert check(location) == []
-    with quiet_engine(location) as engine:
+    with quiet_engine(location, model=model) as engine:
         chat.say(engine, ORDER, session="default")
         engine.flush()
         assert facts_in(engine) == ["Maria", "Curitiba"]
     each_turn_is_there_once(location, chat)
 
 
-def test_a_worker_killed_in_mid_write(run, location):
-    users = ["ana", "bia", "clara"]
-    with quiet_engine(location) as engine:
+def test_a_worker_killed_in_mid_write(run, model, location):
+    users, settings = ["ana", "bia", "clara"], '[model]\nname = "{name}"\nurl = "{url}"'.format(**model)
+    with quiet_engine(location, model=model, case={"quiet_seconds": 0.01}) as engine:
         for user in users:
             engine.memory.add([{"role": "user", "content": CITY}], user=user)
-        worker = run("memory", "worker", "--store", location, die_at="2:INSERT INTO cerne_memory_statements")
+        worker = run("memory", "worker", "--store", location, settings=settings, die_at="2:INSERT INTO cerne_notes")
         assert worker.wait(60) == -signal.SIGKILL
-        assert [facts_in(engine, user) for user in users] == [["Curitiba"], [], []]
-        worker = run("memory", "worker", "--store", location)
+        assert sorted(facts_in(engine, user) for user in users) == [[], [], ["Curitiba"]]
+        worker = run("memory", "worker", "--store", location, settings=settings)
         until(lambda: engine.memory.stats().queued == 0)
         assert [[fact.value for fact in engine.memory.history(user=user)] for user in users] == [["Curitiba"]] * 3
     worker.terminate()
@@ -47,7 +47,7 @@ def test_a_worker_killed_in_mid_write(run, location):
 
 
 def test_a_database_that_crashes_and_comes_back(cluster, serve):
-    server, chat = serve(cluster.url), Chat()
+    server, chat = serve(cluster.url, eager=True), Chat()
     assert "x-cerne-fallback" not in server.say(chat, NAME).headers
     cluster.crash()
     response = server.say(chat, CITY)
@@ -64,7 +64,7 @@ def test_a_database_that_crashes_and_comes_back(cluster, serve):
 
 def test_a_disk_that_fills_and_is_freed(disk, serve):
     (folder, full), chat = disk, Chat("newest")
-    server = serve(folder / "cerne.db", 'on_error = "fail"')
+    server = serve(folder / "cerne.db", 'on_error = "fail"', eager=True)
     assert server.say(chat, NAME).is_success
     with full(server.process):
         response = server.say(chat, CITY)
@@ -106,7 +106,7 @@ def test_an_embedder_that_is_missing_and_then_appears(serve, tmp_path, free_port
     server = serve(tmp_path / "cerne.db", search="\n".join(f'{key} = "{value}"' for key, value in search.items()))
     with quiet_engine(tmp_path / "cerne.db") as engine:
         server.say(Chat(), CITY)
-        until(lambda: facts_in(engine) == ["Curitiba"])
+        until(lambda: engine.memory.failing())
         assert "by words alone" in notices_in_a_new_session("without")
         with FakeProvider().serving(free_port):
             until(lambda: engine.memory.stats().queued == 0, seconds=90)

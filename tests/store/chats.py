@@ -1,5 +1,7 @@
 """A customer, the three ways in which clients send history, and what a store holds afterwards."""
 
+import json
+import re
 from datetime import UTC, datetime, timedelta
 
 import sqlalchemy as sa
@@ -21,6 +23,22 @@ def quiet_engine(location, **settings):
 
 def answer_to(text):
     return f"Sobre “{text}”: já consultei o sistema, e a entrega segue dentro do prazo combinado com a transportadora."
+
+
+def noting(**patterns):
+    """A model for the case, which notes each attribute wherever a user's new turn matches its pattern's group."""
+
+    def read(request):
+        turns = re.findall(r"^\[(\d+)\] user: (.*)", request.last_text.partition("<cerne-new>")[2], re.MULTILINE)
+        entries = [
+            {"kind": "detail", "attribute": name, "text": f"{name}: {found[1]}", "turns": [int(number)]}
+            for number, said in turns
+            for name, pattern in patterns.items()
+            if (found := re.search(pattern, said))
+        ]
+        return json.dumps({"entries": entries})
+
+    return read
 
 
 def take_turn(engine, request, *, user="maria", session="wa-1", seconds=0, **options):

@@ -22,13 +22,13 @@ DAMAGES = [
     *((str(column), CUT_SHORT) for column in ENCODED),
     *(
         (f"cerne_{column}", b"[7]")
-        for column in ("entries.body", "entries.form", "documents.passages", "knowledge_bases.synonyms")
+        for column in ("messages.body", "messages.form", "documents.passages", "knowledge_bases.synonyms")
     ),
     ("cerne_conversations.state", b'{"heads":7}'),
     ("cerne_documents.details", b'{"scope":7}'),
-    ("cerne_entries.body", "text"),
-    ("cerne_entries.dialect", "morse"),
-    ("cerne_entries.parent", 9999),
+    ("cerne_messages.body", "text"),
+    ("cerne_messages.dialect", "morse"),
+    ("cerne_messages.parent", 9999),
 ]
 
 
@@ -62,14 +62,15 @@ def test_a_corrupt_value_is_a_store_error_and_its_user_can_still_be_erased(sampl
                 use()
             except StoreError as error:
                 errors.append(str(error))
-        for user in ("maria", "bia"):
+        for user in ("maria", "bia", "ana"):
             engine.forget(user=user)
         assert engine.log.conversations() == engine.cases.all() == []
+        assert not engine.memory.add([{"role": "user", "content": "Meu nome é Ana."}], user="ana"), "it came back"
     assert errors and all("is damaged" in error and "segredo" not in error for error in errors), errors
 
 
 def test_a_corrupt_message_harms_only_its_own_conversation(location):
-    entries = metadata.tables["cerne_entries"]
+    entries = metadata.tables["cerne_messages"]
     with quiet_engine(location) as engine:
         Chat().say(engine, "Onde está o pedido 4001?")
         with engine.store.write() as connection:

@@ -9,14 +9,13 @@ import pytest
 import sqlalchemy as sa
 
 from cerne import wire
+from cerne.case import view
 from cerne.dialects import decoder
 from cerne.log import conversations as log
 from cerne.log.messages import Message
-from cerne.memory import view
 from cerne.store import backup, check
 from cerne.store.backends import CONNECTIONS
 from cerne.store.tables.base import meta
-from cerne.store.tables.conversations import words
 from tests.fake_provider import FakeProvider
 from tests.store import replica
 from tests.store.chats import START, WINDOWS, Chat, answer_to, logged, quiet_engine, remembered, rows_of, take_turn
@@ -167,7 +166,6 @@ def test_a_replica_follows_a_database_that_went_back(location):
         take_turn(engine, chat.request("Esta se perde."), user=None)
         with engine.store.write() as connection:
             connection.execute(log.entries.delete().where(log.entries.c.number > 1))
-            connection.execute(words.delete().where(words.c.number > 1))
             connection.execute(log.conversations.update().values(before))
         chat.say(engine, "Esta fica.", user=None)
         assert logged(engine, user=None) == chat.texts
@@ -225,7 +223,7 @@ def test_what_a_process_keeps_does_not_grow_with_its_users(tmp_path, monkeypatch
             Chat().say(engine, f"Onde está o pedido {user}?", user=str(user))
             engine.memory.facts(user=str(user))
         gc.collect()
-        return sum(type(each) in (log.Conversation, view.MemoryView, Message) for each in gc.get_objects())
+        return sum(type(each) in (log.Conversation, view.CaseView, Message) for each in gc.get_objects())
 
     with quiet_engine(tmp_path / "cerne.db") as engine:
         assert alive_after(range(1000, 1070)) + 10 > alive_after(range(2000, 2070))

@@ -54,7 +54,7 @@ def test_a_backup_under_load_is_one_moment(location, tmp_path):
         finally:
             stop.set()
         talking.result()
-    assert counts[0]["cerne_entries"] < counts[-1]["cerne_entries"]
+    assert counts[0]["cerne_messages"] < counts[-1]["cerne_messages"]
     for file in files:
         assert check(file) == []
         with quiet_engine(file) as restored:  # a turn and its memory commit together, in tables copied apart
@@ -109,11 +109,11 @@ def test_a_copy_that_reads_back_wrong_is_not_kept(sample, location, monkeypatch)
     def changed_on_the_way(store, query):
         if store.name != str(sample):
             with store.write() as connection:
-                connection.exec_driver_sql("UPDATE cerne_entries SET hidden = NOT hidden WHERE number = 3")
+                connection.exec_driver_sql("UPDATE cerne_messages SET hidden = NOT hidden WHERE number = 3")
         return batches(store, query)
 
     monkeypatch.setattr(transfer, "batches", changed_on_the_way)
-    with pytest.raises(StoreError, match="cerne_entries differs"):
+    with pytest.raises(StoreError, match="cerne_messages differs"):
         restore(sample, location, overwrite=True)
     assert rows_of(location) == rows
 
@@ -141,11 +141,11 @@ def test_a_source_that_is_not_there_is_not_created(location, tmp_path):
     ("statement", "named"),
     [
         ("DROP TABLE cerne_blobs", "cerne_blobs: the table is missing"),
-        ("DROP INDEX cerne_entries_by_id", "the index cerne_entries_by_id is missing"),
-        ("UPDATE cerne_entries SET body = substr(body, 1, 9) WHERE number < 5", "body cannot be read (7 in all"),
-        ("DELETE FROM cerne_entries WHERE number = 3", "lack some of their messages"),
-        ("DELETE FROM cerne_entries WHERE number > 3", "lack their newest messages"),
-        ("UPDATE cerne_entries SET parent = 9 WHERE number = 3", "follows a later one"),
+        ("DROP INDEX cerne_messages_by_id", "the index cerne_messages_by_id is missing"),
+        ("UPDATE cerne_messages SET body = substr(body, 1, 9) WHERE number < 5", "body cannot be read (7 in all"),
+        ("DELETE FROM cerne_messages WHERE number = 3", "lack some of their messages"),
+        ("DELETE FROM cerne_messages WHERE number > 3", "lack their newest messages"),
+        ("UPDATE cerne_messages SET parent = 9 WHERE number = 3", "follows a later one"),
         ("DELETE FROM cerne_epochs", "lack one of their epochs"),
         ("DELETE FROM cerne_meta", "lost its secret"),
     ],

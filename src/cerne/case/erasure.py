@@ -137,15 +137,15 @@ class Eraser:
     def _hold_all(self, connection: sa.Connection, subject: Subject) -> list[CaseFile]:
         """The user's conversations and then their cases, in the order in which a call takes its locks."""
         self._log.hold(subject.tenant, subject.user or "")
-        theirs = sa.select(cases.c.id).where(cases.c.tenant == subject.tenant, cases.c.user_id == subject.user)
-        return [file for id in connection.scalars(theirs).all() if (file := files.hold(connection, id))]
+        return [file for id in _cases_of(connection, subject) if (file := files.hold(connection, id))]
 
     def _erase_user(self, connection: sa.Connection, subject: Subject) -> Erasure:
-        ids, said, known = [], list[Episode](), list[Note]()
+        known = list[Note]()
         with suppress(DamageError):  # what cannot be listed must still go
-            ids = [file.subject.id for file in self._hold_all(connection, subject)]
-            said = [turn for id in ids for turn in turns.load(connection, id) if turn.role != LOOKUP]
-            known = [note for id in ids for note in notes.load(connection, id)]
+            held = self._hold_all(connection, subject)
+            known = [note for file in held for note in notes.load(connection, file.subject.id)]
+        ids = _cases_of(connection, subject)
+        said = [turn for id in ids for turn in turns.load(connection, id) if turn.role != LOOKUP]
         logged = self._log.erase_user(subject.tenant, subject.user or "", [t.text for t in said if t.role != TOOL])
         marks.bury(self._store, subject, said, known)
         connection.execute(cases.delete().where(cases.c.tenant == subject.tenant, cases.c.user_id == subject.user))
@@ -210,6 +210,11 @@ class Eraser:
         marks.bury(self._store, file.subject, (), gone)
         if gone or rewritten:
             notes.add_version(file, "erasure")
+
+
+def _cases_of(connection: sa.Connection, subject: Subject) -> Sequence[str]:
+    theirs = sa.select(cases.c.id).where(cases.c.tenant == subject.tenant, cases.c.user_id == subject.user)
+    return connection.scalars(theirs).all()
 
 
 def _is_exact(value: str) -> bool:

@@ -113,7 +113,9 @@ def _conversations_of(connection: sa.Connection, tenant: str, user: str) -> Sequ
 
 
 def _entries_of(connection: sa.Connection, id: str) -> Sequence[Any]:
-    return connection.execute(sa.select(entries).where(entries.c.conversation == id).order_by(entries.c.number)).all()
+    """Without their vectors: a damaged one must not keep its user from being erased."""
+    rows = sa.select(*(column for column in entries.c if column is not entries.c.vector))
+    return connection.execute(rows.where(entries.c.conversation == id).order_by(entries.c.number)).all()
 
 
 def _loss(conversation: Any, row: Any, message: Message, left: Message) -> ErasedItem:
