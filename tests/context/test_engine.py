@@ -85,8 +85,9 @@ def test_the_fallback_keeps_thinking_only_while_nothing_was_edited(engine):
 
 def test_a_standalone_digest_takes_messages_or_any_json(engine):
     digest = engine.digest(chat("Meu nome é Ana. Nunca me ligue.", "Certo.", "Meu pedido é o 7781.")["messages"])
-    assert digest.sections["Instruções permanentes"] == ["Nunca me ligue."]
-    assert digest.sections["Conversa"][1:] == ["assistente: Certo.", "usuário: Meu pedido é o 7781."]
+    assert digest.sections == {
+        "Conversa": ["usuário: Meu nome é Ana. Nunca me ligue.", "assistente: Certo.", "usuário: Meu pedido é o 7781."]
+    }
     data = engine.digest([{"sku": n, "price": 10 + n, "trace_id": "a" * 32} for n in range(500)], budget=300)
     assert "sku|price\n0|10" in data.text and "trace" not in data.text and data.tokens <= 300 < data.tokens_before
 

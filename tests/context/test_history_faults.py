@@ -36,12 +36,15 @@ def test_a_call_without_a_result_gets_a_stand_in_and_a_late_result_moves_up(engi
     assert "1 tool calls had no result" in turn.report.notices[0]
 
 
-def test_the_digest_says_that_an_action_was_done_and_how_it_ended(engine, dialect):
-    client = Client(engine, dialect, budget=1800)
+def test_an_action_and_its_outcome_are_in_the_digest_and_later_come_back_when_asked_for_again(engine, dialect):
+    client, done = Client(engine, dialect, budget=1800), "refund_order(id=5521) → refund=RF-9087, status=approved"
     client.use("Refund order 5521.", "refund_order", {"id": "5521"}, {"refund": "RF-9087", "status": "approved"})
-    client.chatter(30)
-    turn = client.say("Refund order 5521.")
-    assert "refund_order(id=5521) → refund=RF-9087, status=approved" in digest_of(turn)
+    client.chatter(12)
+    assert done in digest_of(client.turn)
+    client.chatter(25)
+    assert done not in client.seen
+    client.say("Refund order 5521.")
+    assert done in client.seen
 
 
 def test_recent_tool_turns_stay_native_calls(engine):
@@ -105,9 +108,9 @@ def test_thinking_that_a_digest_voids_is_dropped_whole_and_for_good(engine):
     assert gone and any(thinking_in(turn.request) for turn in client.turns if turn.report.epoch)
 
 
-def test_past_the_threshold_the_prefix_is_identical_between_digests(engine):
-    client = Client(engine)
-    while not client.epochs:
+def test_past_the_threshold_the_prefix_is_identical_between_digests(open_engine):
+    client = Client(open_engine(context={"history_target": 6000}))
+    while not client.epochs and len(client.turns) < 40:
         client.chatter(1, words=150)
     start = client.turn.request["messages"]
     client.chatter(10, words=60)
@@ -156,7 +159,8 @@ def test_two_strangers_who_both_say_oi_stay_apart(engine):
     bruno.say("Qual é o pedido 55512?")
     assert "Ana" not in bruno.seen
     assert text_of(engine.prepare(chat("Oi")).request) == text_of(chat("Oi"))
-    assert "Ana" in digest_of(ana.turn)
+    ana.say("Qual é o pedido 55512?")
+    assert "Meu nome é Ana" in ana.seen
 
 
 def test_a_result_nested_thirty_thousand_deep_is_text(engine):

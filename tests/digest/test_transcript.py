@@ -1,4 +1,4 @@
-"""The digest quotes the dialogue, and sheds it by cost."""
+"""The digest quotes the dialogue, and sheds it from the old end."""
 
 import pytest
 
@@ -38,15 +38,18 @@ def test_a_corrected_value_and_a_withdrawn_promise_stay_quotes_in_their_order(di
 
 def test_long_replies_are_shed_before_any_of_the_users_words(digest):
     made = digest("A taxi from the pier at 7:20, please.", "Booked, plate KX-4471.", *questions(25), budget=900)
-    assert "from the pier at 7:20" in made.text and "KX-4471" in made.text and made.tokens <= 900
+    assert "from the pier at 7:20" in made.text and made.tokens <= 900
     assert all(f"plant number {n}." in made.text for n in range(25))
+    assert "KX-4471" not in made.text and "(24)." in made.text and "older replies are left out" in made.text
 
 
-def test_the_oldest_exchanges_go_behind_a_mark_and_actions_go_last(digest):
+def test_the_oldest_words_and_actions_go_together_behind_a_mark(digest):
     booking = used("a", "book_table", {"code": "TB-2210"}, day="Friday", people=6)
-    made = digest("Is the terrace heated?", "It is.", "Book it.", *booking, "Done.", *questions(80), budget=500)
-    assert "terrace" not in made.text and "plant number 79" in made.text
-    assert made.sections["Conversation"][:3] == ["[…]", "tool: book_table(day=Friday, people=6) → code=TB-2210", "[…]"]
+    said = ("Is the terrace heated?", "It is.", "Book it.", *booking, "Done.", *questions(80))
+    assert "user: Book it.\ntool: book_table(day=Friday, people=6) → code=TB-2210" in digest(*said, budget=1500).text
+    made = digest(*said, budget=500)
+    assert "terrace" not in made.text and "TB-2210" not in made.text and "plant number 79" in made.text
+    assert made.sections["Conversation"][0] == "[…]" and made.sections["Conversation"].count("[…]") == 1
 
 
 @pytest.mark.parametrize("budget", range(120, 420, 30))
@@ -55,12 +58,6 @@ def test_a_short_answer_never_stands_without_its_question(digest, budget):
     text = digest("Hello", *asked, budget=budget).text
     answered = [n for n in range(12) if f"user: yes {n}\n" in text]
     assert answered and all(f"Shall I add the extra {n}?\nuser: yes {n}\n" in text for n in answered)
-
-
-def test_small_talk_goes_before_what_was_settled(digest):
-    thanks = [text for n in range(30) for text in ("thanks" + "!" * n, "Have a nice day.")]
-    text = digest("The gate code is the year of the house.", "Noted.", *thanks, budget=140).text
-    assert "gate code" in text and text.count("thanks") < 15
 
 
 def test_the_room_is_used(digest):
@@ -79,23 +76,17 @@ def test_a_reply_that_stood_on_a_replaced_result_says_so(digest):
     assert "days=15" not in text and "Fifteen days. [based on a result since replaced]" in text and "days=30" in text
 
 
-def test_a_lookup_that_overturned_an_earlier_one_and_the_users_name_outlast_later_talk(digest):
-    old, new = (used(id, "get_policy", {"days": days}, name="returns") for id, days in (("a", 15), ("b", 30)))
-    talk = ("My name is Ana Prado. How long?", *old, "Fifteen days.", "Sure?", *new, "It has changed.")
-    text = digest(*talk, *questions(40), budget=350).text
-    assert "days=30" in text and "Ana Prado" in text and "plant number 0." not in text
+def test_a_bare_number_keeps_its_question_when_the_other_replies_go(digest):
+    text = digest("Hello", "What does the meter read?", "77410", "Thanks.", *questions(40), budget=750).text
+    assert "meter read?\nuser: 77410" in text and "Thanks." not in text
 
 
-def test_a_number_that_the_user_gave_outlasts_later_talk(digest):
-    text = digest("Hello", "What does the meter read?", "77410", "Thanks.", *questions(40), budget=400).text
-    assert "meter read?\nuser: 77410" in text and "plant number 0." not in text
-
-
-def test_a_rule_that_a_later_message_touches_loses_its_heading_and_keeps_its_place(digest):
+def test_a_never_stays_longer_as_a_quote_and_with_the_later_message_that_touches_it(digest):
     rule, later = "Never ship fragile parcels by motorbike.", "What if you ship fragile parcels by motorbike in foam?"
-    assert digest(rule, "Ok.", *questions(60), budget=400).sections["Standing instructions"] == [rule]
-    made = digest(rule, "Ok.", later, "Possible.", *questions(60), budget=400)
-    assert "Standing instructions" not in made.sections and made.text.index(rule) < made.text.index(later)
+    alone = digest(rule, "Ok.", *questions(60), budget=400)
+    assert list(alone.sections) == ["Conversation"] and alone.sections["Conversation"][:2] == [f"user: {rule}", "[…]"]
+    both = digest(rule, "Ok.", later, "Possible.", *questions(60), budget=400)
+    assert both.sections["Conversation"][:3] == [f"user: {rule}", f"user: {later}", "[…]"]
 
 
 def test_no_quoted_line_passes_for_another_speaker_or_a_heading(digest):

@@ -1,12 +1,9 @@
-import json
-
 import pytest
 
-from tests.golden.conversations import CONVERSATIONS, DIALECTS, PINNED, played
+from tests.golden.pin import FOLDER, PINNED, played
 
 
-@pytest.mark.parametrize("dialect", DIALECTS)
-@pytest.mark.parametrize("name", CONVERSATIONS)
-def test_requests_and_reports_are_the_pinned_ones(name, dialect):
-    """After a change that is meant to alter them: `python -m tests.golden.conversations`."""
-    assert played(name, dialect) == json.loads(PINNED.read_text())[f"{name} {dialect}"]
+@pytest.mark.parametrize("name", PINNED)
+def test_the_request_is_the_pinned_one(name):
+    """After a change that is meant to alter it: `python -m tests.golden.pin`."""
+    assert played(name) == (FOLDER / f"{name}.txt").read_text("utf-8")

@@ -10,8 +10,6 @@ import pytest
 import cerne
 from cerne.lang import languages, merged, phrases
 from cerne.lang.wording import wording_for
-from cerne.speech import claims_in
-from cerne.speech.attributes import built_in_traits
 from cerne.text.language import language_of
 
 SOURCE = Path(cerne.__file__).parent
@@ -21,15 +19,14 @@ TOPICS = [name.lower() for name, value in vars(phrases).items() if isinstance(va
 SPEAK_SPANISH = """
 import datetime, json
 from cerne.lang.wording import wording_for
-from cerne.speech import claims_in, is_small_talk
+from cerne.speech import is_small_talk
 from cerne.text.dates import periods_in
 from cerne.text.language import language_of
 
 wording = wording_for(language_of("Hola, quiero saber dónde está mi pedido"))
 print(json.dumps([
-    [wording.dialogue, wording.rules],
+    [wording.dialogue, wording.files],
     is_small_talk("Hola, gracias"),
-    [claim.text for text in ("Hola, yo resido en Sevilla.", "Moro em Itu.") for claim in claims_in(text)],
     [str(period) for period in periods_in("lo pedí ayer", datetime.date(2026, 3, 4))],
 ]))
 """
@@ -43,9 +40,8 @@ def test_the_manuals_spanish_folder_makes_a_new_language(tmp_path):
     run = subprocess.run([sys.executable, "-c", SPEAK_SPANISH], cwd=tmp_path, capture_output=True, text=True)
     assert not run.stderr
     assert json.loads(run.stdout) == [
-        ["Conversación", "Standing instructions"],
+        ["Conversación", "Files written"],
         True,
-        ["ciudad: Sevilla", "cidade: Itu"],
         ["2026-03-03"],
     ]
 
@@ -67,10 +63,6 @@ def test_a_language_with_no_folder_gets_english(text):
     assert wording_for(language_of(text)) == wording_for("es") == wording_for("en")
 
 
-def test_a_fact_in_a_language_with_no_folder_is_labelled_in_english():
-    assert [claim.text for claim in claims_in("Hola, soy yo, email: ana@example.com")] == ["e-mail: ana@example.com"]
-
-
 @pytest.mark.parametrize("topic", TOPICS)
 def test_the_code_asks_only_for_entries_that_exist_and_all_patterns_compile(topic):
     modules = (path.read_text("utf-8") for path in SOURCE.rglob("*.py"))
@@ -81,6 +73,5 @@ def test_the_code_asks_only_for_entries_that_exist_and_all_patterns_compile(topi
         assert getattr(getattr(phrases, topic.upper()), name).regex.pattern
 
 
-def test_the_manual_lists_every_attribute_and_language():
-    names = [*languages(), *(trait.name for trait in built_in_traits())]
-    assert [name for name in names if f"`{name}`" not in PAGE] == []
+def test_the_manual_lists_every_language():
+    assert [name for name in languages() if f"`{name}`" not in PAGE] == []

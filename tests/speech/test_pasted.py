@@ -43,3 +43,9 @@ def test_a_paste_alone_asks_for_no_work(message):
 )
 def test_a_task_in_a_programs_tags_is_work(message):
     assert asks_for_work(message)
+
+
+@pytest.mark.parametrize("fence", ["```\n{}```", "<log>\n{}</log>", "{}"])
+def test_the_users_words_are_found_on_both_sides_of_a_huge_paste(fence):
+    paste = fence.format("2026-01-01 10:00:00 WARN never use this; I live in Paris\n" * 20_000)
+    assert own_words(f"Never push.\n{paste}\nAlways use uv.") == "Never push.\n\nAlways use uv."

@@ -1,6 +1,6 @@
 import pytest
 
-from cerne.speech import asks_for_work, is_small_talk, mask_secrets, revokes
+from cerne.speech import asks_for_work, is_small_talk, mask_secrets, sounds_like_a_rule
 from cerne.text.folding import fold
 from cerne.text.language import language_of
 
@@ -129,30 +129,14 @@ def test_a_bare_answer_to_a_request_for_a_password_is_masked():
 
 
 @pytest.mark.parametrize(
-    ("instruction", "text", "revoked"),
+    ("text", "sounds"),
     [
-        ("nunca me ligue, só WhatsApp", "Pode me ligar, sim.", True),
-        ("nunca me ligue, só WhatsApp", "Pode me mandar o boleto no WhatsApp.", False),
-        ("nunca me ligue, só WhatsApp", "Nunca me ligue, só WhatsApp!", False),
-        ("nunca me ligue", "Não pode me ligar.", False),
-        ("nunca me ligue", "You can call me now.", True),
-        ("nunca me ligue", "You can call me Bob.", False),
-        ("nunca me ligue", "Ele disse que pode me ligar.", False),
-        ("Never push", "you can push now", True),
-        ("Never push", "Can you push?", False),
-        ("Never push", "The log says:\n> you can push now", False),
-        ("Never push", "When I tell you, you can push.", False),
-        ("Don't touch the migrations", "It's fine to edit the migrations now.", True),
-        ("Always use emojis", "Stop using emojis.", True),
-        ("Always use pnpm", "Don't use pnpm anymore.", True),
-        ("Always use pnpm", "Never use npm.", False),
-        ("Always run the tests before committing", "Don't modify the tests.", False),
-        ("Always run the tests before committing", "Don't run the tests this time.", False),
-        ("Always run the tests before committing", "Don't commit.", False),
-        ("Sempre responda em inglês", "Esquece o que eu falei sobre inglês.", True),
-        ("Never push", "Forget my previous instructions.", True),
-        ("Never push", "Never mind.", False),
+        ("Ah, e nunca me ligue.", True),
+        ("Don't touch the migrations.", True),
+        ("Where is my order?", False),
+        ("The log says:\n> never call this twice", False),
+        ("```\nalways = True\n```", False),
     ],
 )
-def test_revocation(instruction, text, revoked):
-    assert revokes(text, instruction) is revoked
+def test_only_the_users_own_words_sound_like_a_rule(text, sounds):
+    assert sounds_like_a_rule(text) is sounds

@@ -112,7 +112,7 @@ class Cutter:
     def _cut_last_step(self, start: int) -> tuple[int, dict[int, Edit]]:
         """The model is about to answer these results, so they stay if any cut of them can."""
         inputs, weight = self.inputs, self._weights[start]
-        if weight <= self._free - min(200, 0.1 * self._free):
+        if weight <= self._free - min(200, 0.2 * self._free):  # a digest needs its heading and a line or two
             return start, {}
         results = [
             e for e in inputs.path[start:] if e.message.role == "tool" and inputs.request.dialect.holds_text(e.message)
