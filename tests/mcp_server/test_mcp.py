@@ -47,7 +47,7 @@ async def over_http(url, headers, mode="auto"):
         yield client
 
 
-async def call(client, name, *, fails=False, **arguments):
+async def call(client, name, /, *, fails=False, **arguments):
     result = await client.call_tool(name, arguments)
     assert result.is_error == fails, result
     return result.content[0].text

@@ -98,7 +98,7 @@ def spending(settings: Settings, *, borrows: bool = True) -> str:
     """What the background work will spend, for a command to say as it starts. `borrows` if calls lend their model."""
     case = settings.case
     if case.enabled is False or not (borrows or settings.model):
-        return "nothing: no model keeps cases, so long conversations are quoted"
+        return "nothing, as no model keeps cases, so long conversations are quoted"
     model = settings.model.name if settings.model else case.model or "each call's own model and key"
     when = "when that repays its cost" + (" or a conversation goes quiet" if case.enabled else "")
     return (

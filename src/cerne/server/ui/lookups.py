@@ -32,10 +32,11 @@ def digesting_epochs(store: Store, conversation: str) -> set[int]:
     return {number for number, cut in cuts.items() if cut > cuts.get(number - 1, 0)}
 
 
-def places(engine: "Engine", turns: Collection[str]) -> dict[str, tuple[str, int]]:
-    """The conversation and the entry of each of these turns that is still in the tenant's log."""
+def places(engine: "Engine", turns: Collection[str], role: str = "") -> dict[str, tuple[str, int]]:
+    """The conversation and the entry of each of these turns that is still in the tenant's log; or of one role's."""
     query = sa.select(entries.c.id, entries.c.conversation, entries.c.number).join(conversations)
     query = query.where(entries.c.id.in_(set(turns)), within(conversations.c.tenant, engine.tenant))
+    query = query.where(entries.c.role == role) if role else query
     with engine.store.read() as connection:
         return {id: (conversation, number) for id, conversation, number in connection.execute(query)}
 

@@ -1,8 +1,11 @@
 """Who is remembered, and one user's memory as a timeline that can be corrected and erased."""
 
+from collections.abc import Sequence
+
 from fastapi import Response
 
-from cerne.case.results import Erasure
+from cerne.case.results import Erasure, Fact
+from cerne.engine import Engine
 from cerne.errors import InputError
 from cerne.server.ui import lookups, search
 from cerne.server.ui.paging import PageNumber, page_of
@@ -40,7 +43,7 @@ def timeline(visit: Visiting, user: str, compartment: str = "", page: PageNumber
         current=[fact for fact in history if fact.status == "current"],
         history=history,
         by_id={fact.id: fact for fact in history},
-        places=lookups.places(engine, [id for fact in found.rows for id in fact.sources[-1:]]),
+        places=_where_said(engine, found.rows),
         case=lookups.case_of(engine, user),
     )
 
@@ -93,6 +96,14 @@ def forget_user(visit: Visiting, form: Form) -> Response:
         raise InputError("Nothing was erased: the id that you typed is not this user's.")
     visit.engine.forget(user=form["user"], must_exist=True)
     return visit.done("erased", "/memory")
+
+
+def _where_said(engine: Engine, facts: Sequence[Fact]) -> dict[str, tuple[str, int]]:
+    """By fact. The user's own words go first, since a model often cites the reply too."""
+    turns, said = [id for fact in facts for id in fact.sources], dict[str, tuple[str, int]]()
+    for places in (lookups.places(engine, turns), lookups.places(engine, turns, role="user")):
+        said |= {fact.id: places[id] for fact in facts for id in fact.sources if id in places}
+    return said
 
 
 def _forget(visit: Visit, user: str, id: str, person: str, *, dry_run: bool) -> Erasure:
