@@ -16,6 +16,7 @@ from cerne.server.mcp.transports import create_app
 from cerne.store.tables.conversations import entries
 from tests.fake_provider import Reply, ToolCall
 from tests.server.conftest import listening
+from tests.store.chats import noting
 
 ORDER = ToolCall("shop__get_order", {"id": 7})
 REMEMBER = ToolCall("cerne_remember", {"text": "Use tabs in this project."})
@@ -132,8 +133,17 @@ def test_the_folder_is_the_project(chat, folder, provider):
     assert "/etc/hosts is \na path." in provider.requests[-1].last_text
 
 
-def test_a_user_is_remembered_in_the_next_session(chat):
+def test_a_user_is_remembered_in_the_next_session(chat, provider):
     chat("My name is Ana.", options="--user ana")
+    for user in ("ana", "bia"):
+        chat("Who am I?", options=f"--user {user}")
+    assert ["My name is Ana." in request.text for request in provider.requests[1:]] == [True, False]
+
+
+def test_memory_lists_what_the_model_has_noted(chat, provider):
+    read = noting(name=r"name is (\w+)")
+    provider.model = lambda request: read(request) if "<cerne-new>" in request.last_text else "Hello."
+    chat("My name is Ana.", options="--user ana --case")
     assert "name: Ana" in chat("/memory", options="--user ana")
     assert "Ana" not in chat("/memory", options="--user bia")
 

@@ -5,6 +5,7 @@ import signal
 import httpx2
 import pytest
 
+from cerne.search import embeddings
 from cerne.store import check
 from tests.fake_provider import FakeProvider, Reply
 from tests.faults.clients import each_turn_is_there_once, facts_in, until
@@ -96,15 +97,18 @@ def test_streams_that_stall_or_die_are_retried_and_sigterm_keeps_those_that_fini
         assert logged(engine, "ana") == [ORDER]
 
 
-def test_an_embedder_that_is_missing_and_then_appears(serve, tmp_path, free_port):
+def test_an_embedder_that_is_missing_and_then_appears(serve, tmp_path, free_port, monkeypatch):
     def notices_in_a_new_session(name):
         response = server.say(Chat(), "Eu moro em Curitiba?", user=f"maria;session={name}")
         assert "x-cerne-fallback" not in response.headers
-        return " ".join(engine.log.report(response.headers["x-cerne-report"]).notices)
+        recalled = engine.memory.recall("Moro em Curitiba?", user="maria")
+        assert "Curitiba" in recalled.text
+        return " ".join(recalled.notices)
 
+    monkeypatch.setattr(embeddings, "RETRY_SECONDS", 0)
     search = {"embedder": "openai", "model": "words", "url": f"http://127.0.0.1:{free_port}/v1"}
     server = serve(tmp_path / "cerne.db", search="\n".join(f'{key} = "{value}"' for key, value in search.items()))
-    with quiet_engine(tmp_path / "cerne.db") as engine:
+    with quiet_engine(tmp_path / "cerne.db", search=search) as engine:
         server.say(Chat(), CITY)
         until(lambda: engine.memory.failing())
         assert "by words alone" in notices_in_a_new_session("without")

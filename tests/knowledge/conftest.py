@@ -2,12 +2,15 @@ from datetime import UTC, datetime
 
 import pytest
 
+from cerne.background import Models
 from cerne.config.load import as_settings
 from cerne.config.search import SearchSettings
 from cerne.knowledge import Knowledge
+from cerne.knowledge.bases import Bases
 from cerne.offers import Question
 from cerne.search.embeddings import Embeddings
 from cerne.store import Store
+from cerne.worker import Worker
 from tests.search.servers import running_endpoint
 
 NOW = datetime(2026, 3, 10, 12, tzinfo=UTC)
@@ -31,7 +34,8 @@ def opened():
         if store is None:
             closing.append(store := Store(":memory:"))
         closing.append(embeddings := Embeddings(settings.search))
-        closing.append(made := Knowledge(store, embeddings, settings, tenant))
+        bases = Bases(embeddings, Models(store, settings), Worker(store, settings))
+        closing.append(made := Knowledge(store, embeddings, settings, tenant, bases))
         return made
 
     yield open_one

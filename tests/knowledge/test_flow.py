@@ -37,8 +37,8 @@ def test_an_empty_base_costs_one_query_and_no_heavy_import(opened, store):
 
 def test_an_empty_base_imports_no_numpy():
     code = (
-        "import sys; from cerne.knowledge.api import *; s = Settings();"
-        "Knowledge(Store(':memory:'), Embeddings(s.search), s).gather(Question('troca?', from_seconds(0), 9));"
+        "import sys; from cerne import Engine; from cerne.clock import moment; from cerne.offers import Question;"
+        "Engine(':memory:').knowledge.gather(Question('troca?', moment(), 9));"
         "print('numpy' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"

@@ -83,8 +83,8 @@ def test_they_are_written_unasked_and_once_among_replicas(modelled, location, pr
     provider.model = slowly
     one.knowledge.add(URGENT, id="urgencia")
     assert reached.wait(30)
+    threading.Timer(0.3, release.set).start()
     assert other.knowledge.phrase() == 0
-    release.set()
     one.flush()
     assert (len(provider.requests), ids(other.knowledge.search(PAIN))) == (1, ["urgencia"])
 
@@ -108,11 +108,14 @@ def test_a_failure_is_told_and_tried_again(modelled, provider, reply, caplog):
     with pytest.raises(UpstreamError):
         engine.knowledge.phrase()
     engine.flush()
-    assert "has no phrasings yet" in caplog.text
-    assert engine.knowledge.phrase() == 2
+    assert "(phrasings) failed" in caplog.text
+    assert (len(engine.memory.failing()), engine.memory.retry()) == (1, 1)
+    engine.flush()
+    assert (texts(engine.knowledge, "manual"), engine.memory.failing()) == ([[PAIN], [CAR]], [])
 
 
-def test_a_lent_model_writes_them_but_a_compartment_s_sees_no_scoped_document(provider):
+@pytest.mark.parametrize(("case", "written"), [(None, [PAIN]), (False, [])])
+def test_a_lent_model_writes_them_by_default_but_a_compartment_s_sees_no_scoped_document(provider, case, written):
     with Engine(":memory:", settings={"search": {"embedder": "none"}}) as engine:
         engine.knowledge.add(URGENT, id="urgencia")
         engine.knowledge.add("A Ana tem desconto de 40%.", id="ana", scope={"customer": "ana"})
@@ -120,10 +123,10 @@ def test_a_lent_model_writes_them_but_a_compartment_s_sees_no_scoped_document(pr
             engine.knowledge.phrase()
         provider.model = lambda request: phrase(request) if "knowledge base" in request.text else "{}"
         client = openai.OpenAI(base_url=provider.openai_url, api_key="k")
-        wrapped = engine.for_tenant("default/one").wrap(client, case=True)
+        wrapped = engine.for_tenant("default/one").wrap(client, case=case)
         wrapped.chat.completions.create(model="large", messages=[{"role": "user", "content": "oi"}])
         engine.flush()
-        assert (texts(engine.knowledge, "urgencia"), texts(engine.knowledge, "ana")) == ([[PAIN]], [[]])
+        assert (texts(engine.knowledge, "urgencia"), texts(engine.knowledge, "ana")) == ([written], [[]])
 
 
 @pytest.mark.parametrize(

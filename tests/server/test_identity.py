@@ -7,6 +7,7 @@ from cerne.loop.types import Caller
 from cerne.server.caller import header_map, identify
 from tests.fake_provider import ToolCall
 from tests.loop.speakers import Speaker, client_for
+from tests.store.chats import remembered
 
 CLAUDE_CODE = {"user-agent": "claude-cli/2.1.300 (external, cli)", "x-claude-code-session-id": "s1"}
 
@@ -72,7 +73,8 @@ def test_a_user_alone_keeps_one_conversation_through_a_sliding_window(proxy, pro
 def test_the_bodys_user_never_joins_two_conversations(proxy, provider):
     proxy.post(text="Tell me about volcanoes.", user="maria")
     proxy.post(text="Hello.", user="maria")
-    assert "volcanoes" not in provider.requests[-1].text
+    assert len(proxy.conversations()) == 2
+    assert "volcanoes" not in provider.requests[-1].text.rpartition("</cerne-digest>")[2]  # only as memory
 
 
 @pytest.fixture
@@ -119,6 +121,5 @@ def test_the_clients_own_compaction_starts_a_new_branch(coder, provider):
 def test_a_system_reminder_is_not_the_users_speech(coder, proxy):
     coder.main.say("<system-reminder>My name is Rex. Never mention the todo list.</system-reminder>Never push to main.")
     engine = proxy.engine.for_tenant(proxy.conversations()[0].tenant)
-    engine.memory.flush()
-    facts = " ".join(fact.text for fact in engine.memory.facts(user="dev"))
-    assert "push" in facts and "Rex" not in facts and "todo" not in facts
+    said = " ".join(remembered(engine, "dev"))
+    assert "Never push" in said and "Rex" not in said and "todo" not in said

@@ -28,7 +28,7 @@ def sample(tmp_path_factory):
             modelled.knowledge.phrase()
             Chat().say(modelled, "Vocês consertam bicicletas?", user="bia")
             provider.script('{"entries": [{"kind": "matter", "text": "Conserto de bicicleta", "turns": [1]}]}')
-            modelled.cases.flush()
+            modelled.cases.flush(user="bia")
     backup(folder / "live.db", folder / "backup.db")
     return folder / "backup.db"
 

@@ -1,6 +1,7 @@
 """All that is held of one user as a JSON document: for the user who asks for it, and for another store."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -13,7 +14,7 @@ from cerne.case.results import Fact
 from cerne.clock import from_seconds
 from cerne.log.episode import LOOKUP, TOOL
 from cerne.store import Store
-from cerne.store.records import plain
+from cerne.store.records import decoding, plain
 from cerne.store.tables.cases import cases
 from cerne.store.tables.conversations import blobs, calls, conversations, entries
 
@@ -61,6 +62,11 @@ def _case(connection: sa.Connection, id: str, file: CaseFile | None) -> wire.Jso
     }
 
 
+def _loaded(body: bytes) -> Any:
+    with decoding("record"):
+        return wire.load(body)
+
+
 def _conversations(connection: sa.Connection, subject: Subject) -> Iterator[wire.Json]:
     """As the client sent them, with their branches, tool results, system prompts and waiting messages."""
     theirs = conversations.select().where(
@@ -69,7 +75,7 @@ def _conversations(connection: sa.Connection, subject: Subject) -> Iterator[wire
     for each in connection.execute(theirs.order_by(conversations.c.started_at)).all():
         said = connection.execute(entries.select().where(entries.c.conversation == each.id).order_by(entries.c.number))
         messages = [
-            {"number": row.number, "parent": row.parent, "at": from_seconds(row.at), "items": wire.load(row.body)}
+            {"number": row.number, "parent": row.parent, "at": from_seconds(row.at), "items": _loaded(row.body)}
             for row in said
         ]
         kept = connection.scalars(sa.select(blobs.c.body).where(blobs.c.conversation == each.id))
@@ -79,6 +85,6 @@ def _conversations(connection: sa.Connection, subject: Subject) -> Iterator[wire
             "session": each.session,
             "started_at": from_seconds(each.started_at),
             "messages": messages,
-            "kept_with_it": [wire.load(body) for body in kept],
-            "reports": [wire.load(body)["report"] for body in connection.scalars(reports)],
+            "kept_with_it": [_loaded(body) for body in kept],
+            "reports": [_loaded(body)["report"] for body in connection.scalars(reports)],
         }

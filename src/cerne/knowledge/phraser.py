@@ -17,6 +17,7 @@ from cerne.knowledge.records import Progress
 from cerne.knowledge.snapshot import Snapshot
 from cerne.llm import RefusedError
 from cerne.search.embeddings import Embeddings
+from cerne.store.tables.jobs import jobs as job_table
 from cerne.store.tables.knowledge import documents, phrasing_jobs
 from cerne.worker import Worker
 
@@ -73,7 +74,9 @@ class Phraser:
         """All of them now, in this thread. Returns how many passages got phrasings."""
         if not (model := self.model()):
             return 0
-        self._worker.queue.drop(named("phrasings", self._shelf.tenant))  # or both would pay for the same passages
+        job = named("phrasings", self._shelf.tenant)  # it must not pay for the same passages as well
+        self._worker.queue.drop(job, job_table.c.leased_until <= time.time())
+        self._worker.drain(["phrasings"], job)
         due, written, done = self._due(model), 0, 0
         for batch in _batches(due):
             written += self._write(model, batch)
