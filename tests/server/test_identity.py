@@ -106,7 +106,7 @@ def test_side_calls_and_subagents_do_not_disturb_the_main_conversation(coder, pr
     coder.main.say("Now fix it.")
     after = provider.requests[-1]
     assert after.texts[: len(before.texts)] == before.texts
-    assert "title" not in after.text and "Suggest" not in after.text
+    assert "title" not in after.text and "Suggest" not in after.text and "List the files" not in after.text
     assert after.bill.cache_read >= before.bill.cache_read + before.bill.cache_write > 0
     assert all(request.status == 200 for request in provider.requests)
 

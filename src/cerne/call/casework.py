@@ -47,6 +47,8 @@ class CaseForCall:
     conversation: str
     path: list[Entry]
     now: datetime
+    team: str | None = None
+    """The session that a coding client's agent shares with its subagents. The client decides what each of them sees."""
 
     def as_input(self) -> CaseInput:
         view, state = self.view, self.view.file.state
@@ -83,6 +85,7 @@ class CaseForCall:
         later = self.view.turns[bisect_right(self.view.turns, after, key=lambda turn: turn.turn) :]
         ids, said = {entry.id for entry in self.path}, {entry.message.speech for entry in self.path[:-1]}
         found = [turn for turn in later if turn.conversation != self.conversation and turn.id not in ids and turn.text]
+        found = [turn for turn in found if turn.session.partition("/")[0] != self.team]
         repeats = [False, *(turn.text in said for turn in found), False]
         return [turn for at, turn in enumerate(found, 1) if not (repeats[at] and (repeats[at - 1] or repeats[at + 1]))]
 

@@ -167,7 +167,8 @@ def _load(services: Services, conversation: Conversation, request: Request, opti
     keeper, subject = services.keeper, casework.subject_of(services.keeper, conversation)
     is_side_call = options.coding_client and not request.toolset.tools
     view = keeper.views.of(subject) if subject and not is_side_call else None
-    case = casework.CaseForCall(keeper, view, conversation.id, path, options.now) if view else None
+    team = options.session.partition("/")[0] if options.coding_client and options.session else None
+    case = casework.CaseForCall(keeper, view, conversation.id, path, options.now, team) if view else None
     inputs = CallInput(
         id=secrets.token_hex(12),
         request=request,
