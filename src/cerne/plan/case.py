@@ -3,6 +3,7 @@
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
 
+from cerne import tokens
 from cerne.log.entries import Entry
 from cerne.log.episode import Episode
 
@@ -40,6 +41,13 @@ class CaseInput:
         """A call is covered with its result. Long pasted text stays until the model can ask for it."""
         is_pasted = entry.message.role == "user" and entry.message.tokens >= LONG_TOKENS
         return entry.id in self.covered and (can_recall or not is_pasted)
+
+    def covers_turn(self, turn: Episode, *, can_recall: bool) -> bool:
+        """The same, for what was said in another conversation."""
+        if turn.id not in self.covered:
+            return False
+        is_long = turn.role == "user" and len(turn.text) >= LONG_TOKENS  # most are too short to be worth counting
+        return can_recall or not (is_long and tokens.count(turn.text) >= LONG_TOKENS)
 
     def first_turn_in(self, entries: Sequence[Entry]) -> int | None:
         return next((self.numbers[entry.id] for entry in entries if entry.id in self.numbers), None)

@@ -28,7 +28,7 @@ def said_before(inputs: CallInput, cut: int, *, trusts_case: bool) -> list[Spoke
     first = case.first_turn_in(inputs.path[cut:])
     earlier = [turn for turn in case.outside(0) if first is None or turn.turn < first]
     if trusts_case:
-        earlier = [turn for turn in earlier if turn.id not in case.covered]
+        earlier = [turn for turn in earlier if not case.covers_turn(turn, can_recall=inputs.serves_tools)]
     if trusts_case and inputs.workload == "chat":  # an agent goes on from exact edits and results, which no case holds
         own = [replace(each, is_covered=inputs.is_covered(inputs.path[each.position])) for each in own]
     before, after = [each for each in own if each.position < cut], [each for each in own if each.position >= cut]

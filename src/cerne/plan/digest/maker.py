@@ -11,9 +11,8 @@ from cerne.lang.reasons import reason
 from cerne.lang.wording import HOUR, Wording
 from cerne.plan.digest import shed, work
 from cerne.plan.digest.marks import drop_repeated_sentences, fold_repeats, mark_stale
-from cerne.plan.digest.transcript import Exchange, Quote, Spoken, exchanges_of
+from cerne.plan.digest.transcript import Exchange, Quote, Spoken, exchanges_of, stems_of
 from cerne.text.shorten import GAP
-from cerne.text.values import terms_of
 from cerne.tooluse.reads import Rules
 
 MIN_ROOM = 60  # tokens; in less, there is no digest
@@ -142,10 +141,14 @@ def _rules_in(said: list[Quote]) -> list[list[Quote]]:
     """Whether a later line withdraws one is for the model to read, so those that share its words go with it."""
     found = []
     for at in islice((at for at in reversed(range(len(said))) if said[at].rules), MAX_RULES):
-        words = terms_of(" ".join(said[at].rules))[1]
-        touching = (line for line in reversed(said[at + 1 :]) if len(words & line.stems) > TOUCHING_SHARE * len(words))
+        words = stems_of(" ".join(said[at].rules))
+        touching = (line for line in reversed(said[at + 1 :]) if _touches(line, words))
         found.append([said[at], *islice(touching, TOUCHING_LINES)])
     return found[::-1]
+
+
+def _touches(line: Quote, words: list[set[str]]) -> bool:
+    return sum(not line.stems.isdisjoint(word) for word in words) > TOUCHING_SHARE * len(words)
 
 
 def _fitted(

@@ -19,6 +19,7 @@ IN_PLAY_TOKENS, RUN_TOKENS, REPORT_TOKENS = 450, 250, 120
 LINE_OVERHEAD = 4  # its speaker and its line break
 RECENT_REQUESTS = 30
 BARE_ANSWER_WORDS = 4
+TYPED_LENGTH = 1000  # characters
 REQUEST_SHARE, ACTION_SHARE, RECENT_SHARE = 0.5, 0.3, 0.3  # of the room
 IN_PLAY_SHARE, REPORT_SHARE = 0.6, 0.3  # of what is left of it
 
@@ -74,7 +75,7 @@ def for_chat(
     for line in reversed(first.in_play):
         kept.take([[(line, IN_PLAY_TOKENS)]], IN_PLAY_SHARE * min(room, kept.room))
     kept.take(_in_hand(first.in_hand[::-1]), RECENT_SHARE * room)
-    kept.take(_short([line]) for line in _each(newest, "user", "answer", "action", "edit", "plan"))
+    kept.take(_as_typed(line) for line in _each(newest, "user", "answer", "action", "edit", "plan"))
     said = [line for line in _each(newest, "user") if kept.has(line)]
     kept.take([(line.asked, 0)] for line in said if line.asked and _is_bare_answer(line))
     kept.take([(line, 4 * SHORT["user"])] for line in said)
@@ -142,6 +143,11 @@ def _is_bare_answer(line: Quote) -> bool:
 
 def _with_question(line: Quote) -> Group:
     return [(line.asked, 0), *_short([line])] if line.asked and line.asked.question else _short([line])
+
+
+def _as_typed(line: Quote) -> Group:
+    """A change may be anywhere in a message, so one of a length that people type is not cut to keep an older one."""
+    return [(line, WHOLE)] if line.kind == "user" and len(line.words) <= TYPED_LENGTH else _short([line])
 
 
 def _short(lines: Iterable[Quote]) -> Group:

@@ -24,6 +24,7 @@ Kind = Literal["user", "reply", "remark", "action", "edit", "plan", "answer", "l
 QUESTION_TOKENS = 40
 QUESTION_LENGTH = 400  # characters from a reply's end
 STEMMED_LENGTH, RULE_LENGTH, MAX_RULES = 2000, 400, 10
+SHORTEST_STEM = 3  # letters
 USED_WITHIN = 10  # lines
 
 _KINDS: dict[str, Kind] = {"user": "user", "assistant": "reply", TOOL: "action", LOOKUP: "lookup"}
@@ -81,7 +82,7 @@ class Quote:
 
     @cached_property
     def stems(self) -> frozenset[str]:
-        return terms_of(self.words[:STEMMED_LENGTH])[1]
+        return frozenset().union(*stems_of(self.words[:STEMMED_LENGTH]))
 
     @cached_property
     def rules(self) -> list[str]:
@@ -131,6 +132,11 @@ class Exchange:
         """The earlier reply whose question it answers."""
         asked = self.lines[0].asked
         return asked if asked and asked.question else None
+
+
+def stems_of(text: str) -> list[set[str]]:
+    """Each word with and without its last letters, so that "ligue" meets "ligar" and "pushing" meets "push"."""
+    return [{word[: max(len(word) - cut, SHORTEST_STEM)] for cut in range(3)} for word in terms_of(text)[1]]
 
 
 def exchanges_of(messages: Sequence[Spoken], rules: Rules) -> list[Exchange]:
