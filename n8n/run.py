@@ -180,8 +180,9 @@ def main():
         for name, run in zip(HOOKS, (run_agent, run_agent, run_whatsapp, run_digest), strict=True):
             bystander.requests.clear()
             run(name, n8n, cerne, provider, bystander.outbox)
-            story.assert_knows_the_opening(provider.requests[-1].text)
-            print(f"{name}: passed. The last call took {provider.requests[-1].bill.input} tokens.", flush=True)
+            last = story.calls(provider)[-1]
+            story.assert_knows_the_opening(last.text)
+            print(f"{name}: passed. The last call took {last.bill.input} tokens.", flush=True)
             if record:
                 tape.save(name, [each for each in bystander.requests if not each["path"].endswith("/wait")])
         run_burst("whatsapp", n8n, provider, bystander.outbox)

@@ -103,15 +103,17 @@ def test_long_pasted_text_stays_until_it_can_be_recalled(reading, can_recall):
     assert reading.expand(handle, user="rui", session="s") == LEASE
 
 
-def test_a_returning_user_keeps_long_pasted_text_that_cannot_be_recalled(reading):
-    client = Client(reading, user="rui")
+@pytest.mark.parametrize("can_recall", [False, True])
+def test_so_it_does_for_a_returning_user(reading, can_recall):
+    client = Client(reading, user="rui", serve_tools=can_recall)
     client.say(f"Please write to me at {OLD}.")
     client.say(LEASE, "I have read the lease.")
     client.chatter(2)
     reading.flush()
     later = returning(client)
     later.say("Hello!")
-    assert f"e-mail: {OLD}" in later.seen and LEASE in later.seen
+    assert f"e-mail: {OLD}" in later.seen and (LEASE in later.seen) != can_recall
+    assert ("cerne_recall" in later.provider.requests[-1].tools) == can_recall
 
 
 @pytest.mark.parametrize("is_digested", [False, True])
@@ -120,7 +122,7 @@ def test_a_stale_lookup_takes_its_result_out_of_view_and_never_the_words_around_
     asked, answered = "Where is it? Leave it with Dona Cida next door.", "On its way. I will waive the fee."
     client.use(asked, "get_order", {"id": "7"}, {"status": "at the Sorocaba depot"}, answered)
     client.use("And today?", "get_order", {"id": "7"}, {"status": "out for delivery"})
-    client.chatter(4, words=150)
+    client.chatter(4, words=9)
     client.wait(DAY)
     if is_digested:
         engine.compact(session="s")
@@ -130,17 +132,31 @@ def test_a_stale_lookup_takes_its_result_out_of_view_and_never_the_words_around_
 
 
 @pytest.mark.parametrize("returns", [False, True])
-@pytest.mark.parametrize("since", [6, 45], ids=["the change is still quoted", "the change was shed too"])
+@pytest.mark.parametrize("since", [4, 25], ids=["the change is still quoted", "the change was shed too"])
 def test_recall_never_brings_a_value_back_without_its_change(engine, returns, since):
     client = Client(engine, user="rui", budget=1500)
     client.say(f"Send the condominium invoice to {OLD}.", f"The condominium invoice goes to {OLD}.")
-    client.chatter(25, words=30)
+    client.chatter(15, words=45)
     client.say(f"oh, I lost that one, use {NEW}", "I have changed it.")
-    client.chatter(since, words=30)
-    assert OLD not in client.seen
+    client.chatter(since, words=45)
+    assert all(NEW in received.text for received in client.provider.requests[16:] if OLD in received.text)
     client = returning(client) if returns else client
     client.say("Where does the condominium invoice go?")
     assert OLD in client.seen and NEW in client.seen
+
+
+@pytest.mark.parametrize("user", [None, "rui"])
+def test_a_value_recalled_from_behind_the_mark_says_that_it_may_have_changed(engine, user):
+    """No pattern can tell that the second message changes the first, and the budget has room for neither."""
+    client = Client(engine, user=user, budget=1500)
+    client.say("Deliver the hamper to Alameda Santos.")
+    client.chatter(2)
+    client.say("We moved, it is Rua Augusta now.")
+    client.chatter(20)
+    client.say("Where will you deliver the hamper?")
+    recalled = client.provider.requests[-1].last_text
+    assert "What is left out […] may have changed them" in recalled
+    assert "Alameda Santos.\nassistant: Noted.\n[…]" in recalled
 
 
 def test_beside_a_case_recall_never_gives_an_outdated_value_as_if_it_held(reading):

@@ -39,8 +39,9 @@ def test_a_call_without_a_result_gets_a_stand_in_and_a_late_result_moves_up(engi
 def test_an_action_and_its_outcome_are_in_the_digest_and_later_come_back_when_asked_for_again(engine, dialect):
     client, done = Client(engine, dialect, budget=1800), "refund_order(id=5521) → refund=RF-9087, status=approved"
     client.use("Refund order 5521.", "refund_order", {"id": "5521"}, {"refund": "RF-9087", "status": "approved"})
-    client.chatter(12)
-    assert done in digest_of(client.turn)
+    client.chatter(4, words=9)
+    engine.compact(session="s")
+    assert done in digest_of(client.say("And now?"))
     client.chatter(25)
     assert done not in client.seen
     client.say("Refund order 5521.")

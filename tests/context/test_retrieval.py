@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.context.client import Client, chat, definition, text_of
+from tests.context.client import Client, chat, definition, digest_of, text_of
 from tests.fake_provider import Reply, ToolCall
 
 THINGS = ("invoice", "parcel", "coupon", "warranty", "address", "subscription", "voucher", "appointment")
@@ -66,7 +66,7 @@ def test_a_later_conversation_knows_the_user_and_no_one_elses_does(engine):
         first.say(text)
     engine.flush()
     later = text_of(engine.prepare(chat("Oi"), user="maria", session="2").request)
-    assert "Profissional" in later and "me ligue" in later and "Básico" not in later
+    assert later.index("Básico") < later.index("me ligue") < later.index("Profissional")
     assert not engine.prepare(chat("Oi"), user="joana", session="2").changed
     assert not engine.prepare(chat("Oi"), session="3").changed
 
@@ -99,10 +99,10 @@ def test_resending_the_very_request_that_was_erased_is_answered_but_not_stored(e
 def test_a_forgotten_fact_leaves_the_log_the_digest_and_the_view(engine, dialect):
     client = Client(engine, dialect, user="maria", budget=1500)
     client.say("Moro em Xapurí.", "Entregamos em XAPURI, sim.")
+    (fact,) = engine.memory.remember("Xapurí", attribute="city", user="maria")
     client.chatter(15)
     engine.flush()
-    assert "Xapurí" in client.seen
-    (fact,) = engine.memory.facts(user="maria")
+    assert "Xapurí" in digest_of(client.turn)
     engine.memory.forget(fact.id, user="maria")
     client.say("Onde eu moro?")
     engine.flush()

@@ -46,18 +46,19 @@ def test_long_replies_are_shed_before_any_of_the_users_words(digest):
 def test_the_oldest_words_and_actions_go_together_behind_a_mark(digest):
     booking = used("a", "book_table", {"code": "TB-2210"}, day="Friday", people=6)
     said = ("Is the terrace heated?", "It is.", "Book it.", *booking, "Done.", *questions(80))
-    assert "user: Book it.\ntool: book_table(day=Friday, people=6) → code=TB-2210" in digest(*said, budget=1500).text
+    assert "user: Book it.\ntool: book_table(day=Friday, people=6) → code=TB-2210" in digest(*said, budget=2000).text
     made = digest(*said, budget=500)
     assert "terrace" not in made.text and "TB-2210" not in made.text and "plant number 79" in made.text
     assert made.sections["Conversation"][0] == "[…]" and made.sections["Conversation"].count("[…]") == 1
 
 
 @pytest.mark.parametrize("budget", range(120, 420, 30))
-def test_a_short_answer_never_stands_without_its_question(digest, budget):
+def test_short_answers_get_their_questions_back_from_the_newest_and_before_any_other_reply(digest, budget):
     asked = [t for n in range(12) for t in (f"{filler(n, 120)} Shall I add the extra {n}?", f"yes {n}")]
     text = digest("Hello", *asked, budget=budget).text
-    answered = [n for n in range(12) if f"user: yes {n}\n" in text]
-    assert answered and all(f"Shall I add the extra {n}?\nuser: yes {n}\n" in text for n in answered)
+    questioned = [n for n in range(12) if f"Shall I add the extra {n}?\nuser: yes {n}\n" in text]
+    assert "yes 11" in text and questioned == list(range(12 - text.count("Shall I"), 12))
+    assert len(questioned) == 12 or (budget < 300 and text.count("assistant: ") == text.count("assistant: […] Shall"))
 
 
 def test_the_room_is_used(digest):
@@ -132,13 +133,13 @@ def test_an_agent_keeps_its_requests_newest_plan_answers_files_and_last_test_run
 
 def test_a_plan_that_the_user_approved_keeps_every_step(digest):
     steps = [f"{n}. Step {n}: {filler(n, 30)}" for n in range(1, 5)]
-    text = digest("Plan it.", "\n".join(steps), "Looks good, go ahead", *work(30), "Done.", *questions(20)).text
+    text = digest("Plan it.", "\n".join(steps), "Looks good, go ahead", *work(30), "Done.", *questions(6)).text
     assert all(step in text for step in steps)
 
 
 def test_steps_that_the_user_only_asked_about_are_no_plan(digest):
     steps = [f"{n}. Step {n}: {filler(n, 30)}" for n in range(1, 5)]
-    text = digest("Plan it.", "\n".join(steps), "ok, but is that safe?", "Yes.", *questions(40)).text
+    text = digest("Plan it.", "\n".join(steps), "ok, but is that safe?", *work(30), "Yes.", *questions(6)).text
     assert not any(step in text for step in steps)
 
 

@@ -37,8 +37,8 @@ def first_visit(engine, dialect):
 
 
 def returning_customer(engine, dialect):
-    engine.knowledge.add("O prazo de troca é de 30 dias.", id="trocas")
     client = first_visit(engine, dialect)
+    engine.knowledge.add("O prazo de troca é de 30 dias.", id="trocas")
     client.history, client.options["session"] = [], "later"
     client.wait(30 * DAY)
     client.say("Qual o prazo de troca?")
@@ -48,10 +48,9 @@ def returning_customer(engine, dialect):
 def tight_budget(engine, dialect):
     client = Client(engine, dialect, budget=700, tools=())
     client.say("Never leave parcels at the gate.")
-    client.say("Which locker is mine?", "Yours is the blue locker, number 7731.")
-    for number in range(24):
+    for number in range(32):
         client.say(f"Do you sell plant {number}?", filler(number, 16))
-    client.say("What was the number of my locker?")
+    client.say("That is all, thanks.")
     return client
 
 

@@ -44,8 +44,19 @@ def long_for(run):
 
 
 def script(provider, turns):
+    """The case's updates come in between, whenever the worker gets to them. They note nothing."""
+    replies = (reply for turn in turns for reply in turn.replies)
     provider.requests.clear()
-    provider.script(*(reply for turn in turns for reply in turn.replies))
+    provider.model = lambda request: '{"entries": []}' if is_update(request) else next(replies)
+
+
+def is_update(request):
+    return b"<cerne-new>" in request.raw
+
+
+def calls(provider):
+    """Those of the conversation itself."""
+    return [request for request in provider.requests if not is_update(request)]
 
 
 def history():

@@ -41,11 +41,11 @@ def test_the_last_turn_knows_the_first_and_nothing_is_logged_twice(http, engine,
     story.script(provider, turns)
     last, response = replay(http, name)
     assert "48213" not in json.dumps(last)
-    story.assert_knows_the_opening(provider.requests[-1].text)
+    story.assert_knows_the_opening(story.calls(provider)[-1].text)
     assert int(response.headers["x-cerne-tokens-after"]) <= story.BUDGET
     story.assert_logged_once(http, turns)
     with engine.store.read() as connection:  # nor on another branch
-        assert connection.scalar(sa.select(sa.func.count()).select_from(entries)) == 2 * len(provider.requests)
+        assert connection.scalar(sa.select(sa.func.count()).select_from(entries)) == 2 * len(story.calls(provider))
 
 
 def test_the_digest_step_keeps_the_opening_within_its_budget(http):

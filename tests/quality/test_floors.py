@@ -68,10 +68,11 @@ def with_long_asides():
         yield {"role": "assistant", "content": filler(number + 9, 200)}
 
 
-def test_a_digest_keeps_what_the_customer_will_ask_about():
+def test_a_tight_digest_keeps_all_that_the_customer_said_and_a_roomy_one_the_answers_too():
     with cerne.Engine(":memory:", settings={"search": {"embedder": "none"}}) as engine:
-        text = engine.digest(list(with_long_asides()), budget=650).text
-    assert fmean(value in text for value in THREAD["wanted"].values()) >= 0.9
+        tight, roomy = (engine.digest(list(with_long_asides()), budget=budget) for budget in (650, 2400))
+    assert all(said in tight.text for visit in THREAD["visits"] for said in visit[::2])
+    assert all(value in roomy.text for value in THREAD["wanted"].values()) and roomy.tokens < roomy.tokens_before / 2
 
 
 # Each is a case under today's figure, since the embedder's arithmetic differs a little between processors.

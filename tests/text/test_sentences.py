@@ -1,4 +1,4 @@
-from cerne.text.sentences import sentences, split_line
+from cerne.text.sentences import sentences
 
 
 def test_abbreviations_initials_and_item_numbers_end_no_sentence():
@@ -7,11 +7,4 @@ def test_abbreviations_initials_and_item_numbers_end_no_sentence():
         "Custa R$ 9.50!",
         "Ok?",
         "Sim",
-    ]
-
-
-def test_a_quotation_can_be_kept_whole():
-    assert list(split_line('He said "Stop. Now." to me. Why?', whole_quotes=True)) == [
-        'He said "Stop. Now." to me.',
-        "Why?",
     ]

@@ -70,7 +70,9 @@ def test_a_request_that_is_too_long_lowers_the_window_and_is_tried_once_more(pro
     assert {response.status_code for response in responses} == {200}
     assert list(filter(None, (each.headers.get("x-cerne-recovered") for each in responses))) == ["window-lowered"]
     last = reports(proxy)[-1]
-    assert last.window < 2000 and "too long" in json.dumps(last.notices) and "4400" in provider.requests[-1].text
+    assert last.window < 2000 and "too long" in json.dumps(last.notices)
+    asked = [request for request in provider.requests if request.last_text.endswith("Meu pedido é o 4411.")]
+    assert "4400" in asked[-1].text
 
 
 def test_a_client_that_keeps_a_refused_message_is_not_stuck(proxy, provider, dialect):

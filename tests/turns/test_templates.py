@@ -21,14 +21,18 @@ LEARNED = [
 ]
 
 
+def remembered(engine):
+    """The user's words, as a model would be given them to read."""
+    return [turn["text"] for turn in engine.memory.export(user="maria")["episodes"] if turn["role"] == "user"]
+
+
 @pytest.mark.parametrize("wrap", KNOWN_AT_ONCE + LEARNED)
 def test_the_words_are_found_and_the_message_goes_as_it_came(engine, wrap):
     if wrap in LEARNED:
         say(engine, user(wrap("Bom dia, tudo bem?", 1)), reply="Olá!")
     turn = say(engine, user(wrap(RULE, 2)), reply="Certo.")
     assert contents(turn)[-1].endswith(wrap(RULE, 2))
-    engine.flush()
-    assert "Nunca me ligue" in [fact.text for fact in engine.memory.facts(user="maria")]
+    assert remembered(engine)[-1] == RULE
     engine._services.log.forget_cached()
     assert engine.log.messages(turn.report.conversation)[-2][1].speech == RULE
 
@@ -70,8 +74,7 @@ def test_a_form_that_a_person_fills_in_again_keeps_its_new_number():
 def test_the_caller_can_name_the_words(engine):
     words = identify({"x-cerne-user": "maria;words=Nunca%20me%20ligue."}, {}).words
     say(engine, user(f'Sempre responda em inglês. Ela disse "{RULE}" hoje.'), words=words)
-    engine.flush()
-    assert [fact.text for fact in engine.memory.facts(user="maria")] == ["Nunca me ligue"]
+    assert remembered(engine) == [RULE]
 
 
 @pytest.mark.parametrize("template", ["{history}Cliente: {text}", "Antes:\n{history}\nAgora responda:\n{text}"])
