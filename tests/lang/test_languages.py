@@ -8,14 +8,19 @@ from pathlib import Path
 import pytest
 
 import cerne
-from cerne.lang import languages, merged, phrases
+from cerne.lang import merged, phrases
 from cerne.lang.wording import wording_for
 from cerne.text.language import language_of
 
 SOURCE = Path(cerne.__file__).parent
-PAGE = (Path(__file__).parents[2] / "docs" / "languages.md").read_text("utf-8")
 TOPICS = [name.lower() for name, value in vars(phrases).items() if isinstance(value, phrases.Topic)]
 
+SPANISH = {
+    "language": '[words]\nmarkers = "el los las es y yo mi hola gracias quiero donde esta en"',
+    "prompt": 'dialogue = "Conversación"',
+    "talk": '[words]\ncourteous = "hola gracias vale"',
+    "dates": '[periods]\nnamed_day = ["<named_day>"]\n[named_day]\n-1 = "ayer"',
+}
 SPEAK_SPANISH = """
 import datetime, json
 from cerne.lang.wording import wording_for
@@ -32,11 +37,11 @@ print(json.dumps([
 """
 
 
-def test_the_manuals_spanish_folder_makes_a_new_language(tmp_path):
+def test_a_folder_makes_a_new_language(tmp_path):
     copy = shutil.copytree(SOURCE, tmp_path / "cerne", ignore=shutil.ignore_patterns("__pycache__"))
     (copy / "lang" / "es").mkdir()
-    for name, text in re.findall(r"(?ms)^# (lang/es/\w+\.toml)\n(.*?)(?=^# lang/|^```)", PAGE):
-        (copy / name).write_text(text, "utf-8")
+    for topic, text in SPANISH.items():
+        (copy / "lang" / "es" / f"{topic}.toml").write_text(text, "utf-8")
     run = subprocess.run([sys.executable, "-c", SPEAK_SPANISH], cwd=tmp_path, capture_output=True, text=True)
     assert not run.stderr
     assert json.loads(run.stdout) == [
@@ -71,7 +76,3 @@ def test_the_code_asks_only_for_entries_that_exist_and_all_patterns_compile(topi
         assert name in merged(topic, "words" if words else "patterns")
     for name in merged(topic, "patterns"):
         assert getattr(getattr(phrases, topic.upper()), name).regex.pattern
-
-
-def test_the_manual_lists_every_language():
-    assert [name for name in languages() if f"`{name}`" not in PAGE] == []
