@@ -40,7 +40,7 @@ def demo(
     settings = {"context": RETENTION, "search": {} if embeddings else {"embedder": "none"}}
     with Engine(store or ":memory:", settings=settings) as engine:
         played = play(engine)
-        totals = _totals(engine, played)
+        totals = _totals(played)
         if as_json:
             reports = {"last_turn": played.reports[-1], "month_later": played.month_later}
             shown = {name: report.to_dict(texts=True) for name, report in reports.items()}
@@ -51,11 +51,11 @@ def demo(
             _serve(engine, port)
 
 
-def _totals(engine: Engine, played: Demo) -> dict[str, int]:
+def _totals(played: Demo) -> dict[str, int]:
     return {
         "everything": sum(report.tokens_before for report in played.reports),
         "calls": sum(report.tokens_after for report in played.reports),
-        "updates": sum(each.usage.input + each.usage.output for each in engine.cases.spent(days=2)),
+        "updates": played.update_tokens,
     }
 
 

@@ -29,6 +29,7 @@ class Demo:
     """Of every call in those months."""
     month_later: Report
     """Of a new conversation's first call."""
+    update_tokens: int
 
 
 def play(engine: Engine) -> Demo:
@@ -36,12 +37,19 @@ def play(engine: Engine) -> Demo:
         engine.knowledge.add(**document)
     rng, today = random.Random(7), moment()
     months, thread = script.months(rng), _Thread(engine, rng)
+    spent_before = _spent(engine)
     with scripted(engine, chain(*months)):
         for number, scenes in enumerate(months):
             thread.visit(scenes, today - (len(months) - number) * MONTH)
-            engine.flush()  # with `--case`, her silence would bring this update
-        (later := _Thread(engine, rng)).visit([script.COMING_BACK], today)
-    return Demo(months, thread.reports, later.reports[0])
+            # With `--case`, her silence would bring this update. The script must read nobody else's turns.
+            engine.cases.flush(user=USER)
+    engine.memory.flush()
+    (later := _Thread(engine, rng)).visit([script.COMING_BACK], today)
+    return Demo(months, thread.reports, later.reports[0], _spent(engine) - spent_before)
+
+
+def _spent(engine: Engine) -> int:
+    return sum(each.usage.input + each.usage.output for each in engine.cases.spent(days=2))
 
 
 @dataclass
