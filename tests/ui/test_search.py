@@ -3,7 +3,7 @@ from playwright.sync_api import expect
 
 from cerne.demo.script import Scene
 from cerne.server.ui import search
-from tests.memory.conftest import everything_in
+from tests.case.conftest import everything_in
 from tests.ui.conftest import converse, says, with_case
 
 PHONE = "+55 (41) 99990-0003"
