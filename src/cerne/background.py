@@ -6,8 +6,11 @@
 `PausedError` means that nothing was spent, and says when to try again. Other failures are an `UpstreamError`.
 """
 
+import threading
 import time
-from contextlib import suppress
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 import sqlalchemy as sa
@@ -16,7 +19,7 @@ from cerne import tokens, wire
 from cerne.clock import from_seconds
 from cerne.config import Settings
 from cerne.errors import UpstreamError
-from cerne.llm import Answer, ChatModel, RefusedError, StatusError
+from cerne.llm import Answer, ChatModel, MalformedError, RefusedError, StatusError
 from cerne.loan import Loan
 from cerne.log.messages import Usage
 from cerne.log.report import ABOUT_CONTENT
@@ -64,6 +67,19 @@ class Models:
         self.stand_in: ChatModel | None = None
         """Answers in place of any other model. The demo's scripted replies come this way."""
         self._loans: Lru[str, Loan] = Lru(MAX_TENANTS)
+        self._under_way, self._lock = Counter[str](), threading.Lock()
+
+    @contextmanager
+    def sending(self, tenant: str, size: int) -> Iterator[int]:
+        """Gives the tokens of the tenant's requests under way, this one included, which the store has yet to count."""
+        with self._lock:
+            self._under_way[tenant] += size
+            total = self._under_way[tenant]
+        try:
+            yield total
+        finally:
+            with self._lock:
+                self._under_way -= Counter({tenant: size})
 
     def lend(self, tenant: str, loan: Loan) -> None:
         self._loans.put(tenant, loan)
@@ -134,27 +150,28 @@ class BackgroundModel:
     def _works(self, purpose: str) -> bool:
         """An empty balance or a bad key can be a 400 too. Then the most harmless prompt gets one as well."""
         if not self._is_proven:
-            with suppress(StatusError, RefusedError):
+            with suppress(StatusError, RefusedError, MalformedError):
                 self.send(self.chat.body("Answer with one word.", "Ready?"), purpose=purpose)
         return self._is_proven
 
     def send(self, body: wire.Json, *, purpose: str) -> Answer:
         size = tokens.count(wire.text(body))
-        self._check(size)
-        try:
-            answer = self.chat.send(body)
-        except StatusError as error:
-            raise self._paused_by(error) if error.status in _BUSY else error from None
-        except UpstreamError:
-            self._count(purpose, Usage(size))  # a request that timed out may be billed all the same
-            raise
+        with self.models.sending(self.tenant, size) as under_way:
+            self._check(under_way)
+            try:
+                answer = self.chat.send(body)
+            except StatusError as error:
+                raise self._paused_by(error) if error.status in _BUSY else error from None
+            except UpstreamError:
+                self._count(purpose, Usage(size))  # a request that timed out may be billed all the same
+                raise
+            self._count(purpose, answer.usage)
         self.models.pauses.discard(self.tenant)
-        self._count(purpose, answer.usage)
         self._is_proven = True
         if answer.stopped_by:
             raise RefusedError(f"The model {self.name} did not finish its answer: {answer.stopped_by}.")
         if not answer.text.strip():
-            raise UpstreamError(f"The model {self.name} answered with nothing.")
+            raise MalformedError(f"The model {self.name} answered with nothing.")
         return answer
 
     def _check(self, size: int) -> None:

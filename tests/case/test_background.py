@@ -6,63 +6,136 @@ import anthropic
 import openai
 import pytest
 
-import cerne
 from cerne.background import PausedError
+from tests.case.conftest import reader, updates, user, values
 from tests.fake_provider import Reply
 
 KEY = "sk-only-in-memory"
-HELLO = [{"role": "user", "content": "Hello"}]
 
 
 @pytest.fixture
-def engine(location):
-    with cerne.Engine(location, settings={"search": {"embedder": "none"}, "case": {"daily_tokens": 300}}) as engine:
-        yield engine
+def engine(open_engine):
+    return open_engine(model=None)
 
 
-def call(engine, provider, dialect="chat", **options):
+def call(engine, provider, dialect="chat", *, text="Moro em Recife.", key=KEY, body=None, headers=None, **options):
+    asked = {"model": "large", "extra_body": body, "extra_headers": headers}
     if dialect == "anthropic":
-        client = engine.wrap(anthropic.Anthropic(base_url=provider.url, api_key=KEY), **options)
-        return client.messages.create(model="large", max_tokens=50, messages=HELLO)
-    client = engine.wrap(openai.OpenAI(base_url=provider.openai_url, api_key=KEY), **options)
+        client = engine.wrap(anthropic.Anthropic(base_url=provider.url, api_key=key), **options)
+        return client.messages.create(max_tokens=50, messages=[user(text)], **asked)
+    client = engine.wrap(openai.OpenAI(base_url=provider.openai_url, api_key=key), **options)
     if dialect == "responses":
-        return client.responses.create(model="large", input=HELLO)
-    return client.chat.completions.create(model="large", messages=HELLO)
+        return client.responses.create(input=[user(text)], **asked)
+    return client.chat.completions.create(messages=[user(text)], **asked)
 
 
 @pytest.mark.parametrize("dialect", ["chat", "responses", "anthropic"])
-@pytest.mark.parametrize(("case", "name"), [(True, "large"), ("small", "small")])
-def test_the_flag_lends_the_upstream_and_the_key_to_that_tenant_alone(engine, provider, dialect, case, name):
+@pytest.mark.parametrize(("case", "name"), [(None, "large"), ("small", "small")])
+def test_a_call_lends_its_upstream_and_key_to_that_tenant_alone(engine, provider, dialect, case, name):
     call(engine, provider, dialect, case=case)
-    assert engine._models.of("default").ask("Be brief.", "Hi", purpose="trial").text == "ok"
+    assert engine.background_model().ask("Be brief.", "Hi", purpose="trial").text == "Certo."
     asked = provider.requests[-1]
     assert (asked.dialect, asked.body["model"]) == (dialect, name) and KEY in str(asked.headers)
-    assert engine._models.of("other") is None and engine._models.of("default/compartment") is None
-    (spent,) = engine._models.spent("default")
+    assert [engine.for_tenant(other).background_model() for other in ("other", "default/compartment")] == [None, None]
+    (spent,) = engine.cases.spent()
     assert (spent.purpose, spent.model, spent.calls, spent.usage.input) == ("trial", name, 1, asked.bill.input)
 
 
-def test_nothing_is_lent_unless_asked_for(engine, provider):
-    call(engine, provider)
-    assert engine._models.of("default") is None
-    with pytest.raises(cerne.InputError, match="`case` must be"):
-        call(engine, provider, case=3)
+def test_a_call_with_the_case_off_lends_nothing(engine, provider):
+    call(engine, provider, case=False)
+    assert engine.background_model() is None
 
 
-def test_the_cap_stops_work_until_the_next_day(engine, provider):
-    call(engine, provider, case=True)
-    model = engine._models.of("default")
+@pytest.mark.parametrize(
+    ("dialect", "options"),
+    [
+        ("chat", {"provider": {"zdr": True}, "store": False, "safety_identifier": "u-17"}),
+        ("anthropic", {"inference_geo": "us"}),
+    ],
+)
+def test_an_update_goes_with_the_privacy_options_of_its_users_calls(engine, provider, dialect, options):
+    call(engine, provider, dialect, user="maria", body=options)
+    call(engine, provider, dialect, user="rui", text="Moro em Natal.")
+    engine.flush()
+    sent = {"Recife" in request.text: request.body for request in updates(provider)}
+    assert options.items() <= sent[True].items() and not options.keys() & sent[False].keys()
+
+
+def test_each_users_words_go_with_their_own_key_and_after_a_restart_with_nobody_elses(open_engine, provider):
+    first = open_engine(model=None)
+    call(first, provider, user="maria", key="hers", case=True)
+    first.close()
+    engine = open_engine(model=None)
+    call(engine, provider, user="rui", key="his", text="Moro em Natal.", case=True)
+    engine.flush()
+    assert not engine.cases.handoff(user="maria").is_current
+    call(engine, provider, user="maria", key="hers", text="Voltei.")
+    call(engine, provider, user="rui", key="his", text="Eu também.")
+    engine.flush()
+    assert {request.headers["authorization"] for request in provider.requests if "Recife" in request.text} == {
+        "Bearer hers"
+    }
+    assert values(engine.memory) == ["Recife"]
+
+
+@pytest.mark.parametrize(("body", "is_read"), [(None, True), ({"provider": {"zdr": True}}, False)])
+def test_a_revoked_key_gives_way_to_its_successor_only_on_the_very_same_route(engine, provider, body, is_read):
+    call(engine, provider, user="maria", key="old", body=body)
+    provider.model = lambda request: Reply(status=401) if "old" in request.headers["authorization"] else reader(request)
+    call(engine, provider, user="rui", key="new", text="Oi")
+    engine.flush()
+    assert values(engine.memory) == ["Recife"] * is_read
+
+
+@pytest.mark.parametrize(
+    ("dialect", "login"),
+    [
+        ("anthropic", {"key": "sk-ant-oat01-invented"}),
+        ("anthropic", {"headers": {"anthropic-beta": "oauth-2025-04-20"}}),
+        ("responses", {"headers": {"chatgpt-account-id": "invented"}}),
+    ],
+)
+def test_a_subscription_is_never_borrowed(engine, provider, dialect, login):
+    call(engine, provider, dialect, user="maria", case=True, **login)
+    engine.flush()
+    assert len(provider.requests) == 1 and engine.background_model() is None
+
+
+def test_on_azure_a_cheaper_model_is_named_in_the_url(engine, provider):
+    azure = openai.AzureOpenAI(azure_endpoint=provider.url, api_key=KEY, api_version="2024-10-21")
+    engine.wrap(azure, user="maria", case="mini").chat.completions.create(model="large", messages=[user("Oi")])
+    engine.flush()
+    assert [request.path.split("/")[3] for request in provider.requests] == ["large", "mini"]
+
+
+def test_the_cap_stops_work_until_the_next_day(location, open_engine, provider):
+    model = open_engine(location, case={"daily_tokens": 400}).background_model()
     model.ask("Be brief.", "word " * 200, purpose="trial")
     with pytest.raises(PausedError, match="daily_tokens") as raised:
         model.ask("Be brief.", "word " * 200, purpose="trial")
-    assert len(provider.requests) == 2 and raised.value.until % 86_400 == 0
+    assert len(provider.requests) == 1 and raised.value.until % 86_400 == 0
+
+
+def test_requests_under_way_count_against_the_cap(open_engine, provider):
+    def ask():
+        return model.ask("Be brief.", "word " * 200, purpose="trial")
+
+    def ask_meanwhile(request):
+        try:
+            return ask().text
+        except PausedError:
+            return "paused"
+
+    model = open_engine(case={"daily_tokens": 400}).background_model()
+    provider.script(ask_meanwhile)
+    assert ask().text == "paused"
 
 
 def test_a_429_pauses_the_tenant_for_as_long_as_the_provider_asks(engine, provider):
-    call(engine, provider, case=True)
+    call(engine, provider)
     provider.script(Reply(status=429, headers={"retry-after": "600"}))
     for _ in range(2):
         with pytest.raises(PausedError) as raised:
-            engine._models.of("default").ask("Be brief.", "Hi", purpose="trial")
+            engine.background_model().ask("Be brief.", "Hi", purpose="trial")
         assert raised.value.until > time.time() + 500
     assert len(provider.requests) == 2

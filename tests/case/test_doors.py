@@ -51,7 +51,7 @@ def test_the_proxy_reads_each_compartment_with_its_own_key(open_engine, provider
         "Bearer key-Ana": ["Ana"],
         "Bearer key-Rui": ["Rui"],
     }
-    assert http.get("/cerne/v1/case?user=u", headers={"authorization": "Bearer key-Ana"}).json()["maker"] == "large"
+    assert http.get("/cerne/v1/case?user=u", headers={"authorization": "Bearer key-Ana"}).json()["unread"] == 0
     assert http.get("/cerne/v1/case?user=u", headers={"authorization": "Bearer key-Eva"}).status_code == 404
 
 
@@ -60,13 +60,13 @@ def test_the_http_api(engine, provider, serve):
     assert http.get(base, params=MARTA).json()["entries"][3]["due"] == "2026-03-03"
     new = {"kind": "promise", "text": "Ligar", "due": "2026-03-01"}
     assert http.post(f"{base}/entries", json=MARTA | new).json()["version"] == 2
-    assert [each["entry"]["id"] for each in http.get(f"{base}/promises").json()["promises"]] == ["e6", "e4"]
-    assert "cumprida" in http.patch(f"{base}/entries/e6", json=MARTA | {"status": "done"}).json()["text"]
+    assert [each["entry"]["id"] for each in http.get(f"{base}/promises").json()["promises"]] == ["e7", "e4"]
+    assert "cumprida" in http.patch(f"{base}/entries/e7", json=MARTA | {"status": "done"}).json()["text"]
     assert "Rui: alérgica" in http.post(f"{base}/entries/e2/move", json=MARTA | {"to": "Rui"}).json()["text"]
     assert "alérgica" not in http.delete(f"{base}/entries/e2", params=MARTA).json()["text"]
     assert http.post(f"{base}/replies", json=MARTA | {"text": "Já enviei.", "speaker": "Carla"}).status_code == 204
     assert "Carla: Já enviei." in http.post(f"{base}/handoff", json=MARTA).json()["text"]
-    assert len(http.get(f"{base}/versions", params=MARTA).json()["versions"]) == 6
+    assert len(http.get(f"{base}/versions", params=MARTA).json()["versions"]) == 5
     assert http.get(f"{base}/spent").json()["spent"][0]["calls"] == 2
     assert [http.get(base, params=each).status_code for each in ({}, {"user": "rui"})] == [400, 404]
     provider.script(update({"kind": "matter", "text": "Quer uma limpeza", "turns": [1]}))
@@ -105,9 +105,9 @@ def test_the_commands(engine, tmp_path, capsys):
         return "".join(capsys.readouterr())
 
     assert "e4 Enviar o orçamento" in run("show", "-u", "marta")
-    assert "e6 Ligar" in run("add", "promise", "Ligar", "--due", "2026-03-01", "-u", "marta")
-    assert run("promises", "--due-by", "2026-03-02") == "2026-03-01  marta  e6  Ligar\n"
-    assert "cumprida" in run("edit", "e6", "--status", "done", "-u", "marta")
+    assert "e7 Ligar" in run("add", "promise", "Ligar", "--due", "2026-03-01", "-u", "marta")
+    assert run("promises", "--due-by", "2026-03-02") == "2026-03-01  marta  e7  Ligar\n"
+    assert "cumprida" in run("edit", "e7", "--status", "done", "-u", "marta")
     assert "Rui: alérgica" in run("move", "e2", "--to", "Rui", "-u", "marta")
     assert "alérgica" not in run("remove", "e2", "-u", "marta")
     run("reply", "Já enviei.", "-u", "marta")

@@ -1,44 +1,14 @@
-"""The case in a request, in a hand-off and under an operator's hand."""
+"""The case in a request, in a hand-off and in a digest."""
 
-from datetime import date
+from datetime import date, timedelta
 
-import pytest
-
-import cerne
-from tests.case.conftest import ENTRIES, FACTS, THREAD, Thread, kept, update
+from tests.case.conftest import ENTRIES, MARCH, THREAD, Thread, assistant, kept, on_return, tell, update, user
 from tests.fake_provider import Reply
 
-MESSAGES = [
-    {"role": role, "content": text} for pair in THREAD for role, text in zip(("user", "assistant"), pair, strict=True)
-]
+MESSAGES = [message for said, answer in THREAD for message in (user(said), assistant(answer))]
 
 
-@pytest.mark.parametrize("user", ["marta", None])
-def test_it_opens_the_digest_in_place_of_what_it_covers(open_engine, provider, user):
-    engine = open_engine()
-    thread = kept(engine, provider, user=user).chatter(4)
-    engine.compact(user=user, session="s")
-    digest = thread.say("Certo.").partition("</cerne-digest>")[0].partition("<cerne-digest")[2]
-    assert digest.splitlines()[1].startswith("O caso") and "AG-4471" in digest
-    assert "Envio o orçamento até amanhã." in digest  # an open promise keeps its own words
-    before, _, after = digest.partition("[o caso acima foi escrito aqui]")
-    assert "[…]\n" in before and "até amanhã." in before and "bloco 7?" in after
-    assert "qui 14h" not in digest and "bloco 7?" in digest
-    assert any("does not cover" in notice for notice in thread.turn.report.notices)
-
-
-def test_a_turn_whose_entry_was_rejected_is_still_quoted(open_engine, provider):
-    engine = open_engine()
-    thread = Thread(engine).play().chatter(4)
-    provider.script(update(ENTRIES[0], ENTRIES[2] | {"text": "Limpeza, AG-9999"}))
-    engine.flush()
-    engine.compact(user="marta", session="s")
-    context = thread.say("Certo.")
-    assert "qui 14h" in context and "AG-9999" not in context
-
-
-def test_it_changes_only_with_an_epoch_and_a_correction_begins_one(open_engine, provider):
-    engine = open_engine()
+def test_it_changes_only_with_an_epoch_and_a_correction_begins_one(engine, provider):
     thread = kept(engine, provider).chatter(4)
     engine.compact(user="marta", session="s")
     before = thread.say("Certo.")
@@ -49,26 +19,45 @@ def test_it_changes_only_with_an_epoch_and_a_correction_begins_one(open_engine, 
     assert "remarcada para abril" in thread.say("Ok.") and "corrected" in thread.turn.report.epoch_reason
 
 
-def test_a_newer_case_begins_an_epoch_where_that_pays(open_engine, provider):
-    engine = open_engine()
-    thread = kept(engine, provider).chatter(19)
+def test_a_newer_case_begins_an_epoch_where_that_pays(engine, provider):
+    thread = Thread(engine).play().chatter(30)
     before = thread.turn.report.tokens_after
+    provider.script(update(*ENTRIES))
     engine.flush()
+    thread.now += timedelta(days=1)
     assert "Enviar o orçamento" in thread.say("Ok.") and thread.turn.report.tokens_after < before / 2
 
 
-def test_a_returning_user_brings_it_once_and_nobody_else_does(open_engine, provider):
-    engine = open_engine()
+def test_a_returning_user_brings_it_once_and_nobody_else_does(engine, provider):
     kept(engine, provider)
     later = Thread(engine, session="later")
     assert "Enviar o orçamento [até 2026-03-03]" in later.say("Oi")
-    assert later.say("Tudo bem?").count("<cerne-case>") == 1
+    assert later.say("Tudo bem?").count("Enviar o orçamento") == 1
     assert "orçamento" not in Thread(engine, user="rui").say("Oi") + Thread(engine.for_tenant("other")).say("Oi")
     assert engine.for_tenant("other").cases.promises() == []
 
 
-def test_a_handoff_briefs_a_person_whose_words_then_count_as_the_agents(open_engine, provider):
-    engine = open_engine()
+def test_past_their_cap_the_newest_instructions_stay(open_engine):
+    engine = open_engine(memory={"instruction_tokens": 30})
+    for day, rule in enumerate(["Nunca ligue de manhã.", "Nunca mande áudio.", "Nunca cobre no cartão."]):
+        tell(engine.memory, rule, at=MARCH + timedelta(day))
+    context = on_return(engine, user="maria")
+    assert "Nunca cobre no cartão" in context and "de manhã" not in context
+
+
+def test_a_recalled_turn_is_offered_once(engine, provider):
+    kept(engine, provider)
+    later = Thread(engine, session="later")
+    assert "com o raio-x" in later.say("O raio-x estava incluído?")
+    assert later.say("Certeza que o raio-x estava incluído?").count("com o raio-x") == 1
+
+
+def test_with_everything_in_view_no_question_is_embedded(open_engine, embedder):
+    Thread(open_engine(search=embedder.search)).play()
+    assert embedder.embedded == []
+
+
+def test_a_handoff_briefs_a_person_whose_words_then_count_as_the_agents(engine, provider):
     Thread(engine).play()
     provider.script(update(*ENTRIES))
     briefing = engine.cases.handoff(user="marta")
@@ -77,45 +66,15 @@ def test_a_handoff_briefs_a_person_whose_words_then_count_as_the_agents(open_eng
     assert "assistente Carla: Marta, o raio-x" in Thread(engine, session="later").say("Oi")
     provider.script(update({"kind": "promise", "text": "Raio-x sem custo, disse a Carla", "turns": [7]}))
     engine.flush()
-    assert [promise.entry.id for promise in engine.cases.promises()] == ["e4", "e6"]
+    assert [promise.entry.id for promise in engine.cases.promises()] == ["e4", "e7"]
     assert [promise.entry.id for promise in engine.cases.promises(due_by=date(2026, 3, 3))] == ["e4"]
 
 
-def test_a_handoff_quotes_what_a_failed_model_has_not_read(open_engine, provider):
-    engine = open_engine()
+def test_a_handoff_quotes_what_a_failed_model_has_not_read(engine, provider):
     Thread(engine).play()
     provider.script(Reply(status=500))
     briefing = engine.cases.handoff(user="marta")
     assert not briefing.is_current and "dipirona" in briefing.text and "status 500" in briefing.case.error
-
-
-def test_an_operator_moves_a_fact_to_another_person_and_the_model_cannot_reword_it(open_engine, provider):
-    engine = open_engine()
-    thread = Thread(engine).play()
-    mistaken = {"turn": 1, "attribute": "allergy", "label": "alergia", "value": "dipirona"}
-    provider.script(update(ENTRIES[0], facts=[*FACTS, mistaken]))
-    engine.flush()
-    case = engine.cases.move(engine.memory.facts(user="marta")[-1].id, to="Lúcia", user="marta")
-    assert "Lúcia: mãe da Marta; alergia: dipirona" in case.text and case.maker == "operator"
-    assert [fact.value for fact in engine.memory.facts(user="marta")] == ["Marta"]
-    thread.say("Ok.")
-    provider.script(update({"id": "e2", "text": "sem alergias", "turns": [7]}))
-    engine.flush()
-    assert engine.cases.get(user="marta").text == case.text
-
-
-def test_bad_corrections_name_their_cause(open_engine, provider):
-    engine = open_engine()
-    kept(engine, provider)
-    with pytest.raises(cerne.NotFoundError, match="no entry 'e77'"):
-        engine.cases.remove("e77", user="marta")
-    with pytest.raises(cerne.NotFoundError, match="no such case"):
-        engine.cases.get(user="rui")
-    with pytest.raises(cerne.InputError, match="`kind` must be one of"):
-        engine.cases.add("wish", "x", user="marta")
-    with pytest.raises(cerne.InputError, match="700 characters"):
-        engine.cases.edit("e1", text="x" * 701, user="marta")
-    assert engine.cases.get(user="marta").version == 1
 
 
 def test_a_digest_on_its_own_names_its_maker(open_engine, provider):

@@ -37,7 +37,7 @@ class Draft:
         old = old or self.current.get(self._entry_of.get(new.wording) or self._entry_of.get(new.slot) or "")
         if old is None:
             return new if self._was_withdrawn_since(new) else self._add(new, self._next_entry(), "learn")
-        if (new.wording, new.status, new.due, new.until) == (old.wording, old.status, old.due, old.until):
+        if new.repeats(old):
             return self._confirm(old, new)
         if _is_outranked(new, old):
             return self._add(_ended(new, "overruled", new.at, self.version), old.entry, "overrule")

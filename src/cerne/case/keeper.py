@@ -11,6 +11,7 @@ from cerne.case import file as files
 from cerne.case import notes, schedule, turns
 from cerne.case.embedding import embed
 from cerne.case.file import CaseFile, Subject
+from cerne.case.note import Note
 from cerne.case.update import Updater
 from cerne.case.view import CaseViews
 from cerne.jobs import named
@@ -29,7 +30,7 @@ class Keeper:
         self.store, self.settings = models.store, models.settings
         self.zone = ZoneInfo(self.settings.memory.timezone)
         self.views = CaseViews(self.store, embeddings.identity)
-        self.updater = Updater(models, self.views, self.embed_soon)
+        self.updater = Updater(models, self.views, self._after_update)
         worker.handlers["case"] = self.updater.run
         worker.handlers["embed"] = lambda job: embed(self.store, embeddings, job)
 
@@ -69,10 +70,12 @@ class Keeper:
             if file is None or not turns.remove(connection, file, entries.c.id.in_(ids)):
                 return
             known = notes.load(connection, subject.id)
-            if gone := [n for n in known if n.by != "operator" and n.sources and set(n.sources) <= set(ids)]:
-                draft, gone_ids = notes.draft_of(file, ()), {note.id for note in gone}
-                for note in (n for n in known if n.replaced_by in gone_ids and n.id not in gone_ids):
-                    draft.revive(note)
+            if gone := _resting_on(known, set(ids)):
+                gone_ids = {note.id for note in gone}
+                draft = notes.draft_of(file, left := [note for note in known if note.id not in gone_ids])
+                for note in reversed(left):
+                    if note.replaced_by in gone_ids and note.entry not in draft.current:
+                        draft.revive(note)
                 notes.delete(connection, file, gone)
                 notes.write(self.store, connection, file, draft.changed.values())
                 notes.add_version(file, "edit")
@@ -126,9 +129,24 @@ class Keeper:
         finally:
             self.updater.urgent.discard(subject.id)
 
+    def _after_update(self, file: CaseFile, has_changed: bool) -> None:
+        """What was said after the last batch still gets its update when the conversation goes quiet."""
+        subject, state = file.subject, file.state
+        if has_changed:
+            self.embed_soon(subject)
+        if state.pace == "eager" and state.read < state.last_turn and not state.batch_ends:
+            self.worker.put("case", subject.id, subject.tenant, wait=self.settings.case.quiet_seconds)
+
     def _hurry(self, subject: Subject) -> None:
         with self.store.write() as connection:
             if file := files.hold(connection, subject.id):
                 schedule.close_batch(file.state, file.state.last_turn)
                 files.save(connection, file)
                 self.worker.put("case", subject.id, subject.tenant)
+
+
+def _resting_on(known: Sequence[Note], turns: set[str]) -> list[Note]:
+    """The notes whose news came from these turns alone. A matter also lists the sources of its earlier versions."""
+    inherited = {note.replaced_by: set(note.sources) for note in known}
+    own = ((note, set(note.sources) - inherited.get(note.id, set()) or set(note.sources)) for note in known)
+    return [note for note, sources in own if note.by != "operator" and sources and sources <= turns]

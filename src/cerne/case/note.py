@@ -105,6 +105,10 @@ class Note:
     def terms(self) -> frozenset[str]:
         return frozenset().union(*terms_of(f"{self.about} {self.text}"))
 
+    def repeats(self, other: "Note") -> bool:
+        mine, theirs = ((note.wording, note.status, note.due, note.until) for note in (self, other))
+        return mine == theirs
+
     def holds_on(self, day: date) -> bool:
         return self.fate == "current" and (self.until is None or day <= self.until)
 

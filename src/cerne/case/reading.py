@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from cerne import tokens
@@ -78,8 +78,8 @@ class Reading:
         refusals = self._try_again(revision, refusals, new) if refusals else []
         self._causes.update(refusal.cause for refusal in refusals)
         if revision.accepted and all(refusal.cited for refusal in refusals):
-            doubted = {turn.turn for refusal in refusals for turn in refusal.cited}
-            covered = [turn for turn in new if turn.turn not in doubted | self._overlooked(revision, new)]
+            quoted = {turn.turn for refusal in refusals for turn in refusal.cited} | self._overlooked(revision, new)
+            covered = [turn for turn in new if turn.turn not in quoted]
             self.covered.update(turn.turn for turn in covered)
             self._retire_guesses({turn.id for turn in covered})
 
@@ -93,11 +93,9 @@ class Reading:
         except UpstreamError as error:
             logger.warning("The model's refused entries stay doubtful, since asking again failed. %s", error)
             return refusals
-        mended = revision.accepted[count:]
-        if len(mended) >= len(refusals) and not again:
-            return []
-        sources = {id for note in mended for id in note.sources}
-        return again + [each for each in refusals if _is_left(each, again, sources)]
+        first, second = revision.accepted[:count], revision.accepted[count:]
+        mended = [note for note in second if not any(map(note.repeats, first))]
+        return [*again, *_not_given_again(refusals, again, mended)]
 
     def _ask(self, prompt: str, more: str) -> object:
         prompt = f"{prompt}\n{more}" if more else prompt
@@ -127,7 +125,10 @@ def _is_code(value: str) -> bool:
     return "@" in value or is_code(value, short_numbers=True)
 
 
-def _is_left(refusal: Refusal, again: Sequence[Refusal], mended_sources: set[str]) -> bool:
-    cited = {turn.id for turn in refusal.cited}
-    was_given = any({turn.id for turn in each.cited} == cited for each in again)
-    return not was_given and cited.isdisjoint(mended_sources)
+def _not_given_again(refusals: Sequence[Refusal], again: Sequence[Refusal], mended: list[Note]) -> Iterator[Refusal]:
+    """A note mends one refusal at most, since one turn can change several things."""
+    for refusal in sorted(refusals, key=lambda each: not each.entry):
+        if note := next(filter(refusal.is_mended_by, mended), None):
+            mended.remove(note)
+        elif not any(each.cited == refusal.cited for each in again):
+            yield refusal

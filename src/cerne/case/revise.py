@@ -42,6 +42,13 @@ class Refusal:
     told: str
     """For the model."""
     cited: Sequence[Episode]
+    entry: str = ""
+    """The one that it would have changed."""
+
+    def is_mended_by(self, note: Note) -> bool:
+        if self.entry:
+            return note.entry == self.entry
+        return not self.cited or any(turn.id in note.sources for turn in self.cited)
 
 
 @dataclass
@@ -54,6 +61,7 @@ class Revision:
     is_shared: bool = False
     """Whether several named people write under the user's id."""
     accepted: list[Note] = field(default_factory=list)
+    """Without those that only echo an entry, which show no reading."""
 
     def apply(self, reply: Any) -> list[Refusal]:
         refusals = []
@@ -63,7 +71,8 @@ class Revision:
                 self._take(proposal, old, cited)
             except _Refused as error:
                 told = f"{error.cause}: {', '.join(error.values)}" if error.values else error.cause
-                refusals.append(Refusal(proposal, error.cause, told, cited))
+                old = old or self._in_its_slot(proposal)
+                refusals.append(Refusal(proposal, error.cause, told, cited, old.entry if old else ""))
                 if old and self._could_outdate(old, cited):
                     self.draft.amend(replace(old, is_doubted=True))
         return refusals
@@ -83,8 +92,15 @@ class Revision:
             old = None  # the lasting one holds again afterwards
         new = self._with_sources(new, cited, old)
         if old or new.status == "open" or new.kind in KEPT_WHEN_CLOSED:
-            self.draft.put(new, old)
-        self.accepted.append(new)
+            new = replace(new, entry=self.draft.put(new, old).entry)
+        if not (old and new.repeats(old) and old.by != "rules" and not old.is_doubted):
+            self.accepted.append(new)
+
+    def _in_its_slot(self, proposal: Json) -> Note | None:
+        """A new city outdates the old one, whether or not the model gave its id."""
+        slot = fold(str(proposal.get("about") or "")), proposal.get("attribute")
+        found = (note for note in self.draft.current.values() if note.kind == "detail" and note.slot == slot)
+        return None if proposal.get("until") else next(found, None)
 
     def _could_outdate(self, old: Note, cited: list[Episode]) -> bool:
         """A tool's output alone must not cast doubt on a rule."""

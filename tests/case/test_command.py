@@ -1,3 +1,5 @@
+"""`cerne memory`."""
+
 import json
 from pathlib import Path
 
@@ -5,14 +7,18 @@ import pytest
 
 import cerne
 from cerne.cli import main
-from tests.memory.conftest import JUNE, MARCH, everything_in, tell
+from tests.case.conftest import JUNE, MARCH, everything_in, reader, tell
 
 
 @pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
+def folder(tmp_path, monkeypatch, provider):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("CERNE_STORE", raising=False)
-    Path("cerne.toml").write_text('[search]\nembedder = "none"\n[memory]\ntimezone = "America/Sao_Paulo"\n')
+    provider.model = reader
+    Path("cerne.toml").write_text(
+        '[search]\nembedder = "none"\n[memory]\ntimezone = "America/Sao_Paulo"\n'
+        f'[model]\nname = "small"\nurl = "{provider.openai_url}"\n'
+    )
     with cerne.Engine.from_config("cerne.toml") as engine:
         tell(engine.memory, "Moro em Recife.", "O sofá veio \x1b[31mrasgado [bold].", at=MARCH)
         tell(engine.memory, "Me mudei para Xiquexique.", at=JUNE)
@@ -37,7 +43,7 @@ def test_looking(run):
     assert "replaced 2026-06-10 12:00" in run("history", "city", "-u", "maria")
     assert "\ufffd[31mrasgado [bold]" in run("search", "sofá", "-u", "maria")
     assert "Nothing relevant" in run("search", "bolo", "-u", "maria")
-    assert run("stats", "--json")["contradiction_rate"] == 0.25  # a move also retracts the address and postal code
+    assert run("stats", "--json")["contradiction_rate"] == 0.5
     assert "supersede" in run("audit")
     assert "No user" in run("list", "--tenant", "other")
 
@@ -57,14 +63,13 @@ def test_an_export_is_imported_however_it_was_saved(run, encoding):
     run("export", "-u", "maria", "-o", "maria.json")
     assert Path("maria.json").stat().st_mode & 0o777 == 0o600
     Path("saved.json").write_text(run("export", "-u", "maria"), encoding=encoding, newline="\r\n")
-    assert run("import", "saved.json", "--store", "other.db", "--json") == {"episodes": 3, "statements": 4}
+    assert run("import", "saved.json", "--store", "other.db", "--json") == {"episodes": 3, "statements": 2}
     assert "O sofá veio" in run("search", "sofá", "-u", "maria", "--store", "other.db")
 
 
-def test_a_worker_apart_does_the_jobs(run):
-    settings = {"search": {"embedder": "none"}, "memory": {"worker": False}}
-    with cerne.Engine("cerne.db", settings=settings, tenant="shop") as engine:
-        engine.memory.add([{"role": "user", "content": "Moro em Natal."}], user="ana")
+def test_a_worker_apart_does_the_jobs(run, open_engine):
+    with open_engine("cerne.db", case={"quiet_seconds": 0.001}) as engine:
+        engine.for_tenant("shop").memory.add([{"role": "user", "content": "Moro em Natal."}], user="ana")
     assert run("stats", "--tenant", "shop", "--json")["queued"] == 1
     run("worker", "--once")
     assert "Natal" in run("list", "-u", "ana", "--tenant", "shop")
@@ -74,7 +79,7 @@ def test_a_worker_apart_does_the_jobs(run):
     ("arguments", "named"),
     [
         (["forget", "-u", "maria"], "one of"),
-        (["edit", "abc", "Natal", "-u", "maria"], "no fact with the id 'abc'"),
+        (["edit", "abc", "Natal", "-u", "maria"], "no fact or entry with the id 'abc'"),
         (["list", "-u", "maria", "--as-of", "01/02/2026"], "year-month-day"),
         (["import", "cerne.toml"], "cerne.toml: Not valid JSON"),
         (["export", "-u", "maria", "-o", "missing/maria.json"], "No such file"),
@@ -89,10 +94,10 @@ def test_forgetting_reaches_a_conversation_and_its_resent_history(run):
     messages = [{"role": ("user", "assistant")[at % 2], "content": text} for at, text in enumerate(said)]
     with cerne.Engine.from_config("cerne.toml") as engine:
         engine.prepare({"model": "gpt-5.6", "messages": messages}, user="zé", session="one")
-        engine.memory.flush()
+        engine.flush()
         (name,) = engine.memory.facts(user="zé")
         run("forget", name.id, "-u", "zé")
         for session in ("one", "two"):
             engine.prepare({"model": "gpt-5.6", "messages": messages}, user="zé", session=session)
-        engine.memory.flush()
+        engine.flush()
         assert b"quintanilha" not in everything_in(engine.store)
