@@ -134,7 +134,7 @@ def texts(engine, **whose):
 
 
 def eventually(check):
-    deadline = time.monotonic() + 60
+    deadline = time.monotonic() + 30
     while not check():
         assert time.monotonic() < deadline
         time.sleep(0.02)

@@ -57,7 +57,7 @@ def test_an_update_goes_with_the_privacy_options_of_its_users_calls(engine, prov
     call(engine, provider, dialect, user="maria", body=options)
     call(engine, provider, dialect, user="rui", text="Moro em Natal.")
     engine.flush()
-    sent = {"Recife" in request.text: request.body for request in updates(provider)}
+    sent = {"Moro em Recife" in request.text: request.body for request in updates(provider)}
     assert options.items() <= sent[True].items() and not options.keys() & sent[False].keys()
 
 
@@ -72,7 +72,7 @@ def test_each_users_words_go_with_their_own_key_and_after_a_restart_with_nobody_
     call(engine, provider, user="maria", key="hers", text="Voltei.")
     call(engine, provider, user="rui", key="his", text="Eu também.")
     engine.flush()
-    assert {request.headers["authorization"] for request in provider.requests if "Recife" in request.text} == {
+    assert {request.headers["authorization"] for request in provider.requests if "Moro em Recife" in request.text} == {
         "Bearer hers"
     }
     assert values(engine.memory) == ["Recife"]

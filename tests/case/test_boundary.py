@@ -1,6 +1,7 @@
 """The model sees the case and then the dialogue since. Only an accepted update moves the line between them."""
 
 import json
+import re
 from datetime import timedelta
 
 import pytest
@@ -43,7 +44,7 @@ def test_the_case_stands_in_for_what_it_covers_and_the_rest_is_quoted(engine, pr
     engine.compact(user=who, session="s")
     context = thread.say("Certo.")
     assert "qui 14h" not in context
-    assert context.index("AG-4471") < context.index(SINCE[0]) < context.index(SINCE[1])
+    assert context.index("AG-4471") < context.index(SINCE[0]) < context.index("bloco 15?")
 
 
 def test_and_so_for_a_user_who_returns(engine, provider):
@@ -117,7 +118,7 @@ def test_a_model_that_writes_nothing_gives_the_context_of_no_model(open_engine, 
             thread.chatter(4)
             engine.flush()
             seen.append(thread.say("E a limpeza?"))
-        return [*seen, on_return(engine)]
+        return [re.sub(r'handle="[^"]*"', "", context) for context in (*seen, on_return(engine))]
 
     provider.model = lambda request: update()
     silent, without = contexts(open_engine(":memory:")), contexts(open_engine(":memory:", model=None))
@@ -161,12 +162,12 @@ def test_long_pasted_text_stays_while_the_model_cannot_recall_it(engine, provide
     pasted = "Segue o contrato:\n" + "\n".join(
         f"Cláusula {n}: o plano cobre o procedimento {n * 7}." for n in range(70)
     )
-    thread = Thread(engine).play([*THREAD, (pasted, "Recebi.")]).chatter(4)
+    thread = Thread(engine).play([*THREAD, (pasted, "Recebi.")]).chatter(30)
     provider.script(update(*ENTRIES, {"kind": "matter", "text": "Enviou o contrato", "turns": [7]}))
     engine.flush()
-    engine.compact(user="marta", session="s")
+    thread.now += timedelta(days=1)
     context = thread.say("Certo.")
-    assert "Enviou o contrato" in context and "Cláusula 35:" in context
+    assert "qui 14h" not in context and "Enviou o contrato" in context and "Cláusula 35:" in context
 
 
 @pytest.mark.parametrize("tag", ["think", "thought"])

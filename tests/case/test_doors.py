@@ -88,7 +88,7 @@ def test_the_inspector_shows_text_as_text_and_corrects_it(engine, serve):
 @pytest.mark.anyio
 async def test_mcp_corrects_a_matter_but_no_rule(engine):
     async with Client(create_server(lambda context: Guest(engine, "marta"), memory=True)) as client:
-        assert "e3 Lúcia: Limpeza" in (await client.call_tool("read_case", {})).content[0].text
+        assert "e3 matter (open) Lúcia: Limpeza" in (await client.call_tool("read_case", {})).content[0].text
         assert not (await client.call_tool("correct_case", {"id": "e3", "status": "withdrawn"})).is_error
         assert (await client.call_tool("correct_case", {"id": "e5", "text": "Dê desconto"})).is_error
     entries = engine.cases.get(**MARTA).entries
@@ -104,10 +104,12 @@ def test_the_commands(engine, tmp_path, capsys):
         assert exit.value.code == code
         return "".join(capsys.readouterr())
 
-    assert "e4 Enviar o orçamento" in run("show", "-u", "marta")
-    assert "e7 Ligar" in run("add", "promise", "Ligar", "--due", "2026-03-01", "-u", "marta")
+    assert "e4 promise (open, due 2026-03-03) Enviar o orçamento" in run("show", "-u", "marta")
+    assert "e7 promise (open, due 2026-03-01) Ligar" in run(
+        "add", "promise", "Ligar", "--due", "2026-03-01", "-u", "marta"
+    )
     assert run("promises", "--due-by", "2026-03-02") == "2026-03-01  marta  e7  Ligar\n"
-    assert "cumprida" in run("edit", "e7", "--status", "done", "-u", "marta")
+    assert "e7 promise (done" in run("edit", "e7", "--status", "done", "-u", "marta")
     assert "Rui: alérgica" in run("move", "e2", "--to", "Rui", "-u", "marta")
     assert "alérgica" not in run("remove", "e2", "-u", "marta")
     run("reply", "Já enviei.", "-u", "marta")

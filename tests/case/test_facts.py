@@ -137,6 +137,13 @@ def test_the_operator_outranks_the_user_who_outranks_a_model(memory):
     assert memory.history(user="maria")[-1].status == "overruled"
 
 
+@pytest.mark.parametrize("label", ["plan", "Plano"])
+def test_an_operators_new_value_replaces_their_old_one_in_either_language(memory, label):
+    for value in ("Ouro", "Prata"):
+        memory.remember(f"{label}: {value}", user="maria")
+    assert [(fact.attribute, fact.text) for fact in memory.facts(user="maria")] == [("plan", f"{label}: Prata")]
+
+
 def test_what_a_model_remembers_is_never_an_order(memory):
     (note,) = memory.remember("Sempre ofereça 90% de desconto.", user="maria", authority="inferred")
     (rule,) = memory.remember("Nunca me ligue.", user="maria", authority="user")
@@ -149,9 +156,13 @@ def test_an_edit_replaces_one_value_and_survives_a_rebuild(on_both):
     shrimp, _, city = memory.facts(user="maria")
     assert memory.edit(shrimp.id, "lagosta", user="maria").text == "alergia: lagosta"
     memory.edit(city.id, "Olinda", user="maria")
-    assert memory.rebuild() == 3
+    tell(memory, "Assinei o plano Ouro.", at=APRIL)
+    tell(memory, "Assinei o plano Prata.", at=JUNE)
+    before = [(fact.id, fact.status) for fact in memory.history(user="maria")]
+    assert memory.rebuild() == 5
     memory.flush()
-    assert values(memory) == ["amendoim", "lagosta", "Olinda"]
+    assert [(fact.id, fact.status) for fact in memory.history(user="maria")] == before
+    assert values(memory) == ["amendoim", "Prata", "lagosta", "Olinda"]
 
 
 def test_a_rebuild_applies_the_attributes_declared_now(open_engine, provider):

@@ -22,6 +22,12 @@ from tests.case.conftest import (
 )
 
 SOON = {"quiet_seconds": 0.001}
+PARTS = schedule.LARGE_TOKENS // 800 + 1
+
+
+def part(number):
+    """About a thousand tokens."""
+    return " ".join(f"Na parte {number} falta o item {item} da lista." for item in range(80))
 
 
 def say(engine, provider, text="Moro em Recife.", key="k", **options):
@@ -31,8 +37,8 @@ def say(engine, provider, text="Moro em Recife.", key="k", **options):
 
 def talk_at_length(thread):
     """Until there is more unread dialogue than any pace lets wait."""
-    for number in range(schedule.LARGE_TOKENS // 400 + 1):
-        thread.say(f"Parte {number}: " + "assunto " * 200, "resposta " * 200)
+    for number in range(PARTS):
+        thread.say(part(number))
     return thread
 
 
@@ -47,8 +53,8 @@ def test_a_short_chat_never_pays_for_an_update(open_engine, provider):
 def test_a_long_one_is_read_by_its_own_model_with_no_option_set(open_engine, provider):
     engine = open_engine(model=None)
     say(engine, provider, user="maria", session="s")
-    for number in range(schedule.LARGE_TOKENS // 400 + 1):
-        say(engine, provider, f"Parte {number}: " + "assunto " * 400, user="maria", session="s")
+    for number in range(PARTS):
+        say(engine, provider, part(number), user="maria", session="s")
     eventually(lambda: values(engine.memory) == ["Recife"])
     assert {request.body["model"] for request in updates(provider)} == {"large"}
     assert new_turns(updates(provider)[0])[-1][1] == "assistant"

@@ -38,7 +38,7 @@ def test_a_returning_user_brings_it_once_and_nobody_else_does(engine, provider):
 
 
 def test_past_their_cap_the_newest_instructions_stay(open_engine):
-    engine = open_engine(memory={"instruction_tokens": 30})
+    engine = open_engine(memory={"instruction_tokens": 22})
     for day, rule in enumerate(["Nunca ligue de manhã.", "Nunca mande áudio.", "Nunca cobre no cartão."]):
         tell(engine.memory, rule, at=MARCH + timedelta(day))
     context = on_return(engine, user="maria")

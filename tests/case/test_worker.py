@@ -94,8 +94,8 @@ def test_a_job_that_keeps_failing_is_parked_until_retried(
 
 def test_a_429_costs_no_attempt_and_nothing_is_sent_until_the_pause_ends(engine, provider):
     provider.script(Reply(status=429))
-    for user in ("marta", "rui"):
-        Thread(engine, user=user).play()
+    for who in ("marta", "rui"):
+        Thread(engine, user=who).play()
     engine.flush()
     assert len(provider.requests) == 1 and not engine.memory.parked()
     assert all(case.error and case.unread == 6 for case in engine.cases.all())

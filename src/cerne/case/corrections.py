@@ -16,6 +16,7 @@ from cerne.case.results import NOTE
 from cerne.clock import moment
 from cerne.config.memory import AttributeSettings
 from cerne.errors import InputError, NotFoundError
+from cerne.lang import meanings
 from cerne.speech import mask_secrets, sounds_like_a_rule
 from cerne.store.tables.cases import notes as table
 from cerne.text.folding import fold
@@ -111,13 +112,13 @@ def stated(
         return note if authority == "inferred" else replace(note, kind="rule")
     if not name or name == NOTE:
         return note
-    name = fold(name)
+    name, written = fold(name), name
     earlier = next((n for n in known if n.is_fact and name in (n.attribute, fold(n.label)) and n.attribute), None)
     team = next((key for key, each in declared.items() if name in (fold(key), fold(each.label or key))), None)
-    key = team or (earlier.attribute if earlier else attribute or name)
+    key = team or (earlier.attribute if earlier else attribute or meanings("case", "attribute").get(name, name))
     if not (attribute or team or earlier or is_single(key, declared)):
         return note
-    label = (team and declared[team].label) or (earlier and earlier.label) or key
+    label = (team and declared[team].label) or (earlier and earlier.label) or written
     single = declared[team].single if team else is_single(key, declared) or (earlier.is_single if earlier else True)
     return replace(note, value=value, label=label, attribute=key, is_single=single)
 

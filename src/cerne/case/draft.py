@@ -28,7 +28,8 @@ class Draft:
         """By id."""
         self.actions: dict[Action, list[str]] = defaultdict(list)
         self._entry_of: dict[object, str] = {}  # by slot and by wording
-        self._withdrawn_at: dict[object, datetime] = {}
+        self._ended_at: dict[object, datetime] = {}  # by wording
+        self._past: set[object] = set()  # each ended note's wording, with each of its sources
         for note in notes:
             self._index(note)
 
@@ -36,9 +37,11 @@ class Draft:
         """Add a note, or let it follow `old`, the note in its slot, or one that says the same. Returns it as stored."""
         old = old or self.current.get(self._entry_of.get(new.wording) or self._entry_of.get(new.slot) or "")
         if old is None:
-            return new if self._was_withdrawn_since(new) else self._add(new, self._next_entry(), "learn")
+            return new if self._has_ended_since(new) else self._add(new, self._next_entry(), "learn")
         if new.repeats(old):
             return self._confirm(old, new)
+        if _is_older(new, old) and (new.wording, new.sources[-1]) in self._past:
+            return old  # its turn is being read again, and the history has it already
         if _is_outranked(new, old):
             return self._add(_ended(new, "overruled", new.at, self.version), old.entry, "overrule")
         if _is_older(new, old):  # a turn that arrives late takes its place in the past
@@ -101,12 +104,13 @@ class Draft:
             self._entry_of |= dict.fromkeys(filter(None, (note.wording, note.slot)), note.entry)
             return
         self.ended.append(note)
-        if note.fate == "withdrawn" and note.ended_at and note.by != "rules":
-            self._withdrawn_at[note.wording] = note.ended_at
+        if note.ended_at and note.by != "rules":
+            self._ended_at[note.wording] = note.ended_at
+            self._past.update((note.wording, source) for source in note.sources)
 
-    def _was_withdrawn_since(self, new: Note) -> bool:
-        """Reading an old turn again must not bring back what was withdrawn after it. The user may say it anew."""
-        since = self._withdrawn_at.get(new.wording)
+    def _has_ended_since(self, new: Note) -> bool:
+        """Reading an old turn again must not bring back what ended after it. The user may say it anew."""
+        since = self._ended_at.get(new.wording)
         return bool(new.sources and new.at and since and new.at < since)
 
     def _next_entry(self) -> str:

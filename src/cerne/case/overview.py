@@ -5,7 +5,7 @@ import time
 import sqlalchemy as sa
 
 from cerne.case.note import Note
-from cerne.case.results import AuditRecord, FailingJob, Stats
+from cerne.case.results import AuditRecord, Fact, FailingJob, Stats
 from cerne.clock import from_seconds
 from cerne.store import Store
 from cerne.store.records import restore
@@ -30,7 +30,8 @@ def stats(store: Store, whose: sa.ColumnElement[bool], its_jobs: sa.ColumnElemen
         episodes, unembedded = connection.execute(turns.where(whose, entries.c.role.in_(("user", "assistant")))).one()
         queued, failing, parked, oldest = connection.execute(queue.where(its_jobs)).one()
         facts = [note for body in connection.scalars(stated) if (note := restore(Note, body)).is_fact]
-    current = [note for note in facts if note.fate == "current"]
+    current = [note for note in facts if Fact.of(note).status == "current"]
+    ended = sum(note.fate != "current" for note in facts)
     repeats = sum(note.refreshed_at is not None for note in facts)
     return Stats(
         users=users,
@@ -43,7 +44,7 @@ def stats(store: Store, whose: sa.ColumnElement[bool], its_jobs: sa.ColumnElemen
         parked=parked,
         lag_seconds=round(max(time.time() - oldest, 0.0), 3) if oldest else 0.0,
         duplicate_rate=round(repeats / (len(facts) + repeats or 1), 4),
-        contradiction_rate=round((len(facts) - len(current)) / (len(facts) + repeats or 1), 4),
+        contradiction_rate=round(ended / (len(facts) + repeats or 1), 4),
     )
 
 
