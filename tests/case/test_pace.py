@@ -1,5 +1,6 @@
 """When a case is updated: lazily by default, also after silence when asked, or never."""
 
+import random
 import threading
 
 import openai
@@ -26,8 +27,10 @@ PARTS = schedule.LARGE_TOKENS // 800 + 1
 
 
 def part(number):
-    """About a thousand tokens."""
-    return " ".join(f"Na parte {number} falta o item {item} da lista." for item in range(80))
+    """About a thousand tokens, and unlike the others, or it would pass for an application's template."""
+    return " ".join(
+        random.Random(number).choices(["casa", "mesa", "porta", "dia", "noite", "rua", "carro", "livro"], k=1000)
+    )
 
 
 def say(engine, provider, text="Moro em Recife.", key="k", **options):
