@@ -57,6 +57,8 @@ class Question:
     scope: Mapping[str, str] = field(default_factory=dict)
     in_view: frozenset[str] = frozenset()
     """Keys of the offers, and ids of the messages and notes, that the model can already see."""
+    lacks_replies: bool = False
+    """Whether the user's older words are in view without the agent's replies."""
     quoted_turns: frozenset[int] = frozenset()
     """The numbers of the turns from other conversations that it can see."""
     has_case: bool = False

@@ -55,6 +55,8 @@ class Epoch:
     """The positions of the messages that the digest gives whole."""
     quoted_turns: tuple[int, ...] = ()
     """The same for the case's turns from other conversations, by their numbers."""
+    lacks_replies: bool = False
+    """Whether the digest quotes the user's words without the agent's replies to them."""
     notes_shown: tuple[str, ...] = ()
     """The ids of the case's notes that open the digest."""
     case_version: int = 0
@@ -74,6 +76,11 @@ class Epoch:
 
     def changed(self, **fields: Any) -> "Epoch":
         return replace(self, id=f"{self.id}+", **fields)
+
+    def without_digest(self) -> "Epoch":
+        return replace(
+            self, digest="", quoted=(), quoted_turns=(), lacks_replies=False, notes_shown=(), memory_tokens=0
+        )
 
     def edits_like(self, other: "Epoch") -> bool:
         """Whether both make the same of the history and the tools. Notes and thinking are not compared."""

@@ -52,6 +52,7 @@ def retrieval_for(inputs: CallInput, view: View, question: Entry, offered: set[s
         room=_recall_room(inputs, view),
         recent=frozenset(each.entry.id for each in view.shown),
         has_case=bool(epoch.notes_shown),
+        lacks_replies=epoch.lacks_replies,
         is_opening=view.history < OPENING_TOKENS,
     )
     # An agent whose task is older than the digest is deep in it, and the digest tells how far.

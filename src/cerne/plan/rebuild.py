@@ -43,7 +43,7 @@ def _with_digest(inputs: CallInput, plan: CutPlan) -> Epoch:
     if case:
         epoch = replace(epoch, case_version=case.version, case_edition=case.edition, topics=case.topics())
     if not (epoch.cut or (case and case.knows_more)):
-        return replace(epoch, digest="", quoted=(), quoted_turns=(), notes_shown=(), memory_tokens=0)
+        return epoch.without_digest()
     story, written = _story_and_case(inputs, plan)
     shape = DigestOptions(
         room=plan.digest_room,
@@ -68,6 +68,7 @@ def _with_digest(inputs: CallInput, plan: CutPlan) -> Epoch:
         digest=made.digest.text,
         quoted=made.quoted,
         quoted_turns=made.quoted_turns,
+        lacks_replies=made.lacks_replies,
         notes_shown=written.shown,
         memory_tokens=made.memory_tokens if epoch.cut else made.digest.tokens,
         language=inputs.language,

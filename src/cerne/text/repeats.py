@@ -22,6 +22,13 @@ def without_repeats(reply: str, later: set[str]) -> str:
     return "\n".join(lines).strip() if is_changed else reply
 
 
+def stock_candidates(reply: str) -> set[str]:
+    """The sentences of a reply that has no code."""
+    if "```" in reply or len(reply) > MAX_LENGTH:
+        return set()
+    return {sentence for _, sentences in _split(reply) for sentence in sentences}
+
+
 @lru_cache(maxsize=512)
 def _split(reply: str) -> list[tuple[str, list[str]]]:
     return [(line, list(split_line(line))) for line in reply.split("\n")]

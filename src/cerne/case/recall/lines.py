@@ -84,7 +84,7 @@ def excerpt(text: str, wanted: Collection[str], limit: int) -> str:
     return " ".join(" ".join(sentences[at] for at in run) if kept else "…" for kept, run in runs)
 
 
-def render(past: Past, lines: Sequence[Line], style: Style) -> str:
+def render(past: Past, lines: Sequence[Line], style: Style, *, marks_gaps: bool = True) -> str:
     """Notes first, then the turns in the order in which they were said, under their dates and with the gaps marked."""
     rows, wording = [line.text for line in lines if isinstance(line.item, Note)], style.wording
     turns = [(line.item, line.text) for line in lines if isinstance(line.item, Episode)]
@@ -92,7 +92,7 @@ def render(past: Past, lines: Sequence[Line], style: Style) -> str:
     if turns:
         intro = wording.remembered.format(today=wording.day(style.now)) if style.is_memory else wording.recalled
         rows.append(f"{intro} {wording.case_prevails}" if style.is_beside_case else intro)
-    rows += _dated(past, turns)
+    rows += (row for row in _dated(past, turns) if marks_gaps or row != GAP)
     return block("memory" if style.is_memory else "recalled", "\n".join(rows)) if rows else ""
 
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from cerne.case.note import Note
-from cerne.case.recall import lines
 from cerne.case.recall.lines import Line, Style
 from cerne.case.recall.past import Past
 from cerne.case.recall.search import MAX_QUERY, Search, Seen
@@ -45,7 +44,7 @@ class Offering:
         offer = Offer(
             PREFIX + "+".join(map(_reference, (line.item for line in chosen))),
             category,
-            lines.render(self.past, chosen, self.style),
+            search.render(chosen),
             reason("recalled", n=notes, m=len(chosen) - notes),
             reason("relevance", a=search.relevance),
             score=search.relevance,
@@ -63,7 +62,7 @@ class Offering:
             if turn.id in shown or turn.turn in quoted or _reference(turn) in shown
         }
         notes = {note.id for note in past.current.values() if note.id in shown or _is_told(note, question.recent)}
-        return Seen(turns, notes, question.visible_text, question.is_opening)
+        return Seen(turns, notes, question.visible_text, question.is_opening, question.lacks_replies)
 
     def _search(self, seen: Seen) -> tuple[Search, list[Line]]:
         """A message is mostly words of asking, which can drown the one that names its subject."""

@@ -32,6 +32,7 @@ from cerne.tooluse.reads import name_words
 ORDER, AROUND = Relevance("memory.order"), Relevance("memory.around")
 STANDS_OUT, AS_RELEVANT = 1.0, 0.79
 """A turn is a candidate if its score is this high, or its relevance is this share of the best."""
+BESIDE_A_REPLY = 0.5
 SEQUELS, SEQUEL_WORDS = 2, 1.5
 CANDIDATES = 250
 LONG_CHARACTERS = 450
@@ -106,6 +107,18 @@ class Ranker:
         turns = [(at, float(relevance[at])) for at in best(score - np.array(self._cost), CANDIDATES, candidate)]
         elsewhere = [every[at] for at in hidden if self._episodes[at].text != query.text]
         return Ranked(turns, notes, float(own.max()), float(max(elsewhere, default=0)))
+
+    def rank_replies(self, query: RecallQuery, vector: Vector | None, hidden: Collection[int]) -> Ranked:
+        """For a model that sees the user's words and lacks the replies. A reply is about what it answers."""
+        match, relevance = matched(self._index, query, vector, len(self._index))
+        before, after = self._neighbours()
+        own = ORDER.total(meaning=standardised(match.cosine, match.embedded), words=standardised(match.bm25)).clip(0)
+        beside = np.maximum.reduce([_at(own, before), _at(_at(own, before), before), _at(own, after)])
+        score = own + BESIDE_A_REPLY * beside + ORDER.total(period=self._within(query.periods) & query.looks_back)
+        shown = np.ones(len(self._index), np.bool_)
+        shown[list(hidden)] = False
+        turns = [(at, float(relevance[at])) for at in best(score, CANDIDATES, shown & (score > 0))]
+        return Ranked(turns, self._rank_notes(query, vector), float(relevance[shown].max(initial=0)))
 
     def holding(self, term: str) -> list[int]:
         return list(self._index.holding(term).tolist())

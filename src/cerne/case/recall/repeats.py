@@ -1,5 +1,6 @@
 """Turns that say the same thing are recalled once, so that twelve password resets crowd nothing out."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import islice
@@ -7,6 +8,7 @@ from itertools import islice
 from cerne.lang.wording import Wording
 from cerne.log.episode import Episode
 from cerne.search.analyser import terms
+from cerne.text.repeats import stock_candidates
 from cerne.text.values import is_code
 
 SAME_WORDS = 0.75
@@ -19,6 +21,15 @@ class Repeats:
     def __init__(self, turns: Sequence[Episode]) -> None:
         self._turns = turns
         self._words = cache(lambda at: _words_of(turns[at].text[:_COMPARED_CHARACTERS]))
+        self._said: Counter[str] = Counter()
+        self._counted = 0
+
+    def is_stock(self, sentence: str) -> bool:
+        """Whether the agent has said it in several replies, word for word, as it does a greeting or a footer."""
+        for turn in self._turns[self._counted :]:
+            self._said.update(stock_candidates(turn.text) if turn.role == "assistant" else ())
+        self._counted = len(self._turns)
+        return self._said[sentence] > 1
 
     def grouped(self, positions: list[int]) -> Iterator[tuple[int, list[Episode]]]:
         """Each turn's position, with the turn and its near-duplicates further down. Lazy, since few fit a budget."""

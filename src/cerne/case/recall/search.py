@@ -11,14 +11,16 @@ from cerne.case.recall.lines import Line, Style
 from cerne.case.recall.past import Past
 from cerne.case.recall.reading import read
 from cerne.log.episode import TOOL, Episode
+from cerne.search.analyser import terms
 from cerne.search.embeddings import Embeddings
 from cerne.speech import is_small_talk
+from cerne.text.sentences import sentences
 
 MAX_QUERY = 2000
 FLOOR = 0.6
 """Once some turn has passed the threshold, the others need this share of it."""
 OPENING = 0.5
-"""Of the threshold, early in a conversation: whoever comes back often alludes to a matter without naming it."""
+"""Of the threshold, where the model has little to go on: whoever comes back often alludes to a matter unnamed."""
 BESIDE_VIEW = 1.1
 """Nothing comes back unless some turn is clearly more relevant than the best of those in view."""
 NOTES_SHARE, BEST_TURN_SHARE, TURN_SHARE = 0.3, 0.7, 0.25
@@ -40,6 +42,8 @@ class Seen:
     text: str = ""
     is_opening: bool = False
     """Whether the conversation has only just begun, so that the model knows next to nothing."""
+    lacks_replies: bool = False
+    """Whether `text` has the user's words without the agent's replies, which is then what recall is for."""
     is_returning: bool = False
     """Whether the query is a subject that the user returns to, so that all of it matters, however much is in view."""
 
@@ -63,13 +67,16 @@ class Search:
         with past.released():
             vector = embeddings.query(text) if embeddings else None
         self._ranker = past.ranker()
-        self._ranked = self._ranker.rank(self._reading, vector, seen.turns, wide=seen.is_opening)
+        if seen.lacks_replies:
+            self._ranked = self._ranker.rank_replies(self._reading, vector, seen.turns)
+        else:
+            self._ranked = self._ranker.rank(self._reading, vector, seen.turns, wide=seen.is_opening)
         self.relevance = max([self._ranked.best_turn, *(relevance for _, relevance in self._ranked.notes[:1])])
         self.notices = [*filter(None, [embeddings.notice if embeddings and vector is None else None]), *past.notices]
 
     def choose(self, threshold: float, budget: int) -> Choice:
         room = budget - _BLOCK_TOKENS
-        needed = threshold * (OPENING if self._seen.is_opening else 1)
+        needed = threshold * (OPENING if self._seen.is_opening or self._seen.lacks_replies else 1)
         in_view = 0 if self._seen.is_returning else BESIDE_VIEW * self._ranked.best_hidden
         has_turns = self._ranked.best_turn >= max(needed, in_view)
         notes: list[Line] = []
@@ -79,13 +86,16 @@ class Search:
                 notes.append(line)
                 room -= size
         groups = [[line] for line in notes]
-        groups += self._exchanges(FLOOR * needed, room - _INTRO_TOKENS, budget) if has_turns else []
+        groups += self._exchanges(0 if self._seen.lacks_replies else FLOOR * needed, room - _INTRO_TOKENS, budget) if has_turns else []
         while True:  # the sum of the parts is an estimate
             chosen = [line for group in groups for line in group]
-            text = lines.render(self._past, chosen, self._style)
+            text = self.render(chosen)
             if (size := tokens.count(text)) <= budget:
                 return Choice(chosen, text, size)
             groups.pop()
+
+    def render(self, chosen: list[Line]) -> str:
+        return lines.render(self._past, chosen, self._style, marks_gaps=not self._seen.lacks_replies)
 
     def _notes(self, threshold: float) -> Iterator[Line]:
         for note, relevance in self._ranked.notes:
@@ -102,12 +112,12 @@ class Search:
             if position in taken:
                 continue
             limit = max(int(budget * (TURN_SHARE if taken else BEST_TURN_SHARE)), NEVER_CUT)
-            companions = (at for at in self._with_sequels(exchange) if at != position and at not in taken)
+            companions = (at for at in self._companions(exchange) if at != position and at not in taken)
             others = {at: self._line(at, COMPANION_TOKENS, 0) for at in companions}
             dated = {self._past.episodes[at].day for at in (position, *others)} - days
             size = sum(tokens.count(f"{line.text}\n") for line in others.values()) + _HEADING_TOKENS * len(dated)
             line = self._line(position, limit if taken else min(limit, room - size - _SHORTEST_LINE), relevance, remark)
-            if (size := size + tokens.count(f"{line.text}\n") + _GAP_TOKENS) > room:
+            if (size := size + tokens.count(f"{line.text}\n") + _GAP_TOKENS * (not self._seen.lacks_replies)) > room:
                 misses += 1
                 continue
             room -= size
@@ -124,7 +134,7 @@ class Search:
             turn = max(group, key=lambda each: (each.at, each.turn))
             at = self._past.positions[turn.id]
             exchange = exchange_of(self._past, at)
-            if self._adds_nothing(turn) or self._is_obsolete(exchange) or not folded.isdisjoint(exchange):
+            if self._adds_nothing(turn) or self._is_quoted(turn) or self._is_obsolete(exchange) or not folded.isdisjoint(exchange):
                 continue
             yield at, exchange, found[position], repeats.remark(group, turn, self._style.wording)
             folded.update(self._past.positions[each.id] for each in group if each is not turn)
@@ -136,9 +146,17 @@ class Search:
         )
         return is_unasked and any(self._past.outdated_in(self._past.episodes[at]) for at in exchange)
 
-    def _with_sequels(self, exchange: list[int]) -> list[int]:
-        """What the agent said or did may have been withdrawn, so it never comes without later turns on the matter."""
+    def _is_quoted(self, turn: Episode) -> bool:
+        return self._seen.lacks_replies and turn.role != "assistant" and turn.text[:_SHORT_CHARACTERS] in self._seen.text
+
+    def _companions(self, exchange: list[int]) -> list[int]:
+        """What the agent said or did may have been withdrawn, so it never comes without later turns on the matter.
+
+        Where the user's words are quoted, so are all their later ones and the actions, and a reply needs only its date.
+        """
         turns = self._past.episodes
+        if any(self._is_quoted(turns[at]) for at in exchange):
+            return []
         later = [at for at in next_booking(self._past, exchange) if at not in self._seen.turns]
         if any(is_brief_reply(turns[at]) for at in exchange):
             said = {turns[at].text for at in exchange}
@@ -151,8 +169,15 @@ class Search:
             return True
         return turn.role != "user" and len(turn.text.split(maxsplit=3)) > 3 and turn.text in self._seen.text
 
+    def _particular(self, reply: str) -> str:
+        """Without its stock sentences, unless the query asks about them or they are all that it has."""
+        said, is_stock = sentences(reply), self._ranker.repeats.is_stock
+        kept = [each for each in said if not is_stock(each) or not self._reading.terms.isdisjoint(terms(each))]
+        return " ".join(kept) if 0 < len(kept) < len(said) else reply
+
     def _line(self, position: int, limit: int, relevance: float, remark: str = "") -> Line:
         turn = self._past.episodes[position]
-        is_long = turn.role != TOOL and len(turn.text) > limit > 0 and tokens.count(turn.text) > limit
-        text = lines.excerpt(turn.text, self._reading.terms, limit) if is_long else turn.text
+        text = self._particular(turn.text) if turn.role == "assistant" else turn.text
+        if turn.role != TOOL and len(text) > limit > 0 and tokens.count(text) > limit:
+            text = lines.excerpt(text, self._reading.terms, limit)
         return lines.turn_line(self._past, turn, text, self._style, relevance, remark)

@@ -64,6 +64,7 @@ class WrittenDigest:
     """The same for turns from outside the conversation, by their numbers."""
     memory_tokens: int
     """What those turns take."""
+    lacks_replies: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,6 +91,7 @@ class Digester:
             tuple(told.position for told in whole if not told.turn),
             tuple(told.turn.turn for told in whole if told.turn),
             sum(tokens.count_each([text for line, text in texts.items() if line.told.turn])),
+            not shape.is_agent and _lacks_replies(older, texts),
         )
 
     def transcript(self, messages: Sequence[Spoken], shape: DigestOptions) -> list[str]:
@@ -109,6 +111,10 @@ def _lines_of(exchanges: Sequence[Exchange]) -> list[Quote]:
 def _is_whole(exchange: Exchange, texts: dict[Quote, str]) -> bool:
     said = exchange.of_kind("user", "reply", "action")
     return all(line in texts and (line.kind == "action" or GAP not in texts[line]) for line in said)
+
+
+def _lacks_replies(lines: list[Quote], texts: dict[Quote, str]) -> bool:
+    return bool(texts) and any(line.kind == "reply" and line not in texts for line in lines)
 
 
 def _priorities(lines: list[Quote], exchanges: list[Exchange], shape: DigestOptions) -> shed.Priorities:
@@ -190,7 +196,7 @@ def _intro(lines: list[Quote], texts: dict[Quote, str], shape: DigestOptions) ->
     wording, is_from_elsewhere = shape.wording, any(line.told.turn for line in texts)
     parts = [
         (wording.intro_after_case if shape.case else wording.intro) if texts or not shape.case else "",
-        wording.replies_left_out if any(line.kind == "reply" and line not in texts for line in lines) and texts else "",
+        wording.replies_left_out if _lacks_replies(lines, texts) else "",
         wording.reach.format(tool=shape.recall_tool) if shape.recall_tool else "",
     ]
     if shape.now and not shape.cut and (shape.case or is_from_elsewhere):  # no pause note tells how long it has been

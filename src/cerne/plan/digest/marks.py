@@ -10,6 +10,7 @@ from cerne.text.repeats import without_repeats
 from cerne.tooluse.effects import files_shown, is_same_file, is_unchanged
 
 COMPARED = 200  # exchanges; older ones will not fit anyway
+STOCK_QUESTION = 3  # times that it is asked
 MIN_REPEAT_LENGTH = 100  # characters
 
 
@@ -36,7 +37,11 @@ def mark_stale(exchanges: Sequence[Exchange], wording: Wording) -> None:
 
 def drop_repeated_sentences(lines: Sequence[Quote]) -> None:
     later: set[str] = set()
-    for line in [line for line in reversed(lines) if line.kind == "reply" and not line.told.is_covered][: 2 * COMPARED]:
+    replies = [line for line in reversed(lines) if line.kind == "reply" and not line.told.is_covered][: 2 * COMPARED]
+    asked = Counter(line.question for line in replies)
+    for line in replies:
+        if asked[line.question] >= STOCK_QUESTION:  # as "Anything else?", which gives no answer its meaning
+            line.question = ""
         line.words = without_repeats(line.words, later)
 
 
