@@ -1,6 +1,7 @@
 """The dry run, withdrawal, compartments and erasing nobody: in the library, the commands, HTTP and the inspector."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -46,7 +47,7 @@ def test_forgetting_a_city_lists_what_goes_and_keeps_the_facts_that_only_share_i
         ("message", "redacted", SAID[0][0], "Moro em [erased] e meu e-mail é ana.natal@example.com."),
         ("message", "redacted", SAID[0][1], "Entregamos em [erased], sim."),
     ]
-    assert engine.memory.forget(city.id, user="maria") == listed
+    assert engine.memory.forget(city.id, user="maria").items == tuple(replace(each, before="") for each in listed.items)
     engine.memory.rebuild()
     engine.flush()
     assert values(engine) == ["ana.natal@example.com", "Rua Natal, 45"]

@@ -99,7 +99,6 @@ def test_a_long_thread_fits_the_budget_and_stays_whole_in_the_graph(model, engin
 def test_memory_follows_the_user_across_threads(model, engine, provider):
     agent = agent_for(model, engine)
     agent.invoke(*saying("My name is Maria Teixeira.", uuid.uuid4(), user_id="maria"))
-    engine.flush()
     agent.invoke(*saying("Who am I?", "second", user_id="maria"))
     agent.invoke(*saying("Who am I?", "third", user_id="joao"))
     assert ["Teixeira" in request.text for request in provider.requests] == [True, True, False]

@@ -23,6 +23,7 @@ from cerne.dialects.decoder import Decoder
 from cerne.dialects.request import Request
 from cerne.engine import Engine
 from cerne.errors import InputError
+from cerne.lang.reasons import Reason
 from cerne.log.messages import Message
 from cerne.plan.input import MIN_DEFERRED_TOKENS
 from cerne.wire import Json
@@ -126,7 +127,11 @@ class Bench:
         return self.decoder.decode(turn.request, turn.dialect.name)
 
     def _notice(self, notice: str) -> None:
-        if notice not in self.notices and len(self.notices) < MAX_NOTICES:
+        """One of each kind, in its latest wording, or one whose figure grows with every call would hide the others."""
+        kinds = [_kind_of(each) for each in self.notices]
+        if _kind_of(notice) in kinds:
+            self.notices[kinds.index(_kind_of(notice))] = notice
+        elif len(self.notices) < MAX_NOTICES:
             self.notices.append(notice)
 
     def _load(self, folder: Path) -> None:
@@ -144,6 +149,10 @@ def replayed(transcript: Transcript) -> int:
     """How many calls are replayed. A last message that got no reply was never paid for, unless it is all there is."""
     answered = sum(position < len(transcript.messages) for position in transcript.call_positions)
     return len(transcript.logged) or answered or 1
+
+
+def _kind_of(notice: str) -> str:
+    return notice.code if isinstance(notice, Reason) else notice
 
 
 def _settings_for(setup: str, settings: Settings) -> Settings:
