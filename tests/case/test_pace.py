@@ -28,9 +28,8 @@ PARTS = schedule.LARGE_TOKENS // 800 + 1
 
 def part(number):
     """About a thousand tokens, and unlike the others, or it would pass for an application's template."""
-    return " ".join(
-        random.Random(number).choices(["casa", "mesa", "porta", "dia", "noite", "rua", "carro", "livro"], k=1000)
-    )
+    words = ["casa", "mesa", "porta", "dia", "noite", "rua", "carro", "livro"]
+    return " ".join(random.Random(number).choices(words, k=1000))
 
 
 def say(engine, provider, text="Moro em Recife.", key="k", **options):
