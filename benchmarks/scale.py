@@ -125,11 +125,7 @@ def copying(others, original):
         link = table.c[column]
         values = {c.name: others.c.get(c.name, c) for c in table.c if c is not table.autoincrement_column}
         values[link.name] = others.c[key]
-        if table.name in (
-            "cerne_calls",
-            "cerne_memory_audit",
-            "cerne_messages",
-        ):  # no two users share such an id
+        if table.name in ("cerne_calls", "cerne_memory_audit"):  # their ids are unique in the whole store
             values["id"] = table.c.id + "-" + others.c.user_id
         rows = sa.select(*values.values()).select_from(others.join(table, link == original[key]))
         yield table.insert().from_select(list(values), rows.order_by(others.c[key]))
