@@ -39,7 +39,8 @@ def test_a_worker_killed_in_mid_write(run, model, location):
             engine.memory.add([{"role": "user", "content": CITY}], user=user)
         worker = run("memory", "worker", "--store", location, settings=settings, die_at="2:INSERT INTO cerne_notes")
         assert worker.wait(60) == -signal.SIGKILL
-        assert sorted(facts_in(engine, user) for user in users) == [[], [], ["Curitiba"]]
+        # Its threads write side by side, so the first insert may have had no commit either.
+        assert [fact for user in users for fact in facts_in(engine, user)] in ([], ["Curitiba"])
         worker = run("memory", "worker", "--store", location, settings=settings)
         until(lambda: engine.memory.stats().queued == 0)
         assert [[fact.value for fact in engine.memory.history(user=user)] for user in users] == [["Curitiba"]] * 3

@@ -16,7 +16,7 @@ from cerne.case.results import Erasure, Fact
 from cerne.clock import from_seconds
 from cerne.errors import InputError, NotFoundError
 from cerne.log.episode import LOOKUP, TOOL, Episode
-from cerne.log.erasure import LogEraser
+from cerne.log.erasure import LogEraser, OvertakenError
 from cerne.log.losses import ErasedItem, excerpts
 from cerne.store import Store
 from cerne.store.failures import DamageError
@@ -113,10 +113,12 @@ class Eraser:
 
     def _run(self, work: Callable[[sa.Connection], list[Erasure]], dry_run: bool) -> Erasure:
         """A dry run is the erasure itself, undone, so that its list cannot differ from what would go."""
-        with suppress(_DryRunError), self._store.write() as connection:
-            parts = work(connection)
-            if dry_run:
-                raise _DryRunError
+        parts: list[Erasure] | None = None
+        while parts is None:
+            with suppress(_DryRunError, OvertakenError), self._store.write() as connection:
+                parts = work(connection)
+                if dry_run:
+                    raise _DryRunError
         if not dry_run:
             self._keeper.views.clear()
             self._after()
@@ -137,6 +139,7 @@ class Eraser:
     def _hold_all(self, connection: sa.Connection, subject: Subject) -> list[CaseFile]:
         """The user's conversations and then their cases, in the order in which a call takes its locks."""
         self._log.hold(subject.tenant, subject.user or "")
+        files.hold_or_create(self._store, connection, subject)  # so that no new conversation adds turns meanwhile
         return [file for id in _cases_of(connection, subject) if (file := files.hold(connection, id))]
 
     def _erase_user(self, connection: sa.Connection, subject: Subject) -> Erasure:

@@ -29,6 +29,10 @@ _STRUCTURAL = frozenset(
 )
 
 
+class OvertakenError(Exception):
+    """A conversation began during the erasure, which must be rolled back and started again."""
+
+
 class RedactMessage(Protocol):
     def __call__(self, message: Message, redact: Redactor, *, is_later: bool = False) -> Message:
         """The same object if nothing in it changes."""
@@ -40,7 +44,7 @@ class LogEraser:
 
     def hold(self, tenant: str, user: str) -> None:
         with self._store.write() as connection:
-            _conversations_of(connection, tenant, user)
+            connection.execute(_owned(tenant, user).with_for_update())
 
     def tombstones(self, owner: ConversationOwner) -> Tombstones | None:
         """None if nothing of this user's was ever erased."""
@@ -107,9 +111,17 @@ class LogEraser:
                 )
 
 
-def _conversations_of(connection: sa.Connection, tenant: str, user: str) -> Sequence[Any]:
+def _owned(tenant: str, user: str) -> sa.Select[Any]:
     owned = sa.select(conversations).where(conversations.c.tenant == tenant, conversations.c.user_id == user)
-    return connection.execute(owned.order_by(conversations.c.id).with_for_update()).all()
+    return owned.order_by(conversations.c.id)
+
+
+def _conversations_of(connection: sa.Connection, tenant: str, user: str) -> Sequence[Any]:
+    """It never waits: a call in a conversation that began after `hold` may itself be waiting for the user's case."""
+    held = connection.execute(_owned(tenant, user).with_for_update(skip_locked=True)).all()
+    if len(held) < len(connection.execute(_owned(tenant, user)).all()):
+        raise OvertakenError
+    return held
 
 
 def _entries_of(connection: sa.Connection, id: str) -> Sequence[Any]:
