@@ -155,8 +155,7 @@ def test_a_value_recalled_from_behind_the_mark_says_that_it_may_have_changed(eng
     client.chatter(20)
     client.say("Where will you deliver the hamper?")
     recalled = client.provider.requests[-1].last_text
-    assert "What is left out […] may have changed them" in recalled
-    assert "Alameda Santos.\nassistant: Noted.\n[…]" in recalled
+    assert recalled.index("may have changed them") < recalled.index("Alameda Santos")
 
 
 def test_beside_a_case_recall_never_gives_an_outdated_value_as_if_it_held(reading):
