@@ -114,7 +114,8 @@ def test_past_the_threshold_the_prefix_is_identical_between_digests(open_engine)
     while not client.epochs and len(client.turns) < 40:
         client.chatter(1, words=150)
     start = client.turn.request["messages"]
-    client.chatter(10, words=60)
+    for number in range(5):  # on a new subject, since what is recalled counts towards the target too
+        client.say(f"Add sofa S{number}00 to my basket.", f"Sofa S{number}00 is in your basket.")
     assert len(client.epochs) == 1
     assert client.turn.request["messages"][: len(start)] == start
     assert client.provider.requests[-1].bill.cache_read > 0.8 * client.provider.requests[-1].bill.input
