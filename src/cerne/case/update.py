@@ -43,6 +43,9 @@ class Updater:
         file = files.load(self._store, job.subject)
         if file is None or (model := self.model_for(file)) is None:
             return False
+        state = file.state
+        if state.pace == "lazy" and not state.batch_ends and state.last_added <= state.read:
+            return False  # it was queued again while its batch was being read
         try:
             return self._update(file.subject, model, job.attempts)
         except StatusError as error:

@@ -20,7 +20,7 @@ MAX_QUERY = 2000
 FLOOR = 0.6
 """Once some turn has passed the threshold, the others need this share of it."""
 OPENING = 0.5
-"""Of the threshold, where the model has little to go on: whoever comes back often alludes to a matter unnamed."""
+"""Of the threshold, early in a conversation: whoever comes back often alludes to a matter without naming it."""
 BESIDE_VIEW = 1.1
 """Nothing comes back unless some turn is clearly more relevant than the best of those in view."""
 NOTES_SHARE, BEST_TURN_SHARE, TURN_SHARE = 0.3, 0.7, 0.25
@@ -76,7 +76,7 @@ class Search:
 
     def choose(self, threshold: float, budget: int) -> Choice:
         room = budget - _BLOCK_TOKENS
-        needed = threshold * (OPENING if self._seen.is_opening or self._seen.lacks_replies else 1)
+        needed = threshold * (OPENING if self._seen.is_opening else 1)
         in_view = 0 if self._seen.is_returning else BESIDE_VIEW * self._ranked.best_hidden
         has_turns = self._ranked.best_turn >= max(needed, in_view)
         notes: list[Line] = []
@@ -86,7 +86,11 @@ class Search:
                 notes.append(line)
                 room -= size
         groups = [[line] for line in notes]
-        groups += self._exchanges(0 if self._seen.lacks_replies else FLOOR * needed, room - _INTRO_TOKENS, budget) if has_turns else []
+        groups += (
+            self._exchanges(0 if self._seen.lacks_replies else FLOOR * needed, room - _INTRO_TOKENS, budget)
+            if has_turns
+            else []
+        )
         while True:  # the sum of the parts is an estimate
             chosen = [line for group in groups for line in group]
             text = self.render(chosen)
@@ -134,7 +138,12 @@ class Search:
             turn = max(group, key=lambda each: (each.at, each.turn))
             at = self._past.positions[turn.id]
             exchange = exchange_of(self._past, at)
-            if self._adds_nothing(turn) or self._is_quoted(turn) or self._is_obsolete(exchange) or not folded.isdisjoint(exchange):
+            if (
+                self._adds_nothing(turn)
+                or self._is_quoted(turn)
+                or self._is_obsolete(exchange)
+                or not folded.isdisjoint(exchange)
+            ):
                 continue
             yield at, exchange, found[position], repeats.remark(group, turn, self._style.wording)
             folded.update(self._past.positions[each.id] for each in group if each is not turn)
@@ -147,12 +156,13 @@ class Search:
         return is_unasked and any(self._past.outdated_in(self._past.episodes[at]) for at in exchange)
 
     def _is_quoted(self, turn: Episode) -> bool:
-        return self._seen.lacks_replies and turn.role != "assistant" and turn.text[:_SHORT_CHARACTERS] in self._seen.text
+        is_kept = self._seen.lacks_replies and turn.role != "assistant"
+        return is_kept and turn.text[:_SHORT_CHARACTERS] in self._seen.text
 
     def _companions(self, exchange: list[int]) -> list[int]:
         """What the agent said or did may have been withdrawn, so it never comes without later turns on the matter.
 
-        Where the user's words are quoted, so are all their later ones and the actions, and a reply needs only its date.
+        Where the user's words are quoted, so are their later ones and the actions, so a reply needs only its date.
         """
         turns = self._past.episodes
         if any(self._is_quoted(turns[at]) for at in exchange):
