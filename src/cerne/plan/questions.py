@@ -15,7 +15,7 @@ from cerne.text.folding import fold
 CHAT_ROOM = 4200
 """Tokens, of which the shares below are taken, unless the history's target or the budget says otherwise."""
 KNOWLEDGE_SHARE, RECALL_SHARE, ROWS_SHARE = 0.33, 0.235, 0.07
-LEAST_RECALL_SHARE = 0.085
+LEAST_RECALL_SHARE, BESIDE_CASE_SHARE = 0.085, 0.14
 OPENING_TOKENS = 300
 EARLIER_MESSAGES = 3
 SKILL_TASKS = 3
@@ -65,7 +65,7 @@ def _recall_room(inputs: CallInput, view: View) -> int:
     """Recall stands in for what was shed. A case says most of what it would, and an agent or a budget has no room."""
     room, is_tight = _room(inputs), inputs.workload == "agent" or inputs.room < inputs.limit
     if view.epoch.notes_shown and inputs.workload == "chat":
-        return int(LEAST_RECALL_SHARE * room)
+        return int(BESIDE_CASE_SHARE * room)
     return int(max(RECALL_SHARE * room - view.total * is_tight, LEAST_RECALL_SHARE * room))
 
 

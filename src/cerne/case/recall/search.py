@@ -26,6 +26,7 @@ BESIDE_VIEW = 1.1
 NOTES_SHARE, BEST_TURN_SHARE, TURN_SHARE = 0.3, 0.7, 0.25
 """Of the budget. A longer turn is cut to its most relevant sentences."""
 NEVER_CUT = 120
+SOURCED_NOTES, SOURCES = 3, 3
 COMPANION_TOKENS = 60
 """For a turn that only comes along with a relevant one."""
 _BLOCK_TOKENS, _HEADING_TOKENS, _SHORTEST_LINE, _MISSES = 12, 8, 12, 5
@@ -85,12 +86,12 @@ class Search:
             if size <= (room - (1 - NOTES_SHARE) * budget if notes and has_turns else room):
                 notes.append(line)
                 room -= size
-        groups = [[line] for line in notes]
-        groups += (
-            self._exchanges(0 if self._seen.lacks_replies else FLOOR * needed, room - _INTRO_TOKENS, budget)
-            if has_turns
-            else []
-        )
+        groups, room = [[line] for line in notes], room - _INTRO_TOKENS
+        sourced = list(self._sources(threshold, room)) if self._style.is_beside_case else []
+        if sourced:
+            groups += sourced
+        elif has_turns:
+            groups += self._exchanges(0 if self._seen.lacks_replies else FLOOR * needed, room, budget)
         while True:  # the sum of the parts is an estimate
             chosen = [line for group in groups for line in group]
             text = self.render(chosen)
@@ -105,6 +106,18 @@ class Search:
         for note, relevance in self._ranked.notes:
             if relevance >= threshold and note.id not in self._seen.notes and note.holds_on(self._style.now.date()):
                 yield lines.note_line(note, self._style, relevance)
+
+    def _sources(self, threshold: float, room: int) -> Iterator[list[Line]]:
+        """The last words behind the entries that the query is about. An entry is terse, and the wording may matter."""
+        positions, seen = self._past.positions, set(self._seen.turns)
+        for note, relevance in self._ranked.notes[:SOURCED_NOTES]:
+            if relevance < threshold:
+                return
+            newest = sorted(positions[id] for id in note.sources if id in positions)[-SOURCES:]
+            group = [self._line(at, NEVER_CUT, relevance) for at in newest if at not in seen]
+            seen.update(newest)
+            if group and (room := room - sum(tokens.count(line.text) + _HEADING_TOKENS for line in group)) >= 0:
+                yield group
 
     def _exchanges(self, floor: float, room: int, budget: int) -> Iterator[list[Line]]:
         taken: set[int] = set()
