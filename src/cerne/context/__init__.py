@@ -1,1 +1,0 @@
-"""Earlier homes of public classes, so that imports from them keep working."""

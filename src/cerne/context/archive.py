@@ -1,3 +1,0 @@
-from cerne.call.archive import Archive, ConversationInfo
-
-__all__ = ["Archive", "ConversationInfo"]

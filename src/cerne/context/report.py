@@ -1,3 +1,0 @@
-from cerne.log.report import Item, Report
-
-__all__ = ["Item", "Report"]

@@ -1,3 +1,0 @@
-from cerne.call.turn import Turn
-
-__all__ = ["Turn"]

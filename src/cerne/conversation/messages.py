@@ -1,3 +1,0 @@
-from cerne.log.messages import Call, Message, Usage
-
-__all__ = ["Call", "Message", "Usage"]

@@ -1,3 +1,0 @@
-from cerne.plan.digest.maker import Digest
-
-__all__ = ["Digest"]
