@@ -16,7 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from pathlib import Path
 
-from cerne.config.base import ModelSettings
+from cerne.config.sections import ModelSettings
 from cerne.diagnose.doctor import review
 from cerne.diagnose.readers import Transcript
 

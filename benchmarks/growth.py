@@ -19,7 +19,7 @@ from pathlib import Path
 from unittest import mock
 
 import cerne
-from cerne.llm import ChatModel
+from cerne.background.llm import ChatModel
 
 START = datetime(2025, 1, 6, 12, tzinfo=UTC)
 THINGS = ("geladeira", "notebook", "sofá", "bicicleta", "cafeteira", "impressora", "colchão")

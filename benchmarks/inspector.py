@@ -11,8 +11,8 @@ from pathlib import Path
 from fastapi.testclient import TestClient
 
 import cerne
-from cerne.clock import moment
 from cerne.server.app import create_app
+from cerne.text.clock import moment
 
 SETTINGS = {"search": {"embedder": "none"}}
 THINGS = ("luminária", "tapete", "cadeira", "panela", "cortina", "espelho", "almofada")

@@ -24,10 +24,11 @@ from unittest import mock
 
 import numpy as np
 
-from cerne import Engine, tokens
+from cerne import Engine
 from cerne.knowledge import Knowledge
-from cerne.offers import Question
+from cerne.log.offers import Question
 from cerne.search.vectors import Vector, unit
+from cerne.text import tokens
 
 FAQS = tomllib.loads((Path(__file__).parents[1] / "tests/knowledge/faqs.toml").read_text(encoding="utf-8"))
 ENTRIES = {

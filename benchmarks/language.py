@@ -14,10 +14,10 @@ import tomllib
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from cerne.config.search import SearchSettings
+from cerne.config.sections import SearchSettings
 from cerne.search.embeddings import Embeddings
 from cerne.speech import mask_secrets, own_words
-from cerne.toolbox import ToolIndex
+from cerne.tools.index import ToolIndex
 
 FAQS = Path(__file__).parents[1] / "tests/knowledge/faqs.toml"
 LOG_LINE = "2026-03-02 10:00:00 INFO worker-3 finished job 48213 in 0.25 s, token budget ok\n"

@@ -16,9 +16,9 @@ import sqlalchemy as sa
 
 import cerne
 from benchmarks.inspector import SETTINGS, THINGS, time_pages
-from cerne.clock import moment
 from cerne.log import words
 from cerne.store.tables import metadata
+from cerne.text.clock import moment
 
 PLAYED = 100
 NAMES = ("Maria", "João", "Ana", "Pedro", "Luíza", "Carlos", "Beatriz", "Rafael", "Helena", "Tiago")

@@ -13,7 +13,7 @@ import time
 
 import cerne
 from benchmarks.proxy import PROSE
-from cerne import tokens
+from cerne.text import tokens
 
 CALLS = 60
 SHELL = {"type": "function", "function": {"name": "bash", "parameters": {"type": "object"}}}

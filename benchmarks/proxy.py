@@ -27,7 +27,7 @@ from pathlib import Path
 from pydoc_data.topics import topics
 
 import cerne
-from cerne import tokens
+from cerne.text import tokens
 
 SIZES = (8_000, 100_000)
 WARM_UP = 5

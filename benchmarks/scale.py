@@ -27,7 +27,7 @@ import sqlalchemy as sa
 import cerne
 from benchmarks.proxy import QUESTIONS, THINGS, prose
 from cerne.case.file import Subject
-from cerne.log.tree import ConversationOwner
+from cerne.log.entries import ConversationOwner
 from cerne.search.embeddings import Embeddings
 from cerne.search.vectors import unit
 from cerne.store import Store

@@ -7,17 +7,16 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from cerne import CerneError, Engine, tokens, wire
-from cerne import frontmatter as front_matter
+from cerne import CerneError, Engine
 from cerne.diagnose import readers
 from cerne.dialects import DIALECTS
-from cerne.dialects.streams.sse import Parser
+from cerne.dialects.streams.base import Parser
 from cerne.loop.exchange import UpstreamExchange
-from cerne.loop.requests import read_body
-from cerne.loop.steps import Head, Read, Send, Work
-from cerne.loop.types import Caller, Policy
+from cerne.loop.steps import Caller, Head, Policy, Read, Send, Work, read_body
+from cerne.text import frontmatter as front_matter
+from cerne.text import tokens, wire
 from cerne.text.shorten import quieten, shorten
-from cerne.tooluse.prune import prune
+from cerne.tools.use.prune import prune
 from fuzz.seeds import NAMES, opening, plain_reply
 
 BUDGETS = (None, 1200, 400)

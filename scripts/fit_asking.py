@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from cerne.config.search import SearchSettings
+from cerne.config.sections import SearchSettings
 from cerne.knowledge.asking import ASKS, FITTED, form_of
 from cerne.search.analyser import spelled_out
 from cerne.search.embeddings import Embeddings

@@ -7,8 +7,8 @@ import typer
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from cerne.cli import app
 from cerne.config import Settings
+from cerne.doors.cli import app
 
 
 def commands(path: str = "cerne", command: Any = None) -> Iterator[tuple[str, Any]]:

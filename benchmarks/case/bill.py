@@ -16,12 +16,11 @@ import httpx2
 from openai import OpenAI
 
 import cerne
-from cerne.clock import moment
-from cerne.diagnose.compare.meter import Meter
-from cerne.diagnose.cost import price_of
+from cerne.diagnose.cost import Meter, price_of
 from cerne.dialects import CHAT
 from cerne.dialects.decoder import Decoder
 from cerne.plan.profiles import profile_of
+from cerne.text.clock import moment
 
 SETUPS = {"defaults": None, "no model": False}
 clock = threading.local()

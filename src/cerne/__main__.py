@@ -1,3 +1,3 @@
-from cerne.cli import main
+from cerne.doors.cli import main
 
 main()

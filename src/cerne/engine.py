@@ -9,25 +9,24 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from cerne import wire
-from cerne.background import BackgroundModel, Models
+from cerne.background.loan import Loan
+from cerne.background.models import BackgroundModel, Models
+from cerne.background.worker import Worker
 from cerne.call import run
 from cerne.call.archive import Archive
 from cerne.call.bursts import Bursts
 from cerne.call.fallback import fallback
-from cerne.call.fixed import FixedLayers
-from cerne.call.services import Services
+from cerne.call.intake import FixedLayers
+from cerne.call.left_out import WarmConversations
+from cerne.call.services import Services, ToolIndexes
 from cerne.call.standalone import digest_of
-from cerne.call.tool_indexes import ToolIndexes
 from cerne.call.turn import Turn
-from cerne.call.warm import WarmConversations
 from cerne.case.api import Cases
 from cerne.case.erasure import Eraser
 from cerne.case.keeper import Keeper
 from cerne.case.memory import Memory
 from cerne.case.results import Erasure
 from cerne.case.retention import Retention
-from cerne.clock import moment
 from cerne.config import Settings
 from cerne.config.load import as_settings, load_settings
 from cerne.dialects import dialect_named
@@ -36,20 +35,20 @@ from cerne.dialects.redaction import redacted
 from cerne.errors import InputError, NotFoundError
 from cerne.knowledge import Knowledge
 from cerne.knowledge.bases import Bases
-from cerne.loan import Loan
 from cerne.log.calls import CallStore
 from cerne.log.conversations import Log
+from cerne.log.entries import ConversationOwner
 from cerne.log.erasure import LogEraser
 from cerne.log.messages import Message
-from cerne.log.tree import ConversationOwner
 from cerne.plan.digest.maker import Digest, Digester
 from cerne.plan.input import Options
 from cerne.plan.profiles import profile_of
 from cerne.search.embeddings import Embeddings
 from cerne.store import Store
-from cerne.toolbox import Project, ToolIndex
-from cerne.toolbox.tenants import TenantTools
-from cerne.worker import Worker
+from cerne.text import wire
+from cerne.text.clock import moment
+from cerne.tools.index import TenantTools, ToolIndex
+from cerne.tools.project import Project
 
 Client = TypeVar("Client")
 

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from cerne.dialects import DIALECTS
-from cerne.server.api.context import Prepared
-from cerne.server.api.reports import Report
+from cerne.doors.api.context import Prepared
+from cerne.doors.api.reports import Report
 from tests.fake_provider import FakeProvider
 from tests.loop.speakers import body_for
 

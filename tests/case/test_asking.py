@@ -4,7 +4,7 @@ import anthropic
 import openai
 import pytest
 
-from cerne import jobs
+from cerne.background import jobs
 from tests.case.conftest import ENTRIES, Thread, new_turns, on_return, reader, tell, texts, update, user, values
 from tests.fake_provider import Reply
 

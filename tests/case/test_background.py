@@ -6,7 +6,7 @@ import anthropic
 import openai
 import pytest
 
-from cerne.background import PausedError
+from cerne.background.models import PausedError
 from tests.case.conftest import reader, updates, user, values
 from tests.fake_provider import Reply
 

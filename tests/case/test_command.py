@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import cerne
-from cerne.cli import main
+from cerne.doors.cli import main
 from tests.case.conftest import JUNE, MARCH, everything_in, reader, tell
 
 

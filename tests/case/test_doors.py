@@ -9,9 +9,9 @@ import openai
 import pytest
 from mcp import Client
 
-from cerne.cli import main
+from cerne.doors.cli import main
+from cerne.doors.mcp.tools import Guest, create_server
 from cerne.server.app import create_app
-from cerne.server.mcp.tools import Guest, create_server
 from tests.case.conftest import ENTRIES, kept, update
 from tests.server.conftest import listening
 

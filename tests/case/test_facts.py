@@ -7,8 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cerne.case.draft import Draft
-from cerne.case.note import Note
+from cerne.case.note import Draft, Note
 from cerne.config.load import as_settings
 from cerne.errors import ConfigError, InputError, NotFoundError
 from tests.case.conftest import APRIL, JUNE, MARCH, assistant, everything_in, tell, update, user, values

@@ -6,9 +6,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from cerne import tokens
-from cerne.config.search import SearchSettings
+from cerne.config.sections import SearchSettings
 from cerne.search.embeddings import Embeddings
+from cerne.text import tokens
 from tests.case.conftest import APRIL, JUNE, MARCH, assistant, tell, user
 
 BILLING = [

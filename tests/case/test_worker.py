@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from cerne import jobs
+from cerne.background import jobs
 from tests.case.conftest import Thread, eventually, reader, tell, user, values
 from tests.fake_provider import Reply
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from cerne.cli import app
+from cerne.doors.cli import app
 from tests.loop.speakers import MODELS
 
 

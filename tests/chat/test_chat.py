@@ -10,10 +10,10 @@ import sqlalchemy as sa
 
 import cerne
 from cerne.dialects import DIALECTS
+from cerne.doors.mcp.tools import Guest
+from cerne.doors.mcp.transports import create_app
 from cerne.errors import ConfigError, NotFoundError
-from cerne.server.mcp.tools import Guest
-from cerne.server.mcp.transports import create_app
-from cerne.store.tables.conversations import entries
+from cerne.store.tables import entries
 from tests.fake_provider import Reply, ToolCall
 from tests.server.conftest import listening
 from tests.store.chats import noting

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from cerne.chat.servers import read_servers
+from cerne.doors.chat.tools import read_servers
 from cerne.errors import InputError
 
 TYPED = """{

@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from cerne.cli import main
-from cerne.cli.launchers import LAUNCHERS, default_upstream
+from cerne.doors.cli import main
+from cerne.doors.cli.run import LAUNCHERS, default_upstream
 
 STAND_IN = """#!{python}
 import json, os, signal, sys, urllib.request

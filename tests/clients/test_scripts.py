@@ -6,7 +6,7 @@ import pytest
 
 import cerne
 from cerne.log.messages import Call
-from cerne.tooluse.reads import command_of, read_key
+from cerne.tools.use.reads import command_of, read_key
 from tests.clients.job import TASK, file_name, source
 
 STEPS = [

@@ -7,7 +7,7 @@ import pytest
 import sqlalchemy as sa
 
 import cerne
-from cerne.store.tables.conversations import entries
+from cerne.store.tables import entries
 from tests.context.client import Client, calling, chat, result, text_of
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from cerne.cli import main
+from cerne.doors.cli import main
 
 
 @pytest.fixture

@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 
 from cerne import Engine
-from cerne.demo import play
 from cerne.diagnose.doctor import examine
 from cerne.diagnose.readers import read_log
+from cerne.doors.demo import play
 from tests.diagnose.talks import LEXICAL, body, filler, looping, said
 from tests.fake_provider import Reply
 

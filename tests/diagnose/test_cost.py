@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from cerne.config.context import ProfileSettings
+from cerne.config.sections import ProfileSettings
 from cerne.diagnose.cost import price_of
 from cerne.log.messages import Usage
 

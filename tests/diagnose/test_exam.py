@@ -5,7 +5,7 @@ from itertools import cycle
 
 import pytest
 
-from cerne.config.base import ModelSettings
+from cerne.config.sections import ModelSettings
 from cerne.diagnose.compare import Exam, Expectation, compare, read_expectations
 from cerne.errors import InputError, UpstreamError
 from tests.diagnose.talks import LEXICAL, TOOLS, filler, said, talk, user

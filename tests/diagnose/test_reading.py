@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from cerne import Engine
-from cerne.background import Models
-from cerne.config.base import ModelSettings
+from cerne.background.models import Models
+from cerne.config.sections import ModelSettings
 from cerne.diagnose.doctor import DoctorFinding, examine, review
-from cerne.diagnose.doctor.prompts import KINDS
+from cerne.diagnose.doctor.reading import KINDS
 from cerne.errors import UpstreamError
 from tests.diagnose.talks import LEXICAL, agent, body, filler, looping, said, talk, used, user
 from tests.fake_provider import Reply

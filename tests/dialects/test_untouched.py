@@ -6,9 +6,9 @@ import pytest
 
 import cerne
 from cerne.dialects import RESPONSES
-from cerne.dialects.streams.deltas import assembled
+from cerne.dialects.streams.chat import assembled
+from cerne.doors.http.access import identify
 from cerne.log import conversations, fingerprint
-from cerne.server.caller import identify
 from tests.context.client import calling, definition, result
 from tests.dialects.shapes import MARK, body_of, call, has_digest, items_of, output, plain, said, talk, task, text, user
 from tests.fake_provider import FakeProvider

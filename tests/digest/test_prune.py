@@ -2,12 +2,12 @@ import json
 
 import pytest
 
-from cerne import tokens
-from cerne.config.context import PruneRule
+from cerne.config.sections import PruneRule
 from cerne.log.messages import Call
+from cerne.text import tokens
 from cerne.text.shorten import quieten, shorten
-from cerne.tooluse.prune import prune
-from cerne.tooluse.reads import read_key, shows_file
+from cerne.tools.use.prune import prune
+from cerne.tools.use.reads import read_key, shows_file
 
 UUID = "0b8e2c1a-55aa-4c1e-9a57-3f1d2b7c9e10"
 

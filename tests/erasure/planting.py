@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 import sqlalchemy as sa
 
-from cerne.store.tables.base import metadata
+from cerne.store.tables import metadata
 from tests.context.client import Client, filler
 from tests.fake_provider import Reply, ToolCall
 

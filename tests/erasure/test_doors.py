@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from cerne.cli import main
+from cerne.doors.cli import main
 from cerne.errors import NotFoundError
 from tests.erasure.planting import stored
 from tests.store.chats import logged, noting, remembered

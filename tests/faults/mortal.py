@@ -9,8 +9,8 @@ import signal
 
 import sqlalchemy as sa
 
-from cerne import jobs, worker
-from cerne.cli import main
+from cerne.background import jobs, worker
+from cerne.doors.cli import main
 from cerne.search import embeddings
 
 

@@ -2,15 +2,15 @@ from datetime import UTC, datetime
 
 import pytest
 
-from cerne.background import Models
+from cerne.background.models import Models
+from cerne.background.worker import Worker
 from cerne.config.load import as_settings
-from cerne.config.search import SearchSettings
+from cerne.config.sections import SearchSettings
 from cerne.knowledge import Knowledge
 from cerne.knowledge.bases import Bases
-from cerne.offers import Question
+from cerne.log.offers import Question
 from cerne.search.embeddings import Embeddings
 from cerne.store import Store
-from cerne.worker import Worker
 from tests.search.servers import running_endpoint
 
 NOW = datetime(2026, 3, 10, 12, tzinfo=UTC)

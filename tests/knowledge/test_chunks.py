@@ -1,8 +1,8 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cerne import tokens
 from cerne.knowledge.chunks import CHUNK_TOKENS, PASSAGE_TOKENS, Passage, chunks_of, passages_of
+from cerne.text import tokens
 
 
 def test_passages_follow_headings_but_not_comments_in_code():

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from cerne.cli import main
+from cerne.doors.cli import main
 
 
 @pytest.fixture
@@ -71,7 +71,7 @@ def test_calibrate_knowledge(cerne):
 
 
 def test_calibrate_memory(cerne):
-    from cerne.cli.common import open_engine
+    from cerne.doors.cli.common import open_engine
 
     with open_engine(None) as engine:
         engine.memory.add(

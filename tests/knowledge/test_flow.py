@@ -6,8 +6,8 @@ from datetime import timedelta
 import pytest
 import sqlalchemy as sa
 
-from cerne import tokens
 from cerne.engine import Engine
+from cerne.text import tokens
 from tests.knowledge.conftest import NOW, question
 from tests.search.servers import serving
 
@@ -37,7 +37,8 @@ def test_an_empty_base_costs_one_query_and_no_heavy_import(opened, store):
 
 def test_an_empty_base_imports_no_numpy():
     code = (
-        "import sys; from cerne import Engine; from cerne.clock import moment; from cerne.offers import Question;"
+        "import sys; from cerne import Engine; from cerne.text.clock import moment;"
+        "from cerne.log.offers import Question;"
         "Engine(':memory:').knowledge.gather(Question('troca?', moment(), 9));"
         "print('numpy' in sys.modules)"
     )

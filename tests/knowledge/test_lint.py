@@ -3,8 +3,8 @@ import json
 import pytest
 
 from cerne import Engine, Usage
+from cerne.background.llm import Answer, ChatModel
 from cerne.errors import UpstreamError
-from cerne.llm import Answer, ChatModel
 
 
 def found(knowledge, **options):

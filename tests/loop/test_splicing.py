@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from cerne.dialects import DIALECTS
 from cerne.dialects.streams import SPLICERS
-from cerne.dialects.streams.sse import Parser
+from cerne.dialects.streams.base import Parser
 from tests.fake_provider import FakeProvider, Reply, ToolCall, streams
 from tests.loop.speakers import body_for
 

@@ -11,8 +11,8 @@ from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
 import cerne
-from cerne.server.mcp.tools import Guest
-from cerne.server.mcp.transports import create_app
+from cerne.doors.mcp.tools import Guest
+from cerne.doors.mcp.transports import create_app
 from tests.server.conftest import listening
 
 pytestmark = pytest.mark.anyio

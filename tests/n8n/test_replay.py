@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 import cerne
 from cerne.server.app import create_app
-from cerne.store.tables.conversations import entries
+from cerne.store.tables import entries
 from tests.n8n import story, tape
 from tests.server.conftest import listening
 

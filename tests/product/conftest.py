@@ -2,7 +2,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from cerne.cli import main
+from cerne.doors.cli import main
 
 
 @dataclass

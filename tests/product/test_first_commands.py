@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from cerne.cli.common import spending
 from cerne.config import Settings
 from cerne.config.load import load_settings
+from cerne.doors.cli.common import spending
 
 TOML = Path("cerne.toml")
 MODEL = {"name": "small", "url": "http://127.0.0.1/v1"}

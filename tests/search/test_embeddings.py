@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from cerne.config.load import as_settings
-from cerne.config.search import SearchSettings
+from cerne.config.sections import SearchSettings
 from cerne.errors import ConfigError
 from cerne.search import embeddings as module
 from cerne.search.embeddings import Embeddings

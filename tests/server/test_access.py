@@ -4,10 +4,10 @@ import base64
 
 import pytest
 
+from cerne.doors.http.upstream import Upstream
 from cerne.errors import ConfigError, InputError
 from cerne.server import run
 from cerne.server.app import create_app
-from cerne.server.upstream import Upstream
 from tests.fake_provider import Reply
 from tests.loop.speakers import PATHS, new_engine
 

@@ -9,7 +9,7 @@ import time
 import httpx2
 import pytest
 
-from cerne.cli import main
+from cerne.doors.cli import main
 from tests.fake_provider import Reply
 from tests.loop.speakers import PATHS, Speaker, body_for, client_for
 

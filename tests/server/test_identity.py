@@ -2,9 +2,9 @@
 
 import pytest
 
+from cerne.doors.http.access import header_map, identify
 from cerne.errors import InputError
-from cerne.loop.types import Caller
-from cerne.server.caller import header_map, identify
+from cerne.loop.steps import Caller
 from tests.fake_provider import ToolCall
 from tests.loop.speakers import Speaker, client_for
 from tests.store.chats import remembered

@@ -7,10 +7,10 @@ import pytest
 import sqlalchemy as sa
 
 import cerne
-from cerne import wire
 from cerne.call import run
 from cerne.diagnose.bill import Bill
-from cerne.store.tables.conversations import calls
+from cerne.store.tables import calls
+from cerne.text import wire
 from tests.fake_provider import Reply
 from tests.loop.speakers import body_for
 

@@ -1,7 +1,7 @@
 import pytest
 
-from cerne import wire
 from cerne.log.messages import Message
+from cerne.text import wire
 
 COMMAND = "<command-name>/ship</command-name>\n<command-args>to staging</command-args>"
 REMINDER = "<system-reminder>Use tabs.</system-reminder>"

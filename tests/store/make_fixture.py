@@ -11,9 +11,9 @@ from datetime import timedelta
 from pathlib import Path
 
 import cerne
-from cerne import wire
 from cerne.store import backup
 from cerne.store.migrate import revisions
+from cerne.text import wire
 from tests.fake_provider import FakeProvider, ToolCall
 from tests.store.chats import START, Chat, answer_to
 

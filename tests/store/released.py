@@ -12,7 +12,7 @@ from cerne.store.backends import VERSION_TABLE
 from cerne.store.database import backend_for
 from cerne.store.migrate import MIGRATIONS
 from cerne.store.postgres import restart_numbering
-from cerne.store.tables.vector import Vector
+from cerne.store.tables import Vector
 from tests.store.make_fixture import FIXTURES
 
 FORMATS = sorted(path.stem for path in FIXTURES.glob("*.json"))

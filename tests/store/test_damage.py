@@ -8,11 +8,10 @@ import pytest
 import sqlalchemy as sa
 
 import cerne
+from cerne.doors.ui.lookups import digesting_epochs
 from cerne.errors import StoreError
-from cerne.server.ui.lookups import digesting_epochs
 from cerne.store import check
-from cerne.store.tables import metadata
-from cerne.store.tables.vector import Vector
+from cerne.store.tables import Vector, metadata
 from tests.store import make_fixture
 from tests.store.chats import Chat, logged, quiet_engine
 

@@ -12,10 +12,7 @@ from cerne.errors import StoreError
 from cerne.store import Store, check
 from cerne.store.backends import VERSION_TABLE
 from cerne.store.records import restore
-from cerne.store.tables import metadata
-from cerne.store.tables.cases import cases, notes
-from cerne.store.tables.conversations import conversations, entries, tombstones
-from cerne.store.tables.jobs import jobs
+from cerne.store.tables import cases, conversations, entries, jobs, metadata, notes, tombstones
 from tests.store import released
 
 TREE = ("conversation", "number", "id", "parent", "fingerprint", "dialect", "hidden", "body", "form", "version")

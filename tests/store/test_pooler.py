@@ -14,7 +14,7 @@ import sqlalchemy as sa
 
 from cerne.errors import StoreError
 from cerne.store import Store, backup, check, restore
-from cerne.store.tables.base import meta
+from cerne.store.tables import meta
 from tests.store.chats import Chat, logged, quiet_engine, remembered, rows_of
 
 SERVER_CONNECTIONS = 3

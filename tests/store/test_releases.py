@@ -9,8 +9,7 @@ import sqlalchemy as sa
 import cerne
 from cerne.store import check, restore
 from cerne.store.migrate import revisions
-from cerne.store.tables.conversations import entries
-from cerne.store.tables.knowledge import chunks
+from cerne.store.tables import chunks, entries
 from tests.store import make_fixture as made
 from tests.store import released
 from tests.store.chats import START, Chat, logged, rows_of

@@ -8,14 +8,14 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import sqlalchemy as sa
 
-from cerne import wire
 from cerne.case import view
 from cerne.dialects import decoder
 from cerne.log import conversations as log
 from cerne.log.messages import Message
 from cerne.store import backup, check
 from cerne.store.backends import CONNECTIONS
-from cerne.store.tables.base import meta
+from cerne.store.tables import meta
+from cerne.text import wire
 from tests.fake_provider import FakeProvider
 from tests.store import replica
 from tests.store.chats import START, WINDOWS, Chat, answer_to, logged, quiet_engine, remembered, rows_of, take_turn

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from cerne.cli import main
+from cerne.doors.cli import main
 from cerne.errors import InputError, NotFoundError, StoreError
 from cerne.store import Store, backup, check, copy, migrate, restore, transfer
 from tests.store.chats import Chat, logged, quiet_engine, remembered, rows_of

@@ -1,7 +1,7 @@
 import pytest
 
-from cerne.config.project import ProjectSettings
-from cerne.toolbox import Project
+from cerne.config.sections import ProjectSettings
+from cerne.tools.project import Project
 
 
 @pytest.fixture

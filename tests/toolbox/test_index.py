@@ -5,11 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from mcp.types import ListToolsResult, Tool
 
-from cerne import tokens
-from cerne.config.search import SearchSettings
+from cerne.config.sections import SearchSettings
 from cerne.errors import InputError
 from cerne.search.embeddings import Embeddings
-from cerne.toolbox import ToolIndex
+from cerne.text import tokens
+from cerne.tools.index import ToolIndex
 
 DESCRIPTIONS = {
     "create_pull_request": "Create a pull request from a branch.",
@@ -190,5 +190,5 @@ def test_kinds_are_short_and_do_not_depend_on_order():
 
 
 def test_building_an_index_loads_nothing_heavy():
-    code = "import sys, cerne.toolbox as t; t.ToolIndex().add([{'name': 'a'}]); sys.exit('numpy' in sys.modules)"
+    code = "import sys, cerne.tools as t; t.ToolIndex().add([{'name': 'a'}]); sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

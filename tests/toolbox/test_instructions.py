@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from cerne.errors import ConfigError, InputError
-from cerne.toolbox import folders
+from cerne.tools import folders
 
 
 def texts(project):
@@ -155,7 +155,7 @@ def test_a_note_is_not_written_through_a_link(write, open_project, tmp_path, tar
 
 def test_processes_remember_at_once(open_project, tmp_path):
     project = open_project()
-    code = "import pathlib, cerne.toolbox.notes as n; [n.append_note(pathlib.Path.cwd(), f'n{i}') for i in range(30)]"
+    code = "import pathlib, cerne.tools.project as n; [n.append_note(pathlib.Path.cwd(), f'n{i}') for i in range(30)]"
     writers = [subprocess.Popen([sys.executable, "-c", code], cwd=tmp_path / "repo") for _ in range(2)]
     assert [writer.wait() for writer in writers] == [0, 0]
     assert texts(project)["MEMORY.md"].splitlines() == [f"- n{number}" for number in range(30)]

@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 import cerne
 from cerne.dialects import DIALECTS
 from cerne.loop.exchange import UpstreamExchange
-from cerne.loop.steps import Head, Read, Send, Work
-from cerne.loop.types import Caller, Policy
+from cerne.loop.steps import Caller, Head, Policy, Read, Send, Work
 from tests.fake_provider import FakeProvider, Refusal, Reply, ToolCall
 from tests.loop.speakers import ORDER, body_for
 

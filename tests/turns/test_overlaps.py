@@ -6,7 +6,7 @@ import pytest
 
 import cerne
 from cerne.call.bursts import MAX_HELD, Bursts
-from cerne.server.caller import identify
+from cerne.doors.http.access import identify
 
 WHO = {"user": "maria", "session": "s"}
 CALL = {

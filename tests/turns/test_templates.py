@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from cerne.doors.http.access import identify
 from cerne.log.wrapping import words_in
-from cerne.server.caller import identify
 from tests.turns.test_overlaps import contents, say, user
 
 RULE = "Nunca me ligue."

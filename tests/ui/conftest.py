@@ -10,8 +10,8 @@ import httpx2
 import pytest
 
 import cerne
-from cerne.demo.model import scripted
-from cerne.demo.script import Scene, detail
+from cerne.doors.demo.play import scripted
+from cerne.doors.demo.script import Scene, detail
 from cerne.server.app import create_app
 from tests.server.conftest import listening
 

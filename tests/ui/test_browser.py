@@ -9,12 +9,12 @@ import pytest
 from playwright.sync_api import expect
 
 import cerne
-from cerne import jobs
-from cerne.demo import play
-from cerne.demo.play import RETENTION
+from cerne.background import jobs
+from cerne.doors.demo import play
+from cerne.doors.demo.play import RETENTION
+from cerne.doors.ui.language import Language
 from cerne.server.app import create_app
-from cerne.server.ui.language import Language
-from cerne.store.tables.jobs import jobs as job_table
+from cerne.store.tables import jobs as job_table
 from tests.server.conftest import listening
 from tests.ui.conftest import CURITIBA, SETTINGS, converse, says, with_case
 

@@ -5,8 +5,8 @@ import json
 import pytest
 from playwright.sync_api import expect
 
-from cerne.background import Models
-from cerne.loan import Loan
+from cerne.background.loan import Loan
+from cerne.background.models import Models
 from tests.diagnose.talks import body, looping, said
 from tests.fake_provider import Reply
 from tests.ui.conftest import converse

@@ -9,11 +9,11 @@ import sqlalchemy as sa
 from playwright.sync_api import expect
 
 from cerne.call import run
-from cerne.clock import moment
 from cerne.diagnose.cost import price_of
+from cerne.doors.ui import period
 from cerne.log.messages import Usage
-from cerne.server.ui import period
-from cerne.store.tables.conversations import calls
+from cerne.store.tables import calls
+from cerne.text.clock import moment
 from tests.case.conftest import update
 from tests.fake_provider import Reply
 from tests.loop.speakers import MODELS, PATHS, SEARCH, Speaker, body_for, client_for

@@ -4,7 +4,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from cerne.server.ui.diff import changes
+from cerne.doors.ui.diff import changes
 from tests.ui.conftest import converse
 
 

@@ -5,10 +5,10 @@ from typing import get_args
 
 import pytest
 
-from cerne.jobs import Kind
+from cerne.background.jobs import Kind
+from cerne.doors.ui.language import Language, catalogue
 from cerne.knowledge.records import Status
 from cerne.log.report import CATEGORIES, Fate
-from cerne.server.ui.language import Language, catalogue
 
 PT = Language("pt")
 
@@ -23,7 +23,7 @@ def test_accept_language(header, code):
 
 def test_every_text_of_the_pages_is_in_portuguese_too():
     source = "".join(
-        each.read_text("utf-8") for each in resources.files("cerne.server.ui").joinpath("templates").iterdir()
+        each.read_text("utf-8") for each in resources.files("cerne.doors.ui").joinpath("templates").iterdir()
     )
     texts = {text for _, text in re.findall(r"""\b_\((["'])(.+?)\1[,)]""", source)}
     texts |= {text for pair in re.findall(r'say\.count\([^"]+"(.+?)", "(.+?)"\)', source) for text in pair}

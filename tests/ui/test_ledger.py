@@ -8,13 +8,13 @@ import sqlalchemy as sa
 
 from cerne.diagnose.bill import Bill
 from cerne.diagnose.cost import price_of
+from cerne.doors.ui.period import Period
 from cerne.log.calls import CallStore
+from cerne.log.entries import Conversation, ConversationOwner
 from cerne.log.messages import Usage
 from cerne.log.report import Basis, Report, StoredCall
-from cerne.log.tree import Conversation, ConversationOwner
 from cerne.plan.profiles import profile_of
-from cerne.server.ui.period import Period
-from cerne.store.tables.conversations import calls
+from cerne.store.tables import calls
 from tests.ui.conftest import START, converse
 
 MODEL = "claude-sonnet-4-5"

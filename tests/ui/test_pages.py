@@ -7,7 +7,7 @@ import pytest
 import sqlalchemy as sa
 from fastapi.routing import iter_route_contexts
 
-from cerne.server.ui import router
+from cerne.doors.ui import router
 from tests.ui.conftest import CURITIBA, converse, with_case
 
 KEYS = {"keys": {"shop": "shop-key", "shop2": "other-key"}}
@@ -167,5 +167,5 @@ def test_the_store_is_never_used_on_the_event_loop(site):
 
 
 def test_importing_the_router_loads_nothing_heavy():
-    code = "import sys, cerne.server.ui; print({'numpy', 'genai_prices', 'cerne.diagnose.doctor'} & set(sys.modules))"
+    code = "import sys, cerne.doors.ui; print({'numpy', 'genai_prices', 'cerne.diagnose.doctor'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"

@@ -1,8 +1,8 @@
 import pytest
 from playwright.sync_api import expect
 
-from cerne.demo.script import Scene
-from cerne.server.ui import search
+from cerne.doors.demo.script import Scene
+from cerne.doors.ui import search
 from tests.case.conftest import everything_in
 from tests.ui.conftest import converse, says, with_case
 

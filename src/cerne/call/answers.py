@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from itertools import islice
 
-from cerne import tokens
 from cerne.call.archive import expanded
 from cerne.call.left_out import LeftOut
 from cerne.call.services import Services
@@ -15,12 +14,13 @@ from cerne.log.entries import SentAs
 from cerne.log.epoch import Epoch
 from cerne.log.fingerprint import arguments_of
 from cerne.log.messages import Call, Message, Tool
-from cerne.offers import Question
-from cerne.plan import own_tools as own
+from cerne.log.offers import Question
+from cerne.plan import tools as own
 from cerne.plan.input import CallInput
 from cerne.search.analyser import terms
+from cerne.text import tokens
 from cerne.text.values import clip
-from cerne.toolbox.skills import skill_text
+from cerne.tools.skills import skill_text
 
 ANSWER_SHARE, MIN_ANSWER, MAX_ANSWER = 0.3, 100, 6000
 FOUND_TOOLS = 5

@@ -11,20 +11,16 @@ import sqlalchemy as sa
 
 from cerne.call.services import Services
 from cerne.call.unanswered import Unanswered, UnansweredList
-from cerne.clock import from_seconds
 from cerne.dialects import dialect_named
 from cerne.errors import NotFoundError
-from cerne.log.attachments import traces
-from cerne.log.calls import stored_call
-from cerne.log.entries import HANDLE_LENGTH, Entry
-from cerne.log.ledger import Sides
-from cerne.log.messages import Message
+from cerne.log.calls import Sides, stored_call
+from cerne.log.entries import HANDLE_LENGTH, Conversation, ConversationOwner, Entry
+from cerne.log.messages import Message, traces
 from cerne.log.report import Report, StoredCall
-from cerne.log.tree import Conversation, ConversationOwner
 from cerne.plan.explain import Explanation
 from cerne.plan.rebuild import EARLIER
-from cerne.store.tables.base import within
-from cerne.store.tables.conversations import calls, conversations, entries
+from cerne.store.tables import calls, conversations, entries, within
+from cerne.text.clock import from_seconds
 
 T = TypeVar("T")
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from cerne.call.services import Services
-from cerne.log.tree import ConversationOwner
+from cerne.log.entries import ConversationOwner
 
 T = TypeVar("T")
 

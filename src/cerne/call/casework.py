@@ -16,9 +16,8 @@ from cerne.case.note import Note
 from cerne.case.text import Limits, for_prompt
 from cerne.case.view import CaseView
 from cerne.lang.reasons import reason
-from cerne.log.entries import Entry
+from cerne.log.entries import Conversation, Entry
 from cerne.log.episode import Episode, local
-from cerne.log.tree import Conversation
 from cerne.plan.case import CaseInput, CaseText
 from cerne.plan.input import CallInput, Options
 from cerne.plan.story import said_from, times_of

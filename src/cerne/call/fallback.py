@@ -2,12 +2,11 @@
 
 from cerne.call.services import Services
 from cerne.dialects.request import Request
+from cerne.log.entries import ConversationOwner
 from cerne.log.messages import Message
-from cerne.log.tree import ConversationOwner
-from cerne.plan.fit import SAFE_SHARE, Fit
+from cerne.plan.fit import SAFE_SHARE, Fit, inert
 from cerne.plan.profiles import Profile, profile_of
-from cerne.plan.safe import inert
-from cerne.wire import Json
+from cerne.text.wire import Json
 
 
 def fallback(services: Services, body: Json, dialect: str | None, owner: ConversationOwner, budget: int | None) -> Json:

@@ -1,33 +1,35 @@
-"""What was left out of this conversation, made searchable: its dialogue, and the rows of its tool results."""
+"""What was left out of a conversation, made searchable, and kept in this process between its calls."""
 
 import threading
 from collections import deque
 from collections.abc import Iterator, Sequence, Set
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
 
-from cerne import tokens
-from cerne.blocks import block, indented
 from cerne.case.recall.lines import Style
 from cerne.case.recall.offering import SUBJECT_SHARE, Offering
 from cerne.case.recall.past import Past
 from cerne.case.recall.search import Search, Seen
 from cerne.case.turns import ACTION_TOKENS
 from cerne.case.view import CaseView
-from cerne.log.entries import Entry
+from cerne.log.entries import Conversation, Entry
 from cerne.log.episode import MAX_CHARACTERS, TOOL, Episode, said_in
 from cerne.log.epoch import Epoch
-from cerne.offers import Offer, Question, Retrieval
+from cerne.log.offers import Offer, Question, Retrieval
+from cerne.plan.cache import PlanCache
 from cerne.plan.input import CallInput
 from cerne.plan.story import said_from, times_of
 from cerne.plan.view import View
 from cerne.search.analyser import terms
+from cerne.text import tokens
+from cerne.text.blocks import block, indented
 from cerne.text.values import clip, exact_values, is_code
-from cerne.tooluse.effects import files_shown, is_same_file, is_unchanged
-from cerne.tooluse.reads import name_words, shows_file
-from cerne.tooluse.records import ToolUse
+from cerne.tools.use.effects import files_shown, is_same_file, is_unchanged
+from cerne.tools.use.reads import name_words, shows_file
+from cerne.tools.use.records import ToolUse
 
 if TYPE_CHECKING:
     from cerne.search.index import Index
@@ -210,3 +212,25 @@ def _is_stale(inputs: CallInput, entry: Entry, record: ToolUse) -> bool:
         if is_newer or (shown and any(is_same_file(one, other) for one in shown for other in later.written)):
             return True
     return False
+
+
+@dataclass
+class Warm:
+    entries: list[Entry]
+    """The conversation's own list, which is replaced when its entries are read anew."""
+    left_out: LeftOut
+    plans: PlanCache = field(default_factory=PlanCache)
+
+
+class WarmConversations:
+    def __init__(self) -> None:
+        self._known: WeakKeyDictionary[Conversation, Warm] = WeakKeyDictionary()
+
+    def of(self, conversation: Conversation, path: list[Entry]) -> Warm:
+        """With the conversation held."""
+        warm = self._known.get(conversation)
+        if warm is None or warm.entries is not conversation.entries:
+            warm = self._known[conversation] = Warm(conversation.entries, LeftOut())
+        elif not warm.left_out.follows(path):
+            warm.left_out = LeftOut()
+        return warm

@@ -9,9 +9,8 @@ from itertools import takewhile
 
 from cerne.call.intake import Intake
 from cerne.lang.reasons import reason
-from cerne.log.entries import Entry, SentAs
+from cerne.log.entries import Conversation, Entry, SentAs
 from cerne.log.messages import Message
-from cerne.log.tree import Conversation
 
 RETRY_ENTRIES, RETRY_SECONDS = 400, 3600
 MAX_ABANDONED_TURNS = 3

@@ -7,10 +7,9 @@ from itertools import takewhile
 from typing import Any
 
 from cerne.lang.reasons import reason
-from cerne.log.attachments import traces
-from cerne.log.entries import Entry
+from cerne.log.entries import Conversation, Entry, LearnedLimit
+from cerne.log.messages import traces
 from cerne.log.report import Report
-from cerne.log.tree import Conversation, LearnedLimit
 from cerne.plan.input import CallInput
 from cerne.plan.result import Plan
 

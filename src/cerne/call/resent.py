@@ -6,13 +6,12 @@ from functools import cache
 
 from cerne.dialects.base import Dialect
 from cerne.dialects.redaction import redacted
-from cerne.log.entries import Entry, SentAs
+from cerne.log.entries import Conversation, Entry, SentAs
 from cerne.log.erasure import LogEraser
 from cerne.log.matching import LogMatch
 from cerne.log.messages import Message
 from cerne.log.tombstones import Tombstones, line_keys
 from cerne.log.transcripts import quoted_lines, without_lines
-from cerne.log.tree import Conversation
 from cerne.text.redaction import ERASED
 
 

@@ -22,18 +22,17 @@ from cerne.case.view import CaseView
 from cerne.dialects.request import Request
 from cerne.errors import BudgetError
 from cerne.lang.reasons import reason
-from cerne.log.entries import Entry
+from cerne.log.entries import Conversation, ConversationOwner, Entry
 from cerne.log.matching import request_id
 from cerne.log.rejoin import as_logged
 from cerne.log.report import Report, StoredCall
-from cerne.log.tree import Conversation, ConversationOwner
 from cerne.plan.decide import decide
 from cerne.plan.encode import encode
 from cerne.plan.explain import describe
 from cerne.plan.input import CallInput, Options
 from cerne.plan.profiles import profile_of
 from cerne.plan.result import Plan
-from cerne.wire import Json
+from cerne.text.wire import Json
 
 
 @dataclass(frozen=True, slots=True)

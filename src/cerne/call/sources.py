@@ -10,10 +10,10 @@ from cerne.case.recall.lines import Style
 from cerne.case.recall.offering import Offering
 from cerne.case.view import CaseView
 from cerne.lang.reasons import reason
-from cerne.offers import Change, Offer, Question, Retrieval
+from cerne.log.offers import Change, Offer, Question, Retrieval
 from cerne.plan.input import CallInput
 from cerne.plan.requests import Fetch, FindChanges, ListSubjects, Planning, RankTools, Retrieve, ToolRanking
-from cerne.toolbox.skills import skill_text
+from cerne.tools.skills import skill_text
 
 T = TypeVar("T")
 

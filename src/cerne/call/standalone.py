@@ -4,11 +4,9 @@ from collections.abc import Callable, Sequence, Set
 from dataclasses import replace
 from typing import Any
 
-from cerne import tokens, wire
-from cerne.background import BackgroundModel
-from cerne.blocks import block
+from cerne.background.models import BackgroundModel
 from cerne.case.notes import in_order
-from cerne.case.once import read_once
+from cerne.case.reading import read_once
 from cerne.case.text import Limits, for_prompt, sections_of
 from cerne.dialects import read_messages
 from cerne.errors import InputError, UpstreamError
@@ -19,9 +17,11 @@ from cerne.log.messages import Message
 from cerne.plan.digest.maker import Digest, Digester, DigestOptions
 from cerne.plan.digest.transcript import Spoken
 from cerne.plan.input import is_busy
+from cerne.text import tokens, wire
+from cerne.text.blocks import block
 from cerne.text.language import language_of
 from cerne.text.shorten import shorten
-from cerne.tooluse.prune import prune
+from cerne.tools.use.prune import prune
 
 BLOCK_TOKENS = 15
 CASE_SHARE = 0.85  # of the budget

@@ -3,14 +3,13 @@
 from dataclasses import replace
 from itertools import islice
 
-from cerne import wire
 from cerne.call.intake import Intake
 from cerne.lang.reasons import reason
 from cerne.log.conversations import Log
-from cerne.log.entries import Entry
-from cerne.log.tree import Conversation
+from cerne.log.entries import Conversation, Entry
 from cerne.log.wrapping import MAX_LENGTH, long_opening, unlabelled, words_in
 from cerne.plan.input import Options
+from cerne.text import wire
 
 EARLIER_MESSAGES = 2
 MAX_STEPS_BACK = 200

@@ -34,7 +34,7 @@ from cerne.log.messages import Message, Usage
 from cerne.log.report import ABOUT_CONTENT, Report
 from cerne.plan.explain import mark_fallback
 from cerne.plan.input import Options
-from cerne.wire import Json
+from cerne.text.wire import Json
 
 MIN_CALIBRATION_TOKENS = 200
 MAX_RATIO = 2.0  # beyond this, the usage counts something else, such as a provider's own tools

@@ -6,13 +6,12 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
-from cerne import wire
-from cerne.clock import from_seconds
 from cerne.dialects import dialect_named
 from cerne.store import Store
 from cerne.store.records import decoding
-from cerne.store.tables.base import within
-from cerne.store.tables.conversations import conversations, entries, unanswered
+from cerne.store.tables import conversations, entries, unanswered, within
+from cerne.text import wire
+from cerne.text.clock import from_seconds
 from cerne.text.folding import fold
 from cerne.text.redaction import ERASED
 from cerne.text.values import clip

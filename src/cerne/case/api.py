@@ -11,15 +11,12 @@ from typing import Any, get_args
 
 import sqlalchemy as sa
 
-from cerne import tokens
-from cerne.background import Spent
-from cerne.blocks import indented
+from cerne.background.models import Spent
 from cerne.case import corrections, notes
 from cerne.case import file as files
-from cerne.case.draft import Draft
 from cerne.case.file import CaseFile, Subject, Version
 from cerne.case.keeper import Keeper
-from cerne.case.note import MAX_NAME, MAX_TEXT, Kind, Note, Status
+from cerne.case.note import MAX_NAME, MAX_TEXT, Draft, Kind, Note, Status
 from cerne.case.results import Briefing, Case, CaseEntry, Promise
 from cerne.case.text import words_for
 from cerne.case.view import CaseView
@@ -28,9 +25,10 @@ from cerne.lang.wording import wording_for
 from cerne.log.episode import LOOKUP, MAX_CHARACTERS, Episode, local
 from cerne.speech import mask_secrets
 from cerne.store.records import restore
-from cerne.store.tables.base import within
-from cerne.store.tables.cases import cases
-from cerne.store.tables.cases import notes as note_table
+from cerne.store.tables import cases, within
+from cerne.store.tables import notes as note_table
+from cerne.text import tokens
+from cerne.text.blocks import indented
 from cerne.text.shorten import GAP, both_ends
 
 LAST_TURNS = 4

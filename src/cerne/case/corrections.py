@@ -8,17 +8,16 @@ from datetime import datetime
 import sqlalchemy as sa
 
 from cerne.case import notes
-from cerne.case.draft import RANK, Draft
 from cerne.case.file import Subject
 from cerne.case.keeper import Keeper
-from cerne.case.note import Authority, Note, is_single, labelled
+from cerne.case.note import RANK, Authority, Draft, Note, is_single, labelled
 from cerne.case.results import NOTE
-from cerne.clock import moment
-from cerne.config.memory import AttributeSettings
+from cerne.config.sections import AttributeSettings
 from cerne.errors import InputError, NotFoundError
 from cerne.lang import meanings
 from cerne.speech import mask_secrets, sounds_like_a_rule
-from cerne.store.tables.cases import notes as table
+from cerne.store.tables import notes as table
+from cerne.text.clock import moment
 from cerne.text.folding import fold
 
 MAX_CHARACTERS = 2000

@@ -4,16 +4,15 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from cerne.background.jobs import Job
 from cerne.case import file as files
 from cerne.case.note import Note, searched_text
 from cerne.errors import UpstreamError
-from cerne.jobs import Job
 from cerne.log.episode import LOOKUP
 from cerne.search.embeddings import Embeddings
 from cerne.store import Store
 from cerne.store.records import restore
-from cerne.store.tables.cases import notes
-from cerne.store.tables.conversations import entries
+from cerne.store.tables import entries, notes
 
 BATCH = 64
 

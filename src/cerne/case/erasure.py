@@ -13,17 +13,13 @@ from cerne.case.file import CaseFile, Subject
 from cerne.case.keeper import Keeper
 from cerne.case.note import Note, same
 from cerne.case.results import Erasure, Fact
-from cerne.clock import from_seconds
 from cerne.errors import InputError, NotFoundError
 from cerne.log.episode import LOOKUP, TOOL, Episode
-from cerne.log.erasure import LogEraser, OvertakenError
-from cerne.log.losses import ErasedItem, excerpts
+from cerne.log.erasure import ErasedItem, LogEraser, OvertakenError, excerpts
 from cerne.store import Store
-from cerne.store.failures import DamageError
-from cerne.store.tables.base import within
-from cerne.store.tables.cases import cases
-from cerne.store.tables.conversations import conversations, entries
-from cerne.store.tables.jobs import jobs
+from cerne.store.backends import DamageError
+from cerne.store.tables import cases, conversations, entries, jobs, within
+from cerne.text.clock import from_seconds
 from cerne.text.folding import fold
 from cerne.text.redaction import ERASED, Redactor
 

@@ -9,14 +9,13 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
-from cerne import wire
-from cerne.config.case import Pace
+from cerne.config.sections import Pace
 from cerne.errors import InputError
 from cerne.lang.reasons import Worded
 from cerne.store import Store
 from cerne.store.records import restore
-from cerne.store.tables.cases import audit, cases, notes
-from cerne.store.tables.conversations import entries
+from cerne.store.tables import audit, cases, entries, notes
+from cerne.text import wire
 
 Action = Literal["record", "learn", "repeat", "supersede", "overrule", "recall", "export", "expire", "erase", "rebuild"]
 

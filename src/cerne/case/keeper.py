@@ -6,7 +6,9 @@ from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
 
-from cerne.background import Models
+from cerne.background.jobs import named
+from cerne.background.models import Models
+from cerne.background.worker import Worker
 from cerne.case import file as files
 from cerne.case import notes, schedule, turns
 from cerne.case.embedding import embed
@@ -14,14 +16,10 @@ from cerne.case.file import CaseFile, Subject
 from cerne.case.note import Note
 from cerne.case.update import Updater
 from cerne.case.view import CaseViews
-from cerne.jobs import named
 from cerne.log.episode import Episode
 from cerne.search.embeddings import Embeddings
-from cerne.store.tables.cases import cases
-from cerne.store.tables.cases import notes as note_table
-from cerne.store.tables.conversations import entries
-from cerne.store.tables.jobs import jobs
-from cerne.worker import Worker
+from cerne.store.tables import cases, entries, jobs
+from cerne.store.tables import notes as note_table
 
 
 class Keeper:

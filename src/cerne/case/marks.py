@@ -11,7 +11,7 @@ from cerne.case.note import Note
 from cerne.case.results import Fact
 from cerne.log.episode import Episode
 from cerne.store import Store
-from cerne.store.tables.conversations import tombstones
+from cerne.store.tables import tombstones
 from cerne.text.folding import fold
 
 MARKS_AT_ONCE = 500

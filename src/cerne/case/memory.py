@@ -9,7 +9,6 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from cerne import wire
 from cerne.case import corrections, export, marks, overview, turns
 from cerne.case import file as files
 from cerne.case.erasure import Eraser
@@ -21,17 +20,15 @@ from cerne.case.recall.search import Search, Seen
 from cerne.case.results import AuditRecord, Counts, Erasure, Fact, FailingJob, Recall, Recalled, Stats
 from cerne.case.retention import Retention
 from cerne.case.view import CaseView
-from cerne.clock import from_seconds
 from cerne.dialects import read_messages
 from cerne.errors import InputError, NotFoundError
 from cerne.log.episode import LOOKUP, TOOL, Episode, local
 from cerne.log.messages import Message
-from cerne.store.tables.base import within
-from cerne.store.tables.cases import audit, cases
-from cerne.store.tables.conversations import entries
-from cerne.store.tables.jobs import jobs
+from cerne.store.tables import audit, cases, entries, jobs, within
+from cerne.text import wire
+from cerne.text.clock import from_seconds
 from cerne.text.language import language_of
-from cerne.tooluse.records import with_calls
+from cerne.tools.use.records import with_calls
 
 UPKEEP_SECONDS = 60.0
 
@@ -201,7 +198,7 @@ class Memory:
 
     def restore(self, data: wire.Json, *, user: str | None = None) -> Counts:
         """Import what `export` gave, for its own user or for `user`. Doing so twice adds nothing."""
-        from cerne.case.importing import restore
+        from cerne.case.export import restore
 
         return restore(self._keeper, self.tenant, user, data)
 

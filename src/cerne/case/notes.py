@@ -5,15 +5,14 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from cerne import wire
 from cerne.case import file as files
-from cerne.case.draft import Draft
 from cerne.case.file import CaseFile, Version
-from cerne.case.note import Note
-from cerne.clock import moment
+from cerne.case.note import Draft, Note
 from cerne.store import Store
 from cerne.store.records import plain, restore
-from cerne.store.tables.cases import notes
+from cerne.store.tables import notes
+from cerne.text import wire
+from cerne.text.clock import moment
 
 KEPT_VERSIONS = 20
 

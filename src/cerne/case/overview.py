@@ -6,12 +6,10 @@ import sqlalchemy as sa
 
 from cerne.case.note import Note
 from cerne.case.results import AuditRecord, Fact, FailingJob, Stats
-from cerne.clock import from_seconds
 from cerne.store import Store
 from cerne.store.records import restore
-from cerne.store.tables.cases import audit, cases, notes
-from cerne.store.tables.conversations import entries
-from cerne.store.tables.jobs import jobs
+from cerne.store.tables import audit, cases, entries, jobs, notes
+from cerne.text.clock import from_seconds
 
 
 def stats(store: Store, whose: sa.ColumnElement[bool], its_jobs: sa.ColumnElement[bool], embedder: str | None) -> Stats:

@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import get_args
 
-from cerne import wire
-from cerne.blocks import block, indented
 from cerne.case.note import Kind, Note, Status
 from cerne.case.text import Limits, within_size
 from cerne.case.turns import as_read
-from cerne.config.memory import AttributeSettings
+from cerne.config.sections import AttributeSettings
 from cerne.lang.wording import wording_for
 from cerne.log.episode import LOOKUP, TOOL, Episode
+from cerne.text import wire
+from cerne.text.blocks import block, indented
 from cerne.text.values import terms_of
 
 SHOWN_TOKENS = 3000

@@ -1,24 +1,26 @@
-"""Having the model read one batch of turns, and deciding which of them its notes can stand in for."""
+"""Having the model read turns, and deciding which of them its notes can stand in for."""
 
 import logging
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from cerne import tokens
-from cerne.background import BackgroundModel
-from cerne.case.draft import Draft
+from cerne.background.llm import RefusedError
+from cerne.background.models import BackgroundModel
 from cerne.case.evidence import Evidence
-from cerne.case.note import Note
+from cerne.case.note import Draft, Note
 from cerne.case.prompt import SCHEMA, instructions, prompt_for, second_try
 from cerne.case.revise import NEIGHBOURS, Refusal, Revision
-from cerne.case.turns import as_read
-from cerne.config.memory import AttributeSettings
-from cerne.errors import UpstreamError
+from cerne.case.turns import as_read, episodes_of
+from cerne.config.sections import AttributeSettings
+from cerne.errors import InputError, UpstreamError
 from cerne.lang.reasons import reason
-from cerne.llm import RefusedError
 from cerne.log.episode import Episode
+from cerne.log.messages import Message
+from cerne.text import tokens
 from cerne.text.values import exact_values, is_code
+from cerne.tools.use.reads import Rules
+from cerne.tools.use.records import with_calls
 
 MAX_BATCH_TOKENS = 12_000
 TURN_OVERHEAD = 5  # tokens
@@ -132,3 +134,19 @@ def _not_given_again(refusals: Sequence[Refusal], again: Sequence[Refusal], mend
             mended.remove(note)
         elif not any(each.cited == refusal.cited for each in again):
             yield refusal
+
+
+MAX_TOKENS = 10 * MAX_BATCH_TOKENS
+
+
+def read_once(model: BackgroundModel, messages: Sequence[Message], rules: Rules) -> tuple[Reading, set[int]]:
+    """With the positions of the messages that its notes do not stand in for."""
+    told = [(str(at), said, None) for at, said in enumerate(with_calls(messages, rules))]
+    turns = [replace(turn, turn=number) for number, turn in enumerate(episodes_of(told, None), 1)]
+    if sum(map(size_of, turns)) > MAX_TOKENS:
+        raise InputError(f"A model's digest takes at most about {MAX_TOKENS:,} tokens of dialogue.")
+    reading, done = Reading(model, Draft((), 1, 0), purpose="digest"), 0
+    while batch := first_batch(turns[done:]):
+        reading.read(turns[max(0, done - CONTEXT_TURNS) : done], batch)
+        done += len(batch)
+    return reading, {int(turn.id) for turn in turns if turn.turn not in reading.covered}

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Literal
 
-from cerne import wire
-from cerne.blocks import indented
 from cerne.case.file import Action, CaseFile, Version
 from cerne.case.note import Author, Authority, Kind, Note, Status
 from cerne.case.text import written
-from cerne.clock import moment
-from cerne.log.losses import ErasedItem
+from cerne.log.erasure import ErasedItem
+from cerne.text import wire
+from cerne.text.blocks import indented
+from cerne.text.clock import moment
 
 NOTE = "note"
 """The attribute of a fact that has none."""

@@ -12,12 +12,11 @@ from cerne.case import notes, turns
 from cerne.case.file import CaseFile
 from cerne.case.keeper import Keeper
 from cerne.case.note import Note
-from cerne.clock import moment
 from cerne.errors import CerneError
 from cerne.log.episode import LOOKUP
-from cerne.store.tables.cases import audit, cases
-from cerne.store.tables.cases import notes as note_table
-from cerne.store.tables.conversations import calls, conversations, entries
+from cerne.store.tables import audit, calls, cases, conversations, entries
+from cerne.store.tables import notes as note_table
+from cerne.text.clock import moment
 
 EVERY_SECONDS = 3600
 BATCH = 200

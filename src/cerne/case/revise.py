@@ -8,19 +8,30 @@ from datetime import date
 from functools import cached_property
 from typing import Any, get_args
 
-from cerne.case.draft import KEPT_WHEN_CLOSED, MAX_SOURCES, Draft
+from cerne.background.llm import MalformedError
 from cerne.case.evidence import Evidence
-from cerne.case.note import MAX_NAME, MAX_TEXT, Kind, Note, Status, is_single, labelled, same
-from cerne.config.memory import AttributeSettings
+from cerne.case.note import (
+    KEPT_WHEN_CLOSED,
+    MAX_NAME,
+    MAX_SOURCES,
+    MAX_TEXT,
+    Draft,
+    Kind,
+    Note,
+    Status,
+    is_single,
+    labelled,
+    same,
+)
+from cerne.config.sections import AttributeSettings
 from cerne.lang.reasons import reason
-from cerne.llm import MalformedError
 from cerne.log.episode import LOOKUP, TOOL, Episode
 from cerne.speech import mask_secrets, own_words
 from cerne.text.folding import fold
 from cerne.text.redaction import ERASED
 from cerne.text.sentences import sentences
 from cerne.text.values import clip
-from cerne.wire import Json
+from cerne.text.wire import Json
 
 MAX_PROPOSALS = 500
 NEIGHBOURS = 2  # an answer means little without its question, or a reply without its lookup

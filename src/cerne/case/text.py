@@ -5,11 +5,11 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from cerne import tokens
-from cerne.blocks import indented
 from cerne.case.note import Note
 from cerne.lang import FALLBACK, file_of
 from cerne.plan.case import CaseText
+from cerne.text import tokens
+from cerne.text.blocks import indented
 
 FAIR_SHARE = 0.4
 """Of the room, for any one rank, until the others have had theirs. A hundred promises must not hide an allergy."""

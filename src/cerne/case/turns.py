@@ -11,10 +11,10 @@ import sqlalchemy as sa
 from cerne.case.file import CaseFile
 from cerne.log.episode import LOOKUP, TOOL, Episode, masked, said_in, secrets_given
 from cerne.log.messages import Message
-from cerne.store.tables.conversations import entries
+from cerne.store.tables import entries
 from cerne.text.shorten import both_ends
-from cerne.tooluse.effects import holds_plan
-from cerne.tooluse.records import ToolUse
+from cerne.tools.use.effects import holds_plan
+from cerne.tools.use.records import ToolUse
 
 Told = tuple[str, Message | ToolUse, datetime | None]
 """A message's id, the message or the record of its call, and when it was sent."""

@@ -3,15 +3,15 @@
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 
-from cerne.background import BackgroundModel, Models
+from cerne.background.jobs import Job
+from cerne.background.llm import MalformedError, StatusError
+from cerne.background.loan import Loan
+from cerne.background.models import BackgroundModel, Models
 from cerne.case import file as files
 from cerne.case import notes, schedule, turns
 from cerne.case.file import CaseFile, Subject
 from cerne.case.reading import CONTEXT_TURNS, Reading, first_batch
 from cerne.case.view import CaseViews
-from cerne.jobs import Job
-from cerne.llm import MalformedError, StatusError
-from cerne.loan import Loan
 from cerne.log.episode import Episode
 from cerne.lru import Lru
 from cerne.text.language import language_of

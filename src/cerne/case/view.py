@@ -17,8 +17,7 @@ from cerne.log.episode import LOOKUP, Episode
 from cerne.lru import Lru
 from cerne.store import Store
 from cerne.store.records import restore
-from cerne.store.tables.cases import notes
-from cerne.store.tables.conversations import entries
+from cerne.store.tables import entries, notes
 
 CACHE_BYTES = 256_000_000
 ITEM_BYTES = 3000  # a vector, and the objects around it

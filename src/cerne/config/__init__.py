@@ -2,15 +2,19 @@
 
 from pydantic import Field
 
-from cerne.config.base import ModelSettings, Section
-from cerne.config.case import CaseSettings
-from cerne.config.context import ContextSettings, ProfileSettings
-from cerne.config.knowledge import KnowledgeSettings
-from cerne.config.memory import MemorySettings
-from cerne.config.project import ProjectSettings
-from cerne.config.search import SearchSettings
-from cerne.config.server import ServerSettings
-from cerne.config.tools import ToolSettings
+from cerne.config.sections import (
+    CaseSettings,
+    ContextSettings,
+    KnowledgeSettings,
+    MemorySettings,
+    ModelSettings,
+    ProfileSettings,
+    ProjectSettings,
+    SearchSettings,
+    Section,
+    ServerSettings,
+    ToolSettings,
+)
 
 
 class Settings(Section):

@@ -9,9 +9,9 @@ from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 
-from cerne import files
 from cerne.config import Settings
 from cerne.errors import ConfigError, InputError
+from cerne.text import files
 
 MAX_BYTES = 1_000_000
 Location = Sequence[str | int]

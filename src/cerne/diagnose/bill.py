@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
-from cerne.config.context import ProfileSettings
+from cerne.config.sections import ProfileSettings
 from cerne.diagnose.cost import price_of
-from cerne.log.ledger import Sides
+from cerne.log.calls import Sides
 from cerne.log.messages import Usage
 from cerne.log.report import Report, StoredCall
 

@@ -7,13 +7,12 @@ after the first has no "role", which is how `join` knows to put it back.
 from collections.abc import Sequence
 from typing import Any
 
-from cerne import tokens, wire
 from cerne.dialects.base import Dialect, number, role_of
-from cerne.dialects.content import Content, as_text, parts_of, string
-from cerne.dialects.marks import controls_in, takes_mark
+from cerne.dialects.content import Content, as_text, controls_in, parts_of, string, takes_mark
 from cerne.errors import InputError
 from cerne.log.messages import Call, Message, Usage
-from cerne.wire import Json
+from cerne.text import tokens, wire
+from cerne.text.wire import Json
 
 MAX_BREAKPOINTS = 4
 LEFT_OUT = "[The messages that stood here are covered by the digest.]"

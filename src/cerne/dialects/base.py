@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, ClassVar
 
-from cerne import wire
-from cerne.dialects import content, marks
+from cerne.dialects import content
 from cerne.errors import InputError
 from cerne.log.messages import CacheMark, Call, Message, Role, Usage
-from cerne.wire import Json
+from cerne.text import wire
+from cerne.text.wire import Json
 
 SEARCH_TOOL = "cerne_search_tools"
 _ROLES: dict[str, Role] = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
@@ -39,10 +39,10 @@ class Dialect(ABC):
 
     def unmarked(self, items: list[Json]) -> Message:
         """The message of these items, with its cache marks beside its body."""
-        if not any(key in holder for holder, _ in marks.holders(items) for key in marks.KEYS):
+        if not any(key in holder for holder, _ in content.holders(items) for key in content.KEYS):
             return self.message(items)
         items = wire.load(wire.dump(items))
-        taken = marks.taken_from(items)
+        taken = content.taken_from(items)
         return replace(self.message(items), marks=taken)
 
     @abstractmethod
@@ -152,7 +152,7 @@ class Dialect(ABC):
         items = message.items
         if any(mark.part for mark in given) and isinstance(items[-1].get("content"), str):
             items[-1]["content"] = content.parts_of(items[-1]["content"], self.text_type)
-        marks.put_back(items, given)
+        content.put_back(items, given)
         return replace(message, body=wire.dump(items))
 
     def with_text(self, message: Message, text: str) -> Message:

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from cerne import tokens, wire
 from cerne.dialects import content
 from cerne.dialects.base import Dialect, openai_usage, role_of
 from cerne.dialects.content import Content, as_text, objects, string
 from cerne.log.messages import Call, Message, Usage
-from cerne.wire import Json
+from cerne.text import tokens, wire
+from cerne.text.wire import Json
 
 _OUTPUT_ONLY = ("annotations", "parsed", "channel")  # Groq sends `channel`, and refuses it in a request
 

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from cerne import wire
 from cerne.dialects import detect, dialect_named
 from cerne.dialects.base import Dialect
 from cerne.dialects.content import objects
@@ -11,6 +10,7 @@ from cerne.dialects.request import Request, Toolset, read_tool
 from cerne.errors import InputError
 from cerne.log.messages import Message
 from cerne.lru import Lru
+from cerne.text import wire
 
 MAX_MESSAGES = 200_000
 REMEMBERED_BYTES = 24_000_000

@@ -5,11 +5,11 @@ import binascii
 import re
 from typing import Any
 
-from cerne import wire
 from cerne.dialects import dialect_named
 from cerne.log.messages import Message
+from cerne.text import wire
 from cerne.text.redaction import ERASED, Redactor
-from cerne.wire import Json
+from cerne.text.wire import Json
 
 _PROTOCOL = frozenset(
     {"role", "type", "status", "phase", "execution", "detail", "format", "media_type", "cache_control", "caller"}

@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from cerne import tokens, wire
 from cerne.dialects.base import Dialect, number
 from cerne.dialects.content import as_text
 from cerne.log.messages import CacheMark, Message, Tool
-from cerne.wire import Json
+from cerne.text import tokens, wire
+from cerne.text.wire import Json
 
 REQUEST_OVERHEAD = 3
 

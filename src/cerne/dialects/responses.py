@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from itertools import takewhile
 from typing import Any
 
-from cerne import wire
 from cerne.dialects.base import SEARCH_TOOL, Dialect, openai_usage, role_of
 from cerne.dialects.content import Content, as_text, content_hash, objects, parts_of, string
 from cerne.log.messages import Call, Message, Usage
-from cerne.wire import Json
+from cerne.text import wire
+from cerne.text.wire import Json
 
 ENCRYPTED_BYTES_PER_TOKEN = 6
 _TEXT_RESULTS = ("function_call_output", "custom_tool_call_output")

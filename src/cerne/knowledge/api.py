@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 from zoneinfo import ZoneInfo
 
-from cerne.clock import from_seconds
 from cerne.config import Settings
 from cerne.errors import ConfigError, InputError, NotFoundError, UpstreamError
 from cerne.knowledge.bases import Bases
@@ -30,10 +29,11 @@ from cerne.knowledge.records import (
     SearchReport,
     Status,
 )
-from cerne.offers import Change, Question, Retrieval
+from cerne.log.offers import Change, Question, Retrieval
 from cerne.search.embeddings import Embeddings
 from cerne.speech import is_small_talk
 from cerne.store import Store
+from cerne.text.clock import from_seconds
 
 if TYPE_CHECKING:
     from cerne.knowledge.finder import Finder
@@ -246,8 +246,8 @@ class Knowledge:
 
     def lint_report(self, *, prompt: str = "", use_model: bool = True) -> LintReport:
         """Like `lint`, and also says what was checked. A configured model judges the likely contradictions."""
+        from cerne.background.llm import ChatModel
         from cerne.knowledge.lint import lint
-        from cerne.llm import ChatModel
 
         snapshot = self._snapshot()
         status = snapshot.standing(time.time()).status if snapshot else {}

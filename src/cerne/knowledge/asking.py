@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cerne.config.search import DEFAULT_MODEL
+from cerne.config.sections import DEFAULT_MODEL
 from cerne.lang.phrases import SEARCH
 from cerne.search.analyser import spelled_out, terms
 from cerne.search.embeddings import Embeddings

@@ -4,14 +4,14 @@ import threading
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
-from cerne.background import Models
-from cerne.config.knowledge import KnowledgeSettings
-from cerne.jobs import Job
+from cerne.background.jobs import Job
+from cerne.background.models import Models
+from cerne.background.worker import Worker
+from cerne.config.sections import KnowledgeSettings
 from cerne.knowledge.documents import DocumentStore
 from cerne.knowledge.live import HttpSource, LiveSource
 from cerne.lru import Lru
 from cerne.search.embeddings import Embeddings
-from cerne.worker import Worker
 
 if TYPE_CHECKING:
     from cerne.knowledge.phraser import Phraser

@@ -9,8 +9,8 @@ from cerne.knowledge.governance import Version, short_hash, situation, unmet
 from cerne.knowledge.retrieval import Candidate
 from cerne.knowledge.snapshot import Snapshot, Standing
 from cerne.lang.reasons import reason
+from cerne.log.offers import Change, Question
 from cerne.lru import Lru
-from cerne.offers import Change, Question
 from cerne.search.analyser import terms
 
 REMOVED = "the document was removed"

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
-from cerne import tokens
+from cerne.text import tokens
 
 PASSAGE_TOKENS = 360
 ANSWER_TOKENS = 2 * PASSAGE_TOKENS

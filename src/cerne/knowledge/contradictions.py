@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import NamedTuple
 
-from cerne import wire
+from cerne.background.llm import ChatModel
 from cerne.errors import UpstreamError
 from cerne.knowledge.governance import Version, comparable
 from cerne.knowledge.records import Finding
 from cerne.knowledge.retrieval import statements_of
 from cerne.knowledge.statements import Statement, differing_units, seem_to_contradict
-from cerne.llm import ChatModel
+from cerne.text import wire
 
 PROMPT = "system prompt"
 MAX_RIVALS = 100

@@ -8,13 +8,13 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from cerne import wire
 from cerne.knowledge.chunks import Passage
 from cerne.knowledge.drafts import Details
 from cerne.knowledge.governance import Version
 from cerne.store import Store
 from cerne.store.records import decoding
-from cerne.store.tables.knowledge import bases, chunks, documents
+from cerne.store.tables import bases, chunks, documents
+from cerne.text import wire
 
 BATCH = 500
 Row = sa.Row[*tuple[Any, ...]]

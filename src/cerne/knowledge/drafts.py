@@ -10,7 +10,7 @@ from cerne.errors import InputError
 from cerne.knowledge.dates import Calendar
 from cerne.knowledge.records import Conditions
 from cerne.text.folding import fold
-from cerne.wire import well_formed
+from cerne.text.wire import well_formed
 
 MAX_CHARACTERS = 20_000_000
 MAX_NAME = 300

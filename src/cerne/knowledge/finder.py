@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import partial
 
-from cerne.config.knowledge import IntentSettings, KnowledgeSettings
+from cerne.config.sections import IntentSettings, KnowledgeSettings
 from cerne.knowledge import live
 from cerne.knowledge.asking import Asking, asking
 from cerne.knowledge.changes import changes_in
@@ -20,7 +20,7 @@ from cerne.knowledge.snapshot import Snapshot, mirror_of
 from cerne.knowledge.upkeep import REINDEX, Upkeep
 from cerne.knowledge.writer import Writer
 from cerne.lang.reasons import reason
-from cerne.offers import Question, Retrieval
+from cerne.log.offers import Question, Retrieval
 from cerne.search.embeddings import Embeddings
 from cerne.speech import is_small_talk
 

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from cerne import tokens
 from cerne.knowledge import offer_keys
 from cerne.knowledge.governance import comparable, short_hash, unmet
 from cerne.knowledge.live import Reading
 from cerne.knowledge.retrieval import REPORTED, Candidate, Retriever
 from cerne.lang.reasons import reason
-from cerne.offers import Offer, Question, Rejection, Retrieval
+from cerne.log.offers import Offer, Question, Rejection, Retrieval
+from cerne.text import tokens
 
 MARGIN = 0.18
 """How far behind the best passage's evidence another's may be."""

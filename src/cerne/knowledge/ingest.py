@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from cerne.config.knowledge import KnowledgeSettings, TableSettings
+from cerne.config.sections import KnowledgeSettings, TableSettings
 from cerne.errors import ConfigError, InputError
 from cerne.knowledge.dates import Calendar
 from cerne.knowledge.documents import DocumentStore
@@ -19,7 +19,7 @@ from cerne.knowledge.readers.file import listed
 from cerne.knowledge.readers.layouts import Layout, Layouts, applies, column_key, layout
 from cerne.knowledge.records import Ingested, Progress, Sheet
 from cerne.knowledge.writer import Writer
-from cerne.wire import well_formed
+from cerne.text.wire import well_formed
 
 _UNREAD = (".doc", ".odt", ".rtf", ".ppt", ".pptx", ".pages", ".epub")
 

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import islice
 
-from cerne.config.knowledge import IntentSettings
+from cerne.config.sections import IntentSettings
 from cerne.lang.phrases import SEARCH
-from cerne.offers import Question
+from cerne.log.offers import Question
 from cerne.search.analyser import spelled_out, terms
 from cerne.search.embeddings import MAX_CHARACTERS, Embeddings
 from cerne.search.index import Index

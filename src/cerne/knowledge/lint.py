@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from itertools import combinations
 
-from cerne.config.knowledge import IntentSettings
+from cerne.background.llm import ChatModel
+from cerne.config.sections import IntentSettings
 from cerne.knowledge.chunks import passages_of
 from cerne.knowledge.contradictions import MAX_RIVALS, PROMPT, contradictions, meet
 from cerne.knowledge.drafts import Details
 from cerne.knowledge.governance import Version
 from cerne.knowledge.records import Finding, LintReport, Status
-from cerne.llm import ChatModel
 from cerne.search.analyser import terms
 from cerne.text.folding import fold
 

@@ -12,11 +12,11 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from cerne import files, wire
-from cerne.config.knowledge import LiveSettings
+from cerne.config.sections import LiveSettings
 from cerne.errors import CerneError, UpstreamError
 from cerne.knowledge.records import LiveQuery
 from cerne.lang.reasons import reason
+from cerne.text import files, wire
 
 if TYPE_CHECKING:
     import httpx2

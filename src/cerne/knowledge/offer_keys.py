@@ -10,14 +10,14 @@ A passage that comes as a correction, or again after it was called off, has a su
 from dataclasses import replace
 from datetime import datetime
 
-from cerne import tokens
-from cerne.blocks import block
 from cerne.knowledge.chunks import Passage
 from cerne.knowledge.governance import Version, short_hash
 from cerne.knowledge.live import Reading
 from cerne.knowledge.retrieval import Candidate
 from cerne.lang.reasons import reason
-from cerne.offers import Need, Offer
+from cerne.log.offers import Need, Offer
+from cerne.text import tokens
+from cerne.text.blocks import block
 
 DOCUMENT, LIVE, NOTE = "knowledge:doc:", "knowledge:live:", "knowledge:note:"
 _CUT = "\n[the rest did not fit]"

@@ -7,19 +7,19 @@ from typing import TypeAlias
 
 import sqlalchemy as sa
 
-from cerne.background import BackgroundModel, Models
-from cerne.jobs import Job, named
+from cerne.background.jobs import Job, named
+from cerne.background.llm import RefusedError
+from cerne.background.models import BackgroundModel, Models
+from cerne.background.worker import Worker
 from cerne.knowledge import phrasing_prompt, phrasings
 from cerne.knowledge.documents import DocumentStore
 from cerne.knowledge.governance import Version
 from cerne.knowledge.phrasings import StoredPhrasing
 from cerne.knowledge.records import Progress
 from cerne.knowledge.snapshot import Snapshot
-from cerne.llm import RefusedError
 from cerne.search.embeddings import Embeddings
-from cerne.store.tables.jobs import jobs as job_table
-from cerne.store.tables.knowledge import documents, phrasing_jobs
-from cerne.worker import Worker
+from cerne.store.tables import documents, phrasing_jobs
+from cerne.store.tables import jobs as job_table
 
 BATCH_PASSAGES, BATCH_CHARACTERS = 25, 20_000
 QUIET_SECONDS = 5.0  # so that documents added one by one share a call

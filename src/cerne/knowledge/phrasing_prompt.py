@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from cerne import wire
+from cerne.background.llm import Answer
 from cerne.errors import UpstreamError
 from cerne.knowledge.chunks import Passage
-from cerne.llm import Answer
+from cerne.text import wire
 
 WANTED = 8
 LONGEST = 200

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 import sqlalchemy as sa
 
-from cerne import wire
 from cerne.knowledge.chunks import Passage
 from cerne.knowledge.documents import DocumentStore
 from cerne.knowledge.records import Author
@@ -15,7 +14,8 @@ from cerne.search.embeddings import Embeddings
 from cerne.search.index import Index
 from cerne.search.vectors import pack, unpack
 from cerne.store.records import decoding
-from cerne.store.tables.knowledge import chunks, documents, phrasing_jobs
+from cerne.store.tables import chunks, documents, phrasing_jobs
+from cerne.text import wire
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,7 +13,7 @@ from cerne.knowledge.relevance import Scorer, codes_in, is_about_another_code, s
 from cerne.knowledge.snapshot import Snapshot, Standing
 from cerne.knowledge.statements import Statement, contradict, statements_in
 from cerne.lang.reasons import reason
-from cerne.offers import Rejection
+from cerne.log.offers import Rejection
 from cerne.search.embeddings import Embeddings
 from cerne.search.index import Mask, Scores, best
 

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from pathlib import PurePosixPath
 
-from cerne import tokens
-from cerne.blocks import defuse
 from cerne.knowledge.governance import Version
 from cerne.search.analyser import terms
+from cerne.text import tokens
+from cerne.text.blocks import defuse
 from cerne.text.values import clip
 
 MAX_TOKENS = 100

@@ -8,7 +8,7 @@ from cerne.errors import InputError
 from cerne.search.analyser import terms
 from cerne.search.embeddings import MAX_CHARACTERS
 from cerne.search.index import Index
-from cerne.wire import well_formed
+from cerne.text.wire import well_formed
 
 MAX_GROUPS, MAX_IN_A_GROUP, MAX_LENGTH = 2000, 20, 80
 MAX_VARIANTS = 3  # each costs a search

@@ -9,7 +9,6 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from cerne import wire
 from cerne.knowledge import phrasings
 from cerne.knowledge.chunks import Passage, chunks_of, passages_of
 from cerne.knowledge.documents import BATCH, DocumentStore, Row, stated, version_of
@@ -20,7 +19,8 @@ from cerne.knowledge.records import Ingested, Progress
 from cerne.search.analyser import spelled_out
 from cerne.search.embeddings import Embeddings
 from cerne.search.vectors import pack
-from cerne.store.tables.knowledge import chunks, documents
+from cerne.store.tables import chunks, documents
+from cerne.text import wire
 
 BATCH_CHARACTERS = 150_000
 EMBED_BATCH = 256

@@ -10,18 +10,17 @@ from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
-from cerne import wire
 from cerne.errors import StoreError
 from cerne.log import words
-from cerne.log.entries import Entry, SentAs
+from cerne.log.entries import Conversation, ConversationOwner, ConversationState, Entry, SentAs
 from cerne.log.fingerprint import chain, chain_id, identity
 from cerne.log.messages import Message
 from cerne.log.rejoin import first_fingerprints
-from cerne.log.tree import Conversation, ConversationOwner, ConversationState
 from cerne.lru import Lru
 from cerne.store import Store
 from cerne.store.records import decoding, restore
-from cerne.store.tables.conversations import conversations, entries
+from cerne.store.tables import conversations, entries
+from cerne.text import wire
 
 T = TypeVar("T")
 Revive = Callable[[str, bytes], Message]

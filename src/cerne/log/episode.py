@@ -5,11 +5,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta, timezone, tzinfo
 
-from cerne.clock import moment
 from cerne.errors import InputError
-from cerne.log.attachments import spoken_text
-from cerne.log.messages import Message
+from cerne.log.messages import Message, spoken_text
 from cerne.speech import mask_secrets, secrets_in
+from cerne.text.clock import moment
 
 MAX_CHARACTERS, MAX_SPEAKER = 50_000, 64
 TOOL, LOOKUP = "tool", "lookup"

@@ -1,11 +1,11 @@
-"""An epoch: every edit to what was already sent, made at once and then replayed unchanged."""
+"""The fixed layer, and an epoch: every edit to what was already sent, made at once and then replayed unchanged."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 from cerne.lang.reasons import Worded
-from cerne.offers import Offer
+from cerne.log.offers import Offer
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,3 +89,26 @@ class Epoch:
     @cached_property
     def edit_at(self) -> dict[int, Edit]:
         return {edit.position: edit for edit in self.edits}
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    name: str
+    tokens: int
+    text: str = ""
+
+
+@dataclass(frozen=True)
+class Fixed:
+    """Stored once for a conversation. Tool definitions are not: they can hold credentials."""
+
+    id: str
+    system: Part
+    files: tuple[Part, ...] = ()
+    tools: tuple[Part, ...] = ()
+    skills: str = ""
+    """The list of skills that the skill tool shows, if there are any."""
+
+    @cached_property
+    def tokens(self) -> int:
+        return self.system.tokens + sum(file.tokens for file in self.files)

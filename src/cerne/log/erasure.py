@@ -1,25 +1,55 @@
-"""Erasing from the log. Tombstones stay, so that a client that resends its history does not undo it."""
+"""Erasing from the log. Tombstones stay, so that a client that resends its history brings nothing back."""
 
 import secrets
 from collections.abc import Iterator, Sequence
-from typing import Any, Protocol
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal, Protocol
 
 import sqlalchemy as sa
 
-from cerne import wire
-from cerne.clock import from_seconds
 from cerne.errors import CerneError
 from cerne.log import words
 from cerne.log.conversations import Revive
-from cerne.log.losses import ErasedItem, excerpts
+from cerne.log.entries import ConversationOwner, ConversationState
 from cerne.log.messages import Message
 from cerne.log.tombstones import Tombstones
 from cerne.log.transcripts import quoted_lines
-from cerne.log.tree import ConversationOwner, ConversationState
 from cerne.store import Store
 from cerne.store.records import decoding, restore
-from cerne.store.tables.conversations import blobs, calls, conversations, entries, epochs
+from cerne.store.tables import blobs, calls, conversations, entries, epochs
+from cerne.text import wire
+from cerne.text.clock import from_seconds
 from cerne.text.redaction import Redactor
+
+LEAD, SHOWN = 100, 400  # characters
+
+
+@dataclass(frozen=True, slots=True)
+class ErasedItem:
+    kind: Literal["fact", "instruction", "message", "conversation", "case"]
+    id: str
+    fate: Literal["erased", "redacted", "kept"]
+    """A kept fact holds the value as part of its own, as an e-mail address can, and is forgotten only by its own id."""
+    tenant: str
+    """With its compartment, if it is in one."""
+    before: str = ""
+    """Only a dry run gives it. A long text is cut to where it first changes."""
+    after: str = ""
+    role: str = ""
+    session: str | None = None
+    at: datetime | None = None
+
+
+def excerpts(before: str, after: str) -> tuple[str, str]:
+    first = next((at for at, (one, other) in enumerate(zip(before, after, strict=False)) if one != other), 0)
+    start = max(0, first - LEAD) if len(before) > SHOWN else 0
+
+    def cut(text: str) -> str:
+        return "…" * bool(start) + text[start : start + SHOWN] + "…" * (len(text) > start + SHOWN)
+
+    return cut(before), cut(after)
+
 
 # In Cerne's own records, these hold ids, codes and names of tools. Any other string may be a person's.
 _STRUCTURAL = frozenset(

@@ -3,9 +3,9 @@
 import json
 from functools import lru_cache
 
-from cerne import wire
 from cerne.errors import InputError
 from cerne.log.messages import Call, Message
+from cerne.text import wire
 
 _PRIME = 2**127 - 1
 _STEP = 0x9E3779B97F4A7C15F39CC0605CEDC835

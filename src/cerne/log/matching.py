@@ -6,9 +6,8 @@ import zlib
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from cerne.log.entries import Entry
+from cerne.log.entries import Conversation, Entry
 from cerne.log.messages import Message
-from cerne.log.tree import Conversation
 
 UNSETTLED = 8  # the last few messages often come back with other details
 MAX_STARTS = 20

@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import groupby
 
-from cerne import wire
+from cerne.log.entries import Conversation
 from cerne.log.fingerprint import identity, plain_identity
 from cerne.log.messages import Message
-from cerne.log.tree import Conversation
+from cerne.text import wire
 
 KeyedHash = Callable[..., str]
 LONGEST_RUN = 8

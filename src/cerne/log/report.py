@@ -7,9 +7,9 @@ from functools import cached_property
 from typing import Any, Literal
 
 from cerne.lang.reasons import Worded
-from cerne.log.fixed import Part
+from cerne.log.epoch import Part
 from cerne.log.messages import Usage
-from cerne.offers import Need, Rejection
+from cerne.log.offers import Need, Rejection
 
 Layer = Literal["fixed", "conversation", "retrieved", "memory"]
 Fate = Literal["kept", "shortened", "added", "digested", "dropped", "deferred", "rejected"]

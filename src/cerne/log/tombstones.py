@@ -6,14 +6,12 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from cerne.log.entries import Entry
+from cerne.log.entries import ConversationOwner, Entry
 from cerne.log.messages import Message
-from cerne.log.tree import ConversationOwner
 from cerne.store import Store
-from cerne.store.tables.conversations import tombstones
+from cerne.store.tables import tombstones
 from cerne.text.folding import fold
-from cerne.text.redaction import Redactor, known_in
-from cerne.text.spellings import squeezed
+from cerne.text.redaction import Redactor, known_in, squeezed
 
 _EVERYTHING = "everything"  # the user was erased whole
 _MARKS = sa.select(tombstones.c.mark).where(tombstones.c.owner.in_([sa.bindparam("own"), sa.bindparam("shared")]))

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from cerne import wire
 from cerne.store.records import decoding
+from cerne.text import wire
 from cerne.text.folding import fold
 
 MAX_CHARACTERS = 20_000  # read from each end of a message

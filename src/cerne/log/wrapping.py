@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from cerne import wire
 from cerne.errors import InputError
 from cerne.lang.phrases import Phrase
+from cerne.text import wire
 
 MAX_LENGTH = 200_000
 MIN_FRAME = 20  # characters that two messages share before they count as one template

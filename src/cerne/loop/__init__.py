@@ -5,6 +5,6 @@ and the proxy puts it behind a socket.
 """
 
 from cerne.loop.clients import stats, wrap
-from cerne.loop.types import Stats
+from cerne.loop.steps import Stats
 
 __all__ = ["Stats", "stats", "wrap"]

@@ -13,13 +13,11 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import Any, TypeVar
 
+from cerne.background.loan import loan_of
 from cerne.errors import CerneError, ConfigError, InputError
-from cerne.loan import loan_of
 from cerne.loop.drivers import AsyncDriver, Driver
 from cerne.loop.exchange import UpstreamExchange
-from cerne.loop.requests import dialect_at
-from cerne.loop.steps import Head, Send, Steps
-from cerne.loop.types import Caller, EngineLike, Policy, Stats
+from cerne.loop.steps import Caller, EngineLike, Head, Policy, Send, Stats, Steps, dialect_at
 
 Client = TypeVar("Client")
 _CLOUD_ROUTE = re.compile(r"(/invoke|/invoke-with-response-stream|[rR]awPredict)$")

@@ -4,17 +4,15 @@ from collections.abc import Callable
 from functools import partial
 from itertools import count
 
-from cerne import wire
 from cerne.dialects.base import Dialect
 from cerne.dialects.streams import SPLICERS
-from cerne.dialects.streams.base import Splicer
-from cerne.dialects.streams.sse import Parser, as_object
+from cerne.dialects.streams.base import Parser, Splicer, as_object
 from cerne.errors import InputError, UpstreamError
 from cerne.log.messages import Usage
 from cerne.loop.rounds import Rounds
-from cerne.loop.steps import Head, Headers, Read, Send, Steps, T
-from cerne.loop.types import Caller, EngineLike, Policy, Stats
-from cerne.wire import Json
+from cerne.loop.steps import Caller, EngineLike, Head, Headers, Policy, Read, Send, Stats, Steps, T
+from cerne.text import wire
+from cerne.text.wire import Json
 
 
 class UpstreamExchange:

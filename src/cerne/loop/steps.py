@@ -1,10 +1,19 @@
-"""What the loop asks of its driver. A step's result, or its exception, is sent back into the loop."""
+"""What the loop is given, and what it asks of its driver. A step's result or error is sent back in."""
 
 import threading
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, Protocol, TypeAlias, TypeVar
+
+from cerne.background.loan import Loan
+from cerne.dialects import ANTHROPIC, CHAT, RESPONSES
+from cerne.dialects.base import Dialect
+from cerne.errors import InputError
+from cerne.log.messages import Usage
+from cerne.log.report import Report
+from cerne.text import wire
+from cerne.text.wire import Json
 
 T = TypeVar("T")
 Headers = list[tuple[bytes, bytes]]
@@ -71,3 +80,116 @@ class Work:
 
 
 Steps: TypeAlias = Generator[Send | Read | Work | Head | bytes, Any, T]
+
+
+class TurnLike(Protocol):
+    @property
+    def request(self) -> Json: ...
+    @property
+    def changed(self) -> bool: ...
+    @property
+    def report(self) -> Report: ...
+    @property
+    def own_tools(self) -> frozenset[str]: ...
+    @property
+    def remedies(self) -> tuple[str, ...]: ...
+    def follow(self, response: Json) -> "TurnLike": ...
+    def record(self, response: Json, *, shown: Json | None = None) -> object: ...
+    def refuse(self, status: int) -> None: ...
+    def fail(self) -> None: ...
+    def fall_back(self, cause: str) -> None: ...
+    def discard(self) -> None: ...
+    def recover(self, status: int, error: str) -> "TurnLike | None": ...
+
+
+class EngineLike(Protocol):
+    def prepare(
+        self,
+        request: Json,
+        *,
+        user: str | None,
+        session: str | None,
+        budget: int | None,
+        serve_tools: bool,
+        scope: Any,
+        dialect: str,
+        coding_client: bool,
+        strict: bool,
+        shadow: bool,
+        local: bool,
+        case: bool | str | None,
+        loan: Loan | None,
+        words: str | None,
+        fallback: str | None,
+    ) -> TurnLike: ...
+    def fallback(
+        self, request: Json, *, user: str | None, session: str | None, dialect: str, budget: int | None
+    ) -> Json: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    user: str | None = None
+    session: str | None = None
+    budget: int | None = None
+    scope: Mapping[str, Any] | None = None
+    coding_client: bool = False
+    words: str | None = field(default=None, kw_only=True)
+    loan: Loan | None = None
+    case: bool | str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Policy:
+    """The defaults are the library's: it waits, and it raises."""
+
+    strict: bool = True
+    """Whether a request that cannot fit its budget is an error."""
+    forward: bool = False
+    """When the engine fails or is late, go on without it."""
+    deadline: float | None = None
+    """Seconds allowed for each piece of the engine's work."""
+    shadow: bool = False
+    local: bool = True
+    """Whether the caller is on this machine, and so may write to the project's files."""
+    shows_history: bool = False
+    """Whether the usage that a coding client is told counts its whole history."""
+
+
+@dataclass
+class Stats:
+    """What a wrapped client has done so far."""
+
+    report: Report | None = None
+    """The report of the last request that went to the model."""
+    usage: Usage = field(default_factory=Usage)
+    """As the provider reported it, over every call and hidden round."""
+    hidden_rounds: int = 0
+    _lock: threading.Lock = field(default_factory=threading.Lock, init=False, repr=False, compare=False)
+
+    def add(self, usage: Usage, *, hidden: bool) -> None:
+        with self._lock:
+            self.usage += usage
+            self.hidden_rounds += hidden
+
+
+MAX_VALUES = 4_000_000
+_ENDINGS = {"/chat/completions": CHAT, "/responses": RESPONSES, "/v1/messages": ANTHROPIC}
+
+
+def dialect_at(method: str, path: str) -> Dialect | None:
+    """None for a request that calls no model."""
+    path = path.removesuffix("/")
+    return next((d for ending, d in _ENDINGS.items() if path.endswith(ending)), None) if method == "POST" else None
+
+
+def read_body(raw: bytes) -> Json:
+    # A parser holds the interpreter's lock until it is done, and its time goes with the number of values.
+    if len(raw) > MAX_VALUES and sum(raw.count(mark) for mark in (b",", b"[", b"{")) > MAX_VALUES:
+        raise InputError(f"The body has more than {MAX_VALUES:,} commas and brackets.")
+    body = wire.parse(raw)
+    if not isinstance(body, dict):
+        raise InputError("The body must be a JSON object.")
+    # Writing is the quickest way to refuse deep nesting. The engine does the same as it reads the history.
+    wire.dump({key: value for key, value in body.items() if key not in ("messages", "input")})
+    return body

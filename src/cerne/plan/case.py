@@ -3,9 +3,9 @@
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
 
-from cerne import tokens
 from cerne.log.entries import Entry
 from cerne.log.episode import Episode
+from cerne.text import tokens
 
 PREFIX = "case:"
 LONG_TOKENS = 500

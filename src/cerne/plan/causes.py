@@ -3,13 +3,13 @@
 from enum import StrEnum, auto
 from itertools import islice
 
-from cerne import tokens
 from cerne.lang.reasons import reason
 from cerne.log.entries import Entry
 from cerne.plan.input import CallInput
 from cerne.plan.sizes import digest_share, low_water
 from cerne.plan.stale import pending_edits
 from cerne.plan.view import View, size_of
+from cerne.text import tokens
 
 MIN_WASTE = 1000  # tokens
 TIDY_HORIZON, DIGEST_HORIZON = 20, 7  # calls

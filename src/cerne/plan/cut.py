@@ -4,17 +4,16 @@ import zlib
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
-from cerne import tokens
 from cerne.lang.reasons import reason
 from cerne.log.epoch import Edit, Epoch, ToolSelection
 from cerne.plan.causes import MIN_WASTE, Cause, can_cut_at, covered_until, recent_starts
 from cerne.plan.input import CallInput
-from cerne.plan.own_tools import RECALL
 from cerne.plan.prune import recall_hint
 from cerne.plan.sizes import MAX_AGENT_DIGEST, PREAMBLE_SHARE, digest_share, high_water, low_water
 from cerne.plan.stale import pending_edits, repeated_sentences
-from cerne.plan.tools import selection_tokens
+from cerne.plan.tools import RECALL, selection_tokens
 from cerne.plan.view import show
+from cerne.text import tokens
 from cerne.text.shorten import shorten
 
 TURN_SHARE, MAX_RECENT_SHARE = 0.12, 0.85  # of the free room: for each turn or step, and for all of them

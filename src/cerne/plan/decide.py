@@ -4,17 +4,15 @@ from dataclasses import replace
 
 from cerne.lang.reasons import reason
 from cerne.log.entries import Entry, Sent
-from cerne.offers import Change, Offer, Rejection, Retrieval
+from cerne.log.offers import Change, Offer, Rejection, Retrieval
 from cerne.plan.causes import Cause, history_cause
-from cerne.plan.elsewhere import news
+from cerne.plan.encode import unbound_before
 from cerne.plan.input import CallInput
-from cerne.plan.prune import prune_new, unsent
+from cerne.plan.prune import RESTORED, prune_new, restored, unsent
 from cerne.plan.questions import changes_in, retrieval_for, skill_named
-from cerne.plan.rebuild import rebuild
+from cerne.plan.rebuild import news, rebuild
 from cerne.plan.requests import Planning
-from cerne.plan.restore import RESTORED, restored
 from cerne.plan.result import Plan
-from cerne.plan.thinking import unbound_before
 from cerne.plan.tools import lacks_tools, select_tools, selection_tokens
 from cerne.plan.view import size_of
 from cerne.plan.whole import is_compaction, whole_story

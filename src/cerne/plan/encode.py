@@ -1,15 +1,17 @@
-"""From the view back to the client's dialect. A request with nothing to gain goes out as it came."""
+"""From the view back to the client's dialect. A request with no change goes out as it came."""
 
 from itertools import dropwhile
 
-from cerne.blocks import block
 from cerne.errors import InputError
+from cerne.log.entries import Entry
+from cerne.log.epoch import ToolSelection
 from cerne.log.messages import CacheMark, Message
 from cerne.plan.input import CallInput
 from cerne.plan.result import Plan
 from cerne.plan.tools import definitions
 from cerne.plan.view import View
-from cerne.wire import Json
+from cerne.text.blocks import block
+from cerne.text.wire import Json
 
 
 def encode(plan: Plan) -> tuple[Json, bool]:
@@ -61,3 +63,35 @@ def _messages(inputs: CallInput, view: View) -> list[Message]:
 
 def _are_same(ours: list[Message], theirs: list[Message]) -> bool:
     return len(ours) == len(theirs) and all(a is b or a.body == b.body for a, b in zip(ours, theirs, strict=True))
+
+
+def unbound_before(inputs: CallInput, view: View, fresh: list[Entry]) -> int:
+    """The position before which thinking no longer matches what precedes it, or 0."""
+    if not inputs.profile.binds_thinking:
+        return 0
+    last, fixed = inputs.last_call, inputs.fixed
+    if last and last.fixed != fixed.id and (fixed.files or fixed.skills):
+        return len(inputs.path) if any(each.entry.message.thinking for each in view.shown) else 0
+    # A reply to a call that Cerne did not send saw the client's own history, or that less its thinking.
+    foreign = [e for e in fresh if e.message.thinking and not (e.parent and e.parent.form.sent)]
+    if foreign and (last or _first_difference(inputs, view) < foreign[-1].position):
+        return len(inputs.path)
+    return 0
+
+
+def _first_difference(inputs: CallInput, view: View) -> int:
+    """Where the view first departs from what the client sent."""
+    epoch = view.epoch
+    if (
+        epoch.cut
+        or epoch.digest
+        or epoch.tools != ToolSelection()
+        or inputs.fixed.files
+        or view.orphans
+        or view.unanswered
+    ):
+        return -1
+    pairs = zip(view.shown, inputs.request.messages, strict=False)
+    return next(
+        (s.entry.position for s, sent in pairs if not s.message or s.message.body != sent.body), len(inputs.path)
+    )

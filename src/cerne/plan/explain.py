@@ -4,23 +4,21 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from cerne import tokens
 from cerne.dialects.base import Dialect
 from cerne.lang.reasons import reason
 from cerne.log.entries import Entry
-from cerne.log.epoch import Epoch
-from cerne.log.fixed import Fixed, Part
+from cerne.log.epoch import Epoch, Fixed, Part
 from cerne.log.matching import request_id
 from cerne.log.messages import MESSAGE_OVERHEAD, Message
+from cerne.log.offers import Need
 from cerne.log.report import CATEGORIES, Basis, Fate, Item, Layer, Report, StoredCall
-from cerne.offers import Need
+from cerne.plan.fit import is_forged
 from cerne.plan.input import CallInput
-from cerne.plan.own_tools import SEARCH
 from cerne.plan.rebuild import EARLIER
 from cerne.plan.result import Plan
-from cerne.plan.safe import is_forged
-from cerne.plan.tools import own_tools, selection_tokens
+from cerne.plan.tools import SEARCH, own_tools, selection_tokens
 from cerne.plan.view import Shown, View, size_of, view_of
+from cerne.text import tokens
 from cerne.text.values import clip
 
 LABEL_LENGTH = 70

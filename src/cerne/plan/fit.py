@@ -1,11 +1,14 @@
-"""Making a history fit by its structure alone, for when there can be no digest. It needs no log and reads no words."""
+"""Making a history fit by its structure alone, and what is taken out of a message whatever the budget."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
+from typing import Any
 
 from cerne.dialects.base import Dialect
-from cerne.log.messages import Message
+from cerne.log.entries import Entry
+from cerne.log.messages import Message, traces
+from cerne.text.blocks import defuse
 from cerne.text.shorten import shorten
 
 HIDDEN = "[This result was left out to fit the context window.]"
@@ -100,3 +103,39 @@ class Fit:
         size = 0 if text is None else self.dialect.with_text(self.messages[at], text).tokens
         self.tokens += size - self._sizes[at]
         self.edits[at], self._sizes[at] = text, size
+
+
+GONE = "(no longer available)"
+
+
+def as_safe(entry: Entry, message: Message, dialect: Dialect) -> Message:
+    """`message` is the entry as it would be sent, before Cerne's own blocks join it."""
+    if entry.form.detached:
+        text = "\n".join(filter(None, [message.text, *(f"{trace} {GONE}" for trace in traces(entry.message))]))
+        message = dialect.with_text(dialect.translate(message), text)
+    return message if entry.hidden else inert(message, dialect)
+
+
+def inert(message: Message, dialect: Dialect) -> Message:
+    if not is_forged(message):
+        return message
+    message = dialect.message(_defused(message.items))
+    text = defuse(message.text)  # a tag may be split over two parts
+    return dialect.with_text(message, text) if text != message.text and dialect.holds_text(message) else message
+
+
+def is_forged(message: Message) -> bool:
+    """Documents and search results hold text too."""
+    if message.role not in ("user", "tool"):
+        return False
+    if defuse(message.text) != message.text:
+        return True
+    return bool(message.opaque) and b"<" in message.body and _defused(items := message.items) != items
+
+
+def _defused(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _defused(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_defused(each) for each in value]
+    return defuse(value) if isinstance(value, str) else value

@@ -9,28 +9,26 @@ from functools import cached_property, lru_cache
 from itertools import islice, takewhile
 from zoneinfo import ZoneInfo
 
+from cerne.background.loan import Loan
 from cerne.config import Settings
-from cerne.config.case import Pace
+from cerne.config.sections import Pace
 from cerne.dialects.request import Request
 from cerne.lang.wording import Wording, wording_for
-from cerne.loan import Loan
 from cerne.log.clients import core_tools
 from cerne.log.entries import Entry, Sent
-from cerne.log.epoch import Epoch
-from cerne.log.fixed import Fixed
+from cerne.log.epoch import Epoch, Fixed
 from cerne.log.messages import Message
-from cerne.plan.cache import PathTotals, PlanCache
+from cerne.plan.cache import PathTotals, PlanCache, lasting_in
 from cerne.plan.case import CaseInput
 from cerne.plan.digest.maker import Digester
 from cerne.plan.digest.transcript import Spoken
-from cerne.plan.lasting import lasting_in
 from cerne.plan.profiles import Profile
 from cerne.plan.sizes import PREAMBLE_SHARE
 from cerne.plan.story import said_from, times_of
 from cerne.plan.view import View, view_of
 from cerne.speech import asks_for_work
 from cerne.text.language import language_of
-from cerne.tooluse.records import ToolUse
+from cerne.tools.use.records import ToolUse
 
 TARGET_SHARE = 0.4  # of the window
 LOG_TOKENS = 14_000

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from cerne.blocks import block
 from cerne.dialects.base import Dialect
 from cerne.log.messages import Call, Message
+from cerne.text.blocks import block
 
 NO_RESULT = "[No result was recorded for this call.]"
 LATE_WITHIN = 50  # messages

@@ -9,7 +9,7 @@ from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Any
 
-from cerne.config.context import ProfileSettings
+from cerne.config.sections import ProfileSettings
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,22 +1,25 @@
 """Shrinking each message before its first send. After that it is replayed exactly, so the cache holds."""
 
 import hashlib
+from collections.abc import Iterator
 
-from cerne import tokens
-from cerne.blocks import block
 from cerne.lang.reasons import reason
 from cerne.log.entries import Entry
 from cerne.log.fingerprint import canonical_arguments
 from cerne.log.messages import Call
-from cerne.offers import Offer
+from cerne.log.offers import Offer
 from cerne.plan.digest.maker import PAUSE_SECONDS
 from cerne.plan.input import CallInput
-from cerne.plan.own_tools import RECALL
+from cerne.plan.tools import RECALL
+from cerne.plan.view import View
+from cerne.text import tokens
+from cerne.text.blocks import block
 from cerne.text.folding import fold
 from cerne.text.shorten import quieten, shorten
-from cerne.tooluse.effects import has_failed, is_unchanged
-from cerne.tooluse.prune import prune
-from cerne.tooluse.reads import command_of, read_key, rule_for, shows_file
+from cerne.tools.use.effects import files_shown, has_failed, is_same_file, is_unchanged
+from cerne.tools.use.prune import prune
+from cerne.tools.use.reads import command_of, read_key, rule_for, shows_file
+from cerne.tools.use.records import ToolUse
 
 MIN_SAVING = 8  # tokens; less is not worth changing a request for
 MIN_REPEAT_TOKENS = 25
@@ -114,3 +117,36 @@ def _reply_before(path: list[Entry], position: int) -> int:
 
 def _key(*parts: str) -> str:
     return hashlib.blake2b("\0".join(parts).encode(errors="replace"), digest_size=6).hexdigest()
+
+
+RESTORED = "messages:restored:"
+SHARE = 0.4  # of the room
+MIN_TOKENS, CALL_TOKENS = 100, 60
+
+
+def restored(inputs: CallInput, view: View, start: int) -> Iterator[Offer]:
+    """For the results from `start` on, the newest first."""
+    room, seen = int(SHARE * inputs.room), {note.key for note in view.notes}
+    for entry, record in reversed(inputs.records(start) if view.epoch.cut else []):
+        if room < MIN_TOKENS or not (record.failed or is_unchanged(entry.message.text)) or not record.read:
+            continue
+        good = _last_good(inputs, record)
+        if good is None or good.position >= view.epoch.cut or (key := RESTORED + good.handle) in seen:
+            continue
+        content = good.form.text or good.message.text
+        content = shorten(content, room, recall_hint(inputs, good)) if tokens.count(content) > room else content
+        text = block("recalled", f"{inputs.wording.restored.format(call=record.called(CALL_TOKENS))}\n{content}")
+        room -= tokens.count(text)
+        seen.add(key)
+        yield Offer(key, "messages", text, reason("earlier_result"), reason("read_failed_or_unchanged"))
+
+
+def _last_good(inputs: CallInput, again: ToolUse) -> Entry | None:
+    """None if the file was written since."""
+    shown = files_shown(again.call)
+    for entry, record in reversed(inputs.records()):
+        if any(is_same_file(one, other) for one in shown for other in record.written):
+            return None
+        if record.read == again.read and not record.failed and not is_unchanged(entry.message.text):
+            return entry
+    return None

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import islice
 
 from cerne.log.entries import Entry
-from cerne.offers import Change, Question
+from cerne.log.offers import Change, Question
 from cerne.plan.input import CallInput
 from cerne.plan.requests import FindChanges, Planning, Retrieve
 from cerne.plan.view import View

@@ -1,19 +1,79 @@
-"""Beginning an epoch: the plan, and the digest that it calls for."""
+"""Beginning an epoch: the plan, and a digest of the case and of all that was said since, here or elsewhere."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from heapq import merge
 
 from cerne.lang.reasons import reason
+from cerne.log.episode import Episode
 from cerne.log.epoch import Epoch, ToolSelection
-from cerne.plan.case import CaseText
+from cerne.log.offers import Offer
+from cerne.plan.case import PREFIX, CaseInput, CaseText
 from cerne.plan.causes import Cause
 from cerne.plan.cut import CutPlan, Cutter
 from cerne.plan.digest.maker import DigestOptions
 from cerne.plan.digest.transcript import Spoken
-from cerne.plan.elsewhere import said_before
-from cerne.plan.input import CallInput
-from cerne.plan.own_tools import RECALL
-from cerne.plan.tools import selection_tokens
+from cerne.plan.input import LOG_TOKENS, CallInput
+from cerne.plan.tools import RECALL, selection_tokens
 from cerne.plan.view import View
+from cerne.text.blocks import block
+
+NEWEST_TURNS = 2000  # no digest holds more
+AGENT_TURNS = 20
+"""An agent's earlier sessions are mostly tool traffic, so only their last words come along."""
+NEWS_SHARE = 0.25  # of the room
+
+
+def said_before(inputs: CallInput, cut: int, *, trusts_case: bool) -> list[Spoken]:
+    """This conversation, with what was said elsewhere before the first message that stays in view, by time."""
+    case, own = inputs.case, inputs.story() if cut else []
+    if case is None:
+        return own
+    first = case.first_turn_in(inputs.path[cut:])
+    earlier = [turn for turn in case.outside(0) if first is None or turn.turn < first]
+    if trusts_case:
+        earlier = [turn for turn in earlier if not case.covers_turn(turn, can_recall=inputs.serves_tools)]
+    if trusts_case and inputs.workload == "chat":  # an agent goes on from exact edits and results, which no case holds
+        own = [replace(each, is_covered=inputs.is_covered(inputs.path[each.position])) for each in own]
+    before, after = [each for each in own if each.position < cut], [each for each in own if each.position >= cut]
+    arrived = {each.position: inputs.path[each.position].at for each in before}
+    merged = merge(_spoken(inputs, earlier), before, key=lambda each: arrived.get(each.position, each.at or 0))
+    return [*merged, *after]
+
+
+def news(inputs: CallInput, view: View) -> Offer | None:
+    """What was said elsewhere since. Where the provider holds the history no epoch can begin, so the case comes too."""
+    if (case := inputs.case) is None or not case.knows_more:
+        return None
+    told = [tuple(map(int, note.key.split(":")[1:])) for note in view.notes if note.key.startswith(PREFIX)]
+    told = [each for each in told if len(each) == 2]
+    has_digest = bool(inputs.previous.id) or not inputs.request.remote
+    editions = {edition for edition, _ in told} | ({inputs.previous.case_edition} if has_digest else set())
+    needs_case = inputs.request.remote and case.edition not in editions
+    first = case.first_turn_in(inputs.path[view.epoch.cut :]) if has_digest else 0
+    after = max([first or 0, *(turn for _, turn in told)])
+    turns = case.outside(after) if first is not None else []
+    if not (turns or needs_case):
+        return None
+    text = _news_text(inputs, case, [t for t in turns if after or t.id not in case.covered], needs_case)
+    key = f"{PREFIX}{case.edition}:{turns[-1].turn if turns else after}"
+    return Offer(key, "memory", text, reason("case_label"), reason("case_returning")) if text else None
+
+
+def _news_text(inputs: CallInput, case: CaseInput, turns: Sequence[Episode], needs_case: bool) -> str:
+    room = int(min(LOG_TOKENS, inputs.limit, NEWS_SHARE * inputs.room))
+    written = case.write(inputs.language, room // 2, 0) if needs_case else CaseText()
+    shape = DigestOptions(room, room, room // 8, inputs.wording, 0, zone=inputs.zone, now=inputs.options.now)
+    said = inputs.digester.transcript(_spoken(inputs, turns), replace(shape, case=written.text))
+    text = "\n".join(filter(None, [written.text, *([inputs.wording.meanwhile, *said] if said else [])]))
+    return block("case", text) if text else ""
+
+
+def _spoken(inputs: CallInput, turns: Sequence[Episode]) -> list[Spoken]:
+    if inputs.workload == "agent":
+        turns = [turn for turn in turns if turn.role in ("user", "assistant")][-AGENT_TURNS:]
+    return [Spoken.of(turn) for turn in sorted(turns[-NEWEST_TURNS:], key=lambda turn: turn.at)]
+
 
 EARLIER = "to-"
 """A handle with this prefix stands for everything up to and including its message."""

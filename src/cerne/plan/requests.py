@@ -4,7 +4,7 @@ from collections.abc import Generator
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
-from cerne.offers import Question
+from cerne.log.offers import Question
 from cerne.plan.view import View
 
 T = TypeVar("T")

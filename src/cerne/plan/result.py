@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from cerne.log.entries import Entry, SentAs
-from cerne.offers import Retrieval
+from cerne.log.offers import Retrieval
 from cerne.plan.causes import Cause
 from cerne.plan.input import CallInput
 from cerne.plan.tools import selection_tokens

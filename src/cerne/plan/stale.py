@@ -4,16 +4,16 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
-from cerne.blocks import block
 from cerne.lang.reasons import reason
 from cerne.log.entries import Entry
 from cerne.log.epoch import Edit
 from cerne.plan.input import CallInput
 from cerne.plan.prune import MAX_REPEAT_MESSAGES, differs, recall_hint
-from cerne.text.repeats import without_repeats
+from cerne.text.blocks import block
+from cerne.text.sentences import without_repeats
 from cerne.text.values import exact_values
-from cerne.tooluse.effects import files_shown, is_same_file
-from cerne.tooluse.reads import rule_for, shows_file
+from cerne.tools.use.effects import files_shown, is_same_file
+from cerne.tools.use.reads import rule_for, shows_file
 
 MIN_DUPLICATE_TOKENS = 40
 SHORT_CHAT_TOKENS = 4000

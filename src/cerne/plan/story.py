@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from cerne.log.entries import Entry
 from cerne.log.messages import Message
-from cerne.tooluse.reads import Rules
-from cerne.tooluse.records import ToolUse, with_calls
+from cerne.tools.use.reads import Rules
+from cerne.tools.use.records import ToolUse, with_calls
 
 
 def times_of(entries: Sequence[Entry]) -> list[float | None]:

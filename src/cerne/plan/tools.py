@@ -1,4 +1,4 @@
-"""Which tool definitions a call carries."""
+"""Which tool definitions a call carries, and Cerne's own, whose every word is paid for on every call."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -9,10 +9,52 @@ from cerne.dialects.base import Dialect
 from cerne.dialects.request import read_tool
 from cerne.log.epoch import ToolSelection
 from cerne.log.messages import Tool
-from cerne.plan import own_tools as own
 from cerne.plan.input import CallInput
 from cerne.plan.requests import ListSubjects, Planning, RankTools, ToolRanking
-from cerne.wire import Json
+from cerne.text.wire import Json
+
+RECALL, SEARCH, SKILL, REMEMBER = "cerne_recall", "cerne_search_tools", "cerne_load_skill", "cerne_remember"
+KNOWLEDGE = "cerne_search_knowledge"
+
+_TOOLS: dict[str, tuple[str, dict[str, str], list[str]]] = {
+    RECALL: (
+        "Get back what was left out of this conversation, or said in earlier ones. Give a handle or a query.",
+        {"handle": "string", "query": "string", "from_line": "integer"},
+        [],
+    ),
+    KNOWLEDGE: (
+        "Search the business's documents when the passages given do not answer. Use the words that a document would. "
+        "Subjects: {subjects}",
+        {"query": "string"},
+        ["query"],
+    ),
+    SEARCH: (
+        "Find and load more tools, by what you need to do or by name. Search before you say that you cannot. {kinds}",
+        {"query": "string"},
+        ["query"],
+    ),
+    SKILL: (
+        "Load a skill's instructions by name before doing a task that it covers; add `file` to read one of its files. "
+        "`query` searches the skills.\n{skills}",
+        {"name": "string", "file": "string", "query": "string"},
+        [],
+    ),
+    REMEMBER: (
+        "Save a correction or lasting preference that the user stated, in their words, for all later conversations.",
+        {"text": "string"},
+        ["text"],
+    ),
+}
+
+
+def describe(name: str, *, kinds: str, skills: str, subjects: str = "") -> tuple[str, Json]:
+    """A tool's description and the schema of its arguments."""
+    description, arguments, required = _TOOLS[name]
+    schema = {"type": "object", "properties": {argument: {"type": kind} for argument, kind in arguments.items()}}
+    kinds = f"There are tools for: {kinds}" if kinds else ""
+    text = description.format(kinds=kinds, skills=skills, subjects=subjects).strip()
+    return text, schema | ({"required": required} if required else {})
+
 
 LOADED_SHARE = 0.5
 KEPT_PRELOADS = 3
@@ -23,7 +65,7 @@ QUERY_LENGTH = 2000
 def select_tools(inputs: CallInput, asked_for: tuple[str, ...]) -> Planning[ToolSelection]:
     """For a new epoch, with the tools that the intent `asked_for`. Those with a call in view are added later."""
     selection, subjects = (yield from _select(inputs, asked_for)), (yield from _subjects(inputs))
-    return replace(selection, own=(*selection.own, own.KNOWLEDGE), subjects=subjects) if subjects else selection
+    return replace(selection, own=(*selection.own, KNOWLEDGE), subjects=subjects) if subjects else selection
 
 
 def _subjects(inputs: CallInput) -> Planning[str]:
@@ -46,16 +88,16 @@ def _select(inputs: CallInput, asked_for: tuple[str, ...]) -> Planning[ToolSelec
     if not inputs.is_cold:  # or a user who goes back and forth between two subjects loses the cache each time
         likely = [*likely, *(inputs.previous.tools.loaded or ())][: KEPT_PRELOADS * preload]
     native = inputs.profile.native_deferral and inputs.request.dialect.defers_natively
-    return ToolSelection(_filled(inputs, [*asked_for, *likely]), (*mine, own.SEARCH), native, ranking.kinds)
+    return ToolSelection(_filled(inputs, [*asked_for, *likely]), (*mine, SEARCH), native, ranking.kinds)
 
 
 def lacks_tools(inputs: CallInput, current: ToolSelection, asked_for: tuple[str, ...]) -> Planning[bool]:
     """Whether this call needs something that the epoch's tools lack."""
-    if (own.SEARCH in current.own) != _defers(inputs) or bool(current.own) > inputs.serves_tools:
+    if (SEARCH in current.own) != _defers(inputs) or bool(current.own) > inputs.serves_tools:
         return True
     if not set(_own(inputs)) <= set(current.own):
         return True
-    if own.KNOWLEDGE not in current.own and inputs.is_cold and (yield from _subjects(inputs)):
+    if KNOWLEDGE not in current.own and inputs.is_cold and (yield from _subjects(inputs)):
         return True
     if current.loaded is None:
         return False
@@ -74,9 +116,9 @@ def _own(inputs: CallInput) -> tuple[str, ...]:
     if not inputs.serves_tools:
         return ()
     wanted = {
-        own.RECALL: inputs.remembers or any(entry.form.cut for entry in inputs.path[inputs.previous.cut :]),
-        own.REMEMBER: inputs.remembers or inputs.takes_notes,
-        own.SKILL: bool(inputs.fixed.skills),
+        RECALL: inputs.remembers or any(entry.form.cut for entry in inputs.path[inputs.previous.cut :]),
+        REMEMBER: inputs.remembers or inputs.takes_notes,
+        SKILL: bool(inputs.fixed.skills),
     }
     return tuple(name for name, is_wanted in wanted.items() if is_wanted)
 
@@ -147,8 +189,8 @@ def selection_tokens(inputs: CallInput, selection: ToolSelection) -> int:
 @lru_cache(maxsize=256)
 def own_tools(dialect: Dialect, selection: ToolSelection, skills: str) -> tuple[Tool, ...]:
     def tool(name: str) -> Tool:
-        description, parameters = own.describe(name, kinds=selection.kinds, skills=skills, subjects=selection.subjects)
-        if name == own.SEARCH and selection.native:
+        description, parameters = describe(name, kinds=selection.kinds, skills=skills, subjects=selection.subjects)
+        if name == SEARCH and selection.native:
             return replace(read_tool(dialect.native_search(description, parameters)), name=name)
         return read_tool(dialect.define(name, description, parameters))
 

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 
-from cerne import tokens
 from cerne.dialects.base import Dialect
 from cerne.log.entries import Entry
 from cerne.log.epoch import Epoch
 from cerne.log.messages import MESSAGE_OVERHEAD, Message
-from cerne.offers import Offer
+from cerne.log.offers import Offer
+from cerne.plan.fit import as_safe
 from cerne.plan.pairing import Pairing
-from cerne.plan.safe import as_safe
+from cerne.text import tokens
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,8 +7,8 @@ from cerne.plan.fit import SAFE_SHARE, Fit
 from cerne.plan.input import CallInput
 from cerne.plan.tools import selection_tokens
 from cerne.plan.view import View
-from cerne.tooluse.reads import shows_file
-from cerne.tooluse.records import ToolUse, with_calls
+from cerne.tools.use.reads import shows_file
+from cerne.tools.use.records import ToolUse, with_calls
 
 
 def is_compaction(inputs: CallInput) -> bool:

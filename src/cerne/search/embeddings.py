@@ -6,11 +6,11 @@ import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Protocol
 
-from cerne.config.search import SearchSettings
+from cerne.config.sections import SearchSettings
 from cerne.errors import UpstreamError
 from cerne.lang.reasons import reason
 from cerne.lru import Lru
-from cerne.wire import well_formed
+from cerne.text.wire import well_formed
 
 if TYPE_CHECKING:
     from cerne.search.vectors import Vector

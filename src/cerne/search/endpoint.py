@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import httpx2
 
-from cerne import wire
-from cerne.config.search import SearchSettings
+from cerne.config.sections import SearchSettings
 from cerne.errors import UpstreamError
 from cerne.search.vectors import Vector, unit
+from cerne.text import wire
 
 BATCH = 64
 _BAD_INPUT = (400, 413, 422)

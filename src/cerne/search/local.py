@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cerne.config.search import SearchSettings
+from cerne.config.sections import SearchSettings
 from cerne.errors import UpstreamError
 from cerne.search.vectors import Vector, unit
 

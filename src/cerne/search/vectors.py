@@ -28,7 +28,7 @@ def cosines(rows: Matrix, others: Matrix | Vector) -> NDArray[np.float32]:
 
 
 def pack(vector: Vector | None) -> bytes | None:
-    """The value for a `cerne.store.tables.vector.Vector` column."""
+    """The value for a `cerne.store.tables.Vector` column."""
     return None if vector is None else vector.astype("<f4", copy=False).tobytes()
 
 

@@ -1,5 +1,5 @@
-"""The HTTP doors: the proxy, the API and the inspector."""
+"""One server for the HTTP doors: the proxy, the API and the inspector."""
 
-from cerne.server.running import run
+from cerne.doors.http.running import run
 
 __all__ = ["run"]

@@ -1,24 +1,28 @@
-"""The ASGI application: the guard, then the proxy, then Cerne's own routes."""
+"""The ASGI application: the guard, then the proxy, then the HTTP API and the inspector."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
+from importlib.metadata import version
 from typing import TYPE_CHECKING
 
 import anyio.to_thread
+from fastapi import APIRouter, FastAPI, Response
 from starlette.applications import Starlette
 from starlette.datastructures import State
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from cerne.loop.types import Caller, Policy
-from cerne.server import operations
-from cerne.server.access import Access
-from cerne.server.errors import HANDLERS
-from cerne.server.guard import Guard
-from cerne.server.metrics import Metrics
-from cerne.server.proxy import Proxy
-from cerne.server.upstream import Upstream
+from cerne.doors import api, ui
+from cerne.doors.http import metrics
+from cerne.doors.http import metrics as operations
+from cerne.doors.http.access import Access
+from cerne.doors.http.errors import HANDLERS
+from cerne.doors.http.guard import Guard
+from cerne.doors.http.metrics import Metrics
+from cerne.doors.http.proxy import Proxy
+from cerne.doors.http.upstream import Upstream
+from cerne.loop.steps import Caller, Policy
 
 if TYPE_CHECKING:
     from cerne.engine import Engine
@@ -77,6 +81,27 @@ class _OwnRoutes:
         await self._app(scope, receive, send)
 
     def _load(self) -> ASGIApp:
-        from cerne.server.routes import create_routes
+        pass
 
         return create_routes(self._state)
+
+
+# The outer application answers these two. They are here for the OpenAPI document.
+_operations = APIRouter(tags=["operations"])
+_operations.get("/healthz", summary="Whether the server is up", response_model=dict[str, str])(metrics.health)
+_operations.get("/metrics", summary="Prometheus metrics", response_class=Response)(metrics.prometheus_metrics)
+
+
+def create_routes(state: State) -> FastAPI:
+    app = FastAPI(
+        title="Cerne",
+        version=version("cerne"),
+        docs_url=None,
+        redoc_url=None,
+        exception_handlers=HANDLERS,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    app.state = state
+    for router in (_operations, api.router, ui.router):
+        app.include_router(router)
+    return app

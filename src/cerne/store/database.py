@@ -11,10 +11,9 @@ import sqlalchemy as sa
 
 from cerne.errors import StoreError
 from cerne.store import backends
-from cerne.store.backends import Backend, Upsert, path_of
-from cerne.store.failures import DamageError, explained
+from cerne.store.backends import Backend, DamageError, Upsert, explained, path_of
 from cerne.store.migrate import bring_up_to_date, known_revision, refuse_if_migrated, require_current, revisions
-from cerne.store.tables.base import meta
+from cerne.store.tables import meta
 
 
 class _Held(threading.local):

@@ -8,13 +8,11 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from cerne import wire
+from cerne.store.backends import DamageError
 from cerne.store.database import Store
-from cerne.store.failures import DamageError
 from cerne.store.records import decoding
-from cerne.store.tables import metadata
-from cerne.store.tables.conversations import conversations, entries, epochs
-from cerne.store.tables.vector import Vector, is_vector
+from cerne.store.tables import Vector, conversations, entries, epochs, is_vector, metadata
+from cerne.text import wire
 
 BATCH = 500
 MAX_EXAMPLES = 3

@@ -8,8 +8,7 @@ import sqlalchemy as sa
 
 from cerne.errors import NotFoundError, StoreError
 from cerne.store.backends import VERSION_TABLE, Backend
-from cerne.store.tables import metadata
-from cerne.store.tables.base import meta
+from cerne.store.tables import meta, metadata
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 _REVISION = sa.select(sa.column("version_num", sa.Text)).select_from(sa.table(VERSION_TABLE))

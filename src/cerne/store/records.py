@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
 
-from cerne import wire
-from cerne.store.failures import unreadable
+from cerne.store.backends import unreadable
+from cerne.text import wire
 
 T = TypeVar("T")
 

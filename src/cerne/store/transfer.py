@@ -18,8 +18,7 @@ from cerne.store.backends import path_of
 from cerne.store.database import Store
 from cerne.store.integrity import batches, damage_in
 from cerne.store.migrate import OlderFormatError
-from cerne.store.tables import metadata
-from cerne.store.tables.base import meta
+from cerne.store.tables import meta, metadata
 
 Counts = dict[str, int]
 """Rows by table."""

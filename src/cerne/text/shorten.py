@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 from itertools import groupby
 
-from cerne import tokens
 from cerne.lang.phrases import TOOLS
+from cerne.text import tokens
 
 START_SHARE, ALARM_SHARE = 0.6, 0.15
 MAX_ALARMS = 8

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import groupby
 
-from cerne import tokens
-from cerne.blocks import block, indented
 from cerne.case.note import Note
 from cerne.case.recall.past import Past
 from cerne.case.text import line_of
 from cerne.lang.wording import Wording, wording_for
 from cerne.log.episode import TOOL, Episode
+from cerne.text import tokens
+from cerne.text.blocks import block, indented
 from cerne.text.dates import periods_in
 from cerne.text.sentences import sentences as sentences_of
 from cerne.text.shorten import GAP

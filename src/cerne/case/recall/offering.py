@@ -9,7 +9,7 @@ from cerne.case.recall.past import Past
 from cerne.case.recall.search import MAX_QUERY, Search, Seen
 from cerne.lang.reasons import reason
 from cerne.log.episode import Episode
-from cerne.offers import Offer, Question, Rejection, Retrieval
+from cerne.log.offers import Offer, Question, Rejection, Retrieval
 from cerne.search.analyser import terms
 from cerne.search.embeddings import Embeddings
 from cerne.speech import is_small_talk

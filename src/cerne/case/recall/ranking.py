@@ -16,10 +16,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cerne.case.note import Note, searched_text
+from cerne.case.recall.exchanges import Repeats
 from cerne.case.recall.past import Past
-from cerne.case.recall.reading import ASSISTANT, USER, RecallQuery
-from cerne.case.recall.relevance import MEMORY, calling_for, matched
-from cerne.case.recall.repeats import Repeats
+from cerne.case.recall.query import ASSISTANT, MEMORY, USER, RecallQuery, calling_for, matched
 from cerne.log.episode import TOOL, Episode
 from cerne.search.index import Index, Mask, Scores, best, rarity_of, standardised
 from cerne.search.relevance import Relevance
@@ -27,7 +26,7 @@ from cerne.search.vectors import Vector, unpack
 from cerne.text.dates import Period, periods_in
 from cerne.text.folding import fold
 from cerne.text.values import is_code
-from cerne.tooluse.reads import name_words
+from cerne.tools.use.reads import name_words
 
 ORDER, AROUND = Relevance("memory.order"), Relevance("memory.around")
 STANDS_OUT, AS_RELEVANT = 1.0, 0.79

@@ -4,16 +4,16 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import date
 
-from cerne import tokens
-from cerne.case.recall import lines, repeats
+from cerne.case.recall import exchanges, lines
 from cerne.case.recall.exchanges import LONG_REPLY, exchange_of, is_brief_reply, next_booking
 from cerne.case.recall.lines import Line, Style
 from cerne.case.recall.past import Past
-from cerne.case.recall.reading import read
+from cerne.case.recall.query import read
 from cerne.log.episode import TOOL, Episode
 from cerne.search.analyser import terms
 from cerne.search.embeddings import Embeddings
 from cerne.speech import is_small_talk
+from cerne.text import tokens
 from cerne.text.sentences import sentences
 
 MAX_QUERY = 2000
@@ -158,7 +158,7 @@ class Search:
                 or not folded.isdisjoint(exchange)
             ):
                 continue
-            yield at, exchange, found[position], repeats.remark(group, turn, self._style.wording)
+            yield at, exchange, found[position], exchanges.remark(group, turn, self._style.wording)
             folded.update(self._past.positions[each.id] for each in group if each is not turn)
 
     def _is_obsolete(self, exchange: list[int]) -> bool:

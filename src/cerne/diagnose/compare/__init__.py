@@ -7,13 +7,12 @@ from typing import Any
 
 from cerne.config import Settings
 from cerne.config.load import as_settings
-from cerne.diagnose.compare.baselines import baselines
-from cerne.diagnose.compare.bench import SETUPS, Bench, Progress, replayed
-from cerne.diagnose.compare.comparison import Comparison
+from cerne.diagnose.compare.bench import SETUPS, Bench, Progress, baselines, replayed
 from cerne.diagnose.compare.exam import Exam, sit
 from cerne.diagnose.compare.expectations import Expectation, read_expectations
 from cerne.diagnose.compare.replay import Replay
 from cerne.diagnose.compare.result import Outcome, Run
+from cerne.diagnose.compare.verdict import Comparison
 from cerne.diagnose.cost import Estimate, price_of
 from cerne.diagnose.transcript import Transcript
 from cerne.errors import InputError

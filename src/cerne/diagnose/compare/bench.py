@@ -1,32 +1,134 @@
-"""The three set-ups, on one throwaway store."""
+"""The three set-ups on one throwaway store: everything, what people do without Cerne, and Cerne."""
 
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import count, islice
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
-from cerne import clock
-from cerne.blocks import block
 from cerne.call.turn import Turn
 from cerne.config import Settings
-from cerne.diagnose.compare.deferral import missing_tools, search_for
 from cerne.diagnose.transcript import RecordedCall, Transcript
 from cerne.dialects import ANTHROPIC, CHAT, detect
 from cerne.dialects.base import SEARCH_TOOL, Dialect
 from cerne.dialects.content import parts_of
 from cerne.dialects.decoder import Decoder
-from cerne.dialects.request import Request
+from cerne.dialects.request import Request, read_tool
 from cerne.engine import Engine
 from cerne.errors import InputError
 from cerne.lang.reasons import Reason
-from cerne.log.messages import Message
+from cerne.log.messages import Call, Message, Tool
 from cerne.plan.input import MIN_DEFERRED_TOKENS
-from cerne.wire import Json
+from cerne.text import clock, wire
+from cerne.text.blocks import block
+from cerne.text.wire import Json
+
+LONGEST_SUMMARY = 2000  # tokens
+SUMMARY_SHARE, KEPT_SHARE = 0.1, 0.25  # of the threshold
+
+
+class CutHistory(NamedTuple):
+    messages: Sequence[Message]
+    summarised: Sequence[Message] = ()
+    """What a model read just now to write the first of `messages`."""
+
+
+Cutter = Callable[[Sequence[Message]], CutHistory]
+"""Called with the whole history before each call of one conversation, in order."""
+
+
+@dataclass(frozen=True, slots=True)
+class Baseline:
+    setup: str
+    title: str
+    start: Callable[[float], Cutter]
+    """Called for each conversation, with its model's tokens for each of Cerne's."""
+
+
+def baselines(window: int | None, summarise_at: int | None) -> list[Baseline]:
+    if any(number is not None and number < 1 for number in (window, summarise_at)):
+        raise InputError("`window` and `summarise_at` must be at least 1.")
+    found = []
+    if window:
+        found.append(Baseline("window", f"Last {window:,} messages", lambda _: _window(window)))
+    if summarise_at:
+        found.append(
+            Baseline("summary", f"Summary at {summarise_at:,}", lambda ratio: _Summariser(summarise_at / ratio))
+        )
+    return found
+
+
+def _window(size: int) -> Cutter:
+    return lambda history: CutHistory(history[_valid_start(history, len(history) - size) :])
+
+
+class _Summariser:
+    """No model writes the summary, so it has a size and no words."""
+
+    def __init__(self, threshold: float) -> None:
+        self._threshold, self._start = threshold, 0
+        self._summary: list[Message] = []
+
+    def __call__(self, history: Sequence[Message]) -> CutHistory:
+        held = [*self._summary, *history[self._start :]]
+        if sum(each.tokens for each in held) <= self._threshold or (start := self._kept_from(history)) <= self._start:
+            return CutHistory(held)
+        size = min(LONGEST_SUMMARY, round(SUMMARY_SHARE * self._threshold))
+        self._summary, self._start = [Message("user", opaque=(f"summary to {start}",), opaque_tokens=size)], start
+        return CutHistory([*self._summary, *history[start:]], held)
+
+    def _kept_from(self, history: Sequence[Message]) -> int:
+        start, room = len(history), KEPT_SHARE * self._threshold
+        while start and (room := room - history[start - 1].tokens) >= 0:
+            start -= 1
+        return _valid_start(history, start)
+
+
+def _valid_start(history: Sequence[Message], start: int) -> int:
+    """Providers refuse a result without its call, and the newest message always stays."""
+    start = max(min(start, len(history) - 1), 0)
+    while start and history[start].role == "tool":
+        start -= 1
+    return start
+
+
+def missing_tools(reply: Message | None, sent: Request, transcript: Transcript) -> list[str]:
+    """The tools that the reply calls, that the client defined, and that the model could not call in `sent`."""
+    if not reply or not reply.calls or transcript.whole.toolset.client_defers:
+        return []
+    wanted = dict.fromkeys(call.name for call in reply.calls if call.name in transcript.whole.toolset.by_name)
+    loaded = {tool.name for tool in loaded_tools(sent)}
+    return [name for name in wanted if name not in loaded]
+
+
+def loaded_tools(request: Request) -> list[Tool]:
+    """The definitions that the model reads: those not deferred, and those that a search result loaded."""
+    tools = [tool for tool in request.toolset.tools if not tool.definition.get("defer_loading")]
+    return tools + [tool for each in request.messages if each.opaque for tool in tools_loaded_by(each, request)]
+
+
+def tools_loaded_by(message: Message, request: Request) -> list[Tool]:
+    if message.role != "tool" or not message.opaque:
+        return []
+    item = message.items[0]
+    if item.get("type") == "tool_search_output":  # its definitions are in the message, and counted with it
+        return [replace(read_tool(definition), tokens=0) for definition in item.get("tools") or []]
+    blocks = [part for block in parts_of(item.get("content")) for part in parts_of(block.get("content"))]
+    known = request.toolset.by_name
+    return [known[block["tool_name"]] for block in blocks if block.get("tool_name") in known]
+
+
+def search_for(sent: Request, call_id: str, query: str) -> Message:
+    arguments = {"query": query}
+    if any(tool.definition.get("type") == "tool_search" for tool in sent.toolset.tools):
+        call = {"type": "tool_search_call", "call_id": call_id, "execution": "client", "arguments": arguments}
+        return sent.dialect.message([call])
+    return sent.dialect.assistant("", [Call(call_id, SEARCH_TOOL, wire.text(arguments))])
+
 
 Progress = Callable[[str, int, int], None]
 """Called with a stage's name, how much of it is done, and its total."""

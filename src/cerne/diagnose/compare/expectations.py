@@ -7,9 +7,9 @@ from typing import Any
 import yaml
 from pydantic import BaseModel, ConfigDict, PositiveInt, ValidationError, field_validator
 
-from cerne import files, wire
 from cerne.errors import InputError
 from cerne.log.messages import Message
+from cerne.text import files, wire
 from cerne.text.folding import mentions
 
 MAX_BYTES = 1_000_000

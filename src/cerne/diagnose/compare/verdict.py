@@ -1,9 +1,9 @@
-"""The set-ups side by side, and the verdict."""
+"""The set-ups side by side, the verdict, and all that a comparison found."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from cerne.diagnose.compare.result import TITLES, Outcome, Run, percent
 from cerne.diagnose.compare.scores import Scores
@@ -132,3 +132,22 @@ def _conversation(runs: Sequence[Run]) -> dict[str, Any]:
         for run in runs
     }
     return {"name": runs[0].conversation, "model": runs[0].model, "setups": setups}
+
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+
+class Comparison(SideBySide):
+    """Print it with rich for the table."""
+
+    def to_html(self) -> str:
+        """One page that needs no other file and runs no script."""
+        from cerne.diagnose.compare.tables import page
+
+        return page(self)
+
+    def __rich__(self) -> "RenderableType":
+        from cerne.diagnose.compare.tables import renderable
+
+        return renderable(self)

@@ -4,14 +4,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from cerne.background import BackgroundModel
+from cerne.background.models import BackgroundModel
 from cerne.config import Settings
-from cerne.config.base import ModelSettings
 from cerne.config.load import as_settings
-from cerne.diagnose.doctor import caching, measures, retrieval, rules
+from cerne.config.sections import ModelSettings
+from cerne.diagnose.doctor import measures, signs
 from cerne.diagnose.doctor.checkup import Checkup
-from cerne.diagnose.doctor.finding import DoctorFinding
-from cerne.diagnose.doctor.outcome import DoctorReview
+from cerne.diagnose.doctor.finding import DoctorFinding, DoctorReview
 from cerne.diagnose.doctor.reading import read_signs
 from cerne.diagnose.transcript import Transcript
 from cerne.lang import FALLBACK
@@ -25,17 +24,17 @@ _COUNTED = (
     measures.tool_loop,
     measures.cost_climbing,
     measures.latency_climbing,
-    retrieval.unused_documents,
-    rules.buried_rule,
+    signs.unused_documents,
+    signs.buried_rule,
     measures.noise,
     measures.history_share,
     measures.distant_references,
     measures.no_digest,
     measures.tools_share,
-    caching.changed_start,
-    caching.clock_in_prompt,
-    caching.unmarked,
-    caching.missed,
+    signs.changed_start,
+    signs.clock_in_prompt,
+    signs.unmarked,
+    signs.missed,
 )
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import accumulate
 from unicodedata import is_normalized, normalize
 
-from cerne.config.context import PruneRule
+from cerne.config.sections import PruneRule
 from cerne.diagnose.doctor.finding import DoctorFinding
 from cerne.diagnose.transcript import Transcript
 from cerne.dialects.decoder import Decoder

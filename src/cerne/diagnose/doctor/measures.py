@@ -6,13 +6,13 @@ from itertools import groupby
 from statistics import fmean, median
 from typing import TypeVar
 
-from cerne import tokens
 from cerne.diagnose.doctor.checkup import Checkup, Findings, Load, percent
-from cerne.diagnose.uses import uses_in
+from cerne.diagnose.transcript import uses_in
 from cerne.lang.phrases import DOCTOR
-from cerne.tooluse.effects import is_unchanged
-from cerne.tooluse.prune import prune
-from cerne.tooluse.reads import read_key, rule_for
+from cerne.text import tokens
+from cerne.tools.use.effects import is_unchanged
+from cerne.tools.use.prune import prune
+from cerne.tools.use.reads import read_key, rule_for
 
 T = TypeVar("T")
 

@@ -7,12 +7,12 @@ import zlib
 from dataclasses import replace
 from pathlib import Path
 
-from cerne import files
 from cerne.diagnose.readers import claude_code, n8n, requests, store, whatsapp
 from cerne.diagnose.readers.records import Record, records_in
 from cerne.diagnose.readers.store import read_log, read_stored
 from cerne.diagnose.transcript import RecordedCall, Transcript
 from cerne.errors import InputError
+from cerne.text import files
 from cerne.text.dates import DateOrder
 
 __all__ = ["DateOrder", "RecordedCall", "Transcript", "read", "read_log", "read_stored"]

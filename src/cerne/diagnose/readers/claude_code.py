@@ -10,7 +10,7 @@ from cerne.diagnose.transcript import TimedMessage, Transcript
 from cerne.dialects import ANTHROPIC
 from cerne.dialects.content import as_text, parts_of
 from cerne.log.messages import Usage
-from cerne.wire import Json
+from cerne.text.wire import Json
 
 _NOT_A_MODEL = "<synthetic>"  # errors that the client shows as if they were replies
 

@@ -6,7 +6,6 @@ import re
 from collections import defaultdict
 from typing import Any
 
-from cerne import wire
 from cerne.diagnose.readers.records import Record
 from cerne.diagnose.readers.times import read_times, time_in
 from cerne.diagnose.transcript import TimedMessage, Transcript
@@ -14,8 +13,9 @@ from cerne.dialects import CHAT
 from cerne.dialects.content import Content, as_text, objects
 from cerne.errors import InputError
 from cerne.log.messages import Call, Message
+from cerne.text import wire
 from cerne.text.dates import DateOrder
-from cerne.wire import Json
+from cerne.text.wire import Json
 
 _COLUMNS = {"id": "id", "sessionid": "session_id", "message": "message", "createdat": "created_at"}
 _ROLES = {"human": "user", "ai": "assistant", "tool": "tool", "system": "system"}

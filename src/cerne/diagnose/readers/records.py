@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from cerne import wire
 from cerne.errors import InputError
+from cerne.text import wire
 
 _SPACE = re.compile(r"\s*")
 _CONVERSATION_KEYS = ("messages", "input", "content", "tools", "output")

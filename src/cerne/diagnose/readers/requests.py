@@ -14,7 +14,7 @@ from cerne.dialects.decoder import Decoder
 from cerne.dialects.request import Request
 from cerne.log.messages import Message
 from cerne.text.dates import DateOrder
-from cerne.wire import Json
+from cerne.text.wire import Json
 
 _SESSION_KEYS = ("session_id", "sessionId", "session", "conversation_id", "conversationId", "thread_id")
 _SESSION_HEADERS = ("x-cerne-session", "x-conversation-id", "x-session-id", "x-claude-code-session-id")

@@ -8,8 +8,8 @@ from email.utils import parsedate_to_datetime
 from itertools import pairwise
 from typing import Any
 
-from cerne import clock
 from cerne.errors import InputError
+from cerne.text import clock
 from cerne.text.dates import DateOrder, written_date
 
 TIME_KEYS = ("timestamp", "created_at", "createdAt", "at", "time", "ts")

@@ -3,9 +3,8 @@
 from collections.abc import Iterable
 
 from cerne.dialects.base import number
-from cerne.dialects.streams.base import Collector, Splicer, error_type, joined, merge
-from cerne.dialects.streams.sse import Event, as_object
-from cerne.wire import Json
+from cerne.dialects.streams.base import Collector, Event, Splicer, as_object, error_type, joined, merge
+from cerne.text.wire import Json
 
 _INPUT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 

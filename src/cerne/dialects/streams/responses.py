@@ -7,9 +7,8 @@ to show. Most hidden rounds never do, and the client then gets the id of the res
 from collections.abc import Iterable
 
 from cerne.dialects.base import SEARCH_TOOL
-from cerne.dialects.streams.base import Collector, Splicer, error_type
-from cerne.dialects.streams.sse import Event
-from cerne.wire import Json
+from cerne.dialects.streams.base import Collector, Event, Splicer, error_type
+from cerne.text.wire import Json
 
 _OPENING = ("response.created", "response.queued", "response.in_progress")
 _ENDING = ("response.completed", "response.incomplete")

@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from cerne import files
 from cerne.errors import InputError
 from cerne.knowledge.dates import Calendar
 from cerne.knowledge.drafts import Draft, draft
 from cerne.knowledge.readers.layouts import Layouts
 from cerne.knowledge.records import Sheet
+from cerne.text import files
 
 MAX_EXPANSION = 10
 _OLE = b"\xd0\xcf\x11\xe0"

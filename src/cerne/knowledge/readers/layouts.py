@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
-from cerne.config.knowledge import TableSettings
+from cerne.config.sections import TableSettings
 from cerne.errors import InputError
 from cerne.knowledge.drafts import FIELDS, canonical
 from cerne.text.folding import fold

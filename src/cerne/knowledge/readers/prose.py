@@ -4,9 +4,9 @@ import difflib
 import re
 from typing import Any
 
-from cerne import frontmatter
 from cerne.knowledge.drafts import FIELDS, SCOPES, Draft, canonical
 from cerne.knowledge.readers.file import File
+from cerne.text import frontmatter
 
 
 def document(file: File, text: str) -> Draft:

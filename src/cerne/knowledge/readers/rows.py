@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from cerne import wire
 from cerne.knowledge.drafts import FIELDS, Draft
 from cerne.knowledge.governance import short_hash
 from cerne.knowledge.readers import web
@@ -16,6 +15,7 @@ from cerne.knowledge.readers.header import Record, Table
 from cerne.knowledge.readers.layouts import EXCLUDED
 from cerne.knowledge.readers.values import decimal_mark, shown
 from cerne.knowledge.records import Sheet
+from cerne.text import wire
 from cerne.text.folding import fold
 
 

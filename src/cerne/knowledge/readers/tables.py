@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import Any
 
-from cerne import wire
 from cerne.errors import InputError
 from cerne.knowledge.readers.file import File, listed, tidy
 from cerne.knowledge.readers.header import SAMPLE, Record, Row, Table, table_of
 from cerne.knowledge.readers.sheets import workbook
 from cerne.knowledge.readers.values import FIGURE
+from cerne.text import wire
 
 _DELIMITERS = ";\t,|"
 

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from cerne import wire
 from cerne.errors import InputError
 from cerne.knowledge.dates import Calendar
+from cerne.text import wire
 
 FIGURE = re.compile(r"[-+R$€£\s]*+\d[\d.,/:%\s-]*+")
 _DATE = re.compile(r"\d\d?([/.-])\w{1,3}\1\d{4}|\d{4}([/.-])\d\d?\2\d")  # "1.2.10" and "10/12/14" may be no dates

@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, tzinfo
 from itertools import islice
 
-from cerne import tokens
-from cerne.blocks import block, indented
 from cerne.lang.reasons import reason
 from cerne.lang.wording import HOUR, Wording
-from cerne.plan.digest import shed, work
+from cerne.plan.digest import marks, shed
 from cerne.plan.digest.marks import drop_repeated_sentences, fold_repeats, mark_stale
 from cerne.plan.digest.transcript import Exchange, Quote, Spoken, exchanges_of, stems_of
+from cerne.text import tokens
+from cerne.text.blocks import block, indented
 from cerne.text.shorten import GAP
-from cerne.tooluse.reads import Rules
+from cerne.tools.use.reads import Rules
 
 MIN_ROOM = 60  # tokens; in less, there is no digest
 PAUSE_SECONDS = 2 * HOUR
@@ -81,8 +81,8 @@ class Digester:
         for line in older:
             line.is_in_view = line.told.position in shape.kept
         headed = {
-            shape.wording.files: _newest(work.files_changed(older), shape.room),
-            shape.wording.files_read: _newest(work.files_read(older), shape.room // 3),
+            shape.wording.files: _newest(marks.files_changed(older), shape.room),
+            shape.wording.files_read: _newest(marks.files_read(older), shape.room // 3),
         }
         digest, texts = _fitted(exchanges, _priorities(lines, exchanges, shape), headed, shape)
         whole = [line.told for exchange in exchanges if _is_whole(exchange, texts) for line in exchange.lines]
@@ -119,16 +119,16 @@ def _lacks_replies(lines: list[Quote], texts: dict[Quote, str]) -> bool:
 
 def _priorities(lines: list[Quote], exchanges: list[Exchange], shape: DigestOptions) -> shed.Priorities:
     """The newest plan or test run is judged over all the lines: if it is in view, an older one is of no use."""
-    older, test = _lines_of(exchanges), work.last_test(lines)
+    older, test = _lines_of(exchanges), marks.last_test(lines)
     digested, in_hand = set(older), _since_last_pause(exchanges, shape.now)
     if test:
         test.marks.append(shape.wording.last_test)
     in_play = set(digested if shape.is_agent else _lines_of(in_hand))
     return shed.Priorities(
         rules=_rules_in([line for line in older if line.kind == "user"]),
-        plans=[line for line in work.newest_plans(lines) if line in digested],
-        runs=[line for line in (test, work.open_error(lines)) if line and line in digested],
-        in_play=[line for line in work.in_play(lines, shape.cut) if line in in_play],
+        plans=[line for line in marks.newest_plans(lines) if line in digested],
+        runs=[line for line in (test, marks.open_error(lines)) if line and line in digested],
+        in_play=[line for line in marks.in_play(lines, shape.cut) if line in in_play],
         in_hand=in_hand,
     )
 

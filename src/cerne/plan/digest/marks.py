@@ -1,13 +1,17 @@
-"""Marking the lines that something later replaced. They stay in their place: the order tells the rest."""
+"""What a transcript's lines mean to each other: which were replaced or repeated, and which an agent goes on from."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
 from cerne.lang.wording import Wording
 from cerne.plan.digest.transcript import Exchange, Quote
+from cerne.speech import asks_for_work
 from cerne.text.folding import fold
-from cerne.text.repeats import without_repeats
-from cerne.tooluse.effects import files_shown, is_same_file, is_unchanged
+from cerne.text.sentences import without_repeats
+from cerne.text.values import exact_values
+from cerne.tools.use.effects import files_shown, is_same_file, is_unchanged, runs_tests
+from cerne.tools.use.reads import command_of, shows_file
 
 COMPARED = 200  # exchanges; older ones will not fit anyway
 STOCK_QUESTION = 3  # times that it is asked
@@ -74,3 +78,77 @@ def _repeat_key(exchange: Exchange) -> tuple[str, ...]:
     if exchange.question or not asked or len(rest) >= 8 or not (done or sum(map(len, said)) >= MIN_REPEAT_LENGTH):
         return ()
     return (fold(" ".join(line.words for line in asked)), *done, *said)
+
+
+MAX_FILES = 40
+OPEN_ERROR_CALLS = 8  # an error older than this many calls was worked around
+MIN_STEPS = 3
+TALK_LINES, PLAY_LINES = 4, 40
+LOOKUP_LENGTH = 1500  # characters; most rows of a longer listing will never matter
+
+_WRITER = re.compile(r"\b(?:cat|echo|printf|tee|sed|perl|apply_patch)\b")
+_STEP = re.compile(r"^\W{0,6}(?:\w+ )?\d{1,2}[.):]\W|^\s*[-*] \[[ x]\]", re.MULTILINE)
+
+
+def newest_plans(lines: Sequence[Quote]) -> list[Quote]:
+    """One for each tool that holds a plan, and the last list of steps that the user simply said yes to."""
+    by_tool = {line.record.call.name: line for line in lines if line.kind == "plan" and line.record}
+    answers = (line for line in reversed(lines) if line.asked and len(_STEP.findall(line.asked.words)) >= MIN_STEPS)
+    approval = next((line for line in answers if _goes_ahead(line.words)), None)
+    return [*by_tool.values(), *([approval, approval.asked] if approval and approval.asked else [])]
+
+
+def last_test(lines: Sequence[Quote]) -> Quote | None:
+    runs = (line for line in reversed(lines) if line.record and not line.record.read and runs_tests(line.record.call))
+    return next(runs, None)
+
+
+def open_error(lines: Sequence[Quote]) -> Quote | None:
+    """The last of the recent calls that failed, and has not been made again with success."""
+    worked = set()
+    for line in [line for line in reversed(lines) if line.record][:OPEN_ERROR_CALLS]:
+        if record := line.record:
+            same = command_of(record.call) or record.call.name
+            if record.failed and same not in worked:
+                return line
+            worked.add(same)
+    return None
+
+
+def in_play(lines: Sequence[Quote], cut: int) -> list[Quote]:
+    """Recent lookups of something that is still being talked about, or that gave a value which is still in use."""
+    start = next((number for number, line in enumerate(lines) if line.told.position >= cut), len(lines))
+    talk = frozenset().union(*(exact_values(line.words) for line in lines[max(0, start - TALK_LINES) :]))
+    recent = (line for line in lines[max(0, start - PLAY_LINES) : start] if line.kind == "lookup" and not line.is_stale)
+    return [line for line in recent if _is_about(line, talk)]
+
+
+def _is_about(line: Quote, talk: frozenset[str]) -> bool:
+    result = line.told.message.text
+    if line.record is None or len(result) > LOOKUP_LENGTH or shows_file(line.record.call):
+        return False
+    return bool(exact_values(line.words)) and not talk.isdisjoint(exact_values(f"{line.words} {result}"))
+
+
+def files_changed(lines: Sequence[Quote]) -> list[str]:
+    """The most recently written last, each with what wrote it, which tells a new file from an edited one."""
+    writers: dict[str, set[str]] = {}
+    for record in (line.record for line in reversed(lines) if line.record):
+        for path in record.written:
+            command = (command_of(record.call) or "").partition("\n")[0]
+            writer = next(reversed(_WRITER.findall(command)), record.call.name)
+            writers.setdefault(path, set()).add(writer)
+    return [f"{path} ({', '.join(sorted(names))})" for path, names in writers.items()][:MAX_FILES][::-1]
+
+
+def files_read(lines: Sequence[Quote]) -> list[str]:
+    """Those that were only read, the most recent last."""
+    records = [line.record for line in reversed(lines) if line.record]
+    written = {path for record in records for path in record.written}
+    shown = (path for record in records if record.read and not record.failed for path in files_shown(record.call))
+    return [path for path in dict.fromkeys(shown) if path not in written][:MAX_FILES][::-1]
+
+
+def _goes_ahead(words: str) -> bool:
+    """It may go on to add something: "Looks good, but keep the old flag". A question approves nothing."""
+    return "?" not in words and not asks_for_work(re.split(r"[,.!;\n]", words, maxsplit=1)[0])

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from cerne import tokens
 from cerne.plan.digest.transcript import Exchange, Kind, Quote
+from cerne.text import tokens
 
 Group = list[tuple[Quote, int]]
 """Lines that stay or go together, each with the tokens that it may take."""

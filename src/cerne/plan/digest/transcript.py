@@ -6,17 +6,16 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
-from cerne.log.attachments import spoken_text
 from cerne.log.clients import INSTRUCTIONS
 from cerne.log.episode import LOOKUP, TOOL, Episode
-from cerne.log.messages import Message
+from cerne.log.messages import Message, spoken_text
 from cerne.speech import own_words, sounds_like_a_rule
 from cerne.text.sentences import sentences
 from cerne.text.shorten import GAP, both_ends
 from cerne.text.values import exact_values, terms_of
-from cerne.tooluse.effects import asks_user, holds_plan
-from cerne.tooluse.reads import Rules
-from cerne.tooluse.records import ToolUse, with_calls
+from cerne.tools.use.effects import asks_user, holds_plan
+from cerne.tools.use.reads import Rules
+from cerne.tools.use.records import ToolUse, with_calls
 
 Kind = Literal["user", "reply", "remark", "action", "edit", "plan", "answer", "lookup"]
 """A remark comes with calls, an answer is the user's through a question tool, and a lookup is any other call."""

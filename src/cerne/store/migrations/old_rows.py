@@ -7,14 +7,13 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from cerne import wire
 from cerne.log.words import said_in, words_of
-from cerne.store.failures import DamageError
+from cerne.store.backends import DamageError
 from cerne.store.migrations.old_memory import notes_from
 from cerne.store.migrations.old_turns import Json, OldCase, Place, Turn, held_turn, mark_read, with_unread
 from cerne.store.records import decoding
-from cerne.store.tables.base import Text
-from cerne.store.tables.vector import Vector
+from cerne.store.tables import Text, Vector
+from cerne.text import wire
 
 BATCH = 500
 IDS = -1  # the number under which a conversation's own words stood

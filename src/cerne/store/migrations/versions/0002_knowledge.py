@@ -4,7 +4,7 @@ import sqlalchemy as sa
 from alembic import op
 
 from cerne.errors import StoreError
-from cerne.store.tables.vector import Vector
+from cerne.store.tables import Vector
 
 revision = "0002"
 down_revision = "0001"

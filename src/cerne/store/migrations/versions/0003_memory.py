@@ -5,7 +5,7 @@ from typing import Any
 import sqlalchemy as sa
 from alembic import op
 
-from cerne.store.tables.vector import Vector
+from cerne.store.tables import Vector
 
 revision = "0003"
 down_revision = "0002"

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 from alembic import op
 
 from cerne.store.migrations.old_rows import Mover
-from cerne.store.tables.vector import Vector
+from cerne.store.tables import Vector
 
 revision = "0007"
 down_revision = "0006"

@@ -1,5 +1,0 @@
-"""Months of a shop's customer, in Portuguese, run through the real engine. Every model reply is scripted."""
-
-from cerne.demo.play import Demo, play
-
-__all__ = ["Demo", "play"]

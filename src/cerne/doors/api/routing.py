@@ -1,0 +1,107 @@
+"""What every route shares: the key is checked before the body is read, and every error has one shape."""
+
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+import anyio.to_thread
+from fastapi import APIRouter, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from fastapi.routing import APIRoute
+from pydantic import BaseModel
+from starlette.types import Receive, Scope, Send
+
+from cerne.doors.http.access import header_map, in_utf8
+from cerne.doors.http.errors import Refusal
+from cerne.errors import InputError
+from cerne.loop.steps import read_body
+from cerne.text import wire
+
+PREFIX = "/cerne/v1"
+PROBLEMS_SHOWN = 5
+
+
+class Problem(BaseModel):
+    message: str
+    type: str
+
+
+class Error(BaseModel):
+    error: Problem
+
+
+def documented(descriptions: dict[int | str, str]) -> dict[int | str, dict[str, Any]]:
+    return {status: {"model": Error, "description": text} for status, text in descriptions.items()}
+
+
+ERRORS = documented(
+    {
+        400: "The request is malformed. The message names the field.",
+        401: "The server has keys, and the request has no valid one.",
+        "4XX": "403: a web page or an unknown host. 413: the body is too large. 415: the body is not declared as JSON.",
+        503: "The store is locked, full or unreachable.",
+    }
+)
+MISSING = documented({404: "This tenant has no such thing."})
+
+
+class Exact(JSONResponse):
+    """JSON in which lone surrogates and huge integers survive."""
+
+    def render(self, content: Any) -> bytes:
+        return wire.dump(content).lstrip()
+
+
+class _Parsed(Request):
+    """Its body is read within the proxy's limits, and off the event loop."""
+
+    async def parse(self) -> None:
+        kind = self.headers.get("content-type", "").partition(";")[0].strip().lower()
+        if kind != "application/json":
+            raise Refusal(415, "Send the body as JSON, with Content-Type: application/json.")
+        self._parsed = await anyio.to_thread.run_sync(read_body, await self.body())
+
+    async def json(self) -> wire.Json:
+        return self._parsed
+
+
+class _Route(APIRoute):
+    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Starlette's own 405 would name this route's method, and not the others of its path."""
+        if scope["method"] not in (self.methods or ()):
+            allowed = ", ".join(scope["app"].openapi()["paths"][PREFIX + self.path_format]).upper()
+            raise Refusal(405, f"This path takes {allowed}.", {"allow": allowed})
+        await super().handle(scope, receive, send)
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def checked(given: Request) -> Response:
+            given.scope["query_string"] = in_utf8(given.scope["query_string"])
+            request = _Parsed(given.scope, given.receive)
+            request.app.state.access.engine_for(header_map(request.scope["headers"]))
+            if len(request.query_params) < len(request.query_params.multi_items()):
+                raise InputError("A query parameter is repeated.")
+            if self.body_field:
+                await request.parse()
+            try:
+                return await handle(request)
+            except RequestValidationError as error:
+                raise InputError(" ".join(map(_explained, error.errors()[:PROBLEMS_SHOWN]))) from None
+
+        return checked
+
+
+def new_router(tag: str, prefix: str = "") -> APIRouter:
+    return APIRouter(
+        prefix=prefix,
+        tags=[tag],
+        route_class=_Route,
+        default_response_class=Exact,
+        generate_unique_id_function=lambda route: route.name,
+    )
+
+
+def _explained(problem: wire.Json) -> str:
+    field = ".".join(str(part)[:40] for part in problem["loc"][1:]) or "body"
+    return f"{field}: {problem['msg'].removeprefix('Value error, ').rstrip('.')}."

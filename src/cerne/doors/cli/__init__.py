@@ -1,0 +1,62 @@
+"""The `cerne` command. Each command's module is imported only when it is needed."""
+
+import importlib
+import sys
+from typing import Any
+
+import typer
+from typer.core import TyperGroup
+
+from cerne.errors import CerneError, ConfigError, InputError, NotFoundError
+
+# Each is a module here that has a Typer named `app`.
+COMMANDS = [
+    "demo",
+    "init",
+    "context",
+    "serve",
+    "run",
+    "chat",
+    "knowledge",
+    "memory",
+    "case",
+    "calibrate",
+    "doctor",
+    "compare",
+    "mcp",
+    "store",
+]
+USER_MISTAKE, FAILURE = 2, 3  # 1 is for a check that ran and found something
+
+
+class _LazyCommands(TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        return COMMANDS
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if cmd_name not in COMMANDS:
+            return None
+        command = typer.main.get_command(importlib.import_module(f"cerne.doors.cli.{cmd_name}").app)
+        command.name = cmd_name
+        return command
+
+
+app = typer.Typer(cls=_LazyCommands, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+
+@app.callback()
+def _cerne() -> None:
+    """Cerne decides what a model needs to see now, keeps the rest within reach, and says why.
+
+    Example: cerne demo
+    """
+
+
+def main(arguments: list[str] | None = None) -> None:
+    from cerne.doors.cli.common import warn
+
+    try:
+        app(arguments, prog_name="cerne")
+    except CerneError as error:
+        warn(f"error: {error}")
+        sys.exit(USER_MISTAKE if isinstance(error, ConfigError | InputError | NotFoundError) else FAILURE)

@@ -1,0 +1,160 @@
+"""`cerne run`: pointing a coding client at a proxy for one run, without touching its own settings."""
+
+import json
+import logging
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cerne.config import Settings
+from cerne.doors.cli import common
+from cerne.errors import ConfigError, InputError
+from cerne.text import wire
+
+UPSTREAMS = {"anthropic": "https://api.anthropic.com", "openai": "https://api.openai.com/v1"}
+
+
+@dataclass(frozen=True, slots=True)
+class Launch:
+    arguments: list[str] = field(default_factory=list)
+    environment: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Launcher:
+    provider: str
+    """The one that is proxied, unless the user names another."""
+    launch: Callable[[str, str, Path], Launch]
+    """From the proxy's URL, the provider, and a folder that lasts as long as the run."""
+
+
+def default_upstream(provider: str) -> str:
+    """Where the client would have gone: a gateway's key must not be sent to the provider instead."""
+    if provider not in UPSTREAMS:
+        raise ConfigError(f"Give the base URL of {provider} with --upstream.")
+    return os.environ.get(f"{provider.upper()}_BASE_URL") or UPSTREAMS[provider]
+
+
+def _claude(url: str, provider: str, folder: Path) -> Launch:
+    return Launch(environment={"ANTHROPIC_BASE_URL": url})
+
+
+def _codex(url: str, provider: str, folder: Path) -> Launch:
+    key = "openai_base_url" if provider == "openai" else f"model_providers.{provider}.base_url"
+    return Launch(["-c", f'{key}="{url}/v1"'])
+
+
+def _opencode(url: str, provider: str, folder: Path) -> Launch:
+    variable = "OPENCODE_CONFIG_CONTENT"
+    try:
+        config = wire.parse(os.environ.get(variable) or "{}")
+        config.setdefault("provider", {}).setdefault(provider, {}).setdefault("options", {})["baseURL"] = f"{url}/v1"
+    except (InputError, AttributeError, TypeError):
+        raise ConfigError(f"{variable} must be a JSON object, so that the proxy's URL can be added to it.") from None
+    return Launch(environment={variable: json.dumps(config)})
+
+
+def _pi(url: str, provider: str, folder: Path) -> Launch:
+    settings = {"baseUrl": url if provider == "anthropic" else f"{url}/v1"}
+    extension = folder / "cerne.js"
+    extension.write_text(f"export default (pi) => pi.registerProvider({json.dumps(provider)}, {json.dumps(settings)});")
+    return Launch(["--extension", str(extension)])
+
+
+LAUNCHERS = {
+    "claude": Launcher("anthropic", _claude),
+    "codex": Launcher("openai", _codex),
+    "opencode": Launcher("anthropic", _opencode),
+    "pi": Launcher("anthropic", _pi),
+}
+
+
+app = common.new_app()
+
+
+@app.command(context_settings={"allow_interspersed_args": False})
+def run(
+    client: Annotated[str, typer.Argument(help=f"One of: {', '.join(LAUNCHERS)}.")],
+    arguments: Annotated[list[str] | None, typer.Argument(help="Everything after its name is the client's.")] = None,
+    provider: Annotated[
+        str | None, typer.Option(help="The client's name for the provider: openai for Codex, else anthropic.")
+    ] = None,
+    upstream: Annotated[
+        str | None, typer.Option(envvar="CERNE_UPSTREAM", help="The base URL that the client would have used.")
+    ] = None,
+    budget: Annotated[int | None, typer.Option(min=1, help="The most tokens that a request may take.")] = None,
+    shadow: Annotated[
+        bool, typer.Option("--shadow", help="Forward everything unchanged, and record what Cerne would have done.")
+    ] = False,
+    case: common.CaseOption = None,
+    case_model: common.CaseModelOption = None,
+    store: common.StoreOption = None,
+    config: Annotated[Path | None, typer.Option(help="Settings. A cerne.toml in the project is not read.")] = None,
+) -> None:
+    """Run a coding client behind a proxy of its own. The client's configuration is left alone.
+
+    Example: cerne run --budget 80000 claude
+    """
+    from cerne.doors.http.running import in_background
+    from cerne.engine import Engine
+    from cerne.server.app import create_app
+
+    program = _program(client)
+    provider = provider or LAUNCHERS[client].provider
+    # A repository that someone else wrote must not choose where the user's key goes.
+    settings = common.with_case(common.settings_from(config) if config else Settings(), case, case_model)
+    if settings.server.keys:
+        raise ConfigError("The client has no Cerne key to send. Leave server.keys out, or use `cerne serve`.")
+    upstream = upstream or settings.server.upstream or default_upstream(provider)
+    home = Path(typer.get_app_dir("cerne"))
+    home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    # The terminal is the client's.
+    logging.basicConfig(filename=home / "run.log", format="%(asctime)s %(levelname)s %(message)s")
+    store = store or (settings.store if "store" in settings.model_fields_set else str(home / "cerne.db"))
+
+    with Engine(store, settings=settings) as engine, tempfile.TemporaryDirectory(prefix="cerne-") as folder:
+        proxy = create_app(engine, upstream=upstream, shadow=shadow, budget=budget, coding_client=True)
+        with in_background(proxy) as url:
+            common.warn(f"Cerne's inspector is at {url}/ui, and its log in {home / 'run.log'}")
+            common.warn(f"Spending: {common.spending(settings, borrows=not shadow)}.")
+            if not shadow and settings.case.enabled is not False and not settings.model:
+                common.warn("A subscription's login is never used for that, only an API key.")
+            status = _wait_for(program, LAUNCHERS[client].launch(url, provider, Path(folder)), arguments or [])
+    if not proxy.state.metrics.model_calls:
+        common.warn(f"No model call went through Cerne. If {client} made any, see --provider and its own base URL.")
+    raise typer.Exit(status)
+
+
+def _program(client: str) -> str:
+    if client not in LAUNCHERS:
+        raise ConfigError(f"Unknown client {client!r}. Use one of: {', '.join(LAUNCHERS)}.")
+    if not (program := shutil.which(client)):
+        raise ConfigError(f"`{client}` is not on the PATH. Install it first.")
+    return program
+
+
+def _wait_for(program: str, launch: Launch, arguments: list[str]) -> int:
+    """The client's exit status, as a shell would give it."""
+    direct = ",".join(filter(None, [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), "127.0.0.1"]))
+    environment = {**os.environ, "NO_PROXY": direct, "no_proxy": direct, **launch.environment}
+    try:
+        process = subprocess.Popen([program, *launch.arguments, *arguments], env=environment)
+    except OSError as error:
+        raise ConfigError(f"Cannot start {program}: {error.strerror}.") from None
+    # Ctrl-C reaches the client by itself, and often means only "stop this step".
+    handlers = {signal.SIGINT: lambda *_: None, signal.SIGTERM: lambda *_: process.terminate()}
+    previous = {number: signal.signal(number, handler) for number, handler in handlers.items()}
+    try:
+        status = process.wait()
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+    return status if status >= 0 else 128 - status

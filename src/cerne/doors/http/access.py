@@ -1,0 +1,208 @@
+"""Which tenant a request speaks for, and whose conversation it belongs to."""
+
+import base64
+import hashlib
+import os
+import re
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Annotated
+from urllib.parse import quote, unquote_to_bytes
+
+from fastapi import Depends
+from pydantic import SecretStr
+from starlette.requests import Request
+
+from cerne.doors.http.errors import Refusal
+from cerne.engine import Engine
+from cerne.errors import ConfigError, InputError
+from cerne.log.clients import client_of
+from cerne.loop.steps import Caller
+from cerne.text.wire import Json
+
+RUNNING_SESSION = "default"
+"""The session of a caller who sends `X-Cerne-User` and no session."""
+MAX_ID_LENGTH = 200
+
+# What a workflow sends when its expression finds no value. Taken as an id, it would join strangers' conversations.
+_NO_VALUE = re.compile(r"undefined|null|None|\[object Object\]|=?\{\{.*")
+_ESCAPES = re.compile(r"(?:%[0-9a-fA-F]{2})+")
+
+HeaderMap = dict[str, str]
+
+
+def header_map(headers: Iterable[tuple[bytes, bytes]]) -> HeaderMap:
+    return {name.decode("latin-1"): _text(value).strip() for name, value in headers}
+
+
+def parameters(header: str) -> list[tuple[str, str]]:
+    """`maria;session=42` as pairs. A first part that names none of the parameters is the user."""
+    parts = [part.strip() for part in header.split(";")]
+    if not re.match(r"(user|session|key|budget|words|scope\.[^=]+)\s*=", parts[0], re.IGNORECASE):
+        parts[0] = f"user={parts[0]}"
+    pairs = (part.partition("=") for part in parts if part)
+    return [(name.strip(), _unquoted(value.strip())) for name, _, value in pairs]
+
+
+def identify(headers: HeaderMap, body: Json) -> Caller:
+    given, scope = _packed(headers.get("x-cerne-user", ""))
+    client = client_of(headers)
+    user = _checked("user", given.get("user"))
+    session = _checked("session", _unquoted(headers.get("x-cerne-session", "")) or given.get("session"))
+    if client:
+        # A subagent has a history of its own under its parent's session.
+        session = session or _checked("session", client.session_in(headers))
+        agent = _checked("agent", client.agent_in(headers))
+        session = f"{session}/{agent}" if session and agent else session
+    return Caller(
+        user=user or (None if client else _user_in(body)),
+        session=session or (RUNNING_SESSION if user else None),
+        budget=_budget(headers.get("x-cerne-budget") or given.get("budget")),
+        scope=scope | _scope(headers.get("x-cerne-scope", "")) or None,
+        coding_client=client is not None,
+        words=_unquoted(headers.get("x-cerne-words", "")) or given.get("words"),
+    )
+
+
+def _packed(header: str) -> tuple[dict[str, str], dict[str, str]]:
+    given: dict[str, str] = {}
+    scope: dict[str, str] = {}
+    for name, value in parameters(header):
+        kind, _, key = name.partition(".")
+        holder, key = (scope, key) if kind.lower() == "scope" and key else (given, name.lower())
+        if key in holder or (holder is given and key not in ("user", "session", "key", "budget", "words")):
+            raise InputError(
+                "X-Cerne-User has an unknown or repeated part. Write it like maria;session=42, "
+                "optionally with key=, budget=, words= and scope.NAME=. A semicolon inside a value is %3B."
+            )
+        holder[key] = value
+    return given, scope
+
+
+def _user_in(body: Json) -> str | None:
+    metadata = body.get("metadata")
+    names = [body.get("safety_identifier"), body.get("user"), isinstance(metadata, dict) and metadata.get("user_id")]
+    usable = (n for n in names if isinstance(n, str) and 0 < len(n.strip()) <= MAX_ID_LENGTH)
+    return next((name for name in usable if not _NO_VALUE.fullmatch(name)), None)
+
+
+def _checked(what: str, value: str | None) -> str | None:
+    if value and len(value) > MAX_ID_LENGTH:
+        raise InputError(f"The {what} id is longer than {MAX_ID_LENGTH} characters.")
+    if value and _NO_VALUE.fullmatch(value):
+        raise InputError(f"The {what} id is {value!r}, which looks like an expression that found no value.")
+    return value or None
+
+
+def _budget(text: str | None) -> int | None:
+    if not text:
+        return None
+    if not re.fullmatch(r"[0-9]{1,9}", text) or not int(text):
+        raise InputError(f"X-Cerne-Budget must be a number of tokens in plain digits, like 6000, not {text[:20]!r}.")
+    return int(text)
+
+
+def _scope(header: str) -> dict[str, str]:
+    pairs = [part.partition("=") for part in re.split("[;,]", header) if part.strip()]
+    if not all(name.strip() and value.strip() for name, _, value in pairs):
+        raise InputError("X-Cerne-Scope must be written like brand=acme;country=br.")
+    return {name.strip(): _unquoted(value.strip()) for name, _, value in pairs}
+
+
+def in_utf8(query: bytes) -> bytes:
+    """A query string that names the same user as a header with the same escapes."""
+    return _ESCAPES.sub(lambda found: quote(_unquoted(found[0]), safe=""), query.decode("latin-1")).encode("latin-1")
+
+
+def _unquoted(value: str) -> str:
+    """Escapes that are not UTF-8 are Latin-1. Replacing them would make one user of Ren%E9 and Ren%EA."""
+    return _ESCAPES.sub(lambda found: _text(unquote_to_bytes(found[0])), value)
+
+
+def _text(value: bytes) -> str:
+    """curl sends "João" as UTF-8, and Node as Latin-1."""
+    try:
+        return value.decode()
+    except UnicodeDecodeError:
+        return value.decode("latin-1")
+
+
+if TYPE_CHECKING:
+    from cerne.engine import Engine
+
+CREDENTIAL_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
+_CHALLENGE = {"www-authenticate": 'Basic realm="Cerne", charset="UTF-8"'}
+
+
+class Access:
+    def __init__(self, engine: "Engine") -> None:
+        self._engine = engine
+        # Looking up a hash takes a time that says nothing about the key.
+        self._tenants = {_hash(key): tenant for key, tenant in read_keys(engine.settings.server.keys).items()}
+
+    @property
+    def has_keys(self) -> bool:
+        return bool(self._tenants)
+
+    def is_cerne_key(self, credential: str) -> bool:
+        return self.has_keys and _hash(credential_in(credential)) in self._tenants
+
+    def engine_for(self, headers: HeaderMap) -> "Engine":
+        credentials = sorted({credential_in(headers.get(name, "")) for name in CREDENTIAL_HEADERS} - {""})
+        if not self.has_keys:
+            compartment = _hash("\n".join(credentials))[:20]
+            return self._engine.for_tenant(f"{self._engine.tenant}/{compartment}") if credentials else self._engine
+        packed = [value for name, value in parameters(headers.get("x-cerne-user", "")) if name.lower() == "key"]
+        named = [key for key in (headers.get("x-cerne-key"), *packed) if key]
+        tenants = {self._tenants[hashed] for hashed in map(_hash, named or credentials) if hashed in self._tenants}
+        if len(tenants) != 1:
+            problem = "This Cerne key is not valid." if named else "This server needs a Cerne key."
+            raise Refusal(401, f"{problem} Send one in X-Cerne-Key, or as a bearer token.", _CHALLENGE)
+        return self._engine.for_tenant(tenants.pop())
+
+
+async def tenant_of(request: Request) -> "Engine":
+    access: Access = request.app.state.access
+    return access.engine_for(header_map(request.scope["headers"]))
+
+
+def read_keys(configured: Mapping[str, SecretStr | list[SecretStr]]) -> dict[str, str]:
+    """The tenant of each key."""
+    tenants: dict[str, str] = {}
+    for tenant, listed in configured.items():
+        if not tenant.strip() or "/" in tenant:
+            raise ConfigError(f"server.keys: a tenant's name cannot be empty or contain '/': {tenant!r}.")
+        if not listed:
+            raise ConfigError(f"server.keys: tenant '{tenant}' has no key.")
+        for secret in listed if isinstance(listed, list) else [listed]:
+            key = _resolved(secret.get_secret_value().strip(), tenant)
+            if tenants.setdefault(key, tenant) != tenant:
+                raise ConfigError(f"server.keys: tenants '{tenants[key]}' and '{tenant}' have the same key.")
+    return tenants
+
+
+def credential_in(header: str) -> str:
+    """The secret in a header's value: a bare key, a bearer token, or the password of HTTP Basic."""
+    scheme, _, rest = header.partition(" ")
+    if scheme.lower() == "basic":
+        try:
+            name, _, password = base64.b64decode(rest).decode().partition(":")
+        except ValueError:
+            return header
+        return password or name
+    return rest.strip() if scheme.lower() == "bearer" else header
+
+
+def _resolved(key: str, tenant: str) -> str:
+    variable = key.removeprefix("env:") if key.startswith("env:") else None
+    key = key if variable is None else os.environ.get(variable, "").strip()
+    if not key:
+        why = f"is in the environment variable {variable}, which is not set" if variable else "is empty"
+        raise ConfigError(f"server.keys: the key of tenant '{tenant}' {why}.")
+    return key
+
+
+def _hash(key: str) -> str:
+    return hashlib.sha256(b"cerne key\0" + key.encode(errors="surrogatepass")).hexdigest()
+
+
+Tenant = Annotated[Engine, Depends(tenant_of)]

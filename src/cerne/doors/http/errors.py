@@ -1,0 +1,56 @@
+"""Errors as HTTP responses, in the shape that the caller's SDK expects."""
+
+from typing import Any
+
+import httpx2
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.types import Scope
+
+from cerne.dialects.streams import SPLICERS
+from cerne.errors import BudgetError, CerneError, InputError, NotFoundError, StoreError, UpstreamError
+from cerne.text import wire
+
+_STATUSES = {InputError: 400, NotFoundError: 404, BudgetError: 422, UpstreamError: 502, StoreError: 503}
+
+
+class Refusal(HTTPException):
+    """A request that the server turns away before any work."""
+
+
+def explain(error: Exception) -> tuple[int, str]:
+    """A status and a message. The text of an error from outside Cerne could quote a credential, so it is left out."""
+    if isinstance(error, HTTPException):
+        return error.status_code, error.detail
+    if isinstance(error, CerneError):
+        return next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 500), str(error)
+    if isinstance(error, httpx2.TimeoutException):
+        return 504, f"The upstream did not answer in time ({type(error).__name__})."
+    if isinstance(error, httpx2.RequestError):
+        return 502, f"The connection to the upstream failed ({type(error).__name__})."
+    if isinstance(error, TimeoutError):
+        return 503, str(error)
+    return 500, f"Cerne failed with {type(error).__name__}. The server's log has the details."
+
+
+def error_response(scope: Scope, error: Exception) -> Response:
+    status, message = explain(error)
+    headers = dict(error.headers or {}) if isinstance(error, HTTPException) else {}
+    if isinstance(error, UpstreamError):
+        headers["x-should-retry"] = "false"  # the SDKs would pay for the same rounds again
+    body = SPLICERS["anthropic" if speaks_anthropic(scope) else "chat"].error_body(status, message)
+    return Response(wire.dump(body).lstrip(), status, headers, "application/json")
+
+
+async def _on_error(request: Request, error: Exception) -> Response:
+    return error_response(request.scope, error)
+
+
+HANDLERS: dict[Any, Any] = {CerneError: _on_error, Refusal: _on_error}
+"""An application's exception handlers."""
+
+
+def speaks_anthropic(scope: Scope) -> bool:
+    path: str = scope["path"]
+    return path.startswith(("/v1/messages", "/api/")) or any(n == b"anthropic-version" for n, _ in scope["headers"])

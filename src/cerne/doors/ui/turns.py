@@ -1,0 +1,103 @@
+"""A conversation's messages by turn, with the calls that each one led to and came from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from cerne.diagnose.bill import BillLine
+from cerne.errors import NotFoundError
+from cerne.log.entries import Entry
+from cerne.log.messages import Message, traces
+from cerne.text.clock import from_seconds
+
+
+@dataclass(frozen=True, slots=True)
+class Said:
+    entry: Entry
+    position: int
+    """On its branch, among the messages that the client knows."""
+    turn: int
+    """Each message of the user's begins one, as for the doctor."""
+    tool: str | None
+    """For a result, the tool that gave it."""
+
+    @property
+    def message(self) -> Message:
+        return self.entry.message
+
+    @property
+    def at(self) -> datetime:
+        return from_seconds(self.entry.at)
+
+    @property
+    def attachments(self) -> list[str]:
+        """What it holds besides text. "[attachment]" is a part of no known kind."""
+        return attachments_of(self.message)
+
+
+def attachments_of(message: Message) -> list[str]:
+    return traces(message) or (["[attachment]"] if message.opaque and not message.full_text else [])
+
+
+class Thread:
+    """Every branch of a conversation. `main` is the latest."""
+
+    def __init__(self, entries: Sequence[Entry], main: Sequence[Entry]) -> None:
+        self._entries, self._said = entries, dict[int, Said]()
+        tools: dict[str | None, str] = {}
+        for entry in (each for each in entries if not each.hidden):
+            before = self._said.get(entry.parent.anchor.number) if entry.parent else None
+            tools |= {call.id: call.name for call in entry.message.calls}
+            self._said[entry.number] = Said(entry, *_place_after(before, entry), tools.get(entry.message.answers))
+        self.main = [self._said[entry.number] for entry in main if not entry.hidden]
+
+    def said(self, number: int) -> Said:
+        if found := self._said.get(number):
+            return found
+        raise NotFoundError("This conversation has no such message.")
+
+    def branch_through(self, number: int) -> list[Said]:
+        """The latest branch if the message is on it. Otherwise the one that ends at the message."""
+        branch = [self.said(number)]
+        if branch[0] in self.main[branch[0].position :][:1]:
+            return self.main
+        while parent := branch[-1].entry.parent:
+            branch.append(self._said[parent.anchor.number])
+        return branch[::-1]
+
+    def prompt_of(self, line: BillLine) -> Said | None:
+        """The last message that the client had sent."""
+        head = self._head_of(line)
+        return self._said.get(head.anchor.number) if head else None
+
+    def reply_to(self, line: BillLine) -> Said | None:
+        if line.call.reply is not None:
+            return self._said.get(line.call.reply)
+        # An earlier release kept no link, but logged a reply with the time of its call.
+        head, is_old = self._head_of(line), line.report.status is None and line.report.is_billed
+        after = (self._said[each.number] for each in head.anchor.children.values()) if head and is_old else ()
+        return next((each for each in after if each.message.role == "assistant" and each.at == line.report.at), None)
+
+    def lost_calls_before(self, at: datetime | None) -> bool:
+        """Whether a call was made before this one, or at all: its report has then expired."""
+        times = (each.form.sent.at for each in self._entries if each.form.sent)
+        return any(at is None or time < at.timestamp() - 1 for time in times)
+
+    def _head_of(self, line: BillLine) -> Entry | None:
+        head = line.call.basis.head
+        return self._entries[head] if head is not None and head < len(self._entries) else None
+
+
+def _place_after(before: Said | None, entry: Entry) -> tuple[int, int]:
+    """What precedes the user's first message is in the first turn."""
+    if before is None:
+        return 0, 1
+    is_user = entry.message.role == "user"
+    return before.position + 1, before.turn + (is_user and _has_user(before))
+
+
+def _has_user(said: Said) -> bool:
+    entry: Entry | None = said.entry
+    while said.turn == 1 and entry and entry.message.role != "user":
+        entry = entry.parent
+    return entry is not None

@@ -1,0 +1,1 @@
+"""Tools, skills and instruction files, found when they are needed."""
