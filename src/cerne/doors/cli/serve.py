@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 
 from cerne.doors.cli import common
-from cerne.doors.http.running import DEFAULT_HOST, DEFAULT_PORT, run, with_environment_keys
+from cerne.doors.http.running import DEFAULT_HOST, DEFAULT_PORT, with_environment_keys
+from cerne.server import run
 
 app = common.new_app()
 

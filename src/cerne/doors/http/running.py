@@ -27,23 +27,6 @@ KEEP_ALIVE_SECONDS = 75
 """Longer than clients and load balancers keep an idle connection, so that they are the ones to close it."""
 
 
-def run(
-    engine: "Engine",
-    *,
-    upstream: str | None = None,
-    host: str = DEFAULT_HOST,
-    port: int = DEFAULT_PORT,
-    shadow: bool = False,
-    budget: int | None = None,
-    on_ready: Callable[[str], object] | None = None,
-) -> None:
-    """Serve the proxy, the HTTP API and the inspector, as `serve_app` does."""
-    from cerne.server.app import create_app
-
-    app = create_app(engine, upstream=upstream, shadow=shadow, budget=budget)
-    serve_app(app, engine, host=host, port=port, drain_seconds=engine.settings.server.drain_seconds, on_ready=on_ready)
-
-
 def serve_app(
     app: "ASGIApp",
     engine: "Engine",
