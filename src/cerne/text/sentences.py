@@ -7,6 +7,7 @@ from functools import lru_cache
 from cerne.lang.phrases import LANGUAGE
 
 _STOP = re.compile(r"(?P<stop>[.!?…]++)[)*_]{0,3}(?P<gap>\s|$)?")
+_ROW = re.compile(r"[-*+•|]|\W{0,3}\d")
 _ITEM_NUMBER = re.compile(r"\W{0,8}\d{1,3}")
 _INITIAL = re.compile(r"\b[A-Z]$")
 
@@ -66,4 +67,4 @@ def _split(reply: str) -> list[tuple[str, list[str]]]:
 
 def _is_prose(sentence: str) -> bool:
     """A row of a list or a table belongs to it, however often it comes."""
-    return sentence[:1].isalpha() and len(sentence.split(maxsplit=MIN_WORDS)) >= MIN_WORDS
+    return not _ROW.match(sentence) and len(sentence.split(maxsplit=MIN_WORDS)) >= MIN_WORDS

@@ -104,8 +104,7 @@ class Ranker:
         tells_when = np.isin(np.arange(len(own)), self._mentions[::3])  # and so is telling what happened
         score += ORDER.total(speaker=spoke & (not wide or query.is_named or query.looks_back), event=tells_when)
         turns = [(at, float(relevance[at])) for at in best(score - np.array(self._cost), CANDIDATES, candidate)]
-        elsewhere = [every[at] for at in hidden if self._episodes[at].text != query.text]
-        return Ranked(turns, notes, float(own.max()), float(max(elsewhere, default=0)))
+        return Ranked(turns, notes, float(own.max()), self._best_of(hidden, every, query))
 
     def rank_replies(self, query: RecallQuery, vector: Vector | None, hidden: Collection[int]) -> Ranked:
         """For a model that sees the user's words and lacks the replies. A reply is about what it answers."""
@@ -117,7 +116,11 @@ class Ranker:
         shown = np.ones(len(self._index), np.bool_)
         shown[list(hidden)] = False
         turns = [(at, float(relevance[at])) for at in best(score, CANDIDATES, shown & (score > 0))]
-        return Ranked(turns, self._rank_notes(query, vector), float(relevance[shown].max(initial=0)))
+        notes, best_turn = self._rank_notes(query, vector), float(relevance[shown].max(initial=0))
+        return Ranked(turns, notes, best_turn, self._best_of(hidden, relevance, query))
+
+    def _best_of(self, hidden: Collection[int], relevance: Scores, query: RecallQuery) -> float:
+        return float(max((relevance[at] for at in hidden if self._episodes[at].text != query.text), default=0))
 
     def holding(self, term: str) -> list[int]:
         return list(self._index.holding(term).tolist())
