@@ -16,7 +16,8 @@ import httpx2
 from openai import OpenAI
 
 import cerne
-from cerne.diagnose.cost import Meter, price_of
+from cerne.diagnose.compare.replay import Meter
+from cerne.diagnose.cost import price_of
 from cerne.dialects import CHAT
 from cerne.dialects.decoder import Decoder
 from cerne.plan.profiles import profile_of

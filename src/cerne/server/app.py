@@ -4,32 +4,28 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from importlib.metadata import version
-from typing import TYPE_CHECKING
 
 import anyio.to_thread
-from fastapi import APIRouter, FastAPI, Response
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.applications import Starlette
 from starlette.datastructures import State
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from cerne.doors import api, ui
-from cerne.doors.http import metrics
-from cerne.doors.http import metrics as operations
-from cerne.doors.http.access import Access
+from cerne.doors.http.access import Access, tenant_of
 from cerne.doors.http.errors import HANDLERS
 from cerne.doors.http.guard import Guard
 from cerne.doors.http.metrics import Metrics
 from cerne.doors.http.proxy import Proxy
 from cerne.doors.http.upstream import Upstream
+from cerne.engine import Engine
 from cerne.loop.steps import Caller, Policy
-
-if TYPE_CHECKING:
-    from cerne.engine import Engine
 
 
 def create_app(
-    engine: "Engine",
+    engine: Engine,
     *,
     upstream: str | None = None,
     shadow: bool = False,
@@ -57,13 +53,22 @@ def create_app(
         if provider:
             await provider.aclose()
 
-    routes = [Route("/healthz", operations.health), Route("/metrics", operations.prometheus_metrics)]
+    routes = [Route("/healthz", health), Route("/metrics", prometheus_metrics)]
     app = Starlette(routes=routes, exception_handlers=HANDLERS, lifespan=lifespan)
     app.state.access, app.state.metrics, app.state.budget = access, metrics, budget
     app.router.default = _OwnRoutes(app.state)
     app.add_middleware(Proxy, access=access, upstream=provider, policy=policy, defaults=defaults, metrics=metrics)
     app.add_middleware(Guard, settings=settings, has_keys=access.has_keys)
     return app
+
+
+async def health(request: Request) -> Response:
+    return JSONResponse({"status": "ok"})
+
+
+async def prometheus_metrics(request: Request) -> Response:
+    await tenant_of(request)  # any tenant's key will do
+    return Response(generate_latest(request.app.state.metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
 
 class _OwnRoutes:
@@ -77,22 +82,19 @@ class _OwnRoutes:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if self._app is None:
             async with self._loading:
-                self._app = self._app or await anyio.to_thread.run_sync(self._load)
+                self._app = self._app or await anyio.to_thread.run_sync(_create_routes, self._state)
         await self._app(scope, receive, send)
 
-    def _load(self) -> ASGIApp:
-        pass
 
-        return create_routes(self._state)
+def _create_routes(state: State) -> ASGIApp:
+    from fastapi import APIRouter, FastAPI
 
+    from cerne.doors import api, ui
 
-# The outer application answers these two. They are here for the OpenAPI document.
-_operations = APIRouter(tags=["operations"])
-_operations.get("/healthz", summary="Whether the server is up", response_model=dict[str, str])(metrics.health)
-_operations.get("/metrics", summary="Prometheus metrics", response_class=Response)(metrics.prometheus_metrics)
-
-
-def create_routes(state: State) -> FastAPI:
+    # The outer application answers these two. They are here for the OpenAPI document.
+    operations = APIRouter(tags=["operations"])
+    operations.get("/healthz", summary="Whether the server is up", response_model=dict[str, str])(health)
+    operations.get("/metrics", summary="Prometheus metrics", response_class=Response)(prometheus_metrics)
     app = FastAPI(
         title="Cerne",
         version=version("cerne"),
@@ -102,6 +104,6 @@ def create_routes(state: State) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state = state
-    for router in (_operations, api.router, ui.router):
+    for router in (operations, api.router, ui.router):
         app.include_router(router)
     return app

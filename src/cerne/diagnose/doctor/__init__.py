@@ -16,9 +16,7 @@ from cerne.diagnose.transcript import Transcript
 from cerne.lang import FALLBACK
 from cerne.plan.profiles import profile_of
 
-__all__ = ["DoctorFinding", "DoctorReview", "Language", "examine", "review"]
-
-Language = str  # the code of a folder in lang/
+__all__ = ["DoctorFinding", "DoctorReview", "examine", "review"]
 
 _COUNTED = (
     measures.tool_loop,

@@ -9,8 +9,8 @@ from fastapi import Request
 from pydantic import Field
 
 from cerne.doors.api.fields import Model, Name, Query, Session, User
-from cerne.doors.api.routing import Exact, new_router
-from cerne.doors.http.access import RUNNING_SESSION, Tenant
+from cerne.doors.api.routing import Exact, Tenant, new_router
+from cerne.doors.http.access import RUNNING_SESSION
 
 router = new_router("context")
 

@@ -10,8 +10,7 @@ from cerne.background.models import Spent
 from cerne.case.note import MAX_NAME, MAX_TEXT, Kind, Status
 from cerne.case.results import Briefing, Case, CaseEntry, Promise
 from cerne.doors.api.fields import NO_NUL, Model, Name, Session, User
-from cerne.doors.api.routing import MISSING, new_router
-from cerne.doors.http.access import Tenant
+from cerne.doors.api.routing import MISSING, Tenant, new_router
 from cerne.log.episode import MAX_CHARACTERS
 
 router = new_router("case", "/case")

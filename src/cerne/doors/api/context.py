@@ -10,8 +10,7 @@ from cerne.dialects import detect, dialect_named
 from cerne.doors.api.fields import Model, Name, Query, Session, Tokens, User
 from cerne.doors.api.histories import from_n8n
 from cerne.doors.api.reports import Report
-from cerne.doors.api.routing import MISSING, Exact, documented, new_router
-from cerne.doors.http.access import Tenant
+from cerne.doors.api.routing import MISSING, Exact, Tenant, documented, new_router
 from cerne.errors import NotFoundError
 from cerne.text import wire
 

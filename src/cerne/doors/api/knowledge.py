@@ -7,8 +7,7 @@ from pydantic import Field, StrictInt
 
 from cerne.call.unanswered import Unanswered
 from cerne.doors.api.fields import Limit, Model, Name, Offset, Query
-from cerne.doors.api.routing import MISSING, new_router
-from cerne.doors.http.access import Tenant
+from cerne.doors.api.routing import MISSING, Tenant, new_router
 from cerne.errors import InputError
 from cerne.knowledge import Document, Finding, Hit, Ingested, PhrasedPassage, SearchReport
 

@@ -5,8 +5,7 @@ from datetime import datetime
 from cerne.call.archive import ConversationInfo
 from cerne.doors.api.fields import Limit, Model, Name, Offset, UserInQuery
 from cerne.doors.api.reports import Report
-from cerne.doors.api.routing import MISSING, Exact, new_router
-from cerne.doors.http.access import Tenant
+from cerne.doors.api.routing import MISSING, Exact, Tenant, new_router
 from cerne.log.messages import Role
 
 router = new_router("log")

@@ -12,8 +12,7 @@ from cerne.case.note import MAX_NAME, Authority
 from cerne.case.results import Counts, Erasure, Fact, FailingJob, Recall, Stats
 from cerne.doors.api.fields import NO_NUL, Model, Moment, Name, Query, Session, Tokens, User, UserInQuery
 from cerne.doors.api.histories import from_n8n
-from cerne.doors.api.routing import MISSING, Exact, new_router
-from cerne.doors.http.access import Tenant
+from cerne.doors.api.routing import MISSING, Exact, Tenant, new_router
 from cerne.errors import InputError, NotFoundError
 from cerne.text import wire
 

@@ -1,24 +1,26 @@
 """What every route shares: the key is checked before the body is read, and every error has one shape."""
 
 from collections.abc import Callable, Coroutine
-from typing import Any
+from typing import Annotated, Any
 
 import anyio.to_thread
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Depends, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.routing import APIRoute
 from pydantic import BaseModel
 from starlette.types import Receive, Scope, Send
 
-from cerne.doors.http.access import header_map, in_utf8
+from cerne.doors.http.access import header_map, in_utf8, tenant_of
 from cerne.doors.http.errors import Refusal
+from cerne.engine import Engine
 from cerne.errors import InputError
 from cerne.loop.steps import read_body
 from cerne.text import wire
 
 PREFIX = "/cerne/v1"
 PROBLEMS_SHOWN = 5
+Tenant = Annotated[Engine, Depends(tenant_of)]
 
 
 class Problem(BaseModel):

@@ -5,10 +5,8 @@ import hashlib
 import os
 import re
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Annotated
 from urllib.parse import quote, unquote_to_bytes
 
-from fastapi import Depends
 from pydantic import SecretStr
 from starlette.requests import Request
 
@@ -22,6 +20,8 @@ from cerne.text.wire import Json
 RUNNING_SESSION = "default"
 """The session of a caller who sends `X-Cerne-User` and no session."""
 MAX_ID_LENGTH = 200
+CREDENTIAL_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
+_CHALLENGE = {"www-authenticate": 'Basic realm="Cerne", charset="UTF-8"'}
 
 # What a workflow sends when its expression finds no value. Taken as an id, it would join strangers' conversations.
 _NO_VALUE = re.compile(r"undefined|null|None|\[object Object\]|=?\{\{.*")
@@ -126,15 +126,8 @@ def _text(value: bytes) -> str:
         return value.decode("latin-1")
 
 
-if TYPE_CHECKING:
-    from cerne.engine import Engine
-
-CREDENTIAL_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
-_CHALLENGE = {"www-authenticate": 'Basic realm="Cerne", charset="UTF-8"'}
-
-
 class Access:
-    def __init__(self, engine: "Engine") -> None:
+    def __init__(self, engine: Engine) -> None:
         self._engine = engine
         # Looking up a hash takes a time that says nothing about the key.
         self._tenants = {_hash(key): tenant for key, tenant in read_keys(engine.settings.server.keys).items()}
@@ -146,7 +139,7 @@ class Access:
     def is_cerne_key(self, credential: str) -> bool:
         return self.has_keys and _hash(credential_in(credential)) in self._tenants
 
-    def engine_for(self, headers: HeaderMap) -> "Engine":
+    def engine_for(self, headers: HeaderMap) -> Engine:
         credentials = sorted({credential_in(headers.get(name, "")) for name in CREDENTIAL_HEADERS} - {""})
         if not self.has_keys:
             compartment = _hash("\n".join(credentials))[:20]
@@ -160,7 +153,7 @@ class Access:
         return self._engine.for_tenant(tenants.pop())
 
 
-async def tenant_of(request: Request) -> "Engine":
+async def tenant_of(request: Request) -> Engine:
     access: Access = request.app.state.access
     return access.engine_for(header_map(request.scope["headers"]))
 
@@ -203,6 +196,3 @@ def _resolved(key: str, tenant: str) -> str:
 
 def _hash(key: str) -> str:
     return hashlib.sha256(b"cerne key\0" + key.encode(errors="surrogatepass")).hexdigest()
-
-
-Tenant = Annotated[Engine, Depends(tenant_of)]

@@ -3,18 +3,13 @@
 from dataclasses import asdict
 
 from prometheus_client import (
-    CONTENT_TYPE_LATEST,
     CollectorRegistry,
     Counter,
     Gauge,
     Histogram,
     ProcessCollector,
-    generate_latest,
 )
-from starlette.requests import Request
-from starlette.responses import JSONResponse, Response
 
-from cerne.doors.http.access import tenant_of
 from cerne.loop.exchange import UpstreamExchange
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 2.5, 10)
@@ -57,12 +52,3 @@ class Metrics:
         self._recoveries.inc("thinking-dropped" in ledger.remedies)
         if ledger.fallback:
             self._fallbacks.labels(ledger.fallback).inc()
-
-
-async def health(request: Request) -> Response:
-    return JSONResponse({"status": "ok"})
-
-
-async def prometheus_metrics(request: Request) -> Response:
-    await tenant_of(request)  # any tenant's key will do
-    return Response(generate_latest(request.app.state.metrics.registry), media_type=CONTENT_TYPE_LATEST)

@@ -14,9 +14,10 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import RedirectResponse
 from fastapi.routing import APIRoute
 
-from cerne.doors.http.access import Tenant
+from cerne.doors.http.access import tenant_of
 from cerne.doors.http.errors import Refusal, explain
 from cerne.doors.ui.rendering import HEADERS, PREFIX, render, url
+from cerne.engine import Engine
 from cerne.errors import CerneError, InputError
 from cerne.text.clock import moment
 
@@ -28,7 +29,7 @@ _BAD_ADDRESS = "This address is not valid."
 
 
 class Visit:
-    def __init__(self, request: Request, engine: Tenant) -> None:
+    def __init__(self, request: Request, engine: Annotated[Engine, Depends(tenant_of)]) -> None:
         self.request, self.engine = request, engine
         self.zone = ZoneInfo(engine.settings.memory.timezone)
 
