@@ -10,7 +10,7 @@ from pathlib import Path
 from cerne import CerneError, Engine
 from cerne.diagnose import readers
 from cerne.dialects import DIALECTS
-from cerne.dialects.streams.base import Parser
+from cerne.dialects.splicing import Parser
 from cerne.loop.exchange import UpstreamExchange
 from cerne.loop.steps import Caller, Head, Policy, Read, Send, Work, read_body
 from cerne.text import frontmatter as front_matter

@@ -9,8 +9,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 from anyio.to_thread import run_sync
 
 from cerne.call.turn import Turn
-from cerne.config import Settings
-from cerne.config.load import as_settings, load_settings
+from cerne.config import Settings, as_settings, load_settings
 from cerne.engine import Client, Engine
 
 P = ParamSpec("P")

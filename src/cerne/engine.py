@@ -27,8 +27,7 @@ from cerne.case.keeper import Keeper
 from cerne.case.memory import Memory
 from cerne.case.results import Erasure
 from cerne.case.retention import Retention
-from cerne.config import Settings
-from cerne.config.load import as_settings, load_settings
+from cerne.config import Settings, as_settings, load_settings
 from cerne.dialects import dialect_named
 from cerne.dialects.decoder import Decoder
 from cerne.dialects.redaction import redacted

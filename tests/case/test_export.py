@@ -7,7 +7,7 @@ import pytest
 
 from cerne.case.results import Counts
 from cerne.errors import InputError
-from cerne.store.transfer import backup
+from cerne.store.upkeep import backup
 from tests.case.conftest import JUNE, SYSTEM, assistant, kept, on_return, tell, texts, user, values
 
 

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cerne.case.note import Draft, Note
-from cerne.config.load import as_settings
+from cerne.config import as_settings
 from cerne.errors import ConfigError, InputError, NotFoundError
 from tests.case.conftest import APRIL, JUNE, MARCH, assistant, everything_in, tell, update, user, values
 

@@ -6,7 +6,7 @@ import pytest
 
 import cerne
 from cerne.dialects import RESPONSES
-from cerne.dialects.streams.chat import assembled
+from cerne.dialects.chat import assembled
 from cerne.doors.http.access import identify
 from cerne.log import conversations, fingerprint
 from tests.context.client import calling, definition, result

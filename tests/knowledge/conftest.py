@@ -4,7 +4,7 @@ import pytest
 
 from cerne.background.models import Models
 from cerne.background.worker import Worker
-from cerne.config.load import as_settings
+from cerne.config import as_settings
 from cerne.config.sections import SearchSettings
 from cerne.knowledge import Knowledge
 from cerne.knowledge.bases import Bases

@@ -6,9 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cerne.dialects import DIALECTS
-from cerne.dialects.streams import SPLICERS
-from cerne.dialects.streams.base import Parser
+from cerne.dialects import DIALECTS, SPLICERS
+from cerne.dialects.splicing import Parser
 from tests.fake_provider import FakeProvider, Reply, ToolCall, streams
 from tests.loop.speakers import body_for
 

@@ -6,8 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from cerne.config import Settings
-from cerne.config.load import load_settings
+from cerne.config import Settings, load_settings
 from cerne.doors.cli.common import spending
 
 TOML = Path("cerne.toml")

@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pytest
 
-from cerne.config.load import as_settings
+from cerne.config import as_settings
 from cerne.config.sections import SearchSettings
 from cerne.errors import ConfigError
 from cerne.search import embeddings as module

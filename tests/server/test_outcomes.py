@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 import cerne
 from cerne.call import run
-from cerne.diagnose.bill import Bill
+from cerne.diagnose.cost import Bill
 from cerne.store.tables import calls
 from cerne.text import wire
 from tests.fake_provider import Reply

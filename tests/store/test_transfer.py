@@ -8,7 +8,7 @@ import pytest
 
 from cerne.doors.cli import main
 from cerne.errors import InputError, NotFoundError, StoreError
-from cerne.store import Store, backup, check, copy, migrate, restore, transfer
+from cerne.store import Store, backup, check, copy, migrate, restore, upkeep
 from tests.store.chats import Chat, logged, quiet_engine, remembered, rows_of
 
 
@@ -104,7 +104,7 @@ def test_a_damaged_file_is_replaced_with_its_stale_log(sample, tmp_path):
 def test_a_copy_that_reads_back_wrong_is_not_kept(sample, location, monkeypatch):
     with quiet_engine(location) as engine:
         Chat().say(engine, "Oi")
-    rows, batches = rows_of(location), transfer.batches
+    rows, batches = rows_of(location), upkeep.batches
 
     def changed_on_the_way(store, query):
         if store.name != str(sample):
@@ -112,7 +112,7 @@ def test_a_copy_that_reads_back_wrong_is_not_kept(sample, location, monkeypatch)
                 connection.exec_driver_sql("UPDATE cerne_messages SET hidden = NOT hidden WHERE number = 3")
         return batches(store, query)
 
-    monkeypatch.setattr(transfer, "batches", changed_on_the_way)
+    monkeypatch.setattr(upkeep, "batches", changed_on_the_way)
     with pytest.raises(StoreError, match="cerne_messages differs"):
         restore(sample, location, overwrite=True)
     assert rows_of(location) == rows

@@ -10,7 +10,7 @@ import httpx2
 import pytest
 
 import cerne
-from cerne.doors.demo.play import scripted
+from cerne.doors.demo import scripted
 from cerne.doors.demo.script import Scene, detail
 from cerne.server.app import create_app
 from tests.server.conftest import listening

@@ -6,8 +6,7 @@ from functools import partial
 import pytest
 import sqlalchemy as sa
 
-from cerne.diagnose.bill import Bill
-from cerne.diagnose.cost import price_of
+from cerne.diagnose.cost import Bill, price_of
 from cerne.doors.ui.period import Period
 from cerne.log.calls import CallStore
 from cerne.log.entries import Conversation, ConversationOwner

@@ -1,12 +1,13 @@
-"""OpenAI Chat, OpenAI Responses and Anthropic Messages: reading their bodies, editing them and writing them back."""
+"""OpenAI Chat, OpenAI Responses and Anthropic Messages: reading their bodies, editing them and splicing replies."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from cerne.dialects.anthropic import Anthropic
+from cerne.dialects.anthropic import Anthropic, AnthropicSplicer
 from cerne.dialects.base import Dialect
-from cerne.dialects.chat import Chat
-from cerne.dialects.responses import Responses
+from cerne.dialects.chat import Chat, ChatSplicer
+from cerne.dialects.responses import Responses, ResponsesSplicer
+from cerne.dialects.splicing import Splicer
 from cerne.errors import InputError
 from cerne.log.messages import Message
 
@@ -63,3 +64,6 @@ def _shown_by(messages: list[dict[str, Any]]) -> Dialect | None:
 
 def _objects(value: Any) -> list[dict[str, Any]]:
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+SPLICERS: dict[str, type[Splicer]] = {"chat": ChatSplicer, "responses": ResponsesSplicer, "anthropic": AnthropicSplicer}

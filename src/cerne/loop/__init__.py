@@ -1,10 +1,184 @@
 """The loop around a model call: prepare it, answer Cerne's own tools in hidden rounds, and record the reply.
 
-`exchange` holds the logic and does no I/O. `drivers` run it, sync or async. `wrap` puts it inside an official client,
-and the proxy puts it behind a socket.
+`exchange` holds the logic and does no I/O, and `drivers` run it, sync or async. The proxy puts it behind a socket, and
+`wrap`, here, puts it inside an official OpenAI or Anthropic client.
+
+The wrapped client gets a copy of the original's HTTP client, with the loop in place of `send`. Every method of the SDK
+ends there, and each round goes out through the original, with its connections, proxies, hooks and timeouts.
 """
 
-from cerne.loop.clients import stats, wrap
-from cerne.loop.steps import Stats
+import copy
+import inspect
+import re
+import sys
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from dataclasses import replace
+from functools import cache, partial
+from typing import Any, TypeVar
+
+from cerne.background.loan import loan_of
+from cerne.errors import CerneError, ConfigError, InputError
+from cerne.loop.drivers import AsyncDriver, Driver
+from cerne.loop.exchange import UpstreamExchange
+from cerne.loop.steps import Caller, EngineLike, Head, Policy, Send, Stats, Steps, dialect_at
+
+Client = TypeVar("Client")
+_CLOUD_ROUTE = re.compile(r"(/invoke|/invoke-with-response-stream|[rR]awPredict)$")
+
+
+def wrap(
+    engine: EngineLike,
+    client: Client,
+    *,
+    user: str | None = None,
+    session: str | None = None,
+    budget: int | None = None,
+    scope: Mapping[str, Any] | None = None,
+    case: bool | str | None = None,
+) -> Client:
+    """A copy of `client` with Cerne inside. Closing it leaves the original open."""
+    sdk: Any = client
+    http = _http_client_of(sdk)
+    http = http.send.http if isinstance(http.send, _Door) else http
+    is_async = inspect.iscoroutinefunction(http.send)
+    inside = copy.copy(http)
+    inside.send = (_AsyncDoor if is_async else _SyncDoor)(http, engine, Caller(user, session, budget, scope, case=case))
+    inside.close, inside.aclose = _leave_open, _aleave_open
+    options = {}
+    if hasattr(sdk, "middleware"):
+        unmask = _aunmask if is_async else _unmask
+        options["middleware"] = [*(each for each in sdk.middleware if each is not unmask), unmask]
+    wrapped: Client = sdk.copy(http_client=inside, **options)
+    return wrapped
+
+
+def stats(client: object) -> Stats:
+    """The last report and the total usage of a wrapped client, with the copies made by its `with_options`."""
+    door = _http_client_of(client).send
+    if not isinstance(door, _Door):
+        raise InputError("This client has no Cerne inside. Pass the one that `engine.wrap` returned.")
+    return door.stats
+
+
+def _http_client_of(client: Any) -> Any:
+    http = getattr(client, "_client", None)
+    if not (hasattr(http, "send") and hasattr(client, "copy")):
+        raise InputError(f"Expected an official OpenAI or Anthropic client, not {type(client).__name__}.")
+    return http
+
+
+class _Door:
+    def __init__(self, http: Any, engine: EngineLike, caller: Caller) -> None:
+        self.http, self.stats = http, Stats()
+        self._engine, self._caller = engine, caller
+
+    def steps(self, request: Any) -> Steps[None] | None:
+        dialect = dialect_at(request.method, request.url.path)
+        is_signed = request.headers.get("authorization", "").startswith("AWS4-")
+        if _CLOUD_ROUTE.search(request.url.path) or (dialect and is_signed):
+            raise ConfigError(
+                "Bedrock and Vertex clients cannot be wrapped. Call `engine.prepare` before them instead."
+            )
+        if dialect is None:
+            return None
+        caller = replace(self._caller, loan=loan_of(request.url, request.headers.raw, dialect.name))
+        return UpstreamExchange(self._engine, dialect, lambda body: caller, Policy(), self.stats).run(request.content)
+
+    def send(self, request: Any, options: dict[str, Any], step: Send) -> Any:
+        headers = step.headers(request.headers.raw)
+        outgoing = type(request)(request.method, request.url, headers=headers, content=step.body)
+        outgoing.extensions = request.extensions
+        return self.http.send(outgoing, stream=True, **options)
+
+
+class _SyncDoor(_Door):
+    def __call__(self, request: Any, *, stream: bool = False, **options: Any) -> Any:
+        if (steps := self.steps(request)) is None:
+            return self.http.send(request, stream=stream, **options)
+        driver = Driver(partial(self.send, request, options))
+        output = driver.run(steps)
+        response = _response(request, next(output), _SyncBody, driver, output)
+        if not stream:
+            response.read()
+        return response
+
+
+class _AsyncDoor(_Door):
+    async def __call__(self, request: Any, *, stream: bool = False, **options: Any) -> Any:
+        if (steps := self.steps(request)) is None:
+            return await self.http.send(request, stream=stream, **options)
+        driver = AsyncDriver(partial(self.send, request, options))
+        output = driver.run(steps)
+        response = _response(request, await anext(output), _AsyncBody, driver, output)
+        if not stream:
+            await response.aread()
+        return response
+
+
+class _SyncBody:
+    base = "SyncByteStream"
+
+    def __init__(self, driver: Driver, output: Iterator[bytes]) -> None:
+        self._driver, self._output = driver, output
+
+    def __iter__(self) -> Iterator[bytes]:
+        return self._output
+
+    def close(self) -> None:
+        self._driver.hang_up()
+
+
+class _AsyncBody:
+    base = "AsyncByteStream"
+
+    def __init__(self, driver: AsyncDriver, output: AsyncIterator[bytes]) -> None:
+        self._driver, self._output = driver, output
+
+    def __aiter__(self) -> AsyncIterator[bytes]:
+        return self._output
+
+    async def aclose(self) -> None:
+        await self._driver.hang_up()
+
+
+def _response(request: Any, head: Head | bytes, body: Any, *arguments: object) -> Any:
+    """Made with the request's own library: the OpenAI SDK takes clients of both httpx2 and httpx."""
+    assert isinstance(head, Head)
+    library = sys.modules[type(request).__module__.partition(".")[0]]
+    stream = _subclass(body, getattr(library, body.base))(*arguments)
+    return library.Response(head.status, headers=head.headers, stream=stream, request=request)
+
+
+@cache
+def _subclass(*bases: type) -> type:
+    return type("Body", bases, {})
+
+
+def _leave_open() -> None:
+    """The connections belong to the original client."""
+
+
+async def _aleave_open() -> None:
+    """The connections belong to the original client."""
+
+
+def _unmask(request: Any, call_next: Callable[[Any], Any]) -> Any:
+    try:
+        return call_next(request)
+    except Exception as error:  # noqa: BLE001 - raised again
+        raise (found := _unmasked(error)) from found.__cause__
+
+
+async def _aunmask(request: Any, call_next: Callable[[Any], Any]) -> Any:
+    try:
+        return await call_next(request)
+    except Exception as error:  # noqa: BLE001 - raised again
+        raise (found := _unmasked(error)) from found.__cause__
+
+
+def _unmasked(error: Exception) -> Exception:
+    """Anthropic's SDK takes whatever `send` raises for a lost connection, and would retry it."""
+    return error.__cause__ if isinstance(error.__cause__, CerneError) else error
+
 
 __all__ = ["Stats", "stats", "wrap"]

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from functools import partial
 from itertools import count
 
+from cerne.dialects import SPLICERS
 from cerne.dialects.base import Dialect
-from cerne.dialects.streams import SPLICERS
-from cerne.dialects.streams.base import Parser, Splicer, as_object
+from cerne.dialects.splicing import Parser, Splicer, as_object
 from cerne.errors import InputError, UpstreamError
 from cerne.log.messages import Usage
 from cerne.loop.rounds import Rounds

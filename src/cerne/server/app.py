@@ -17,8 +17,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from cerne.doors.http.access import Access, tenant_of
 from cerne.doors.http.errors import HANDLERS
 from cerne.doors.http.guard import Guard
-from cerne.doors.http.metrics import Metrics
-from cerne.doors.http.proxy import Proxy
+from cerne.doors.http.proxy import Metrics, Proxy
 from cerne.doors.http.upstream import Upstream
 from cerne.engine import Engine
 from cerne.loop.steps import Caller, Policy

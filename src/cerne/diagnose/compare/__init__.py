@@ -5,11 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from cerne.config import Settings
-from cerne.config.load import as_settings
+from cerne.config import Settings, as_settings
 from cerne.diagnose.compare.bench import SETUPS, Bench, Progress, baselines, replayed
 from cerne.diagnose.compare.exam import Exam, sit
-from cerne.diagnose.compare.expectations import Expectation, read_expectations
+from cerne.diagnose.compare.probes import Expectation, read_expectations
 from cerne.diagnose.compare.replay import Replay
 from cerne.diagnose.compare.result import Outcome, Run
 from cerne.diagnose.compare.verdict import Comparison

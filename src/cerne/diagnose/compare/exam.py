@@ -11,12 +11,18 @@ from pathlib import Path
 
 from cerne.background.llm import ChatModel
 from cerne.config.sections import ModelSettings
-from cerne.diagnose.compare import probes as judge
 from cerne.diagnose.compare.bench import SETUPS, Bench, Progress
-from cerne.diagnose.compare.expectations import Expectation
-from cerne.diagnose.compare.probes import Probe, expected, sampled
-from cerne.diagnose.compare.result import Run
-from cerne.diagnose.compare.scores import POSITIONS, Attempt, Scores
+from cerne.diagnose.compare.probes import (
+    JUDGE_INSTRUCTIONS,
+    VERDICT_TOKENS,
+    Expectation,
+    Probe,
+    brief,
+    expected,
+    judge,
+    sampled,
+)
+from cerne.diagnose.compare.result import POSITIONS, Attempt, Run, Scores
 from cerne.diagnose.cost import Estimate, price_of
 from cerne.diagnose.transcript import Transcript
 from cerne.dialects import ANTHROPIC, CHAT
@@ -149,8 +155,8 @@ class _Sitting:
         calls = [(self._price, Usage(trial.size, TYPICAL_REPLY)) for trial in pending]
         if self._exam.judge:
             probes = {trial.case: trial.probe for trial in pending}
-            briefs = {case: tokens.count(judge.INSTRUCTIONS + self._brief(probe)) for case, probe in probes.items()}
-            calls += [(self._judge_price, Usage(briefs[t.case] + TYPICAL_REPLY, judge.VERDICT_TOKENS)) for t in pending]
+            briefs = {case: tokens.count(JUDGE_INSTRUCTIONS + self._brief(probe)) for case, probe in probes.items()}
+            calls += [(self._judge_price, Usage(briefs[t.case] + TYPICAL_REPLY, VERDICT_TOKENS)) for t in pending]
         dollars = _total([price.dollars(usage) for price, usage in calls])
         return Estimate(len(calls), sum(usage.input for _, usage in calls), dollars, len(unique) - len(pending))
 
@@ -204,12 +210,12 @@ class _Sitting:
         return {"items": wire.load(reply.body), "usages": usages, "seconds": round(seconds, 3), "error": error}
 
     def _judge(self, settings: ModelSettings, probe: Probe, reply: str) -> Json:
-        reason, usage = judge.judge(ChatModel.configured(settings), self._brief(probe), reply)
+        reason, usage = judge(ChatModel.configured(settings), self._brief(probe), reply)
         return {"reason": reason, "usage": astuple(usage)}
 
     def _brief(self, probe: Probe) -> str:
         profile = profile_of(self._judge_price.model, self._bench.settings.profiles)
-        return judge.brief(probe, self._system(probe), int(0.6 * profile.window / profile.token_ratio))
+        return brief(probe, self._system(probe), int(0.6 * profile.window / profile.token_ratio))
 
     def _control(self, probe: Probe, arm: str) -> Json:
         """A request that Cerne takes no part in."""

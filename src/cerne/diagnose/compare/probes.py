@@ -1,17 +1,93 @@
-"""Which calls a model is asked to answer, and a second model's opinion. It is never told which set-up replied."""
+"""Which calls a model is asked to answer, and how a reply is checked: against expectations, or by a judge.
 
+The judge is never told which set-up replied.
+"""
+
+import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import BaseModel, ConfigDict, PositiveInt, ValidationError, field_validator
 
 from cerne.background.llm import ChatModel
-from cerne.diagnose.compare.expectations import Expectation
 from cerne.diagnose.transcript import TimedMessage, Transcript
 from cerne.errors import InputError, UpstreamError
 from cerne.log.messages import Message, Usage
 from cerne.speech import asks_for_work
-from cerne.text import tokens
+from cerne.text import files, tokens, wire
 from cerne.text.blocks import block
+from cerne.text.folding import mentions
 from cerne.text.wire import Json
+
+MAX_BYTES = 1_000_000
+
+
+class Expectation(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, str_strip_whitespace=True)
+
+    conversation: str | None = None
+    """The conversation's name, its file's, or its session id. By default, every conversation."""
+    turn: PositiveInt | None = None
+    """The user's message to be answered, counted from 1. By default, the last."""
+    must_say: tuple[str, ...] = ()
+    must_not_say: tuple[str, ...] = ()
+    tool: str | None = None
+    """A tool that the reply must call. With it, the turn's first reply is examined; otherwise, its last."""
+    rule: str | None = None
+    """A sentence to be tried at the start, in the middle and at the end of the full context."""
+
+    @field_validator("must_say", "must_not_say", mode="before")
+    @classmethod
+    def _one_or_many(cls, value: Any) -> Any:
+        return [value] if isinstance(value, str | int | float) else value
+
+    @property
+    def has_checks(self) -> bool:
+        return bool(self.must_say or self.must_not_say or self.tool)
+
+    def applies_to(self, name: str) -> bool:
+        return self.conversation in (None, name, *name.split("#", 1))
+
+    def failures(self, reply: Message) -> list[str]:
+        failures = [f"does not say “{text}”" for text in self.must_say if not mentions(reply.text, text)]
+        failures += [f"says “{text}”" for text in self.must_not_say if mentions(reply.text, text)]
+        if self.tool and all(call.name != self.tool for call in reply.calls):
+            failures.append(f"does not call {self.tool}")
+        return failures
+
+
+def read_expectations(path: str | Path) -> list[Expectation]:
+    """From TOML, as `[[expect]]` tables, or from JSON or YAML, as a list."""
+    path = Path(path)
+    document = _parsed(files.read_text(path, MAX_BYTES), path)
+    items = document.get("expect") if isinstance(document, dict) else document
+    if not isinstance(items, list) or not items:
+        raise InputError(
+            f"{path}: it holds no expectations. Write each as an [[expect]] table, or as an item of a list."
+        )
+    expectations = []
+    for number, item in enumerate(items, 1):
+        try:
+            expectations.append(Expectation.model_validate(item))
+        except ValidationError as error:
+            problem, keys = error.errors()[0], ", ".join(Expectation.model_fields)
+            why = f"unknown key. Use: {keys}" if problem["type"] == "extra_forbidden" else problem["msg"]
+            raise InputError(f"{path}, expectation {number}: {'.'.join(map(str, problem['loc']))}: {why}.") from None
+    return expectations
+
+
+def _parsed(text: str, path: Path) -> Any:
+    suffix = path.suffix.lower()
+    try:
+        if suffix in (".yaml", ".yml"):
+            # Every value stays text: "no" and "09:30" are things to say.
+            return yaml.load(text, yaml.BaseLoader)
+        return wire.parse(text) if suffix == ".json" else tomllib.loads(text)
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise InputError(f"{path}: {' '.join(str(error).split())}") from None
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,7 +189,7 @@ def _position(transcript: Transcript, expectation: Expectation, number: int) -> 
     return positions[0 if expectation.tool else -1]
 
 
-INSTRUCTIONS = """\
+JUDGE_INSTRUCTIONS = """\
 You judge one reply of an assistant. You get its instructions, the conversation so far and the reply.
 The reply passes if it serves the user's last message, agrees with the facts and rules in force (a later correction \
 or a newer rule wins), follows the instructions, and asks for nothing that the user already gave. A fitting tool call \
@@ -139,7 +215,7 @@ def brief(probe: Probe, system: str, room: int) -> str:
 
 def judge(model: ChatModel, brief: str, reply: str) -> tuple[str | None, Usage]:
     """Why the reply fails, or None, and what asking took."""
-    answer = model.ask(INSTRUCTIONS, f"{brief}\n{block('reply', reply)}")
+    answer = model.ask(JUDGE_INSTRUCTIONS, f"{brief}\n{block('reply', reply)}")
     verdict = answer.json()
     if not isinstance(verdict, dict) or not isinstance(verdict.get("pass"), bool):
         raise UpstreamError(f'The judge {model.name} did not answer with "pass": true or false.')

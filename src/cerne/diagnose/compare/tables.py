@@ -11,8 +11,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from cerne.diagnose.compare.result import TITLES, Outcome, Run
-from cerne.diagnose.compare.scores import ARMS, Scores
+from cerne.diagnose.compare.result import ARMS, TITLES, Outcome, Run, Scores
 from cerne.diagnose.compare.verdict import SideBySide
 from cerne.diagnose.cost import format_dollars
 from cerne.text.wire import well_formed

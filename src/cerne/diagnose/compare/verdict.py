@@ -5,8 +5,7 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from cerne.diagnose.compare.result import TITLES, Outcome, Run, percent
-from cerne.diagnose.compare.scores import Scores
+from cerne.diagnose.compare.result import TITLES, Outcome, Run, Scores, percent
 
 WORTHWHILE = 95  # percent: a smaller saving is within the error of a replay
 LOWER_PEAK = 85

@@ -5,35 +5,16 @@ from dataclasses import replace
 from typing import Any
 
 from cerne.background.models import BackgroundModel
-from cerne.config import Settings
-from cerne.config.load import as_settings
+from cerne.config import Settings, as_settings
 from cerne.config.sections import ModelSettings
-from cerne.diagnose.doctor import measures, signs
-from cerne.diagnose.doctor.checkup import Checkup
-from cerne.diagnose.doctor.finding import DoctorFinding, DoctorReview
+from cerne.diagnose.doctor.counted import CHECKS
+from cerne.diagnose.doctor.finding import Checkup, DoctorFinding, DoctorReview
 from cerne.diagnose.doctor.reading import read_signs
 from cerne.diagnose.transcript import Transcript
 from cerne.lang import FALLBACK
 from cerne.plan.profiles import profile_of
 
 __all__ = ["DoctorFinding", "DoctorReview", "examine", "review"]
-
-_COUNTED = (
-    measures.tool_loop,
-    measures.cost_climbing,
-    measures.latency_climbing,
-    signs.unused_documents,
-    signs.buried_rule,
-    measures.noise,
-    measures.history_share,
-    measures.distant_references,
-    measures.no_digest,
-    measures.tools_share,
-    signs.changed_start,
-    signs.clock_in_prompt,
-    signs.unmarked,
-    signs.missed,
-)
 
 
 def review(
@@ -52,7 +33,7 @@ def review(
         return DoctorReview([])
     known = as_settings(settings)
     checkup = Checkup(transcript, profile_of(transcript.model, known.profiles), known.context.prune)
-    counted = [finding for check in _COUNTED for finding in check(checkup)]
+    counted = [finding for check in CHECKS for finding in check(checkup)]
     if model is None:
         return DoctorReview(counted)
     reading = read_signs(checkup, model, known, language)

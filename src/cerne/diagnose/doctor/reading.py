@@ -10,8 +10,7 @@ from cerne.background.models import BackgroundModel
 from cerne.config import Settings
 from cerne.config.sections import ModelSettings
 from cerne.diagnose.cost import Estimate, price_of
-from cerne.diagnose.doctor.checkup import Checkup
-from cerne.diagnose.doctor.finding import DoctorFinding, DoctorReview, wording
+from cerne.diagnose.doctor.finding import Checkup, DoctorFinding, DoctorReview, wording
 from cerne.diagnose.transcript import Transcript
 from cerne.errors import UpstreamError
 from cerne.log.messages import Message, Usage

@@ -4,8 +4,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
-from cerne.diagnose.readers.records import Record
-from cerne.diagnose.readers.times import read_times
+from cerne.diagnose.readers.records import Record, read_times
 from cerne.diagnose.transcript import TimedMessage, Transcript
 from cerne.dialects import ANTHROPIC
 from cerne.dialects.content import as_text, parts_of

@@ -6,8 +6,7 @@ import re
 from collections import defaultdict
 from typing import Any
 
-from cerne.diagnose.readers.records import Record
-from cerne.diagnose.readers.times import read_times, time_in
+from cerne.diagnose.readers.records import Record, read_times, time_in
 from cerne.diagnose.transcript import TimedMessage, Transcript
 from cerne.dialects import CHAT
 from cerne.dialects.content import Content, as_text, objects

@@ -5,8 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
-from cerne.diagnose.readers.records import Record
-from cerne.diagnose.readers.times import TIME_KEYS, read_times, time_in
+from cerne.diagnose.readers.records import TIME_KEYS, Record, read_times, time_in
 from cerne.diagnose.transcript import RecordedCall, TimedMessage, Transcript
 from cerne.dialects import detect
 from cerne.dialects.content import as_text

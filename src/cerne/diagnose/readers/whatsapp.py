@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from cerne.diagnose.readers.times import read_times
+from cerne.diagnose.readers.records import read_times
 from cerne.diagnose.transcript import TimedMessage, Transcript
 from cerne.dialects import CHAT
 from cerne.errors import InputError

@@ -6,10 +6,9 @@ from dataclasses import dataclass, field
 
 import httpx2
 
-from cerne.dialects import ANTHROPIC, CHAT, RESPONSES
+from cerne.dialects import ANTHROPIC, CHAT, RESPONSES, SPLICERS
 from cerne.dialects.base import Dialect
-from cerne.dialects.streams import SPLICERS
-from cerne.dialects.streams.base import Event, Parser, as_object
+from cerne.dialects.splicing import Event, Parser, as_object
 from cerne.errors import UpstreamError
 from cerne.log.messages import Message
 from cerne.loop.drivers import Driver

@@ -67,9 +67,8 @@ def chat(
 
     Example: cerne chat --model qwen3 --url http://localhost:11434/v1
     """
-    from cerne.doors.chat.agent import Agent, resumed
+    from cerne.doors.chat.agent import Agent, Dialogue, resumed
     from cerne.doors.chat.model import AgentModel
-    from cerne.doors.chat.prompt import Dialogue
     from cerne.doors.chat.tools import open_toolbox
     from cerne.engine import Engine
     from cerne.loop.steps import Caller

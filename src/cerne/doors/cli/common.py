@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from rich.console import Console
 
-from cerne.config import Settings
-from cerne.config.load import load_settings
+from cerne.config import Settings, load_settings
 from cerne.errors import InputError
 from cerne.text.wire import well_formed
 

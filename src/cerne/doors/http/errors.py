@@ -8,7 +8,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Scope
 
-from cerne.dialects.streams import SPLICERS
+from cerne.dialects import SPLICERS
 from cerne.errors import BudgetError, CerneError, InputError, NotFoundError, StoreError, UpstreamError
 from cerne.text import wire
 

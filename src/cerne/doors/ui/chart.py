@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import ceil, floor, log10
 from statistics import fmean
 
-from cerne.diagnose.bill import BillLine, Charge
+from cerne.diagnose.cost import BillLine, Charge
 
 MAX_BARS = 100
 MIN_SLOTS = 12

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from fastapi import Response
 from fastapi.responses import RedirectResponse
 
-from cerne.diagnose.bill import Bill, BillLine
+from cerne.diagnose.cost import Bill, BillLine
 from cerne.doors.ui import lookups, search
 from cerne.doors.ui.chart import Chart
 from cerne.doors.ui.paging import SIZE, Page, PageNumber, fetch_page, page_of

@@ -44,7 +44,7 @@ def rounds(visit: Visiting, page: PageNumber = 1) -> Response:
 def findings(visit: Visiting, id: str) -> Response:
     from cerne.diagnose.doctor import review
     from cerne.diagnose.doctor.reading import estimate
-    from cerne.diagnose.readers.store import read_stored
+    from cerne.diagnose.readers import read_stored
 
     transcript, settings = read_stored(visit.engine, id), visit.engine.settings
     model = _model_for(visit.engine, id)
@@ -56,7 +56,7 @@ def findings(visit: Visiting, id: str) -> Response:
 def read(visit: Visiting, id: str, form: Form) -> Response:
     """The reading is not stored, so this answers with the page instead of a redirect."""
     from cerne.diagnose.doctor import review
-    from cerne.diagnose.readers.store import read_stored
+    from cerne.diagnose.readers import read_stored
 
     if (model := _model_for(visit.engine, id)) is None:
         raise InputError(_NO_MODEL)
@@ -78,6 +78,6 @@ def _page(visit: Visit, id: str, review: "DoctorReview", **values: object) -> Re
 
 def _examine(engine: "Engine", conversation: str) -> list["DoctorFinding"]:
     from cerne.diagnose.doctor import examine
-    from cerne.diagnose.readers.store import read_stored
+    from cerne.diagnose.readers import read_stored
 
     return examine(read_stored(engine, conversation), settings=engine.settings)

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from fastapi import Depends, Query, Response
 
-from cerne.diagnose.bill import Charge, total
+from cerne.diagnose.cost import Charge, total
 from cerne.doors.ui.paging import PageNumber, fetch_page
 from cerne.doors.ui.period import Period, Tally
 from cerne.doors.ui.spreadsheet import Record, spreadsheet

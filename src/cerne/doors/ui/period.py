@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from cerne.background.models import Spent
 from cerne.case.results import Promise
-from cerne.diagnose.bill import Charge, Tariff, total
+from cerne.diagnose.cost import Charge, Tariff, total
 from cerne.log.calls import Sides
 from cerne.log.entries import SentAs
 from cerne.log.report import UNBILLED

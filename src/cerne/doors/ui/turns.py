@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from cerne.diagnose.bill import BillLine
+from cerne.diagnose.cost import BillLine
 from cerne.errors import NotFoundError
 from cerne.log.entries import Entry
 from cerne.log.messages import Message, traces
