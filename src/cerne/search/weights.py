@@ -19,5 +19,13 @@ WEIGHTS: dict[str, dict[str, float]] = {
     # These only order the candidates of one query, and are in standard deviations among them.
     "memory.order": {"meaning": 0.5, "words": 0.5, "speaker": 3.5, "period": 4, "event": 0.8},
     "memory.around": {"question": 0.35, "nearby": 0.2, "sitting": 0.35},
-    "tools.order": {"meaning": 1, "words": 0.35, "name": 2.5, "closest_word": 0.4, "like_the_best": 0.2},
+    "tools.order": {
+        "meaning": 1,
+        "words": 0.35,
+        "name": 2.5,
+        "closest_word": 0.4,
+        "echoed": 0.2,
+        "telling_word": 0.2,
+        "like_the_best": 0.2,
+    },
 }

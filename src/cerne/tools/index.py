@@ -58,7 +58,7 @@ class ToolIndex:
     def search(self, query: str, *, limit: int = 5, quick: bool = False) -> list[ToolHit]:
         """The best first. Every tool that the query names exactly is returned, even past the limit.
 
-        `quick` embeds the query as it came, as knowledge and memory do, and not reworded. It can save a model pass.
+        `quick` embeds the query only as it came, as knowledge and memory do. It ranks a little worse, and saves time.
         """
         if not isinstance(query, str) or limit < 0:
             raise InputError("A tool search needs its query as text, and a limit that is not negative.")
@@ -71,8 +71,6 @@ class ToolIndex:
 
     def kinds(self) -> str:
         """What the tools are about, in under 60 tokens: "issue, pull request, repository, ..."."""
-        pass
-
         return describe_kinds(list(self._catalogue.tools.values()))
 
 

@@ -1,4 +1,8 @@
-"""The signals of how well each tool fits a message."""
+"""The signals of how well each tool fits a message.
+
+A sentence's vector blurs a request with several steps, and shared words miss every synonym. So a message is also
+compared a word at a time, by meaning, which finds the tool for a minor step.
+"""
 
 import re
 from collections.abc import Sequence
@@ -6,6 +10,7 @@ from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cerne.lru import Lru
 from cerne.search.analyser import terms
@@ -17,7 +22,9 @@ from cerne.tools import definitions
 from cerne.tools.definitions import Definition
 
 ORDER, FIT, FIT_BY_WORDS = Relevance("tools.order"), Relevance("tools"), Relevance("tools.by_words")
-WORDS_OF_A_TOOL = 24
+WORDS_OF_A_TOOL, WORDS_OF_A_MESSAGE = 24, 32
+UNRELATED = 0.3
+"""The cosine up to which two words have nothing to do with each other."""
 LEADERS = 20
 CACHE_BYTES = 32 * 2**20
 
@@ -55,10 +62,13 @@ class ToolRanker:
         shared = {"words": match.coverage, "subject": _shares(self._subjects, said)}
         meanings = self._embedded()
         vector = self._embeddings.query(message if quick else plain) if self._embeddings and meanings else None
-        if meanings is None or vector is None:
+        if self._embeddings is None or meanings is None or vector is None:
             return Ranking(np.where(match.bm25 > 0, scores, -np.inf), FIT_BY_WORDS.total(**shared))
         cosine = cosines(meanings.tools, vector)
         scores += ORDER.total(meaning=standardised(cosine), closest_word=standardised(meanings.closest_word(vector)))
+        if not quick and (words := _embed(definitions.content_words(widened, WORDS_OF_A_MESSAGE), self._embeddings)):
+            echoed, telling = meanings.word_by_word(words[0])
+            scores += ORDER.total(echoed=standardised(echoed), telling_word=standardised(telling))
         scores += ORDER.total(like_the_best=standardised(meanings.like_the_best(scores)))
         return Ranking(scores, FIT.total(meaning=cosine, **shared))
 
@@ -83,11 +93,22 @@ class _Meanings:
         self.tools = unit_rows(texts[np.reshape(texts_at, (-1, 2))].sum(axis=1))
         self._distinctive = unit_rows(self.tools - self.tools.mean(axis=0))
         self._words, self._words_of = words, np.reshape(words_at, (-1, WORDS_OF_A_TOOL))
+        # Lone words all lean one way. With that taken out, unrelated ones have a cosine near zero.
+        self._lean = words.mean(axis=0)
+        self._upright = unit_rows(words - self._lean)
+        self._weights = _word_weights(self._words_of)
 
     def closest_word(self, message: Vector) -> Scores:
         """A description's vector blurs its parts, and one of its words may be just what the message is about."""
         closest: Scores = cosines(self._words, message)[self._words_of].max(axis=1)
         return closest
+
+    def word_by_word(self, words: Matrix) -> tuple[Scores, Scores]:
+        """How much of each tool's wording these words echo, and how close the best of them comes to the tool."""
+        said = unit_rows(words - self._lean)
+        likeness = cosines(self._upright, said).max(axis=0)
+        echo = np.clip((likeness - UNRELATED) / (1 - UNRELATED), 0, 1) ** 1.5
+        return (echo[self._words_of] * self._weights).sum(axis=1), cosines(self._distinctive, said).max(axis=0)
 
     def like_the_best(self, scores: Scores) -> Scores:
         """How much each tool resembles the likeliest ones, since a task seldom needs one tool alone."""
@@ -96,6 +117,14 @@ class _Meanings:
         likeness[np.arange(len(leaders)), leaders] = 0
         total: Scores = (np.exp(scores[leaders, None] - scores.max()) * likeness).sum(axis=0)
         return total
+
+
+def _word_weights(words_of: NDArray[np.intp]) -> Matrix:
+    """For each word of each tool. A word counts once, and more when few tools use it."""
+    is_first = ~np.tril(words_of[:, :, None] == words_of[:, None, :], -1).any(axis=2)
+    rarity = np.log1p(len(words_of) / (np.bincount(words_of[is_first]) + 0.5))
+    weights = rarity[words_of] * is_first
+    return np.asarray(weights / np.sqrt(weights.sum(axis=1, keepdims=True)), np.float32)
 
 
 def _shares(names: list[set[str]], said: set[str]) -> Scores:
