@@ -267,7 +267,6 @@ class Engine:
         if not self.store.closed:
             self._worker.stop()
             self._keeper.views.clear()
-            self._bases.close()
             self.embeddings.close()
             self.store.close()
 

@@ -1,4 +1,5 @@
 from datetime import UTC, datetime
+from types import SimpleNamespace
 
 import pytest
 
@@ -34,9 +35,9 @@ def opened():
         if store is None:
             closing.append(store := Store(":memory:"))
         closing.append(embeddings := Embeddings(settings.search))
-        bases = Bases(embeddings, Models(store, settings), Worker(store, settings))
-        closing.append(made := Knowledge(store, embeddings, settings, tenant, bases))
-        return made
+        worker = Worker(store, settings)
+        closing.append(SimpleNamespace(close=worker.stop))
+        return Knowledge(store, embeddings, settings, tenant, Bases(embeddings, Models(store, settings), worker))
 
     yield open_one
     for each in reversed(closing):

@@ -65,7 +65,7 @@ def test_the_narrower_rule_comes_with_the_general_one(either, fields):
     either.add("Clientes Premium podem cancelar a consulta até 2 horas antes.", id="premium", **fields)
     either.add("Clientes Premium têm estacionamento com manobrista.", id="vaga", **fields)
     text, scope = "tem multa pra desmarcar?", {"plan": "premium"}
-    assert sent(either, text, scope=scope) in (["premium", "geral"], ["premium"])
-    assert ids(either.search(text, scope=scope, limit=1)) == ["premium"]
+    assert sent(either, text, scope=scope) == ["geral", "premium"]
+    assert ids(either.search(text, scope=scope)) == ["geral", "premium"]
     if "scope" in fields:
         assert sent(either, text) == ["geral"]

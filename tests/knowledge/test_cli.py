@@ -43,10 +43,10 @@ def test_a_refused_file_and_a_finding_exit_with_1(cerne):
     code, output = cerne("knowledge", "add", "missing.md")
     assert (code, "missing.md: No such file" in output) == (1, True)
     code, output = cerne("knowledge", "lint")
-    assert (code, output.startswith("No problems found.\nChecked 2 sentences in 2 documents")) == (0, True)
-    Path("prompt.txt").write_text("Trocas em até 30 dias.", encoding="cp1252")
+    assert (code, output.startswith("No problems found.\nChecked 2 documents")) == (0, True)
+    Path("prompt.txt").write_text("Trocas em até 30 dias.\n" * 2, encoding="cp1252")
     code, output = cerne("knowledge", "lint", "--prompt", "prompt.txt")
-    assert (code, output.partition(":")[0]) == (1, "contradiction")
+    assert (code, output.partition(":")[0]) == (1, "duplicate")
 
 
 def test_a_dry_run_shows_how_a_sheet_is_read(cerne):

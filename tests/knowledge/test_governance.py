@@ -9,6 +9,7 @@ from tests.knowledge.conftest import ids, question
 
 OLD, NEW = "O prazo de troca é de 15 dias.", "O prazo de troca é de 30 dias."
 ASK = "qual o prazo de troca?"
+GROUP = {"conflict_group": "trocas"}
 
 
 def texts(knowledge, **options):
@@ -55,9 +56,11 @@ def test_a_last_day_holds_to_its_end_in_the_time_zone_and_no_older_version_retur
 
 
 def test_scope_must_be_met_and_the_narrower_rule_wins(knowledge):
-    knowledge.add(NEW, id="geral")
-    knowledge.add("No WhatsApp, você pode trocar em até 7 dias.", id="zap", scope={"channel": ["WhatsApp", "sms"]})
-    knowledge.add("Trocas: 90 dias.", id="acme", scope={"customer": "acme"})
+    knowledge.add(NEW, id="geral", **GROUP)
+    knowledge.add(
+        "No WhatsApp, você pode trocar em até 7 dias.", id="zap", scope={"channel": ["WhatsApp", "sms"]}, **GROUP
+    )
+    knowledge.add("Trocas: 90 dias.", id="acme", scope={"customer": "acme"}, **GROUP)
     assert ids(knowledge.search(ASK)) == ids(knowledge.search(ASK, scope={"customer": "ACME"})) == ["geral"]
     assert ids(knowledge.search(ASK, scope={"channel": "whatsapp"})) == ["zap"]
     assert ids(knowledge.search(ASK, scope={"channel": "whatsapp", "customer": "acme"})) == ["acme"]
@@ -65,19 +68,30 @@ def test_scope_must_be_met_and_the_narrower_rule_wins(knowledge):
 
 
 def test_priority_comes_before_scope_and_the_report_says_so(knowledge):
-    knowledge.add(OLD, id="zap", scope={"channel": "whatsapp"})
-    knowledge.add(NEW, id="natal", priority=5)
+    knowledge.add(OLD, id="zap", scope={"channel": "whatsapp"}, **GROUP)
+    knowledge.add(NEW, id="natal", priority=5, **GROUP)
     gathered = knowledge.gather(question(ASK, scope={"channel": "whatsapp"}))
     assert [offer.label for offer in gathered.offers] == ["natal (version 1)"]
     assert 'overrides="zap"' in gathered.offers[0].text
     assert gathered.rejected[0].reason == "it conflicts with natal (version 1), which has a higher priority"
 
 
-def test_only_the_losing_sentence_is_left_out(knowledge):
-    knowledge.add(f"{OLD} A peça deve estar com a etiqueta original.", id="geral")
-    knowledge.add(NEW, id="natal", priority=1)
-    knowledge.add("O prazo de entrega é de 5 dias.", id="entrega", priority=9)
-    assert texts(knowledge, limit=2) == [NEW, "[…] A peça deve estar com a etiqueta original."]
+def test_shared_words_never_remove_text(knowledge):
+    incoming, outgoing = "Transfers to the account take 2 days.", "Transfers from the account take 5 days."
+    knowledge.add(incoming, id="incoming", priority=1)
+    knowledge.add(outgoing, id="outgoing")
+    asked = "How long do transfers from the account take?"
+    assert {hit.text for hit in knowledge.search(asked)} == {incoming, outgoing}
+    sent = "".join(offer.text for offer in knowledge.gather(question(asked)).offers)
+    assert (incoming in sent, outgoing in sent, "overrides" in sent) == (True, True, False)
+
+
+def test_outside_a_group_both_are_sent_and_the_model_sees_their_rank(knowledge):
+    knowledge.add(OLD, id="geral")
+    knowledge.add(NEW, id="natal", priority=2, scope={"channel": "whatsapp"})
+    general, special = (each.text for each in knowledge.gather(question(ASK, scope={"channel": "whatsapp"})).offers)
+    assert 'priority="2" specific_to="this channel"' in special
+    assert "priority" not in general
 
 
 def test_a_conflict_group_decides_where_the_words_do_not_show_it(knowledge):

@@ -1,5 +1,3 @@
-import threading
-
 import pytest
 import sqlalchemy as sa
 
@@ -17,9 +15,7 @@ def fill(knowledge):
 
 def notices(knowledge):
     gathered = knowledge.gather(question("qual o prazo de troca?"))
-    for thread in threading.enumerate():
-        if thread.name == "cerne-knowledge":
-            thread.join()
+    knowledge._bases._worker.drain(["chunks"])
     return " ".join(gathered.notices)
 
 

@@ -8,7 +8,7 @@ import pytest
 from cerne.knowledge import bases
 from tests.store.chats import Chat, quiet_engine
 
-PER_TENANT = ("Snapshot", "Finder", "Upkeep", "HttpSource", "Knowledge", "_KeptOnceFilled")
+PER_TENANT = ("Snapshot", "Finder", "Phraser", "HttpSource", "Knowledge", "_KeptOnceFilled")
 LIVE = {"live": {"unused": {"url": "http://127.0.0.1:9/"}}}
 
 

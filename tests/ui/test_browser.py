@@ -171,11 +171,11 @@ def test_a_form_on_another_site_changes_nothing(site, new_page):
 def test_knowledge_versions_and_conflicts(site, new_page):
     knowledge, page = site.engine.knowledge, new_page(locale="pt-BR")
     knowledge.add("O prazo de devolução é de 7 dias.", id="políticas/devolução")
-    knowledge.add("O prazo de devolução é de 30 dias.", id="políticas/devolução")
-    knowledge.add("O prazo de devolução é de 15 dias.", id="faq")
+    knowledge.add("O prazo de devolução é de 30 dias.", id="políticas/devolução", conflict_group="prazo")
+    knowledge.add("O prazo de devolução é de 15 dias.", id="faq", conflict_group="prazo")
     page.goto(f"{site.url}/ui/knowledge")
     page.get_by_role("link", name="Conflitos").click()
-    expect(page.locator(".finding")).to_contain_text(re.compile('contradição.*faq diz ".*15 dias.*", mas', re.S))
+    expect(page.locator(".finding")).to_contain_text(re.compile("contradição.*faq e .* empatam", re.S))
     page.get_by_role("link", name="políticas/devolução").click()
     expect(page.locator(".timeline .tag")).to_have_text(["em vigor", "substituído"])
     expect(page.locator("del, ins")).to_have_text(["7", "30"])
@@ -258,7 +258,7 @@ def test_portuguese_pages_have_no_english(start, provider, new_page):
         f"/conversations/{report.conversation}/messages": "[apagado]",
         "/knowledge/document?id=frete": "canal: site",
         "/knowledge/try?q=quanto+custa+o+frete": "outro valor de canal",
-        "/knowledge/conflicts": "As regras acham",
+        "/knowledge/conflicts": "Achar contradições exige",
         f"/calls/{report.id}": "Organização",
     }.items():
         page.goto(f"{site.url}/ui{path}")

@@ -14,7 +14,7 @@ import sqlalchemy as sa
 from cerne.store import Store
 from cerne.store.tables import jobs
 
-Kind = Literal["embed", "case", "phrasings"]
+Kind = Literal["embed", "chunks", "case", "phrasings"]
 
 LEASE_SECONDS = 30.0
 MAX_ATTEMPTS = 6

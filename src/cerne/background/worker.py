@@ -24,7 +24,7 @@ DEBOUNCE_SECONDS = 0.25
 """The wait after a write, which gathers a batch and keeps out of the way of the turn that made it."""
 POLL_SECONDS, DRAIN_POLL_SECONDS = 2.0, 0.02
 STOP_SECONDS = 5.0
-EMBEDDING: tuple[Kind, ...] = ("embed",)
+EMBEDDING: tuple[Kind, ...] = ("embed", "chunks")
 ASKING: tuple[Kind, ...] = ("case", "phrasings")
 LANES = (EMBEDDING, ASKING, ASKING, ASKING)
 """A thread for each. Vectors never wait behind a slow model."""

@@ -38,7 +38,6 @@ from cerne.text.clock import from_seconds
 if TYPE_CHECKING:
     from cerne.knowledge.finder import Finder
     from cerne.knowledge.ingest import Ingest
-    from cerne.knowledge.phraser import Phraser
     from cerne.knowledge.phrasings import PhrasingStore
     from cerne.knowledge.snapshot import Snapshot
 
@@ -216,19 +215,19 @@ class Knowledge:
 
     def phrase(self, *, progress: Progress | None = None) -> int:
         """Have the model write the missing phrasings now. Returns how many passages got some."""
-        if not self._phraser.model():
+        if not self._finder.phraser.model():
             raise ConfigError("Phrasings need a [model] in the settings, and knowledge.phrased_passages above 0.")
-        return self._phraser.run(progress)
+        return self._finder.phraser.run(progress)
 
     def phrase_soon(self, lender: str | None = None) -> None:
         """The same in the background, if there is a model. `lender` is the tenant whose call has just lent one."""
         if (lender or self._model) and (state := self._shelf.state()):
-            self._phraser.wake(state, lender)
+            self._finder.phraser.wake(state, lender)
 
     def flush(self) -> None:
         """Wait until the model, if there is one, has written its phrasings."""
-        if self._model or self._bases.has_phraser(self._shelf.tenant):
-            self._phraser.flush()
+        if self._shelf.state():
+            self._finder.phraser.flush()
 
     def documents(self, *, as_of: date | str | None = None) -> list[Document]:
         """One for each id, in order: its version in force, or else its newest."""
@@ -241,11 +240,11 @@ class Knowledge:
         return [document for versions in found.values() for document in versions.values()]
 
     def lint(self, *, prompt: str = "", use_model: bool = True) -> list[Finding]:
-        """Duplicates, expired documents and likely contradictions, in the base and in or against a system prompt."""
+        """Duplicates, expired documents and, with a model, contradictions, in the base and a system prompt."""
         return self.lint_report(prompt=prompt, use_model=use_model).findings
 
     def lint_report(self, *, prompt: str = "", use_model: bool = True) -> LintReport:
-        """Like `lint`, and also says what was checked. A configured model judges the likely contradictions."""
+        """Like `lint`, and also says what was checked."""
         from cerne.background.llm import ChatModel
         from cerne.knowledge.lint import lint
 
@@ -257,7 +256,7 @@ class Knowledge:
             prompt,
             ChatModel.configured(self._model) if self._model and use_model else None,
         )
-        notices = self._finder.upkeep.notices(snapshot.embedders) if snapshot else []
+        notices = self._finder.missing_vectors(snapshot.embedders) if snapshot else []
         report.findings.extend(Finding(kind="unembedded", documents=(), message=notice) for notice in notices)
         return report
 
@@ -265,10 +264,10 @@ class Knowledge:
         """Embed the chunks that have no vector or another embedder's, or all of them. Returns how many."""
         if self._embeddings.identity is None:
             raise ConfigError('There is nothing to reindex with: search.embedder is "none".')
-        done, needed = self._finder.upkeep.embed(foreign=True, everything=everything, progress=progress)
-        if done < needed:
+        rows = self._shelf.unembedded(self._embeddings.identity, foreign=True, everything=everything)
+        if (done := self._finder.writer.embed(rows, progress)) < len(rows):
             cause = self._embeddings.notice or "The embedder refused the rest."
-            raise UpstreamError(f"Only {done:,} of {needed:,} chunks were embedded. {cause}")
+            raise UpstreamError(f"Only {done:,} of {len(rows):,} chunks were embedded. {cause}")
         return done
 
     def register(
@@ -282,12 +281,10 @@ class Knowledge:
     def gather(self, question: Question) -> Retrieval:
         snapshot = self._snapshot()
         if snapshot and self._model:
-            self._phraser.wake(snapshot.state)
-        return (
-            self._finder.gather(snapshot, question, self._sources)
-            if snapshot or self._settings.intents
-            else Retrieval()
-        )
+            self._finder.phraser.wake(snapshot.state)
+        if not (snapshot or self._settings.intents):
+            return Retrieval()
+        return self._finder.gather(snapshot, question, self._bases.registered.get(self._shelf.tenant, {}))
 
     def is_answered(self, text: str) -> bool:
         """Whether some unscoped document clearly fits it."""
@@ -317,27 +314,15 @@ class Knowledge:
             snapshot.standing(time.time())
             self.phrase_soon()
 
-    def close(self) -> None:
-        """Stop background work. Call it before closing the store."""
-        self._bases.close(self._shelf.tenant)
-
     @property
     def _finder(self) -> "Finder":
-        return self._bases.of(self._shelf).finder
-
-    @property
-    def _sources(self) -> dict[str, LiveSource]:
-        return self._bases.of(self._shelf).sources | self._bases.registered.get(self._shelf.tenant, {})
+        return self._bases.of(self._shelf.tenant)
 
     @property
     def _phrasings(self) -> "PhrasingStore":
         from cerne.knowledge.phrasings import PhrasingStore
 
         return PhrasingStore(self._shelf, self._embeddings)
-
-    @property
-    def _phraser(self) -> "Phraser":
-        return self._bases.phraser_of(self._shelf)
 
     def _editable(self, id: str, passage: int | None = None) -> tuple[str, list[str]]:
         """The key of the version that `documents` shows, and those of later ones that wait for their date."""
@@ -369,10 +354,10 @@ class Knowledge:
         outcome = ingest.run(self._shelf, self._finder.writer, progress, mirrored, dry_run)
         if dry_run:
             return outcome
-        self._finder.upkeep.embed(foreign=False, progress=progress)
+        self._finder.writer.embed(self._shelf.unembedded(self._embeddings.identity), progress)
         self.phrase_soon()
         outcome.notices += filter(
-            None, [self._embeddings.notice, *self._finder.upkeep.notices(self._shelf.embedders())]
+            None, [self._embeddings.notice, *self._finder.missing_vectors(self._shelf.embedders())]
         )
         return outcome
 

@@ -71,8 +71,10 @@ class DocumentStore:
         query = sa.select(chunks.c.embedder, sa.func.count()).join(documents).where(self._mine)
         return {row[0]: row[1] for row in self._all(query.group_by(chunks.c.embedder))}
 
-    def unembedded(self, embedder: str, *, foreign: bool, everything: bool = False) -> Sequence[Row]:
-        """Chunks without a vector, and with `foreign` those with another embedder's too."""
+    def unembedded(self, embedder: str | None, *, foreign: bool = False, everything: bool = False) -> Sequence[Row]:
+        """Chunks that wait for a vector, and with `foreign` those with another embedder's too."""
+        if embedder is None:
+            return []
         query = (
             sa.select(chunks.c.document, chunks.c.number, chunks.c.text, chunks.c.author)
             .join(documents)

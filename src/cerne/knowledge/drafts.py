@@ -56,7 +56,12 @@ class Details:
     conflict_group: str = ""
     phrasings: tuple[str, ...] = ()
     row: bool = False
-    """An item of a table, whose figures differ from its neighbours' without contradicting them."""
+    """Whether it is a row of a table."""
+
+    @property
+    def is_item(self) -> bool:
+        """A catalogue's row. Those all read alike, and their figures differ without contradicting each other."""
+        return self.row and not self.title
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,4 +1,4 @@
-"""The reading side of a tenant's knowledge: searches, and the flow for each user message."""
+"""One tenant's knowledge, loaded: searches, and the flow for each user message."""
 
 import logging
 import time
@@ -6,7 +6,9 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import partial
 
-from cerne.config.sections import IntentSettings, KnowledgeSettings
+from cerne.background.models import Models
+from cerne.background.worker import Worker
+from cerne.config.sections import IntentSettings
 from cerne.knowledge import live
 from cerne.knowledge.asking import Asking, asking
 from cerne.knowledge.changes import changes_in
@@ -14,17 +16,18 @@ from cerne.knowledge.documents import DocumentStore
 from cerne.knowledge.flow import Selection, verdicts
 from cerne.knowledge.governance import situation
 from cerne.knowledge.intents import Guess, Intents, context_of
+from cerne.knowledge.phraser import Phraser
 from cerne.knowledge.records import Hit, LiveQuery
 from cerne.knowledge.retrieval import Candidate, Retriever
 from cerne.knowledge.snapshot import Snapshot, mirror_of
-from cerne.knowledge.upkeep import REINDEX, Upkeep
-from cerne.knowledge.writer import Writer
+from cerne.knowledge.writer import EMBED_BATCH, Writer
 from cerne.lang.reasons import reason
 from cerne.log.offers import Question, Retrieval
 from cerne.search.embeddings import Embeddings
 from cerne.speech import is_small_talk
 
 _ANY_INTENT = IntentSettings(examples=("",))
+RETRY_SECONDS = 60
 LOOKED_UP = 0.7
 """The share of the threshold that holds for the model's own search."""
 
@@ -32,12 +35,18 @@ log = logging.getLogger(__name__)
 
 
 class Finder:
-    def __init__(self, shelf: DocumentStore, embeddings: Embeddings, settings: KnowledgeSettings) -> None:
-        self.writer = Writer(shelf, embeddings)
-        self.upkeep = Upkeep(shelf, self.writer, embeddings.identity)
+    def __init__(self, shelf: DocumentStore, embeddings: Embeddings, models: Models, worker: Worker) -> None:
         self.embeddings = embeddings
-        self.settings = settings
-        self._mirror = mirror_of(shelf, embeddings.identity)
+        self.settings = settings = models.settings.knowledge
+        self._mirror = mirror = mirror_of(shelf, embeddings.identity)
+        self.writer = Writer(shelf, embeddings)
+        self.phraser = Phraser(shelf, embeddings, models, worker, mirror.current)
+        self._shelf, self._worker = shelf, worker
+        self._sources = {
+            name: live.LiveSource(live.HttpSource(each), each.timeout, each.lifetime)
+            for name, each in settings.live.items()
+        }
+        self._retry_at = 0.0
         self._intents = Intents(settings.intents, embeddings) if settings.intents else None
         self._logged: list[str] = []
 
@@ -87,7 +96,9 @@ class Finder:
             retrieval = Retriever(snapshot, standing, situation(question.scope), intent.collections)
             selection.add_unasked(retrieval, small_talk)
         if guess.name and intent.live:
-            selection.add_readings(live.read(sources, intent.live, _live_query(question, guess.name)))
+            selection.add_readings(
+                live.read({**self._sources, **sources}, intent.live, _live_query(question, guess.name))
+            )
         if retrieval and not small_talk:
             context = [] if question.answers else context_of(question, retrieval.snapshot.indexes.words)
             asked = asking(self.embeddings, question.text, answers=question.answers)
@@ -134,12 +145,28 @@ class Finder:
         if notice := self.embeddings.notice:
             return [notice]
         if retrieval.mismatched:
-            return [
-                f"The embedder's vectors changed size, so knowledge is found by words alone. {REINDEX[:-2]} --all`."
-            ]
-        if self.embeddings.identity and retrieval.snapshot.embedders[None]:
-            self.upkeep.catch_up_soon()
-        return self.upkeep.notices(retrieval.snapshot.embedders)
+            return [reason("vectors_changed_size")]
+        if self.embeddings.identity and retrieval.snapshot.embedders[None] and time.monotonic() >= self._retry_at:
+            self._retry_at = time.monotonic() + RETRY_SECONDS
+            self._worker.put("chunks", self._shelf.tenant, self._shelf.tenant)
+        return self.missing_vectors(retrieval.snapshot.embedders)
+
+    def missing_vectors(self, embedders: Mapping[str | None, int]) -> list[str]:
+        """Notices. `embedders` counts the chunks by who embedded them."""
+        own = self.embeddings.identity
+        return [
+            reason("chunks_foreign", n=count, old=name, new=own) if name else reason("chunks_unembedded", n=count)
+            for name, count in embedders.items()
+            if own and count and name != own
+        ]
+
+    def catch_up(self) -> bool:
+        """Embed a batch of the chunks that were stored while the embedder was away. Returns whether more is left."""
+        rows = self._shelf.unembedded(self.embeddings.identity)
+        for at in range(0, len(rows), EMBED_BATCH):
+            if self.writer.embed(rows[at : at + EMBED_BATCH]):  # a batch that is all refused must not hold up the rest
+                return at + EMBED_BATCH < len(rows)
+        return False
 
 
 def retriever(
@@ -153,7 +180,7 @@ def hit_of(found: Candidate) -> Hit:
     version = found.version
     return Hit(
         id=version.id,
-        text=found.text,
+        text=found.passage.text,
         score=found.score,
         version=version.version,
         heading=found.passage.heading,

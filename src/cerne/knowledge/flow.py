@@ -51,7 +51,7 @@ class Selection:
             if version.details.need == "required" or not small_talk
             for passage in version.passages
         ]
-        for each in retrieval.settle(due, due):
+        for each in retrieval.settle(due):
             details = each.version.details
             why = reason("sent_at", names=" and ".join(details.when)) if details.when else reason("document_required")
             self._add_passage(each, offer_keys.passage_offer(each, why, details.need))

@@ -1,7 +1,7 @@
 """What the model reads, and the keys by which it is recognised later.
 
 A key holds all that is needed to tell whether its text still stands, so nothing is kept for each conversation:
-    knowledge:doc:ID:PASSAGE[:OVERRULED]    hashes of the document's id, of the passage and of sentences left out
+    knowledge:doc:ID:PASSAGE                hashes of the document's id and of the passage
     knowledge:live:TEXT:EXPIRES:SOURCE      a hash of the reading, and when it goes stale, in milliseconds
     knowledge:note:HASH                     a hash of the key that it calls off; a note is never corrected
 A passage that comes as a correction, or again after it was called off, has a suffix from "~" on.
@@ -32,17 +32,19 @@ def passage_offer(candidate: Candidate, why: str, need: Need = "conditional", re
     version, passage = candidate.version, candidate.passage
     text = block(
         "knowledge",
-        candidate.text,
+        passage.text,
         id=version.id,
         version=version.version,
         source=version.details.source,
         section=passage.heading,
+        # By these the model can tell which of two passages prevails, where no conflict group has decided.
+        priority=version.details.priority or None,
+        specific_to=", ".join(f"this {name}" for name in version.details.scope),
         overrides=", ".join(sorted(candidate.overrides)),
         replaces=replaces,
         relevance="uncertain" if candidate.is_doubtful else None,
     )
-    key = passage_key(version, passage) + (f":{short_hash(*candidate.overruled)}" if candidate.overruled else "")
-    return Offer(key, "knowledge", text, candidate.label, why, need, candidate.score)
+    return Offer(passage_key(version, passage), "knowledge", text, candidate.label, why, need, candidate.score)
 
 
 def note_key(about: str) -> str:

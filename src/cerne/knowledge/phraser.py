@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import sqlalchemy as sa
 
-from cerne.background.jobs import Job, named
+from cerne.background.jobs import named
 from cerne.background.llm import RefusedError
 from cerne.background.models import BackgroundModel, Models
 from cerne.background.worker import Worker
@@ -63,7 +63,7 @@ class Phraser:
             self._worker.put("phrasings", self._shelf.tenant, self._shelf.tenant)
             self._worker.drain(["phrasings"], named("phrasings", self._shelf.tenant))
 
-    def step(self, job: Job) -> bool:
+    def step(self) -> bool:
         """One batch. Returns whether more is left."""
         batches = list(_batches(self._due(model))) if (model := self.model()) else []
         if model and batches:
@@ -99,7 +99,7 @@ class Phraser:
             and each.details.need != "required"
             and not (is_borrowed and each.details.scope)
         ]
-        versions.sort(key=lambda each: (each.details.row and not each.details.title, each.id, each.number))
+        versions.sort(key=lambda each: (each.details.is_item, each.id, each.number))
         jobs = [(version, at) for version in versions for at in range(len(version.passages))][: self._limit]
         taken = sa.select(phrasing_jobs.c.document, phrasing_jobs.c.passage).join(documents)
         is_taken = phrasing_jobs.c.until.is_(None) | (phrasing_jobs.c.until > time.time())

@@ -1,24 +1,29 @@
-"""From a query to the passages that are relevant, in force, in scope and not overruled."""
+"""From a query to the passages that are relevant, in force and in scope. Only a conflict group removes one."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import zip_longest
 
+import numpy as np
+
 from cerne.knowledge.asking import Asking
 from cerne.knowledge.chunks import Passage
 from cerne.knowledge.governance import Version, unmet
-from cerne.knowledge.narrower import exception_to
 from cerne.knowledge.relevance import Scorer, codes_in, is_about_another_code, score_of
 from cerne.knowledge.snapshot import Snapshot, Standing
-from cerne.knowledge.statements import Statement, contradict, statements_in
 from cerne.lang.reasons import reason
 from cerne.log.offers import Rejection
+from cerne.search.analyser import terms
 from cerne.search.embeddings import Embeddings
 from cerne.search.index import Mask, Scores, best
+from cerne.search.vectors import cosines
 
 CANDIDATES = 16
 REPORTED = 5
+COMPARED = 100
+ALIKE, ALIKE_WITH_MEANING = 0.4, 0.7
+"""The share of their words that two passages on one subject have in common, and that share plus their cosine."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,8 +31,6 @@ class Candidate:
     version: Version
     passage: Passage
     evidence: float = 0.0
-    overruled: tuple[str, ...] = ()
-    """Its sentences that lost to another document."""
     overrides: tuple[str, ...] = ()
     """The ids of the documents that lost to it."""
     benefit: float = 0.0
@@ -42,13 +45,6 @@ class Candidate:
     def is_doubtful(self) -> bool:
         """Whether it would not pass for relevant without the benefit of the doubt."""
         return self.evidence < 0 <= self.evidence + self.benefit
-
-    @property
-    def text(self) -> str:
-        text = self.passage.text
-        for sentence in self.overruled:
-            text = text.replace(sentence, "[…]")
-        return text
 
     @property
     def label(self) -> str:
@@ -104,34 +100,15 @@ class Retriever:
         for each in candidates[len(relevant) :][: max(self.reported - 2 * len(relevant), 0)]:
             self.reject(each, reason("relevance_under_threshold", a=each.score, b=threshold))
         exceptions = [self._exception_to(each, allowed, evidence) for each in relevant[:limit]]
-        paired = [one for pair in zip_longest(exceptions, relevant) for one in pair if one]
-        return self.settle(paired, [*filter(None, exceptions), *candidates], evidence)
+        return self.settle([one for pair in zip_longest(relevant, exceptions) for one in pair if one], evidence)
 
-    def settle(
-        self, chosen: list[Candidate], rivals: list[Candidate], evidence: Scores | None = None
-    ) -> list[Candidate]:
-        """Where a chosen passage conflicts with one of higher rank, the winner takes its place."""
+    def settle(self, chosen: list[Candidate], evidence: Scores | None = None) -> list[Candidate]:
+        """Where a chosen passage loses in its conflict group, the winner's best passage takes its place."""
         settled: dict[tuple[Version, Passage], Candidate] = {}
-        queue = chosen[::-1]
-        while queue:
-            each = queue.pop()
-            winner, lost = self._beaten_by(each, rivals, evidence)
-            if winner is None:
-                first = settled.setdefault((each.version, each.passage), each)
-                settled[each.version, each.passage] = replace(
-                    first, overrides=tuple({*first.overrides, *each.overrides})
-                )
-                continue
-            why = (
-                reason("higher_priority") if winner.version.rank[0] > each.version.rank[0] else reason("narrower_scope")
-            )
-            rest = replace(each, overruled=(*each.overruled, *lost))
-            if lost and _says_more(rest):
-                self.reject(each, reason("sentence_conflicts", label=winner.version.label, why=why))
-                queue.append(rest)
-            else:
-                self.reject(each, reason("conflicts", label=winner.version.label, why=why))
-            queue.append(replace(winner, evidence=max(winner.evidence, each.evidence), overrides=(each.version.id,)))
+        for each in chosen:
+            taken = self._winner_over(each, evidence) or each
+            first = settled.setdefault((taken.version, taken.passage), taken)
+            settled[taken.version, taken.passage] = replace(first, overrides=(*{*first.overrides, *taken.overrides},))
         return list(settled.values())
 
     def reject(self, candidate: Candidate, why: str) -> None:
@@ -139,35 +116,29 @@ class Retriever:
         if (rejection := Rejection("knowledge", candidate.label, why)) not in self.rejected:
             self.rejected.append(rejection)
 
-    def _exception_to(self, general: Candidate, allowed: Mask, evidence: Scores) -> Candidate | None:
-        position = exception_to(self.snapshot, general.version, general.passage, allowed, evidence)
-        if position is None:
+    def _winner_over(self, loser: Candidate, evidence: Scores | None) -> Candidate | None:
+        group, rank = self.standing.groups.get(loser.version.details.conflict_group, ()), loser.version.rank
+        above = [each for each in group if each.rank > rank and not unmet(each.details.scope, self.here)]
+        if not above:
             return None
-        version, passage = self.snapshot.indexes.passages[position]
-        if evidence[position] >= general.evidence:
-            return None  # it is ahead already
-        return Candidate(version, passage, general.evidence, benefit=self.benefit, narrows=general.version.label)
+        top = max(above, key=lambda each: (each.rank, each.id))
+        why = reason("higher_priority") if top.rank[0] > rank[0] else reason("narrower_scope")
+        self.reject(loser, reason("conflicts", label=top.label, why=why))
+        at = 0 if evidence is None else int(evidence[self.snapshot.placed[top.key].span].argmax())
+        return Candidate(top, top.passages[at], loser.evidence, (loser.version.id,), loser.benefit)
 
-    def _beaten_by(
-        self, loser: Candidate, rivals: list[Candidate], evidence: Scores | None
-    ) -> tuple[Candidate | None, list[str]]:
-        """The winner, and the sentences that lost to it: none when the whole document did."""
-        group = self.standing.groups.get(loser.version.details.conflict_group, ())
-        above = [each for each in group if each.rank > loser.version.rank and not unmet(each.details.scope, self.here)]
-        if above:
-            top = max(above, key=lambda each: (each.rank, each.id))
-            at = 0 if evidence is None else int(evidence[self.snapshot.placed[top.key].span].argmax())
-            return Candidate(top, top.passages[at], loser.evidence, benefit=loser.benefit), []
-        for rival in sorted(rivals, key=lambda each: each.version.rank, reverse=True):
-            if rival.version.rank <= loser.version.rank:
-                break
-            theirs = statements_of(rival.version, rival.passage)
-            mine = (
-                each for each in statements_of(loser.version, loser.passage) if each.sentence not in loser.overruled
-            )
-            if lost := [one.sentence for one in mine if any(contradict(one, other) for other in theirs)]:
-                return rival, lost
-        return None, []
+    def _exception_to(self, general: Candidate, allowed: Mask, evidence: Scores) -> Candidate | None:
+        """The passage of higher rank that is most like this one. It goes beside it, and the model judges both."""
+        snapshot = self.snapshot
+        above = allowed & snapshot.ranked_above(general.version.rank)
+        if not above.any() or general.version.details.is_item:
+            return None
+        own = snapshot.placed[general.version.key].first + general.version.passages.index(general.passage)
+        margin, position = max((_likeness(snapshot, own, at), at) for at in best(evidence, COMPARED, above))
+        if margin < 0 or evidence[position] >= general.evidence:  # unlike it, or ahead already
+            return None
+        version, passage = snapshot.indexes.passages[position]
+        return Candidate(version, passage, general.evidence, benefit=self.benefit, narrows=general.version.label)
 
     def _best(self, evidence: Scores, among: Mask, limit: int, each_once: bool) -> list[Candidate]:
         depth = limit
@@ -196,15 +167,20 @@ class Retriever:
                 self.reject(each, reason("other_collection"))
 
 
-def statements_of(version: Version, passage: Passage) -> list[Statement]:
-    details = version.details
-    if details.row and "\n" in passage.text and not details.title:
-        return []  # a catalogue's "Price: 10" says nothing against another item's
-    return _statements(passage, tuple(value for values in details.scope.values() for value in values))
+def _likeness(snapshot: Snapshot, one: int, other: int) -> float:
+    """From 0 up, the passages at these positions seem to be on one subject."""
+    mine, theirs = (_subject_words(*snapshot.indexes.passages[at]) for at in (one, other))
+    shared = len(mine & theirs) / (min(len(mine), len(theirs)) + 1)
+    vectors = [snapshot.indexes.meanings.vectors_at(snapshot.own_chunks(at)) for at in (one, other)]
+    if shared and all(map(len, vectors)):
+        return shared + float(np.max(cosines(*vectors))) - ALIKE_WITH_MEANING
+    return shared - ALIKE
 
 
-_statements = lru_cache(maxsize=1024)(statements_in)
-
-
-def _says_more(candidate: Candidate) -> bool:
-    return len(candidate.text.replace("[…]", "").split()) >= 5
+@lru_cache(maxsize=1024)
+def _subject_words(version: Version, passage: Passage) -> set[str]:
+    """Figures and the names of its scope are what sets an exception apart. A catalogue's item is no rule."""
+    if version.details.is_item:
+        return set()
+    scope = " ".join(value for values in version.details.scope.values() for value in values)
+    return set(filter(str.isalpha, terms(f"{passage.heading}\n{passage.text}"))) - set(terms(scope))

@@ -223,6 +223,10 @@ class Mirror:
                 self._snapshot = self._load(state, self._snapshot)
             return self._snapshot
 
+    def current(self) -> Snapshot | None:
+        state = self._shelf.state()
+        return self.at(state) if state else None
+
     def _load(self, state: tuple[str, int], last: Snapshot | None) -> Snapshot:
         # Start over when most of the index is dead, or when an older backup was restored.
         if last is None or state[1] <= last.state[1] or np.count_nonzero(last.stored) < last.size / 2:

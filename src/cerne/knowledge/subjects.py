@@ -39,7 +39,7 @@ def _commonest(names: Iterable[str]) -> list[str]:
 def _name(version: Version) -> str:
     """A catalogue's rows go by their file. No figure is given, since the line outlives the version."""
     details, first = version.details, version.passages[0]
-    if details.row and not details.title and details.source:
+    if details.is_item and details.source:
         return PurePosixPath(details.source).stem[:60]
     title = first.heading.partition(" > ")[0] or re.split(r"[\n;.!?]", first.text[:200].strip())[0]
     return clip(re.split(r"\S*\d", title)[0].strip(" :-?"), 60) or version.id[:60]

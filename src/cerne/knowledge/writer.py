@@ -69,14 +69,18 @@ class Writer:
             outcome.texts |= {id: plan.new[-1].text for id, plan in plans.items() if plan.new}
         return outcome
 
-    def embed(self, rows: Sequence[Row]) -> Iterator[int]:
-        """Give stored chunks their vectors. Yields how many got one, batch by batch."""
+    def embed(self, rows: Sequence[Row], progress: Progress | None = None) -> int:
+        """Give stored chunks their vectors. Returns how many got one."""
+        done = 0
         for at in range(0, len(rows), EMBED_BATCH):
             batch = [(row, spelled_out(row.text) if row.author else row.text) for row in rows[at : at + EMBED_BATCH]]
             vectors = self._vectors({text for _, text in batch})
             if found := [(row, vectors[text]) for row, text in batch if text in vectors]:
                 self._shelf.set_vectors(str(self._embeddings.identity), found)
-            yield len(found)
+            done += len(found)
+            if progress:
+                progress("Embedding", at + len(batch), len(rows))
+        return done
 
     def _save(self, batch: Batch, files: Collection[str], outcome: Ingested) -> None:
         plans = self._plans(batch, files)

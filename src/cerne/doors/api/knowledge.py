@@ -95,7 +95,7 @@ class Prompt(Model):
     prompt: Query = ""
     """A system prompt to check with the documents."""
     use_model: bool = True
-    """Let the server's model, if it has one, judge the likely contradictions."""
+    """Let the server's model, if it has one, read for contradictions."""
 
 
 class Documents(Model):
@@ -202,6 +202,6 @@ def list_unanswered(engine: Tenant, limit: Limit = 50, offset: Offset = 0) -> Un
 
 @router.post("/lint")
 def lint_knowledge(given: Prompt, engine: Tenant) -> Findings:
-    """Duplicates, expired documents and likely contradictions."""
+    """Duplicates, expired documents and, with a model, contradictions."""
     report = engine.knowledge.lint_report(**dict(given))
     return Findings(findings=report.findings, checked=report.checked)

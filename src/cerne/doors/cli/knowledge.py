@@ -212,7 +212,7 @@ def lint(
     tenant: TenantOption = "default",
     as_json: JsonOption = False,
 ) -> None:
-    """Find duplicates, expired documents and likely contradictions. Exits with 1 if there are any.
+    """Find duplicates, expired documents and, with a model, contradictions. Exits with 1 if there are any.
 
     Example: cerne knowledge lint --prompt system.txt
     """
