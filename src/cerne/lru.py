@@ -1,9 +1,11 @@
-"""A thread-safe cache bounded by the total weight of what it holds."""
+"""`cachetools.LRUCache` behind a lock, since that library leaves threads to its caller."""
 
 import threading
-from collections import OrderedDict
 from collections.abc import Hashable
+from operator import itemgetter
 from typing import Generic, TypeVar
+
+from cachetools import LRUCache
 
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
@@ -11,37 +13,23 @@ V = TypeVar("V")
 
 class Lru(Generic[K, V]):
     def __init__(self, capacity: int) -> None:
-        self._capacity = capacity
-        self._weight = 0
-        self._items: OrderedDict[K, tuple[V, int]] = OrderedDict()
+        self._items: LRUCache[K, tuple[V, float]] = LRUCache(capacity, getsizeof=itemgetter(1))
         self._lock = threading.Lock()
 
     def get(self, key: K) -> V | None:
         with self._lock:
-            if key not in self._items:
-                return None
-            self._items.move_to_end(key)
-            return self._items[key][0]
+            return self._items.get(key, (None, 0))[0]
 
     def put(self, key: K, value: V, weight: int = 1) -> V:
         """The newest item always stays, even when it alone is past the capacity."""
         with self._lock:
-            self._remove(key)
-            self._items[key] = (value, weight)
-            self._weight += weight
-            while self._weight > self._capacity and len(self._items) > 1:
-                self._remove(next(iter(self._items)))
+            self._items[key] = value, min(weight, self._items.maxsize)
         return value
 
     def discard(self, key: K) -> None:
         with self._lock:
-            self._remove(key)
+            self._items.pop(key, None)
 
     def clear(self) -> None:
         with self._lock:
             self._items.clear()
-            self._weight = 0
-
-    def _remove(self, key: K) -> None:
-        if key in self._items:
-            self._weight -= self._items.pop(key)[1]

@@ -2,22 +2,15 @@ import json
 
 import pytest
 
+from cerne.call.wrapping import words_in
 from cerne.doors.http.access import identify
-from cerne.log.wrapping import words_in
 from tests.turns.test_overlaps import contents, say, user
 
 RULE = "Nunca me ligue."
-KNOWN_AT_ONCE = [
+WRAPPERS = [
     lambda text, n: f'Pergunta do cliente: "{text}"',
     lambda text, n: f"Hora: 10:0{n}\nCanal: whatsapp\nTexto:\n```{text}```",
     lambda text, n: json.dumps({"data": {"key": {"id": f"A{n}"}, "message": {"conversation": text}}}),
-]
-LEARNED = [
-    lambda text, n: f"Responda com simpatia e sem prometer prazos a isto: {text}",
-    lambda text, n: f"Agora: 10:0{n}\nVocê atende uma loja de móveis.\n{text}\nSeja breve.",
-    lambda text, n: f"Canal: loja\nMensagem: {text}\n\nResponda em português.",
-    lambda text, n: json.dumps({"ticket": f"T{n}", "fala": text}),
-    lambda text, n: f'At 10:0{n} she wrote "{text}". Answer politely, in Portuguese, and never promise a date.',
 ]
 
 
@@ -26,10 +19,8 @@ def remembered(engine):
     return [turn["text"] for turn in engine.memory.export(user="maria")["episodes"] if turn["role"] == "user"]
 
 
-@pytest.mark.parametrize("wrap", KNOWN_AT_ONCE + LEARNED)
+@pytest.mark.parametrize("wrap", WRAPPERS)
 def test_the_words_are_found_and_the_message_goes_as_it_came(engine, wrap):
-    if wrap in LEARNED:
-        say(engine, user(wrap("Bom dia, tudo bem?", 1)), reply="Olá!")
     turn = say(engine, user(wrap(RULE, 2)), reply="Certo.")
     assert contents(turn)[-1].endswith(wrap(RULE, 2))
     assert remembered(engine)[-1] == RULE
@@ -38,37 +29,24 @@ def test_the_words_are_found_and_the_message_goes_as_it_came(engine, wrap):
 
 
 @pytest.mark.parametrize(
-    ("text", "earlier"),
+    "text",
     [
-        ("Deu erro no pagamento.\nMensagem: saldo insuficiente", []),
-        ("De: Ana\nAssunto: troca\nMensagem: nunca me ligue", []),
-        ("Endereço de entrega: Rua B, 20", ["Endereço de entrega: Rua A, 10"]),
-        ("Meu pedido 4411 ainda não chegou\nAlguém aí?", ["Meu pedido 4411 ainda não chegou"]),
-        ('Quero o sofá "Milano" na cor azul', ['Quero o sofá "Roma" na cor azul']),
-        ("Qual o frete para Natal", ["Qual o frete para Recife", "Qual o frete para Manaus"]),
-        ('{"error": "Not found", "message": "No such order"}', []),
+        "Deu erro no pagamento.\nMensagem: saldo insuficiente",
+        "De: Ana\nAssunto: troca\nMensagem: nunca me ligue",
+        "Endereço de entrega: Rua B, 20",
+        '{"error": "Not found", "message": "No such order"}',
     ],
 )
-def test_what_a_person_typed_is_all_theirs(text, earlier):
-    assert words_in(text, earlier) is None
+def test_what_a_person_typed_is_all_theirs(text):
+    assert words_in(text) is None
 
 
-@pytest.mark.parametrize(
-    "template",
-    [
-        "<mensagem_do_cliente>{}</mensagem_do_cliente>",
-        "Nome: Maria | Telefone: 5541999990000 | Mensagem: {}",
-        "Nome: Maria, mensagem: {}, telefone: 5541999990000",
-        "Responda à seguinte mensagem do cliente {} de forma educada e sem prometer prazos",
-    ],
-)
-def test_a_template_on_one_line_is_known_by_the_third_message(template):
-    assert words_in(template.format(RULE), [template.format("Nunca chegou"), template.format("Oi")]) == RULE
-
-
-def test_a_form_that_a_person_fills_in_again_keeps_its_new_number():
-    form = "Nome: Maria Souza da Silva\nPedido: {}\nQuero {}"
-    assert words_in(form.format(5522, "cancelar"), [form.format(4411, "trocar")]) == "Pedido: 5522\nQuero cancelar"
+def test_similar_long_messages_are_each_kept_whole(engine):
+    text = "Bom dia, gostaria de saber se vocês entregam o sofá de três lugares em {} ainda nesta semana, por favor."
+    said = [text.format(city) for city in ("Recife", "Manaus", "Natal", "Belém")]
+    for each in said:
+        say(engine, user(each), reply="Sim.")
+    assert remembered(engine) == said
 
 
 def test_the_caller_can_name_the_words(engine):

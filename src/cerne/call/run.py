@@ -15,8 +15,8 @@ from cerne.call.overlap import placed
 from cerne.call.refusals import amend, limited
 from cerne.call.services import Services
 from cerne.call.sources import Sources, drive
-from cerne.call.templates import unwrapped
 from cerne.call.unanswered import UnansweredList
+from cerne.call.wrapping import unwrap
 from cerne.case.file import add_to_audit
 from cerne.case.view import CaseView
 from cerne.dialects.request import Request
@@ -75,7 +75,7 @@ def prepare(services: Services, body: Any, dialect: str | None, options: Options
         logged = replace(request, messages=as_logged(conversation, request.messages, services.log.store.keyed_hash))
         taken = take_in(conversation, logged, services.eraser, whole=whole, at=at)
         taken = placed(conversation, logged.messages, taken, whole=whole, at=at)
-        return unwrapped(services.log, conversation, taken, options)
+        return unwrap(taken, options)
 
     return run(services, conversation, request, options, intake)
 

@@ -74,8 +74,6 @@ class Log:
         self._revive = revive
         self._cache: Lru[str, Conversation] = Lru(CACHED_BYTES)
         self._opening = threading.Lock()
-        self.openings: Lru[str, str] = Lru(CACHED_BYTES // 100)
-        """Hashes of how recent messages began, by which a template is known in a conversation's first message."""
 
     def fingerprint(self, messages: Iterable[Message]) -> None:
         for message in [message for message in messages if not message.fingerprint]:
