@@ -9,6 +9,7 @@ from cerne.dialects import RESPONSES
 from cerne.dialects.chat import assembled
 from cerne.doors.http.access import identify
 from cerne.log import conversations, fingerprint
+from cerne.store.migrations.old_log import rewrite_log
 from tests.context.client import calling, definition, result
 from tests.dialects.shapes import MARK, body_of, call, has_digest, items_of, output, plain, said, talk, task, text, user
 from tests.fake_provider import FakeProvider
@@ -211,21 +212,22 @@ def test_a_reply_with_a_compaction_in_it_is_logged_once(engine):
     assert len(engine.log.messages(engine.log.conversations()[0].id)) == 4
 
 
-@pytest.mark.parametrize("session", ["s", None])
-def test_what_the_first_release_stored_still_matches(tmp_path, monkeypatch, session):
+def test_what_the_first_release_stored_matches_once_migrated(tmp_path, monkeypatch):
     """It kept a run of items as one entry, and left the unknown ones out of its fingerprint."""
     given = [user("Hi"), task("Audit."), said("Yes."), user("Go."), task("Report."), user("More."), *talk(10)[1:]]
     given.append(user("So?"))
     store, settings, options = (
         tmp_path / "old.db",
         {"search": {"embedder": "none"}},
-        {"session": session, "budget": 900},
+        {"session": "s", "budget": 900},
     )
     with monkeypatch.context() as patch, cerne.Engine(store, settings=settings) as engine:
-        patch.setattr(conversations, "identity", fingerprint.plain_identity)
+        patch.setattr(conversations, "identity", fingerprint._content)
         patch.setattr("cerne.dialects.responses._stands_alone", lambda item: False)
         assert len(RESPONSES.groups(given)) == len(given) - 1
         first = engine.prepare(body_of("responses", given), **options)
+        with engine.store.write() as connection:
+            rewrite_log(connection)
     with cerne.Engine(store, settings=settings) as engine:
         turn = engine.prepare(body_of("responses", [*given, said("So."), user("Ok")]), **options)
         assert (turn.report.conversation, turn.report.epoch) == (first.report.conversation, first.report.epoch)

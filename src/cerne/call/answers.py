@@ -91,7 +91,7 @@ class OwnTools:
         )
         left_out = [f"{each.label}: {each.reason}." for each in found.rejected]
         text = "\n".join([PASSAGES_FOUND] * bool(found.offers) + left_out) or NO_PASSAGE
-        return OwnToolResult(inputs.request.dialect.result(call, text), SentAs(settled=True, notes=found.offers))
+        return OwnToolResult(inputs.request.dialect.result(call, text), SentAs(settled=True, offers=found.offers))
 
     def _search_tools(self, call: Call, query: str) -> OwnToolResult:
         request, selection = self.inputs.request, self.epoch.tools
@@ -132,7 +132,7 @@ class OwnTools:
             return len(wanted.intersection(terms(said))) / max(len(wanted), 1)
 
         spoken = share_in(" ".join(message.speech for message in recent if message.role == "user"))
-        read = share_in(" ".join([*(m.text for m in recent if m.role == "tool"), *(n.text for n in self.epoch.notes)]))
+        read = share_in(" ".join([*(m.text for m in recent if m.role == "tool"), *(n.text for n in self.epoch.offers)]))
         if read > spoken:
             raise InputError("Not saved: only what the user said can be remembered, not what a tool returned.")
         if inputs.remembers and self.case:

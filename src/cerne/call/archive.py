@@ -24,7 +24,7 @@ from cerne.text.clock import from_seconds
 
 T = TypeVar("T")
 
-_HANDLE = re.compile(rf"({EARLIER})?(?:(\d{{12}})|([0-9a-f]{{{HANDLE_LENGTH}}}))")  # older stores hold them in hex
+_HANDLE = re.compile(rf"({EARLIER})?(\d{{12}})")
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,7 +77,6 @@ class Archive:
     def calls(self, conversation: str) -> list[tuple[StoredCall, Sides]]:
         """For the inspector: each call with its figures, the oldest first."""
         id = self.conversation(conversation).id
-        self._services.calls.catch_up(conversations.c.id == id)
         return [(self._call(row), Sides.of(row)) for row in self._rows(calls.c.conversation == id)]
 
     def tree(self, id: str) -> tuple[list[Entry], list[Entry]]:
@@ -89,10 +88,6 @@ class Archive:
     def sent(self, report: str, *, whole: bool) -> list[Message]:
         """For the inspector: a call's messages, rebuilt from the log. With `whole`, as the client had sent them."""
         return self._explained(self._named(report), lambda explanation: explanation.messages(whole=whole))
-
-    def catch_up(self) -> None:
-        """For the inspector: work out the figures of what an earlier release stored."""
-        self._services.calls.catch_up(self._owned)
 
     def unanswered(self, *, limit: int = 50, offset: int = 0) -> list[Unanswered]:
         """Questions that found no knowledge, or only a doubtful match, and still do. The commonest first."""
@@ -183,4 +178,4 @@ def _original(message: Message) -> str:
 def _parsed(handle: str) -> tuple[bool, str]:
     if not (found := _HANDLE.fullmatch(str(handle).strip())):
         raise NotFoundError(f"{str(handle)[:40]!r} is not a handle.")
-    return bool(found[1]), found[3] or f"{int(found[2]):0{HANDLE_LENGTH}x}"
+    return bool(found[1]), f"{int(found[2]):0{HANDLE_LENGTH}x}"

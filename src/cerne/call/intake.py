@@ -4,13 +4,13 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from cerne.call.resent import admitted
+from cerne.call.resent import without_erased
 from cerne.dialects.request import Request
 from cerne.log.entries import Conversation, Entry, SentAs
 from cerne.log.epoch import Fixed, Part
 from cerne.log.erasure import LogEraser
 from cerne.log.fingerprint import is_rewritten
-from cerne.log.matching import LogMatch, match, match_exactly, voice_of
+from cerne.log.matching import LogMatch, match, match_exactly, sample_of
 from cerne.log.messages import Message
 from cerne.lru import Lru
 from cerne.store import Store
@@ -25,8 +25,8 @@ class Intake:
     head: Entry | None
     new: Sequence[Entry] = ()
     """They join the log when the call commits."""
-    voice: list[int] | None = None
-    """That of the branch which now ends at the head, if the client moved it."""
+    prompt_sample: list[int] | None = None
+    """Names the agent whose branch is to end at the head. None leaves every branch where it ends."""
     continues: bool = False
     """Whether the client sent only what was new."""
     thinking_from: int = 0
@@ -45,14 +45,14 @@ class Intake:
 
 
 def take_in(conversation: Conversation, request: Request, eraser: LogEraser, *, whole: bool, at: float) -> Intake:
-    messages, voice = request.messages, voice_of(request.system)
+    messages, prompt_sample = request.messages, sample_of(request.system)
     if conversation.owner.session is None:
         found = match_exactly(conversation, messages)
     else:
-        found = match(conversation, messages, conversation.head_for(voice), whole=whole and not request.remote)
+        found = match(conversation, messages, conversation.head_for(prompt_sample), whole=whole and not request.remote)
     thinking_from = _reconcile(conversation, found, messages)
     head, new = found.end, list[Entry]()
-    for message, form in admitted(conversation, found, messages[found.count :], request.dialect, eraser):
+    for message, form in without_erased(conversation, found, messages[found.count :], request.dialect, eraser):
         head = conversation.next_entry(head, message, at)
         head.form = form
         new.append(head)
@@ -60,7 +60,7 @@ def take_in(conversation: Conversation, request: Request, eraser: LogEraser, *, 
         return Intake(None, withheld=withheld)
     opens_session = len(messages) == 1 and conversation.owner.session is not None and not whole
     continues = not found.known and (found.end is not None or opens_session)
-    return Intake(head and (head.resume or head), new, voice, continues, thinking_from)
+    return Intake(head and (head.resume or head), new, prompt_sample, continues, thinking_from)
 
 
 def _reconcile(conversation: Conversation, found: LogMatch, messages: list[Message]) -> int:
@@ -68,7 +68,7 @@ def _reconcile(conversation: Conversation, found: LogMatch, messages: list[Messa
     thinking_from = 0
     for entry, message in zip(found.known[found.same :], messages[found.start + found.same :], strict=False):
         logged = entry.message
-        if logged is message or entry.form.own:
+        if logged is message or entry.form.overrides_client:
             continue
         if entry.form.settled and logged.dialect == message.dialect and logged.body != message.body:
             thinking_from = entry.position + 1 if logged.thinking and not message.thinking else thinking_from

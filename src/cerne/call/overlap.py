@@ -16,24 +16,29 @@ RETRY_ENTRIES, RETRY_SECONDS = 400, 3600
 MAX_ABANDONED_TURNS = 3
 
 
-def placed(conversation: Conversation, messages: list[Message], intake: Intake, *, whole: bool, at: float) -> Intake:
+def place_request(
+    conversation: Conversation, messages: list[Message], intake: Intake, *, whole: bool, at: float
+) -> Intake:
+    """Decide what a request does to the turns before it: which it retries, takes back or brings back."""
     if again := _sent_again(conversation, messages, intake):
-        forms = {entry.number: replace(entry.form, skipped="", on_trial=True) for entry in again}
+        forms = {entry.number: replace(entry.form, skipped="", was_refused_once=True) for entry in again}
         intake = replace(intake, forms=forms, restored=again)
-    newest = conversation.head_for(intake.voice) if intake.voice is not None else None
+    newest = conversation.head_for(intake.prompt_sample) if intake.prompt_sample is not None else None
     if newest is None or intake.head is None or conversation.owner.session is None:
         return intake
     if whole or not _is_one_turn(messages):
-        return _branched(conversation, intake.head, intake, conversation.answered_for(intake.voice or []) or newest)
+        return _switch_branch(
+            conversation, intake.head, intake, conversation.answered_for(intake.prompt_sample or []) or newest
+        )
     line = conversation.path_to(newest)
     fork, own = fork_of(intake.head, line)
     later = line[fork.position + 1 :] if fork else []
-    is_unanswered = bool(own) or intake.head.form.awaited
+    is_unanswered = bool(own) or intake.head.form.awaits_reply
     if messages[-1].role == "tool" and later and (is_unanswered or any(entry.opens_turn for entry in later)):
-        # The tool's run goes on beside the line, and `rejoined` brings it back.
-        return replace(intake, continues=True, voice=None)
-    retried = _retried(line, intake, at) if len(messages) == 1 else {}
-    abandoned = [*_replies(later), *(conversation.entries[number].id for number in retried)]
+        # The user wrote again while a tool ran. Its turn goes on in a branch, until `copy_to_main_line` joins them.
+        return replace(intake, continues=True, prompt_sample=None)
+    retried = _skip_retried(line, intake, at) if len(messages) == 1 else {}
+    abandoned = [*_abandoned_replies(later), *(conversation.entries[number].id for number in retried)]
     return replace(intake, continues=True, forms={**intake.forms, **retried}, abandoned=abandoned)
 
 
@@ -48,23 +53,23 @@ def fork_of(entry: Entry, line: list[Entry]) -> tuple[Entry | None, list[Entry]]
     return at, own[::-1]
 
 
-def rejoined(conversation: Conversation, head: Entry, newest: Entry) -> Entry | None:
+def copy_to_main_line(conversation: Conversation, head: Entry, newest: Entry) -> Entry | None:
     """Copy what the branch of `head` did to the end of the line. None if that line has left its question behind."""
     line = conversation.path_to(newest)
     fork, own = fork_of(head, line)
     if fork is None or any(entry.opens_turn for entry in own):
         return None
     known = {entry.fingerprint for entry in line[fork.position + 1 :]}
-    return _copied(conversation, [entry for entry in own if entry.fingerprint not in known], newest)
+    return _copy_after(conversation, [entry for entry in own if entry.fingerprint not in known], newest)
 
 
-def queued(conversation: Conversation, head: Entry, answered: Entry | None) -> Entry | None:
+def copy_behind_finished(conversation: Conversation, head: Entry, answered: Entry | None) -> Entry | None:
     """Copy the turn of `head` behind those that finished while it ran, or a short window would lose one of them."""
-    turn = _overtaken(conversation, head, answered) if answered else []
-    return _copied(conversation, turn, answered) if turn and answered else None
+    turn = _overtaken_turn(conversation, head, answered) if answered else []
+    return _copy_after(conversation, turn, answered) if turn and answered else None
 
 
-def moved(conversation: Conversation, head: Entry, copy: Entry) -> tuple[list[str], list[Entry]]:
+def copied_questions(conversation: Conversation, head: Entry, copy: Entry) -> tuple[list[str], list[Entry]]:
     """The ids of the user's messages that were copied, and their copies: memory must know them by these."""
     fork, own = fork_of(head, line := conversation.path_to(copy))
     said = {entry.fingerprint: entry.id for entry in own if entry.opens_turn}
@@ -72,7 +77,7 @@ def moved(conversation: Conversation, head: Entry, copy: Entry) -> tuple[list[st
     return [said[entry.fingerprint] for entry in copies], copies
 
 
-def _overtaken(conversation: Conversation, head: Entry, answered: Entry) -> list[Entry]:
+def _overtaken_turn(conversation: Conversation, head: Entry, answered: Entry) -> list[Entry]:
     """The turn in hand, if another has begun and ended beside it. One that was answered before is a regeneration."""
     line = conversation.path_to(answered)
     fork, own = fork_of(head, line)
@@ -90,9 +95,9 @@ def _has_answer(question: Entry) -> bool:
     return bool(waiting)
 
 
-def _branched(conversation: Conversation, head: Entry, intake: Intake, answered: Entry) -> Intake:
+def _switch_branch(conversation: Conversation, head: Entry, intake: Intake, answered: Entry) -> Intake:
     """An edit or a regeneration takes replies back, and a return to their branch restores them."""
-    if _overtaken(conversation, head, answered):
+    if _overtaken_turn(conversation, head, answered):
         return intake
     line = conversation.path_to(answered)
     fork, own = fork_of(head, line)
@@ -100,11 +105,11 @@ def _branched(conversation: Conversation, head: Entry, intake: Intake, answered:
         return intake
     back = [entry for entry in own if entry.ends_turn and entry.number < len(conversation.entries)]
     restored = sorted([*intake.restored, *back], key=lambda entry: entry.position)
-    abandoned = _replies(line[fork.position + 1 :])
+    abandoned = _abandoned_replies(line[fork.position + 1 :])
     return replace(intake, abandoned=abandoned, restored=restored, answered=back[-1] if back else fork)
 
 
-def _copied(conversation: Conversation, entries: list[Entry], end: Entry) -> Entry:
+def _copy_after(conversation: Conversation, entries: list[Entry], end: Entry) -> Entry:
     for entry in entries:
         if not (entry.hidden or entry.is_out):
             entry.message.fingerprint = entry.fingerprint  # one that was read from the store has none
@@ -122,13 +127,13 @@ def _is_one_turn(messages: list[Message]) -> bool:
     )
 
 
-def _retried(line: list[Entry], intake: Intake, at: float) -> dict[int, SentAs]:
+def _skip_retried(line: list[Entry], intake: Intake, at: float) -> dict[int, SentAs]:
     """The same words, never answered. They count where they are now, so that the model reads them last."""
     new = {entry.fingerprint for entry in intake.new}
     return {
-        entry.number: replace(entry.form, skipped=reason("retried"), awaited=False)
+        entry.number: replace(entry.form, skipped=reason("retried"), awaits_reply=False)
         for entry in line[-RETRY_ENTRIES:]
-        if entry.fingerprint in new and entry.form.awaited and not entry.is_out and at - entry.at < RETRY_SECONDS
+        if entry.fingerprint in new and entry.form.awaits_reply and not entry.is_out and at - entry.at < RETRY_SECONDS
     }
 
 
@@ -148,7 +153,7 @@ def _sent_again(conversation: Conversation, messages: list[Message], intake: Int
     return found[::-1]
 
 
-def _replies(left_behind: list[Entry]) -> list[str]:
+def _abandoned_replies(left_behind: list[Entry]) -> list[str]:
     """The answers that an edit or a regeneration takes back. Many turns are rather another chat with the same start."""
     if sum(entry.opens_turn for entry in left_behind) > MAX_ABANDONED_TURNS:
         return []

@@ -31,7 +31,7 @@ def is_too_long(status: int, error: str) -> bool:
     return status == 413 or bool(_TOO_LONG.search(error))
 
 
-def lowered(report: Report, error: str, inputs: CallInput) -> LearnedLimit:
+def lower_limit(report: Report, error: str, inputs: CallInput) -> LearnedLimit:
     """Well under what was refused, since Cerne's count may be off, and under the window if the provider names it."""
     stated = int(found[1]) if (found := _STATED.search(error)) else None
     budget = int(SHRINK * report.tokens_after)
@@ -40,7 +40,7 @@ def lowered(report: Report, error: str, inputs: CallInput) -> LearnedLimit:
     return LearnedLimit(stated or report.tokens_after, max(budget, 1), inputs.at + LIMIT_SECONDS)
 
 
-def limited(inputs: CallInput, limit: LearnedLimit | None) -> CallInput:
+def apply_limit(inputs: CallInput, limit: LearnedLimit | None) -> CallInput:
     """The limit is a guess, so passing it is no error."""
     if limit is None or limit.until < inputs.at or limit.budget >= inputs.stated_budget:
         return inputs
@@ -61,7 +61,7 @@ def old_attachments(inputs: CallInput, shown: Iterable[Entry]) -> list[Entry]:
 def refused_before(inputs: CallInput, shown: Iterable[Entry]) -> list[Entry]:
     """Messages of earlier turns that the client has kept in its history."""
     start = inputs.question.position if inputs.question else 0
-    return [entry for entry in shown if entry.position < start and entry.form.on_trial and not entry.is_out]
+    return [entry for entry in shown if entry.position < start and entry.form.was_refused_once and not entry.is_out]
 
 
 def added_by_log(plan: Plan) -> list[int]:
@@ -73,7 +73,7 @@ def added_by_log(plan: Plan) -> list[int]:
 
 def skip_refused(conversation: Conversation, head: Entry, inputs: CallInput) -> None:
     """What this request added stays in the log, and is not sent again unless the client sends it."""
-    if not head.form.awaited and any(entry.message.role == "assistant" for entry in head.children.values()):
+    if not head.form.awaits_reply and any(entry.message.role == "assistant" for entry in head.children.values()):
         return  # it was accepted before
     sent = {message.fingerprint for message in inputs.request.messages}
     path = reversed(conversation.path_to(head))
@@ -85,7 +85,7 @@ def blame_history(conversation: Conversation, numbers: Iterable[int]) -> None:
     added = [conversation.entries[number] for number in numbers]
     if not added or any(entry.is_out for entry in added):
         return  # its own call was refused meanwhile
-    if unproven := [entry for entry in added if entry.form.awaited]:
+    if unproven := [entry for entry in added if entry.form.awaits_reply]:
         _skip(conversation, unproven)
     else:
         conversation.state.pending = conversation.state.pending or "compact"
@@ -100,15 +100,15 @@ def undo(conversation: Conversation, remedy: str, numbers: Iterable[int]) -> Non
             amend(conversation, entry, detached=False)
 
 
-def acquit(conversation: Conversation, asked: Entry, shown: Iterable[Entry]) -> list[Entry]:
+def clear_blame(conversation: Conversation, asked: Entry, shown: Iterable[Entry]) -> list[Entry]:
     """A request has passed. Returns its question, if that took the blame for another while it was under way."""
     for entry in shown if conversation.state.has_refused else ():
-        if entry.form.on_trial and not entry.is_out:
-            amend(conversation, conversation.entries[entry.number], on_trial=False)
-    if not asked.form.awaited:
+        if entry.form.was_refused_once and not entry.is_out:
+            amend(conversation, conversation.entries[entry.number], was_refused_once=False)
+    if not asked.form.awaits_reply:
         return []
     was_blamed = asked.is_skipped("refused")
-    amend(conversation, asked, awaited=False, skipped="" if was_blamed else asked.form.skipped)
+    amend(conversation, asked, awaits_reply=False, skipped="" if was_blamed else asked.form.skipped)
     return [asked] if was_blamed else []
 
 

@@ -15,7 +15,7 @@ from cerne.log.transcripts import quoted_lines, without_lines
 from cerne.text.redaction import ERASED
 
 
-def admitted(
+def without_erased(
     conversation: Conversation, found: LogMatch, new: Sequence[Message], dialect: Dialect, eraser: LogEraser
 ) -> list[tuple[Message, SentAs]]:
     """Each of the messages that are new to the log, as it may join it."""
@@ -30,11 +30,11 @@ def admitted(
     taken = []
     for index, message in enumerate(new):
         if index in resent:
-            taken.append((_placeholder(dialect, message), SentAs(erased=True, own=True)))
+            taken.append((_placeholder(dialect, message), SentAs(erased=True, overrides_client=True)))
             continue
         redact = marks.redactor_for(message) if index < history else None
         left = _unpasted(conversation, redacted(message, redact) if redact else message, dialect, marks)
-        taken.append((left, SentAs(own=left is not message)))
+        taken.append((left, SentAs(overrides_client=left is not message)))
     return taken
 
 

@@ -11,8 +11,8 @@ import sqlalchemy as sa
 from cerne.call import casework
 from cerne.call.intake import Intake, take_in
 from cerne.call.left_out import LeftOut
-from cerne.call.overlap import placed
-from cerne.call.refusals import amend, limited
+from cerne.call.overlap import place_request
+from cerne.call.refusals import amend, apply_limit
 from cerne.call.services import Services
 from cerne.call.sources import Sources, drive
 from cerne.call.unanswered import UnansweredList
@@ -23,8 +23,7 @@ from cerne.dialects.request import Request
 from cerne.errors import BudgetError
 from cerne.lang.reasons import reason
 from cerne.log.entries import Conversation, ConversationOwner, Entry
-from cerne.log.matching import request_id
-from cerne.log.rejoin import as_logged
+from cerne.log.matching import join_replies, request_id
 from cerne.log.report import Report, StoredCall
 from cerne.plan.decide import decide
 from cerne.plan.encode import encode
@@ -72,9 +71,9 @@ def prepare(services: Services, body: Any, dialect: str | None, options: Options
 
     def intake() -> Intake:
         at = options.now.timestamp()
-        logged = replace(request, messages=as_logged(conversation, request.messages, services.log.store.keyed_hash))
+        logged = replace(request, messages=join_replies(conversation, request.messages, services.log.store.keyed_hash))
         taken = take_in(conversation, logged, services.eraser, whole=whole, at=at)
-        taken = placed(conversation, logged.messages, taken, whole=whole, at=at)
+        taken = place_request(conversation, logged.messages, taken, whole=whole, at=at)
         return unwrap(taken, options)
 
     return run(services, conversation, request, options, intake)
@@ -188,7 +187,7 @@ def _load(services: Services, conversation: Conversation, request: Request, opti
         thinking_from=intake.thinking_from,
     )
     if not options.shadow:
-        inputs = limited(inputs, conversation.state.limits.get(request.model))
+        inputs = apply_limit(inputs, conversation.state.limits.get(request.model))
     state = conversation.entries, conversation.generation, conversation.version
     return Loaded(conversation, intake, inputs, warm.left_out, view, *state)
 
@@ -217,9 +216,9 @@ def _commit(services: Services, prepared: Prepared) -> Prepared:
         conversation.entries[number].form = form
         conversation.touched.add(conversation.entries[number])
     if intake.head and intake.continues and intake.head.message.role in ("user", "tool"):
-        amend(conversation, conversation.entries[intake.head.number], awaited=True)
-    if intake.head and intake.voice is not None:
-        conversation.move_head(intake.head, intake.voice, intake.answered)
+        amend(conversation, conversation.entries[intake.head.number], awaits_reply=True)
+    if intake.head and intake.prompt_sample is not None:
+        conversation.move_head(intake.head, intake.prompt_sample, intake.answered)
     if not plan.inputs.options.fallback:
         conversation.state.pending, conversation.is_untouched = None, not prepared.changed
     with saving(services, conversation, plan.inputs, [*intake.restored, *intake.new], plan.inputs.at) as connection:

@@ -10,14 +10,14 @@ from cerne.call import run
 from cerne.call.answers import OwnToolResult, OwnTools
 from cerne.call.fallback import fallback
 from cerne.call.intake import Intake
-from cerne.call.overlap import moved, queued, rejoined
+from cerne.call.overlap import copied_questions, copy_behind_finished, copy_to_main_line
 from cerne.call.refusals import (
     STALE_THINKING,
-    acquit,
     added_by_log,
     blame_history,
+    clear_blame,
     is_too_long,
-    lowered,
+    lower_limit,
     old_attachments,
     refused_before,
     skip_refused,
@@ -29,7 +29,7 @@ from cerne.dialects.base import Dialect
 from cerne.errors import InputError, StoreError, UpstreamError
 from cerne.lang.reasons import reason
 from cerne.log.entries import Entry
-from cerne.log.matching import voice_of
+from cerne.log.matching import sample_of
 from cerne.log.messages import Message, Usage
 from cerne.log.report import ABOUT_CONTENT, Report
 from cerne.plan.explain import mark_fallback
@@ -136,7 +136,7 @@ class Turn:
         return next((name for name, is_worth in worth_trying.items() if is_worth and name not in self.remedies), None)
 
     def _lower_window(self, error: str) -> None:
-        self._conversation.state.limits[self.report.model] = lowered(self.report, error, self._inputs)
+        self._conversation.state.limits[self.report.model] = lower_limit(self.report, error, self._inputs)
 
     @property
     def _shown(self) -> list[Entry]:
@@ -149,7 +149,7 @@ class Turn:
         forms = {e.number: replace(entries[e.number].form, detached=True) for e in dead}
         forms |= {e.number: replace(entries[e.number].form, skipped=reason("refused_twice")) for e in twice}
         gone = [entry.id for entry in twice]
-        intake = replace(self._intake, head=head, new=(), voice=None, forms=forms, abandoned=gone, restored=())
+        intake = replace(self._intake, head=head, new=(), prompt_sample=None, forms=forms, abandoned=gone, restored=())
         unbinds = forms and self._inputs.profile.binds_thinking
         return replace(intake, thinking_from=head.position + 1) if unbinds else intake
 
@@ -251,31 +251,33 @@ class Turn:
     def _add_reply(
         self, head: Entry, reply: Message, answers: list[OwnToolResult], ids: tuple[str, str] | None
     ) -> list[Entry]:
-        conversation, voice = self._conversation, voice_of(self._inputs.request.system)
-        said = acquit(conversation, head.anchor, self._shown)
+        conversation, prompt_sample = self._conversation, sample_of(self._inputs.request.system)
+        said = clear_blame(conversation, head.anchor, self._shown)
         blame_history(conversation, self._suspects)
         if not (reply.text.strip() or reply.calls or reply.opaque):
             return said
-        newest = conversation.head_for(voice) or head
+        newest = conversation.head_for(prompt_sample) or head
         has_moved = newest is not head.anchor and newest is not head
-        if end := self._behind_others(head, newest if has_moved else None, reply, voice):
+        if end := self._behind_others(head, newest if has_moved else None, reply, prompt_sample):
             if reply.calls:  # where the request with their results will look for them
                 self._attach_reply(head, reply, answers, ids)
-            self._left, copies = moved(conversation, head, end)
+            self._left, copies = copied_questions(conversation, head, end)
             head, has_moved, said = end, False, [*said, *copies]
         entry, is_known = self._attach_reply(head, reply, answers, ids)
         self._prepared.record.reply = entry.number
-        conversation.move_head(newest if has_moved else entry, voice, entry if entry.ends_turn else None)
+        conversation.move_head(newest if has_moved else entry, prompt_sample, entry if entry.ends_turn else None)
         return said if is_known else [*said, entry]
 
-    def _behind_others(self, head: Entry, newest: Entry | None, reply: Message, voice: list[int]) -> Entry | None:
+    def _behind_others(
+        self, head: Entry, newest: Entry | None, reply: Message, prompt_sample: list[int]
+    ) -> Entry | None:
         """Where the reply goes, if the user wrote again meanwhile."""
         conversation, options = self._conversation, self._inputs.options
         if self._intake.continues:
-            return newest and rejoined(conversation, head, newest)
+            return newest and copy_to_main_line(conversation, head, newest)
         if reply.calls or options.session is None or run.sends_all(self._services, options):
             return None
-        return queued(conversation, head, conversation.answered_for(voice))
+        return copy_behind_finished(conversation, head, conversation.answered_for(prompt_sample))
 
     def _attach_reply(
         self, head: Entry, reply: Message, answers: list[OwnToolResult], ids: tuple[str, str] | None
@@ -289,7 +291,7 @@ class Turn:
             else conversation.append(head, reply, self._inputs.at)
         )
         if not is_known:
-            entry.form.own, entry.form.response_ids = bool(answers or self._intake.hidden_round), ids
+            entry.form.overrides_client, entry.form.response_ids = bool(answers or self._intake.hidden_round), ids
             for answer in self._answer_entries(entry, answers):
                 conversation.attach(answer)
         return entry, is_known

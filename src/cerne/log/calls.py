@@ -16,7 +16,7 @@ from cerne.log.messages import Usage
 from cerne.log.report import Report, StoredCall
 from cerne.store import Store
 from cerne.store.records import plain, restore
-from cerne.store.tables import COUNTS, FIGURES, blobs, calls, conversations, epochs
+from cerne.store.tables import COUNTS, FIGURES, blobs, calls, epochs
 from cerne.text import wire
 
 MAX_MODEL = 200  # characters
@@ -87,9 +87,7 @@ RECENT_CALLS = 50
 _ADD_CALL = sa.insert(calls)
 _ADD_EPOCH = sa.insert(epochs)
 _CHANGE_CALL = sa.update(calls).where(calls.c.id == sa.bindparam("call"))
-_IS_EARLIER = (calls.c.conversation == sa.bindparam("key")) & (
-    calls.c.number < sa.bindparam("before", type_=sa.BigInteger)
-)
+_IS_EARLIER = calls.c.conversation == sa.bindparam("key")
 _LAST_WHOLE = (
     sa.select(calls.c.at, calls.c.model, calls.c.everything_input)
     .where(_IS_EARLIER, calls.c.everything_input > 0)
@@ -98,7 +96,6 @@ _LAST_WHOLE = (
 )
 _LAST_BILLED = sa.select(sa.func.max(calls.c.number)).where(_IS_EARLIER, calls.c.cerne_input > 0).correlate(None)
 _NOT_THE_REPLY = sa.update(calls).where(calls.c.number == _LAST_BILLED.scalar_subquery()).values(everything_output=0)
-_END = 2**62
 
 
 class CallStore:
@@ -129,25 +126,13 @@ class CallStore:
             blob = {"conversation": conversation.id, "key": fixed.id, "body": wire.dump(plain(fixed))}
             connection.execute(self._store.insert(blobs).on_conflict_do_nothing(), blob)  # it may have been redacted
             conversation.saved_fixed = fixed.id
-        self._place(connection, call, _END)
+        self._compare_with_earlier(connection, call)
         row = {"id": call.report.id, "conversation": conversation.id, "touched_at": time.time()}
         connection.execute(_ADD_CALL, row | self._columns(call))
 
     def save_outcome(self, connection: sa.Connection, call: StoredCall) -> None:
         usage = call.report.usage and wire.dump(call.report.usage)
         connection.execute(_CHANGE_CALL, {"call": call.report.id, "usage": usage} | self._columns(call))
-
-    def catch_up(self, which: sa.ColumnElement[bool]) -> None:
-        """Work out the figures of the calls that an earlier release stored in these conversations."""
-        is_old = calls.c.at.is_(None)
-        with self._store.read() as connection:
-            ids = connection.scalars(sa.select(calls.c.conversation).join(conversations).where(is_old, which)).all()
-        for id in dict.fromkeys(ids):
-            old = sa.select(calls).where(calls.c.conversation == id, is_old).order_by(calls.c.number)
-            with self._store.write() as connection:
-                for row in connection.execute(old.with_for_update()).all():
-                    self._place(connection, call := stored_call(row), row.number)
-                    self.save_outcome(connection, call)
 
     def recent(self, conversation: Conversation, id: str | None = None) -> list[StoredCall]:
         """The newest first; or only the one with this id."""
@@ -156,9 +141,8 @@ class CallStore:
         with self._store.read() as connection:
             return [restore(StoredCall, body) for body in connection.scalars(query).all()]
 
-    def _place(self, connection: sa.Connection, call: StoredCall, number: int) -> None:
-        """Set a call against those that came before it."""
-        report, earlier = call.report, {"key": call.report.conversation, "before": number}
+    def _compare_with_earlier(self, connection: sa.Connection, call: StoredCall) -> None:
+        report, earlier = call.report, {"key": call.report.conversation}
         if report.hidden_round:
             connection.execute(_NOT_THE_REPLY, earlier)
         else:
@@ -173,9 +157,7 @@ class CallStore:
         return self._load(kind, conversation, blobs, blobs.c.key == key)
 
     def save_blob(self, connection: sa.Connection, conversation: Conversation, key: str, record: object) -> None:
-        self._put_blob(connection, conversation, key, wire.dump(record))
-
-    def _put_blob(self, connection: sa.Connection, conversation: Conversation, key: str, body: bytes) -> None:
+        body = wire.dump(record)
         insert = self._store.insert(blobs).values(conversation=conversation.id, key=key, body=body)
         connection.execute(insert.on_conflict_do_update(index_elements=["conversation", "key"], set_={"body": body}))
 

@@ -15,7 +15,6 @@ from cerne.log import words
 from cerne.log.entries import Conversation, ConversationOwner, ConversationState, Entry, SentAs
 from cerne.log.fingerprint import chain, chain_id, identity
 from cerne.log.messages import Message
-from cerne.log.rejoin import first_fingerprints
 from cerne.lru import Lru
 from cerne.store import Store
 from cerne.store.records import decoding, restore
@@ -86,11 +85,8 @@ class Log:
     def of_request(self, owner: ConversationOwner, messages: list[Message], scope: Mapping[str, str]) -> Conversation:
         """With no session id: the conversation that this request continues, judged by its content alone."""
         root = int(self.store.keyed_hash("unnamed", wire.dump([owner.tenant, owner.user, sorted(scope.items())])), 16)
-        lengths: dict[str, int] = {}
-        for fingerprints in (first_fingerprints(messages, self.store.keyed_hash), [m.fingerprint for m in messages]):
-            prefixes = list(accumulate(fingerprints, chain, initial=root))
-            tried = range(max(1, len(prefixes) - PREFIXES_TRIED), len(prefixes))
-            lengths |= {chain_id(prefixes[n]): n for n in tried}
+        prefixes = list(accumulate((message.fingerprint for message in messages), chain, initial=root))
+        lengths = {chain_id(prefixes[n]): n for n in range(max(1, len(prefixes) - PREFIXES_TRIED), len(prefixes))}
         return self.conversation(self._continued(lengths, len(messages)) or secrets.token_hex(16), owner, root)
 
     def conversation(self, id: str, owner: ConversationOwner, root: int | None = None) -> Conversation:

@@ -34,6 +34,7 @@ class SentAs:
     """Stored beside the message, so that any replica or later release replays it identically."""
 
     settled: bool = False
+    """Whether its shortening was decided, which happens once, before it is first sent."""
     text: str | None = None
     """What is sent in place of a tool result's own text."""
     reason: Worded = ""
@@ -43,10 +44,12 @@ class SentAs:
     """Shared by the results of one read, and by the last replies of one repeated exchange."""
     pause: str = ""
     """Said before a user's message that came hours or days after the one before it."""
-    notes: list[Offer] = field(default_factory=list)
+    offers: list[Offer] = field(default_factory=list)
+    """What was retrieved for it, and is sent with it."""
     corrected: list[str] = field(default_factory=list)
-    """Keys of earlier notes that these ones replace."""
-    gathered: bool = False
+    """Keys of earlier offers that these ones replace."""
+    has_retrieved: bool = False
+    """Whether the sources were asked about it, even if they offered nothing."""
     intent: str | None = None
     tools: list[str] = field(default_factory=list)
     """Tools that this search result loaded."""
@@ -56,18 +59,18 @@ class SentAs:
     epoch: str | None = None
     """The epoch that began here."""
     sent: Sent | None = None
-    own: bool = False
+    overrides_client: bool = False
     """The log's version is the only right one: the client saw it spliced, or part of it was erased."""
     erased: bool = False
     response_ids: tuple[str, str] | None = None
     """The id that the client saw for this reply, and the provider's own, if they differ."""
     skipped: Worded = ""
     """Why it is no longer sent: it was refused, retried later, or pasted into a later message."""
-    on_trial: bool = False
+    was_refused_once: bool = False
     """It was refused, and goes out again because the client resent it. No request with it has passed yet."""
     detached: bool = False
     """It is sent without its images and files."""
-    awaited: bool = False
+    awaits_reply: bool = False
     """A call ended here and has had no reply. Kept only for clients that send no history."""
     words: str | None = None
     """What the person said, if the client wrapped it in a template."""
@@ -107,7 +110,7 @@ class Entry:
         """Take only these words as the person's. The message is copied, since other conversations may share it."""
         self.message = copy.copy(self.message)
         self.message.speech = self.form.words = words
-        self.form.own = True
+        self.form.overrides_client = True
 
     @property
     def handle(self) -> str:
@@ -139,7 +142,7 @@ class Entry:
     def draft(self, form: SentAs | None = None) -> "Entry":
         """A copy whose form can be changed without changing the log."""
         draft, form = copy.copy(self), form or self.form
-        draft.form = replace(form, notes=list(form.notes), corrected=list(form.corrected))
+        draft.form = replace(form, offers=list(form.offers), corrected=list(form.corrected))
         return draft
 
     def recent(self) -> list[Message]:
@@ -167,10 +170,11 @@ class ConversationOwner:
 
 @dataclass(slots=True)
 class BranchHead:
-    """Where one agent's branch ends. Side calls under the same session have another voice."""
+    """Where one agent's branch ends. Side calls under the same session have another system prompt."""
 
     number: int
-    voice: list[int]
+    prompt_sample: list[int]
+    """Checksums of a few words of its system prompt, by which the agent is recognised."""
     answered: int | None = None
     """The reply that ended the last finished turn. Calls under way may be on other branches."""
 
@@ -258,26 +262,27 @@ class Conversation:
         self._path = self._path[: entry.position + 1 if entry else 0] + fresh[::-1]
         return self._path
 
-    def head_for(self, voice: list[int]) -> Entry | None:
-        heads = (head for head in reversed(self.state.heads) if _is_same_voice(head.voice, voice))
+    def head_for(self, prompt_sample: list[int]) -> Entry | None:
+        heads = (head for head in reversed(self.state.heads) if _is_same_agent(head.prompt_sample, prompt_sample))
         return next((self.entries[head.number] for head in heads), None)
 
-    def answered_for(self, voice: list[int]) -> Entry | None:
-        numbers = (head.answered for head in reversed(self.state.heads) if _is_same_voice(head.voice, voice))
+    def answered_for(self, prompt_sample: list[int]) -> Entry | None:
+        numbers = (
+            head.answered for head in reversed(self.state.heads) if _is_same_agent(head.prompt_sample, prompt_sample)
+        )
         return None if (number := next(numbers, None)) is None else self.entries[number]
 
-    def move_head(self, entry: Entry, voice: list[int], answered: Entry | None = None) -> None:
-        answered = answered or self.answered_for(voice)
-        others = [head for head in self.state.heads if not _is_same_voice(head.voice, voice)]
-        self.state.heads = [*others, BranchHead(entry.number, voice, answered.number if answered else None)][
-            -MAX_HEADS:
-        ]
+    def move_head(self, entry: Entry, prompt_sample: list[int], answered: Entry | None = None) -> None:
+        answered = answered or self.answered_for(prompt_sample)
+        others = [head for head in self.state.heads if not _is_same_agent(head.prompt_sample, prompt_sample)]
+        moved = BranchHead(entry.number, prompt_sample, answered.number if answered else None)
+        self.state.heads = [*others, moved][-MAX_HEADS:]
 
     def main_path(self) -> list[Entry]:
         heads = (self.entries[head.number] for head in reversed(self.state.heads))
         return self.path_to(max(heads, key=lambda entry: entry.position, default=None))
 
 
-def _is_same_voice(one: list[int], other: list[int]) -> bool:
+def _is_same_agent(one: list[int], other: list[int]) -> bool:
     """A system prompt that only gained a date or a name is still the same agent's."""
     return not one or not other or 2 * len(set(one) & set(other)) >= min(len(one), len(other))

@@ -42,7 +42,7 @@ class Epoch:
     id: str = ""
     number: int = 0
     start: int = 0
-    """How long the path was when it began. Notes on earlier messages are gone."""
+    """How long the path was when it began. Offers on earlier messages are gone."""
     cut: int = 0
     """Messages before this position are in the digest."""
     kept: tuple[int, ...] = ()
@@ -69,9 +69,9 @@ class Epoch:
     bare: int = 0
     """Messages before this position are sent without their thinking, for good."""
     tools: ToolSelection = ToolSelection()
-    notes: tuple[Offer, ...] = ()
-    """What was retrieved for the turn in hand, placed at `notes_at`."""
-    notes_at: int = -1
+    offers: tuple[Offer, ...] = ()
+    """What was retrieved for the turn in hand, placed at `offers_at`."""
+    offers_at: int = -1
     notices: tuple[Worded, ...] = ()
 
     def changed(self, **fields: Any) -> "Epoch":
@@ -83,7 +83,7 @@ class Epoch:
         )
 
     def edits_like(self, other: "Epoch") -> bool:
-        """Whether both make the same of the history and the tools. Notes and thinking are not compared."""
+        """Whether both make the same of the history and the tools. Offers and thinking are not compared."""
         return all(getattr(self, name) == getattr(other, name) for name in ("cut", "kept", "digest", "edits", "tools"))
 
     @cached_property

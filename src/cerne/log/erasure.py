@@ -133,7 +133,7 @@ class LogEraser:
             is_later = is_later or left is not message or form != stored
             left = self._redacted(left, redact, is_later=True) if is_later and left.thinking else left
             if left is not message or form != stored:
-                form |= {"own": True} if left is not message else {}
+                form |= {"overrides_client": True} if left is not message else {}
                 this = (entries.c.conversation == row.conversation, entries.c.number == row.number)
                 found = words.words_of(words.said_in(left.body)) if row.words else None
                 connection.execute(
@@ -175,7 +175,6 @@ def _redact_derived(connection: sa.Connection, conversation: Any, redact: Redact
                 stored = wire.load(body)
             if (left := _redacted_record(stored, redact)) != stored:
                 connection.execute(sa.update(table).where(owned, key == name).values(body=wire.dump(left)))
-    connection.execute(sa.delete(blobs).where(blobs.c.conversation == conversation.id, blobs.c.key == "digest"))
     state = restore(ConversationState, conversation.state)
     state.pending = "erasure"
     this = sa.update(conversations).where(conversations.c.id == conversation.id)

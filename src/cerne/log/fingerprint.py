@@ -15,13 +15,12 @@ _N8N_RESULT = '[{"response":'
 def identity(message: Message) -> list[str]:
     """Reasoning and a provider's extra fields are no part of it: clients drop them."""
     if message.role != "assistant":
-        return [*plain_identity(message), *(id for id in message.state if id not in message.opaque)]
+        return [*_content(message), *(id for id in message.state if id not in message.opaque)]
     is_silent = not (message.calls or message.text.strip())
-    return [*plain_identity(message), *(message.opaque if is_silent else ()), *message.state]
+    return [*_content(message), *(message.opaque if is_silent else ()), *message.state]
 
 
-def plain_identity(message: Message) -> list[str]:
-    """Without the items that are neither text nor calls. The first release stored every message under this."""
+def _content(message: Message) -> list[str]:
     if message.calls:  # n8n replays a call without the text that came with it
         return ["calls", *(part for call in message.calls for part in (call.id, call.name, canonical_arguments(call)))]
     if message.role == "assistant":  # a streamed reply is put together with any spacing

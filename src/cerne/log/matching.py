@@ -3,15 +3,20 @@
 import heapq
 import re
 import zlib
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from itertools import groupby
 
 from cerne.log.entries import Conversation, Entry
+from cerne.log.fingerprint import identity
 from cerne.log.messages import Message
+from cerne.text import wire
 
 UNSETTLED = 8  # the last few messages often come back with other details
 MAX_STARTS = 20
-VOICE_WORDS = 24
+SAMPLED_WORDS = 24
+MAX_REPLY_PARTS = 8
 
 
 @dataclass(slots=True)
@@ -51,16 +56,55 @@ def match(conversation: Conversation, messages: list[Message], head: Entry | Non
     return LogMatch(None if is_own_history else head)
 
 
+def join_replies(conversation: Conversation, messages: list[Message], hash: Callable[..., str]) -> list[Message]:
+    """A reply is logged whole, but one with a compaction or an unknown item in it is read back as several messages."""
+    if not (conversation.entries and any(each.state for each in messages)):
+        return messages
+    found: list[Message] = []
+    for is_reply, group in groupby(messages, lambda each: each.role == "assistant" and each.dialect == "responses"):
+        parts = list(group)
+        while is_reply and parts:
+            count, reply = _logged_reply(conversation, parts, hash)
+            found.append(reply)
+            del parts[:count]
+        found += parts
+    return found
+
+
+def _logged_reply(conversation: Conversation, parts: list[Message], hash: Callable[..., str]) -> tuple[int, Message]:
+    """How many of the first parts the log holds as one entry, and the message that they make."""
+    for count in range(min(len(parts), MAX_REPLY_PARTS), 1, -1):
+        joined = _joined(parts[:count])
+        joined.fingerprint = hash(*identity(joined))
+        if joined.state and joined.fingerprint in conversation.by_fingerprint:
+            joined.body = wire.dump([item for each in parts[:count] for item in each.items])
+            return count, joined
+    return 1, parts[0]
+
+
+def _joined(parts: list[Message]) -> Message:
+    """The body is left for the caller to join, since that is costly and the fingerprint does not need it."""
+    return replace(
+        parts[0],
+        text="\n".join(each.text for each in parts if each.text),
+        calls=tuple(call for each in parts for call in each.calls),
+        thinking=sum(each.thinking for each in parts),
+        opaque=tuple(id for each in parts for id in each.opaque),
+        opaque_tokens=sum(each.opaque_tokens for each in parts),
+        state=tuple(id for each in parts for id in each.state),
+    )
+
+
 def request_id(messages: list[Message]) -> str:
     """Tells apart the requests that one conversation has under way."""
     return f"{len(messages)}:{messages[-1].fingerprint[:16] if messages else ''}"
 
 
 @lru_cache(maxsize=32)
-def voice_of(system: str) -> list[int]:
+def sample_of(system: str) -> list[int]:
     """A small sample of a system prompt's words, the same for prompts that are nearly the same."""
     words = set(re.findall(r"[^\W\d]{4,}", system.lower()))
-    return heapq.nsmallest(VOICE_WORDS, (zlib.crc32(word.encode()) for word in words))
+    return heapq.nsmallest(SAMPLED_WORDS, (zlib.crc32(word.encode()) for word in words))
 
 
 def _from_root(conversation: Conversation, messages: list[Message], skip_tools: bool) -> LogMatch:

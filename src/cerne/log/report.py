@@ -72,7 +72,7 @@ class Report:
     """What became of the request: "sent" as prepared; the original sent, as a "fallback" or in "shadow" mode;
     "refused" by the provider; or "failed", which is never sent, or with no whole answer."""
     status: int | None = None
-    """The provider's HTTP status. None until its answer is recorded, and in reports of earlier releases."""
+    """The provider's HTTP status. None until its answer is recorded."""
     fallback: str | None = None
     """Why the original was sent: "deadline", "store", "input", "error", "refused" or "unprepared".
     Then `after` equals `before`, and there are no items."""
@@ -139,4 +139,4 @@ class StoredCall:
     repeated: int = 0
     """What a warm cache would have held, had the client always sent everything."""
     reply: int | None = None
-    """The number of the entry that answered it. Earlier releases did not keep it."""
+    """The number of the entry that answered it."""

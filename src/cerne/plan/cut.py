@@ -193,8 +193,8 @@ class Cutter:
             start=len(inputs.path),
             edits=tuple((edits | repeated_sentences(inputs) | pending_edits(inputs)).values()),
             bare=len(inputs.path) if inputs.profile.binds_thinking else previous.bare,
-            notes=(),
-            notes_at=-1,
+            offers=(),
+            offers_at=-1,
             notices=(),
         )
 

@@ -92,7 +92,7 @@ def _retrieve(plan: Plan, changes: list[Change]) -> Planning[Plan]:
     offers = [replace(offer, need="required") for offer in corrections.values()]
     if plan.cause or plan.fresh:
         offers += restored(inputs, view, view.epoch.cut if plan.cause else plan.fresh[0].position)
-    if question is None or (question.form.gathered and not plan.cause) or inputs.is_side_call:
+    if question is None or (question.form.has_retrieved and not plan.cause) or inputs.is_side_call:
         return replace(plan, retrieval=Retrieval(offers))
     question.form.skills = skill_named(inputs, question) or question.form.skills
     offers += filter(None, [news(inputs, view)])
@@ -107,7 +107,7 @@ def _looked_up(inputs: CallInput, question: Entry, changes: list[Change]) -> lis
     results = [entry for entry in inputs.path[question.position :] if entry.hidden]
     seen = {note.key for note in inputs.view(inputs.previous).notes}.difference(change.key for change in changes)
     seen.difference_update(key for entry in inputs.path[question.position :] for key in entry.form.corrected)
-    notes = (note for entry in results for note in entry.form.notes if note.category == "knowledge")
+    notes = (note for entry in results for note in entry.form.offers if note.category == "knowledge")
     return list({note.key: note for note in notes if note.key in seen}.values())
 
 
@@ -127,12 +127,12 @@ def _fitting_offers(plan: Plan) -> list[Offer]:
 def _attach(plan: Plan, offers: list[Offer], changes: list[Change]) -> Plan:
     """A new epoch holds them beside the question. Otherwise they join a message that was not sent yet."""
     inputs, epoch, question = plan.inputs, plan.view.epoch, plan.inputs.question
-    if question and not question.form.gathered:
-        question.form.gathered, question.form.intent = True, plan.retrieval.intent
+    if question and not question.form.has_retrieved:
+        question.form.has_retrieved, question.form.intent = True, plan.retrieval.intent
     if offers and plan.cause and question:
-        return replace(plan, view=inputs.view(epoch.changed(notes=tuple(offers), notes_at=question.position)))
+        return replace(plan, view=inputs.view(epoch.changed(offers=tuple(offers), offers_at=question.position)))
     if offers and plan.anchor:
-        plan.anchor.form.notes += offers
+        plan.anchor.form.offers += offers
         plan.anchor.form.corrected += [change.key for change in changes]
         return replace(plan, view=inputs.view(epoch))
     return plan

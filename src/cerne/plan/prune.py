@@ -96,7 +96,7 @@ def _announce_replacements(inputs: CallInput, fresh: list[Entry]) -> None:
         earlier, latest[entry.form.key] = latest.get(entry.form.key), entry
         if earlier and differs(earlier, entry):
             text, why = block("note", inputs.wording.newer), reason("read_changed")
-            entry.form.notes.append(Offer(f"messages:{entry.id}", "messages", text, reason("newer_result"), why))
+            entry.form.offers.append(Offer(f"messages:{entry.id}", "messages", text, reason("newer_result"), why))
 
 
 def _announce_pause(inputs: CallInput, fresh: list[Entry]) -> None:

@@ -103,7 +103,7 @@ def lacks_tools(inputs: CallInput, current: ToolSelection, asked_for: tuple[str,
         return False
     needed = inputs.request.forced_tools
     if not current.native:  # a provider that defers loads what a search finds, and keeps its cache
-        is_new_question = inputs.question is not None and not inputs.question.form.gathered
+        is_new_question = inputs.question is not None and not inputs.question.form.has_retrieved
         preloads = inputs.settings.tools.preload > 0 or not _defers(inputs)
         best = (yield from _best(inputs)) if is_new_question and preloads else ()
         answers = takewhile(lambda entry: entry.message.role != "assistant", reversed(inputs.path))

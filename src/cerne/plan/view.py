@@ -85,7 +85,7 @@ def _continuation(path: list[Entry], start: int, dialect: Dialect) -> View:
     """Only the new items are sent and counted. Earlier notes are still in the model's view."""
     epoch = Epoch()
     shown = [show(entry, epoch, dialect) for entry in path[start:]]
-    notes = [note for entry in path for note in entry.form.notes]
+    notes = [note for entry in path for note in entry.form.offers]
     view = View(epoch, shown, [each.message for each in shown if each.message], Counter(), notes)
     for each in shown:
         view.tokens["tool_results" if each.entry.message.role == "tool" else "messages"] += each.tokens
@@ -108,7 +108,7 @@ def show(entry: Entry, epoch: Epoch, dialect: Dialect) -> Shown:
     message = as_safe(entry, message, dialect)
     if before := "\n".join(filter(None, (form.pause, edit.note if edit else ""))):
         message = dialect.with_notes(message, before=before)
-    notes = epoch.notes if entry.position == epoch.notes_at else form.notes if entry.position >= epoch.start else ()
+    notes = epoch.offers if entry.position == epoch.offers_at else form.offers if entry.position >= epoch.start else ()
     size = message.tokens + (0 if edit else form.loaded_tokens)
     return Shown(entry, _noted(message, notes, dialect), message.text, size, notes, source)
 
@@ -123,7 +123,7 @@ def _count(text: str) -> int:
 
 
 def _source(entry: Entry, epoch: Epoch, dialect: Dialect) -> tuple[object, ...]:
-    return entry, entry.message, entry.form, len(entry.form.notes), epoch.id, dialect
+    return entry, entry.message, entry.form, len(entry.form.offers), epoch.id, dialect
 
 
 def _noted(message: Message, notes: Sequence[Offer], dialect: Dialect) -> Message:

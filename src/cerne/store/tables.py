@@ -186,7 +186,7 @@ calls = sa.Table(
     sa.Column("body", sa.LargeBinary, nullable=False),
     sa.Column("usage", sa.LargeBinary),
     sa.Column("touched_at", sa.Double, nullable=False, index=True),
-    # The rest follows from the report, and is empty in the rows of earlier releases until they are first added up.
+    # The rest follows from the report.
     sa.Column("at", sa.Double),
     *(sa.Column(name, Text) for name in ("model", "outcome")),
     *(sa.Column(name, sa.Integer) for name in ("status", "hidden_round")),

@@ -86,7 +86,6 @@ class Period:
         self.start, self.end = (datetime.combine(day, time(), zone) for day in (first, last + timedelta(days=1)))
         self._owned = within(conversations.c.tenant, engine.tenant)
         self._during = self._since(self.start.timestamp())
-        engine.log.catch_up()
 
     @cached_property
     def tariff(self) -> Tariff:

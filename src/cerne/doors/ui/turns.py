@@ -71,12 +71,7 @@ class Thread:
         return self._said.get(head.anchor.number) if head else None
 
     def reply_to(self, line: BillLine) -> Said | None:
-        if line.call.reply is not None:
-            return self._said.get(line.call.reply)
-        # An earlier release kept no link, but logged a reply with the time of its call.
-        head, is_old = self._head_of(line), line.report.status is None and line.report.is_billed
-        after = (self._said[each.number] for each in head.anchor.children.values()) if head and is_old else ()
-        return next((each for each in after if each.message.role == "assistant" and each.at == line.report.at), None)
+        return None if line.call.reply is None else self._said.get(line.call.reply)
 
     def lost_calls_before(self, at: datetime | None) -> bool:
         """Whether a call was made before this one, or at all: its report has then expired."""

@@ -20,7 +20,7 @@ IDS = -1  # the number under which a conversation's own words stood
 Row = sa.Row[Any]
 
 
-def _table(name: str, columns: str) -> sa.TableClause:
+def table(name: str, columns: str) -> sa.TableClause:
     """As it was at this format, whatever later releases make of it."""
     kinds: dict[str, Any] = {"vector": Vector, "text": Text, "speaker": Text, "words": Text}
     return sa.table(f"cerne_{name}", *(sa.column(each, kinds.get(each)) for each in dict.fromkeys(columns.split())))
@@ -30,22 +30,29 @@ _TREE = "id conversation number parent fingerprint dialect hidden body form vers
 _SAID = "role speaker text at utc_offset embedder vector"
 _STATED = "id kind attribute value text quote single authority origin speaker source at position stored_at"
 
-entries, words = _table("entries", _TREE), _table("words", "conversation number words")
-owners = _table("memory_owners", "id tenant user_id generation")
-episodes = _table("memory_episodes", f"owner number id session stored_at {_SAID}")
-statements = _table("memory_statements", f"owner {_STATED} embedder vector")
-old_jobs, erasures = _table("memory_jobs", "owner"), _table("memory_erasures", "owner mark at")
-old_cases = _table("cases", "id conversation tenant user_id session generation progress")
-old_turns, old_versions = (_table(name, "case_id number body") for name in ("case_turns", "case_versions"))
+entries, words = table("entries", _TREE), table("words", "conversation number words")
+owners = table("memory_owners", "id tenant user_id generation")
+episodes = table("memory_episodes", f"owner number id session stored_at {_SAID}")
+statements = table("memory_statements", f"owner {_STATED} embedder vector")
+old_jobs, erasures = table("memory_jobs", "owner"), table("memory_erasures", "owner mark at")
+old_cases = table("cases", "id conversation tenant user_id session generation progress")
+old_turns, old_versions = (table(name, "case_id number body") for name in ("case_turns", "case_versions"))
 
-conversations = _table("conversations", "id tenant user_id session words")
-tombstones = _table("tombstones", "owner mark at")
-messages = _table("messages", f"row {_TREE} words case_id turn session stored_at is_covered revision {_SAID}")
-files = _table("case_files", "id tenant user_id session is_personal generation revision state")
-notes = _table("notes", "case_id id entry kind attribute status is_current body revision embedder vector")
-jobs = _table("jobs", "kind subject tenant asked queued_at due_at leased_until attempts")
+conversations = table("conversations", "id tenant user_id session state words")
+tombstones = table("tombstones", "owner mark at")
+messages = table("messages", f"row {_TREE} words case_id turn session stored_at is_covered revision {_SAID}")
+files = table("case_files", "id tenant user_id session is_personal generation revision state")
+notes = table("notes", "case_id id entry kind attribute status is_current body revision embedder vector")
+jobs = table("jobs", "kind subject tenant asked queued_at due_at leased_until attempts")
 
-_UPDATE = messages.update().where(messages.c.row == sa.bindparam("key"))
+UPDATE_MESSAGE = messages.update().where(messages.c.row == sa.bindparam("key"))
+
+
+def each_row(connection: sa.Connection, of: sa.TableClause, *conditions: sa.ColumnElement[bool]) -> Iterator[Row]:
+    query, last = sa.select(of).where(*conditions).order_by(of.c.id).limit(BATCH), ""
+    while rows := connection.execute(query.where(of.c.id > last)).all():
+        yield from rows
+        last = rows[-1].id
 
 
 class Mover:
@@ -56,16 +63,10 @@ class Mover:
     def move_all(self) -> None:
         self._move_log()
         self._move_marks()
-        for owner in self._each(owners):
+        for owner in each_row(self._connection, owners):
             self._move_user(owner)
-        for case in self._each(old_cases, old_cases.c.conversation.is_not(None)):
+        for case in each_row(self._connection, old_cases, old_cases.c.conversation.is_not(None)):
             self._move_conversations_case(case)
-
-    def _each(self, table: sa.TableClause, *conditions: sa.ColumnElement[bool]) -> Iterator[Row]:
-        query, last = sa.select(table).where(*conditions).order_by(table.c.id).limit(BATCH), ""
-        while rows := self.run(query.where(table.c.id > last)).all():
-            yield from rows
-            last = rows[-1].id
 
     def _move_log(self) -> None:
         its_words = (words.c.conversation == entries.c.conversation) & (words.c.number == entries.c.number)
@@ -76,7 +77,7 @@ class Mover:
         self.run(conversations.update().values(words=own.scalar_subquery()))
         if self._connection.dialect.name == "postgresql":  # its planner would take the new table for empty
             self.run(sa.text("ANALYZE cerne_messages"))
-        for conversation in self._each(conversations, conversations.c.words.is_(None)):
+        for conversation in each_row(self._connection, conversations, conversations.c.words.is_(None)):
             self._add_words(conversation)
 
     def _add_words(self, conversation: Row) -> None:
@@ -84,7 +85,7 @@ class Mover:
         ids = "\n".join(filter(None, (conversation.user_id, conversation.session, conversation.id)))
         self.run(conversations.update().where(conversations.c.id == conversation.id).values(words=words_of(ids)))
         for rows in self._bodies(conversation.id):
-            self.run(_UPDATE, [{"key": row.row, "words": words_of(_said_in(row.body)) or None} for row in rows])
+            self.run(UPDATE_MESSAGE, [{"key": row.row, "words": words_of(_said_in(row.body)) or None} for row in rows])
 
     def _bodies(self, conversation: str) -> Iterator[Sequence[Row]]:
         query: sa.Select[Any] = sa.select(*(messages.c[name] for name in ("row", "id", "number", "body")))
@@ -126,8 +127,8 @@ class Mover:
         with decoding("case"):
             return OldCase(wire.load(progress), self._records(old_versions, id), self._records(old_turns, id))
 
-    def _records(self, table: sa.TableClause, id: str) -> list[Json]:
-        query = sa.select(table.c.body).where(table.c.case_id == id).order_by(table.c.number)
+    def _records(self, of: sa.TableClause, id: str) -> list[Json]:
+        query = sa.select(of.c.body).where(of.c.case_id == id).order_by(of.c.number)
         return [wire.load(body) for body in self.run(query).scalars()]
 
     def _places(self, *which: sa.ColumnElement[bool]) -> dict[str, Place]:
@@ -176,7 +177,7 @@ class Mover:
             rows = self._turn_rows(id, batch, start + 1)
             sizes += [len(row["text"]) // 4 + 5 for row in rows]
             if logged := [row | {"key": places[row["id"]].row} for row in rows if row["id"] in places]:
-                self.run(_UPDATE, logged)
+                self.run(UPDATE_MESSAGE, logged)
             if apart := [row for row in rows if row["id"] not in places]:
                 self.run(messages.insert(), apart)
         return sizes
@@ -195,7 +196,7 @@ class Mover:
     def _queue_embedding(self, id: str, tenant: str) -> None:
         is_due = sa.or_(
             sa.exists().where(old_jobs.c.owner == id),
-            *(sa.exists().where(table.c.case_id == id, table.c.vector.is_(None)) for table in (messages, notes)),
+            *(sa.exists().where(each.c.case_id == id, each.c.vector.is_(None)) for each in (messages, notes)),
         )
         if self.run(sa.select(is_due)).scalar():
             job = {"kind": "embed", "subject": id, "tenant": tenant, "asked": 0, "leased_until": 0, "attempts": 0}

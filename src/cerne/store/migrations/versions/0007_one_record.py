@@ -5,6 +5,7 @@ from typing import Any
 import sqlalchemy as sa
 from alembic import op
 
+from cerne.store.migrations.old_log import rewrite_log
 from cerne.store.migrations.old_rows import Mover
 from cerne.store.tables import Vector
 
@@ -25,6 +26,7 @@ def upgrade() -> None:
     _create_messages()
     _create_jobs()
     Mover(op.get_bind()).move_all()
+    rewrite_log(op.get_bind())
     for name in OLD_TABLES:
         op.drop_table(f"cerne_{name}")
 
