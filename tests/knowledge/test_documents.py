@@ -4,6 +4,7 @@ import io
 
 import docx
 import pytest
+from docx.enum.style import WD_STYLE_TYPE
 from docx.opc.constants import RELATIONSHIP_TYPE
 from docx.opc.packuri import PackURI
 from docx.opc.part import Part
@@ -103,6 +104,19 @@ def test_docx_keeps_what_type_says_and_drops_hidden_text(read):
     assert read("a.docx", word) == ("Taxa_fixa de ~~R$ 90~~ R$ 70^3", ["a.docx: its hidden text was left out."])
 
 
+def test_docx_styles_hide_raise_and_name_the_title(read):
+    word = docx.Document()
+    word.styles.add_style("Oculto", WD_STYLE_TYPE.CHARACTER).font.hidden = True
+    word.styles.add_style("Alto", WD_STYLE_TYPE.CHARACTER).font.superscript = True
+    word.add_heading("Loja", 0), word.add_heading("Preços", 1)
+    paragraph = word.add_paragraph("R$ 7")
+    paragraph.add_run("50", "Alto"), paragraph.add_run(" custa 3", "Oculto")
+    word.sections[0].footer.paragraphs[0].text = "Rodapé"
+    text, notices = read("a.docx", word)
+    assert text == "# Loja\n\n## Preços\n\nR$ 7,50"
+    assert notices == ["a.docx: its hidden text was left out.", "a.docx: its page headers and footers were left out."]
+
+
 def test_docx_keeps_links_numbers_notes_and_text_boxes(read):
     word, spaces = docx.Document(), nsdecls("w", "r")
     link = word.part.relate_to("https://example.com/rastreio", RELATIONSHIP_TYPE.HYPERLINK, is_external=True)
@@ -154,6 +168,12 @@ def test_a_pdf_cell_may_wrap_and_its_number_may_sit_to_the_right(read):
     cells = [("Item", 50, 700), ("Valor", 200, 700), ("Jogo de", 50, 680), ("jantar", 50, 668), ("300", 270, 680)]
     page = [(10, *cell) for cell in (*cells, ("Copo", 50, 648), ("9", 281, 648))]
     assert read("a.pdf", samples.pdf([page]))[0].endswith("| Jogo de jantar | 300 |\n| Copo | 9 |")
+
+
+def test_a_centred_pdf_cell_of_many_lines_keeps_its_price(read):
+    name = [(10, word, 50, 660 - 12 * at) for at, word in enumerate(["Jogo", "de", "jantar", "azul"])]
+    page = [*placed([["Item", "Valor"], ["Copo", "9"]]), *name, (10, "300", 170, 642)]
+    assert read("a.pdf", samples.pdf([page]))[0].endswith("| Copo | 9 |\n| Jogo de jantar azul | 300 |")
 
 
 def test_a_pdf_keeps_strokes_and_superscripts(read):

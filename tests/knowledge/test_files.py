@@ -45,6 +45,12 @@ def test_a_catalogue_reads_the_same_however_it_was_saved(knowledge, tmp_path, co
     assert loaded(knowledge, write(tmp_path, "itens.csv", content)) == CATALOGUE
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("text", ["João", "AÇÚCAR;MAÇÃ;PÃO", "Preço: € 5 – “ok”…", "<meta charset=cp1252> É só $#@%!"])
+def test_a_short_text_reads_the_same_in_each_encoding(knowledge, text, encoding):
+    assert knowledge.upload("a.txt", text.encode(encoding), dry_run=True).texts == {"a": text}
+
+
 def test_a_workbook_and_json_read_like_the_csv(opened, tmp_path):
     rows = [
         ["sku", "nome", "preço", "válido até"],
@@ -119,6 +125,7 @@ def test_html_docx_and_pdf_keep_their_headings(opened, tmp_path):
         ("a.doc", "old", "does not read this kind"),
         ("a.txt", "x" * 1_000_001, "larger than the limit"),
         ("a.txt", "", "no text"),
+        ("a.txt", "Olá".encode("utf-16-le"), "Save it as UTF-8"),
         ("a.md", "---\nvalid_untill: 2020-01-01\n---\nText", "called 'valid_until'"),
         ("a.csv", "name,valid_until\nThe hat,01/02/2026\n", "line 2: valid_until: '01/02/2026' could be day/month"),
         ("a.csv", "name,size,price\nHat,M,49,90\nCap,S,10\n", "more cells than the header"),

@@ -9,10 +9,8 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
 
 
 def test_scalars_stay_as_written():
-    fields, body = split(
-        "---\nversion: 1.10\ncountry: no\nfrom: 2026-13-45\ntags: &t [a]\nalso: *t\n---\nBody\n---\n", "f"
-    )
-    assert fields == {"version": "1.10", "country": "no", "from": "2026-13-45", "tags": ["a"], "also": ["a"]}
+    fields, body = split("---\nversion: 1.10\ncountry: no\nfrom: 2026-13-45\ntags: [a]\n---\nBody\n---\n", "f")
+    assert fields == {"version": "1.10", "country": "no", "from": "2026-13-45", "tags": ["a"]}
     assert body == "Body\n---\n"
 
 
@@ -28,14 +26,16 @@ def test_a_tag_builds_no_object():
 @pytest.mark.parametrize(
     ("source", "cause"),
     [
-        (BOMB, "expands past"),
-        ("a: " + "[" * 10_000 + "\n", "nested deeper"),
+        (BOMB, "alias"),
+        ("a: " + "[" * 10_000 + "\n", "nested too deeply"),
         ("a: " + "x" * 40_000 + "\n", "longer than"),
         ("a: 1\nb: 2\na: 3\n", "line 4.*given twice"),
         ("a: &a [*a]\n", "not valid YAML"),
-        ('a: "\\U1000F600"\n', "line 2.*names no character"),
+        ('a: "\\U1000F600"\n', "an escape that names none"),
+        ("a: b\nc: Use when: a form\n", "line 3.*quotes around a value"),
+        ("a:b\n", "key: value"),
     ],
-    ids=["aliases", "depth", "size", "repeated key", "cycle", "escape"],
+    ids=["aliases", "depth", "size", "repeated key", "cycle", "escape", "colon", "no space"],
 )
 def test_refusals_name_the_file_and_the_cause(source, cause):
     with pytest.raises(InputError, match=rf"^doc\.md.*{cause}"):

@@ -27,11 +27,11 @@ def test_a_skill_with_its_files(write, open_project):
 @pytest.mark.parametrize(
     "content",
     [
-        b"\xef\xbb\xbf---\r\nname: pdf\r\ndescription: Use when: a form\r\n---\r\nBody",
+        b"\xef\xbb\xbf---\r\nname: pdf\r\ndescription: 'Use when: a form'\r\n---\r\nBody",
         "---\nname: 'pdf'\ndescription: >\n  Use when:\n  a form\nmetadata:\n  version: 1.0\n---\nBody",
         '\n---  \nName: PDF\nDescription: "Use when: a form"\nallowed-tools: [Read, Bash]\n---\nBody',
-        "---\ndescription: |\n  Use when: a form\nargument-hint: [file] [page]\n---\nBody".encode("utf-16"),
-        "---\nname: PDF Forms\ndescription: Use when:\n  a form\n---\nBody",
+        "---\ndescription: |\n  Use when: a form\nargument-hint: '[file] [page]'\n---\nBody".encode("utf-16"),
+        "---\nname: PDF Forms\ndescription: 'Use when:\n  a form'\n---\nBody",
     ],
 )
 def test_front_matter_as_people_write_it(write, open_project, content):
@@ -49,6 +49,7 @@ def test_front_matter_as_people_write_it(write, open_project, content):
         ("# No front matter", "description"),
         ("---\nname: bad\n", "never closed"),
         (skill("bad", '"open'), "YAML"),
+        (skill("bad", "Use when: a form"), "quotes around a value"),
         (b"\0\1\2abcdefg", "not a text"),
     ],
 )

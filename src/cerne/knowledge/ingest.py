@@ -15,8 +15,7 @@ from cerne.knowledge.dates import Calendar
 from cerne.knowledge.documents import DocumentStore
 from cerne.knowledge.drafts import FIELDS, Draft
 from cerne.knowledge.readers import SUFFIXES, File, read
-from cerne.knowledge.readers.file import listed
-from cerne.knowledge.readers.layouts import Layout, Layouts, applies, column_key, layout
+from cerne.knowledge.readers.file import Layout, Layouts, applies, column_key, layout, listed
 from cerne.knowledge.records import Ingested, Progress, Sheet
 from cerne.knowledge.writer import Writer
 from cerne.text.wire import well_formed

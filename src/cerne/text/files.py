@@ -1,17 +1,14 @@
-"""Text files as people really save them: any common encoding, BOM or line ending."""
+"""Text files as people really save them: UTF-8, Windows-1252 or UTF-16, with any line ending."""
 
-import codecs
+import math
 from pathlib import Path
+
+from charset_normalizer import from_bytes
 
 from cerne.errors import InputError
 
-_MARKS = (
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+# Given every code page to choose from, the library takes short Portuguese texts for Baltic or Chinese ones.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
@@ -31,41 +28,8 @@ def read_text(path: Path, limit: int) -> str:
 
 def decode(data: bytes, name: str) -> str:
     """The text, with "\\n" line endings."""
-    try:
-        text = data.decode(_encoding(data))
-    except UnicodeError:
-        raise InputError(f"{name}: its text encoding is not recognised. Save it as UTF-8.") from None
-    if "\0" in text:
-        raise InputError(f"{name}: not a text file.")
+    # No threshold, since a valid file may be full of symbols. A declared charset is often left from an earlier save.
+    match = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False).best()
+    if match is None or "\0" in (text := str(match)):
+        raise InputError(f"{name}: not a text file, or its encoding is not recognised. Save it as UTF-8.")
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _encoding(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    start = data[:400]
-    if start.count(0) > len(start) / 3:
-        return "utf-16-le" if start[1::2].count(0) > start[::2].count(0) else "utf-16-be"
-    try:
-        data.decode()
-    except UnicodeDecodeError:
-        return _legacy_encoding(data)
-    return "utf-8"
-
-
-def _legacy_encoding(data: bytes) -> str:
-    """Detectors confuse Western code pages on short files, so the usual ones compete on Portuguese letters first."""
-    high = bytes(byte for byte in data[:200_000] if byte > 127)
-
-    def fit(encoding: str) -> float:
-        letters = high.decode(encoding, "replace").lower()
-        return sum(letter in "áàâãçéêíóôõúüñºª°§–—‘’“”…•€£\xa0" for letter in letters) / max(len(high), 1)
-
-    best = max(("cp1252", "mac_roman", "cp850"), key=fit)
-    if not high or fit(best) >= 0.6:
-        return best
-    from charset_normalizer import from_bytes
-
-    guess = from_bytes(data).best()
-    return guess.encoding if guess else "cp1252"

@@ -6,8 +6,7 @@ from typing import Any
 
 from cerne.knowledge.drafts import FIELDS, canonical, is_valid
 from cerne.knowledge.governance import NUMBERED
-from cerne.knowledge.readers.file import File, listed
-from cerne.knowledge.readers.layouts import CONTENT, EXCLUDED, Layout, column_key, scope_role
+from cerne.knowledge.readers.file import CONTENT, EXCLUDED, File, Layout, column_key, listed, scope_role
 from cerne.knowledge.readers.values import FIGURE
 
 _ROLES = {

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from cerne.knowledge.readers.columns import is_known
 from cerne.knowledge.readers.file import File, listed
-from cerne.knowledge.readers.grids import MAX_COLUMNS, Echo
+from cerne.knowledge.readers.marks import MAX_COLUMNS, Echo
 from cerne.knowledge.readers.values import FIGURE, readings
 
 SAMPLE = 50

@@ -10,9 +10,8 @@ from cerne.knowledge.drafts import FIELDS, Draft
 from cerne.knowledge.governance import short_hash
 from cerne.knowledge.readers import web
 from cerne.knowledge.readers.columns import roles_of
-from cerne.knowledge.readers.file import File
+from cerne.knowledge.readers.file import EXCLUDED, File
 from cerne.knowledge.readers.header import Record, Table
-from cerne.knowledge.readers.layouts import EXCLUDED
 from cerne.knowledge.readers.values import decimal_mark, shown
 from cerne.knowledge.records import Sheet
 from cerne.text import wire

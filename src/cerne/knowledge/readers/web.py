@@ -1,4 +1,7 @@
-"""HTML as Markdown, without the page's navigation and scripts."""
+"""HTML as Markdown, without the page's navigation and scripts. selectolax parses it as a browser would.
+
+General converters read R$ 79<sup>99</sup> as R$ 7999, show hidden text, and shift the cells beside a merged one.
+"""
 
 import re
 from contextlib import suppress
@@ -8,7 +11,7 @@ from typing import TYPE_CHECKING
 from cerne.errors import ConfigError
 from cerne.knowledge.readers import marks
 from cerne.knowledge.readers.file import File, tidy
-from cerne.knowledge.readers.grids import MAX_COLUMNS, MAX_MERGED, Grid, MergedCell, markdown_table, spread
+from cerne.knowledge.readers.marks import MAX_COLUMNS, MAX_MERGED, Grid, MergedCell, markdown_table, spread
 
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborHTMLParser, LexborNode

@@ -1,35 +1,35 @@
 """DOCX as Markdown. anydoc resolves its styles, numbering, links, notes, text boxes and tracked changes."""
 
 import io
+import re
+import zipfile
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+from xml.etree.ElementTree import Element, fromstring, iterparse, tostring
 
 from cerne.errors import ConfigError
 from cerne.knowledge.readers import marks
 from cerne.knowledge.readers.file import File, tidy
-from cerne.knowledge.readers.grids import MergedCell, markdown_table, spread
+from cerne.knowledge.readers.marks import MergedCell, markdown_table, spread
 
 if TYPE_CHECKING:
     from anydoc import Block, Document, Inline, List, Table
 
-_ON = "not(@w:val='0' or @w:val='false' or @w:val='off')"
-_HIDDEN = f"w:rPr/w:vanish[{_ON}]"
-_RAISED = "w:rPr/w:vertAlign[@w:val='superscript']"
+_HIDDEN = "{*}rPr/{*}vanish"
+_RAISED = "{*}rPr/{*}vertAlign"
+_BODY = re.compile(r"word/(?:document|footnotes|endnotes)\d*\.xml")
+_MARGIN = re.compile(r"word/(?:header|footer)\d*\.xml")
 
 
 def docx(file: File) -> str:
     try:
         import anydoc
-        import docx
     except ImportError:
         raise ConfigError.missing_extra("documents", "Reading DOCX") from None
-    package, prepared = file.package(), io.BytesIO()
+    package = file.package()
     try:
-        source = docx.Document(package)
-        _prepare(file, source)
-        titles = {each.text.strip() for each in source.element.xpath(_styled(source, "w:name[@w:val='Title']", "p"))}
-        source.save(prepared)
-        document = anydoc.to_document(prepared.getvalue(), "docx")
+        prepared, titles = _prepare(file, package)
+        document = anydoc.to_document(prepared, "docx")
     except anydoc.ResourceLimitError as error:
         raise file.refusal(f"it is past a limit of size or nesting ({error.limit})") from None
     except Exception as error:  # the zip, XML and Word layers each raise their own
@@ -37,25 +37,71 @@ def docx(file: File) -> str:
     return tidy(marks.settled(_Writer(file, document, titles).text()))
 
 
-def _prepare(file: File, source: Any) -> None:
-    """anydoc knows neither superscripts nor hidden text, so those are dealt with before it reads."""
-    body = source.element.body
-    for run in body.xpath(f".//w:r[{_HIDDEN}] | {_styled(source, _HIDDEN, 'r')}"):
-        if run.text.strip():
-            file.notice("its hidden text was left out")
-        run.getparent().remove(run)
-    for run in body.xpath(f".//w:r[{_RAISED}] | {_styled(source, _RAISED, 'r')}"):
-        for node in run.xpath("w:t"):
-            node.text = marks.raised(node.text or "")
-    parts = (each.target_part for each in source.part.rels.values() if each.reltype.endswith(("/header", "/footer")))
-    if any(char.isalpha() for part in parts for text in part.element.xpath(".//w:t/text()") for char in text):
-        file.notice("its page headers and footers were left out")
+def _prepare(file: File, package: io.BytesIO) -> tuple[bytes, set[str]]:
+    """A copy for anydoc, which knows neither superscripts nor hidden text, and the texts that are styled as titles."""
+    prepared, titles = io.BytesIO(), set[str]()
+    with zipfile.ZipFile(package) as source, zipfile.ZipFile(prepared, "w") as copy:
+        names = source.namelist()
+        sheet = fromstring(source.read("word/styles.xml")) if "word/styles.xml" in names else ()
+        styles = {id: each for each in sheet if (id := _attribute(each, "styleId"))}
+        for name in names:
+            data = source.read(name)
+            if _BODY.fullmatch(name):
+                root = _parse(data)
+                _mark_runs(file, root, styles)
+                titles.update(_titles(root, styles))
+                data = tostring(root, encoding="utf-8")
+            elif _MARGIN.fullmatch(name) and any(map(str.isalpha, _text(fromstring(data)))):
+                file.notice("its page headers and footers were left out")
+            copy.writestr(name, data)
+    return prepared.getvalue(), titles
 
 
-def _styled(source: Any, having: str, kind: str) -> str:
-    """The path to the paragraphs ("p") or runs ("r") whose style has something."""
-    ids = [each for each in source.styles.element.xpath(f"w:style[{having}]/@w:styleId") if "'" not in each]
-    return f".//w:{kind}[w:{kind}Pr/w:{kind}Style[contains('|{'|'.join(ids)}|', concat('|', @w:val, '|'))]]"
+def _parse(data: bytes) -> Element:
+    """ElementTree renames prefixes when it writes, so those by which text boxes name their kind are declared again."""
+    events = iterparse(io.BytesIO(data), ["start-ns"])
+    spaces = dict(declared for _, declared in events)
+    root: Element = events.root  # type: ignore[attr-defined]
+    required = {prefix for each in root.iterfind(".//{*}Choice") for prefix in each.get("Requires", "").split()}
+    root.attrib.update({f"xmlns:{prefix}": spaces[prefix] for prefix in required & spaces.keys()})
+    return root
+
+
+def _mark_runs(file: File, root: Element, styles: dict[str, Element]) -> None:
+    for run in root.findall(".//{*}r"):
+        if _setting(run, _HIDDEN, styles) not in (None, "0", "false", "off"):
+            if _text(run).strip():
+                file.notice("its hidden text was left out")
+            run.clear()
+        elif _setting(run, _RAISED, styles) == "superscript":
+            for node in run.iterfind("{*}t"):
+                node.text = marks.raised(node.text or "")
+
+
+def _titles(root: Element, styles: dict[str, Element]) -> Iterator[str]:
+    for paragraph in root.iterfind(".//{*}p"):
+        style = styles.get(_value(paragraph, "{*}pPr/{*}pStyle") or "")
+        if style is not None and _value(style, "{*}name") == "Title":
+            yield _text(paragraph).strip()
+
+
+def _setting(run: Element, path: str, styles: dict[str, Element]) -> str | None:
+    """The run's own, or else its style's."""
+    own, style = _value(run, path), styles.get(_value(run, "{*}rPr/{*}rStyle") or "")
+    return _value(style, path) if own is None and style is not None else own
+
+
+def _value(element: Element, path: str) -> str | None:
+    found = element.find(path)
+    return None if found is None else _attribute(found, "val")
+
+
+def _attribute(element: Element, name: str) -> str:
+    return next((value for key, value in element.items() if key.endswith(f"}}{name}")), "")
+
+
+def _text(element: Element) -> str:
+    return "".join(each.text or "" for each in element.iterfind(".//{*}t"))
 
 
 class _Writer:

@@ -1,4 +1,7 @@
-"""PDF as Markdown. A PDF only places letters on pages, so its lines, tables and headings are told by position."""
+"""PDF as Markdown. A PDF only places letters on pages, so its lines, tables and headings are told by position.
+
+anydoc is not used here: it misses strokes, reads R$ 59 with raised cents as R$ 5990, and joins rows whose cells wrap.
+"""
 
 import re
 import threading

@@ -3,9 +3,10 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 from cerne.knowledge.readers.file import File, listed
-from cerne.knowledge.readers.grids import Grid, markdown_table
+from cerne.knowledge.readers.marks import Grid, markdown_table
 from cerne.knowledge.readers.pdf.pages import PageLine
 
 LEADING = 1.5
@@ -84,15 +85,26 @@ def _is_beside(row: Row, line: PageLine) -> bool:
 def _gather_first_cell(rows: list[Row], beside: PageLine) -> None:
     """A first cell's lines pass for prose until a second cell turns up beside them."""
     cell = rows.pop()[0]
+    top = _centred_top(rows, cell[0], beside)
     while rows and len(rows[-1]) == 1 and _wraps(rows[-1][0], cell[0]) and rows[-1][0][0].right <= beside.left:
         above = rows[-1][0][0]
         # In a cell set low, lines start above their neighbour. They are then closer together than rows are.
         room = rows[-2][-1][-1].y - above.y if len(rows) > 1 else 0
         is_set_low = len(cell) < 3 and room > 1.1 * (above.y - cell[0].y)
-        if above.y > beside.y + 0.7 * above.size and not is_set_low:
+        if above.y > top + 0.7 * above.size and not is_set_low:
             break
         cell = [*rows.pop()[0], *cell]
     rows.append([cell])
+
+
+def _centred_top(rows: list[Row], last: PageLine, beside: PageLine) -> float:
+    """Where a first cell starts. A centred one has a line as far above its neighbour as its last line is below."""
+    mirrored = 2 * beside.y - last.y
+    for upper, lower in pairwise(rows[-MAX_CELL_LINES:]):
+        line = lower[0][0]
+        if line.page == last.page and abs(line.y - mirrored) < 1.5 and not _wraps(upper[0], line):
+            return line.y
+    return beside.y
 
 
 def _unstacked(row: Row) -> list[Row]:

@@ -1,4 +1,7 @@
-"""Workbooks as tables. calamine reads the values, and a reader for each format tells how they look."""
+"""Workbooks as tables. calamine reads the values, and `looks` tells how they are shown.
+
+anydoc is not used here: it misses struck-out cells, drops the hidden columns that scope a row, and shows an ODS's.
+"""
 
 import io
 import zipfile
@@ -10,11 +13,10 @@ from xml.etree.ElementTree import ParseError
 from cerne.errors import ConfigError, InputError
 from cerne.knowledge.readers import marks
 from cerne.knowledge.readers.file import File, listed, tidy
-from cerne.knowledge.readers.grids import MergedCell, spread
 from cerne.knowledge.readers.header import Row, Table, table_of
-from cerne.knowledge.readers.sheets import ods, xls, xlsx
+from cerne.knowledge.readers.marks import MergedCell, spread
 from cerne.knowledge.readers.sheets.formats import formatted
-from cerne.knowledge.readers.sheets.look import Look, Position, check_size
+from cerne.knowledge.readers.sheets.looks import Look, Position, check_size, of_ods, of_xls, of_xlsx
 
 
 def workbook(file: File) -> list[Table]:
@@ -49,10 +51,10 @@ def workbook(file: File) -> list[Table]:
 def _looks(file: File, data: bytes) -> dict[str, Look] | None:
     """By the content, since a file's extension may be wrong. None when it is damaged."""
     if not zipfile.is_zipfile(io.BytesIO(data)):
-        return xls.looks(data)
+        return of_xls(data)
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            return (ods.looks if "content.xml" in archive.namelist() else xlsx.looks)(file, archive)
+            return (of_ods if "content.xml" in archive.namelist() else of_xlsx)(file, archive)
     except InputError:
         raise
     except (zipfile.BadZipFile, zlib.error, ParseError, LookupError, ValueError, RuntimeError, EOFError):
