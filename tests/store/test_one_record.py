@@ -1,7 +1,10 @@
 """The rows that the upgrade to format 0007 leaves. test_releases.py asks the public API about the same stores."""
 
+import json
+import re
 import sqlite3
 from contextlib import closing
+from dataclasses import fields
 
 import pytest
 import sqlalchemy as sa
@@ -9,13 +12,15 @@ import sqlalchemy as sa
 from cerne.case.file import CaseState
 from cerne.case.note import Note
 from cerne.errors import StoreError
+from cerne.log.entries import ConversationState, SentAs
+from cerne.log.epoch import Epoch
 from cerne.store import Store, check
 from cerne.store.backends import VERSION_TABLE
 from cerne.store.records import restore
-from cerne.store.tables import cases, conversations, entries, jobs, metadata, notes, tombstones
+from cerne.store.tables import blobs, calls, cases, conversations, entries, epochs, jobs, metadata, notes, tombstones
 from tests.store import released
 
-TREE = ("conversation", "number", "id", "parent", "fingerprint", "dialect", "hidden", "body", "form", "version")
+TREE = ("conversation", "number", "id", "parent", "fingerprint", "dialect", "hidden", "body", "version")
 SAID = ("id", "session", "role", "speaker", "text", "at", "utc_offset", "stored_at", "embedder", "vector")
 
 
@@ -119,3 +124,19 @@ def test_a_damaged_case_stops_the_upgrade_and_leaves_the_store_as_it_was(tmp_pat
         Store(file)
     with closing(sqlite3.connect(file)) as connection:
         assert list(connection.iterdump()) == before
+
+
+@pytest.mark.parametrize("format", ["0003", "0006"])
+def test_the_logs_records_are_rewritten_and_lose_nothing(format, location, tmp_path):
+    rows = upgraded(format, location, tmp_path)
+    forms = {(row.conversation, row.number): json.loads(row.form) for row in rows[entries] if row.conversation}
+    for conversation, number, old in old_rows(format, tmp_path, "SELECT conversation, number, form FROM cerne_entries"):
+        assert list(forms[conversation, number].values()) == list(json.loads(old).values())
+    assert {key for form in forms.values() for key in form} <= {field.name for field in fields(SentAs)}
+    assert any(form.get("offers") for form in forms.values())
+    assert any(restore(ConversationState, row.state).heads for row in rows[conversations])
+    assert all(row.at and row.cerne_input for row in rows[calls])
+    assert "digest" not in {row.key for row in rows[blobs]}
+    digests = [restore(Epoch, row.body).digest for row in rows[epochs]]
+    handles = {handle for digest in digests for handle in re.findall(r'handle="to-(\w+)"', digest)}
+    assert handles and handles <= {f"{int(row.id[:10], 16):012}" for row in rows[entries] if row.conversation}
