@@ -2,7 +2,7 @@ import pytest
 from playwright.sync_api import expect
 
 from cerne.doors.demo.script import Scene
-from cerne.doors.ui import search
+from cerne.doors.ui import lookups
 from tests.case.conftest import everything_in
 from tests.ui.conftest import converse, says, with_case
 
@@ -18,7 +18,7 @@ def fill(engine):
 
 
 def found(engine, query):
-    seen = search.find(engine, search.checked_terms(query), limit=10, offset=0)
+    seen = lookups.search(engine, lookups.checked_terms(query), limit=10, offset=0)
     return [engine.log.conversation(each.conversation).user[:3] for each in seen]
 
 

@@ -9,9 +9,8 @@ from typing import Annotated
 from fastapi import Query, Response
 
 from cerne.doors.ui.conversations import read
-from cerne.doors.ui.paging import PageNumber, page_of
 from cerne.doors.ui.turns import attachments_of
-from cerne.doors.ui.visit import Visiting, new_router
+from cerne.doors.ui.visit import PageNumber, Visiting, new_router, page_of
 from cerne.errors import NotFoundError
 from cerne.log.report import Item
 

@@ -1,18 +1,22 @@
-"""Every case, the open promises, and one case that can be corrected."""
+"""The pages that show and correct what is known: cases, promises, and the memory of each user as a timeline."""
 
+from collections.abc import Sequence
 from datetime import date
 from typing import Any
 
 from fastapi import Response
 
 from cerne.case.corrections import STALE
-from cerne.case.results import CaseEntry
+from cerne.case.results import CaseEntry, Erasure, Fact
 from cerne.doors.ui import lookups
-from cerne.doors.ui.paging import SIZE, Page, PageNumber, page_of
-from cerne.doors.ui.visit import Form, Visit, Visiting, new_router
+from cerne.doors.ui.visit import SIZE, Form, Page, PageNumber, Visit, Visiting, new_router, page_of
+from cerne.engine import Engine
 from cerne.errors import InputError
+from cerne.text.folding import fold
 
 router = new_router()
+
+USERS = 25
 
 
 @router.get("/cases")
@@ -42,7 +46,7 @@ def add(visit: Visiting, form: Form) -> Response:
     kind: Any = form["kind"]
     due, until = _day(form["due"]), _day(form["until"])
     visit.engine.cases.add(kind, form["text"], about=form["about"], due=due, until=until, key=form["key"])
-    return _back(visit, form)
+    return _to_case(visit, form)
 
 
 @router.post("/cases/edit")
@@ -51,21 +55,21 @@ def edit(visit: Visiting, form: Form) -> Response:
     changes: dict[str, Any] = {"text": form["text"] or None, "status": form["status"] or None, "due": due}
     is_emptied = bool(seen and seen.due and not due)
     visit.engine.cases.edit(form["id"], key=form["key"], clear_due=is_emptied, expected=seen, **changes)
-    return _back(visit, form)
+    return _to_case(visit, form)
 
 
 @router.post("/cases/move")
 def move(visit: Visiting, form: Form) -> Response:
     _as_seen(visit, form)
     visit.engine.cases.move(form["id"], to=form["to"], key=form["key"])
-    return _back(visit, form)
+    return _to_case(visit, form)
 
 
 @router.post("/cases/remove")
 def remove(visit: Visiting, form: Form) -> Response:
     _as_seen(visit, form)
     visit.engine.cases.remove(form["id"], key=form["key"])
-    return _back(visit, form)
+    return _to_case(visit, form)
 
 
 def _as_seen(visit: Visit, form: Form) -> CaseEntry | None:
@@ -86,5 +90,104 @@ def _day(field: str) -> date | None:
         raise InputError("This date is not valid.") from None
 
 
-def _back(visit: Visit, form: Form) -> Response:
+def _to_case(visit: Visit, form: Form) -> Response:
     return visit.done("corrected", "/cases/case", key=form["key"])
+
+
+@router.get("/memory")
+def users(visit: Visiting, q: str = "", page: PageNumber = 1) -> Response:
+    compartments = ["", *map(visit.compartment_of, visit.engine.memory.compartments())]
+    known = [(user, each) for each in compartments for user in visit.inside(each).memory.users()]
+    if wanted := fold(q.strip()):
+        terms = lookups.checked_terms(q) or [wanted]
+        named = {(user, visit.compartment_of(tenant)) for tenant, user in lookups.named(visit.engine, terms)}
+        known = [each for each in known if each in named or wanted in fold(each[0]) or lookups.has_all(each[0], terms)]
+    found = page_of(sorted(known), page, USERS)
+    facts = {(user, each): visit.inside(each).memory.facts(user=user) for user, each in found.rows}
+    return visit.page("users", page=found, facts=facts, q=q)
+
+
+@router.get("/memory/user")
+def timeline(visit: Visiting, user: str, compartment: str = "", page: PageNumber = 1) -> Response:
+    engine = visit.inside(compartment)
+    history = engine.memory.history(user=user)
+    found = page_of(history[::-1], page)
+    return visit.page(
+        "timeline",
+        user=user,
+        compartment=compartment,
+        page=found,
+        current=[fact for fact in history if fact.status == "current"],
+        history=history,
+        by_id={fact.id: fact for fact in history},
+        places=_where_said(engine, found.rows),
+        case=lookups.case_of(engine, user),
+    )
+
+
+@router.post("/memory/edit")
+def edit_fact(visit: Visiting, form: Form) -> Response:
+    engine, user = visit.inside(form["compartment"]), form["user"]
+    seen = next((fact.text for fact in engine.memory.history(user=user) if visit.mark(fact.text) == form["seen"]), "")
+    fact = engine.memory.edit(form["id"], form["text"], user=user, expected=seen if form["seen"] else None)
+    if form["release"]:
+        engine.memory.release(fact.id, user=user)
+    return _to_timeline(visit, form, "edited" if form["release"] else "pinned")
+
+
+@router.post("/memory/release")
+def release(visit: Visiting, form: Form) -> Response:
+    visit.inside(form["compartment"]).memory.release(form["id"], user=form["user"])
+    return _to_timeline(visit, form, "released")
+
+
+@router.post("/memory/withdraw")
+def withdraw(visit: Visiting, form: Form) -> Response:
+    visit.inside(form["compartment"]).memory.withdraw(form["id"], user=form["user"])
+    return _to_timeline(visit, form, "withdrawn")
+
+
+@router.get("/memory/erasure")
+def erasure(
+    visit: Visiting, user: str, compartment: str = "", id: str = "", person: str = "", page: PageNumber = 1
+) -> Response:
+    """All that forgetting a fact, a person or else the user would take. Erasure reaches every compartment."""
+    if id or person:
+        preview = _forget(visit, user, id, person, dry_run=True)
+    else:
+        preview = visit.engine.memory.forget_user(user, dry_run=True)
+    items = sorted(preview.items, key=lambda item: item.kind not in ("fact", "instruction"))
+    whose = {"user": user, "compartment": compartment, "id": id, "person": person}
+    return visit.page("erasure", whose=whose, preview=preview, page=page_of(items, page, 200))
+
+
+@router.post("/memory/forget")
+def forget(visit: Visiting, form: Form) -> Response:
+    _forget(visit, form["user"], form["id"], form["person"], dry_run=False)
+    return _to_timeline(visit, form, "forgotten")
+
+
+@router.post("/memory/forget-user")
+def forget_user(visit: Visiting, form: Form) -> Response:
+    if form["confirm"].strip() != form["user"].strip():
+        raise InputError("Nothing was erased: the id that you typed is not this user's.")
+    visit.engine.forget(user=form["user"], must_exist=True)
+    return visit.done("erased", "/memory")
+
+
+def _where_said(engine: Engine, facts: Sequence[Fact]) -> dict[str, tuple[str, int]]:
+    """By fact. The user's own words go first, since a model often cites the reply too."""
+    turns, said = [id for fact in facts for id in fact.sources], dict[str, tuple[str, int]]()
+    for places in (lookups.places(engine, turns), lookups.places(engine, turns, role="user")):
+        said |= {fact.id: places[id] for fact in facts for id in fact.sources if id in places}
+    return said
+
+
+def _forget(visit: Visit, user: str, id: str, person: str, *, dry_run: bool) -> Erasure:
+    if person:
+        return visit.engine.memory.forget_person(person, user=user, dry_run=dry_run)
+    return visit.engine.memory.forget(id, user=user, dry_run=dry_run)
+
+
+def _to_timeline(visit: Visit, form: Form, what: str) -> Response:
+    return visit.done(what, "/memory/user", user=form["user"], compartment=form["compartment"])

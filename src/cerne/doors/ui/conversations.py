@@ -1,27 +1,31 @@
-"""The list of conversations, and one conversation's calls and messages."""
+"""The list of conversations, and one conversation with its calls, charts and messages."""
 
 from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
+from math import ceil, floor, log10
 from operator import attrgetter
+from statistics import fmean
 from typing import TYPE_CHECKING
 
 from fastapi import Response
 from fastapi.responses import RedirectResponse
 
-from cerne.diagnose.cost import Bill, BillLine
-from cerne.doors.ui import lookups, search
-from cerne.doors.ui.chart import Chart
-from cerne.doors.ui.paging import SIZE, Page, PageNumber, fetch_page, page_of
-from cerne.doors.ui.rendering import HEADERS, url
-from cerne.doors.ui.spreadsheet import Record, spreadsheet
+from cerne.diagnose.cost import Bill, BillLine, Charge
+from cerne.doors.ui import lookups
+from cerne.doors.ui.rendering import HEADERS, Record, spreadsheet, url
 from cerne.doors.ui.turns import Thread
-from cerne.doors.ui.visit import Visiting, new_router
+from cerne.doors.ui.visit import SIZE, Page, PageNumber, Visiting, fetch_page, new_router, page_of
 
 if TYPE_CHECKING:
     from cerne.engine import Engine
 
 router = new_router()
 
+MAX_BARS = 100
+MIN_SLOTS = 12
+STEPS = 4
 COLUMNS = (
     *("call", "turn", "at", "model", "shadow", "hidden_round", "digest", "epoch_reason"),
     *("tokens_everything", "tokens_cerne", "tokens_cached", "tokens_reported"),
@@ -29,12 +33,55 @@ COLUMNS = (
 )
 
 
+@dataclass(frozen=True, slots=True)
+class Bar:
+    """One call, or the average of several neighbours."""
+
+    lines: Sequence[BillLine]
+    everything: float
+    cerne: float
+    cached: float
+
+    @property
+    def digested(self) -> bool:
+        return any(line.digested for line in self.lines)
+
+
+class Chart:
+    """The geometry is in percentages, so that a chart stretches to any width and its labels keep their size."""
+
+    def __init__(self, lines: Sequence[BillLine], measure: Callable[[Charge], float]) -> None:
+        self.calls_per_bar = size = max(ceil(len(lines) / MAX_BARS), 1)
+        self.bars = [_bar(lines[start : start + size], measure) for start in range(0, len(lines), size)]
+        self.slot = 100 / max(len(self.bars), MIN_SLOTS)
+        peak = max((max(bar.everything, bar.cerne) for bar in self.bars), default=0) or 1
+        step = _round_up(peak / STEPS)
+        self.ticks = [step * index for index in range(ceil(peak / step) + 1)]
+        self.places = max(2, -floor(log10(step)))
+        """The decimal places that tell one tick from the next."""
+        self.labelled_every = max(int(_round_up(max(len(self.bars), MIN_SLOTS) / 8)), 1)
+
+    def height(self, value: float) -> float:
+        return round(100 * value / self.ticks[-1], 2)
+
+
+def _bar(lines: Sequence[BillLine], measure: Callable[[Charge], float]) -> Bar:
+    everything, cerne = fmean(measure(line.everything) for line in lines), fmean(measure(line.cerne) for line in lines)
+    return Bar(lines, everything, cerne, fmean(line.cerne.cached for line in lines))
+
+
+def _round_up(value: float) -> float:
+    """To 1, 2 or 5 times a power of ten."""
+    unit = 10.0 ** floor(log10(value))
+    return next(unit * multiple for multiple in (1, 2, 5, 10) if unit * multiple >= value)
+
+
 @router.get("")
 @router.get("/")
 def conversations(visit: Visiting, q: str = "", user: str = "", page: PageNumber = 1) -> Response:
     log, q, user, sightings = visit.engine.log, q.strip(), user.strip(), {}
     if q:
-        seen = fetch_page(partial(search.find, visit.engine, search.checked_terms(q)), page)
+        seen = fetch_page(partial(lookups.search, visit.engine, lookups.checked_terms(q)), page)
         sightings = {each.conversation: each for each in seen.rows}
         found = Page([log.conversation(id) for id in sightings], page, seen.has_more)
     else:
@@ -99,9 +146,8 @@ def locate(visit: Visiting, id: str, number: int) -> Response:
 
 def read(engine: "Engine", id: str) -> tuple[Bill, Thread]:
     calls = engine.log.calls(id)  # first, since it refuses another tenant's conversation
-    return Bill(calls, engine.settings.profiles, lookups.digesting_epochs(engine.store, id)), Thread(
-        *engine.log.tree(id)
-    )
+    bill = Bill(calls, engine.settings.profiles, lookups.digesting_epochs(engine.store, id))
+    return bill, Thread(*engine.log.tree(id))
 
 
 def _record(line: BillLine, thread: Thread) -> Record:

@@ -5,10 +5,9 @@ from typing import TYPE_CHECKING
 
 from fastapi import Response
 
-from cerne.doors.ui.paging import SIZE, PageNumber, fetch_page
 from cerne.doors.ui.rendering import language_of
 from cerne.doors.ui.turns import Thread
-from cerne.doors.ui.visit import Form, Visit, Visiting, new_router
+from cerne.doors.ui.visit import SIZE, Form, PageNumber, Visit, Visiting, fetch_page, new_router
 from cerne.errors import InputError
 
 if TYPE_CHECKING:

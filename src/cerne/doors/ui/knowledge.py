@@ -1,24 +1,27 @@
-"""Documents, their versions and phrasings, the conflicts between them, and how a file is read."""
+"""Documents with their versions, phrasings and conflicts, how a file is read, and what a question finds."""
 
+import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from fastapi import Response
 
 from cerne.doors.ui.diff import changes
-from cerne.doors.ui.paging import PageNumber, page_of
-from cerne.doors.ui.uploads import Uploaded
-from cerne.doors.ui.visit import Form, Visiting, new_router
+from cerne.doors.ui.visit import Form, PageNumber, Uploaded, Visit, Visiting, fetch_page, new_router, page_of
 from cerne.errors import InputError
 from cerne.text.folding import fold
 
 if TYPE_CHECKING:
+    from cerne.case.results import Fact, Recall
     from cerne.knowledge import Document
 
 router = new_router()
 
 VERSIONS, PASSAGES = 5, 20
 _URGENCY = ("contradiction", "expired", "setting", "duplicate")
+MAX_SUGGESTED = 500
+_PAIR = re.compile(r"([^=:]+)[=:](.+)")
 
 
 class _Loaded(NamedTuple):
@@ -69,6 +72,8 @@ def choose_file(visit: Visiting) -> Response:
 
 @router.post("/knowledge/file")
 def read_file(visit: Visiting, upload: Uploaded) -> Response:
+    if not upload.name:
+        raise InputError("Choose a file.")
     form = upload.fields
     exclude = [name.strip() for name in form["exclude"].split(",") if name.strip()] or None
     outcome = visit.engine.knowledge.upload(
@@ -94,3 +99,60 @@ def number_in(field: str) -> int | None:
     if field and not (field.isdecimal() and len(field) < 10):
         raise InputError("A whole number was expected.")
     return int(field) if field else None
+
+
+@dataclass(frozen=True, slots=True)
+class Remembered:
+    """What one compartment's memory of the user gives."""
+
+    compartment: str
+    recall: "Recall"
+    relevance: float
+    rules: list["Fact"]
+
+
+@router.get("/knowledge/try")
+def trial(visit: Visiting, q: str = "", scope: str = "", user: str = "") -> Response:
+    knowledge, q, user = visit.engine.knowledge, q.strip(), user.strip()
+    return visit.page(
+        "trial",
+        asked={"q": q, "scope": scope, "user": user},
+        report=knowledge.explain(q, scope=_scope_in(scope)) if q else None,
+        memories=_memories(visit, q, user) if q and user else [],
+        documents=knowledge.documents()[:MAX_SUGGESTED] if q else [],
+    )
+
+
+@router.post("/knowledge/try")
+def add_phrasing(visit: Visiting, form: Form) -> Response:
+    visit.engine.knowledge.add_phrasing(form["id"], form["text"] or form["q"], passage=number_in(form["passage"]))
+    return visit.done("phrased", "/knowledge/try", q=form["q"], scope=form["scope"], user=form["user"])
+
+
+@router.get("/knowledge/unanswered")
+def unanswered(visit: Visiting, page: PageNumber = 1) -> Response:
+    return visit.page("unanswered", page=fetch_page(visit.engine.log.unanswered, page, 25))
+
+
+@router.post("/knowledge/unanswered")
+def dismiss(visit: Visiting, form: Form) -> Response:
+    visit.engine.log.dismiss_unanswered(form["text"])
+    return visit.done("dismissed", "/knowledge/unanswered")
+
+
+def _scope_in(text: str) -> dict[str, str]:
+    pairs = [_PAIR.fullmatch(each) for each in re.split("[,;]", text[:2000]) if each.strip()]
+    if not all(pairs):
+        raise InputError("A scope is written as name=value, with commas between several.")
+    return {pair[1].strip(): pair[2].strip() for pair in pairs if pair}
+
+
+def _memories(visit: Visit, question: str, user: str) -> list[Remembered]:
+    found: list[Remembered] = []
+    for compartment in [*map(visit.compartment_of, visit.engine.memory.compartments(user=user)), ""]:
+        memory = visit.inside(compartment).memory
+        rules = [fact for fact in memory.facts(user=user) if fact.kind == "instruction"]
+        recall, relevance = memory.recall(question, user=user), memory.relevance(question, user=user)
+        if rules or relevance or not found:
+            found.append(Remembered(compartment, recall, relevance, rules))
+    return found

@@ -1,4 +1,4 @@
-"""What happened over some days, as a page and as one CSV with the same totals."""
+"""What happened over some days, as a page and as a CSV with the same totals, and the background queue."""
 
 from collections.abc import Iterator
 from datetime import date, timedelta
@@ -8,10 +8,9 @@ from typing import Annotated, Any, Literal
 from fastapi import Depends, Query, Response
 
 from cerne.diagnose.cost import Charge, total
-from cerne.doors.ui.paging import PageNumber, fetch_page
 from cerne.doors.ui.period import Period, Tally
-from cerne.doors.ui.spreadsheet import Record, spreadsheet
-from cerne.doors.ui.visit import Visit, Visiting, new_router
+from cerne.doors.ui.rendering import Record, spreadsheet
+from cerne.doors.ui.visit import Form, PageNumber, Visit, Visiting, fetch_page, new_router, page_of
 from cerne.errors import InputError
 from cerne.log.report import UNBILLED
 from cerne.text.clock import from_seconds
@@ -103,3 +102,15 @@ def _priced(period: Period, model: str, record: dict[str, object]) -> Record:
     if period.tariff.covers(model):
         return record | {"cost_unit": "USD" if period.tariff.in_dollars else "tokens"}
     return {name: value for name, value in record.items() if not name.startswith("cost_")}
+
+
+@router.get("/queue")
+def queue(visit: Visiting, page: PageNumber = 1) -> Response:
+    memory = visit.engine.memory
+    return visit.page("queue", stats=memory.stats(), page=page_of(memory.failing(), page))
+
+
+@router.post("/queue/retry")
+def retry(visit: Visiting, form: Form) -> Response:
+    visit.engine.memory.retry()
+    return visit.done("retried", "/queue")

@@ -1,14 +1,19 @@
-"""From a template to a response that a browser will treat as inert."""
+"""Responses that stay inert: a page that runs no script, and a CSV that a spreadsheet cannot take for formulas."""
 
+import codecs
+import csv
 import hashlib
+import io
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from importlib import resources
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
 
 from fastapi import Request, Response
+from fastapi.responses import StreamingResponse
 
 from cerne.doors.ui.language import Language
 from cerne.text.redaction import ERASED
@@ -16,6 +21,7 @@ from cerne.text.wire import well_formed
 
 if TYPE_CHECKING:
     from jinja2 import Environment
+
 
 PREFIX = "/ui"
 LANGUAGE_COOKIE = "cerne_language"
@@ -30,6 +36,11 @@ HEADERS = {
     "referrer-policy": "same-origin",  # "no-referrer" would blank the Origin of forms, which the guard reads
     "cache-control": "no-store",
 }
+Record = Mapping[str, object]
+TEXT_LENGTH = 500
+ROWS_AT_ONCE = 500
+# Where a cell may begin with a formula. Spreadsheets set to Portuguese also split a line at each semicolon.
+_FORMULA = re.compile(r"(?:^|(?<=;))(?=[\s\"]*[=+\-@＝＋－＠])")
 
 
 def language_of(request: Request) -> Language:
@@ -85,3 +96,25 @@ def _environment() -> "Environment":
     )
     environment.globals |= {"url": url, "asset_url": _asset_url}
     return environment
+
+
+def spreadsheet(name: str, columns: Sequence[str], records: Iterable[Record]) -> StreamingResponse:
+    """A column that a record lacks is empty."""
+    download = {"content-disposition": f'attachment; filename="{name}.csv"'}
+    return StreamingResponse(_pieces(columns, iter(records)), headers=HEADERS | download, media_type="text/csv")
+
+
+def _pieces(columns: Sequence[str], records: Iterator[Record]) -> Iterator[bytes]:
+    yield codecs.BOM_UTF8  # without it, Excel misreads accents
+    rows: list[Sequence[object]] = [columns]
+    while rows:
+        csv.writer(file := io.StringIO()).writerows(rows)
+        yield well_formed(file.getvalue()).encode()
+        rows = [[_cell(record.get(name)) for name in columns] for record in islice(records, ROWS_AT_ONCE)]
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, str):
+        text = value[:TEXT_LENGTH]
+        return text if text.isalnum() else _FORMULA.sub("'", " ".join(text.replace("\0", " ").split()))
+    return f"{value:.10f}".rstrip("0").rstrip(".") if isinstance(value, float) else value

@@ -1,18 +1,20 @@
-"""Who is looking, and what they may change. A route takes `visit: Visiting`, and `form: Form` if it writes."""
+"""What a route takes: `visit: Visiting` for who is looking, `form: Form` if it writes, and `page` for a long list."""
 
 import hmac
 from collections import defaultdict
-from collections.abc import Callable, Coroutine, Mapping
+from collections.abc import Callable, Coroutine, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import date
-from typing import TYPE_CHECKING, Annotated, Any
-from urllib.parse import parse_qsl
+from math import ceil
+from typing import TYPE_CHECKING, Annotated, Any, Generic, TypeVar
 from zoneinfo import ZoneInfo
 
 import anyio.to_thread
-from fastapi import APIRouter, Depends, Request, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import RedirectResponse
 from fastapi.routing import APIRoute
+from starlette.exceptions import HTTPException
 
 from cerne.doors.http.access import tenant_of
 from cerne.doors.http.errors import Refusal, explain
@@ -24,8 +26,12 @@ from cerne.text.clock import moment
 if TYPE_CHECKING:
     from cerne.engine import Engine
 
+
 MAX_FORM_BYTES = 65_536
 _BAD_ADDRESS = "This address is not valid."
+T = TypeVar("T")
+SIZE = 50
+PageNumber = Annotated[int, Query(ge=1, le=1_000_000)]
 
 
 class Visit:
@@ -70,19 +76,38 @@ class Visit:
 Visiting = Annotated[Visit, Depends(Visit)]
 
 
-async def _form(visit: Visiting) -> Mapping[str, str]:
+@dataclass(frozen=True, slots=True)
+class Upload:
+    """A form, with its one file if it has any."""
+
+    fields: Mapping[str, str]
     """A field that was not sent is empty."""
-    body = bytearray()
-    async for piece in visit.request.stream():
-        body += piece
-        if len(body) > MAX_FORM_BYTES:
-            raise Refusal(413, "This form is too large.")
-    fields = defaultdict(str, parse_qsl(body.decode(errors="replace")))
-    visit.check(fields)
-    return fields
+    name: str = ""
+    content: bytes = b""
+
+
+async def _upload(visit: Visiting) -> Upload:
+    """The server's own limit on a body applies."""
+    try:
+        async with visit.request.form(max_files=1) as form:
+            fields = defaultdict(str, {name: value for name, value in form.items() if isinstance(value, str)})
+            visit.check(fields)
+            file = next((value for value in form.values() if not isinstance(value, str)), None)
+            return Upload(fields, file.filename or "", await file.read()) if file else Upload(fields)
+    except (Refusal, CerneError):
+        raise
+    except (HTTPException, ValueError):
+        raise InputError("This form cannot be read. Reload the page and try again.") from None
+
+
+async def _form(visit: Visiting) -> Mapping[str, str]:
+    if len(await visit.request.body()) > MAX_FORM_BYTES:
+        raise Refusal(413, "This form is too large.")
+    return (await _upload(visit)).fields
 
 
 Form = Annotated[Mapping[str, str], Depends(_form)]
+Uploaded = Annotated[Upload, Depends(_upload)]
 
 
 class _PageRoute(APIRoute):
@@ -118,3 +143,24 @@ def _error_page(request: Request, error: Exception) -> Response:
 
 def new_router() -> APIRouter:
     return APIRouter(prefix=PREFIX, route_class=_PageRoute)
+
+
+@dataclass(frozen=True, slots=True)
+class Page(Generic[T]):
+    rows: Sequence[T]
+    number: int
+    has_more: bool
+    last: int | None = None
+    """None when the list was not counted."""
+
+
+def page_of(rows: Sequence[T], number: int, size: int = SIZE) -> Page[T]:
+    """A number past the end gives the last page, since the list may have shrunk."""
+    last = max(ceil(len(rows) / size), 1)
+    number = min(number, last)
+    return Page(rows[(number - 1) * size : number * size], number, number < last, last)
+
+
+def fetch_page(fetch: Callable[..., Sequence[T]], number: int, size: int = SIZE) -> Page[T]:
+    rows = fetch(limit=size + 1, offset=(number - 1) * size)
+    return Page(rows[:size], number, len(rows) > size)
