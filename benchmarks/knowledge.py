@@ -27,7 +27,7 @@ import numpy as np
 from cerne import Engine
 from cerne.knowledge import Knowledge
 from cerne.log.offers import Question
-from cerne.search.vectors import Vector, unit
+from cerne.search.index import Vector, unit
 from cerne.text import tokens
 
 FAQS = tomllib.loads((Path(__file__).parents[1] / "tests/knowledge/faqs.toml").read_text(encoding="utf-8"))

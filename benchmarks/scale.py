@@ -29,7 +29,7 @@ from benchmarks.proxy import QUESTIONS, THINGS, prose
 from cerne.case.file import Subject
 from cerne.log.entries import ConversationOwner
 from cerne.search.embeddings import Embeddings
-from cerne.search.vectors import unit
+from cerne.search.index import unit
 from cerne.store import Store
 from cerne.store.tables import metadata
 

@@ -2,7 +2,7 @@
 
     python -m benchmarks.weights FOLDER [SET ...] [--fit]
 
-It scores the knowledge, memory and tools sets with each weight of cerne/search/weights.py at zero in turn. With --fit
+It scores the knowledge, memory and tools sets with each weight of cerne/search/relevance.py at zero in turn. With --fit
 it moves one weight at a time while the mean of the figures rises, and prints the table. It writes nothing. A fit
 flatters the sets that it was made on, so name some and check it on the others. No figure here measures codes, facts
 that a message calls for, or the fit of a tool, so the tests are what guards those weights.
@@ -18,7 +18,7 @@ import cerne
 from benchmarks.quality import contenders
 from benchmarks.quality.__main__ import MEASURES, rows_of
 from cerne.search import embeddings
-from cerne.search.weights import WEIGHTS
+from cerne.search.relevance import WEIGHTS
 
 STEPS = (0.7, 1.4)
 LEAST_GAIN = 0.2  # points; less is a question or two

@@ -7,7 +7,7 @@ import openai
 import pytest
 
 from cerne import ConfigError, Engine, InputError, NotFoundError, UpstreamError
-from cerne.knowledge import Phrasing, phraser
+from cerne.knowledge import Phrasing, phrasings
 from tests.fake_provider import Reply
 from tests.knowledge.conftest import ids, question
 
@@ -71,7 +71,7 @@ def test_a_model_s_phrasings_are_searched_never_sent_and_redone_for_what_changed
 
 
 def test_they_are_written_unasked_and_once_among_replicas(modelled, location, provider, monkeypatch):
-    monkeypatch.setattr(phraser, "QUIET_SECONDS", 0)
+    monkeypatch.setattr(phrasings, "QUIET_SECONDS", 0)
     reached, release = threading.Event(), threading.Event()
 
     def slowly(request):

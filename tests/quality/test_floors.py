@@ -9,7 +9,7 @@ from statistics import fmean
 import pytest
 
 import cerne
-from cerne.search.weights import WEIGHTS
+from cerne.search.relevance import WEIGHTS
 from tests.context.client import calling, filler, result
 
 CASES = tomllib.loads(Path(__file__).with_name("cases.toml").read_text(encoding="utf-8"))

@@ -11,7 +11,7 @@ from cerne.config.sections import SearchSettings
 from cerne.errors import ConfigError
 from cerne.search import embeddings as module
 from cerne.search.embeddings import Embeddings
-from cerne.search.vectors import unit
+from cerne.search.index import unit
 from tests.search.servers import running_endpoint, serving
 
 

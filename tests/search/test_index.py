@@ -1,10 +1,9 @@
 import numpy as np
 import pytest
 
+from cerne.doors.cli.calibrate import Scored
 from cerne.errors import InputError
-from cerne.search.calibration import Scored
-from cerne.search.index import Index, best, standardised
-from cerne.search.vectors import pack, unit, unpack
+from cerne.search.index import Index, best, pack, standardised, unit, unpack
 
 TEXTS = ["prazo de troca", "prazo de entrega", "senha esquecida"]
 

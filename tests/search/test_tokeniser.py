@@ -3,7 +3,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
 
-from cerne.search.tokeniser import load_tokeniser
+from cerne.search.local import load_tokeniser
 
 WINDOW = 12
 MARKS = ["<s>", "</s>", "<unk>"]

@@ -27,8 +27,7 @@ from cerne.search.analyser import terms
 from cerne.text import tokens
 from cerne.text.blocks import block, indented
 from cerne.text.values import clip, exact_values, is_code
-from cerne.tools.use.effects import files_shown, is_same_file, is_unchanged
-from cerne.tools.use.reads import name_words, shows_file
+from cerne.tools.use.reads import files_shown, is_same_file, is_unchanged, name_words, shows_file
 from cerne.tools.use.records import ToolUse
 
 if TYPE_CHECKING:

@@ -26,7 +26,7 @@ def embed(store: Store, embeddings: Embeddings, job: Job) -> bool:
     rows = untried or _lacking(store, job.subject, lambda table: table.c.vector.is_(None))
     if not rows:
         return False
-    from cerne.search.vectors import pack
+    from cerne.search.index import pack
 
     vectors = [pack(vector) for vector in embeddings.documents([text for _, _, text in rows])]
     with store.write() as connection:

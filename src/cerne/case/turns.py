@@ -13,7 +13,7 @@ from cerne.log.episode import LOOKUP, TOOL, Episode, masked, said_in, secrets_gi
 from cerne.log.messages import Message
 from cerne.store.tables import entries
 from cerne.text.shorten import both_ends
-from cerne.tools.use.effects import holds_plan
+from cerne.tools.use.reads import holds_plan
 from cerne.tools.use.records import ToolUse
 
 Told = tuple[str, Message | ToolUse, datetime | None]

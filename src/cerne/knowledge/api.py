@@ -11,9 +11,8 @@ from zoneinfo import ZoneInfo
 from cerne.config import Settings
 from cerne.errors import ConfigError, InputError, NotFoundError, UpstreamError
 from cerne.knowledge.bases import Bases
-from cerne.knowledge.dates import Calendar
 from cerne.knowledge.documents import DocumentStore, version_of
-from cerne.knowledge.drafts import FIELDS, draft, phrasings_from
+from cerne.knowledge.drafts import FIELDS, Calendar, draft, phrasings_from
 from cerne.knowledge.governance import Version, newest, situation, statuses
 from cerne.knowledge.live import LiveSource
 from cerne.knowledge.records import (
@@ -173,7 +172,7 @@ class Knowledge:
         self, query: str, *, scope: Mapping[str, str] | None = None, as_of: date | str | None = None
     ) -> SearchReport:
         """What a message would retrieve on its own, what it would not, and why."""
-        from cerne.knowledge.explain import explained
+        from cerne.knowledge.finder import explained
 
         if not isinstance(query, str):
             raise InputError("A search takes a text.")
@@ -209,9 +208,9 @@ class Knowledge:
 
     def set_synonyms(self, groups: Iterable[Sequence[str] | str]) -> None:
         """Replace the tenant's groups of words that mean the same, such as ["canal", "endodontia"]."""
-        from cerne.knowledge.synonyms import checked
+        from cerne.knowledge.asking import checked_synonyms
 
-        self._shelf.set_synonyms(checked(groups))
+        self._shelf.set_synonyms(checked_synonyms(groups))
 
     def phrase(self, *, progress: Progress | None = None) -> int:
         """Have the model write the missing phrasings now. Returns how many passages got some."""
@@ -304,7 +303,7 @@ class Knowledge:
     def changes(self, question: Question) -> list[Change]:
         if not any(key.startswith("knowledge:") for key in question.in_view):
             return []
-        from cerne.knowledge.changes import changes_in
+        from cerne.knowledge.offers import changes_in
 
         return changes_in(self._snapshot(), question)
 

@@ -11,9 +11,8 @@ from pydantic import ValidationError
 
 from cerne.config.sections import KnowledgeSettings, TableSettings
 from cerne.errors import ConfigError, InputError
-from cerne.knowledge.dates import Calendar
 from cerne.knowledge.documents import DocumentStore
-from cerne.knowledge.drafts import FIELDS, Draft
+from cerne.knowledge.drafts import FIELDS, Calendar, Draft
 from cerne.knowledge.readers import SUFFIXES, File, read
 from cerne.knowledge.readers.file import Layout, Layouts, applies, column_key, layout, listed
 from cerne.knowledge.records import Ingested, Progress, Sheet

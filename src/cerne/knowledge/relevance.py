@@ -13,10 +13,8 @@ from cerne.knowledge.chunks import Passage
 from cerne.knowledge.snapshot import Snapshot
 from cerne.search.analyser import terms
 from cerne.search.embeddings import MAX_CHARACTERS, Embeddings
-from cerne.search.index import Mask, Scores, best, rarity_of
-from cerne.search.relevance import Relevance
-from cerne.search.vectors import Vector
-from cerne.search.weights import WEIGHTS
+from cerne.search.index import Mask, Scores, Vector, best, rarity_of
+from cerne.search.relevance import WEIGHTS, Relevance
 from cerne.text.values import is_code
 
 WITH_MEANING, BY_WORDS = Relevance("knowledge"), Relevance("knowledge.by_words")

@@ -16,8 +16,7 @@ from cerne.lang.reasons import reason
 from cerne.log.offers import Rejection
 from cerne.search.analyser import terms
 from cerne.search.embeddings import Embeddings
-from cerne.search.index import Mask, Scores, best
-from cerne.search.vectors import cosines
+from cerne.search.index import Mask, Scores, best, cosines
 
 CANDIDATES = 16
 REPORTED = 5

@@ -18,7 +18,7 @@ from cerne.knowledge.phrasings import StoredPhrasing
 from cerne.knowledge.records import Ingested, Progress
 from cerne.search.analyser import spelled_out
 from cerne.search.embeddings import Embeddings
-from cerne.search.vectors import pack
+from cerne.search.index import pack
 from cerne.store.tables import chunks, documents
 from cerne.text import wire
 

@@ -16,9 +16,17 @@ from cerne.text import tokens
 from cerne.text.blocks import block
 from cerne.text.folding import fold
 from cerne.text.shorten import quieten, shorten
-from cerne.tools.use.effects import files_shown, has_failed, is_same_file, is_unchanged
 from cerne.tools.use.prune import prune
-from cerne.tools.use.reads import command_of, read_key, rule_for, shows_file
+from cerne.tools.use.reads import (
+    command_of,
+    files_shown,
+    has_failed,
+    is_same_file,
+    is_unchanged,
+    read_key,
+    rule_for,
+    shows_file,
+)
 from cerne.tools.use.records import ToolUse
 
 MIN_SAVING = 8  # tokens; less is not worth changing a request for

@@ -12,8 +12,7 @@ from cerne.plan.prune import MAX_REPEAT_MESSAGES, differs, recall_hint
 from cerne.text.blocks import block
 from cerne.text.sentences import without_repeats
 from cerne.text.values import exact_values
-from cerne.tools.use.effects import files_shown, is_same_file
-from cerne.tools.use.reads import rule_for, shows_file
+from cerne.tools.use.reads import files_shown, is_same_file, rule_for, shows_file
 
 MIN_DUPLICATE_TOKENS = 40
 SHORT_CHAT_TOKENS = 4000

@@ -1,16 +1,65 @@
 """Text as search terms, the same however it was typed.
 
-A message is too short to tell its language, and many mix two. So each word is stemmed by its own ending, and a word
-gives the same term in every text.
+A message is too short to tell its language, and many mix two. So each word is stemmed by its own ending, with Snowball
+and the corrections in each language's search.toml, and a word gives the same term in every text.
 """
 
 import re
-from functools import lru_cache
+import threading
+from functools import cache, lru_cache
+from typing import Any
 
-from cerne.lang import meanings
+import Stemmer
+
+from cerne.lang import file_of, languages, meanings
 from cerne.lang.phrases import SEARCH
-from cerne.search.stems import stem
 from cerne.text.folding import fold
+
+_STEMMING = threading.Lock()  # a Stemmer keeps state between calls
+
+
+class _Endings:
+    """Replaces the first of these endings, which are patterns, that a word has."""
+
+    def __init__(self, table: dict[str, str]) -> None:
+        self._pattern = re.compile("|".join(f"({ending})$" for ending in table) or "(?!)")
+        self._new = list(table.values())
+
+    def __call__(self, word: str) -> str:
+        return self._pattern.sub(lambda found: self._new[(found.lastindex or 1) - 1], word)
+
+
+class _Language:
+    def __init__(self, given: dict[str, Any]) -> None:
+        self.takes_any_word = "only_if" not in given
+        self.singular = _Endings(given.get("singular", {}))
+        self._only_if = re.compile(given.get("only_if", ""))
+        self._before, self._after = _Endings(given.get("before", {})), _Endings(given.get("after", {}))
+        self._stemmer = Stemmer.Stemmer(given["name"], 0)
+
+    def stem(self, word: str) -> str:
+        if not self._only_if.search(word):
+            return word
+        with _STEMMING:
+            return self._after(fold(self._stemmer.stemWord(self._before(word))))
+
+
+def stem(word: str) -> str:
+    if not (word.isascii() and word.isalpha()):
+        return word
+    for language in _languages():
+        word = language.singular(word)
+    for language in _languages():
+        word = language.stem(word)
+    return word
+
+
+@cache
+def _languages() -> list[_Language]:
+    """Those that know their own words by an ending come first, while the ending is still there."""
+    given = filter(None, (file_of(language, "search").get("stemmer") for language in languages()))
+    return sorted(map(_Language, given), key=lambda language: language.takes_any_word)
+
 
 MAX_WORD = 64
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # Thai, kana, Han and Hangul

@@ -13,7 +13,7 @@ from cerne.lru import Lru
 from cerne.text.wire import well_formed
 
 if TYPE_CHECKING:
-    from cerne.search.vectors import Vector
+    from cerne.search.index import Vector
 
 MAX_CHARACTERS = 2000
 RETRY_SECONDS = 30.0

@@ -7,7 +7,7 @@ import httpx2
 
 from cerne.config.sections import SearchSettings
 from cerne.errors import UpstreamError
-from cerne.search.vectors import Vector, unit
+from cerne.search.index import Vector, unit
 from cerne.text import wire
 
 BATCH = 64

@@ -1,4 +1,7 @@
-"""Combining named signals by their weights, for knowledge, memory and tools alike."""
+"""What each signal is worth, for knowledge, memory and tools alike.
+
+`python -m benchmarks.weights` shows what each weight earns, and refits them.
+"""
 
 import math
 from dataclasses import dataclass
@@ -6,7 +9,36 @@ from dataclasses import dataclass
 import numpy as np
 
 from cerne.search.index import Mask, Scores
-from cerne.search.weights import WEIGHTS
+
+WEIGHTS: dict[str, dict[str, float]] = {
+    # A passage's evidence: its signals, less chance. At 0 its score is 0.5.
+    "knowledge": {"meaning": 1, "words": 0.75, "best_words": 0.2, "phrases": 0.35, "code": 0.6},
+    # With the default embedder: a passage's likeness to any small talk is discounted, and a customer's question, which
+    # seldom has the document's words, gets the benefit of the doubt.
+    "knowledge.message": {"small_talk": 0.8, "customer": 0.4, "customer_when_phrased": 0.1},
+    "knowledge.chance": {"base": -0.02, "items": 0.04, "item_length": 0.012, "query_length": 0.11},
+    "knowledge.by_words": {"words": 1.4, "code": 0.6},
+    "knowledge.by_words.chance": {"items": 0.075},
+    # A turn's or a fact's relevance, from 0 to 1: its signals, scaled by chance. Each lift closes a share of the gap.
+    "memory": {"meaning": 0.6, "words": 0.4, "beside": 0.8},
+    "memory.chance": {"base": 0.08, "items": 0.04},
+    "memory.lifts": {"named": 0.28, "asked": 0.18, "called_for": 0.4, "code": 0.7},
+    # A tool's fit, which decides whether it is loaded unasked.
+    "tools": {"meaning": 1, "words": 0.3, "subject": 0.25},
+    "tools.by_words": {"words": 0.6, "subject": 0.4},
+    # These only order the candidates of one query, and are in standard deviations among them.
+    "memory.order": {"meaning": 0.5, "words": 0.5, "speaker": 3.5, "period": 4, "event": 0.8},
+    "memory.around": {"question": 0.35, "nearby": 0.2, "sitting": 0.35},
+    "tools.order": {
+        "meaning": 1,
+        "words": 0.35,
+        "name": 2.5,
+        "closest_word": 0.4,
+        "echoed": 0.2,
+        "telling_word": 0.2,
+        "like_the_best": 0.2,
+    },
+}
 
 
 @dataclass(frozen=True, slots=True)

@@ -46,7 +46,7 @@ def within(column: sa.ColumnElement[str], tenant: str) -> sa.ColumnElement[bool]
 
 
 class Vector(sa.TypeDecorator[bytes]):
-    """Of any size. In Python it is always the bytes that `cerne.search.vectors.pack` makes: little-endian float32."""
+    """Of any size. In Python it is always the bytes that `cerne.search.index.pack` makes: little-endian float32."""
 
     impl = sa.LargeBinary
     cache_ok = True

@@ -15,11 +15,10 @@ from numpy.typing import NDArray
 from cerne.lru import Lru
 from cerne.search.analyser import terms
 from cerne.search.embeddings import Embeddings
-from cerne.search.index import Index, Scores, best, standardised
+from cerne.search.index import Index, Matrix, Scores, Vector, best, cosines, standardised, unit_rows
 from cerne.search.relevance import Relevance
-from cerne.search.vectors import Matrix, Vector, cosines, unit_rows
-from cerne.tools import definitions
-from cerne.tools.definitions import Definition
+from cerne.tools import index
+from cerne.tools.index import Definition
 
 ORDER, FIT, FIT_BY_WORDS = Relevance("tools.order"), Relevance("tools"), Relevance("tools.by_words")
 WORDS_OF_A_TOOL, WORDS_OF_A_MESSAGE = 24, 32
@@ -49,14 +48,14 @@ class ToolRanker:
         self._embeddings = embeddings if embeddings and embeddings.identity else None
         self._meanings: _Meanings | None = None
         self._names = [set(terms(tool.title)) for tool in tools]
-        self._subjects = [set(terms(" ".join(definitions.subject_of(tool.title)))) for tool in tools]
+        self._subjects = [set(terms(" ".join(index.subject_of(tool.title)))) for tool in tools]
         self._index = Index()
         self._index.add(f"{tool.title} {tool.title} {tool.description} {tool.parameters}" for tool in tools)
 
     def rank(self, message: str, quick: bool = False) -> Ranking:
-        plain = definitions.plain(message)
-        plain = " ".join([plain, *self._in_use(definitions.translations(plain))])
-        widened = " ".join([*self._in_use(definitions.actions(plain)), plain])
+        plain = index.plain(message)
+        plain = " ".join([plain, *self._in_use(index.translations(plain))])
+        widened = " ".join([*self._in_use(index.actions(plain)), plain])
         match, said = self._index.match(widened), set(terms(widened))
         scores = ORDER.total(words=standardised(match.bm25), name=_shares(self._names, said) ** 2)
         shared = {"words": match.coverage, "subject": _shares(self._subjects, said)}
@@ -66,7 +65,7 @@ class ToolRanker:
             return Ranking(np.where(match.bm25 > 0, scores, -np.inf), FIT_BY_WORDS.total(**shared))
         cosine = cosines(meanings.tools, vector)
         scores += ORDER.total(meaning=standardised(cosine), closest_word=standardised(meanings.closest_word(vector)))
-        if not quick and (words := _embed(definitions.content_words(widened, WORDS_OF_A_MESSAGE), self._embeddings)):
+        if not quick and (words := _embed(index.content_words(widened, WORDS_OF_A_MESSAGE), self._embeddings)):
             echoed, telling = meanings.word_by_word(words[0])
             scores += ORDER.total(echoed=standardised(echoed), telling_word=standardised(telling))
         scores += ORDER.total(like_the_best=standardised(meanings.like_the_best(scores)))
@@ -143,7 +142,7 @@ def _descriptions(tool: Definition) -> tuple[str, str]:
 
 def _words_of(tool: Definition) -> list[str]:
     """Repeated until every tool has as many."""
-    own = definitions.content_words(f"{tool.title} {tool.description[:300]}", WORDS_OF_A_TOOL) or ["tool"]
+    own = index.content_words(f"{tool.title} {tool.description[:300]}", WORDS_OF_A_TOOL) or ["tool"]
     return (own * WORDS_OF_A_TOOL)[:WORDS_OF_A_TOOL]
 
 

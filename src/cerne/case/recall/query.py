@@ -10,9 +10,8 @@ import numpy as np
 from cerne.lang.phrases import SEARCH
 from cerne.log.episode import TOOL
 from cerne.search.analyser import terms
-from cerne.search.index import Index, Match, Scores
+from cerne.search.index import Index, Match, Scores, Vector
 from cerne.search.relevance import Relevance
-from cerne.search.vectors import Vector
 from cerne.text.dates import Period, periods_in
 from cerne.text.folding import fold
 

@@ -20,9 +20,8 @@ from cerne.case.recall.exchanges import Repeats
 from cerne.case.recall.past import Past
 from cerne.case.recall.query import ASSISTANT, MEMORY, USER, RecallQuery, calling_for, matched
 from cerne.log.episode import TOOL, Episode
-from cerne.search.index import Index, Mask, Scores, best, rarity_of, standardised
+from cerne.search.index import Index, Mask, Scores, Vector, best, rarity_of, standardised, unpack
 from cerne.search.relevance import Relevance
-from cerne.search.vectors import Vector, unpack
 from cerne.text.dates import Period, periods_in
 from cerne.text.folding import fold
 from cerne.text.values import is_code

@@ -18,8 +18,7 @@ from cerne.log.messages import Call, Message, Usage
 from cerne.log.report import Report
 from cerne.plan.profiles import Profile, profile_of
 from cerne.text import tokens, wire
-from cerne.tools.use.effects import holds_plan
-from cerne.tools.use.reads import strings_in, tools_called
+from cerne.tools.use.reads import holds_plan, strings_in, tools_called
 
 RECENT = 20  # requests
 SHORTEST_REQUEST, SHORTEST_STEP, OPENING = 5, 3, 30  # words

@@ -17,9 +17,8 @@ from cerne.search.analyser import terms
 from cerne.text import tokens, wire
 from cerne.text.sentences import sentences
 from cerne.text.wire import dump
-from cerne.tools.use.effects import is_unchanged
 from cerne.tools.use.prune import prune
-from cerne.tools.use.reads import read_key, rule_for
+from cerne.tools.use.reads import is_unchanged, read_key, rule_for
 
 T = TypeVar("T")
 

@@ -11,8 +11,7 @@ from typing import Any
 
 from cerne.config.sections import TableSettings
 from cerne.errors import InputError
-from cerne.knowledge.dates import Calendar
-from cerne.knowledge.drafts import FIELDS, Draft, canonical, draft
+from cerne.knowledge.drafts import FIELDS, Calendar, Draft, canonical, draft
 from cerne.knowledge.records import Sheet
 from cerne.text import files
 from cerne.text.folding import fold

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from cerne.errors import InputError
-from cerne.knowledge.dates import Calendar
+from cerne.knowledge.drafts import Calendar
 from cerne.text import wire
 
 FIGURE = re.compile(r"[-+R$€£\s]*+\d[\d.,/:%\s-]*+")

@@ -10,8 +10,7 @@ from cerne.speech import asks_for_work
 from cerne.text.folding import fold
 from cerne.text.sentences import without_repeats
 from cerne.text.values import exact_values
-from cerne.tools.use.effects import files_shown, is_same_file, is_unchanged, runs_tests
-from cerne.tools.use.reads import command_of, shows_file
+from cerne.tools.use.reads import command_of, files_shown, is_same_file, is_unchanged, runs_tests, shows_file
 
 COMPARED = 200  # exchanges; older ones will not fit anyway
 STOCK_QUESTION = 3  # times that it is asked

@@ -13,8 +13,7 @@ from cerne.speech import own_words, sounds_like_a_rule
 from cerne.text.sentences import sentences
 from cerne.text.shorten import GAP, both_ends
 from cerne.text.values import exact_values, terms_of
-from cerne.tools.use.effects import asks_user, holds_plan
-from cerne.tools.use.reads import Rules
+from cerne.tools.use.reads import Rules, asks_user, holds_plan
 from cerne.tools.use.records import ToolUse, with_calls
 
 Kind = Literal["user", "reply", "remark", "action", "edit", "plan", "answer", "lookup"]

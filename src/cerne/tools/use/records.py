@@ -15,9 +15,19 @@ from cerne.text import tokens
 from cerne.text.sentences import sentences
 from cerne.text.shorten import GAP, both_ends, quieten
 from cerne.text.values import exact_values
-from cerne.tools.use.effects import asks_user, files_written, has_failed, holds_plan
 from cerne.tools.use.prune import pruned_value
-from cerne.tools.use.reads import Rules, command_of, read_key, rule_for, shows_file, writes
+from cerne.tools.use.reads import (
+    Rules,
+    asks_user,
+    command_of,
+    files_written,
+    has_failed,
+    holds_plan,
+    read_key,
+    rule_for,
+    shows_file,
+    writes,
+)
 
 MAX_INLINE_ROWS, MAX_INLINE_COLUMNS, MAX_INLINE_LENGTH = 8, 6, 220
 
