@@ -16,9 +16,8 @@ from cerne.call import run
 from cerne.call.archive import Archive
 from cerne.call.bursts import Bursts
 from cerne.call.fallback import fallback
-from cerne.call.intake import FixedLayers
 from cerne.call.left_out import WarmConversations
-from cerne.call.services import Services, ToolIndexes
+from cerne.call.services import FixedLayers, Services, ToolIndexes
 from cerne.call.standalone import digest_of
 from cerne.call.turn import Turn
 from cerne.case.api import Cases

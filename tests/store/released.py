@@ -5,12 +5,8 @@ import json
 from contextlib import closing
 
 import sqlalchemy as sa
-from alembic import command
-from alembic.config import Config
 
-from cerne.store.backends import VERSION_TABLE
 from cerne.store.database import backend_for
-from cerne.store.migrate import MIGRATIONS
 from cerne.store.postgres import restart_numbering
 from cerne.store.tables import Vector
 from tests.store.make_fixture import FIXTURES
@@ -36,16 +32,23 @@ def put(format, location, folder):
     source = sa.create_engine(f"sqlite:///{unpack(format, folder / 'old.db')}", poolclass=sa.NullPool)
     backend = backend_for(location, as_is=False)
     with closing(backend), backend.engine.connect() as target, source.connect() as old:
-        config = Config(attributes={"connection": target, "version_table": VERSION_TABLE})
-        config.set_main_option("script_location", str(MIGRATIONS))
-        command.upgrade(config, format)
-        tables = sa.MetaData()
-        tables.reflect(old)
-        for table in (each for each in tables.sorted_tables if each.name != VERSION_TABLE):
-            if "vector" in table.c:
-                table.c.vector.type = Vector()
+        target.exec_driver_sql("CREATE EXTENSION IF NOT EXISTS vector")
+        for table in portable_tables(old):
+            table.create(target)
             if rows := [row._asdict() for row in old.execute(table.select())]:
                 target.execute(table.insert(), rows)
             if table.autoincrement_column is not None:
                 restart_numbering(target, table)
         target.commit()
+
+
+def portable_tables(sqlite):
+    """As the release declared them. SQLite keeps a vector as bytes, and a row's own number as a plain integer."""
+    tables = sa.MetaData()
+    tables.reflect(sqlite)
+    for table in tables.sorted_tables:
+        for column in table.c:
+            column.type = Vector() if column.name == "vector" else column.type.as_generic()
+        if table.autoincrement_column is not None:
+            table.autoincrement_column.type = sa.BigInteger()
+    return tables.sorted_tables

@@ -10,17 +10,14 @@ from pathlib import Path
 
 import pytest
 import sqlalchemy as sa
-from alembic import command
 from alembic.autogenerate import compare_metadata
-from alembic.config import Config
 from alembic.migration import MigrationContext
 
 from cerne.errors import ConfigError, StoreError
 from cerne.store import Store, check
 from cerne.store.backends import VERSION_TABLE
-from cerne.store.database import backend_for
-from cerne.store.migrate import MIGRATIONS
 from cerne.store.tables import metadata
+from tests.store import released
 from tests.store.chats import Chat, logged, quiet_engine
 
 NOBODY = 65534
@@ -52,13 +49,9 @@ def unprivileged():
             os.setresuid(0, 0, 0)
 
 
-def test_the_migrations_lead_exactly_to_the_tables(location):
-    """Alembic runs them here itself, so that this holds however a new store is made."""
-    backend = backend_for(location, as_is=False)
-    with closing(backend), backend.engine.connect() as connection:
-        config = Config(attributes={"connection": connection, "version_table": VERSION_TABLE})
-        config.set_main_option("script_location", str(MIGRATIONS))
-        command.upgrade(config, "head")
+def test_the_migrations_lead_exactly_to_the_tables(location, tmp_path):
+    released.put("0003", location, tmp_path)
+    with Store(location) as store, store.read() as connection:
         options = {"version_table": VERSION_TABLE, "compare_type": True, "compare_server_default": True}
         assert compare_metadata(MigrationContext.configure(connection, opts=options), metadata) == []
         inspector = sa.inspect(connection)

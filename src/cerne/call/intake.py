@@ -1,23 +1,15 @@
-"""Reading a request: its fixed layer, and which of its messages are new to the log."""
+"""Reading a request: which of its messages are new to the log."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from cerne.call.resent import without_erased
 from cerne.dialects.request import Request
 from cerne.log.entries import Conversation, Entry, SentAs
-from cerne.log.epoch import Fixed, Part
 from cerne.log.erasure import LogEraser
 from cerne.log.fingerprint import is_rewritten
 from cerne.log.matching import LogMatch, match, match_exactly, sample_of
 from cerne.log.messages import Message
-from cerne.lru import Lru
-from cerne.store import Store
-from cerne.text import tokens
-from cerne.text.blocks import block
-from cerne.tools.project import Project
-from cerne.tools.skills import list_skills
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,32 +80,3 @@ def _erased_turn(head: Entry | None, messages: list[Message]) -> list[Message]:
         if messages[start].role == "user":
             return messages[start:] if head and head.form.erased else []
     return []
-
-
-REMEMBERED_BYTES = 4_000_000
-# Claude Code's first block changes from call to call, and the provider discards it before caching.
-_ATTRIBUTION = re.compile(r"\Ax-anthropic-billing-header:.*")
-
-
-class FixedLayers:
-    def __init__(self, store: Store, project: Project) -> None:
-        self._store, self._project = store, project
-        self._known: Lru[tuple[object, ...], Fixed] = Lru(REMEMBERED_BYTES)
-
-    def of(self, request: Request, serve_tools: bool) -> Fixed:
-        system = _ATTRIBUTION.sub("", request.system)
-        files = tuple((file.name, file.text) for file in self._project.instructions() if file.text not in system)
-        skills = list_skills(self._project.skills()) if serve_tools else ""
-        identity = (request.dialect.name, request.model, system, request.toolset.id, skills, *map("\n".join, files))
-        key = (*identity, request.system_tokens, len(request.toolset.tools))
-        if known := self._known.get(key):
-            return known
-        blocks = [(name, block("instructions", text, file=name)) for name, text in files]
-        fixed = Fixed(
-            self._store.keyed_hash(*identity),
-            Part("system prompt", request.system_tokens, system),
-            tuple(Part(name, tokens.count(text) + 4, text) for name, text in blocks),
-            tuple(Part(tool.name, tool.tokens) for tool in request.toolset.tools),
-            skills,
-        )
-        return self._known.put(key, fixed, sum(map(len, identity)) + 100 * len(fixed.tools))

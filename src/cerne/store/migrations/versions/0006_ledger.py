@@ -1,4 +1,4 @@
-"""Each call's figures, and each conversation's words. Those of older rows are worked out when first asked for."""
+"""Each call's figures, and each conversation's words. Migration 0007 works them out for older rows."""
 
 import sqlalchemy as sa
 from alembic import op
