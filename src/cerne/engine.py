@@ -15,8 +15,8 @@ from cerne.background.worker import Worker
 from cerne.call import run
 from cerne.call.archive import Archive
 from cerne.call.bursts import Bursts
-from cerne.call.fallback import fallback
 from cerne.call.left_out import WarmConversations
+from cerne.call.refusals import fallback
 from cerne.call.services import FixedLayers, Services, ToolIndexes
 from cerne.call.standalone import digest_of
 from cerne.call.turn import Turn

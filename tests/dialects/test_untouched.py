@@ -8,7 +8,7 @@ import cerne
 from cerne.dialects import RESPONSES
 from cerne.dialects.chat import assembled
 from cerne.doors.http.access import identify
-from cerne.log import conversations, fingerprint
+from cerne.log import conversations, messages
 from cerne.store.migrations.old_log import rewrite_log
 from tests.context.client import calling, definition, result
 from tests.dialects.shapes import MARK, body_of, call, has_digest, items_of, output, plain, said, talk, task, text, user
@@ -222,7 +222,7 @@ def test_what_the_first_release_stored_matches_once_migrated(tmp_path, monkeypat
         {"session": "s", "budget": 900},
     )
     with monkeypatch.context() as patch, cerne.Engine(store, settings=settings) as engine:
-        patch.setattr(conversations, "identity", fingerprint._content)
+        patch.setattr(conversations, "identity", messages._content)
         patch.setattr("cerne.dialects.responses._stands_alone", lambda item: False)
         assert len(RESPONSES.groups(given)) == len(given) - 1
         first = engine.prepare(body_of("responses", given), **options)

@@ -12,8 +12,7 @@ from cerne.case.view import CaseView
 from cerne.errors import InputError, NotFoundError
 from cerne.log.entries import SentAs
 from cerne.log.epoch import Epoch
-from cerne.log.fingerprint import arguments_of
-from cerne.log.messages import Call, Message, Tool
+from cerne.log.messages import Call, Message, Tool, arguments_of
 from cerne.log.offers import Question
 from cerne.plan import tools as own
 from cerne.plan.input import CallInput

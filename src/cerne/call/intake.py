@@ -7,9 +7,8 @@ from cerne.call.resent import without_erased
 from cerne.dialects.request import Request
 from cerne.log.entries import Conversation, Entry, SentAs
 from cerne.log.erasure import LogEraser
-from cerne.log.fingerprint import is_rewritten
 from cerne.log.matching import LogMatch, match, match_exactly, sample_of
-from cerne.log.messages import Message
+from cerne.log.messages import Message, is_rewritten
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,8 +10,7 @@ from cerne.log.entries import Conversation, Entry, SentAs
 from cerne.log.erasure import LogEraser
 from cerne.log.matching import LogMatch
 from cerne.log.messages import Message
-from cerne.log.tombstones import Tombstones, line_keys
-from cerne.log.transcripts import quoted_lines, without_lines
+from cerne.log.tombstones import Tombstones, line_keys, quoted_lines, without_lines
 from cerne.text.redaction import ERASED
 
 

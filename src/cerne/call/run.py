@@ -9,13 +9,13 @@ from typing import Any
 import sqlalchemy as sa
 
 from cerne.call import casework
+from cerne.call.archive import UnansweredList
 from cerne.call.intake import Intake, take_in
 from cerne.call.left_out import LeftOut
 from cerne.call.overlap import place_request
 from cerne.call.refusals import amend, apply_limit
 from cerne.call.services import Services
 from cerne.call.sources import Sources, drive
-from cerne.call.unanswered import UnansweredList
 from cerne.call.wrapping import unwrap
 from cerne.case.file import add_to_audit
 from cerne.case.view import CaseView

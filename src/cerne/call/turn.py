@@ -8,7 +8,6 @@ from typing import Any
 
 from cerne.call import run
 from cerne.call.answers import OwnToolResult, OwnTools
-from cerne.call.fallback import fallback
 from cerne.call.intake import Intake
 from cerne.call.overlap import copied_questions, copy_behind_finished, copy_to_main_line
 from cerne.call.refusals import (
@@ -16,6 +15,7 @@ from cerne.call.refusals import (
     added_by_log,
     blame_history,
     clear_blame,
+    fallback,
     is_too_long,
     lower_limit,
     old_attachments,

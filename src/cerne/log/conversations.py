@@ -13,8 +13,7 @@ import sqlalchemy as sa
 from cerne.errors import StoreError
 from cerne.log import words
 from cerne.log.entries import Conversation, ConversationOwner, ConversationState, Entry, SentAs
-from cerne.log.fingerprint import chain, chain_id, identity
-from cerne.log.messages import Message
+from cerne.log.messages import Message, chain, chain_id, identity
 from cerne.lru import Lru
 from cerne.store import Store
 from cerne.store.records import decoding, restore

@@ -6,8 +6,7 @@ from dataclasses import dataclass, field, fields, replace
 
 from cerne.lang.reasons import Worded
 from cerne.log.epoch import Epoch
-from cerne.log.fingerprint import chain, chain_id
-from cerne.log.messages import Message
+from cerne.log.messages import Message, chain, chain_id
 from cerne.log.offers import Offer
 from cerne.text import wire
 

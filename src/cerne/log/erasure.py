@@ -13,8 +13,7 @@ from cerne.log import words
 from cerne.log.conversations import Revive
 from cerne.log.entries import ConversationOwner, ConversationState
 from cerne.log.messages import Message
-from cerne.log.tombstones import Tombstones
-from cerne.log.transcripts import quoted_lines
+from cerne.log.tombstones import Tombstones, quoted_lines
 from cerne.store import Store
 from cerne.store.records import decoding, restore
 from cerne.store.tables import blobs, calls, conversations, entries, epochs

@@ -9,8 +9,7 @@ from functools import lru_cache
 from itertools import groupby
 
 from cerne.log.entries import Conversation, Entry
-from cerne.log.fingerprint import identity
-from cerne.log.messages import Message
+from cerne.log.messages import Message, identity
 from cerne.text import wire
 
 UNSETTLED = 8  # the last few messages often come back with other details

@@ -1,17 +1,71 @@
-"""Keyed hashes of what was erased, which tell a history that is resent from what a person says anew."""
+"""Recognising what was erased when a client resends or pastes it, by keyed hashes that hold none of it."""
 
-from collections.abc import Iterable, Sequence
-from functools import cached_property
-from typing import Any
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, cached_property
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from cerne.lang.phrases import PASTED
 from cerne.log.entries import ConversationOwner, Entry
 from cerne.log.messages import Message
 from cerne.store import Store
 from cerne.store.tables import tombstones
 from cerne.text.folding import fold
-from cerne.text.redaction import Redactor, known_in, squeezed
+from cerne.text.redaction import ERASED, Redactor, is_json, known_in, squeezed
+
+_LINE = re.compile(r"[^\n]+")
+_ESCAPED_LINE = re.compile(r"\\n|(?P<said>(?:[^\\]|\\[^n])++)")
+
+
+class QuotedLine(NamedTuple):
+    start: int
+    end: int
+    said: str
+
+
+def quoted_lines(text: str) -> list[QuotedLine]:
+    """What each side said, without the labels. Empty if the text is no pasted history."""
+    return [line for line in (_in_json(text) if is_json(text) else _in_transcript(text)) if line.said.strip()]
+
+
+def without_lines(text: str, is_erased: Callable[[str], bool]) -> str:
+    """With a mark in place of each erased line. One that ends the message is what is being said now, and stays."""
+    lines, parts, done = quoted_lines(text), [], 0
+    is_closing = bool(lines) and not text.lstrip().startswith("{")
+    for line in lines[:-1] if is_closing else lines:
+        if is_erased(line.said):
+            parts += [text[done : line.start], ERASED]
+            done = line.end
+    return "".join([*parts, text[done:]])
+
+
+def _in_transcript(text: str) -> Iterator[QuotedLine]:
+    first = _label().search(text)
+    for line in _LINE.finditer(text, first.start() if first else len(text)):
+        start = label.end() if (label := _label().match(text, line.start())) else line.start()
+        yield QuotedLine(start, line.end(), text[start : line.end()])
+
+
+def _in_json(text: str) -> Iterator[QuotedLine]:
+    for field in _field().finditer(text):
+        for line in _ESCAPED_LINE.finditer(text, *field.span("said")):
+            if line["said"]:
+                yield QuotedLine(*line.span(), json.loads(f'"{line[0]}"', strict=False))
+
+
+@cache
+def _label() -> re.Pattern[str]:
+    stamp = r"(?:\d[\d/:, .T-]{3,30}[^\w\n]{0,3})?"
+    return re.compile(rf"(?im)^[^\w\n]{{0,4}}{stamp}(?:{PASTED.chat_side.source})[* ]{{0,2}}:[* ]*")
+
+
+@cache
+def _field() -> re.Pattern[str]:
+    return re.compile(rf'(?i)(?<!\\)"(?:content|{PASTED.chat_side.source})"\s*:\s*"(?P<said>(?:[^"\\]++|\\.)*+)"')
+
 
 _EVERYTHING = "everything"  # the user was erased whole
 _MARKS = sa.select(tombstones.c.mark).where(tombstones.c.owner.in_([sa.bindparam("own"), sa.bindparam("shared")]))

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 
 from cerne.lang.reasons import reason
 from cerne.log.entries import Entry
-from cerne.log.fingerprint import canonical_arguments
-from cerne.log.messages import Call
+from cerne.log.messages import Call, canonical_arguments
 from cerne.log.offers import Offer
 from cerne.plan.digest.maker import PAUSE_SECONDS
 from cerne.plan.input import CallInput

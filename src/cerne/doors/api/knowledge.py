@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, StrictInt
 
-from cerne.call.unanswered import Unanswered
+from cerne.call.archive import Unanswered
 from cerne.doors.api.fields import Limit, Model, Name, Offset, Query
 from cerne.doors.api.routing import MISSING, Tenant, new_router
 from cerne.errors import InputError

@@ -15,8 +15,7 @@ from cerne.doors.chat.screen import Screen
 from cerne.doors.chat.tools import Toolbox
 from cerne.engine import Engine
 from cerne.errors import CerneError, NotFoundError, UpstreamError
-from cerne.log.fingerprint import arguments_of
-from cerne.log.messages import Call, Message
+from cerne.log.messages import Call, Message, arguments_of
 from cerne.plan import tools as own
 from cerne.text import wire
 from cerne.text.wire import Json

@@ -16,8 +16,7 @@ import sqlalchemy as sa
 from cerne.dialects import dialect_named
 from cerne.errors import CerneError
 from cerne.log.calls import columns_of, repeated_by, stored_call
-from cerne.log.fingerprint import identity
-from cerne.log.messages import Message
+from cerne.log.messages import Message, identity
 from cerne.plan.profiles import profile_of
 from cerne.store.migrations.old_rows import UPDATE_MESSAGE, Row, conversations, each_row, messages, table
 from cerne.store.records import decoding

@@ -9,8 +9,7 @@ from cerne.config.sections import PruneRule
 from cerne.errors import InputError
 from cerne.lang.phrases import TOOLS
 from cerne.log.clients import PLAN_TOOLS, QUESTION_TOOLS, SCRIPT_TOOLS
-from cerne.log.fingerprint import arguments_of, canonical_arguments
-from cerne.log.messages import Call, Message
+from cerne.log.messages import Call, Message, arguments_of, canonical_arguments
 from cerne.text import wire
 from cerne.text.folding import fold
 from cerne.text.values import exact_values, is_file

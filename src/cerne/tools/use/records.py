@@ -9,8 +9,7 @@ from itertools import islice, takewhile
 from typing import Any
 
 from cerne.lang.phrases import TOOLS
-from cerne.log.fingerprint import arguments_of
-from cerne.log.messages import Call, Message, traces
+from cerne.log.messages import Call, Message, arguments_of, traces
 from cerne.text import tokens
 from cerne.text.sentences import sentences
 from cerne.text.shorten import GAP, both_ends, quieten
