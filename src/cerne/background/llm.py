@@ -54,13 +54,8 @@ class ChatModel:
 
     @classmethod
     def configured(cls, settings: ModelSettings) -> "ChatModel":
-        base, key = settings.url.rstrip("/"), os.environ.get(settings.key_env or "", "").encode()
-        if settings.api == "anthropic":
-            headers = ((b"x-api-key", key), (b"anthropic-version", b"2023-06-01"))
-            route = Loan(f"{base.removesuffix('/v1')}/v1/messages", headers, ANTHROPIC.name, settings.name)
-        else:
-            bearer = ((b"authorization", b"Bearer " + key),) if key else ()
-            route = Loan(f"{base}/chat/completions", bearer, CHAT.name, settings.name)
+        dialect, key = ANTHROPIC if settings.api == "anthropic" else CHAT, os.environ.get(settings.key_env or "", "")
+        route = Loan(dialect.url(settings.url), dialect.key_headers(key.encode()), dialect.name, settings.name)
         return cls(route, settings.timeout)
 
     @property

@@ -115,8 +115,10 @@ class Archive:
         self._services, self._store = services, services.log.store
         self._owned = within(conversations.c.tenant, services.tenant)
 
-    def conversations(self, *, user: str | None = None, limit: int = 50, offset: int = 0) -> list[ConversationInfo]:
-        """The most recently active first."""
+    def conversations(
+        self, *, user: str | None = None, limit: int | None = 50, offset: int = 0
+    ) -> list[ConversationInfo]:
+        """The most recently active first. With `limit=None`, all of them."""
         return self._find(sa.true() if user is None else conversations.c.user_id == user, limit, offset)
 
     def conversation(self, id: str) -> ConversationInfo:
@@ -191,7 +193,7 @@ class Archive:
         """Apply the retention settings to every tenant, and return how many conversations went."""
         return self._services.retention.run(now)
 
-    def _find(self, which: sa.ColumnElement[bool], limit: int, offset: int) -> list[ConversationInfo]:
+    def _find(self, which: sa.ColumnElement[bool], limit: int | None, offset: int) -> list[ConversationInfo]:
         count = sa.select(sa.func.count()).where(calls.c.conversation == conversations.c.id).scalar_subquery()
         query = sa.select(conversations, count.label("calls")).where(self._owned, which)
         query = query.order_by(conversations.c.touched_at.desc(), conversations.c.id).limit(limit).offset(offset)

@@ -65,6 +65,12 @@ def price_of(model: str, profiles: Mapping[str, ProfileSettings] | None = None) 
     return Price(model, shares["cache_read"], shares["cache_write"], listed.get("input", ()), listed.get("output", ()))
 
 
+def sum_dollars(amounts: Iterable[float | None]) -> float | None:
+    """None if any of them is unknown."""
+    amounts = list(amounts)
+    return None if None in amounts else sum(filter(None, amounts), 0.0)
+
+
 def format_dollars(amount: float | None) -> str:
     if amount is None:
         return "unknown"
@@ -109,6 +115,11 @@ class Estimate:
     dollars: float | None
     resumed: int
     """Calls that the journal already answers."""
+
+    @classmethod
+    def of(cls, calls: Sequence[tuple[Price, Usage]], resumed: int = 0) -> "Estimate":
+        dollars = sum_dollars(price.dollars(usage) for price, usage in calls)
+        return cls(len(calls), sum(usage.input for _, usage in calls), dollars, resumed)
 
     def __str__(self) -> str:
         cost = "at an unknown price" if self.dollars is None else f"about {format_dollars(self.dollars)}"

@@ -22,9 +22,16 @@ _THINKING = ("thinking", "redacted_thinking")
 
 class Anthropic(Dialect):
     name = "anthropic"
+    route = "/v1/messages"
     system_key = "system"
     defers_natively = True
     max_tools = None
+
+    def url(self, base: str) -> str:
+        return base.rstrip("/").removesuffix("/v1") + self.route
+
+    def key_headers(self, key: bytes) -> tuple[tuple[bytes, bytes], ...]:
+        return (b"x-api-key", key), (b"anthropic-version", b"2023-06-01")
 
     def read(self, group: list[Json]) -> list[Message]:
         (item,) = group

@@ -17,6 +17,8 @@ _ROLES: dict[str, Role] = {"system": "system", "developer": "system", "user": "u
 
 class Dialect(ABC):
     name: ClassVar[str]
+    route: ClassVar[str]
+    """How the path of a call to a model ends."""
     history_key: ClassVar[str] = "messages"
     system_key: ClassVar[str | None] = None
     text_type: ClassVar[str] = "text"
@@ -24,6 +26,13 @@ class Dialect(ABC):
     results_follow_calls: ClassVar[bool] = True
     """Whether the provider refuses anything between a call and its one result."""
     max_tools: ClassVar[int | None] = 128
+
+    def url(self, base: str) -> str:
+        """Where a model is called, from the base URL that the official client takes."""
+        return base.rstrip("/") + self.route
+
+    def key_headers(self, key: bytes) -> tuple[tuple[bytes, bytes], ...]:
+        return ((b"authorization", b"Bearer " + key),) if key else ()
 
     # Reading
 

@@ -19,6 +19,7 @@ _OUTPUT_ONLY = ("annotations", "parsed", "channel")  # Groq sends `channel`, and
 
 class Chat(Dialect):
     name = "chat"
+    route = "/chat/completions"
 
     def message(self, items: list[Json]) -> Message:
         (item,) = items

@@ -31,6 +31,7 @@ PLAIN_ITEMS = (
 
 class Responses(Dialect):
     name = "responses"
+    route = "/responses"
     history_key = "input"
     system_key = "instructions"
     text_type = "input_text"

@@ -76,6 +76,14 @@ def as_object(payload: bytes) -> Json:
     return data if isinstance(data, dict) else {}
 
 
+def error_in(body: Json) -> str:
+    """The provider's own sentence in the body of an error, or nothing."""
+    match body:
+        case {"error": {"message": str(text)}} | {"error": str(text)} | {"message": str(text)}:
+            return text
+    return ""
+
+
 _ERROR_TYPES = {
     401: "authentication_error",
     403: "permission_error",

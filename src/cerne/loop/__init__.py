@@ -14,20 +14,23 @@ import sys
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache, partial
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from cerne.background.loan import loan_of
 from cerne.errors import CerneError, ConfigError, InputError
 from cerne.loop.drivers import AsyncDriver, Driver
 from cerne.loop.exchange import UpstreamExchange
-from cerne.loop.steps import Caller, EngineLike, Head, Policy, Send, Stats, Steps, dialect_at
+from cerne.loop.steps import Caller, Head, Policy, Send, Stats, Steps, dialect_at
+
+if TYPE_CHECKING:
+    from cerne.engine import Engine
 
 Client = TypeVar("Client")
 _CLOUD_ROUTE = re.compile(r"(/invoke|/invoke-with-response-stream|[rR]awPredict)$")
 
 
 def wrap(
-    engine: EngineLike,
+    engine: "Engine",
     client: Client,
     *,
     user: str | None = None,
@@ -68,7 +71,7 @@ def _http_client_of(client: Any) -> Any:
 
 
 class _Door:
-    def __init__(self, http: Any, engine: EngineLike, caller: Caller) -> None:
+    def __init__(self, http: Any, engine: "Engine", caller: Caller) -> None:
         self.http, self.stats = http, Stats()
         self._engine, self._caller = engine, caller
 

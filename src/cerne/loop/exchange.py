@@ -1,33 +1,37 @@
 """One call of a client, from its request's bytes to its response's bytes, without I/O."""
 
 from collections.abc import Callable
-from functools import partial
 from itertools import count
+from typing import TYPE_CHECKING
 
 from cerne.dialects import SPLICERS
 from cerne.dialects.base import Dialect
-from cerne.dialects.splicing import Parser, Splicer, as_object
+from cerne.dialects.splicing import Parser, Splicer, as_object, error_in
 from cerne.errors import InputError, UpstreamError
 from cerne.log.messages import Usage
 from cerne.loop.rounds import Rounds
-from cerne.loop.steps import Caller, EngineLike, Head, Headers, Policy, Read, Send, Stats, Steps, T
+from cerne.loop.steps import Caller, Head, Headers, Policy, Read, Send, Stats, Steps, T
 from cerne.text import wire
 from cerne.text.wire import Json
 
+if TYPE_CHECKING:
+    from cerne.engine import Engine
+
+_NO_STREAM = "The upstream answered a hidden round with status {} and no stream."
+
 
 class UpstreamExchange:
-    ledger: Rounds | None = None
     splicer: Splicer
 
     def __init__(
         self,
-        engine: EngineLike,
+        engine: "Engine",
         dialect: Dialect,
         identify: Callable[[Json], Caller],
         policy: Policy,
         totals: Stats | None = None,
     ) -> None:
-        self._open = partial(Rounds, engine, dialect, policy)
+        self.rounds = Rounds(engine, dialect, policy)
         self._dialect, self._identify = dialect, identify
         self._totals = totals or Stats()
         self.stats = Stats()
@@ -35,67 +39,66 @@ class UpstreamExchange:
         """Whether the client has had the head of a stream, so that an error must now be an event."""
 
     def run(self, raw: bytes) -> Steps[None]:
-        self.ledger = ledger = self._open(raw)
-        yield from ledger.prepare(self._identify)
-        self.splicer = SPLICERS[self._dialect.name](ledger.body)
+        yield from self.rounds.prepare(raw, self._identify)
+        self.splicer = SPLICERS[self._dialect.name](self.rounds.body)
         # The engine bounds the hidden rounds, and tries each remedy once.
         for round in count():
-            if not (yield from self._round(ledger, round)):
+            if not (yield from self._round(round)):
                 return
 
-    def _round(self, ledger: Rounds, round: int) -> Steps[bool]:
+    def _round(self, round: int) -> Steps[bool]:
         """One request upstream. True if another must follow."""
-        if ledger.reports:
-            self._totals.report = ledger.reports[-1]
-        head = yield from _noting_failure(ledger, _send(ledger.outgoing, round))
-        self.splicer.begin(ledger.own_tools, changed=ledger.changed)
-        self.splicer.unsent = ledger.unsent
-        if head.status == 200 and ledger.body.get("stream") and b"json" not in head.get(b"content-type"):
-            return (yield from self._streamed(ledger, head))
-        data = yield from _noting_failure(ledger, _read_all())
-        if head.status >= 300 and (yield from ledger.recover(head.status, data)):
+        if self.rounds.reports:
+            self._totals.report = self.rounds.reports[-1]
+        head = yield from self._noting_failure(_send(self.rounds.outgoing, round))
+        self.splicer.begin(self.rounds.own_tools, changed=self.rounds.changed)
+        self.splicer.unsent = self.rounds.unsent
+        if head.status == 200 and self.rounds.body.get("stream") and b"json" not in head.get(b"content-type"):
+            return (yield from self._streamed(head))
+        data = yield from self._noting_failure(_read_all())
+        if head.status >= 300 and (yield from self.rounds.recover(head.status, data)):
             return True
         if self.streaming:
-            yield self.splicer.error_event(head.status, _error_message(head, data))
+            yield self.splicer.error_event(head.status, error_in(as_object(data)) or _NO_STREAM.format(head.status))
             return False
-        return (yield from self._whole(ledger, head, data))
+        return (yield from self._whole(head, data))
 
-    def _whole(self, ledger: Rounds, head: Head, data: bytes) -> Steps[bool]:
+    def _whole(self, head: Head, data: bytes) -> Steps[bool]:
         response = as_object(data) if head.status == 200 else {}
         if (calls := self._calls_in(response)) is not None:
-            if self._account(ledger, response, calls):
+            if self._account(response, calls):
                 self.splicer.skip(response)
-                yield from ledger.follow(response)
+                yield from self.rounds.follow(response)
                 return True
             shown = self.splicer.whole(response)
             data = data if shown == response else wire.dump(shown).lstrip()
-            yield from ledger.record(response, shown if ledger.own_tools.intersection(calls) else None)
-        yield Head(head.status, [*head.headers, *self._disclosures(ledger), (b"content-length", b"%d" % len(data))])
+            yield from self.rounds.record(response, shown if self.rounds.own_tools.intersection(calls) else None)
+        yield Head(head.status, [*head.headers, *self._disclosures(), (b"content-length", b"%d" % len(data))])
         yield data
         return False
 
-    def _streamed(self, ledger: Rounds, head: Head) -> Steps[bool]:
+    def _streamed(self, head: Head) -> Steps[bool]:
         splicer = self.splicer
         if not self.streaming:
             self.streaming = True
-            yield Head(head.status, [*head.headers, *self._disclosures(ledger)])
-        told = ledger.fallback
-        yield from _noting_failure(ledger, self._relay())
+            yield Head(head.status, [*head.headers, *self._disclosures()])
+        told = self.rounds.fallback
+        yield from self._noting_failure(self._relay())
         if splicer.failed:
-            yield from ledger.unanswered(None)
+            yield from self.rounds.unanswered(None)
             return False
         response = splicer.round.response()
         calls = self._calls_in(response)
-        if calls is not None and self._account(ledger, response, calls):
+        if calls is not None and self._account(response, calls):
             yield splicer.skip(response)
-            yield from ledger.follow(response)
+            yield from self.rounds.follow(response)
             return True
         ending = splicer.finish()
         if calls is not None:
-            yield from ledger.record(response, splicer.shown() if splicer.edited else None)
-        if self.stats.hidden_rounds or ledger.fallback != told:
+            yield from self.rounds.record(response, splicer.shown() if splicer.edited else None)
+        if self.stats.hidden_rounds or self.rounds.fallback != told:
             # The headers are long gone, and clients skip comments.
-            ending = b"".join(b": %s: %s\n" % header for header in self._disclosures(ledger)) + ending
+            ending = b"".join(b": %s: %s\n" % header for header in self._disclosures()) + ending
         yield ending
         return False
 
@@ -119,6 +122,13 @@ class UpstreamExchange:
         if not (splicer.round.complete or splicer.failed):
             raise UpstreamError("The upstream's stream ended before the reply was complete.")
 
+    def _noting_failure(self, steps: Steps[T]) -> Steps[T]:
+        try:
+            return (yield from steps)
+        except Exception:
+            yield from self.rounds.unanswered(None)
+            raise
+
     def _calls_in(self, response: Json) -> list[str] | None:
         """The tools that a reply calls. None for anything else: an error, or a background job's receipt."""
         if response.get("status") in ("queued", "in_progress", "failed"):
@@ -128,15 +138,15 @@ class UpstreamExchange:
         except InputError:
             return None
 
-    def _account(self, ledger: Rounds, response: Json, calls: list[str]) -> bool:
+    def _account(self, response: Json, calls: list[str]) -> bool:
         """Count a round's usage, and say whether it is a hidden one."""
-        hidden = bool(calls) and ledger.own_tools.issuperset(calls)
+        hidden = bool(calls) and self.rounds.own_tools.issuperset(calls)
         for stats in (self.stats, self._totals):
             stats.add(self._dialect.usage(response), hidden=hidden)
         return hidden
 
-    def _disclosures(self, ledger: Rounds) -> Headers:
-        reports = [each for each in ledger.reports if each.is_billed] or ledger.reports
+    def _disclosures(self) -> Headers:
+        reports = [each for each in self.rounds.reports if each.is_billed] or self.rounds.reports
         report, usage = next(iter(reports), None), self.stats.usage
         values = {
             "report": report and report.id,
@@ -146,18 +156,10 @@ class UpstreamExchange:
             "shadow": report and report.shadow and "true",
             "hidden-rounds": self.stats.hidden_rounds,
             "usage": usage != Usage() and _usage_text(usage),
-            "fallback": ledger.fallback,
-            "recovered": ", ".join(ledger.remedies),
+            "fallback": self.rounds.fallback,
+            "recovered": ", ".join(self.rounds.remedies),
         }
         return [(f"x-cerne-{name}".encode(), str(value).encode()) for name, value in values.items() if value]
-
-
-def _noting_failure(ledger: Rounds, steps: Steps[T]) -> Steps[T]:
-    try:
-        return (yield from steps)
-    except Exception:
-        yield from ledger.unanswered(None)
-        raise
 
 
 def _send(body: bytes, round: int) -> Steps[Head]:
@@ -174,9 +176,3 @@ def _read_all() -> Steps[bytes]:
 
 def _usage_text(usage: Usage) -> str:
     return f"input={usage.input}, output={usage.output}, cache_read={usage.cache_read}, cache_write={usage.cache_write}"
-
-
-def _error_message(head: Head, data: bytes) -> str:
-    error = as_object(data).get("error")
-    message = error.get("message") if isinstance(error, dict) else error
-    return str(message or f"The upstream answered a hidden round with status {head.status} and no stream.")

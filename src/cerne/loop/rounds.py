@@ -6,14 +6,18 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from cerne.call.turn import Turn
 from cerne.dialects.base import Dialect, number
 from cerne.errors import CerneError, InputError, StoreError, UpstreamError
 from cerne.log.report import ABOUT_CONTENT, Report
-from cerne.loop.steps import Caller, EngineLike, Policy, Steps, TurnLike, Work, read_body
+from cerne.loop.steps import Caller, Policy, Steps, Work, read_body
 from cerne.text import wire
 from cerne.text.wire import Json
+
+if TYPE_CHECKING:
+    from cerne.engine import Engine
 
 logger = logging.getLogger("cerne")
 
@@ -22,9 +26,9 @@ _places = threading.Semaphore(MAX_UNDER_WAY)  # a store that hangs must not take
 
 
 class LateRecord:
-    def __init__(self, job: Future[Any], cause: str, log_original: Callable[[], TurnLike]) -> None:
+    def __init__(self, job: Future[Any], cause: str, log_original: Callable[[], Turn]) -> None:
         """`job` is the one that was given up. If it makes its turn after all, that turn becomes the record."""
-        self._turn: Future[TurnLike] = Future()
+        self._turn: Future[Turn] = Future()
 
         def open_turn() -> None:
             if job.cancelled() or job.exception() or not job.result():
@@ -37,7 +41,7 @@ class LateRecord:
         job.cancel()
         job.add_done_callback(lambda _: _aside(open_turn))
 
-    def end(self, ending: Callable[[TurnLike], object]) -> None:
+    def end(self, ending: Callable[[Turn], object]) -> None:
         self._turn.add_done_callback(lambda done: _aside(lambda: ending(done.result())))
 
 
@@ -63,13 +67,13 @@ QUICK_BYTES = 1_000_000
 
 
 class Rounds:
-    def __init__(self, engine: EngineLike, dialect: Dialect, policy: Policy, raw: bytes) -> None:
-        self._engine, self._dialect, self._policy, self._raw = engine, dialect, policy, raw
+    def __init__(self, engine: "Engine", dialect: Dialect, policy: Policy) -> None:
+        self._engine, self._dialect, self._policy = engine, dialect, policy
         self._caller = Caller()
         self.body: Json = {}
-        self._turn: TurnLike | None = None
+        self._turn: Turn | None = None
         self._late: LateRecord | None = None
-        self.outgoing = raw
+        self._raw = self.outgoing = b""
         self.prepare_seconds = 0.0
         self.own_tools: frozenset[str] = frozenset()
         self.reports: list[Report] = []
@@ -92,8 +96,9 @@ class Rounds:
             return max(0, len(self._raw) - len(self.outgoing)) // BYTES_PER_TOKEN
         return max(0, self._turn.report.tokens_before - self._turn.report.tokens_after)
 
-    def prepare(self, identify: Callable[[Json], Caller]) -> Steps[None]:
-        start, raw = time.perf_counter(), self._raw
+    def prepare(self, raw: bytes, identify: Callable[[Json], Caller]) -> Steps[None]:
+        start = time.perf_counter()
+        self._raw = self.outgoing = raw
         try:
             self.body = read_body(raw) if len(raw) <= QUICK_BYTES else (yield Work(partial(read_body, raw)))
             self._caller = identify(self.body)
@@ -136,13 +141,13 @@ class Rounds:
         except (CerneError, TimeoutError) as error:
             logger.warning("The outcome of a call was not recorded. %s", error)
 
-    def _end(self, ending: Callable[[TurnLike], object]) -> Steps[None]:
+    def _end(self, ending: Callable[[Turn], object]) -> Steps[None]:
         if self._turn:
             yield Work(partial(ending, self._turn), self._policy.deadline)
         elif self._late:
             self._late.end(ending)
 
-    def _prepare(self, fallback: str | None = None) -> TurnLike:
+    def _prepare(self, fallback: str | None = None) -> Turn:
         body, caller = self.body, self._caller
         # Nobody would be there to answer a background reply, and several choices cannot share one hidden round.
         can_answer = not body.get("background") and number(body, "n") <= 1
@@ -164,7 +169,7 @@ class Rounds:
             fallback=fallback,
         )
 
-    def _advance(self, job: Callable[[], TurnLike | None], not_ours: tuple[type[Exception], ...]) -> Steps[None]:
+    def _advance(self, job: Callable[[], Turn | None], not_ours: tuple[type[Exception], ...]) -> Steps[None]:
         """Take the turn that `job` makes. Errors in `not_ours` are no failure of Cerne's, so they always go up."""
         work = Work(lambda: self._encoded(job()), self._policy.deadline, _discard)
         try:
@@ -182,7 +187,7 @@ class Rounds:
             self._turn, self.own_tools = turn, frozenset() if self._policy.shadow else turn.own_tools
             self.reports.append(turn.report)
 
-    def _encoded(self, turn: TurnLike | None) -> tuple[TurnLike, bytes] | None:
+    def _encoded(self, turn: Turn | None) -> tuple[Turn, bytes] | None:
         if turn is None:
             return None
         return turn, wire.dump(turn.request) if turn.changed and not self._policy.shadow else self._raw
@@ -214,7 +219,7 @@ class Rounds:
         )
 
 
-def _discard(prepared: tuple[TurnLike, Any] | None) -> None:
+def _discard(prepared: tuple[Turn, Any] | None) -> None:
     try:
         if prepared:
             prepared[0].discard()

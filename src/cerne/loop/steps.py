@@ -4,10 +4,10 @@ import threading
 from collections.abc import Callable, Generator, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from typing import Any, Protocol, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from cerne.background.loan import Loan
-from cerne.dialects import ANTHROPIC, CHAT, RESPONSES
+from cerne.dialects import DIALECTS
 from cerne.dialects.base import Dialect
 from cerne.errors import InputError
 from cerne.log.messages import Usage
@@ -82,51 +82,6 @@ class Work:
 Steps: TypeAlias = Generator[Send | Read | Work | Head | bytes, Any, T]
 
 
-class TurnLike(Protocol):
-    @property
-    def request(self) -> Json: ...
-    @property
-    def changed(self) -> bool: ...
-    @property
-    def report(self) -> Report: ...
-    @property
-    def own_tools(self) -> frozenset[str]: ...
-    @property
-    def remedies(self) -> tuple[str, ...]: ...
-    def follow(self, response: Json) -> "TurnLike": ...
-    def record(self, response: Json, *, shown: Json | None = None) -> object: ...
-    def refuse(self, status: int) -> None: ...
-    def fail(self) -> None: ...
-    def fall_back(self, cause: str) -> None: ...
-    def discard(self) -> None: ...
-    def recover(self, status: int, error: str) -> "TurnLike | None": ...
-
-
-class EngineLike(Protocol):
-    def prepare(
-        self,
-        request: Json,
-        *,
-        user: str | None,
-        session: str | None,
-        budget: int | None,
-        serve_tools: bool,
-        scope: Any,
-        dialect: str,
-        coding_client: bool,
-        strict: bool,
-        shadow: bool,
-        local: bool,
-        case: bool | str | None,
-        loan: Loan | None,
-        words: str | None,
-        fallback: str | None,
-    ) -> TurnLike: ...
-    def fallback(
-        self, request: Json, *, user: str | None, session: str | None, dialect: str, budget: int | None
-    ) -> Json: ...
-
-
 @dataclass(frozen=True, slots=True)
 class Caller:
     user: str | None = None
@@ -174,13 +129,12 @@ class Stats:
 
 
 MAX_VALUES = 4_000_000
-_ENDINGS = {"/chat/completions": CHAT, "/responses": RESPONSES, "/v1/messages": ANTHROPIC}
 
 
 def dialect_at(method: str, path: str) -> Dialect | None:
     """None for a request that calls no model."""
     path = path.removesuffix("/")
-    return next((d for ending, d in _ENDINGS.items() if path.endswith(ending)), None) if method == "POST" else None
+    return next((each for each in DIALECTS.values() if path.endswith(each.route)), None) if method == "POST" else None
 
 
 def read_body(raw: bytes) -> Json:

@@ -292,14 +292,22 @@ def _upgraded(path: Path) -> Iterator[Store]:
         try:
             store = Store(path, as_is=True)
         except OlderFormatError:
-            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="cerne-")), path.name)
-            try:
-                with closing(sqlite3.connect(path)) as old, closing(sqlite3.connect(scratch)) as new:
-                    old.backup(new)
-            except sqlite3.Error as error:
-                raise StoreError(f"The backup {path} could not be upgraded in {scratch.parent}: {error}.") from None
-            store = Store(scratch)
+            store = Store(stack.enter_context(scratch_copy(path)))
         yield stack.enter_context(store)
+
+
+@contextmanager
+def scratch_copy(path: Path) -> Iterator[Path]:
+    """Of a SQLite store that must stay as it is, since opening one may migrate it or apply its retention."""
+    with tempfile.TemporaryDirectory(prefix="cerne-") as folder:
+        scratch = Path(folder, path.name)
+        try:
+            source = sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)
+            with closing(source), closing(sqlite3.connect(scratch)) as target:
+                source.backup(target)
+        except sqlite3.Error as error:
+            raise StoreError(f"The store {path} could not be read into {folder}: {error}.") from None
+        yield scratch
 
 
 def _file(location: str | Path) -> Path:

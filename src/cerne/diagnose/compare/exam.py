@@ -23,7 +23,7 @@ from cerne.diagnose.compare.probes import (
     sampled,
 )
 from cerne.diagnose.compare.result import POSITIONS, Attempt, Run, Scores
-from cerne.diagnose.cost import Estimate, price_of
+from cerne.diagnose.cost import Estimate, price_of, sum_dollars
 from cerne.diagnose.transcript import Transcript
 from cerne.dialects import ANTHROPIC, CHAT
 from cerne.dialects.base import Dialect
@@ -157,8 +157,7 @@ class _Sitting:
             probes = {trial.case: trial.probe for trial in pending}
             briefs = {case: tokens.count(JUDGE_INSTRUCTIONS + self._brief(probe)) for case, probe in probes.items()}
             calls += [(self._judge_price, Usage(briefs[t.case] + TYPICAL_REPLY, VERDICT_TOKENS)) for t in pending]
-        dollars = _total([price.dollars(usage) for price, usage in calls])
-        return Estimate(len(calls), sum(usage.input for _, usage in calls), dollars, len(unique) - len(pending))
+        return Estimate.of(calls, resumed=len(unique) - len(pending))
 
     def attempt(self, trial: _Trial) -> Attempt:
         probe, exam = trial.probe, self._exam
@@ -172,13 +171,12 @@ class _Sitting:
             failures = [verdict["reason"]] if verdict["reason"] else []
             amounts.append(self._judge_price.dollars(Usage(*verdict["usage"])))
         place = (trial.case, probe.transcript.name, probe.turn, trial.arm)
-        return Attempt(*place, reply.full_text, tuple(failures), answer["seconds"], _total(amounts))
+        return Attempt(*place, reply.full_text, tuple(failures), answer["seconds"], sum_dollars(amounts))
 
     def _size(self, probe: Probe, arm: str, runs: Mapping[tuple[str, str], Run]) -> int:
         if arm in SETUPS[1:]:
-            return [call for call in runs[probe.transcript.name, arm].calls if call.position <= probe.position][
-                -1
-            ].tokens
+            calls = runs[probe.transcript.name, arm].calls
+            return next(call.tokens for call in reversed(calls) if call.position <= probe.position)
         request = self._bench.decoder.decode(self._control(probe, arm), self._exam.dialect.name)
         return round(request.tokens * profile_of(request.model, self._bench.settings.profiles).token_ratio)
 
@@ -226,7 +224,3 @@ class _Sitting:
 
     def _system(self, probe: Probe) -> str:
         return "\n\n".join(filter(None, (probe.transcript.whole.system, self._bench.base)))
-
-
-def _total(amounts: Sequence[float | None]) -> float | None:
-    return None if None in amounts else sum(filter(None, amounts), 0.0)

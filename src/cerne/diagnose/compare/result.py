@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field
 from statistics import fmean, median
 from typing import Any
 
+from cerne.diagnose.cost import sum_dollars
 from cerne.log.messages import Usage
 
 TITLES = {"full": "Full context", "retrieved": "Retrieved", "digested": "Retrieved + digest"}
@@ -46,7 +47,7 @@ class Run:
     def charge(self, usage: Usage, billed: float, dollars: float | None) -> None:
         self.usage += usage
         self.billed += billed
-        self.dollars = None if dollars is None or self.dollars is None else self.dollars + dollars
+        self.dollars = sum_dollars([self.dollars, dollars])
 
     @property
     def peak(self) -> int:
@@ -99,7 +100,8 @@ class Outcome:
         checked = [call for call in calls if call.missing is not None]
         requests = sum(call.requests for call in calls)
         plans = [call.plan_in_view for call in calls if call.plan_in_view is not None]
-        usage, dollars, most = sum((run.usage for run in runs), Usage()), _dollars(runs), _dollars(full)
+        usage = sum((run.usage for run in runs), Usage())
+        dollars, most = sum_dollars(run.dollars for run in runs), sum_dollars(run.dollars for run in full)
         return cls(
             setup=runs[0].setup,
             tokens=usage.input,
@@ -123,11 +125,6 @@ class Outcome:
 
 def percent(part: float, whole: float) -> float:
     return round(100 * part / whole, 1) if whole else 0.0
-
-
-def _dollars(runs: Sequence[Run]) -> float | None:
-    amounts = [run.dollars for run in runs if run.dollars is not None]
-    return sum(amounts) if len(amounts) == len(runs) else None
 
 
 POSITIONS = ("rule_start", "rule_middle", "rule_end")
@@ -178,8 +175,8 @@ class Scores:
     @property
     def dollars(self) -> float | None:
         """What the replies and their judging cost, by the usage that the provider reported."""
-        amounts = [attempt.dollars for attempt in self.attempts if attempt.dollars is not None]
-        return round(sum(amounts), 6) if len(amounts) == len(self.attempts) else None
+        dollars = sum_dollars(attempt.dollars for attempt in self.attempts)
+        return dollars and round(dollars, 6)
 
     @property
     def readings(self) -> list[str]:

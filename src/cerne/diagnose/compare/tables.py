@@ -12,7 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from cerne.diagnose.compare.result import ARMS, TITLES, Outcome, Run, Scores
-from cerne.diagnose.compare.verdict import SideBySide
+from cerne.diagnose.compare.verdict import Comparison
 from cerne.diagnose.cost import format_dollars
 from cerne.text.wire import well_formed
 
@@ -26,7 +26,7 @@ class Cell(NamedTuple):
     """As a percentage of full context."""
 
 
-def heading(comparison: SideBySide) -> str:
+def heading(comparison: Comparison) -> str:
     conversations = comparison.conversations
     calls = sum(len(runs[0].calls) for runs in conversations)
     parts = [
@@ -38,7 +38,7 @@ def heading(comparison: SideBySide) -> str:
     return " · ".join(filter(None, parts))
 
 
-def outcome_rows(comparison: SideBySide) -> dict[str, list[Cell]]:
+def outcome_rows(comparison: Comparison) -> dict[str, list[Cell]]:
     outcomes = list(comparison.columns.values())
     largest = "Largest call" if len(comparison.conversations) == 1 else "Largest call, on average"
     rows: dict[str, Callable[[Outcome], Cell]] = {
@@ -97,7 +97,7 @@ def _counted(number: int, noun: str) -> str:
 NARROW = 3  # columns; more must wrap to fit a terminal
 
 
-def renderable(comparison: SideBySide) -> RenderableType:
+def renderable(comparison: Comparison) -> RenderableType:
     numbered = {title: f"{n}. {title}" for n, title in enumerate(TITLES.values(), 1)}
     table = _table(heading(comparison), [numbered.get(title, title) for title in comparison.columns])
     for label, (full, *others) in outcome_rows(comparison).items():
@@ -141,7 +141,7 @@ CHARTS, LISTED = 12, 50
 WIDTH, HEIGHT = 400, 150
 
 
-def page(comparison: SideBySide) -> str:
+def page(comparison: Comparison) -> str:
     source = resources.files(__package__).joinpath("page.html").read_text("utf-8")
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     environment.filters |= {"dollars": format_dollars, "number": "{:,}".format}

@@ -7,13 +7,18 @@ from typing import TYPE_CHECKING, Any
 
 from cerne.diagnose.compare.result import TITLES, Outcome, Run, Scores, percent
 
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
 WORTHWHILE = 95  # percent: a smaller saving is within the error of a replay
 LOWER_PEAK = 85
 MOSTLY_IN_VIEW = 0.9
 
 
 @dataclass(frozen=True)
-class SideBySide:
+class Comparison:
+    """Print it with rich for the table."""
+
     runs: Sequence[Run]
     """For each conversation, its three set-ups in order."""
     budget: int | None
@@ -102,6 +107,17 @@ class SideBySide:
             "notices": list(self.notices),
         }
 
+    def to_html(self) -> str:
+        """One page that needs no other file and runs no script."""
+        from cerne.diagnose.compare.tables import page
+
+        return page(self)
+
+    def __rich__(self) -> "RenderableType":
+        from cerne.diagnose.compare.tables import renderable
+
+        return renderable(self)
+
 
 def _in_view(ours: Outcome, theirs: Outcome) -> str:
     shares = {
@@ -131,22 +147,3 @@ def _conversation(runs: Sequence[Run]) -> dict[str, Any]:
         for run in runs
     }
     return {"name": runs[0].conversation, "model": runs[0].model, "setups": setups}
-
-
-if TYPE_CHECKING:
-    from rich.console import RenderableType
-
-
-class Comparison(SideBySide):
-    """Print it with rich for the table."""
-
-    def to_html(self) -> str:
-        """One page that needs no other file and runs no script."""
-        from cerne.diagnose.compare.tables import page
-
-        return page(self)
-
-    def __rich__(self) -> "RenderableType":
-        from cerne.diagnose.compare.tables import renderable
-
-        return renderable(self)

@@ -313,6 +313,7 @@ def clock_in_prompt(checkup: Checkup) -> Findings:
     system = checkup.transcript.whole.system
     if checkup.logged or not (calls := _cacheable(checkup)):
         return
+    # The pattern skips a time on the hour, which someone typed. Any other was read from a clock.
     for found in DOCTOR.clock.regex.finditer(system):
         if DOCTOR.now.any_case.search(system, max(found.start() - _AROUND, 0), found.start()):
             yield checkup.finding("cache_clock", calls, text=found[0])

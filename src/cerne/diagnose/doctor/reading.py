@@ -164,8 +164,7 @@ def estimate(transcripts: Sequence[Transcript], model: str, settings: Settings) 
     """What it would take for `model` to read these conversations."""
     fixed, price = tokens.count(instructions("en")), price_of(model, settings.profiles)
     sizes = [fixed + tokens.count(part.prompt) for each in transcripts for part in _passages(each, model, settings)]
-    dollars = sum(price.dollars(Usage(size, TYPICAL_ANSWER)) or 0 for size in sizes) if price.known else None
-    return Estimate(len(sizes), sum(sizes), dollars, 0)
+    return Estimate.of([(price, Usage(size, TYPICAL_ANSWER)) for size in sizes])
 
 
 def _ask(model: ModelSettings | BackgroundModel, system: str, prompt: str) -> Answer:

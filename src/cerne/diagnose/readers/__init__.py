@@ -2,87 +2,25 @@
 
 import gzip
 import io
-import sqlite3
-import tempfile
 import zipfile
 import zlib
-from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from cerne.diagnose.readers import claude_code, n8n, requests, whatsapp
 from cerne.diagnose.readers.records import Record, records_in
 from cerne.diagnose.transcript import RecordedCall, TimedMessage, Transcript
 from cerne.dialects import dialect_named
+from cerne.engine import Engine
 from cerne.errors import InputError
+from cerne.store.upkeep import scratch_copy
 from cerne.text import files
 from cerne.text.dates import DateOrder
-
-if TYPE_CHECKING:
-    from cerne.engine import Engine
-
-_SQLITE = b"SQLite format 3\0"
-_PAGE = 200
-
-
-def read_stored(engine: "Engine", conversation: str) -> Transcript:
-    """One conversation of the engine's tenant, by its id: the latest branch, as the client sent it.
-
-    The store keeps the size of the tools, but not their definitions.
-    """
-    info, reports = engine.log.conversation(conversation), engine.log.reports(conversation)
-    said = engine.log.messages(conversation)
-    dialect = dialect_named(said[-1][1].dialect if said else "chat")
-    entries = [TimedMessage(each if each.dialect == dialect.name else dialect.translate(each), at) for at, each in said]
-    name = "/".join(filter(None, (info.user, info.session))) or info.id
-    fields = {"model": reports[-1].model} if reports and reports[-1].model else {}
-    system = next((item.text for item in reports[-1].items if item.category == "system"), "") if reports else ""
-    leading = [TimedMessage(dialect.message([{"role": "system", "content": system}]))] if system else []
-    return replace(
-        Transcript.of_entries(name, dialect, [*leading, *entries], fields), reports=reports, is_complete=False
-    )
-
-
-def read_log(engine: "Engine", *, user: str | None = None) -> list[Transcript]:
-    """Every conversation of the engine's tenant and its compartments, or of one user there."""
-    transcripts: list[Transcript] = []
-    offset = 0
-    while page := engine.log.conversations(user=user, limit=_PAGE, offset=offset):
-        transcripts += [read_stored(engine, info.id) for info in page]
-        offset += len(page)
-    return [transcript for transcript in transcripts if transcript.messages]
-
-
-def is_store(path: Path) -> bool:
-    if not path.is_file():  # a pipe can be read only once
-        return False
-    try:
-        with path.open("rb") as file:
-            return file.read(len(_SQLITE)) == _SQLITE
-    except OSError:
-        return False
-
-
-def read_file(path: Path, tenant: str) -> list[Transcript]:
-    """From a copy, since opening a store may migrate it or apply its retention."""
-    from cerne.engine import Engine
-
-    with tempfile.TemporaryDirectory() as folder:
-        copy = Path(folder) / "copy.db"
-        try:
-            source = sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)
-            with closing(source), closing(sqlite3.connect(copy)) as target:
-                source.backup(target)
-        except sqlite3.Error as error:
-            raise InputError(f"{path}: the store cannot be read: {error}.") from None
-        with Engine(str(copy), settings={"search": {"embedder": "none"}}, tenant=tenant) as engine:
-            return read_log(engine)
-
 
 __all__ = ["DateOrder", "RecordedCall", "Transcript", "read", "read_log", "read_stored"]
 
 MAX_BYTES = 256_000_000
+_SQLITE = b"SQLite format 3\0"
 _FORMATS = (
     "a request body, a list of messages, JSONL of either, a Claude Code transcript, an n8n_chat_histories export, "
     "a WhatsApp export or a Cerne store"
@@ -98,8 +36,8 @@ def read(
     Each is needed only when the file does not show it. `tenant` applies to a store.
     """
     path = Path(path)
-    if is_store(path):
-        found = read_file(path, tenant)
+    if _is_store(path):
+        found = _read_store(path, tenant)
     else:
         text = files.decode(_unpacked(files.read_bytes(path, MAX_BYTES), path), str(path))
         try:
@@ -166,3 +104,43 @@ def _chat_in(archive: zipfile.ZipFile, path: Path) -> bytes:
         raise InputError(f"{path}: a zip must hold one exported chat (.txt). Save a spreadsheet as CSV.")
     with archive.open(chats[0]) as chat:
         return chat.read(MAX_BYTES + 1)
+
+
+def read_stored(engine: Engine, conversation: str) -> Transcript:
+    """One conversation of the engine's tenant, by its id: the latest branch, as the client sent it.
+
+    The store keeps the size of the tools, but not their definitions.
+    """
+    info, reports = engine.log.conversation(conversation), engine.log.reports(conversation)
+    said = engine.log.messages(conversation)
+    dialect = dialect_named(said[-1][1].dialect if said else "chat")
+    entries = [TimedMessage(each if each.dialect == dialect.name else dialect.translate(each), at) for at, each in said]
+    name = "/".join(filter(None, (info.user, info.session))) or info.id
+    fields = {"model": reports[-1].model} if reports and reports[-1].model else {}
+    system = next((item.text for item in reports[-1].items if item.category == "system"), "") if reports else ""
+    leading = [TimedMessage(dialect.message([{"role": "system", "content": system}]))] if system else []
+    return replace(
+        Transcript.of_entries(name, dialect, [*leading, *entries], fields), reports=reports, is_complete=False
+    )
+
+
+def read_log(engine: Engine, *, user: str | None = None) -> list[Transcript]:
+    """Every conversation of the engine's tenant and its compartments, or of one user there."""
+    transcripts = [read_stored(engine, info.id) for info in engine.log.conversations(user=user, limit=None)]
+    return [transcript for transcript in transcripts if transcript.messages]
+
+
+def _is_store(path: Path) -> bool:
+    if not path.is_file():  # a pipe can be read only once
+        return False
+    try:
+        with path.open("rb") as file:
+            return file.read(len(_SQLITE)) == _SQLITE
+    except OSError:
+        return False
+
+
+def _read_store(path: Path, tenant: str) -> list[Transcript]:
+    settings = {"search": {"embedder": "none"}}
+    with scratch_copy(path) as copy, Engine(str(copy), settings=settings, tenant=tenant) as engine:
+        return read_log(engine)

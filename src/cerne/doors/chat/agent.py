@@ -7,7 +7,6 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
-from itertools import count
 
 from cerne.dialects.base import Dialect
 from cerne.doors.chat.model import AgentModel
@@ -20,7 +19,6 @@ from cerne.plan import tools as own
 from cerne.text import wire
 from cerne.text.wire import Json
 
-PAGE = 200
 _OWN_TOOLS = (own.RECALL, own.SEARCH, own.SKILL, own.REMEMBER, own.KNOWLEDGE)
 _UNKNOWN = "The chat was interrupted before this call had a result. It may or may not have run."
 
@@ -54,14 +52,8 @@ def settle(history: list[Message], dialect: Dialect) -> None:
 
 def _conversations(engine: Engine, user: str | None) -> dict[str, str]:
     """Their ids by session, the most recently active first."""
-    found: dict[str, str] = {}
-    owner = engine.tenant, user
-    for offset in count(step=PAGE):
-        page = engine.log.conversations(user=user, limit=PAGE, offset=offset)
-        found |= {each.session: each.id for each in page if each.session and (each.tenant, each.user) == owner}
-        if len(page) < PAGE:
-            break
-    return found
+    found, owner = engine.log.conversations(user=user, limit=None), (engine.tenant, user)
+    return {each.session: each.id for each in found if each.session and (each.tenant, each.user) == owner}
 
 
 def _as_shown(message: Message, dialect: Dialect) -> Message:

@@ -6,14 +6,15 @@ from dataclasses import dataclass, field
 
 import httpx2
 
-from cerne.dialects import ANTHROPIC, CHAT, RESPONSES, SPLICERS
+from cerne.dialects import ANTHROPIC, CHAT, SPLICERS
 from cerne.dialects.base import Dialect
-from cerne.dialects.splicing import Event, Parser, as_object
+from cerne.dialects.splicing import Event, Parser, as_object, error_in
+from cerne.engine import Engine
 from cerne.errors import UpstreamError
 from cerne.log.messages import Message
 from cerne.loop.drivers import Driver
 from cerne.loop.exchange import UpstreamExchange
-from cerne.loop.steps import Caller, EngineLike, Head, Policy, Send, Stats
+from cerne.loop.steps import Caller, Head, Headers, Policy, Send, Stats
 from cerne.text import wire
 from cerne.text.wire import Json
 
@@ -31,17 +32,12 @@ class Endpoint:
 
     @property
     def url(self) -> str:
-        base = self.base_url.rstrip("/")
-        if self.dialect is ANTHROPIC:
-            return f"{base.removesuffix('/v1')}/v1/messages"
-        return f"{base}/{'responses' if self.dialect is RESPONSES else 'chat/completions'}"
+        return self.dialect.url(self.base_url)
 
     @property
-    def headers(self) -> dict[str, str]:
-        headers = {"content-type": "application/json", "accept-encoding": "identity"}
-        if self.dialect is ANTHROPIC:
-            return headers | {"x-api-key": self.key, "anthropic-version": "2023-06-01"}
-        return headers | ({"authorization": f"Bearer {self.key}"} if self.key else {})
+    def headers(self) -> Headers:
+        keyed = self.dialect.key_headers(self.key.encode())
+        return [(b"content-type", b"application/json"), (b"accept-encoding", b"identity"), *keyed]
 
     def body(self, system: str, history: Sequence[Message], tools: list[Json]) -> Json:
         dialect = self.dialect
@@ -53,7 +49,7 @@ class Endpoint:
 
 
 class AgentModel:
-    def __init__(self, engine: EngineLike, endpoint: Endpoint, caller: Caller) -> None:
+    def __init__(self, engine: Engine, endpoint: Endpoint, caller: Caller) -> None:
         self._engine, self._caller = engine, caller
         self._http = httpx2.Client(timeout=httpx2.Timeout(SILENT_SECONDS, connect=CONNECT_SECONDS))
         self.endpoint, self.stats = endpoint, Stats()
@@ -109,7 +105,4 @@ def _text_in(event: Event) -> str:
 
 
 def _cause(body: Json) -> str:
-    match body:
-        case {"error": {"message": str(text)}} | {"error": str(text)} | {"message": str(text)}:
-            return text[:MESSAGE_SHOWN]
-    return "no reason was given."
+    return error_in(body)[:MESSAGE_SHOWN] or "no reason was given."

@@ -75,8 +75,7 @@ def chat(
 
     endpoint, screen, user = _endpoint(model, url, dialect, key_env), _screen(), user or None
     settings = common.with_case(_for_chat(common.settings_from(config)), case, case_model)
-    headers = [(name.encode(), value.encode()) for name, value in endpoint.headers.items()]
-    loan = loan_of(endpoint.url, headers, endpoint.dialect.name)
+    loan = loan_of(endpoint.url, endpoint.headers, endpoint.dialect.name)
     with Engine(store, settings=settings, tenant=tenant) as engine:
         session = session or _session(engine, user, resume)
         history = resumed(engine, endpoint.dialect, user, session)

@@ -62,20 +62,19 @@ class Metrics:
         )
 
     def count(self, exchange: UpstreamExchange) -> None:
-        if not (ledger := exchange.ledger):
-            return
+        rounds = exchange.rounds
         self.model_calls += 1
-        for report in [each for each in ledger.reports if each.is_billed][:1]:
+        for report in [each for each in rounds.reports if each.is_billed][:1]:
             self._context.labels("before").inc(report.tokens_before)
             self._context.labels("after").inc(report.tokens_after)
             self._over_budget.inc(report.over_budget)
-            self._preparing.observe(ledger.prepare_seconds)
+            self._preparing.observe(rounds.prepare_seconds)
         for kind, tokens in asdict(exchange.stats.usage).items():
             self._usage.labels(kind).inc(max(tokens, 0))
         self._hidden_rounds.inc(exchange.stats.hidden_rounds)
-        self._recoveries.inc("thinking-dropped" in ledger.remedies)
-        if ledger.fallback:
-            self._fallbacks.labels(ledger.fallback).inc()
+        self._recoveries.inc("thinking-dropped" in rounds.remedies)
+        if rounds.fallback:
+            self._fallbacks.labels(rounds.fallback).inc()
 
 
 if TYPE_CHECKING:
