@@ -6,7 +6,7 @@ import pytest
 from cerne import Engine
 from cerne.diagnose.doctor import examine
 from cerne.diagnose.readers import read_log
-from cerne.doors import demo
+from cerne.doors.demo import play
 from tests.diagnose.talks import LEXICAL, body, filler, looping, said
 from tests.fake_provider import Reply
 
@@ -91,5 +91,5 @@ def test_compare_with_a_model_estimates_resumes_and_gates(cerne, provider):
 
 def test_the_doctor_counts_nothing_against_the_demo():
     with Engine(":memory:", settings=LEXICAL) as engine:
-        demo(engine)
+        play(engine)
         assert [finding.code for each in read_log(engine) for finding in examine(each)] == []

@@ -10,8 +10,7 @@ from playwright.sync_api import expect
 
 import cerne
 from cerne.background import jobs
-from cerne.doors import demo as play
-from cerne.doors.demo import RETENTION
+from cerne.doors.demo import RETENTION, play
 from cerne.doors.ui.language import Language
 from cerne.server.app import create_app
 from cerne.store.tables import jobs as job_table

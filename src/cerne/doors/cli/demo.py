@@ -10,10 +10,9 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from cerne.doors import demo as play
 from cerne.doors.cli import common
 from cerne.doors.cli.bars import show_report
-from cerne.doors.demo import RETENTION, USER, Demo
+from cerne.doors.demo import RETENTION, USER, Demo, play
 from cerne.doors.demo.script import COMING_BACK, RETURNS_QUESTION
 from cerne.engine import Engine
 from cerne.log.report import Report
