@@ -102,8 +102,8 @@ def transcripts():
 
 
 def frontmatter():
-    yield b"\0---\nname: a\ndescription: Use when: x\nhint: [a] [b]\n---\nBody"
-    yield b'\0---\nscope: {brand: &b [x, "\\u00e9\\U0001F600"], c: *b}\nwhen:\n  - ? k\n    : !!str >-\n      v\n...\n'
+    yield b"\0---\nname: a\ndescription: 'Use when: x'\nhint: [a, b]\n---\nBody"
+    yield b'\0---\nscope: {brand: &b [x, "\\u00e9\\U0001F600"], c: d}\nwhen:\n  - ? k\n    : !!str >-\n      v\n...\n'
 
 
 def pruning():
