@@ -9,15 +9,16 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from cerne.case import file as files
 from cerne.case import notes, schedule, turns
-from cerne.case.file import Subject
+from cerne.case.file import CaseFile, Subject
 from cerne.case.keeper import Keeper
 from cerne.case.note import Note
 from cerne.case.text import Limits, for_prompt
 from cerne.case.view import CaseView
 from cerne.lang.reasons import reason
 from cerne.log.entries import Conversation, Entry
-from cerne.log.episode import Episode, local
+from cerne.log.episode import LOOKUP, Episode, local
 from cerne.plan.case import CaseInput, CaseText
 from cerne.plan.input import CallInput, Options
 from cerne.plan.story import said_from, times_of
@@ -111,7 +112,12 @@ def open_case(keeper: Keeper, conversation: Conversation, inputs: CallInput, new
 
 
 def feed(
-    keeper: Keeper, connection: sa.Connection, conversation: Conversation, inputs: CallInput, new: Sequence[Entry]
+    keeper: Keeper,
+    connection: sa.Connection,
+    conversation: Conversation,
+    inputs: CallInput,
+    new: Sequence[Entry],
+    seen: CaseFile | None,
 ) -> dict[int, dict[str, Any]]:
     """Inside the log's transaction. Returns the columns that make these entries turns of the case, by their numbers."""
     if not new or (subject := subject_of(keeper, conversation)) is None:
@@ -123,13 +129,26 @@ def feed(
         return {}
     if options.loan:
         keeper.updater.loans.put(subject.id, options.loan)
-    with keeper.changing(subject) as (_, file):
+
+    def admit(file: CaseFile) -> list[Episode]:
         file.state.pace = options.pace
-        said = keeper.admit(file, said, _load(inputs, new), waits=options.pace == "eager")
+        return schedule.admit(file.state, said, _load(inputs, new))
+
+    file, admitted = files.change(keeper.store, connection, seen or CaseFile.blank(subject), admit)
+    vectors = {turn.id: _vector_of(keeper, subject, turn) for turn in admitted}
+    if any(turn.role != LOOKUP and not vectors[turn.id]["vector"] for turn in admitted):
+        keeper.embed_soon(subject)
+    keeper.queue_update(file, waits=options.pace == "eager")
     by_id = {entry.id: entry for entry in new}
-    for turn in (turn for turn in said if turn.when):
+    for turn in (turn for turn in admitted if turn.when):
         by_id[turn.id].at = turn.at  # a reply that was not recorded arrives with the next request, days later
-    return {by_id[turn.id].number: turns.columns_of(file, turn) for turn in said}
+    return {by_id[turn.id].number: turns.columns_of(file, turn) | vectors[turn.id] for turn in admitted}
+
+
+def _vector_of(keeper: Keeper, subject: Subject, turn: Episode) -> dict[str, Any]:
+    """Retrieval has usually just embedded the message. One with a masked secret is another text, and is not found."""
+    vector = keeper.embeddings.known(turn.text) if subject.is_personal else None
+    return {"embedder": keeper.embeddings.identity if vector else None, "vector": vector}
 
 
 def _episodes(conversation: Conversation, inputs: CallInput, new: Sequence[Entry]) -> list[Episode]:

@@ -18,7 +18,7 @@ def without_erased(
     conversation: Conversation, found: LogMatch, new: Sequence[Message], dialect: Dialect, eraser: LogEraser
 ) -> list[tuple[Message, SentAs]]:
     """Each of the messages that are new to the log, as it may join it."""
-    marks = eraser.tombstones(conversation.owner) if new else None
+    marks = eraser.tombstones(conversation.owner) if new and conversation.may_have_tombstones else None
     if marks is None:
         return [(message, SentAs()) for message in new]
     goes_on = bool(found.known) and _goes_on(found.end, new)

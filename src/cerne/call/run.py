@@ -17,7 +17,7 @@ from cerne.call.refusals import amend, apply_limit
 from cerne.call.services import Services
 from cerne.call.sources import Sources, drive
 from cerne.call.wrapping import unwrap
-from cerne.case.file import add_to_audit
+from cerne.case.file import add_all_to_audit
 from cerne.case.view import CaseView
 from cerne.dialects.request import Request
 from cerne.errors import BudgetError
@@ -133,22 +133,37 @@ def run(
             sources.forget_retrieval()
         return _commit(services, _planned(again, sources.replay))
 
-    prepared = services.log.change(conversation, commit)
+    prepared = services.log.change(conversation, commit, was_just_read=lambda: loaded.is_current)
     return _unrecorded(services, prepared) if isinstance(prepared, Loaded) else prepared
 
 
 @contextmanager
 def saving(
-    services: Services, conversation: Conversation, inputs: CallInput, said: Sequence[Entry], at: float | None = None
+    services: Services,
+    conversation: Conversation,
+    inputs: CallInput,
+    said: Sequence[Entry],
+    call: Prepared | None = None,
 ) -> Iterator[sa.Connection]:
     """Write the conversation. What was `said` joins the case in the same rows, and its jobs in the same commit."""
-    new = casework.open_case(services.keeper, conversation, inputs, said)
+    keeper, case = services.keeper, call.loaded.case if call else None
+    new = casework.open_case(keeper, conversation, inputs, said)
 
     def link(connection: sa.Connection) -> dict[int, dict[str, Any]]:
-        return casework.feed(services.keeper, connection, conversation, inputs, new)
+        links = casework.feed(keeper, connection, conversation, inputs, new, case.file if case else None)
+        if subject := casework.subject_of(keeper, conversation):
+            recorded = [conversation.entries[number].id for number in links]
+            recalled = _recalled(call.plan) if call and case else []
+            add_all_to_audit(keeper.store, subject, {("record", "user"): recorded, ("recall", "context"): recalled})
+        return links
 
-    with services.log.saving(conversation, at, link) as connection:
+    with services.log.saving(conversation, inputs.at if call else None, link) as connection:
         yield connection
+
+
+def _recalled(plan: Plan) -> list[str]:
+    """The ids of the notes and turns that this call brings into view."""
+    return [*(plan.view.epoch.notes_shown if plan.cause else ()), *plan.retrieval.recalled]
 
 
 def take_back(services: Services, conversation: Conversation, ids: Sequence[str]) -> None:
@@ -221,13 +236,10 @@ def _commit(services: Services, prepared: Prepared) -> Prepared:
         conversation.move_head(intake.head, intake.prompt_sample, intake.answered)
     if not plan.inputs.options.fallback:
         conversation.state.pending, conversation.is_untouched = None, not prepared.changed
-    with saving(services, conversation, plan.inputs, [*intake.restored, *intake.new], plan.inputs.at) as connection:
+    with saving(services, conversation, plan.inputs, [*intake.restored, *intake.new], prepared) as connection:
         if plan.cause:
             services.calls.save_epoch(connection, conversation, plan.view.epoch)
         services.calls.save_call(connection, conversation, prepared.record, plan.inputs.fixed)
-        if case := prepared.loaded.case:
-            shown = plan.view.epoch.notes_shown if plan.cause else ()
-            add_to_audit(services.log.store, case.file.subject, "recall", "context", [*shown, *plan.retrieval.recalled])
         if plan.retrieval.unanswered and (asked := plan.inputs.question):
             UnansweredList(services.log.store, services.tenant).add(connection, conversation.id, asked.number, asked.at)
     return replace(prepared, generation=conversation.generation)

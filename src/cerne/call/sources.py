@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TypeVar
 
 from cerne.call.left_out import LeftOut, Visible
@@ -9,6 +10,7 @@ from cerne.call.services import Services
 from cerne.case.recall.lines import Style
 from cerne.case.recall.offering import Offering
 from cerne.case.view import CaseView
+from cerne.knowledge import Knowledge
 from cerne.lang.reasons import reason
 from cerne.log.offers import Change, Offer, Question, Retrieval
 from cerne.plan.input import CallInput
@@ -41,16 +43,20 @@ class Sources:
     _retrieval: Retrieval | None = None
     _subjects: str | None = None
 
+    @cached_property
+    def _knowledge(self) -> Knowledge:
+        return self.services.knowledge.for_one_call()
+
     def fetch(self, request: Fetch) -> object:
         if isinstance(request, FindChanges):
-            self._changes = self._find_changes(request)
+            self._changes = self._knowledge.changes(request.question)
             return self._changes
         if isinstance(request, Retrieve):
             self._retrieval = self._retrieve(request)
             return self._retrieval
         if isinstance(request, ListSubjects):
             if self._subjects is None:
-                self._subjects = self.services.knowledge.subjects(self.inputs.options.scope, self.inputs.options.now)
+                self._subjects = self._knowledge.subjects(self.inputs.options.scope, self.inputs.options.now)
             return self._subjects
         if request not in self._rankings:
             self._rankings[request] = self._rank_tools(request)
@@ -70,10 +76,6 @@ class Sources:
     def forget_retrieval(self) -> None:
         self._retrieval = None
 
-    def _find_changes(self, request: FindChanges) -> list[Change]:
-        shows_knowledge = any(key.startswith("knowledge:") for key in request.question.in_view)
-        return self.services.knowledge.changes(request.question) if shows_knowledge else []
-
     def _retrieve(self, request: Retrieve) -> Retrieval:
         """Exchanges come from the user's case, which has this conversation too, or else from the log."""
         inputs, skills = self.inputs, map(self.services.project.skill, request.skills)
@@ -83,7 +85,7 @@ class Sources:
                 for s in skills
             ]
         )
-        found.add(self.services.knowledge.gather(request.knowledge))
+        found.add(self._knowledge.gather(request.knowledge))
         if self.case and self.case.file.subject.is_personal and found.needs_customer:
             found.add(self._recall(self.case, request.recall))
         elif request.rows_room and request.view.epoch.cut:

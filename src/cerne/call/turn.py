@@ -233,7 +233,7 @@ class Turn:
             refused = [entry.id for entry in self._conversation.touched if entry.is_skipped("refused")]
             self._calibrate(usage)
             with run.saving(self._services, self._conversation, self._inputs, said) as connection:
-                self._services.calls.save_outcome(connection, self._prepared.record)
+                self._services.calls.save_outcome(connection, self._prepared.record, self._conversation)
                 run.take_back(self._services, self._conversation, [*refused, *self._left])
 
         self._services.log.change(self._conversation, work)

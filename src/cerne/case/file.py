@@ -2,10 +2,10 @@
 
 import secrets
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import sqlalchemy as sa
 
@@ -18,12 +18,14 @@ from cerne.store.tables import audit, cases, entries, notes
 from cerne.text import wire
 
 Action = Literal["record", "learn", "repeat", "supersede", "overrule", "recall", "export", "expire", "erase", "rebuild"]
+T = TypeVar("T")
 
 MAX_USER_LENGTH = 512
 AUDITED_IDS = 200
 _ROW = sa.select(cases).where(cases.c.id == sa.bindparam("key"))
 _HELD_ROW = _ROW.with_for_update()
 _SAVE = cases.update().where(cases.c.id == sa.bindparam("key"))
+_SAVE_IF_SAME = _SAVE.where(cases.c.generation == sa.bindparam("same"), cases.c.revision == sa.bindparam("seen"))
 _AUDIT = audit.insert()
 
 
@@ -95,6 +97,11 @@ class CaseFile:
     revision: int
     state: CaseState
 
+    @classmethod
+    def blank(cls, subject: Subject) -> "CaseFile":
+        """Stands for one that the store lacks, or that was not read."""
+        return cls(subject, "", 0, CaseState())
+
     def start_over(self) -> None:
         """Tell every cache and running job, in any process, that text was removed."""
         self.generation = secrets.token_hex(8)
@@ -103,19 +110,19 @@ class CaseFile:
 def load(store: Store, id: str) -> CaseFile | None:
     with store.read() as connection:
         row = connection.execute(_ROW, {"key": id}).first()
-    return _file_of(row) if row else None
+    return file_of(row) if row else None
 
 
 def where(store: Store, *conditions: sa.ColumnElement[bool], limit: int | None = None) -> list[CaseFile]:
     query = sa.select(cases).where(*conditions).order_by(cases.c.user_id, cases.c.id).limit(limit)
     with store.read() as connection:
-        return [_file_of(row) for row in connection.execute(query)]
+        return [file_of(row) for row in connection.execute(query)]
 
 
 def hold(connection: sa.Connection, id: str) -> CaseFile | None:
     """Until the transaction ends, and at its next revision. `save` must follow any change."""
     if row := connection.execute(_HELD_ROW, {"key": id}).first():
-        file = _file_of(row)
+        file = file_of(row)
         file.revision += 1
         return file
     return None
@@ -134,6 +141,21 @@ def save(connection: sa.Connection, file: CaseFile) -> None:
     connection.execute(_SAVE, {"key": file.subject.id} | _values(file))
 
 
+def change(
+    store: Store, connection: sa.Connection, seen: CaseFile, edit: Callable[[CaseFile], T]
+) -> tuple[CaseFile, T]:
+    """Edit, save and hold a case. If it has changed since it was `seen`, it is read and `edit` runs again."""
+    state = replace(seen.state, batch_ends=list(seen.state.batch_ends), versions=list(seen.state.versions))
+    if seen.revision:
+        result = edit(file := replace(seen, revision=seen.revision + 1, state=state))
+        expected = {"key": seen.subject.id, "same": seen.generation, "seen": seen.revision}
+        if connection.execute(_SAVE_IF_SAME, expected | _values(file)).rowcount:
+            return file, result
+    result = edit(file := hold_or_create(store, connection, seen.subject))
+    save(connection, file)
+    return file, result
+
+
 def drop_if_empty(connection: sa.Connection, id: str) -> None:
     """The row holds the user's id, which must not outlast their memory."""
     holds_any = sa.or_(*(sa.exists().where(table.c.case_id == id) for table in (entries, notes)))
@@ -143,27 +165,36 @@ def drop_if_empty(connection: sa.Connection, id: str) -> None:
 def add_to_audit(
     store: Store, subject: Subject, action: Action, actor: str, items: Sequence[str] = (), count: int | None = None
 ) -> None:
-    """Joins the caller's transaction, if there is one. Only what is done to a user's memory is audited."""
-    if not subject.is_personal or (count is None and not items):
-        return
-    row = {
-        "id": f"{time.time_ns():016x}{secrets.token_hex(4)}",
-        "tenant": subject.tenant,
-        "owner": subject.id,
-        "at": time.time(),
-        "action": action,
-        "actor": actor,
-        "count": len(items) if count is None else count,
-        "items": " ".join(items[:AUDITED_IDS]),
-    }
-    with store.write() as connection:
-        connection.execute(_AUDIT, row)
+    add_all_to_audit(store, subject, {(action, actor): items}, count)
+
+
+def add_all_to_audit(
+    store: Store, subject: Subject, done: Mapping[tuple[Action, str], Sequence[str]], count: int | None = None
+) -> None:
+    """By action and actor. Joins the caller's transaction, if any. Only what is done to a user's memory is audited."""
+    rows = [
+        {
+            "id": f"{time.time_ns():016x}{secrets.token_hex(4)}",
+            "tenant": subject.tenant,
+            "owner": subject.id,
+            "at": time.time(),
+            "action": action,
+            "actor": actor,
+            "count": len(items) if count is None else count,
+            "items": " ".join(items[:AUDITED_IDS]),
+        }
+        for (action, actor), items in done.items()
+        if items or count is not None
+    ]
+    if rows and subject.is_personal:
+        with store.write() as connection:
+            connection.execute(_AUDIT, rows)
 
 
 def _values(file: CaseFile) -> dict[str, object]:
     return {"generation": file.generation, "revision": file.revision, "state": wire.dump_record(file.state)}
 
 
-def _file_of(row: sa.Row[Any]) -> CaseFile:
+def file_of(row: sa.Row[Any]) -> CaseFile:
     subject = Subject(row.id, row.tenant, row.user_id, row.session, row.is_personal)
     return CaseFile(subject, row.generation, row.revision, restore(CaseState, row.state))

@@ -40,22 +40,20 @@ class Keeper:
             yield connection, file
             files.save(connection, file)
 
-    def admit(self, file: CaseFile, said: Sequence[Episode], load: schedule.Load, *, waits: bool) -> list[Episode]:
-        """Number new turns, and queue the work that they bring. With `waits`, silence too brings an update."""
-        state, subject, new = file.state, file.subject, turns.numbered(file, said)
-        schedule.count(state, new, load)
-        files.add_to_audit(self.store, subject, "record", "user", [turn.id for turn in new])
-        self.embed_soon(subject)
-        if self.can_update(file) and (state.batch_ends or waits):
-            wait = 0 if state.batch_ends else self.settings.case.quiet_seconds
-            self.worker.put("case", subject.id, subject.tenant, wait=wait)
-        return new
+    def queue_update(self, file: CaseFile, *, waits: bool) -> None:
+        """After new turns. With `waits`, silence too brings an update."""
+        if self.can_update(file) and (file.state.batch_ends or waits):
+            wait = 0 if file.state.batch_ends else self.settings.case.quiet_seconds
+            self.worker.put("case", file.subject.id, file.subject.tenant, wait=wait)
 
     def add(self, subject: Subject, said: Sequence[Episode]) -> list[Episode]:
         """Turns that came from no call. Returns those that were new."""
         with self.changing(subject) as (connection, file):
             if new := turns.unknown(connection, subject.id, said):
-                turns.insert(connection, file, self.admit(file, new, schedule.Load(), waits=True))
+                turns.insert(connection, file, schedule.admit(file.state, new, schedule.Load()))
+                files.add_to_audit(self.store, subject, "record", "user", [turn.id for turn in new])
+                self.embed_soon(subject)
+                self.queue_update(file, waits=True)
                 file.state.last_added = file.state.last_turn
             elif not file.state.last_turn:
                 files.drop_if_empty(connection, subject.id)

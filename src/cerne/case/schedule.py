@@ -1,7 +1,7 @@
 """When the turns that a case has not read become a batch for the model. A short chat never pays for an update."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from cerne.case.file import CaseState
 from cerne.case.reading import size_of
@@ -28,8 +28,10 @@ class Load:
     """The size at which its history would be cut."""
 
 
-def count(state: CaseState, turns: Iterable[Episode], load: Load) -> None:
-    """A batch ends after a reply, so that no question is read without its answer."""
+def admit(state: CaseState, said: Sequence[Episode], load: Load) -> list[Episode]:
+    """Number new turns, and count them. A batch ends after a reply, so that no question is read without its answer."""
+    turns = [replace(turn, turn=number) for number, turn in enumerate(said, state.last_turn + 1)]
+    state.last_turn += len(turns)
     state.carrying_cost += state.unread_tokens * load.price
     state.unread_weight += load.weight
     ends_exchange = False
@@ -39,6 +41,7 @@ def count(state: CaseState, turns: Iterable[Episode], load: Load) -> None:
             close_batch(state, turn.turn)
     if ends_exchange and (_is_repaid(state) or _is_pressing(state, load.limit)):
         close_batch(state, state.last_turn)
+    return turns
 
 
 def close_batch(state: CaseState, end: int) -> None:

@@ -1,7 +1,7 @@
 """A case's turns. Each is a row of the log, which may also stand in a conversation's tree."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import fields, replace
+from dataclasses import fields
 from datetime import datetime
 from itertools import islice
 from typing import Any
@@ -67,11 +67,6 @@ def unknown(connection: sa.Connection, case: str, turns: Iterable[Episode]) -> l
             if its_case == case:
                 new.pop(id, None)
     return list(new.values())
-
-
-def numbered(file: CaseFile, turns: Sequence[Episode]) -> list[Episode]:
-    first, file.state.last_turn = file.state.last_turn + 1, file.state.last_turn + len(turns)
-    return [replace(turn, turn=number) for number, turn in enumerate(turns, first)]
 
 
 def columns_of(file: CaseFile, turn: Episode) -> dict[str, Any]:

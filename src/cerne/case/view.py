@@ -2,14 +2,15 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import sqlalchemy as sa
 
 from cerne.case import file as files
 from cerne.case import turns
-from cerne.case.file import CaseFile, CaseState, Subject
+from cerne.case.file import CaseFile, Subject
 from cerne.case.note import Note
 from cerne.case.recall.past import Past
 from cerne.lang.reasons import reason
@@ -17,13 +18,20 @@ from cerne.log.episode import LOOKUP, Episode
 from cerne.lru import Lru
 from cerne.store import Store
 from cerne.store.records import restore
-from cerne.store.tables import entries, notes
+from cerne.store.tables import cases, entries, notes
 
 CACHE_BYTES = 256_000_000
 ITEM_BYTES = 3000  # a vector, and the objects around it
 QUEUED_SECONDS = 3600  # a turn with no vector after this long was stored while embeddings were off
-_NEW_TURNS = sa.select(entries.c.is_covered, entries.c.embedder, entries.c.vector, *turns.COLUMNS).where(
-    entries.c.case_id == sa.bindparam("case"), entries.c.revision > sa.bindparam("seen")
+# A revision goes back when the database does, as after a failover.
+_CONTINUES = (cases.c.generation == sa.bindparam("same")) & (cases.c.revision >= sa.bindparam("seen"))
+_SEEN = sa.case((_CONTINUES, sa.bindparam("seen")), else_=0)
+_HAS_NEW_NOTES = sa.exists().where(notes.c.case_id == cases.c.id, notes.c.revision > _SEEN)
+_TURN = [column.label(f"its_{column.name}") for column in turns.COLUMNS]
+_NEWS = (  # the case's row, once for each turn that has changed
+    sa.select(cases, _HAS_NEW_NOTES.label("has_new_notes"), *entries.c["is_covered", "embedder", "vector"], *_TURN)
+    .outerjoin_from(cases, entries, (entries.c.case_id == cases.c.id) & (entries.c.revision > _SEEN))
+    .where(cases.c.id == sa.bindparam("case"))
 )
 _NEW_NOTES = sa.select(notes.c.body, notes.c.embedder, notes.c.vector).where(
     notes.c.case_id == sa.bindparam("case"), notes.c.revision > sa.bindparam("seen")
@@ -70,16 +78,14 @@ class CaseView(Past):
             return self.turns[-1].turn
         return self._newest_of_another
 
-    def catch_up(self, connection: sa.Connection, file: CaseFile) -> None:
+    def catch_up(self, connection: sa.Connection, file: CaseFile, news: Sequence[sa.Row[Any]]) -> None:
         """Turns are read before notes, so that none is ever known as covered by a note that is not known yet."""
-        since = {"case": file.subject.id, "seen": self.revision}
-        for is_covered, embedder, vector, *values in sorted(
-            connection.execute(_NEW_TURNS, since), key=lambda r: r.turn
-        ):
-            self._take(turn := Episode(*values), embedder, vector)
-            if is_covered:
+        for row in sorted((row for row in news if row.its_id), key=lambda row: row.its_turn):
+            self._take(turn := Episode(*row[-len(_TURN) :]), row.embedder, row.vector)
+            if row.is_covered:
                 self.covered.add(turn.id)
-        for body, embedder, vector in connection.execute(_NEW_NOTES, since):
+        since = {"case": file.subject.id, "seen": self.revision}
+        for body, embedder, vector in connection.execute(_NEW_NOTES, since) if news[0].has_new_notes else ():
             note = restore(Note, body)
             self.has_unsaid_notes |= note.by != "model" or not self.numbers.keys() >= set(note.sources or [""])
             self.bytes += ITEM_BYTES * (note.id not in self.notes)
@@ -118,17 +124,19 @@ class CaseViews:
 
     def of(self, subject: Subject) -> CaseView:
         """The case as the store has it now; an empty one if there is none. Hold its lock to search or iterate."""
-        file = files.load(self._store, subject.id)
-        if file is None:
+        view = self._cache.get(subject.id) or CaseView(CaseFile.blank(subject), self._embedder)
+        same, seen = view.file.generation, view.revision
+        with self._store.read() as connection:
+            news = connection.execute(_NEWS, {"case": subject.id, "same": same, "seen": seen}).all()
+        if not news:
             self._cache.discard(subject.id)
-            return CaseView(CaseFile(subject, "", 0, CaseState()), self._embedder)
-        view = self._cache.get(subject.id)
-        if view is None or view.file.generation != file.generation:
+            return CaseView(CaseFile.blank(subject), self._embedder)
+        if (file := files.file_of(news[0])).generation != same or file.revision < seen:
             view = CaseView(file, self._embedder)
         with view.lock:
             if file.revision > view.revision:
                 with self._store.read() as connection:
-                    view.catch_up(connection, file)
+                    view.catch_up(connection, file, news)
                 self._cache.put(subject.id, view, view.bytes)
         return view
 

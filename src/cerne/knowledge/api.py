@@ -1,9 +1,11 @@
 """`engine.knowledge`."""
 
+import copy
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from datetime import date, datetime
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 from zoneinfo import ZoneInfo
@@ -276,6 +278,12 @@ class Knowledge:
         if not callable(function) or timeout <= 0 or lifetime <= 0:
             raise InputError(f"The live source '{name}' needs a function, and a timeout and a lifetime above 0.")
         self._bases.registered.setdefault(self._shelf.tenant, {})[name] = LiveSource(function, timeout, lifetime)
+
+    def for_one_call(self) -> "Knowledge":
+        """A copy that asks the store once which documents there are, so that all of a call sees the same ones."""
+        pinned = copy.copy(self)
+        pinned._snapshot = cache(self._snapshot)  # type: ignore[method-assign]
+        return pinned
 
     def gather(self, question: Question) -> Retrieval:
         snapshot = self._snapshot()

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 import sqlalchemy as sa
 
 from cerne.errors import StoreError
-from cerne.log.entries import Conversation, Entry
+from cerne.log.entries import Conversation, Entry, WholeCall
 from cerne.log.epoch import Epoch, Fixed
 from cerne.log.messages import Usage
 from cerne.log.report import Report, StoredCall
@@ -52,7 +52,7 @@ def repeated_by(report: Report, previous: Any, caching: Caching) -> int:
     return int(previous.everything_input) if report.at.timestamp() - previous.at < caching.cache_seconds else 0
 
 
-def columns_of(report: Report, repeated: int, caching: Caching) -> dict[str, object]:
+def columns_of(report: Report, repeated: int, caching: Caching) -> dict[str, Any]:
     figures = (getattr(usage, count) for usage in _sides_of(report, repeated, caching) for count in COUNTS)
     counts = {name: max(0, min(figure, MAX_COUNT)) for name, figure in zip(FIGURES, figures, strict=True)}
     what = {"at": report.at.timestamp(), "model": report.model[:MAX_MODEL], "outcome": report.outcome}
@@ -126,13 +126,16 @@ class CallStore:
             blob = {"conversation": conversation.id, "key": fixed.id, "body": wire.dump(plain(fixed))}
             connection.execute(self._store.insert(blobs).on_conflict_do_nothing(), blob)  # it may have been redacted
             conversation.saved_fixed = fixed.id
-        self._compare_with_earlier(connection, call)
+        self._compare_with_earlier(connection, call, conversation.last_whole)
         row = {"id": call.report.id, "conversation": conversation.id, "touched_at": time.time()}
-        connection.execute(_ADD_CALL, row | self._columns(call))
+        connection.execute(_ADD_CALL, row | (columns := self._columns(call)))
+        conversation.last_whole = _as_whole(call, columns)
 
-    def save_outcome(self, connection: sa.Connection, call: StoredCall) -> None:
-        usage = call.report.usage and wire.dump(call.report.usage)
-        connection.execute(_CHANGE_CALL, {"call": call.report.id, "usage": usage} | self._columns(call))
+    def save_outcome(self, connection: sa.Connection, call: StoredCall, conversation: Conversation) -> None:
+        usage, columns = call.report.usage and wire.dump(call.report.usage), self._columns(call)
+        connection.execute(_CHANGE_CALL, {"call": call.report.id, "usage": usage} | columns)
+        if last := conversation.last_whole:
+            conversation.last_whole = _as_whole(call, columns) if last.id == call.report.id else None
 
     def recent(self, conversation: Conversation, id: str | None = None) -> list[StoredCall]:
         """The newest first; or only the one with this id."""
@@ -141,15 +144,15 @@ class CallStore:
         with self._store.read() as connection:
             return [restore(StoredCall, body) for body in connection.scalars(query).all()]
 
-    def _compare_with_earlier(self, connection: sa.Connection, call: StoredCall) -> None:
+    def _compare_with_earlier(self, connection: sa.Connection, call: StoredCall, last: WholeCall | None) -> None:
         report, earlier = call.report, {"key": call.report.conversation}
         if report.hidden_round:
             connection.execute(_NOT_THE_REPLY, earlier)
         else:
-            previous = connection.execute(_LAST_WHOLE, earlier).first()
+            previous = last or connection.execute(_LAST_WHOLE, earlier).first()
             call.repeated = repeated_by(report, previous, self._caching_of(report.model))
 
-    def _columns(self, call: StoredCall) -> dict[str, object]:
+    def _columns(self, call: StoredCall) -> dict[str, Any]:
         body = wire.dump_record(plain(call) | {"report": call.report.to_dict(items=False)})
         return {"body": body} | columns_of(call.report, call.repeated, self._caching_of(call.report.model))
 
@@ -172,6 +175,11 @@ class CallStore:
         if (found := self._load(kind, conversation, table, which)) is None:
             raise StoreError(f"Part of a conversation is missing from {self._store.name}: it was erased or is damaged.")
         return found
+
+
+def _as_whole(call: StoredCall, columns: dict[str, Any]) -> WholeCall | None:
+    whole = WholeCall(call.report.id, columns["at"], columns["model"], columns["everything_input"])
+    return whole if whole.everything_input else None
 
 
 def stored_call(row: Any) -> StoredCall:

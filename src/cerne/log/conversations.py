@@ -14,6 +14,7 @@ from cerne.errors import StoreError
 from cerne.log import words
 from cerne.log.entries import Conversation, ConversationOwner, ConversationState, Entry, SentAs
 from cerne.log.messages import Message, chain, chain_id, identity
+from cerne.log.tombstones import ANY_MARK, owners_of
 from cerne.lru import Lru
 from cerne.store import Store
 from cerne.store.records import decoding, restore
@@ -37,6 +38,7 @@ _IN_TREE = entries.c["id", "number", "parent", "fingerprint", "dialect", "hidden
 _IS_NEWS = entries.c.version > sa.case((_CONTINUES, sa.bindparam("seen")), else_=0)
 _NEWS = (  # one statement, so that no other replica's write or erasure falls between the state and its entries
     sa.select(conversations.c.generation, conversations.c.version.label("latest"), conversations.c.state, *_IN_TREE)
+    .add_columns(ANY_MARK.label("has_tombstones"))
     .outerjoin_from(conversations, entries, (entries.c.conversation == conversations.c.id) & _IS_NEWS)
     .where(conversations.c.id == sa.bindparam("key"))
 )
@@ -56,7 +58,8 @@ _HOLDERS = (
     .where(entries.c.id == sa.bindparam("id"), _IS_IN_TREE)
     .limit(PREFIXES_TRIED)
 )
-_ADD_ENTRY = sa.insert(entries)
+_CONTENT = ("dialect", "body", "form", "version")
+"""The columns of an entry that can change."""
 _CHANGE_ENTRY = sa.update(entries).where(
     entries.c.conversation == sa.bindparam("key"), entries.c.number == sa.bindparam("which")
 )
@@ -72,6 +75,9 @@ class Log:
         self._revive = revive
         self._cache: Lru[str, Conversation] = Lru(CACHED_BYTES)
         self._opening = threading.Lock()
+        insert = store.insert(entries)
+        changes = {name: insert.excluded[name] for name in _CONTENT}
+        self._put_entry = insert.on_conflict_do_update(index_elements=["conversation", "number"], set_=changes)
 
     def fingerprint(self, messages: Iterable[Message]) -> None:
         for message in [message for message in messages if not message.fingerprint]:
@@ -104,12 +110,19 @@ class Log:
             self._refresh(conversation)
             yield
 
-    def change(self, conversation: Conversation, work: Callable[[], T]) -> T:
-        """Run `work` on the up-to-date conversation; again, if another replica or an erasure was faster."""
+    def change(
+        self, conversation: Conversation, work: Callable[[], T], was_just_read: Callable[[], bool] = lambda: False
+    ) -> T:
+        """Run `work` on the up-to-date conversation; again, if another replica or an erasure was faster.
+
+        One that was just read is not read again at first, since saving it checks its version.
+        """
         for attempt in range(ATTEMPTS):
             try:
                 if attempt == 0:
-                    with self.reading(conversation):
+                    with self._holding(conversation):
+                        if not was_just_read():
+                            self._refresh(conversation)
                         return work()
                 with self._holding(conversation), self.store.write() as connection:
                     connection.execute(_LOCK, {"key": conversation.id}).all()  # this time, make the others wait
@@ -130,7 +143,7 @@ class Log:
         """Write what changed. What the caller writes inside commits with it."""
         with self.store.write() as connection:
             self._advance(connection, conversation, at)
-            _write_entries(connection, conversation, link(connection) if link else {})
+            self._write_entries(connection, conversation, link(connection) if link else {})
             yield connection
         conversation.saved = len(conversation.entries)
         conversation.touched.clear()
@@ -164,16 +177,17 @@ class Log:
     def _refresh(self, conversation: Conversation) -> None:
         known = {"key": conversation.id, "same": conversation.generation, "seen": conversation.version}
         with self.store.read() as connection:
-            rows = connection.execute(_NEWS, known).all()
+            rows = connection.execute(_NEWS, known | owners_of(self.store, conversation.owner)).all()
         row = rows[0] if rows else None
         if (row and row.generation) != conversation.generation or (row and row.latest < conversation.version):
             conversation.clear()
+        conversation.may_have_tombstones = row is None or row.has_tombstones
         if row is None or row.latest == conversation.version:
             return
         with decoding("message"):
             for stored in sorted((each for each in rows if each.id is not None), key=lambda each: each.number):
                 self._load(conversation, stored)
-        conversation.generation, conversation.version = row.generation, row.latest
+        conversation.generation, conversation.version, conversation.last_whole = row.generation, row.latest, None
         conversation.state, conversation.saved = restore(ConversationState, row.state), len(conversation.entries)
 
     def _load(self, conversation: Conversation, row: sa.Row[Any]) -> None:
@@ -207,36 +221,22 @@ class Log:
             raise _Overtaken
         conversation.version += 1
 
-
-def _write_entries(
-    connection: sa.Connection, conversation: Conversation, links: Mapping[int, Mapping[str, Any]]
-) -> None:
-    def content(entry: Entry) -> dict[str, Any]:
-        message = entry.message
-        return {
-            "dialect": message.dialect,
-            "body": message.body,
-            "form": entry.form.dump(),
-            "version": conversation.version,
-        }
-
-    changed = [entry for entry in conversation.touched if entry.number < conversation.saved]
-    if changed:
-        connection.execute(_CHANGE_ENTRY, [{"key": conversation.id, "which": e.number, **content(e)} for e in changed])
-    if older := [
-        {"key": conversation.id, "which": at, **link} for at, link in links.items() if at < conversation.saved
-    ]:
-        connection.execute(_CHANGE_ENTRY, older)
-    if added := conversation.entries[conversation.saved :]:
-        unlinked = dict.fromkeys(next(iter(links.values()), ()))
-        rows = [
-            {"conversation": conversation.id, **_place(e), **content(e), **links.get(e.number, unlinked)} for e in added
-        ]
-        connection.execute(_ADD_ENTRY, rows)
+    def _write_entries(
+        self, connection: sa.Connection, conversation: Conversation, links: Mapping[int, Mapping[str, Any]]
+    ) -> None:
+        saved, unlinked = conversation.saved, dict.fromkeys(next(iter(links.values()), ()))
+        if older := [{"key": conversation.id, "which": at, **link} for at, link in links.items() if at < saved]:
+            connection.execute(_CHANGE_ENTRY, older)
+        changed = [entry for entry in conversation.touched if entry.number < saved]
+        if written := [*changed, *conversation.entries[saved:]]:
+            rows = [{**_row_of(conversation, entry), **links.get(entry.number, unlinked)} for entry in written]
+            connection.execute(self._put_entry, rows)
 
 
-def _place(entry: Entry) -> dict[str, Any]:
-    place = {name: getattr(entry, name) for name in ("number", "id", "fingerprint", "hidden", "at")}
-    is_spoken = not entry.hidden and entry.message.role != "tool"
-    found = words.words_of(words.said_in(entry.message.body)) if is_spoken else None
-    return {**place, "parent": entry.parent.number if entry.parent else None, "words": found}
+def _row_of(conversation: Conversation, entry: Entry) -> dict[str, Any]:
+    message, parent = entry.message, entry.parent.number if entry.parent else None
+    row = {name: getattr(entry, name) for name in ("number", "id", "fingerprint", "hidden", "at")}
+    row |= {"conversation": conversation.id, "version": conversation.version, "parent": parent}
+    row |= {"dialect": message.dialect, "body": message.body, "form": entry.form.dump()}
+    is_indexed = entry.number >= conversation.saved and not entry.hidden and message.role != "tool"
+    return row | {"words": words.words_of(words.said_in(message.body)) if is_indexed else None}

@@ -3,6 +3,7 @@
 import copy
 import threading
 from dataclasses import dataclass, field, fields, replace
+from typing import NamedTuple
 
 from cerne.lang.reasons import Worded
 from cerne.log.epoch import Epoch
@@ -202,6 +203,15 @@ class ConversationState:
     """Whether it has a case of its own, for want of a user's."""
 
 
+class WholeCall(NamedTuple):
+    """A call as it would have been billed had the client's request gone out whole."""
+
+    id: str
+    at: float
+    model: str
+    everything_input: int
+
+
 class Conversation:
     def __init__(self, id: str, owner: ConversationOwner, root: int) -> None:
         self.id, self.owner, self.root = id, owner, root
@@ -224,6 +234,10 @@ class Conversation:
         self.epoch: Epoch | None = None
         """The last one that was read or saved."""
         self.saved_fixed = ""
+        self.last_whole: WholeCall | None = None
+        """Known while this process made the last call, and no other has written since."""
+        self.may_have_tombstones = True
+        """False if nothing of its user's had been erased when it was last read."""
         self.is_untouched = False
         """Whether this process knows that the last call went out as the client sent it."""
         self._path: list[Entry] = []

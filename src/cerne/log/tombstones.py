@@ -69,27 +69,26 @@ def _field() -> re.Pattern[str]:
 
 _EVERYTHING = "everything"  # the user was erased whole
 _MARKS = sa.select(tombstones.c.mark).where(tombstones.c.owner.in_([sa.bindparam("own"), sa.bindparam("shared")]))
-_ANY = _MARKS.limit(1)
+ANY_MARK = _MARKS.exists()
+"""Takes the parameters that `owners_of` gives."""
 
 
 class Tombstones:
     """One user's."""
 
     def __init__(self, store: Store, owner: ConversationOwner) -> None:
-        self._store = store
-        self._own = store.keyed_hash("owner", owner.tenant, owner.user or "")
-        # A client that changes its provider's key comes back in another compartment.
-        self._shared = store.keyed_hash("owner", owner.tenant.partition("/")[0], owner.user or "")
+        self._store, self._owners = store, owners_of(store, owner)
+        self._own, self._shared = self._owners["own"], self._owners["shared"]
 
     def exist(self) -> bool:
         with self._store.read() as connection:
-            return connection.scalar(_ANY, {"own": self._own, "shared": self._shared}) is not None
+            return bool(connection.scalar(ANY_MARK.select(), self._owners))
 
     @cached_property
     def _marks(self) -> set[str]:
         """Read only when needed: most calls of a conversation under way never ask."""
         with self._store.read() as connection:
-            return set(connection.scalars(_MARKS, {"own": self._own, "shared": self._shared}))
+            return set(connection.scalars(_MARKS, self._owners))
 
     def bury_all(self, rows: Sequence[Any]) -> None:
         self._add(self._shared, {_EVERYTHING, *self._marks_of(rows, rows)})
@@ -172,6 +171,12 @@ class Tombstones:
     def _phrase(self, key: str) -> str:
         """With its length, so that a search hashes few stretches of a text."""
         return f"{len(key)}:{self._store.keyed_hash('phrase', self._shared, key)}"
+
+
+def owners_of(store: Store, owner: ConversationOwner) -> dict[str, str]:
+    """A client that changes its provider's key comes back in another compartment, so some marks are shared."""
+    tenants = {"own": owner.tenant, "shared": owner.tenant.partition("/")[0]}
+    return {name: store.keyed_hash("owner", tenant, owner.user or "") for name, tenant in tenants.items()}
 
 
 def line_keys(text: str) -> set[str]:

@@ -67,6 +67,14 @@ class Embeddings:
         (vector,) = self._embed([spelled_out(text)], urgent=True, download=False)
         return None if vector is None else self._queries.put(text, vector)
 
+    def known(self, text: str) -> bytes | None:
+        """As it is stored, the vector of a text that was just a query."""
+        if (vector := self._queries.get(text[:MAX_CHARACTERS])) is None:
+            return None
+        from cerne.search.index import pack
+
+        return pack(vector)
+
     def documents(self, texts: Sequence[str]) -> "list[Vector | None]":
         """None for each text that failed. The first call downloads the model, unless downloads are held."""
         return self._embed(texts, urgent=False, download=not self._held)
