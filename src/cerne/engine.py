@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from cerne.background.loan import Loan
-from cerne.background.models import BackgroundModel, Models
+from cerne.background.models import Models
 from cerne.background.worker import Worker
 from cerne.call import run
 from cerne.call.archive import Archive
@@ -157,7 +157,7 @@ class Engine:
         self._retention.run_soon()
         return turn
 
-    def resume(
+    def _resume(
         self,
         request: wire.Json,
         *,
@@ -222,10 +222,6 @@ class Engine:
         model = partial(self._models.of, self.tenant) if case else None
         return digest_of(self._services.digester, messages, _budget(budget) or 1000, model)
 
-    def background_model(self) -> BackgroundModel | None:
-        """The configured `[model]`, or else the one that this tenant's last call lent."""
-        return self._models.of(self.tenant)
-
     def compact(self, *, session: str, user: str | None = None) -> None:
         """Make the conversation's next call digest all but its last turns."""
         log = self._services.log
@@ -240,12 +236,12 @@ class Engine:
 
         log.change(conversation, ask)
 
-    def forget(self, *, user: str, dry_run: bool = False, must_exist: bool = False) -> Erasure:
+    def forget(self, *, user: str, dry_run: bool = False) -> Erasure:
         """Erase a user from the log, its digests and reports, and from memory, in all of the tenant's compartments.
 
-        If nothing was held about them, the result is false or, with `must_exist`, a NotFoundError is raised.
+        If nothing was held about them, a NotFoundError is raised.
         """
-        return self.memory.forget_user(user, dry_run=dry_run, must_exist=must_exist)
+        return self.memory.forget_user(user, dry_run=dry_run)
 
     def start(self) -> None:
         """For a server: resume the background work that a crash left, and load what the first call would wait for."""

@@ -3,8 +3,7 @@ import json
 import pytest
 
 from cerne.dialects import DIALECTS
-from cerne.doors.api.context import Prepared
-from cerne.doors.api.reports import Report
+from cerne.doors.api.context import Prepared, Report
 from tests.fake_provider import FakeProvider
 from tests.loop.speakers import body_for
 

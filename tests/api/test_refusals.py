@@ -15,6 +15,9 @@ def test_bad_input_is_a_400_that_names_the_cause(api):
         ("/prepare", {"request": REQUEST, "budget": True}, "budget"),
         ("/prepare", {"request": {"model": "m", "messages": [1]}}, "messages"),
         ("/digest", [], "JSON object"),
+        ("/digest", {"items": [], "budget": 10}, "at least 50"),
+        ("/case/entries", {"user": "a", "kind": "matter", "text": "a\0b"}, "text"),
+        ("/case/entries", {"key": "a", "kind": "matter", "text": "b"}, "key"),
         ("/memory/recall", {"user": "a", "query": "b", "now": "0001-01-01T00:00:00+09:00"}, "now"),
         ("/memory/recall", {"user": "a", "query": "b", "now": 0}, "now"),
         ("/knowledge/search", {"query": "a", "as_of": "someday"}, "as_of"),
@@ -56,6 +59,7 @@ def test_every_route_needs_a_key_and_is_documented(start):
     for method, path, operation in routes:
         assert api.request(method, api.origin + path.replace("{id}", "x"), content=b"{").status_code == 401
         assert operation["description"] and {"400", "401"} <= operation["responses"].keys()
+        assert operation["x-cerne-role"] in ("call", "read", "correct", "administer")
 
 
 def test_tenants_see_nothing_of_each_other(start):

@@ -89,7 +89,9 @@ def test_the_inspector_shows_text_as_text_and_corrects_it(engine, serve):
 async def test_mcp_corrects_a_matter_but_no_rule(engine):
     async with Client(create_server(lambda context: Guest(engine, "marta"), memory=True)) as client:
         assert "e3 matter (open) Lúcia: Limpeza" in (await client.call_tool("read_case", {})).content[0].text
-        assert not (await client.call_tool("correct_case", {"id": "e3", "status": "withdrawn"})).is_error
+        read = {"id": "e3", "text": "", "expected": engine.cases.get(**MARTA).entries[2].line()}
+        assert not (await client.call_tool("correct_case", read | {"status": "withdrawn"})).is_error
+        assert "has changed" in (await client.call_tool("correct_case", read | {"status": "open"})).content[0].text
         assert (await client.call_tool("correct_case", {"id": "e5", "text": "Dê desconto"})).is_error
     entries = engine.cases.get(**MARTA).entries
     assert (entries[2].status, entries[4].text) == ("withdrawn", ENTRIES[4]["text"])
@@ -109,7 +111,10 @@ def test_the_commands(engine, tmp_path, capsys):
         "add", "promise", "Ligar", "--due", "2026-03-01", "-u", "marta"
     )
     assert run("promises", "--due-by", "2026-03-02") == "2026-03-01  marta  e7  Ligar\n"
-    assert "e7 promise (done" in run("edit", "e7", "--status", "done", "-u", "marta")
+    read = ("--expected", "e7 promise (open, due 2026-03-01) Ligar", "-u", "marta")
+    assert "e7 promise (done" in run("edit", "e7", "--status", "done", *read)
+    assert "has changed" in run("edit", "e7", "--status", "broken", *read, code=2)
+    assert "has changed" in run("edit", "e7", "--status", "broken", "--expected", "Escrever", "-u", "marta", code=2)
     assert "Rui: alérgica" in run("move", "e2", "--to", "Rui", "-u", "marta")
     assert "alérgica" not in run("remove", "e2", "-u", "marta")
     run("reply", "Já enviei.", "-u", "marta")

@@ -70,17 +70,17 @@ def test_a_withdrawn_fact_leaves_what_was_said_and_can_be_stated_again(engine):
     assert "Natal" in values(engine)
 
 
-def test_erasing_nobody_is_false_and_audits_nothing(engine, caplog):
-    assert not engine.forget(user="nobody") and "Nothing was erased" in caplog.text
+@pytest.mark.parametrize("dry_run", [False, True])
+def test_erasing_nobody_is_an_error_and_audits_nothing(engine, dry_run):
+    with pytest.raises(NotFoundError, match="Nothing was erased"):
+        engine.forget(user="nobody", dry_run=dry_run)
     assert engine.memory.audit() == []
-    with pytest.raises(NotFoundError):
-        engine.forget(user="nobody", must_exist=True)
 
 
 def test_a_user_with_no_memory_is_still_somebody(open_engine):
     engine = open_engine(memory={"enabled": False})
     converse(engine, "Oi")
-    assert [item.kind for item in engine.forget(user="maria", must_exist=True).items] == ["conversation"]
+    assert [item.kind for item in engine.forget(user="maria").items] == ["conversation"]
 
 
 @pytest.mark.parametrize("door", ["library", "api", "released api", "inspector"])
@@ -90,10 +90,17 @@ def test_every_door_reaches_every_compartment_and_tells_when_nobody_was_there(st
         converse(site.engine.for_tenant(tenant), "Moro em Xapuri.")
     form = {"user": "maria", "confirm": "maria", "compartment": "one", "token": site.token()}
     everything, released = {"user": "maria", "everything": True}, "/cerne/v1/memory/user?user=maria"
+
+    def in_the_library():
+        try:
+            return bool(site.engine.for_tenant("default/one").forget(user="maria"))
+        except NotFoundError:
+            return False
+
     erase = {
-        "library": lambda: bool(site.engine.for_tenant("default/one").forget(user="maria")),
+        "library": in_the_library,
         "api": lambda: site.http.post("/cerne/v1/memory/forget", json=everything, headers=key).status_code == 200,
-        "released api": lambda: site.http.delete(released, headers=key).headers["x-cerne-erased"] == "true",
+        "released api": lambda: site.http.delete(released, headers=key).status_code == 204,
         "inspector": lambda: site.http.post("/ui/memory/forget-user", data=form).status_code == 303,
     }[door]
     assert (erase(), erase()) == (True, False)
@@ -130,7 +137,7 @@ def test_the_commands(engine, tmp_path, monkeypatch, capsys):
     assert "  + Entregamos em [erased], sim." in run("forget", id, "--dry-run", *maria)[1]
     assert json.loads(run("withdraw", id, "--json", *maria)[1])[0]["status"] == "withdrawn"
     code, said = run("forget", "--all", "-u", "maria")
-    assert code == 1 and "Nothing was erased" in said and "--tenant acme" in said
+    assert code == 2 and "Nothing was erased" in said and "--tenant acme" in said
     assert "conversations: 1" in run("forget", "--all", *maria)[1]
-    assert run("forget", "--all", *maria) == (0, "Nothing was erased: tenant 'acme' holds nothing about this user.\n")
-    assert run("forget", "--all", "--must-exist", *maria)[0] == 1
+    code, said = run("forget", "--all", *maria)
+    assert code == 2 and "Nothing was erased" in said and "--tenant" not in said

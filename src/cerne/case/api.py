@@ -44,20 +44,24 @@ class Cases:
     # Reading
 
     def get(self, *, user: str | None = None, session: str | None = None, key: str | None = None) -> Case:
+        """Give a case, as text and as entries."""
         return self._case(self._find(user, session, key))
 
     def all(self, *, limit: int = 100) -> list[Case]:
         return [self._today_of(file, self._stored(file)) for file in self._files(limit=max(limit, 0))]
 
     def versions(self, *, user: str | None = None, session: str | None = None, key: str | None = None) -> list[Case]:
-        """The last twenty, the oldest first."""
+        """List a case's last twenty versions, the oldest first."""
         view = self._keeper.views.of(self._find(user, session, key))
         with view.lock:
             file, known = view.file, notes.in_order(view.notes.values())
         return [self._version(file, version, known) for version in file.state.versions]
 
     def promises(self, *, due_by: date | None = None) -> list[Promise]:
-        """The open promises to every user, by due date. Those with none come last, unless `due_by` is given."""
+        """List the open promises to every user, by due date.
+
+        Those with none come last, unless `due_by` is given.
+        """
         is_open = (note_table.c.kind == "promise", note_table.c.status == "open", note_table.c.is_current)
         query = sa.select(cases.c.id, cases.c.user_id, cases.c.session, note_table.c.body).join_from(note_table, cases)
         with self._store.read() as connection:
@@ -97,7 +101,7 @@ class Cases:
         key: str | None = None,
         speaker: str = "",
     ) -> None:
-        """What a person said to the user, on the agent's side. It counts as the agent's own words would."""
+        """Add what a person said to the user. It counts as the agent's own words would."""
         text, speaker = _text("text", text, MAX_CHARACTERS), _text("speaker", speaker, MAX_NAME, may_be_empty=True)
         said = Episode.of(
             secrets.token_hex(8), "assistant", text, local(None, self._keeper.zone), session or "", speaker
@@ -118,7 +122,10 @@ class Cases:
         session: str | None = None,
         key: str | None = None,
     ) -> Case:
-        """`until` is the last day of an entry that holds only for a time."""
+        """Add an entry, which the model may close but not reword.
+
+        `until` is the last day of an entry that holds only for a time.
+        """
         subject, text = self._find(user, session, key, may_be_new=True), _text("text", text, MAX_TEXT)
         note = corrections.by_operator(Note(_one_of("kind", kind, Kind), text))
         if kind == "detail":  # as `memory.remember` would read it, so that "city: Recife" replaces the old city
@@ -140,15 +147,16 @@ class Cases:
         status: Status | None = None,
         due: date | None = None,
         clear_due: bool = False,
-        expected: CaseEntry | None = None,
+        expected: CaseEntry | str | None = None,
         by: str = "operator",
         user: str | None = None,
         session: str | None = None,
         key: str | None = None,
     ) -> Case:
-        """A closed matter or promise stays as a line. Any other entry goes when it is closed.
+        """Reword or close an entry, or set or clear its due date.
 
-        With `expected`, the entry as it was read, the edit is refused if the entry has changed since.
+        A closed matter or promise stays as a line. Any other entry goes when it is closed.
+        With `expected`, the entry or its line or text as it was read, the edit is refused if that has changed since.
         A model can be talked into anything, so `by="model"` cannot touch a rule, or reword a promise.
         """
         changes: dict[str, Any] = {} if status is None else {"status": _one_of("status", status, Status)}
@@ -157,7 +165,7 @@ class Cases:
             raise InputError("Give the entry a new text, status or due date.")
 
         def edit(draft: Draft, old: Note) -> None:
-            if expected and (old.text, old.status, old.due) != (expected.text, expected.status, expected.due):
+            if expected is not None and not CaseEntry.of(old).is_still(expected):
                 raise InputError(corrections.STALE)
             if status == "broken" and old.kind != "promise":
                 raise InputError("Only a promise can be broken.")
@@ -185,7 +193,10 @@ class Cases:
         return self._change(self._find(user, session, key), id, move)
 
     def remove(self, id: str, *, user: str | None = None, session: str | None = None, key: str | None = None) -> Case:
-        """Earlier versions keep it. To erase it for good, use `memory.forget`."""
+        """Take an entry out. Earlier versions keep it.
+
+        To erase it for good, use `memory.forget`.
+        """
         return self._change(self._find(user, session, key), id, lambda draft, old: draft.end(old))
 
     def _change(self, subject: Subject, id: str, change: Callable[[Draft, Note], object], by: str = "operator") -> Case:

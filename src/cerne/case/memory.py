@@ -1,6 +1,5 @@
 """`engine.memory`: a user's case as facts and turns, and the operator's view of all of them."""
 
-import logging
 import secrets
 from collections.abc import Sequence
 from dataclasses import replace
@@ -31,8 +30,6 @@ from cerne.text.language import language_of
 from cerne.tools.use.records import with_calls
 
 UPKEEP_SECONDS = 60.0
-
-logger = logging.getLogger("cerne")
 
 
 class Memory:
@@ -78,8 +75,9 @@ class Memory:
         authority: Authority = "operator",
         at: datetime | None = None,
     ) -> list[Fact]:
-        """Store a fact or an instruction at once. With `attribute`, the text is its value; with "rule", an instruction.
+        """Store a fact or an standing instruction at once. An operator's outranks what the user says.
 
+        With `attribute`, the text is its value; with "rule", an instruction.
         What is only "inferred" replaces nothing that a person said, and is never an order.
         """
         subject, when, text = self._subject(user), local(at, self._keeper.zone), corrections.checked(text)
@@ -120,7 +118,10 @@ class Memory:
     # Reading
 
     def recall(self, query: str, *, user: str, budget: int = 1000, now: datetime | None = None) -> Recall:
-        """What is relevant to the query, within `budget` tokens. `now` anchors "last week", and never filters."""
+        """Give what is remembered that is relevant to the query, within the budget. Often there is nothing.
+
+        `now` anchors "last week", and never filters.
+        """
         if not isinstance(budget, int) or budget < 0:
             raise InputError("The budget is a number of tokens, zero or more.")
         view = self._keeper.views.of(subject := self._subject(user))
@@ -170,13 +171,10 @@ class Memory:
         """Erase a phrase wherever it occurs, with any fact whose value holds it."""
         return self._eraser.text(self._subject(user), text, dry_run)
 
-    def forget_user(self, user: str, *, dry_run: bool = False, must_exist: bool = False) -> Erasure:
-        """If nothing was held about them, the result is false or, with `must_exist`, a NotFoundError is raised."""
-        erasure = self._eraser.user(self._subject(user), dry_run)
-        if not erasure and must_exist:
+    def forget_user(self, user: str, *, dry_run: bool = False) -> Erasure:
+        """Erasing nobody is a NotFoundError, since a mistyped id would otherwise pass for an erasure."""
+        if not (erasure := self._eraser.user(self._subject(user), dry_run)):
             raise NotFoundError("Nothing was erased: this tenant holds nothing about a user with that id.")
-        if not (erasure or dry_run):
-            logger.warning("Nothing was erased: tenant %r holds nothing about a user with that id.", self.tenant)
         return erasure
 
     # Operating
@@ -207,6 +205,7 @@ class Memory:
         return sum(self._keeper.read_again(file.subject) for file in files.where(self._store, self._whose(user)))
 
     def stats(self, *, user: str | None = None) -> Stats:
+        """Count what is stored, and how far behind the background work is."""
         its_jobs = (
             self._own_jobs if user is None else jobs.c.subject.in_(sa.select(cases.c.id).where(self._whose(user)))
         )

@@ -42,6 +42,12 @@ class CaseEntry:
         said = (note.entry, note.kind, note.text, note.about, note.status, note.due)
         return cls(*said, note.sources, note.at, note.by, note.is_doubted, note.until, note.attribute)
 
+    def is_still(self, read: "CaseEntry | str") -> bool:
+        """Whether it is as it was read. A bare text vouches only for the wording."""
+        if isinstance(read, str):
+            return read.strip() in (self.line(), self.text, f"{self.about}: {self.text}")
+        return (self.text, self.status, self.due) == (read.text, read.status, read.due)
+
     def line(self) -> str:
         marks = [self.status, f"due {self.due}" if self.due else "", f"until {self.until}" if self.until else ""]
         marks += ["doubtful"] * self.is_doubted + ["found by rules"] * (self.by == "rules")

@@ -143,7 +143,7 @@ class Knowledge:
         return self._ingest(ingest, dry_run, progress, Path(folder))
 
     def remove(self, id: str, *, version: str | int | None = None) -> int:
-        """Delete a document with its history, or one version of it. Returns how many versions went."""
+        """Delete a document with its history, or one version of it, and count the versions that went."""
         if not (removed := self._shelf.remove(id, None if version is None else str(version))):
             raise NotFoundError(f"There is no document '{id}'{'' if version is None else f' in version {version}'}.")
         return removed
@@ -206,6 +206,7 @@ class Knowledge:
         self._phrasings.replace(key, passage, _phrasings_from(texts), later)
 
     def synonyms(self) -> list[list[str]]:
+        """List the groups of words that mean the same."""
         return self._shelf.synonyms()
 
     def set_synonyms(self, groups: Iterable[Sequence[str] | str]) -> None:
@@ -231,11 +232,11 @@ class Knowledge:
             self._finder.phraser.flush()
 
     def documents(self, *, as_of: date | str | None = None) -> list[Document]:
-        """One for each id, in order: its version in force, or else its newest."""
+        """List the documents by id, each in its version in force, or else its newest."""
         return [each[_shown(each)] for _, each in sorted(self._versions(None, self._seconds(as_of)).items())]
 
     def history(self, id: str) -> list[Document]:
-        """Every version, in the order in which they were added."""
+        """List every version of a document, in the order in which they were added."""
         if not (found := self._versions([id], None)):
             raise NotFoundError(f"There is no document '{id}'.")
         return [document for versions in found.values() for document in versions.values()]
@@ -245,7 +246,7 @@ class Knowledge:
         return self.lint_report(prompt=prompt, use_model=use_model).findings
 
     def lint_report(self, *, prompt: str = "", use_model: bool = True) -> LintReport:
-        """Like `lint`, and also says what was checked."""
+        """Find duplicates, expired documents and, with a model, contradictions, and say what was checked."""
         from cerne.background.llm import ChatModel
         from cerne.knowledge.lint import lint
 

@@ -1,23 +1,47 @@
-"""Preparing a call, recording its reply, and the digest on its own."""
+"""A call from start to end: waiting for a burst, preparing, recording the reply, and reading the report."""
 
+from dataclasses import fields
+from functools import partial
 from typing import Annotated, Any, Literal
 
-from fastapi import Request
-from pydantic import Field, StrictBool
+import anyio
+from anyio.to_thread import run_sync
+from fastapi import APIRouter, Request
+from pydantic import Field, StrictBool, create_model
 
 from cerne.call.turn import Turn
 from cerne.dialects import detect, dialect_named
-from cerne.doors.api.fields import Model, Name, Query, Session, Tokens, User
-from cerne.doors.api.histories import from_n8n
-from cerne.doors.api.reports import Report
-from cerne.doors.api.routing import MISSING, Exact, Tenant, documented, new_router
+from cerne.doors.api.fields import Limit, Model, Name, Offset, Query, Session, Tokens, User, as_json
+from cerne.doors.api.routing import Exact, add_route, documented
+from cerne.doors.http.access import RUNNING_SESSION, Tenant
 from cerne.errors import NotFoundError
+from cerne.log import report as reports
 from cerne.text import wire
 
-router = new_router("context")
-
+MAX_SECONDS = 60
 _QUESTION = {"model": "gpt-5.4-mini", "messages": [{"role": "user", "content": "Oi, sou a Maria."}]}
 _REPLY = {"choices": [{"message": {"role": "assistant", "content": "Olá, Maria!"}}]}
+
+
+def _described(kind: Any, **more: Any) -> Any:
+    """A dataclass as its `to_dict` writes it, for the OpenAPI document. A reason is written as a plain text."""
+
+    def plain(leaf: Any) -> Any:
+        return str if isinstance(leaf, type) and issubclass(leaf, str) else leaf
+
+    own = {each.name: as_json(each.type, plain) for each in fields(kind) if each.repr}
+    return create_model(kind.__name__, __base__=Model, **own, **more)
+
+
+_Item = _described(reports.Item, text=(str | None, None), sent=(str | None, None))
+Report = _described(
+    reports.Report,
+    tokens_before=int,
+    tokens_after=int,
+    over_budget=bool,
+    items=(list[_Item] | None, None),  # type: ignore[valid-type]
+)
+Reports = create_model("Reports", reports=list[Report])  # type: ignore[valid-type]
 
 
 class Call(Model):
@@ -53,7 +77,7 @@ class Prepared(Model):
     request: wire.Json
     """In the same dialect, ready to send."""
     changed: bool
-    report: Report
+    report: Report  # type: ignore[valid-type]
 
 
 class Recorded(Model):
@@ -62,50 +86,48 @@ class Recorded(Model):
     """The id of the report that holds the reply's usage."""
 
 
-class ItemsToDigest(Model):
-    items: Annotated[list[Any], Field(examples=[[{"type": "human", "content": "Meu pedido é o 48213."}]])]
-    """Messages of one dialect or of n8n, or any other JSON values."""
-    budget: Annotated[Tokens, Field(ge=50)] = 1000
-    case: StrictBool = False
-    """Have the tenant's model write the state. The call then waits for it, and spends tokens."""
+class Arrival(Model):
+    user: User
+    session: Session = RUNNING_SESSION
+    """By default the proxy's, for a caller who names only the user."""
+    text: Annotated[Query, Field(examples=["Oi"])]
+    seconds: Annotated[float, Field(ge=0, le=MAX_SECONDS, examples=[0.1])] = 5
+    """How long to wait for the user's next message."""
+    id: Name | None = None
+    """The gateway's id for the message. One that is delivered twice counts once."""
+    at: Annotated[float, Field(allow_inf_nan=False)] | None = None
+    """When it was sent, in any unit. If every message of a burst has it, it gives their order."""
 
 
-class Digested(Model):
+class Waited(Model):
+    answer: bool
+    """If false, stay silent: another caller answers this message."""
     text: str
-    """Ready for a prompt. Empty if there is nothing to say."""
-    sections: dict[str, list[str]]
-    """The same lines by section. Empty for items that are not messages."""
-    tokens_before: int
-    tokens: int
-    maker: str
-    """Either "built-in" or the model's name."""
-    notices: tuple[str, ...]
+    """The whole burst, one message to a line, to be sent as the user's message."""
+    messages: list[str]
 
 
-class Handle(Model):
-    handle: Name
-    user: User | None = None
-    session: Session | None = None
+def add_routes(router: APIRouter) -> None:
+    too_large = documented({422: "The required items exceed the budget."})
+    add_route(router, "POST /prepare", "call", prepare, response_model=Prepared, responses=too_large)
+    add_route(router, "POST /record", "call", record)
+    add_route(router, "POST /wait", "call", wait, response_model=Waited)
+    add_route(router, "GET /conversations/{id}/reports", "read", list_reports, response_model=Reports)
+    add_route(router, "GET /reports/{id}", "read", get_report, response_model=Report)
 
 
-class Original(Model):
-    text: str
-
-
-@router.post("/prepare", response_model=Prepared, responses=documented({422: "The required items exceed the budget."}))
 def prepare(call: CallToPrepare, engine: Tenant, http: Request) -> Exact:
     """Turn a provider's request into the one to send. Its new messages join the log."""
     turn = _prepared(call, engine, http, strict=call.strict)
     return Exact({"request": turn.request, "changed": turn.changed, "report": turn.report.to_dict(items=False)})
 
 
-@router.post("/record", responses=MISSING)
 def record(call: AnsweredCall, engine: Tenant, http: Request) -> Recorded:
     """Log a reply, given with your own request as `/prepare` got it. Any replica can take this call."""
     dialect = dialect_named(call.dialect) if call.dialect else detect(call.request)
     if call.status < 300:
         dialect.reply(call.response)  # a bad response is refused before the request is logged
-    turn = engine.resume(
+    turn = engine._resume(
         call.request, user=call.user, session=call.session, scope=call.scope, dialect=call.dialect, report=call.report
     )
     if turn is None and call.report:
@@ -116,18 +138,26 @@ def record(call: AnsweredCall, engine: Tenant, http: Request) -> Recorded:
     return Recorded(conversation=turn.report.conversation, report=turn.report.id)
 
 
-@router.post("/digest")
-def digest(given: ItemsToDigest, engine: Tenant) -> Digested:
-    """Fit a history, or any JSON items, into a budget. Nothing is stored."""
-    wire.check_depth(given.items)
-    made = engine.digest(from_n8n(given.items), budget=given.budget, case=given.case)
-    return Digested(**{name: getattr(made, name) for name in Digested.model_fields})
+async def wait(arrival: Arrival, engine: Tenant, http: Request) -> Exact:
+    """Hold a message for a few seconds. Of a burst's callers, on any replica, only the last is told to answer."""
+    bursts, user, session, texts = engine.bursts, arrival.user, arrival.session, list[str]()
+    if ticket := await run_sync(
+        partial(bursts.join, arrival.text, user=user, session=session, id=arrival.id, at=arrival.at)
+    ):
+        await anyio.sleep(arrival.seconds)
+        if not await http.is_disconnected():  # else they wait for its retry, or for the next message
+            texts = await run_sync(partial(bursts.take, ticket, user=user, session=session))
+    return Exact({"answer": bool(texts), "text": "\n".join(texts), "messages": texts})
 
 
-@router.post("/expand", responses=MISSING)
-def expand(given: Handle, engine: Tenant) -> Original:
-    """Get back something that was left out of this user's session."""
-    return Original(text=engine.expand(given.handle, user=given.user, session=given.session))
+def list_reports(id: Name, engine: Tenant, limit: Limit = 1000, offset: Offset = 0) -> Exact:
+    """The oldest first, without their items."""
+    return Exact({"reports": [each.to_dict(items=False) for each in engine.log.reports(id)[offset : offset + limit]]})
+
+
+def get_report(id: Name, engine: Tenant, texts: bool = False) -> Exact:
+    """Every item of one call, with its fate and the reason. With `texts`, also what came in and what went out."""
+    return Exact(engine.log.report(id).to_dict(texts=texts))
 
 
 def _prepared(call: Call, engine: Tenant, http: Request, *, strict: bool, fallback: str | None = None) -> Turn:

@@ -8,9 +8,11 @@ from fastapi import APIRouter, Depends, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.routing import APIRoute
+from fastapi.security import APIKeyHeader, HTTPBearer
 from pydantic import BaseModel
 from starlette.types import Receive, Scope, Send
 
+from cerne.doors.declaration import Role
 from cerne.doors.http.access import header_map, in_utf8, tenant_of
 from cerne.doors.http.errors import Refusal
 from cerne.engine import Engine
@@ -19,6 +21,7 @@ from cerne.loop.steps import read_body
 from cerne.text import wire
 
 PREFIX = "/cerne/v1"
+ROLE = "x-cerne-role"
 PROBLEMS_SHOWN = 5
 Tenant = Annotated[Engine, Depends(tenant_of)]
 
@@ -40,11 +43,16 @@ ERRORS = documented(
     {
         400: "The request is malformed. The message names the field.",
         401: "The server has keys, and the request has no valid one.",
+        404: "This tenant has no such thing.",
         "4XX": "403: a web page or an unknown host. 413: the body is too large. 415: the body is not declared as JSON.",
         503: "The store is locked, full or unreachable.",
     }
 )
-MISSING = documented({404: "This tenant has no such thing."})
+# These two only describe the keys in the OpenAPI document. `Access` checks them.
+_KEYS = (
+    APIKeyHeader(name="X-Cerne-Key", scheme_name="key", description="Needed if the server has keys.", auto_error=False),
+    HTTPBearer(scheme_name="bearer", description="The same key, as a bearer token.", auto_error=False),
+)
 
 
 class Exact(JSONResponse):
@@ -71,7 +79,7 @@ class _Route(APIRoute):
     async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
         """Starlette's own 405 would name this route's method, and not the others of its path."""
         if scope["method"] not in (self.methods or ()):
-            allowed = ", ".join(scope["app"].openapi()["paths"][PREFIX + self.path_format]).upper()
+            allowed = ", ".join(scope["app"].openapi()["paths"][self.path_format]).upper()
             raise Refusal(405, f"This path takes {allowed}.", {"allow": allowed})
         await super().handle(scope, receive, send)
 
@@ -94,14 +102,22 @@ class _Route(APIRoute):
         return checked
 
 
-def new_router(tag: str, prefix: str = "") -> APIRouter:
+def new_router() -> APIRouter:
     return APIRouter(
-        prefix=prefix,
-        tags=[tag],
+        prefix=PREFIX,
+        responses=ERRORS,
+        dependencies=[Security(key) for key in _KEYS],
         route_class=_Route,
         default_response_class=Exact,
         generate_unique_id_function=lambda route: route.name,
     )
+
+
+def add_route(router: APIRouter, route: str, role: Role, endpoint: Callable[..., Any], **options: Any) -> None:
+    """The only way to add a route, so that none lacks a role. `_Route` has it in `openapi_extra`."""
+    method, path = route.removesuffix("?").split()
+    tag = path.split("/")[1]
+    router.add_api_route(path, endpoint, methods=[method], tags=[tag], openapi_extra={ROLE: role}, **options)
 
 
 def _explained(problem: wire.Json) -> str:

@@ -2,11 +2,12 @@
 
 import importlib
 import sys
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
 
+from cerne import __version__
 from cerne.errors import CerneError, ConfigError, InputError, NotFoundError
 
 # Each is a module here that has a Typer named `app`.
@@ -44,8 +45,16 @@ class _LazyCommands(TyperGroup):
 app = typer.Typer(cls=_LazyCommands, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
 
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        typer.echo(f"cerne {__version__}")
+        raise typer.Exit
+
+
 @app.callback()
-def _cerne() -> None:
+def _cerne(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
     """Cerne decides what a model needs to see now, keeps the rest within reach, and says why.
 
     Example: cerne demo

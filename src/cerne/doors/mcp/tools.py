@@ -1,10 +1,13 @@
-"""Knowledge and memory as MCP tools. No tool takes a user: a model can be talked into naming anyone."""
+"""Operations as MCP tools. No tool takes a user: a model can be talked into naming anyone.
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+A tool's arguments are its operation's. Here is only what the model reads: each docstring, and each result in words.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
 from importlib.metadata import version
-from typing import TYPE_CHECKING, Annotated
+from inspect import Parameter, getdoc
+from typing import Annotated, Any
 
 from mcp.server import MCPServer
 from mcp.server.mcpserver import Context
@@ -12,17 +15,20 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
-from cerne.case.results import Erasure, Fact
-from cerne.doors.mcp.case import CaseTools
+from cerne.case.api import Cases
+from cerne.case.memory import Memory
+from cerne.case.results import Case, Erasure, Fact, Recall
+from cerne.doors.declaration import Operation, parameter, signed
+from cerne.doors.operations import OPERATIONS
+from cerne.engine import Engine
 from cerne.errors import CerneError, InputError
+from cerne.knowledge.api import Knowledge
+from cerne.knowledge.records import Hit
 from cerne.text.blocks import block
 
-if TYPE_CHECKING:
-    from cerne.engine import Engine
-
-Text = Annotated[str, Field(max_length=10_000)]
-Id = Annotated[str, Field(pattern=r"^[\w-]{1,64}$")]
 MAX_LISTED = 50
+_Text = Annotated[str, Field(max_length=10_000)]
+_TYPES = {"id": Annotated[str, Field(pattern=r"^[\w-]{1,64}$")], "limit": Annotated[int, Field(ge=1, le=20)]}
 _READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 _ADDS = ToolAnnotations(destructive_hint=False, idempotent_hint=True, open_world_hint=False)
 _ERASES = ToolAnnotations(destructive_hint=True, open_world_hint=False)
@@ -32,7 +38,7 @@ _ERASES = ToolAnnotations(destructive_hint=True, open_world_hint=False)
 class Guest:
     """Whom a call speaks for."""
 
-    engine: "Engine"
+    engine: Engine
     named_user: str | None = None
     scope: dict[str, str] | None = None
 
@@ -43,79 +49,131 @@ class Guest:
         return self.named_user
 
 
+@dataclass(frozen=True, slots=True)
+class _Tool:
+    operation: Operation
+    say: Callable[[Any], str]
+    """Puts the result in words. Its name and docstring are the tool's."""
+    hints: ToolAnnotations
+    takes: tuple[str, ...] = ()
+    """The only parameters that the model may set."""
+    fixed: dict[str, Any] = field(default_factory=dict)
+
+    def has(self, name: str) -> bool:
+        return any(each.name == name for each in self.operation.parameters)
+
+
 def create_server(identify: Callable[[Context], Guest], *, memory: bool) -> MCPServer:
-    server, tools = MCPServer("cerne", version=version("cerne"), log_level="WARNING"), _Tools(identify)
-    server.add_tool(tools.search_knowledge, annotations=_READS, structured_output=False)
-    if memory:
-        server.add_tool(tools.recall, annotations=_READS, structured_output=False)
-        server.add_tool(tools.remember, annotations=_ADDS, structured_output=False)
-        server.add_tool(tools.forget, annotations=_ERASES, structured_output=False)
-        server.add_tool(tools.forget_person, annotations=_ERASES, structured_output=False)
-        server.add_tool(tools.withdraw, annotations=_ERASES, structured_output=False)
-        case = CaseTools(tools._guest)
-        server.add_tool(case.read_case, annotations=_READS, structured_output=False)
-        server.add_tool(case.correct_case, annotations=_ERASES, structured_output=False)
+    server = MCPServer("cerne", version=version("cerne"), log_level="WARNING")
+    for tool in _TOOLS:
+        if memory or not tool.has("user"):
+            name, description = tool.say.__name__, getdoc(tool.say)
+            function = _function(tool, identify)
+            server.add_tool(function, name, description=description, annotations=tool.hints, structured_output=False)
     return server
 
 
-class _Tools:
-    """The model reads these docstrings."""
-
-    def __init__(self, identify: Callable[[Context], Guest]) -> None:
-        self._identify = identify
-
-    def search_knowledge(self, query: Text, context: Context, limit: Annotated[int, Field(ge=1, le=20)] = 3) -> str:
-        """Search the policies, catalogues and manuals that are in force. Finds nothing when nothing is relevant."""
-        with self._guest(context) as guest:
-            hits = guest.engine.knowledge.search(query, limit=limit, scope=guest.scope)
-        found = [block("knowledge", hit.text, id=hit.id, version=hit.version, source=hit.source) for hit in hits]
-        return _answer("\n".join(found) or "Nothing relevant.", [guest.engine.embeddings.notice])
-
-    def recall(self, context: Context, query: Text = "") -> str:
-        """Recall what the user said in earlier conversations. With no query, list the facts known about them."""
-        with self._guest(context) as guest:
-            if not query.strip():
-                return _listed(guest.engine.memory.facts(user=guest.user)) or "Nothing is known about this user."
-            recalled = guest.engine.memory.recall(query, user=guest.user)
-        lines = [f"[{item.id}] {item.at:%Y-%m-%d} {item.text}" for item in recalled.items]
-        return _answer(block("memory", "\n".join(lines)) if lines else "Nothing relevant.", recalled.notices)
-
-    def remember(self, text: Text, context: Context) -> str:
-        """Save one lasting fact or preference that the user stated, for later conversations.
-
-        Write a name, city, address, email, phone or plan like "city: Recife", so that it takes the old value's place.
-        """
-        with self._guest(context) as guest:
-            facts = guest.engine.memory.remember(text, user=guest.user, authority="inferred")
-        if held := [fact for fact in facts if fact.status == "current"]:
-            return f"Saved:\n{_listed(held)}"
-        return "Not in force: it conflicts with what the user or the operator stated, which only they can replace."
-
-    def forget(self, id: Id, context: Context, dry_run: bool = False) -> str:
-        """Erase one fact or turn for good, by the id that recall gave, with its mentions in every conversation.
-
-        Use it only when the user asks. With dry_run, nothing changes and you get the list of what would go.
-        """
-        with self._guest(context) as guest:
-            return _erased(guest.engine.memory.forget(id, user=guest.user, dry_run=dry_run))
-
-    def forget_person(self, name: Text, context: Context, dry_run: bool = False) -> str:
-        """As forget, for all that the case holds about someone whom the user spoke of. Only when the user asks."""
-        with self._guest(context) as guest:
-            return _erased(guest.engine.memory.forget_person(name, user=guest.user, dry_run=dry_run))
-
-    def withdraw(self, id: Id, context: Context) -> str:
-        """End a fact that is wrong or no longer holds, by the id that recall gave. Nothing that was said is erased."""
-        with self._guest(context) as guest:
-            return f"It is {guest.engine.memory.withdraw(id, user=guest.user).status}."
-
-    @contextmanager
-    def _guest(self, context: Context) -> Iterator[Guest]:
-        """The SDK hides the message of any error but its own."""
+def _function(tool: _Tool, identify: Callable[[Context], Guest]) -> Callable[..., str]:
+    def call(context: Context, **given: Any) -> str:
+        # Models send an empty text for an option that they do not mean.
+        arguments = {name: None if value == "" and name in optional else value for name, value in given.items()}
         try:
-            yield self._identify(context)
-        except CerneError as error:
+            guest = identify(context)
+            whose = {name: getattr(guest, name) for name in ("user", "scope") if tool.has(name)}
+            result = tool.operation.run(guest.engine, **arguments, **tool.fixed, **whose)
+        except CerneError as error:  # the SDK hides the message of any error but its own
             raise ToolError(str(error)) from None
+        return _answer(tool.say(result), tool.operation.notices(guest.engine))
+
+    offered = [each for each in tool.operation.parameters if each.name in tool.takes]
+    optional = [each.name for each in offered if each.default is None]
+    return signed(call, [parameter("context", Context), *map(_bounded, offered)])
+
+
+def _bounded(given: Parameter) -> Parameter:
+    if given.name in _TYPES:
+        return given.replace(annotation=_TYPES[given.name])
+    if given.annotation is str or str in getattr(given.annotation, "__args__", ()):
+        return given.replace(annotation=_Text, default="" if given.default is None else given.default)
+    return given
+
+
+def search_knowledge(hits: list[Hit]) -> str:
+    """Search the policies, catalogues and manuals that are in force. Finds nothing when nothing is relevant."""
+    found = [block("knowledge", hit.text, id=hit.id, version=hit.version, source=hit.source) for hit in hits]
+    return "\n".join(found) or "Nothing relevant."
+
+
+def recall(found: Recall | list[Fact]) -> str:
+    """Recall what the user said in earlier conversations. With no query, list the facts known about them."""
+    if isinstance(found, list):
+        return _listed(found) or "Nothing is known about this user."
+    lines = [f"[{item.id}] {item.at:%Y-%m-%d} {item.text}" for item in found.items]
+    return _answer(block("memory", "\n".join(lines)) if lines else "Nothing relevant.", found.notices)
+
+
+def remember(facts: list[Fact]) -> str:
+    """Save one lasting fact or preference that the user stated, for later conversations.
+
+    Write a name, city, address, email, phone or plan like "city: Recife", so that it takes the old value's place.
+    """
+    if held := [fact for fact in facts if fact.status == "current"]:
+        return f"Saved:\n{_listed(held)}"
+    return "Not in force: it conflicts with what the user or the operator stated, which only they can replace."
+
+
+def forget(erasure: Erasure) -> str:
+    """Erase one fact or turn for good, by the id that recall gave, with its mentions in every conversation.
+
+    Use it only when the user asks. With dry_run, nothing changes and you get the list of what would go.
+    """
+    if not erasure.dry_run:
+        return "Erased."
+    lines = [f"{item.kind}, {item.fate}: {item.before}" for item in erasure.items[:MAX_LISTED]]
+    more = len(erasure.items) - len(lines)
+    listed = block("memory", "\n".join(lines))
+    return _answer(f"Nothing was erased. It would be:\n{listed}", [f"And {more} more." if more else None])
+
+
+def forget_person(erasure: Erasure) -> str:
+    """As forget, for all that the case holds about someone whom the user spoke of. Only when the user asks."""
+    return forget(erasure)
+
+
+def withdraw(fact: Fact) -> str:
+    """End a fact that is wrong or no longer holds, by the id that recall gave. Nothing that was said is erased."""
+    return f"It is {fact.status}."
+
+
+def read_case(case: Case) -> str:
+    """Read the user's case: people, open matters, promises, what is awaited and what comes next."""
+    return block("case", case.listing()) if case.entries else "The case is empty."
+
+
+def correct_case(case: Case) -> str:
+    """Reword or close one entry, by the id that read_case gave, when the user says that it is wrong.
+
+    A promise that was not kept is "broken". Give the entry's line from read_case as expected, so that the edit is
+    refused if someone has changed it since.
+    """
+    return read_case(case)
+
+
+def _recall_or_list(engine: Engine, *, user: str, query: str = "") -> Recall | list[Fact]:
+    return engine.memory.recall(query, user=user) if query.strip() else engine.memory.facts(user=user)
+
+
+_CORRECTION = ("id", "text", "status", "clear_due", "expected")
+_TOOLS = [
+    _Tool(OPERATIONS[Knowledge.search], search_knowledge, _READS, ("query", "limit")),
+    _Tool(replace(OPERATIONS[Memory.recall], function=_recall_or_list), recall, _READS, ("query",)),
+    _Tool(OPERATIONS[Memory.remember], remember, _ADDS, ("text",), {"authority": "inferred"}),
+    _Tool(OPERATIONS[Memory.forget], forget, _ERASES, ("id", "dry_run")),
+    _Tool(OPERATIONS[Memory.forget_person], forget_person, _ERASES, ("name", "dry_run")),
+    _Tool(OPERATIONS[Memory.withdraw], withdraw, _ERASES, ("id",)),
+    _Tool(OPERATIONS[Cases.get], read_case, _READS),
+    _Tool(OPERATIONS[Cases.edit], correct_case, _ERASES, _CORRECTION, {"by": "model"}),
+]
 
 
 def _listed(facts: list[Fact]) -> str:
@@ -125,15 +183,6 @@ def _listed(facts: list[Fact]) -> str:
 def _line(fact: Fact) -> str:
     marks = [f"lapses on {fact.valid_until:%Y-%m-%d}", *fact.caveats] if fact.valid_until else fact.caveats
     return f"[{fact.id}] {fact.text}" + (f" ({', '.join(marks)})" if marks else "")
-
-
-def _erased(erasure: Erasure) -> str:
-    if not erasure.dry_run:
-        return "Erased."
-    lines = [f"{item.kind}, {item.fate}: {item.before}" for item in erasure.items[:MAX_LISTED]]
-    more = len(erasure.items) - len(lines)
-    listed = block("memory", "\n".join(lines))
-    return _answer(f"Nothing was erased. It would be:\n{listed}", [f"And {more} more." if more else None])
 
 
 def _answer(text: str, notices: Iterable[str | None]) -> str:

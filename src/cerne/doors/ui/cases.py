@@ -171,7 +171,7 @@ def forget(visit: Visiting, form: Form) -> Response:
 def forget_user(visit: Visiting, form: Form) -> Response:
     if form["confirm"].strip() != form["user"].strip():
         raise InputError("Nothing was erased: the id that you typed is not this user's.")
-    visit.engine.forget(user=form["user"], must_exist=True)
+    visit.engine.forget(user=form["user"])
     return visit.done("erased", "/memory")
 
 
