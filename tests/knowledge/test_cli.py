@@ -35,7 +35,7 @@ def test_a_document_through_its_life(cerne):
         "in_force",
     ]
     assert "2025-01-15" in cerne("knowledge", "list")[1]
-    assert cerne("knowledge", "remove", "trocas") == (0, "Removed 2 versions of trocas.\n")
+    assert cerne("knowledge", "remove", "trocas") == (0, "Removed 2 versions.\n")
     assert cerne("knowledge", "history", "trocas") == (2, "error: There is no document 'trocas'.\n")
 
 

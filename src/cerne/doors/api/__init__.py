@@ -8,9 +8,8 @@ from pydantic import BaseModel, Field, create_model
 
 from cerne.doors.api import context
 from cerne.doors.api.fields import Model, Name, checked
-from cerne.doors.api.routing import Exact, add_route, new_router
+from cerne.doors.api.routing import Exact, Tenant, add_route, new_router
 from cerne.doors.declaration import Operation, parameter, signed
-from cerne.doors.http.access import Tenant
 from cerne.doors.operations import OPERATIONS
 from cerne.engine import Engine
 from cerne.text import wire

@@ -12,8 +12,8 @@ from pydantic import Field, StrictBool, create_model
 from cerne.call.turn import Turn
 from cerne.dialects import detect, dialect_named
 from cerne.doors.api.fields import Limit, Model, Name, Offset, Query, Session, Tokens, User, as_json
-from cerne.doors.api.routing import Exact, add_route, documented
-from cerne.doors.http.access import RUNNING_SESSION, Tenant
+from cerne.doors.api.routing import Exact, Tenant, add_route, documented
+from cerne.doors.http.access import RUNNING_SESSION
 from cerne.errors import NotFoundError
 from cerne.log import report as reports
 from cerne.text import wire
