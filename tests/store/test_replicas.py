@@ -4,12 +4,14 @@ import time
 import tracemalloc
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 import sqlalchemy as sa
 
 from cerne.case import view
 from cerne.dialects import decoder
+from cerne.errors import NotFoundError
 from cerne.log import conversations as log
 from cerne.log.messages import Message
 from cerne.store import backup, check
@@ -133,7 +135,8 @@ def test_erasures_amid_turns_fail_no_call(location):
         talking = [pool.submit(talk, session) for session in "ab"]
         while not all(each.done() for each in talking):
             other.memory.forget_text("Curitiba", user="maria")
-            other.forget(user="maria")
+            with suppress(NotFoundError):  # she may have said nothing since the last erasure
+                other.forget(user="maria")
             time.sleep(0.02)
         assert [each.result() for each in talking] == [None, None]
     assert check(location) == []
