@@ -99,7 +99,7 @@ def measure(orders, embedder):
         figures |= {f"{name}_ms": round(statistics.median(each), 1) for name, each in customer.times.items()}
         figures["store_mb"] = round(store.stat().st_size / 1e6, 1)
         with cerne.Engine(store, settings=settings) as engine:
-            engine.embeddings.warm()
+            engine._embeddings.warm()
             figures["memory_mb"] = megabytes_kept(lambda: customer.ask_about(engine, SAMPLES + 2, "traced"))
     return figures
 

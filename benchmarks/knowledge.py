@@ -87,7 +87,7 @@ def milliseconds(work: Callable[[str], object], texts: Iterable[str]) -> dict[st
 
 def searching(engine: Engine, size: int) -> dict[str, object]:
     knowledge = engine.for_tenant(uuid.uuid4().hex).knowledge
-    with mock.patch.object(engine.embeddings, "documents", synthetic):
+    with mock.patch.object(engine._embeddings, "documents", synthetic):
         stored = load(knowledge, filler(size - len(ENTRIES)))
     for id, entry in ENTRIES.items():
         knowledge.add(entry[0], id=id)
@@ -108,7 +108,7 @@ def searching(engine: Engine, size: int) -> dict[str, object]:
 
 def ingesting(engine: Engine, count: int) -> dict[str, object]:
     texts = filler(count)
-    alone = seconds_for(lambda: engine.embeddings.documents(texts))
+    alone = seconds_for(lambda: engine._embeddings.documents(texts))
     whole = load(engine.for_tenant(uuid.uuid4().hex).knowledge, texts)
     return {"ingest_chunks_per_s": round(count / whole), "embedder_alone_per_s": round(count / alone)}
 
@@ -122,14 +122,14 @@ def main() -> None:
     arguments = parser.parse_args()
     for size in arguments.sizes:
         with Engine(arguments.store) as engine:  # a new one, which has embedded no query yet
-            if not engine.embeddings.warm():
-                raise SystemExit(engine.embeddings.notice)
+            if not engine._embeddings.warm():
+                raise SystemExit(engine._embeddings.notice)
             figures = searching(engine, size)
         if arguments.peer:
             figures["langchain_search_ms"] = float(subprocess.check_output([arguments.peer, "-c", PEER, str(size)]))
         print(json.dumps(figures), flush=True)
     with Engine(arguments.store) as engine:
-        engine.embeddings.warm()
+        engine._embeddings.warm()
         print(json.dumps(ingesting(engine, arguments.ingested)))
 
 

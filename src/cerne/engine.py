@@ -5,12 +5,11 @@ import importlib
 import threading
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from cerne.background.loan import Loan
-from cerne.background.models import Models
+from cerne.background.models import BackgroundModel, Models
 from cerne.background.worker import Worker
 from cerne.call import run
 from cerne.call.archive import Archive
@@ -57,6 +56,7 @@ class Engine:
     """Decides what a model sees on each call. Threads may share one.
 
     `store` is a file's path, a postgresql:// URL or ":memory:"; by default, that of the settings.
+    Names with an underscore are for Cerne's own doors, and may change.
     """
 
     def __init__(
@@ -67,15 +67,15 @@ class Engine:
         tenant: str = "default",
     ) -> None:
         self.settings = settings = as_settings(settings)
-        self.embeddings = Embeddings(settings.search)
-        self.project = Project(settings.project, self.embeddings)
+        self._embeddings = Embeddings(settings.search)
+        self.project = Project(settings.project, self._embeddings)
         self.store = Store(store or settings.store)
         self._models = Models(self.store, settings)
         log, eraser = Log(self.store, _revive), LogEraser(self.store, _revive, redacted)
         self._worker = Worker(self.store, settings)
-        self._keeper = Keeper(self._models, self.embeddings, self._worker)
+        self._keeper = Keeper(self._models, self._embeddings, self._worker)
         self._eraser, self._retention = Eraser(self._keeper, eraser, self._forget_cached), Retention(self._keeper)
-        self._bases, self._tools = Bases(self.embeddings, self._models, self._worker), TenantTools(self.embeddings)
+        self._bases, self._tools = Bases(self._embeddings, self._models, self._worker), TenantTools(self._embeddings)
         self._shared: dict[str, Any] = {
             "settings": settings,
             "decoder": Decoder(),
@@ -87,7 +87,7 @@ class Engine:
             "keeper": self._keeper,
             "retention": self._retention,
             "warm": WarmConversations(),
-            "tool_indexes": ToolIndexes(self.embeddings),
+            "tool_indexes": ToolIndexes(self._embeddings),
             "project": self.project,
         }
         self._become(tenant)
@@ -157,22 +157,6 @@ class Engine:
         self._retention.run_soon()
         return turn
 
-    def _resume(
-        self,
-        request: wire.Json,
-        *,
-        user: str | None = None,
-        session: str | None = None,
-        scope: Mapping[str, str] | None = None,
-        dialect: str | None = None,
-        report: str | None = None,
-    ) -> Turn | None:
-        """The turn that any process prepared for this request, to record its answer. `report` is its report's id."""
-        who, pace = (_name("user", user), _name("session", session)), self.settings.case.pace()
-        options = Options(moment(None), *who, scope=scope or {}, local=False, pace=pace)
-        prepared = run.resume(self._services, request, dialect, options, report)
-        return Turn(self._services, prepared) if prepared else None
-
     def wrap(
         self,
         client: Client,
@@ -219,7 +203,7 @@ class Engine:
 
         With `case`, this tenant's model writes the state, and this waits for it. `maker` says who did.
         """
-        model = partial(self._models.of, self.tenant) if case else None
+        model = self._background_model if case else None
         return digest_of(self._services.digester, messages, _budget(budget) or 1000, model)
 
     def compact(self, *, session: str, user: str | None = None) -> None:
@@ -247,7 +231,7 @@ class Engine:
         """For a server: resume the background work that a crash left, and load what the first call would wait for."""
         self._worker.start()
         self._retention.run_soon()
-        threading.Thread(target=self.embeddings.warm, name="cerne-embedder", daemon=True).start()
+        threading.Thread(target=self._embeddings.warm, name="cerne-embedder", daemon=True).start()
         self.digest([{"role": "user", "content": "Hi, I am Ana. Meu pedido é o 1234, e nunca me ligue."}])
         importlib.import_module("cerne.case.recall.ranking")  # and numpy, which recall needs
         self.knowledge.warm()
@@ -262,7 +246,7 @@ class Engine:
         if not self.store.closed:
             self._worker.stop()
             self._keeper.views.clear()
-            self.embeddings.close()
+            self._embeddings.close()
             self.store.close()
 
     def __enter__(self) -> Self:
@@ -271,10 +255,30 @@ class Engine:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _resume(
+        self,
+        request: wire.Json,
+        *,
+        user: str | None = None,
+        session: str | None = None,
+        scope: Mapping[str, str] | None = None,
+        dialect: str | None = None,
+        report: str | None = None,
+    ) -> Turn | None:
+        """The turn that any process prepared for this request, to record its answer. `report` is its report's id."""
+        who, pace = (_name("user", user), _name("session", session)), self.settings.case.pace()
+        options = Options(moment(None), *who, scope=scope or {}, local=False, pace=pace)
+        prepared = run.resume(self._services, request, dialect, options, report)
+        return Turn(self._services, prepared) if prepared else None
+
+    def _background_model(self) -> BackgroundModel | None:
+        """The configured `[model]`, or else the one that this tenant's last call lent."""
+        return self._models.of(self.tenant)
+
     def _become(self, tenant: str) -> None:
         self.tenant: str = _name("tenant", tenant) or "default"
         owner = self.tenant.partition("/")[0]  # a compartment reads its tenant's knowledge
-        self.knowledge: Knowledge = Knowledge(self.store, self.embeddings, self.settings, owner, self._bases)
+        self.knowledge: Knowledge = Knowledge(self.store, self._embeddings, self.settings, owner, self._bases)
         self.tools: ToolIndex = self._tools.of(owner)
         self.memory: Memory = Memory(self._keeper, self._eraser, self._retention, self.tenant)
         self._services = Services(**self._shared, tenant=self.tenant, knowledge=self.knowledge, memory=self.memory)

@@ -33,17 +33,17 @@ def call(engine, provider, dialect="chat", *, text="Moro em Recife.", key=KEY, b
 @pytest.mark.parametrize(("case", "name"), [(None, "large"), ("small", "small")])
 def test_a_call_lends_its_upstream_and_key_to_that_tenant_alone(engine, provider, dialect, case, name):
     call(engine, provider, dialect, case=case)
-    assert engine._models.of(engine.tenant).ask("Be brief.", "Hi", purpose="trial").text == "Certo."
+    assert engine._background_model().ask("Be brief.", "Hi", purpose="trial").text == "Certo."
     asked = provider.requests[-1]
     assert (asked.dialect, asked.body["model"]) == (dialect, name) and KEY in str(asked.headers)
-    assert [engine.for_tenant(other).background_model() for other in ("other", "default/compartment")] == [None, None]
+    assert [engine.for_tenant(other)._background_model() for other in ("other", "default/compartment")] == [None, None]
     (spent,) = engine.cases.spent()
     assert (spent.purpose, spent.model, spent.calls, spent.usage.input) == ("trial", name, 1, asked.bill.input)
 
 
 def test_a_call_with_the_case_off_lends_nothing(engine, provider):
     call(engine, provider, case=False)
-    assert engine._models.of(engine.tenant) is None
+    assert engine._background_model() is None
 
 
 @pytest.mark.parametrize(
@@ -98,7 +98,7 @@ def test_a_revoked_key_gives_way_to_its_successor_only_on_the_very_same_route(en
 def test_a_subscription_is_never_borrowed(engine, provider, dialect, login):
     call(engine, provider, dialect, user="maria", case=True, **login)
     engine.flush()
-    assert len(provider.requests) == 1 and engine._models.of(engine.tenant) is None
+    assert len(provider.requests) == 1 and engine._background_model() is None
 
 
 def test_on_azure_a_cheaper_model_is_named_in_the_url(engine, provider):
@@ -109,7 +109,7 @@ def test_on_azure_a_cheaper_model_is_named_in_the_url(engine, provider):
 
 
 def test_the_cap_stops_work_until_the_next_day(location, open_engine, provider):
-    model = open_engine(location, case={"daily_tokens": 400}).background_model()
+    model = open_engine(location, case={"daily_tokens": 400})._background_model()
     model.ask("Be brief.", "word " * 200, purpose="trial")
     with pytest.raises(PausedError, match="daily_tokens") as raised:
         model.ask("Be brief.", "word " * 200, purpose="trial")
@@ -126,7 +126,7 @@ def test_requests_under_way_count_against_the_cap(open_engine, provider):
         except PausedError:
             return "paused"
 
-    model = open_engine(case={"daily_tokens": 400}).background_model()
+    model = open_engine(case={"daily_tokens": 400})._background_model()
     provider.script(ask_meanwhile)
     assert ask().text == "paused"
 
@@ -136,6 +136,6 @@ def test_a_429_pauses_the_tenant_for_as_long_as_the_provider_asks(engine, provid
     provider.script(Reply(status=429, headers={"retry-after": "600"}))
     for _ in range(2):
         with pytest.raises(PausedError) as raised:
-            engine._models.of(engine.tenant).ask("Be brief.", "Hi", purpose="trial")
+            engine._background_model().ask("Be brief.", "Hi", purpose="trial")
         assert raised.value.until > time.time() + 500
     assert len(provider.requests) == 2

@@ -107,7 +107,7 @@ def test_off_holds_for_added_turns_digests_and_jobs_that_another_process_queued(
     tell(engine.memory, "Moro em Recife.")
     engine.digest([user("Moro em Recife.")], case=True)
     engine.memory.work(once=True)
-    assert provider.requests == [] and engine._models.of(engine.tenant) is None and engine.memory.stats().queued == 1
+    assert provider.requests == [] and engine._background_model() is None and engine.memory.stats().queued == 1
 
 
 def test_requests_that_belong_to_no_conversation_buy_no_update(open_engine, provider):

@@ -24,8 +24,8 @@ def messages(visit):
 @pytest.fixture(scope="module")
 def engine():
     with cerne.Engine(":memory:") as engine:
-        if not engine.embeddings.warm():
-            pytest.skip(engine.embeddings.notice)
+        if not engine._embeddings.warm():
+            pytest.skip(engine._embeddings.notice)
         for id, (text, *_) in KNOWLEDGE["documents"].items():
             engine.knowledge.add(text, id=id)
         engine.tools.add([{"name": name, "description": text} for name, text in TOOLS["descriptions"].items()])

@@ -107,7 +107,7 @@ class Operation:
         return self.function(getattr(engine, self.part) if self.part else engine, **arguments)
 
     def notices(self, engine: "Engine") -> list[str]:
-        notice = engine.embeddings.notice if self.searches else None
+        notice = engine._embeddings.notice if self.searches else None
         return [notice] if notice else []
 
 

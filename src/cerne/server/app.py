@@ -46,7 +46,7 @@ def create_app(
 
     @asynccontextmanager
     async def lifespan(app: Starlette) -> AsyncIterator[None]:
-        engine.embeddings.hold_downloads()
+        engine._embeddings.hold_downloads()
         await anyio.to_thread.run_sync(engine.start)
         yield
         if provider:

@@ -111,8 +111,8 @@ def calibrate(
     with common.open_engine(store, config, tenant) as engine:
         scored = _score_memory(engine, rows) if memory else _score_knowledge(engine, rows)
         section, current = ("memory", engine.settings.memory) if memory else ("knowledge", engine.settings.knowledge)
-        if engine.embeddings.notice:
-            common.warn(engine.embeddings.notice)
+        if engine._embeddings.notice:
+            common.warn(engine._embeddings.notice)
     if min(len(scored.related), len(scored.unrelated)) < FEW:
         common.warn(f"With fewer than {FEW} questions of each kind, this is a rough guide.")
     best, now = scored.best(), scored.at(current.threshold)

@@ -42,7 +42,7 @@ def mcp(
     settings = with_environment_keys(common.with_case(common.settings_from(config), case, None))
     within = _pairs(scope or [])
     with Engine(store, settings=settings, tenant=tenant) as engine, suppress(KeyboardInterrupt):
-        engine.embeddings.hold_downloads()
+        engine._embeddings.hold_downloads()
         engine.start()
         common.warn(f"Spending: {common.spending(settings, borrows=False)}.")
         operator = Guest(engine, user, within)

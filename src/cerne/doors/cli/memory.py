@@ -228,7 +228,7 @@ def _mention_compartments(engine: Engine, user: str | None) -> None:
 def _index(engine: Engine) -> None:
     """A command is gone before its worker gets to the job, so it does the job itself."""
     engine.memory.flush()
-    if notice := engine.embeddings.notice:
+    if notice := engine._embeddings.notice:
         common.warn(notice)
 
 

@@ -65,7 +65,7 @@ def read(visit: Visiting, id: str, form: Form) -> Response:
 
 def _model_for(engine: "Engine", conversation: str) -> "BackgroundModel | None":
     """A key that one compartment lent never carries, or pays for, another's conversation."""
-    return engine.for_tenant(engine.log.conversation(conversation).tenant).background_model()
+    return engine.for_tenant(engine.log.conversation(conversation).tenant)._background_model()
 
 
 def _page(visit: Visit, id: str, review: "DoctorReview", **values: object) -> Response:
