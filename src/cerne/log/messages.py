@@ -1,4 +1,4 @@
-"""One view of a message, whatever its dialect, and what makes two of them the same although a client changed details."""
+"""One view of a message, whatever its dialect, and what makes two the same although a client changed details."""
 
 import json
 import re
@@ -42,7 +42,7 @@ class CacheMark:
 
 @dataclass(eq=False)
 class Message:
-    """A user's or system's message, one whole reply of the model, or one tool result. Its wire form is kept in `body`."""
+    """A user's or system's message, one whole reply of the model, or one tool result."""
 
     role: Role
     text: str = ""

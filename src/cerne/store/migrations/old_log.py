@@ -17,6 +17,7 @@ from cerne.dialects import dialect_named
 from cerne.errors import CerneError
 from cerne.log.calls import columns_of, repeated_by, stored_call
 from cerne.log.messages import Message, identity
+from cerne.log.words import of_ids, said_in, words_of
 from cerne.plan.profiles import profile_of
 from cerne.store.migrations.old_rows import UPDATE_MESSAGE, Row, conversations, each_row, messages, table
 from cerne.store.records import decoding
@@ -47,7 +48,7 @@ def rewrite_log(connection: sa.Connection) -> None:
     secret = connection.scalar(sa.select(meta.c.value).where(meta.c.key == "secret"))
     for conversation in each_row(connection, conversations):
         rewriter = _Rewriter(connection, conversation.id, bytes.fromhex(secret or ""))
-        rewriter.rewrite_state(conversation.state)
+        rewriter.rewrite_conversation(conversation)
         rewriter.rewrite_messages()
         rewriter.rewrite_epochs()
         rewriter.rewrite_calls()
@@ -64,11 +65,13 @@ class _Rewriter:
         self._replies: dict[tuple[int | None, datetime], int] = {}
         """By the message that they answer, and their time."""
 
-    def rewrite_state(self, body: bytes) -> None:
+    def rewrite_conversation(self, row: Row) -> None:
+        columns: dict[str, Any] = {"words": of_ids(row.id, row.user_id, row.session)}
         with suppress(CerneError), decoding("state"):
-            state = wire.load(body)
+            state = wire.load(row.state)
             state["heads"] = [_renamed(head, {"voice": "prompt_sample"}) for head in state.get("heads", ())]
-            self._run(conversations.update().where(conversations.c.id == self._id), {"state": wire.dump(state)})
+            columns["state"] = wire.dump(state)
+        self._run(conversations.update().where(conversations.c.id == self._id), columns)
 
     def rewrite_messages(self) -> None:
         changes = []
@@ -78,7 +81,9 @@ class _Rewriter:
             with suppress(CerneError), decoding("message"):
                 form = wire.dump(_renamed(self._record(row.form or b"{}"), _FORM_KEYS))
                 message = dialect_named(row.dialect).unmarked(wire.load(row.body))
-                changes.append({"key": row.row, "form": form, "fingerprint": self._fingerprint(row, message)})
+                words = None if row.hidden else words_of(said_in(row.body)) or None
+                fingerprint = self._fingerprint(row, message)
+                changes.append({"key": row.row, "form": form, "words": words, "fingerprint": fingerprint})
                 if message.role == "assistant" and not row.hidden:
                     self._replies.setdefault((before, from_seconds(row.at)), row.number)
         if changes:

@@ -7,7 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from cerne.log.words import said_in, words_of
+from cerne.log.words import said_in
 from cerne.store.backends import DamageError
 from cerne.store.migrations.old_memory import notes_from
 from cerne.store.migrations.old_turns import Json, OldCase, Place, Turn, held_turn, mark_read, with_unread
@@ -16,7 +16,6 @@ from cerne.store.tables import Text, Vector
 from cerne.text import wire
 
 BATCH = 500
-IDS = -1  # the number under which a conversation's own words stood
 Row = sa.Row[Any]
 
 
@@ -30,7 +29,7 @@ _TREE = "id conversation number parent fingerprint dialect hidden body form vers
 _SAID = "role speaker text at utc_offset embedder vector"
 _STATED = "id kind attribute value text quote single authority origin speaker source at position stored_at"
 
-entries, words = table("entries", _TREE), table("words", "conversation number words")
+entries = table("entries", _TREE)
 owners = table("memory_owners", "id tenant user_id generation")
 episodes = table("memory_episodes", f"owner number id session stored_at {_SAID}")
 statements = table("memory_statements", f"owner {_STATED} embedder vector")
@@ -69,31 +68,10 @@ class Mover:
             self._move_conversations_case(case)
 
     def _move_log(self) -> None:
-        its_words = (words.c.conversation == entries.c.conversation) & (words.c.number == entries.c.number)
-        rows = sa.select(entries, words.c.words).select_from(entries.outerjoin(words, its_words))
-        rows = rows.order_by(entries.c.conversation, entries.c.number)
-        self.run(messages.insert().from_select([*_TREE.split(), "words"], rows))
-        own = sa.select(words.c.words).where(words.c.conversation == conversations.c.id, words.c.number == IDS)
-        self.run(conversations.update().values(words=own.scalar_subquery()))
+        rows = sa.select(entries).order_by(entries.c.conversation, entries.c.number)
+        self.run(messages.insert().from_select(_TREE.split(), rows))
         if self._connection.dialect.name == "postgresql":  # its planner would take the new table for empty
             self.run(sa.text("ANALYZE cerne_messages"))
-        for conversation in each_row(self._connection, conversations, conversations.c.words.is_(None)):
-            self._add_words(conversation)
-
-    def _add_words(self, conversation: Row) -> None:
-        """For a conversation from before format 0006, unless the inspector has searched it since."""
-        ids = "\n".join(filter(None, (conversation.user_id, conversation.session, conversation.id)))
-        self.run(conversations.update().where(conversations.c.id == conversation.id).values(words=words_of(ids)))
-        for rows in self._bodies(conversation.id):
-            self.run(UPDATE_MESSAGE, [{"key": row.row, "words": words_of(_said_in(row.body)) or None} for row in rows])
-
-    def _bodies(self, conversation: str) -> Iterator[Sequence[Row]]:
-        query: sa.Select[Any] = sa.select(*(messages.c[name] for name in ("row", "id", "number", "body")))
-        query = query.where(messages.c.conversation == conversation, messages.c.hidden.is_(False))
-        query, last = query.order_by(messages.c.number).limit(BATCH), -1
-        while rows := self.run(query.where(messages.c.number > last)).all():
-            yield rows
-            last = rows[-1].number
 
     def _move_marks(self) -> None:
         same = (erasures.c.owner == tombstones.c.owner) & (erasures.c.mark == tombstones.c.mark)
@@ -112,10 +90,13 @@ class Mover:
         """It kept no text of the turns that it had read, so they are only marked."""
         case, places = self._old_case(old.id), self._places(conversations.c.id == old.id)
         held = {turn["id"]: held_turn(turn, places.get(turn["id"]), self.now) for turn in case.held}
-        emptied, last = [], max((places[id].number for id in case.surely_read if id in places), default=-1)
-        for row in (row for rows in self._bodies(old.id) for row in rows if row.id not in held):
-            if row.number <= last and (role := _role_in(row.body)):
-                columns = {"role": role, "speaker": "", "text": "", "at": places[row.id].at}
+        last = max((places[id].number for id in case.surely_read if id in places), default=-1)
+        read = sa.select(messages.c.id, messages.c.at, messages.c.body).order_by(messages.c.number)
+        read = read.where(messages.c.conversation == old.id, messages.c.hidden.is_(False), messages.c.number <= last)
+        emptied = []
+        for row in self.run(read):
+            if row.id not in held and (role := _role_in(row.body)):
+                columns = {"role": role, "speaker": "", "text": "", "at": row.at}
                 emptied.append(Turn(row.id, old.session or "", self.now, columns=columns))
         whose = {name: getattr(old, name) for name in ("id", "tenant", "user_id", "session", "generation")}
         self._write(whose | {"is_personal": False}, case, [*emptied, *held.values()], places)
@@ -203,16 +184,10 @@ class Mover:
             self.run(jobs.insert(), job | {"queued_at": self.now, "due_at": self.now})
 
 
-def _said_in(body: bytes) -> str:
-    """A damaged message moves as it is, and must not keep the rest of the store shut."""
-    with suppress(DamageError):
-        return said_in(body)
-    return ""
-
-
 def _role_in(body: bytes) -> str | None:
-    """None unless somebody spoke."""
-    if not _said_in(body):
-        return None
-    is_users = any(isinstance(item, dict) and item.get("role") == "user" for item in wire.load(body))
-    return "user" if is_users else "assistant"
+    """None unless somebody spoke. A damaged message moves as it is, and must not keep the rest of the store shut."""
+    with suppress(DamageError):
+        if said_in(body):
+            is_users = any(isinstance(item, dict) and item.get("role") == "user" for item in wire.load(body))
+            return "user" if is_users else "assistant"
+    return None
