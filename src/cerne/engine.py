@@ -213,7 +213,7 @@ class Engine:
 
         def ask() -> None:
             if not conversation.entries:
-                raise NotFoundError(f"There is no conversation in the session {session!r} yet.")
+                raise NotFoundError("There is no conversation in the session {session} yet.", session=repr(session))
             conversation.state.pending = conversation.state.pending or "compact"
             with log.saving(conversation):
                 pass
@@ -297,7 +297,12 @@ def _revive(dialect: str, body: bytes) -> Message:
 
 def _checked(name: str, value: Any, kind: type) -> Any:
     if value is not None and not isinstance(value, kind):
-        raise InputError(f"`{name}` must be a {kind.__name__}, not {type(value).__name__}.")
+        raise InputError(
+            "`{name}` must be a {wanted}, not {kind}.",
+            name=name,
+            wanted=kind.__name__,
+            kind=type(value).__name__,
+        )
     return value
 
 
@@ -305,11 +310,11 @@ def _name(name: str, value: Any) -> str | None:
     """A number is accepted, since ids often are one. An empty name is no name."""
     text = str(value) if type(value) is int else _checked(name, value, str)
     if text and (len(text) > MAX_NAME or "\0" in text or wire.well_formed(text) != text):
-        raise InputError(f"`{name}` must be well-formed text of at most {MAX_NAME} characters.")
+        raise InputError("`{name}` must be well-formed text of at most {limit} characters.", name=name, limit=MAX_NAME)
     return text or None
 
 
 def _budget(value: Any) -> int | None:
     if value is not None and (type(value) is not int or value < 1):
-        raise InputError(f"`budget` must be a positive whole number of tokens, not {value!r}.")
+        raise InputError("`budget` must be a positive whole number of tokens, not {value}.", value=repr(value))
     return value

@@ -1,8 +1,15 @@
 """One root, with a branch for each party who must act."""
 
+from cerne.lang.texts import say
+
 
 class CerneError(Exception):
     """Anything that Cerne raises on purpose. The message names the cause."""
+
+    def __init__(self, message: str = "", /, **values: object) -> None:
+        self.text = say(message, **values)
+        """The message with its key and values, so that a page can word it in another language."""
+        super().__init__(self.text)
 
 
 class ConfigError(CerneError):
@@ -10,7 +17,8 @@ class ConfigError(CerneError):
 
     @classmethod
     def missing_extra(cls, extra: str, purpose: str) -> "ConfigError":
-        return cls(f"{purpose} needs the '{extra}' extra. In Cerne's checkout, run: pip install '.[{extra}]'")
+        message = "{purpose} needs the '{extra}' extra. In Cerne's checkout, run: pip install '.[{extra}]'"
+        return cls(say(message, purpose=purpose, extra=extra))
 
 
 class InputError(CerneError, ValueError):

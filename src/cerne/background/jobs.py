@@ -11,8 +11,10 @@ from typing import Literal
 
 import sqlalchemy as sa
 
+from cerne.lang.texts import Text, restored, say
 from cerne.store import Store
 from cerne.store.tables import jobs
+from cerne.text import wire
 
 Kind = Literal["embed", "chunks", "case", "phrasings"]
 
@@ -22,7 +24,7 @@ FIRST_RETRY_SECONDS = 5.0  # and four times longer after each failure
 UNPARK_SECONDS = 3600.0
 """New work gives a parked job one more attempt, this much later."""
 ORPHAN_SECONDS = 86_400.0
-DIED = "The worker stopped before it finished."
+DIED = say("The worker stopped before it finished.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,7 +91,7 @@ class Queue:
                     lease = {"lease": job.lease, "leased_until": now + LEASE_SECONDS, "attempts": job.attempts}
                     self._update(named(job.kind, job.subject), **lease)
                     return job
-                self._release(named(row.kind, row.subject), due_at=None, error=DIED)
+                self._release(named(row.kind, row.subject), due_at=None, error=_stored(DIED))
         return None
 
     def renew(self, leases: Collection[str]) -> None:
@@ -105,11 +107,13 @@ class Queue:
 
     def fail(self, job: Job, error: str) -> None:
         delay = FIRST_RETRY_SECONDS * 4 ** (job.attempts - 1)
-        self._release(job.row, due_at=time.time() + delay if job.attempts < MAX_ATTEMPTS else None, error=error)
+        self._release(
+            job.row, due_at=time.time() + delay if job.attempts < MAX_ATTEMPTS else None, error=_stored(error)
+        )
 
     def postpone(self, job: Job, until: float, error: str | None = None) -> None:
         """The attempt does not count."""
-        self._release(job.row, due_at=until, attempts=job.attempts - 1, error=error)
+        self._release(job.row, due_at=until, attempts=job.attempts - 1, error=_stored(error))
 
     def retry(self, *which: sa.ColumnElement[bool]) -> int:
         failed = sa.and_(jobs.c.error.is_not(None), jobs.c.leased_until <= time.time(), *which)
@@ -136,8 +140,7 @@ class Queue:
 
     def error_of(self, kind: Kind, subject: str) -> str | None:
         with self._store.read() as connection:
-            error: str | None = connection.scalar(sa.select(jobs.c.error).where(named(kind, subject)))
-        return error
+            return error_in(connection.scalar(sa.select(jobs.c.error).where(named(kind, subject))))
 
     def _is_runnable(self, kinds: Collection[Kind]) -> sa.ColumnElement[bool]:
         return jobs.c.kind.in_(kinds) & (jobs.c.runner.is_(None) | (jobs.c.runner == self._process))
@@ -148,3 +151,12 @@ class Queue:
     def _update(self, rows: sa.ColumnElement[bool], **values: object) -> int:
         with self._store.write() as connection:
             return connection.execute(jobs.update().where(rows).values(**values)).rowcount
+
+
+def error_in(column: str | None) -> str | None:
+    """A failure is stored with its key and values. One that has none is stored as it reads."""
+    return restored(wire.load(column.encode())) if column and column.startswith('{"type":') else column
+
+
+def _stored(error: str | None) -> str | None:
+    return wire.dump_record(error).decode() if isinstance(error, Text) else error

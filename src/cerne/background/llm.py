@@ -9,6 +9,7 @@ from cerne.background.loan import Loan
 from cerne.config.sections import ModelSettings
 from cerne.dialects import ANTHROPIC, CHAT, dialect_named
 from cerne.errors import InputError, UpstreamError
+from cerne.lang.texts import say
 from cerne.log.messages import Usage
 from cerne.speech import mask_secrets
 from cerne.text import tokens, wire
@@ -19,7 +20,8 @@ CAUSE_LENGTH = 160  # characters
 
 class StatusError(UpstreamError):
     def __init__(self, model: str, status: int, retry_after: float = 0, cause: str = "") -> None:
-        super().__init__(f"The model {model} answered with status {status}{f': {cause}' if cause else '.'}")
+        answered = say("The model {name} answered with status {status}", name=model, status=status)
+        super().__init__("{answered}: {cause}" if cause else "{answered}.", answered=answered, cause=cause)
         self.status, self.retry_after = status, retry_after
 
 
@@ -74,7 +76,7 @@ class ChatModel:
             text, usage = dialect.reply(response).speech, dialect.usage(response)
             stopped_by = dialect.stopped_early(response)
         except (InputError, LookupError, TypeError, AttributeError):
-            raise UpstreamError(f"The model {self.name} answered in an unexpected shape.") from None
+            raise UpstreamError("The model {name} answered in an unexpected shape.", name=self.name) from None
         usage = usage if usage.input else Usage(tokens.count(wire.text(body)), tokens.count(text))
         return Answer(text, usage, stopped_by)
 
@@ -91,7 +93,7 @@ class ChatModel:
                 raise StatusError(self.name, response.status_code, wait, _cause_in(response.content))
             return wire.parse(response.content)
         except (httpx2.HTTPError, httpx2.InvalidURL, InputError) as error:
-            raise UpstreamError(f"The model {self.name} failed: {type(error).__name__}.") from None
+            raise UpstreamError("The model {name} failed: {kind}.", name=self.name, kind=type(error).__name__) from None
 
 
 def _seconds(header: str) -> float:

@@ -19,6 +19,7 @@ from cerne.background.llm import Answer, ChatModel, MalformedError, RefusedError
 from cerne.background.loan import Loan
 from cerne.config import Settings
 from cerne.errors import UpstreamError
+from cerne.lang.texts import say
 from cerne.log.messages import Usage
 from cerne.log.report import ABOUT_CONTENT
 from cerne.lru import Lru
@@ -140,7 +141,7 @@ class BackgroundModel:
             answer = self.send(self.chat.body(system, prompt), purpose=purpose)
         except StatusError as error:
             if error.status in ABOUT_CONTENT and self._works(purpose):
-                raise RefusedError(str(error)) from None
+                raise RefusedError(error.text) from None
             raise
         if schema:
             self.models.schemaless.put(route, True)
@@ -168,27 +169,31 @@ class BackgroundModel:
         self.models.pauses.discard(self.tenant)
         self._is_proven = True
         if answer.stopped_by:
-            raise RefusedError(f"The model {self.name} did not finish its answer: {answer.stopped_by}.")
+            raise RefusedError(
+                "The model {name} did not finish its answer: {stopped_by}.",
+                name=self.name,
+                stopped_by=answer.stopped_by,
+            )
         if not answer.text.strip():
-            raise MalformedError(f"The model {self.name} answered with nothing.")
+            raise MalformedError("The model {name} answered with nothing.", name=self.name)
         return answer
 
     def _check(self, size: int) -> None:
         now, cap = time.time(), self.models.settings.case.daily_tokens
         if (pause := self.models.pauses.get(self.tenant)) and now < pause[0]:
-            raise PausedError(f"The model {self.name} is busy, and asked for a pause.", pause[0])
+            raise PausedError("The model {name} is busy, and asked for a pause.", pause[0], name=self.name)
         today = (spending.c.tenant == self.tenant, spending.c.day == _day(now))
         with self.models.store.read() as connection:
             used = connection.scalar(sa.select(sa.func.sum(spending.c.input + spending.c.output)).where(*today))
         if (used or 0) + size > cap * (1 if self.is_urgent else 1 - RESERVE):
-            message = f"Today's cap of {cap:,} tokens for background work is reached (case.daily_tokens)."
+            message = say("Today's cap of {cap:,} tokens for background work is reached (case.daily_tokens).", cap=cap)
             raise PausedError(message, (now // DAY + 1) * DAY)
 
     def _paused_by(self, error: StatusError) -> PausedError:
         last = self.models.pauses.get(self.tenant)
         seconds = min(MAX_PAUSE_SECONDS, max(error.retry_after, 2 * last[1] if last else FIRST_PAUSE_SECONDS))
         until, _ = self.models.pauses.put(self.tenant, (time.time() + seconds, seconds))
-        return PausedError(str(error), until)
+        return PausedError(error.text, until)
 
     def _count(self, purpose: str, usage: Usage) -> None:
         store = self.models.store

@@ -99,11 +99,11 @@ class Worker:
             with self._renewing(job):
                 has_more = self.handlers[job.kind](job)
         except PausedError as error:
-            self.queue.postpone(job, error.until, str(error))
+            self.queue.postpone(job, error.until, error.text)
         except Exception as error:  # noqa: BLE001 - whatever it was, the job keeps it and is tried again
             if self._store.closed:
-                raise StoreError(f"The store {self._store.name} is closed.") from None
-            cause = str(error) if isinstance(error, CerneError) else type(error).__name__  # others may quote the user
+                raise StoreError("The store {name} is closed.", name=self._store.name) from None
+            cause = error.text if isinstance(error, CerneError) else type(error).__name__  # others may quote the user
             logger.warning("A background job (%s) failed, attempt %d: %s", job.kind, job.attempts, cause)
             self.queue.fail(job, cause)
         else:

@@ -124,7 +124,7 @@ class Archive:
     def conversation(self, id: str) -> ConversationInfo:
         for found in self._find(conversations.c.id == id, 1, 0):
             return found
-        raise NotFoundError(f"There is no conversation {id[:64]!r}.")
+        raise NotFoundError("There is no conversation {id}.", id=repr(id[:64]))
 
     def tenants(self) -> list[str]:
         with self._store.read() as connection:
@@ -217,7 +217,7 @@ class Archive:
     def _named(self, id: str) -> StoredCall:
         for row in self._rows(calls.c.id == id):
             return self._call(row)
-        raise NotFoundError(f"There is no report {id[:64]!r}. It may have expired.")
+        raise NotFoundError("There is no report {id}. It may have expired.", id=repr(id[:64]))
 
     def _call(self, row: Any) -> StoredCall:
         call = stored_call(row)
@@ -237,7 +237,7 @@ def expanded(path: list[Entry], handle: str) -> str:
     is_range, prefix = _parsed(handle)
     entry = next((entry for entry in reversed(path) if entry.id.startswith(prefix)), None)
     if entry is None:
-        raise NotFoundError(f"Nothing in this conversation has the handle {handle!r}.")
+        raise NotFoundError("Nothing in this conversation has the handle {handle}.", handle=repr(handle))
     if not is_range:
         return _original(entry.message)
     return "\n".join(f"{e.message.role}: {_original(e.message)}" for e in path[: entry.position + 1] if not e.hidden)
@@ -249,5 +249,5 @@ def _original(message: Message) -> str:
 
 def _parsed(handle: str) -> tuple[bool, str]:
     if not (found := _HANDLE.fullmatch(str(handle).strip())):
-        raise NotFoundError(f"{str(handle)[:40]!r} is not a handle.")
+        raise NotFoundError("{handle} is not a handle.", handle=repr(str(handle)[:40]))
     return bool(found[1]), f"{int(found[2]):0{HANDLE_LENGTH}x}"

@@ -58,7 +58,7 @@ def _with_case(
     try:
         reading, quoted = read_once(model, messages, maker.rules)
     except UpstreamError as error:
-        return replace(_written(maker, messages, shape), notices=(reason("case_not_written", error=str(error)),))
+        return replace(_written(maker, messages, shape), notices=(reason("case_not_written", error=error.text),))
     notes = in_order(reading.draft.current.values())
     case = for_prompt(notes, language, Limits(int(CASE_SHARE * shape.room)))
     if not case.text:

@@ -245,7 +245,9 @@ class Cases:
         found = [file.subject for file in self._files(which)]
         found = [subject for subject in found if subject.tenant == self.tenant] or found
         if len(tenants := sorted({subject.tenant for subject in found})) > 1:
-            raise InputError(f"Several compartments have such a case. Use one as the tenant: {', '.join(tenants)}.")
+            raise InputError(
+                "Several compartments have such a case. Use one as the tenant: {tenants}.", tenants=", ".join(tenants)
+            )
         if found:
             return max(found, key=lambda subject: subject.is_personal)
         if may_be_new and user and not key and self._keeper.settings.memory.enabled:
@@ -269,17 +271,22 @@ def _last_messages(view: CaseView, language: str) -> str:
 
 def _text(name: str, value: object, limit: int, *, may_be_empty: bool = False) -> str:
     if not isinstance(value, str) or len(value) > limit or not (may_be_empty or value.strip()):
-        raise InputError(f"`{name}` must be a text of {int(not may_be_empty)} to {limit:,} characters.")
+        raise InputError(
+            "`{name}` must be a text of {what} to {limit:,} characters.",
+            name=name,
+            what=int(not may_be_empty),
+            limit=limit,
+        )
     return mask_secrets(value.strip())
 
 
 def _one_of(name: str, value: Any, kind: Any) -> Any:
     if value not in get_args(kind):
-        raise InputError(f"`{name}` must be one of: {', '.join(get_args(kind))}.")
+        raise InputError("`{name}` must be one of: {kind}.", name=name, kind=", ".join(get_args(kind)))
     return value
 
 
 def _day(value: date | None) -> date | None:
     if not isinstance(value, date | None):
-        raise InputError(f"A day must be a date, not {type(value).__name__}.")
+        raise InputError("A day must be a date, not {kind}.", kind=type(value).__name__)
     return value and date(value.year, value.month, value.day)

@@ -58,7 +58,7 @@ def current(draft: Draft, id: str) -> Note:
         return note
     if any(each.id == id for each in draft.ended):
         raise InputError(STALE)
-    raise NotFoundError(f"There is no fact or entry with the id {str(id)[:40]!r}.")
+    raise NotFoundError("There is no fact or entry with the id {id}.", id=repr(str(id)[:40]))
 
 
 def by_operator(old: Note, **changes: object) -> Note:
@@ -101,7 +101,7 @@ def stated(
 ) -> Note:
     """A value of an attribute, a text such as "plan: Pro", an instruction, or else a plain note."""
     if authority not in RANK:
-        raise InputError(f"An authority is one of: {', '.join(RANK)}.")
+        raise InputError("An authority is one of: {rank}.", rank=", ".join(RANK))
     is_operators = authority == "operator"
     note = Note("detail", text, by="operator" if is_operators else "model", authority=authority, at=at)
     note = replace(note, is_pinned=is_operators)
@@ -124,7 +124,7 @@ def stated(
 
 def checked(text: str) -> str:
     if not isinstance(text, str) or not text.strip() or len(text) > MAX_CHARACTERS:
-        raise InputError(f"A fact or an instruction is a text of 1 to {MAX_CHARACTERS:,} characters.")
+        raise InputError("A fact or an instruction is a text of 1 to {limit:,} characters.", limit=MAX_CHARACTERS)
     return mask_secrets(text.strip())
 
 

@@ -8,6 +8,7 @@ from cerne.background.jobs import Job
 from cerne.case import file as files
 from cerne.case.note import Note, searched_text
 from cerne.errors import UpstreamError
+from cerne.lang.texts import say
 from cerne.log.episode import LOOKUP
 from cerne.search.embeddings import Embeddings
 from cerne.store import Store
@@ -42,8 +43,10 @@ def embed(store: Store, embeddings: Embeddings, job: Job) -> bool:
                 connection.execute(this.values(embedder=identity, revision=file.revision), own)
         files.save(connection, file)
     if (failed := vectors.count(None)) and (failed == len(rows) or len(rows) < BATCH):
-        cause = embeddings.notice or "It refused them."
-        raise UpstreamError(f"The embedder gave no vector for {failed} of {len(rows)} texts. {cause}")
+        cause = embeddings.notice or say("It refused them.")
+        raise UpstreamError(
+            "The embedder gave no vector for {failed} of {n} texts. {cause}", failed=failed, n=len(rows), cause=cause
+        )
     return len(rows) >= BATCH or job.attempts > 1
 
 

@@ -68,7 +68,9 @@ class Eraser:
 
     def text(self, subject: Subject, text: str, dry_run: bool) -> Erasure:
         if not isinstance(text, str) or not 2 <= len(text.strip()) <= MAX_PHRASE:
-            raise InputError(f"The text to forget needs at least two characters, and at most {MAX_PHRASE:,}.")
+            raise InputError(
+                "The text to forget needs at least two characters, and at most {limit:,}.", limit=MAX_PHRASE
+            )
         return self._erase(subject, lambda connection, known: Target({text.strip()}), dry_run)
 
     def item(self, subject: Subject, id: str, dry_run: bool) -> Erasure:
@@ -81,7 +83,9 @@ class Eraser:
                 t for each in self._reach(subject) for t in turns.load(connection, each.id, entries.c.id == id)
             ):
                 return Target({turn.text}).take([n for n in known if n.kind in _PERSONAL and id in n.sources], known)
-            raise NotFoundError(f"This user's memory has no fact, entry or turn with the id {str(id)[:40]!r}.")
+            raise NotFoundError(
+                "This user's memory has no fact, entry or turn with the id {id}.", id=repr(str(id)[:40])
+            )
 
         return self._erase(subject, find, dry_run)
 

@@ -42,7 +42,7 @@ class Subject:
     @classmethod
     def of_user(cls, store: Store, tenant: str, user: str) -> "Subject":
         if not isinstance(user, str) or not user.strip() or len(user) > MAX_USER_LENGTH:
-            raise InputError(f"Memory needs a user id: a string of 1 to {MAX_USER_LENGTH} characters.")
+            raise InputError("Memory needs a user id: a string of 1 to {limit} characters.", limit=MAX_USER_LENGTH)
         return cls(store.keyed_hash("memory", tenant, user), tenant, user, is_personal=True)
 
 

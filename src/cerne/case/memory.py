@@ -259,7 +259,7 @@ class Memory:
 
     def _search(self, view: CaseView, query: str, now: datetime | None) -> Search | None:
         if not isinstance(query, str):
-            raise InputError(f"A query is a string, not {type(query).__name__}.")
+            raise InputError("A query is a string, not {kind}.", kind=type(query).__name__)
         if not (view.episodes or view.current) or not query.strip():
             return None
         style = Style(language_of(query), local(now, self._keeper.zone))

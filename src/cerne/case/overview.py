@@ -4,6 +4,7 @@ import time
 
 import sqlalchemy as sa
 
+from cerne.background.jobs import error_in
 from cerne.case.note import Note
 from cerne.case.results import AuditRecord, Fact, FailingJob, Stats
 from cerne.store import Store
@@ -52,7 +53,14 @@ def failing(store: Store, its_jobs: sa.ColumnElement[bool]) -> list[FailingJob]:
     with store.read() as connection:
         rows = connection.execute(query.where(its_jobs, jobs.c.error.is_not(None)).order_by(jobs.c.queued_at))
         return [
-            FailingJob(row.whose, row.kind, row.attempts, row.error, from_seconds(row.queued_at), row.due_at is None)
+            FailingJob(
+                row.whose,
+                row.kind,
+                row.attempts,
+                error_in(row.error) or "",
+                from_seconds(row.queued_at),
+                row.due_at is None,
+            )
             for row in rows
         ]
 

@@ -144,7 +144,7 @@ def read_once(model: BackgroundModel, messages: Sequence[Message], rules: Rules)
     told = [(str(at), said, None) for at, said in enumerate(with_calls(messages, rules))]
     turns = [replace(turn, turn=number) for number, turn in enumerate(episodes_of(told, None), 1)]
     if sum(map(size_of, turns)) > MAX_TOKENS:
-        raise InputError(f"A model's digest takes at most about {MAX_TOKENS:,} tokens of dialogue.")
+        raise InputError("A model's digest takes at most about {limit:,} tokens of dialogue.", limit=MAX_TOKENS)
     reading, done = Reading(model, Draft((), 1, 0), purpose="digest"), 0
     while batch := first_batch(turns[done:]):
         reading.read(turns[max(0, done - CONTEXT_TURNS) : done], batch)

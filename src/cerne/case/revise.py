@@ -226,7 +226,7 @@ class Revision:
 def proposals_in(reply: Any) -> list[Json]:
     proposals = reply.get("entries") if isinstance(reply, dict) else None
     if not isinstance(proposals, list) or len(proposals) > MAX_PROPOSALS:
-        raise MalformedError(f"The model did not answer with a list of at most {MAX_PROPOSALS} entries.")
+        raise MalformedError("The model did not answer with a list of at most {limit} entries.", limit=MAX_PROPOSALS)
     return [each if isinstance(each, dict) else {} for each in proposals]
 
 

@@ -30,6 +30,7 @@ from cerne.knowledge.records import (
     SearchReport,
     Status,
 )
+from cerne.lang.texts import say
 from cerne.log.offers import Change, Question, Retrieval
 from cerne.search.embeddings import Embeddings
 from cerne.speech import is_small_talk
@@ -80,7 +81,7 @@ class Knowledge:
             calendar = self._calendar.judging_by([valid_from, valid_until], str(text))
             stated = draft(text, {name: given[name] for name in FIELDS}, calendar)
         except InputError as error:
-            raise InputError(f"The document '{str(id)[:100]}' was not added: {error}.") from None
+            raise InputError("The document '{id}' was not added: {error}.", id=str(id)[:100], error=error) from None
         self._finder.writer.save({stated.id: [stated]})
         self.phrase_soon()
         versions = self.history(stated.id)
@@ -137,7 +138,7 @@ class Knowledge:
     ) -> Ingested:
         """Like `add_files`, and also withdraw what came from files that are no longer in the folder."""
         if not Path(folder).is_dir():
-            raise InputError(f"{folder}: not a folder.")
+            raise InputError("{folder}: not a folder.", folder=folder)
         ingest = self._new_ingest(fields, columns, exclude, header_row)
         ingest.include([Path(folder)])
         return self._ingest(ingest, dry_run, progress, Path(folder))
@@ -145,7 +146,9 @@ class Knowledge:
     def remove(self, id: str, *, version: str | int | None = None) -> int:
         """Delete a document with its history, or one version of it, and count the versions that went."""
         if not (removed := self._shelf.remove(id, None if version is None else str(version))):
-            raise NotFoundError(f"There is no document '{id}'{'' if version is None else f' in version {version}'}.")
+            if version is None:
+                raise NotFoundError("There is no document '{id}'.", id=id)
+            raise NotFoundError("There is no document '{id}' in version {version}.", id=id, version=version)
         return removed
 
     def search(
@@ -238,7 +241,7 @@ class Knowledge:
     def history(self, id: str) -> list[Document]:
         """List every version of a document, in the order in which they were added."""
         if not (found := self._versions([id], None)):
-            raise NotFoundError(f"There is no document '{id}'.")
+            raise NotFoundError("There is no document '{id}'.", id=id)
         return [document for versions in found.values() for document in versions.values()]
 
     def lint(self, *, prompt: str = "", use_model: bool = True) -> list[Finding]:
@@ -268,8 +271,10 @@ class Knowledge:
             raise ConfigError('There is nothing to reindex with: search.embedder is "none".')
         rows = self._shelf.unembedded(self._embeddings.identity, foreign=True, everything=everything)
         if (done := self._finder.writer.embed(rows, progress)) < len(rows):
-            cause = self._embeddings.notice or "The embedder refused the rest."
-            raise UpstreamError(f"Only {done:,} of {len(rows):,} chunks were embedded. {cause}")
+            cause = self._embeddings.notice or say("The embedder refused the rest.")
+            raise UpstreamError(
+                "Only {done:,} of {n:,} chunks were embedded. {cause}", done=done, n=len(rows), cause=cause
+            )
         return done
 
     def register(
@@ -277,7 +282,9 @@ class Knowledge:
     ) -> None:
         """Make a function a live source, for the intents that name it. It returns text, JSON's types or None."""
         if not callable(function) or timeout <= 0 or lifetime <= 0:
-            raise InputError(f"The live source '{name}' needs a function, and a timeout and a lifetime above 0.")
+            raise InputError(
+                "The live source '{name}' needs a function, and a timeout and a lifetime above 0.", name=name
+            )
         self._bases.registered.setdefault(self._shelf.tenant, {})[name] = LiveSource(function, timeout, lifetime)
 
     def for_one_call(self) -> "Knowledge":
@@ -335,10 +342,15 @@ class Knowledge:
     def _editable(self, id: str, passage: int | None = None) -> tuple[str, list[str]]:
         """The key of the version that `documents` shows, and those of later ones that wait for their date."""
         if not (versions := self._versions([id], None).get(id)):
-            raise NotFoundError(f"There is no document '{id}'.")
+            raise NotFoundError("There is no document '{id}'.", id=id)
         key = _shown(versions).key
         if passage is not None and passage not in range(count := len(self._phrasings.read(key))):
-            raise NotFoundError(f"The document '{id}' has no passage {passage}. Its last is number {count - 1}.")
+            raise NotFoundError(
+                "The document '{id}' has no passage {passage}. Its last is number {last}.",
+                id=id,
+                passage=passage,
+                last=count - 1,
+            )
         return key, [each.key for each in versions if versions[each].status == "scheduled" and each.key != key]
 
     def _snapshot(self) -> "Snapshot | None":
@@ -373,7 +385,7 @@ class Knowledge:
         try:
             return None if as_of is None else self._calendar.seconds(as_of, end=True)
         except InputError as error:
-            raise InputError(f"as_of: {error}.") from None
+            raise InputError("as_of: {error}.", error=error) from None
 
     def _versions(self, ids: list[str] | None, at: float | None) -> dict[str, dict[Version, Document]]:
         texts: dict[str, dict[Version, str]] = defaultdict(dict)
@@ -403,4 +415,4 @@ def _phrasings_from(texts: object) -> tuple[str, ...]:
     try:
         return phrasings_from(texts)
     except InputError as error:
-        raise InputError(f"phrasings: {error}.") from None
+        raise InputError("phrasings: {error}.", error=error) from None

@@ -195,7 +195,7 @@ def checked_synonyms(groups: Iterable[Iterable[str] | str]) -> list[list[str]]:
         raise InputError("Synonyms are a list of groups, such as [['canal', 'endodontia']].")
     found = [_group(group) for group in islice(groups, MAX_GROUPS + 1)]
     if len(found) > MAX_GROUPS:
-        raise InputError(f"There can be at most {MAX_GROUPS:,} groups of synonyms.")
+        raise InputError("There can be at most {limit:,} groups of synonyms.", limit=MAX_GROUPS)
     return found
 
 
@@ -205,9 +205,17 @@ def _group(group: Iterable[str] | str) -> list[str]:
         raise InputError("A group of synonyms is a list of texts, or one text with commas.")
     names = list(dict.fromkeys(filter(None, (" ".join(well_formed(each).split()) for each in listed))))
     if not 2 <= len(names) <= MAX_IN_A_GROUP:
-        raise InputError(f"A group takes 2 to {MAX_IN_A_GROUP} synonyms, and '{', '.join(names)[:80]}' does not.")
+        raise InputError(
+            "A group takes 2 to {limit} synonyms, and '{names}' does not.",
+            limit=MAX_IN_A_GROUP,
+            names=", ".join(names)[:80],
+        )
     if unfit := next((name for name in names if len(name) > MAX_LENGTH or not terms(name)), None):
-        raise InputError(f"'{unfit[:80]}' cannot be a synonym: it is over {MAX_LENGTH} characters, or too common.")
+        raise InputError(
+            "'{unfit}' cannot be a synonym: it is over {limit} characters, or too common.",
+            unfit=unfit[:80],
+            limit=MAX_LENGTH,
+        )
     return names
 
 

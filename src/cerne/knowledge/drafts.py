@@ -37,7 +37,7 @@ class Calendar:
         """A day stands for its first moment, or with `end` for its last."""
         moment = self.read(value) if isinstance(value, str) else value
         if not isinstance(moment, date):
-            raise InputError(f"'{value}' is not a date. Write it like 2026-03-31")
+            raise InputError("'{value}' is not a date. Write it like 2026-03-31", value=value)
         if not isinstance(moment, datetime):
             moment = datetime.combine(moment, time(23, 59, 59, 999_000) if end else time.min)
         moment = min(
@@ -64,7 +64,8 @@ class Calendar:
             return datetime.fromisoformat(text.upper())
         if len(orders) > 1:
             raise InputError(
-                f"'{text}' could be day/month or month/day. Write it like 2026-03-31, or set knowledge.date_order"
+                "'{text}' could be day/month or month/day. Write it like 2026-03-31, or set knowledge.date_order",
+                text=text,
             )
         return found
 
@@ -145,7 +146,7 @@ def draft(text: str, fields: Mapping[str, Any], calendar: Calendar, *, row: bool
     if not isinstance(text, str) or not text.strip():
         raise InputError("there is no text")
     if len(text) > MAX_CHARACTERS:
-        raise InputError(f"the text is longer than the limit of {MAX_CHARACTERS:,} characters")
+        raise InputError("the text is longer than the limit of {limit:,} characters", limit=MAX_CHARACTERS)
     values = {name: _field(name, value, calendar) for name, value in fields.items() if value not in (None, "")}
     if not values.get("id"):
         raise InputError("it has no id")
@@ -169,7 +170,7 @@ def _field(name: str, value: object, calendar: Calendar) -> Any:
             return calendar.seconds(value, end=name == "valid_until")
         return PARSERS[name](value)
     except InputError as error:
-        raise InputError(f"{name}: {error}") from None
+        raise InputError("{name}: {error}", name=name, error=error) from None
 
 
 def _storable(text: str) -> str:
@@ -178,22 +179,22 @@ def _storable(text: str) -> str:
 
 def _name(value: object) -> str:
     if not isinstance(value, str | int | float):
-        raise InputError(f"must be text, not {type(value).__name__}")
+        raise InputError("must be text, not {kind}", kind=type(value).__name__)
     name = " ".join(_storable(str(value)).split())
     if len(name) > MAX_NAME:
-        raise InputError(f"is longer than the limit of {MAX_NAME} characters")
+        raise InputError("is longer than the limit of {limit} characters", limit=MAX_NAME)
     return name
 
 
 def _priority(value: object) -> int:
     if not (match := re.fullmatch(r"([+-]?\d{1,9})(?:[.,]0{1,2})?", _name(value).replace("−", "-"))):
-        raise InputError(f"'{value}' is not a whole number")
+        raise InputError("'{value}' is not a whole number", value=value)
     return int(match[1])
 
 
 def _need(value: object) -> str:
     if not (need := _NEEDS.get(fold(_name(value)).replace("oria", "orio"))):
-        raise InputError(f"'{value}' is neither 'required' nor 'conditional'")
+        raise InputError("'{value}' is neither 'required' nor 'conditional'", value=value)
     return need
 
 
@@ -202,7 +203,7 @@ def phrasings_from(value: object) -> tuple[str, ...]:
     listed = re.split(r"[\n|;]", value) if isinstance(value, str) else value
     texts = tuple(dict.fromkeys(filter(None, map(_name, listed if isinstance(listed, list | tuple) else [listed]))))
     if len(texts) > MAX_PHRASINGS:
-        raise InputError(f"there are more than the limit of {MAX_PHRASINGS}")
+        raise InputError("there are more than the limit of {limit}", limit=MAX_PHRASINGS)
     return texts
 
 
@@ -211,7 +212,7 @@ def _conditions(value: object) -> Conditions:
     if isinstance(value, str):
         pairs = [re.split("[=:]", part, maxsplit=1) for part in re.split("[,;]", value) if part.strip()]
         if any(len(pair) != 2 for pair in pairs):
-            raise InputError(f"'{value}' should look like channel=whatsapp|site, product=pro")
+            raise InputError("'{value}' should look like channel=whatsapp|site, product=pro", value=value)
     elif isinstance(value, Mapping):
         pairs = [[name, values] for name, values in value.items() if values is not None]
     else:
@@ -220,7 +221,7 @@ def _conditions(value: object) -> Conditions:
     for name, values in pairs:
         listed = values if isinstance(values, list | tuple | set | frozenset) else _name(values).split("|")
         if not (names := set(filter(None, map(_name, listed)))):
-            raise InputError(f"'{name}' has no value")
+            raise InputError("'{name}' has no value", name=name)
         found.setdefault(canonical(_name(name)), set()).update(names)
     return {name: tuple(sorted(found[name])) for name in sorted(found)}
 

@@ -17,6 +17,7 @@ from cerne.knowledge.readers import SUFFIXES, File, read
 from cerne.knowledge.readers.file import Layout, Layouts, applies, column_key, layout, listed
 from cerne.knowledge.records import Ingested, Progress, Sheet
 from cerne.knowledge.writer import Writer
+from cerne.lang.texts import say
 from cerne.text.wire import well_formed
 
 _UNREAD = (".doc", ".odt", ".rtf", ".ppt", ".pptx", ".pages", ".epub")
@@ -29,7 +30,9 @@ class Ingest:
         self, calendar: Calendar, settings: KnowledgeSettings, fields: Mapping[str, Any], given: Layout
     ) -> None:
         if unknown := sorted(fields.keys() - set(FIELDS)):
-            raise InputError(f"A document has no field '{unknown[0]}'. It has: {', '.join(FIELDS)}.")
+            raise InputError(
+                "A document has no field '{unknown}'. It has: {fields}.", unknown=unknown[0], fields=", ".join(FIELDS)
+            )
         self._calendar = calendar
         self._max_bytes = settings.max_file_megabytes * 1_000_000
         self._layouts = Layouts(given, {pattern: layout(each) for pattern, each in settings.tables.items()})
@@ -49,7 +52,7 @@ class Ingest:
             else:
                 self._found[path] = path.name
         if "id" in self._fields and len(self._found) > 1:
-            raise InputError(f"An id names one document, and {len(self._found)} files were given.")
+            raise InputError("An id names one document, and {n} files were given.", n=len(self._found))
 
     def include_content(self, name: str, content: bytes) -> None:
         if not isinstance(content, bytes) or not isinstance(name, str) or not PurePosixPath(name).suffix:
@@ -78,7 +81,10 @@ class Ingest:
     def _check_columns(self) -> None:
         """A slip in a name would send the very column that was to be kept back."""
         if missing := _missing(self._layouts.given.roles, self._sheets):
-            raise InputError(" ".join([f"Nothing was loaded: {missing}.", *self._errors[:3]]))
+            message = say("Nothing was loaded: {missing}.", missing=missing)
+            for error in self._errors[:3]:
+                message = say("{message} {error}", message=message, error=error)
+            raise InputError(message)
 
     def _walk(self, folder: Path) -> Iterator[Path]:
         def refuse(error: OSError) -> None:
@@ -90,7 +96,7 @@ class Ingest:
                 if path.suffix.lower() in (*SUFFIXES, *_UNREAD):
                     yield path
                 else:
-                    self._notices.append(f"{path}: skipped, as Cerne does not read this kind of file.")
+                    self._notices.append(say("{path}: skipped, as Cerne does not read this kind of file.", path=path))
 
     def _take(self, path: Path, name: str) -> None:
         content = self._contents.get(path)
@@ -101,9 +107,9 @@ class Ingest:
             self._check_unique(path, drafts)
             _check_declared(file)
         except InputError as error:
-            self._errors.append(str(error))
+            self._errors.append(error.text)
         except ConfigError as error:
-            self._errors.append(f"{path}: {error}")
+            self._errors.append(say("{path}: {error}", path=path, error=error))
         else:
             self._read.add(origin)
             self._notices += file.notices
@@ -118,8 +124,13 @@ class Ingest:
             others = (other for other in self._drafts.get(each.id, ()) if (other.version or other.valid_from) == slot)
             rival = next(others, own.setdefault((each.id, slot), each))
             if rival is not each:
-                where = "twice" if rival.origin == each.origin else f"in {rival.origin} too"
-                raise InputError(f"{path}: the id '{each.id}' is {where}. Give each its own id, version or valid_from.")
+                where = say("twice") if rival.origin == each.origin else say("in {file} too", file=rival.origin)
+                raise InputError(
+                    "{path}: the id '{id}' is {where}. Give each its own id, version or valid_from.",
+                    path=path,
+                    id=each.id,
+                    where=where,
+                )
 
 
 def given_layout(columns: Mapping[str, str] | None, exclude: Iterable[str] | None, header_row: int | None) -> Layout:
@@ -128,7 +139,7 @@ def given_layout(columns: Mapping[str, str] | None, exclude: Iterable[str] | Non
         return layout(TableSettings.model_validate({**stated, "header_row": header_row}))
     except ValidationError as error:
         problem = error.errors()[0]
-        raise InputError(f"{problem['loc'][0]}: {problem['msg']}.") from None
+        raise InputError("{field}: {cause}.", field=problem["loc"][0], cause=problem["msg"]) from None
 
 
 def _check_declared(file: File) -> None:
@@ -136,7 +147,7 @@ def _check_declared(file: File) -> None:
     for pattern, declared in file.layouts.declared.items():
         sheets = [each for each in file.sheets if applies(pattern, file.whole_name, each.name)]
         if sheets and (missing := _missing(declared.roles, sheets)):
-            what = f'knowledge.tables."{pattern}" does not fit: {missing}'
+            what = say('knowledge.tables."{pattern}" does not fit: {missing}', pattern=pattern, missing=missing)
             if "*" not in pattern:
                 raise file.refusal(what)
             file.notice(what)
@@ -145,7 +156,8 @@ def _check_declared(file: File) -> None:
 def _missing(names: Iterable[str], sheets: list[Sheet]) -> str:
     present = {column_key(column): repr(column) for sheet in sheets for column in sheet.columns}
     if absent := [repr(name) for name in names if column_key(name) not in present]:
-        return f"no table has the column {listed(absent)}. There are: {listed(present.values(), 30) or 'none'}"
+        known = listed(present.values(), 30) or say("none")
+        return say("no table has the column {absent}. There are: {known}", absent=listed(absent), known=known)
     return ""
 
 

@@ -15,6 +15,7 @@ from cerne.knowledge.drafts import Details
 from cerne.knowledge.governance import Version, comparable
 from cerne.knowledge.records import Finding, LintReport, Status
 from cerne.lang.reasons import reason
+from cerne.lang.texts import say
 from cerne.search.analyser import terms
 from cerne.search.index import Index
 from cerne.text import wire
@@ -47,7 +48,11 @@ def lint(
     current = sorted((each for each, state in status.items() if state == "in_force"), key=lambda each: each.id)
     expired = sorted((each for each, state in status.items() if state == "expired"), key=lambda each: each.id)
     findings = [
-        Finding(kind="expired", documents=(each.id,), message=f"{each.label} has expired, and nothing replaces it.")
+        Finding(
+            kind="expired",
+            documents=(each.id,),
+            message=say("{label} has expired, and nothing replaces it.", label=each.label),
+        )
         for each in expired
     ]
     findings += _unknown_names(current, intents)
@@ -65,13 +70,19 @@ def _unknown_names(current: list[Version], intents: Mapping[str, IntentSettings]
     for name, intent in intents.items():
         for collection in intent.collections or ():
             if fold(collection) not in known:
-                message = f"The intent '{name}' searches the collection '{collection}', which has nothing in force."
+                message = say(
+                    "The intent '{name}' searches the collection '{collection}', which has nothing in force.",
+                    name=name,
+                    collection=collection,
+                )
                 yield Finding(kind="setting", documents=(), message=message)
     declared = set(map(fold, intents))
     for each in current:
         for name in each.details.when.get("intent", ()):
             if fold(name) not in declared:
-                message = f"{each.label} is sent at the intent '{name}', which is not declared."
+                message = say(
+                    "{label} is sent at the intent '{name}', which is not declared.", label=each.label, name=name
+                )
                 yield Finding(kind="setting", documents=(each.id,), message=message)
 
 
@@ -90,8 +101,13 @@ def _duplicates(current: list[Version]) -> Iterator[Finding]:
         ids = tuple(dict.fromkeys([first.id, *twins]))
         if twins and (ids not in reported or PROMPT in ids):
             reported.add(ids)
-            who = f"{', '.join(ids[:5])} say the same" if len(ids) > 1 else f"The {PROMPT} repeats itself"
-            yield Finding(kind="duplicate", documents=ids, message=f'{who}: "{" ".join(text.split())[:120]}"')
+            who = (
+                say("{ids} say the same", ids=", ".join(ids[:5]))
+                if ids[1:]
+                else say("The system prompt repeats itself")
+            )
+            message = say('{who}: "{text}"', who=who, text=" ".join(text.split())[:120])
+            yield Finding(kind="duplicate", documents=ids, message=message)
 
 
 def _tied_groups(current: list[Version]) -> Iterator[Finding]:
@@ -128,7 +144,7 @@ def _contradictions(current: list[Version], model: ChatModel) -> tuple[list[Find
             found += _ask(model, prompt + batch)
             read = (read or len(prompt)) + len(batch)
     except UpstreamError as error:
-        failure = str(error)
+        failure = error.text
     checked = reason("linted_by_model", name=model.name, n=read, m=len(passages))
     return list(dict.fromkeys(found)), reason("lint_stopped", checked=checked, why=failure) if failure else checked
 
@@ -161,7 +177,7 @@ def _ask(model: ChatModel, batch: Sequence[Excerpt]) -> Iterator[Finding]:
     try:
         pairs = [(_quoted(one, numbered), _quoted(other, numbered)) for one, other in answer["contradictions"]]
     except (LookupError, TypeError, ValueError):
-        raise MalformedError(f"The model {model.name} answered in an unexpected shape.") from None
+        raise MalformedError("The model {name} answered in an unexpected shape.", name=model.name) from None
     for one, other in pairs:
         if one and other and one != other and _meet(one.version, other.version):
             message = reason(

@@ -16,6 +16,7 @@ from cerne.config.sections import LiveSettings
 from cerne.errors import CerneError, UpstreamError
 from cerne.knowledge.records import LiveQuery
 from cerne.lang.reasons import reason
+from cerne.lang.texts import say
 from cerne.text import files, wire
 
 if TYPE_CHECKING:
@@ -54,7 +55,7 @@ def read(sources: Mapping[str, LiveSource], names: Sequence[str], query: LiveQue
             readings.append(Reading(name, failure=reason("live_late", n=sources[name].timeout)))
         elif error := calls[name].exception():
             # Another's message could quote the user or a secret.
-            cause = str(error) if isinstance(error, UpstreamError) else type(error).__name__
+            cause = error.text if isinstance(error, UpstreamError) else type(error).__name__
             readings.append(Reading(name, failure=reason("live_failed", cause=cause)))
         else:
             readings.append(Reading(name, calls[name].result(), sources[name].lifetime))
@@ -75,7 +76,7 @@ def _start(source: LiveSource, query: LiveQuery) -> Future[str]:
     if source.slots.acquire(blocking=False):
         threading.Thread(target=run, name="cerne-live", daemon=True).start()
     else:
-        call.set_exception(UpstreamError(f"{MAX_WAITING} earlier calls are still waiting"))
+        call.set_exception(UpstreamError("{limit} earlier calls are still waiting", limit=MAX_WAITING))
     return call
 
 
@@ -99,14 +100,14 @@ class HttpSource:
         response = self._client.send(self._request(query), stream=True)
         try:
             if not response.is_success:
-                raise UpstreamError(f"status {response.status_code}")
+                raise UpstreamError("status {status_code}", status_code=response.status_code)
             for part in response.iter_bytes():
                 body += part
                 if len(body) > MAX_BYTES or time.monotonic() > deadline:
-                    raise UpstreamError(f"its answer is too slow, or over {MAX_BYTES:,} bytes")
+                    raise UpstreamError("its answer is too slow, or over {limit:,} bytes", limit=MAX_BYTES)
         finally:
             response.close()
-        text = files.decode(bytes(body), "the answer")
+        text = files.decode(bytes(body), say("the answer"))
         try:
             return wire.parse(text)
         except CerneError:

@@ -173,7 +173,9 @@ class CallStore:
 
     def _need(self, kind: type[T], conversation: Conversation, table: sa.Table, which: sa.ColumnElement[bool]) -> T:
         if (found := self._load(kind, conversation, table, which)) is None:
-            raise StoreError(f"Part of a conversation is missing from {self._store.name}: it was erased or is damaged.")
+            raise StoreError(
+                "Part of a conversation is missing from {name}: it was erased or is damaged.", name=self._store.name
+            )
         return found
 
 

@@ -201,7 +201,7 @@ class Log:
             parent = None if row.parent is None else conversation.entries[row.parent]
             conversation.attach(Entry(row.number, row.id, parent, row.fingerprint, message, row.at, row.hidden, form))
         else:
-            raise StoreError(f"The store {self.store.name} is damaged: a conversation lacks a message.")
+            raise StoreError("The store {name} is damaged: a conversation lacks a message.", name=self.store.name)
 
     def _advance(self, connection: sa.Connection, conversation: Conversation, at: float | None) -> None:
         row = {"version": conversation.version + 1, "state": wire.dump(conversation.state), "touched_at": time.time()}

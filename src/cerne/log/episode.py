@@ -59,7 +59,7 @@ class Episode:
 def local(at: datetime | None, zone: tzinfo) -> datetime:
     """A time with an offset says where the user is. UTC says nothing, so the configured zone applies."""
     if not isinstance(at, datetime | None) or (at and at.year not in YEARS):
-        raise InputError(f"A time must be a datetime in the years {YEARS[0]} to {YEARS[-1]}.")
+        raise InputError("A time must be a datetime in the years {first} to {last}.", first=YEARS[0], last=YEARS[-1])
     at = moment(at)
     return at if at.utcoffset() else at.astimezone(zone)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from cerne.dialects.base import Dialect
 from cerne.lang.reasons import reason
+from cerne.lang.texts import say
 from cerne.log.entries import Entry
 from cerne.log.epoch import Epoch, Fixed, Part
 from cerne.log.matching import request_id
@@ -223,7 +224,7 @@ class Explanation:
             why = reason("newest_user_message") if is_asked else reason("outlives_digests")
         is_out = shown is None or fate == "dropped"
         need: Need = "discardable" if fate == "dropped" or why == reason("stale_result") else "conditional"
-        name = reason("result_of", tool=calls.get(message.answers or "", "a tool")) if is_result else message.role
+        name = reason("result_of", tool=calls.get(message.answers or "", say("a tool"))) if is_result else message.role
         return Item(
             category="tool_results" if is_result else "messages",
             layer="conversation",

@@ -142,6 +142,6 @@ class Embeddings:
 
     def _fail(self, error: UpstreamError) -> None:
         """Leave a failing embedder alone for a while, so that every turn does not wait for its timeout."""
-        if str(error) != self._problem:
+        if error.text != self._problem:
             log.warning("Search is by words alone: %s.", error)
-        self._problem, self._retry_at = str(error), time.monotonic() + RETRY_SECONDS
+        self._problem, self._retry_at = error.text, time.monotonic() + RETRY_SECONDS

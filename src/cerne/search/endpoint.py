@@ -33,7 +33,9 @@ class EndpointEmbedder:
             half = len(texts) // 2
             return self._batch(texts[:half], timeout) + self._batch(texts[half:], timeout) if half else [None]
         if not response.is_success:
-            raise UpstreamError(f"the embeddings endpoint answered with status {response.status_code}")
+            raise UpstreamError(
+                "the embeddings endpoint answered with status {status_code}", status_code=response.status_code
+            )
         try:
             items = wire.parse(response.content)["data"]
             found = {item.get("index", position): item["embedding"] for position, item in enumerate(items)}
@@ -49,4 +51,4 @@ class EndpointEmbedder:
         try:
             return self._client.post(f"{str(settings.url).rstrip('/')}/embeddings", json=body, timeout=timeout)
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
-            raise UpstreamError(f"the embeddings endpoint failed ({type(error).__name__})") from None
+            raise UpstreamError("the embeddings endpoint failed ({kind})", kind=type(error).__name__) from None

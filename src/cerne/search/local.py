@@ -109,11 +109,15 @@ def open_local(settings: SearchSettings, *, download: bool) -> "LocalEmbedder | 
 
             install(settings.model, folder)
     except Exception as error:  # the hub's client, the disk and the converter each raise their own
-        raise UpstreamError(f"the model {settings.model} could not be fetched ({_cause(error)})") from error
+        raise UpstreamError(
+            "the model {model} could not be fetched ({error})", model=settings.model, error=_cause(error)
+        ) from error
     try:
         return _load(folder)
     except Exception as error:  # tokenizers raises Exception itself
-        raise UpstreamError(f"the model could not be loaded ({_cause(error)}); delete {folder} to renew it") from error
+        raise UpstreamError(
+            "the model could not be loaded ({error}); delete {folder} to renew it", error=_cause(error), folder=folder
+        ) from error
 
 
 class LocalEmbedder:
@@ -144,7 +148,7 @@ class LocalEmbedder:
         try:
             states = np.asarray(self._encoder.forward_batch(batch).last_hidden_state)
         except (RuntimeError, ValueError) as error:
-            raise UpstreamError(f"the local model failed ({_cause(error)})") from error
+            raise UpstreamError("the local model failed ({error})", error=_cause(error)) from error
         return [unit(state[: len(ids)].mean(axis=0)) for state, ids in zip(states, batch, strict=True)]
 
 

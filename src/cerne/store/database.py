@@ -54,7 +54,7 @@ class Store:
         """A connection on which each statement sees the latest commit."""
         outer = self._held.connection
         if outer is None and self.closed:
-            raise StoreError(f"The store {self.name} is closed.")
+            raise StoreError("The store {name} is closed.", name=self.name)
         try:
             with self.backend.engine.connect() if outer is None else nullcontext(outer) as connection:
                 self._held.connection = connection
@@ -114,7 +114,7 @@ class Store:
     @contextmanager
     def _turn_to_write(self) -> Iterator[None]:
         if not self._writers.acquire(timeout=6 * backends.WAIT_SECONDS):
-            raise StoreError(f"The store {self.name} is locked by a long write in this process.")
+            raise StoreError("The store {name} is locked by a long write in this process.", name=self.name)
         try:
             yield
         finally:
@@ -154,7 +154,9 @@ class Store:
         try:
             return bytes.fromhex(str(secret))
         except ValueError:
-            raise DamageError(f"The store {self.name} is damaged: it has lost its secret. Restore a backup.") from None
+            raise DamageError(
+                "The store {name} is damaged: it has lost its secret. Restore a backup.", name=self.name
+            ) from None
 
 
 def backend_for(location: str, *, as_is: bool) -> Backend:

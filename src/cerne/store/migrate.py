@@ -33,7 +33,7 @@ def revision_of(connection: sa.Connection) -> str | None:
 def require_current(backend: Backend, connection: sa.Connection) -> None:
     current = known_revision(backend, connection)
     if current is None:
-        raise NotFoundError(f"{backend.name} holds no Cerne store.")
+        raise NotFoundError("{name} holds no Cerne store.", name=backend.name)
     if current != revisions()[-1]:
         raise OlderFormatError(
             f"The store {backend.name} has format {current}, from an earlier Cerne. It was left as it is. "
@@ -45,8 +45,10 @@ def refuse_if_migrated(backend: Backend, connection: sa.Connection, expected: st
     """Begins every write. An older process would miss what a newer format holds, and so would only half erase it."""
     if (current := connection.scalar(_REVISION)) != expected:
         raise StoreError(
-            f"A newer Cerne has upgraded the store {backend.name} to format {current}, so this process no longer "
-            "writes to it. Stop this process, and upgrade it."
+            "A newer Cerne has upgraded the store {name} to format {current}, so this process no longer "
+            "writes to it. Stop this process, and upgrade it.",
+            name=backend.name,
+            current=current,
         )
 
 
@@ -104,7 +106,10 @@ def known_revision(backend: Backend, connection: sa.Connection) -> str | None:
     current = revision_of(connection)
     if current is not None and current not in (known := revisions()):
         raise StoreError(
-            f"The store {backend.name} has format {current}, from a newer Cerne; this one reads up to {known[-1]}. "
-            "It was left as it is. Upgrade Cerne."
+            "The store {name} has format {current}, from a newer Cerne; this one reads up to {known}. It "
+            "was left as it is. Upgrade Cerne.",
+            name=backend.name,
+            current=current,
+            known=known[-1],
         )
     return current

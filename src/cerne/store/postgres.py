@@ -51,7 +51,11 @@ class Postgres:
 
     def adopt(self, connection: sa.Connection) -> None:
         if (encoding := connection.exec_driver_sql("SHOW server_encoding").scalar()) != "UTF8":
-            raise StoreError(f"The database {self.name} is encoded in {encoding}. Create it with ENCODING 'UTF8'.")
+            raise StoreError(
+                "The database {name} is encoded in {encoding}. Create it with ENCODING 'UTF8'.",
+                name=self.name,
+                encoding=encoding,
+            )
 
     def lock(self, connection: sa.Connection, name: str) -> None:
         connection.exec_driver_sql("SET LOCAL lock_timeout = 0")  # its holder may be in a long migration

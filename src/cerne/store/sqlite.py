@@ -30,7 +30,9 @@ class Sqlite:
         try:
             self._find_file(as_is)
         except OSError as error:
-            raise StoreError(f"The store {self.name} cannot be opened or created: {error.strerror}.") from None
+            raise StoreError(
+                "The store {name} cannot be opened or created: {strerror}.", name=self.name, strerror=error.strerror
+            ) from None
         self.engine = sa.create_engine(
             "sqlite://",
             creator=self._open,
@@ -47,7 +49,9 @@ class Sqlite:
     def adopt(self, connection: sa.Connection) -> None:
         names = connection.exec_driver_sql("SELECT name FROM sqlite_master").scalars().all()
         if names and VERSION_TABLE not in names:
-            raise StoreError(f"{self.name} is another program's database. It was left as it is; choose another path.")
+            raise StoreError(
+                "{name} is another program's database. It was left as it is; choose another path.", name=self.name
+            )
         # SQLite does not wait its turn for this statement, and processes that start together all send it.
         deadline = time.monotonic() + backends.WAIT_SECONDS
         while True:
@@ -67,7 +71,9 @@ class Sqlite:
         deadline = time.monotonic() + backends.WAIT_SECONDS
         while connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
             if time.monotonic() > deadline:
-                raise StoreError(f"The data is erased, but a reader keeps old pages in {self.name}-wal. Erase again.")
+                raise StoreError(
+                    "The data is erased, but a reader keeps old pages in {name}-wal. Erase again.", name=self.name
+                )
             time.sleep(0.01)  # a checkpoint does not wait for another one
 
     def damage(self, connection: sa.Connection) -> list[str]:
@@ -81,13 +87,15 @@ class Sqlite:
 
     def _find_file(self, as_is: bool) -> None:
         if self.path.is_dir():
-            raise StoreError(f"{self.name} is a folder. A store is a file, such as {self.path / 'cerne.db'}.")
+            raise StoreError(
+                "{name} is a folder. A store is a file, such as {what}.", name=self.name, what=self.path / "cerne.db"
+            )
         if self.path.exists():
             # A reader of a write-ahead log leaves side files, which would then keep the store's owner from writing.
             if not (as_is or os.access(self.path, os.W_OK)):
-                raise StoreError(f"The store {self.name} cannot be written by this user.")
+                raise StoreError("The store {name} cannot be written by this user.", name=self.name)
         elif as_is:
-            raise NotFoundError(f"There is no store at {self.name}.")
+            raise NotFoundError("There is no store at {name}.", name=self.name)
         else:  # only for a new file: closing any descriptor of an open database drops this process's locks on it
             self.path.parent.mkdir(parents=True, exist_ok=True)
             os.close(os.open(self.path, os.O_CREAT | os.O_WRONLY, 0o600))

@@ -16,9 +16,9 @@ def read_bytes(path: Path, limit: int) -> bytes:
         with path.open("rb") as file:
             data = file.read(limit + 1)
     except OSError as error:
-        raise InputError(f"{path}: {error.strerror or error}.") from None
+        raise InputError("{path}: {what}.", path=path, what=error.strerror or error) from None
     if len(data) > limit:
-        raise InputError(f"{path}: larger than the limit of {limit:,} bytes.")
+        raise InputError("{path}: larger than the limit of {limit:,} bytes.", path=path, limit=limit)
     return data
 
 
@@ -31,5 +31,5 @@ def decode(data: bytes, name: str) -> str:
     # No threshold, since a valid file may be full of symbols. A declared charset is often left from an earlier save.
     match = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False).best()
     if match is None or "\0" in (text := str(match)):
-        raise InputError(f"{name}: not a text file, or its encoding is not recognised. Save it as UTF-8.")
+        raise InputError("{name}: not a text file, or its encoding is not recognised. Save it as UTF-8.", name=name)
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")

@@ -6,6 +6,7 @@ from typing import Any
 import yaml
 
 from cerne.errors import InputError
+from cerne.lang.texts import say
 
 MAX_CHARACTERS = 32_768
 
@@ -19,23 +20,30 @@ def split(text: str, name: str) -> tuple[dict[str, Any], str]:
     if not (opening := _OPENING.match(text)):
         return {}, text
     if not (closing := _CLOSING.search(text, opening.end())):
-        raise InputError(f"{name}: its front matter is never closed. End it with a line of three hyphens.")
+        raise InputError("{name}: its front matter is never closed. End it with a line of three hyphens.", name=name)
     if closing.start() - opening.end() > MAX_CHARACTERS:
-        raise InputError(f"{name}: its front matter is longer than the limit of {MAX_CHARACTERS:,} characters.")
+        raise InputError(
+            "{name}: its front matter is longer than the limit of {limit:,} characters.",
+            name=name,
+            limit=MAX_CHARACTERS,
+        )
     try:
         fields = yaml.load(text[opening.end() : closing.start()], _Loader) or {}
     except RecursionError:
-        raise InputError(f"{name}: its front matter is nested too deeply.") from None
+        raise InputError("{name}: its front matter is nested too deeply.", name=name) from None
     except (yaml.YAMLError, ValueError, OverflowError) as error:
         mark = getattr(error, "problem_mark", None)
         line = opening[0].count("\n") + 1 + mark.line if mark else None
-        cause = getattr(error, "problem", None) or "it holds a control character, or an escape that names none"
+        cause = getattr(error, "problem", None) or say("it holds a control character, or an escape that names none")
         raise InputError(
-            f"{name}{f', line {line}' if line else ''}: its front matter is not valid YAML: {cause}. "
-            "Write lines of 'key: value', with quotes around a value that holds a colon or brackets."
+            "{name}{line}: its front matter is not valid YAML: {cause}. Write lines of 'key: value', with "
+            "quotes around a value that holds a colon or brackets.",
+            name=name,
+            line=say(", line {n}", n=line) if line else "",
+            cause=cause,
         ) from None
     if not isinstance(fields, dict):
-        raise InputError(f"{name}: its front matter must be lines of 'key: value'.")
+        raise InputError("{name}: its front matter must be lines of 'key: value'.", name=name)
     return fields, text[closing.end() :]
 
 
@@ -43,12 +51,14 @@ class _Loader(yaml.BaseLoader):
     """Refuses a repeated key, whose first value would be lost, and an alias, which can expand without bound."""
 
     def fetch_alias(self) -> None:
-        raise yaml.MarkedYAMLError(problem="an alias (*name) is not allowed here", problem_mark=self.get_mark())
+        raise yaml.MarkedYAMLError(problem=say("an alias (*name) is not allowed here"), problem_mark=self.get_mark())
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
         seen = set()
         for key, _ in node.value:
             if str(key.value) in seen:
-                raise yaml.MarkedYAMLError(problem=f"'{key.value}' is given twice", problem_mark=key.start_mark)
+                raise yaml.MarkedYAMLError(
+                    problem=say("'{key}' is given twice", key=key.value), problem_mark=key.start_mark
+                )
             seen.add(str(key.value))
         return super().construct_mapping(node, deep)

@@ -8,12 +8,13 @@ from typing import Any
 import orjson
 
 from cerne.errors import InputError
+from cerne.lang.texts import say
 
 Json = dict[str, Any]
 
 MAX_DEPTH = 200
 _SMALL_BYTES = 65_536
-_TOO_DEEP = f"The JSON is nested more than {MAX_DEPTH} levels deep."
+_TOO_DEEP = say("The JSON is nested more than {limit} levels deep.", limit=MAX_DEPTH)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # Leading whitespace is legal JSON. Here it marks data that orjson would refuse or round.
 _EXOTIC = b" "
@@ -30,7 +31,7 @@ def dump(value: Any) -> bytes:
     try:
         return _EXOTIC + json.dumps(value, separators=(",", ":"), default=dataclasses.asdict).encode()
     except (TypeError, ValueError) as error:
-        raise InputError(f"The value cannot be written as JSON: {error}") from None
+        raise InputError("The value cannot be written as JSON: {error}", error=error) from None
 
 
 def dump_record(value: Any) -> bytes:
@@ -53,7 +54,7 @@ def parse(data: bytes | str) -> Any:
     except RecursionError:
         raise InputError(_TOO_DEEP) from None
     except ValueError as error:
-        raise InputError(f"Not valid JSON: {error}") from None
+        raise InputError("Not valid JSON: {error}", error=error) from None
 
 
 def text(value: Any) -> str:

@@ -20,7 +20,7 @@ from cerne.dialects.decoder import Decoder
 from cerne.dialects.request import Request, read_tool
 from cerne.engine import Engine
 from cerne.errors import InputError
-from cerne.lang.reasons import Reason
+from cerne.lang.texts import Text
 from cerne.log.messages import Call, Message, Tool
 from cerne.plan.input import MIN_DEFERRED_TOKENS
 from cerne.text import clock, wire
@@ -254,7 +254,7 @@ def replayed(transcript: Transcript) -> int:
 
 
 def _kind_of(notice: str) -> str:
-    return notice.code if isinstance(notice, Reason) else notice
+    return notice.code if isinstance(notice, Text) else notice
 
 
 def _settings_for(setup: str, settings: Settings) -> Settings:

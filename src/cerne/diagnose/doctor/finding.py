@@ -11,7 +11,8 @@ from cerne.config.sections import PruneRule
 from cerne.diagnose.transcript import Transcript
 from cerne.dialects.decoder import Decoder
 from cerne.dialects.request import Request
-from cerne.lang import FALLBACK, file_of
+from cerne.lang import FALLBACK
+from cerne.lang.texts import catalogue, filled, number
 from cerne.log.messages import Call, Message, Usage
 from cerne.plan.profiles import Profile
 from cerne.text.values import clip
@@ -33,7 +34,7 @@ class DoctorFinding:
     @property
     def kind(self) -> Literal["measure", "sign"]:
         """A measure says how much is sent. A sign suggests that something went wrong, and is not proof."""
-        return "sign" if wording(self.code, FALLBACK)["kind"] == "sign" else "measure"
+        return "sign" if catalogue(FALLBACK, self.code)["kind"] == "sign" else "measure"
 
     def title(self, language: str = FALLBACK) -> str:
         return self._text("title", language)
@@ -50,18 +51,9 @@ class DoctorFinding:
         return {**asdict(self), **places, "kind": self.kind, **texts}
 
     def _text(self, part: str, language: str) -> str:
-        numbers = {name: number_in(language, number) for name, number in self.numbers.items()}
+        numbers = {name: number(value, language) for name, value in self.numbers.items()}
         section = "review" if self.read_by and part == "detail" else self.code
-        return wording(section, language)[part].format(**numbers, **self.quotes).strip()
-
-
-def wording(section: str, language: str) -> dict[str, str]:
-    return {**file_of(FALLBACK, "findings")[section], **file_of(language, "findings").get(section, {})}
-
-
-def number_in(language: str, number: float) -> str:
-    labels = wording("labels", language)
-    return f"{number:,}".translate(str.maketrans(",.", labels["thousands"] + labels["decimal"]))
+        return filled(catalogue(language, section)[part], {**numbers, **self.quotes}, language).strip()
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,7 +78,7 @@ class DoctorReview:
 
 
 def _notice(name: str, language: str, **values: object) -> str:
-    return wording("review", language)[name].format(**values)
+    return filled(catalogue(language, "review")[name], values, language)
 
 
 Findings = Iterator[DoctorFinding]

@@ -10,9 +10,10 @@ from cerne.background.models import BackgroundModel
 from cerne.config import Settings
 from cerne.config.sections import ModelSettings
 from cerne.diagnose.cost import Estimate, price_of
-from cerne.diagnose.doctor.finding import Checkup, DoctorFinding, DoctorReview, wording
+from cerne.diagnose.doctor.finding import Checkup, DoctorFinding, DoctorReview
 from cerne.diagnose.transcript import Transcript
 from cerne.errors import UpstreamError
+from cerne.lang.texts import catalogue
 from cerne.log.messages import Message, Usage
 from cerne.plan.profiles import profile_of
 from cerne.text import tokens
@@ -84,7 +85,7 @@ class Excerpt:
 
 def instructions(language: str) -> str:
     kinds = "\n".join(f"- {code}: {meaning}" for code, meaning in KINDS.items())
-    return _INSTRUCTIONS.format(kinds=kinds, language=wording("labels", language)["language"])
+    return _INSTRUCTIONS.format(kinds=kinds, language=catalogue(language, "labels")["language"])
 
 
 def passages(transcript: Transcript, room: int) -> list[Excerpt]:
@@ -150,7 +151,7 @@ def read_signs(
         usage += answer.usage
         claimed = answer.json().get("findings")
         if not isinstance(claimed, list):
-            raise UpstreamError(f'The model {name} did not answer with a list of "findings".')
+            raise UpstreamError('The model {name} did not answer with a list of "findings".', name=name)
         for claim in claimed:
             if finding := _checked(claim, passage, checkup):
                 found.setdefault((finding.code, finding.messages), replace(finding, read_by=name))

@@ -12,7 +12,6 @@ from rich.text import Text
 from cerne.config import Settings
 from cerne.config.sections import ModelSettings
 from cerne.diagnose.doctor import DoctorReview, review
-from cerne.diagnose.doctor.finding import number_in, wording
 from cerne.diagnose.doctor.reading import estimate
 from cerne.diagnose.transcript import Transcript
 from cerne.doors.cli import common, recordings
@@ -27,6 +26,7 @@ from cerne.doors.cli.recordings import (
     with_model,
 )
 from cerne.errors import InputError, UpstreamError
+from cerne.lang.texts import catalogue, number
 
 app = common.new_app()
 
@@ -88,7 +88,7 @@ def _conclude(results: list[tuple[Transcript, DoctorReview]], as_json: bool, lan
         conversations = [_plain(transcript, found, language) for transcript, found in results]
         common.print_json({"conversations": conversations, "read_by": first.read_by, "caveat": first.caveat(language)})
     else:
-        hint = "" if first.read_by else f" {wording('labels', language)['hint']}"
+        hint = "" if first.read_by else f" {catalogue(language, 'labels')['hint']}"
         common.console().print(Text(common.printable(first.caveat(language)) + hint, "yellow"))
 
 
@@ -104,8 +104,8 @@ def _plain(transcript: Transcript, found: DoctorReview, language: str) -> dict[s
 
 
 def _show(console: Console, transcript: Transcript, found: DoctorReview, language: str) -> None:
-    words, turns = wording("labels", language), transcript.turns[-1]
-    tokens = number_in(language, transcript.whole.tokens)
+    words, turns = catalogue(language, "labels"), transcript.turns[-1]
+    tokens = number(transcript.whole.tokens, language)
     size = f"  {turns} {words['turns' if turns > 1 else 'turn']} · {tokens} tokens"
     console.print(Text.assemble((common.printable(transcript.name), "bold"), (size, "dim")))
     for notice in (*transcript.notices, *found.notices(language)):

@@ -13,6 +13,7 @@ from starlette.requests import Request
 from cerne.doors.http.errors import Refusal
 from cerne.engine import Engine
 from cerne.errors import ConfigError, InputError
+from cerne.lang.texts import say
 from cerne.log.clients import client_of
 from cerne.loop.steps import Caller
 from cerne.text.wire import Json
@@ -87,9 +88,13 @@ def _user_in(body: Json) -> str | None:
 
 def _checked(what: str, value: str | None) -> str | None:
     if value and len(value) > MAX_ID_LENGTH:
-        raise InputError(f"The {what} id is longer than {MAX_ID_LENGTH} characters.")
+        raise InputError("The {what} id is longer than {limit} characters.", what=what, limit=MAX_ID_LENGTH)
     if value and _NO_VALUE.fullmatch(value):
-        raise InputError(f"The {what} id is {value!r}, which looks like an expression that found no value.")
+        raise InputError(
+            "The {what} id is {value}, which looks like an expression that found no value.",
+            what=what,
+            value=repr(value),
+        )
     return value or None
 
 
@@ -97,7 +102,9 @@ def _budget(text: str | None) -> int | None:
     if not text:
         return None
     if not re.fullmatch(r"[0-9]{1,9}", text) or not int(text):
-        raise InputError(f"X-Cerne-Budget must be a number of tokens in plain digits, like 6000, not {text[:20]!r}.")
+        raise InputError(
+            "X-Cerne-Budget must be a number of tokens in plain digits, like 6000, not {text}.", text=repr(text[:20])
+        )
     return int(text)
 
 
@@ -148,8 +155,9 @@ class Access:
         named = [key for key in (headers.get("x-cerne-key"), *packed) if key]
         tenants = {self._tenants[hashed] for hashed in map(_hash, named or credentials) if hashed in self._tenants}
         if len(tenants) != 1:
-            problem = "This Cerne key is not valid." if named else "This server needs a Cerne key."
-            raise Refusal(401, f"{problem} Send one in X-Cerne-Key, or as a bearer token.", _CHALLENGE)
+            problem = say("This Cerne key is not valid." if named else "This server needs a Cerne key.")
+            message = say("{problem} Send one in X-Cerne-Key, or as a bearer token.", problem=problem)
+            raise Refusal(401, message, _CHALLENGE)
         return self._engine.for_tenant(tenants.pop())
 
 

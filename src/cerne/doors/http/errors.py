@@ -24,7 +24,7 @@ def explain(error: Exception) -> tuple[int, str]:
     if isinstance(error, HTTPException):
         return error.status_code, error.detail
     if isinstance(error, CerneError):
-        return next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 500), str(error)
+        return next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 500), error.text
     if isinstance(error, httpx2.TimeoutException):
         return 504, f"The upstream did not answer in time ({type(error).__name__})."
     if isinstance(error, httpx2.RequestError):

@@ -12,6 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from cerne.config.sections import ServerSettings
 from cerne.doors.http.access import HeaderMap, header_map
 from cerne.doors.http.errors import Refusal, error_response
+from cerne.lang.texts import say
 
 
 class Guard:
@@ -59,7 +60,9 @@ class Guard:
 
     def _check_size(self, size: int) -> None:
         if size > self._limit:
-            raise Refusal(413, f"The body is larger than {self._limit:,} bytes (server.max_body_bytes).")
+            raise Refusal(
+                413, say("The body is larger than {limit:,} bytes (server.max_body_bytes).", limit=self._limit)
+            )
 
     def _limited(self, receive: Receive) -> Receive:
         size = 0
@@ -98,16 +101,20 @@ PIECE = 1 << 20
 
 def decompressed(raw: bytes, encoding: str, limit: int) -> bytes:
     if encoding not in ("gzip", "x-gzip", "zstd"):
-        raise Refusal(415, f"A body may be compressed with gzip or zstd, not {encoding[:40]!r}.")
+        raise Refusal(
+            415, say("A body may be compressed with gzip or zstd, not {encoding}.", encoding=repr(encoding[:40]))
+        )
     plain = bytearray()
     try:
         with _reader(raw, encoding) as reader:
             while len(plain) <= limit and (piece := reader.read(PIECE)):
                 plain += piece
     except (OSError, EOFError, zlib.error, zstd.ZstdError) as error:
-        raise Refusal(400, f"The body is not valid {encoding}: {error}") from None
+        raise Refusal(400, say("The body is not valid {encoding}: {error}", encoding=encoding, error=error)) from None
     if len(plain) > limit:
-        raise Refusal(413, f"Decompressed, the body is larger than {limit:,} bytes (server.max_body_bytes).")
+        raise Refusal(
+            413, say("Decompressed, the body is larger than {limit:,} bytes (server.max_body_bytes).", limit=limit)
+        )
     return bytes(plain)
 
 

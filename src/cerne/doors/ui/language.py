@@ -1,16 +1,13 @@
-"""The inspector's languages. Texts are written in English, and looked up in each language's `inspector.toml`."""
+"""A visitor's language, and how texts, numbers and dates are written in it."""
 
 import re
 from dataclasses import dataclass
 from datetime import date, datetime, tzinfo
-from functools import cache
-from typing import Literal, Self
+from typing import Self
 
-from cerne.doors.ui.phrasebook import Phrasebook
-from cerne.lang import FALLBACK, file_of, languages, reasons
+from cerne.lang import FALLBACK, file_of, languages, texts
 
 _RANGE = re.compile(r"\s*([a-z]+)(?:-[\w-]*)?\s*(?:;\s*q=([01](?:\.\d*)?))?\s*", re.IGNORECASE)
-_SPEC = re.compile(r"\{(\w+)(:[^}]*)?\}")
 _TRACE = re.compile(r"\[(\w+)")
 
 
@@ -20,7 +17,7 @@ class Language:
 
     @classmethod
     def offered(cls) -> list[Self]:
-        return [cls(code) for code in languages() if file_of(code, "inspector")]
+        return [cls(code) for code in languages() if file_of(code, "texts")]
 
     @classmethod
     def preferred(cls, accepted: str) -> Self:
@@ -39,38 +36,31 @@ class Language:
         return self._style("tag")
 
     def text(self, english: str, /, **values: object) -> str:
-        """One of the inspector's own texts, with its blanks filled."""
-        text = catalogue(self.code, "interface").get(english, english)
+        """One of the pages' own texts, with its blanks filled."""
         shown = {name: self.number(value) if isinstance(value, int) else value for name, value in values.items()}
-        return text.format(**shown) if values else text
+        return self.engine(texts.say(english, **shown))
 
     def count(self, n: int, one: str, many: str) -> str:
         return self.text(one if n == 1 else many, n=n)
 
-    def engine(self, english: str) -> str:
-        """A reason, label, notice or error that the engine wrote. One that is not known stays in English."""
-        if self.code == FALLBACK:
-            return str(english)
-        if not isinstance(english, reasons.Reason):
-            return _phrasebook(self.code).translate(english)
-        values = {name: self._value(name, value) for name, value in english.values.items()}
-        return reasons.worded(reasons.reason(english.code, **values), self.code)
+    def engine(self, text: str) -> str:
+        """A reason, label, notice or error that the engine wrote."""
+        return texts.worded(text, self.code)
 
     def scope(self, names: str) -> str:
-        """Such as "channel". A name of the team's own stays as it is."""
-        return re.sub(r"\w+", lambda word: catalogue(self.code, "scope").get(word[0], word[0]), names)
+        return texts.scope_names(names, self.code)
 
     def trace(self, english: str) -> str:
         """Such as "[image: a.jpg]"."""
         return _TRACE.sub(lambda kind: f"[{self.text(kind[1])}", english, count=1)
 
     def number(self, value: float, places: int = 0) -> str:
-        return f"{value:,.{places}f}".translate(_marks(self.code))
+        return texts.number(value, self.code, f",.{places}f")
 
     def brief(self, value: float) -> str:
         """For a chart's scale."""
         size, suffix = (1e6, "M") if value >= 1e6 else (1e3, "k") if value >= 1e3 else (1, "")
-        return f"{value / size:g}{suffix}".translate(_marks(self.code))
+        return texts.number(value / size, self.code, "g") + suffix
 
     def dollars(self, amount: float, places: int | None = None) -> str:
         places = (4 if 0 < abs(amount) < 0.1 else 2) if places is None else places
@@ -87,36 +77,4 @@ class Language:
         return f"{self.date(at, zone)} {at.astimezone(zone):%H:%M}"
 
     def _style(self, name: str) -> str:
-        return (catalogue(FALLBACK, "style") | catalogue(self.code, "style"))[name]
-
-    def _value(self, name: str, value: object) -> object:
-        """A reason's blank may hold a scope's names, or a cause that was written in English."""
-        if not isinstance(value, str):
-            return value
-        if name in ("names", "name"):
-            return self.scope(value)
-        return self.engine(value) if isinstance(value, reasons.Reason) or name in ("why", "error") else value
-
-
-def catalogue(code: str, section: Literal["style", "interface", "scope", "engine"]) -> dict[str, str]:
-    found: dict[str, str] = file_of(code, "inspector").get(section, {})
-    return found
-
-
-@cache
-def _marks(code: str) -> dict[int, int]:
-    return str.maketrans(",.", reasons.catalogue(code).get(reasons.NUMBER_MARKS, ",."))
-
-
-@cache
-def _phrasebook(code: str) -> Phrasebook:
-    """For errors, and for reports that were stored as English sentences."""
-    own = reasons.catalogue(code)
-    pairs = ((english, own[key]) for key, english in reasons.catalogue(FALLBACK).items() if key in own)
-    older = {_SPEC.sub(_as_blank, english): _SPEC.sub(r"{\1}", target) for english, target in pairs}
-    telling = {english: target for english, target in older.items() if len(_SPEC.sub("", english)) > 3}
-    return Phrasebook(catalogue(code, "engine") | telling, _marks(code))
-
-
-def _as_blank(found: re.Match[str]) -> str:
-    return f"{{{found[1]}:{'n' if found[2] or found[1] in ('n', 'm') else 't'}}}"
+        return texts.catalogue(self.code, "style")[name]

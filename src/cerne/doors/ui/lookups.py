@@ -69,7 +69,7 @@ class Sighting:
 
 def checked_terms(query: str) -> list[str]:
     if len(query) > MAX_QUERY or len(terms := terms_of(query)) > MAX_TERMS:
-        raise InputError(f"A search takes at most {MAX_TERMS} words and {MAX_QUERY} characters.")
+        raise InputError("A search takes at most {n} words and {m} characters.", n=MAX_TERMS, m=MAX_QUERY)
     return terms
 
 

@@ -21,6 +21,7 @@ from cerne.doors.http.errors import Refusal, explain
 from cerne.doors.ui.rendering import HEADERS, PREFIX, render, url
 from cerne.engine import Engine
 from cerne.errors import CerneError, InputError
+from cerne.lang.texts import say
 from cerne.text.clock import moment
 
 if TYPE_CHECKING:
@@ -130,7 +131,7 @@ class _PageRoute(APIRoute):
 def _error_page(request: Request, error: Exception) -> Response:
     status, message = (400, _BAD_ADDRESS) if isinstance(error, RequestValidationError) else explain(error)
     gave_key = any(name in request.headers for name in ("authorization", "x-cerne-key"))
-    values = {"visit": None, "status": status, "message": message, "gave_key": gave_key}
+    values = {"visit": None, "status": status, "message": say(message), "gave_key": gave_key}
     response = render(request, "error", values, status)
     if isinstance(error, Refusal):
         response.headers.update(error.headers or {})

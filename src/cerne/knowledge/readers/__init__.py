@@ -28,7 +28,11 @@ def read(file: File) -> list[Draft]:
         return [_document(file, _PROSE[suffix](file))]
     if suffix in tables.READERS:
         return [each for at, table in enumerate(tables.tables_in(file)) for each in rows.items(file, table, at == 0)]
-    raise InputError(f"{file.path}: Cerne does not read this kind of file. Save it as one of: {' '.join(SUFFIXES)}")
+    raise InputError(
+        "{path}: Cerne does not read this kind of file. Save it as one of: {suffixes}",
+        path=file.path,
+        suffixes=" ".join(SUFFIXES),
+    )
 
 
 def _document(file: File, text: str) -> Draft:
@@ -51,7 +55,9 @@ def _fields(file: File, matter: dict[str, Any]) -> dict[str, Any]:
         elif name in SCOPES:
             scope[name] = value
         elif close := difflib.get_close_matches(name, FIELDS, n=1, cutoff=0.85):
-            raise file.refusal(f"its front matter has '{key}'; the field is called '{close[0]}'")
+            raise file.refusal("its front matter has '{key}'; the field is called '{close}'", key=key, close=close[0])
     if scope and not isinstance(fields.setdefault("scope", {}), dict):
-        raise file.refusal(f"its front matter has both 'scope' and '{next(iter(scope))}'. Put all of it under 'scope'")
+        raise file.refusal(
+            "its front matter has both 'scope' and '{scope}'. Put all of it under 'scope'", scope=next(iter(scope))
+        )
     return fields | {"scope": fields["scope"] | scope} if scope else fields

@@ -8,6 +8,7 @@ from cerne.knowledge.drafts import FIELDS, canonical, is_valid
 from cerne.knowledge.governance import NUMBERED
 from cerne.knowledge.readers.file import CONTENT, EXCLUDED, File, Layout, column_key, listed, scope_role
 from cerne.knowledge.readers.values import FIGURE
+from cerne.lang.texts import say
 
 _ROLES = {
     "title": "title question questions pergunta perguntas duvida q",
@@ -45,10 +46,10 @@ def roles_of(
     if "text" in roles.values():
         internal += [column for column in _matching(_INTERNAL_IN_A_FAQ, free) if roles.get(column) == CONTENT]
     unseen += [column for column in free if column in hidden and roles.get(column) == CONTENT]
-    for why, names in (("hidden", unseen), ("internal", internal)):
+    for why, names in ((say("hidden"), unseen), (say("internal"), internal)):
         if names:
-            advice = f"To send one, map it to `{CONTENT}`"
-            file.notice(f"left out as {why}: the column {listed(map(repr, names))}. {advice}", place)
+            left_out = "left out as {why}: the column {names}. To send one, map it to `content`"
+            file.notice(left_out, place, why=why, names=listed(map(repr, names)))
     return {column: EXCLUDED if column in (*unseen, *internal) else roles[column] for column in columns}
 
 
@@ -57,7 +58,13 @@ def _stated(file: File, columns: Collection[str], layout: Layout, place: str) ->
     stated = {column: wanted[column_key(column)] for column in columns if column_key(column) in wanted}
     for role in set(stated.values()) - {CONTENT, EXCLUDED}:
         if len(rivals := [column for column in stated if stated[column] == role]) > 1:
-            raise file.refusal(f"only one column can be the {role}, and {len(rivals)} are: {listed(rivals)}", place)
+            raise file.refusal(
+                "only one column can be the {role}, and {n} are: {rivals}",
+                place,
+                role=role,
+                n=len(rivals),
+                rivals=listed(rivals),
+            )
     return stated
 
 

@@ -13,6 +13,7 @@ from cerne.config.sections import TableSettings
 from cerne.errors import InputError
 from cerne.knowledge.drafts import FIELDS, Calendar, Draft, canonical, draft
 from cerne.knowledge.records import Sheet
+from cerne.lang.texts import say
 from cerne.text import files
 from cerne.text.folding import fold
 
@@ -68,7 +69,12 @@ def _role(column: str, stated: str) -> str:
     role = scope_role(name) or _SYNONYMS.get(name, name)
     if role not in _ROLES and not scope_role(name):
         known = ", ".join(("question", "answer", *_ROLES, "scope_NAME"))
-        raise InputError(f"The column '{column}' cannot be read as '{stated}'. It can be: {known}.")
+        raise InputError(
+            "The column '{column}' cannot be read as '{stated}'. It can be: {known}.",
+            column=column,
+            stated=stated,
+            known=known,
+        )
     return role
 
 
@@ -104,7 +110,7 @@ class File:
     def data(self) -> bytes:
         if self.content is not None:
             if len(self.content) > self.max_bytes:
-                raise self.refusal(f"larger than the limit of {self.max_bytes:,} bytes")
+                raise self.refusal("larger than the limit of {max_bytes:,} bytes", max_bytes=self.max_bytes)
             return self.content
         if self.path.exists() and not self.path.is_file():
             raise self.refusal("not a regular file")
@@ -124,7 +130,9 @@ class File:
         except (zipfile.BadZipFile, NotImplementedError, ValueError):
             unpacked = 0  # an older format, or damaged: its reader will say
         if unpacked > MAX_EXPANSION * self.max_bytes:
-            raise self.refusal(f"it unpacks to more than the limit of {MAX_EXPANSION * self.max_bytes:,} bytes")
+            raise self.refusal(
+                "it unpacks to more than the limit of {limit:,} bytes", limit=MAX_EXPANSION * self.max_bytes
+            )
         return io.BytesIO(data)
 
     def draft(self, text: str, fields: Mapping[str, Any], calendar: Calendar, place: str = "") -> Draft:
@@ -134,24 +142,26 @@ class File:
         try:
             return draft(text, {**defaults, **stated, **self.overrides}, calendar, row=bool(place))
         except InputError as error:
-            raise self.refusal(str(error), place) from None
+            raise self.refusal(error.text, place) from None
 
-    def refusal(self, cause: str, place: str = "") -> InputError:
-        return InputError(self._about(cause, place))
+    def refusal(self, cause: str, place: str = "", /, **values: object) -> InputError:
+        return InputError(self._about(say(cause, **values), place))
 
-    def notice(self, what: str, place: str = "") -> None:
-        self.notices[self._about(what, place)] = None
+    def notice(self, what: str, place: str = "", /, **values: object) -> None:
+        self.notices[self._about(say(what, **values), place)] = None
 
     def notice_pictures(self, count: int) -> None:
-        self.notice(f"{count:,} picture{'s were' if count > 1 else ' was'} not read")
+        self.notice("{n:,} pictures were not read" if count > 1 else "{n:,} picture was not read", n=count)
 
     def _about(self, what: str, place: str) -> str:
-        return f"{self.path}{', ' if place else ''}{place}: {what}."
+        where = say("{file}, {place}", file=self.path, place=place) if place else self.path
+        return say("{where}: {what}" if what.endswith(".") else "{where}: {what}.", where=where, what=what)
 
 
 def listed(names: Iterable[object], most: int = 10) -> str:
     every = list(map(str, names))
-    return ", ".join(every[:most]) + (f" and {len(every) - most:,} more" if len(every) > most else "")
+    first = ", ".join(every[:most])
+    return say("{first} and {n:,} more", first=first, n=len(every) - most) if len(every) > most else first
 
 
 def tidy(text: str) -> str:

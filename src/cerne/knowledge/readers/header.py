@@ -12,6 +12,7 @@ from cerne.knowledge.readers.columns import is_known
 from cerne.knowledge.readers.file import File, listed
 from cerne.knowledge.readers.marks import MAX_COLUMNS, Echo
 from cerne.knowledge.readers.values import FIGURE, readings
+from cerne.lang.texts import say
 
 SAMPLE = 50
 _WORD = re.compile(r"[^\W_]")
@@ -54,12 +55,12 @@ def table_of(file: File, rows: Iterable[Row], sheet: str = "") -> Table:
             file.notice("left out, as there are no rows under it", filled[0].place)
         return Table("", [], sheet=sheet)
     if any(any(row.cells[MAX_COLUMNS:]) for row in filled):
-        raise file.refusal(f"it has more than the limit of {MAX_COLUMNS} columns")
+        raise file.refusal("it has more than the limit of {limit} columns", limit=MAX_COLUMNS)
     filled = [row._replace(cells=row.cells[:MAX_COLUMNS]) for row in filled]
     start, end = _guessed_header(file, filled) if stated is None else _stated_header(file, filled, stated)
     header = _names([row.cells for row in filled[start:end]]) or [""] * max(len(row.cells) for row in filled)
     if titles := [repr(" ".join(dict.fromkeys(filter(None, row.cells)))[:80]) for row in filled[:start]]:
-        file.notice(f"left out, as it is above the header: {listed(titles, 3)}", filled[0].place)
+        file.notice("left out, as it is above the header: {titles}", filled[0].place, titles=listed(titles, 3))
     names, repeated = _distinct(header), [row.cells for row in filled[start:end]]  # on each printed page
     records = [_record(file, names, header, row) for row in filled[end:] if row.cells not in repeated]
     if len(records) > 1 and _is_total(records):
@@ -89,7 +90,7 @@ def _stated_header(file: File, rows: list[Row], number: int) -> tuple[int, int]:
         return 0, 0
     at = next((at for at, row in enumerate(rows) if row.number == number), None)
     if at is None:
-        raise file.refusal(f"row {number} is empty or hidden, so it cannot be the header")
+        raise file.refusal("row {number} is empty or hidden, so it cannot be the header", number=number)
     return at, at + 1
 
 
@@ -107,8 +108,8 @@ def _guessed_header(file: File, rows: list[Row]) -> tuple[int, int]:
     while end < len(sample) - 1 and _groups(sample[end - 1], sample[end]):
         end += 1
     if end - start == 1 and _is_data(sample[start], sample[end:]):
-        fix = "Put a row of column names above it, or give the header row: its number, or 0 for none"
-        raise file.refusal(f"this looks like data. {fix}", rows[start].place)
+        fix = say("Put a row of column names above it, or give the header row: its number, or 0 for none")
+        raise file.refusal("this looks like data. {fix}", rows[start].place, fix=fix)
     return start, end
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from cerne.knowledge.drafts import MAX_CHARACTERS
 from cerne.knowledge.readers.file import File
+from cerne.lang.texts import say
 
 _UP, _DOWN = "\ufdd0", "\ufdd1"  # noncharacters, which no document holds
 _RAISED = re.compile(f"{_UP}([^{_UP}{_DOWN}]*+){_DOWN}")
@@ -93,8 +94,8 @@ def spread(file: File, grid: Grid, spans: Iterable[MergedCell]) -> None:
             covered = len(row[left : left + width])
             cells, characters = cells + covered + 1, characters + covered * len(text)
             if cells > MAX_MERGED or characters > MAX_CHARACTERS:
-                limit = f"{MAX_MERGED:,} cells or {MAX_CHARACTERS:,} characters"
-                raise file.refusal(f"its merged cells cover more than the limit of {limit}")
+                limit = say("{n:,} cells or {m:,} characters", n=MAX_MERGED, m=MAX_CHARACTERS)
+                raise file.refusal("its merged cells cover more than the limit of {limit}", limit=limit)
             row[left : left + covered] = [text, *[Echo(text)] * (covered - 1)][:covered]
 
 

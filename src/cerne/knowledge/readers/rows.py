@@ -14,13 +14,14 @@ from cerne.knowledge.readers.file import EXCLUDED, File
 from cerne.knowledge.readers.header import Record, Table
 from cerne.knowledge.readers.values import decimal_mark, shown
 from cerne.knowledge.records import Sheet
+from cerne.lang.texts import say
 from cerne.text import wire
 from cerne.text.folding import fold
 
 
 def items(file: File, table: Table, is_first: bool) -> list[Draft]:
     """The first table's name is no part of its ids, so that adding a second sheet changes none."""
-    place = f"sheet '{table.sheet}'" if table.sheet else ""
+    place = say("sheet '{name}'", name=table.sheet) if table.sheet else ""
     columns = _by_column(table.records)
     roles = roles_of(file, columns, table.hidden, file.layouts.of(file.whole_name, table.sheet), place)
     records = [(at, kept) for at, values in table.records if (kept := _readable(file, values, roles))]

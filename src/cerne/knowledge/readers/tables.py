@@ -13,6 +13,7 @@ from cerne.knowledge.readers.file import File, listed, tidy
 from cerne.knowledge.readers.header import SAMPLE, Record, Row, Table, table_of
 from cerne.knowledge.readers.sheets import workbook
 from cerne.knowledge.readers.values import FIGURE
+from cerne.lang.texts import say
 from cerne.text import wire
 
 _DELIMITERS = ";\t,|"
@@ -21,7 +22,7 @@ _DELIMITERS = ";\t,|"
 def tables_in(file: File) -> list[Table]:
     reader = READERS.get(file.path.suffix.lower())
     if reader is None:
-        raise file.refusal(f"not a table. Save it as one of: {' '.join(READERS)}")
+        raise file.refusal("not a table. Save it as one of: {readers}", readers=" ".join(READERS))
     if not (tables := [table for table in reader(file) if table.records]):
         raise file.refusal("it has no rows of data")
     return tables
@@ -39,13 +40,13 @@ def _csv_rows(file: File, text: str, delimiter: str, skipped: int, strict: bool)
     reader, rows, line = _reader(text, delimiter, strict), [], 1 + skipped
     try:
         for cells in reader:
-            rows.append(Row(line, f"line {line}", cells))
+            rows.append(Row(line, say("line {n}", n=line), cells))
             line = reader.line_num + 1 + skipped
     except csv.Error as error:
         if "expected after" in str(error):  # spaces after a closing quote, or a quotation that opens a cell
             return _csv_rows(file, text, delimiter, skipped, strict=False)
         cause = "a quotation mark is never closed" if "end of data" in str(error) else str(error)
-        raise file.refusal(cause, f"line {line}") from None
+        raise file.refusal(cause, say("line {n}", n=line)) from None
     return rows
 
 
@@ -77,7 +78,7 @@ def _json(file: File) -> list[Table]:
     }
     if lists and "id" not in value:
         if others := [repr(name) for name, each in value.items() if name not in lists and each]:
-            file.notice(f"only its lists of items were read, and not {listed(others)}")
+            file.notice("only its lists of items were read, and not {others}", others=listed(others))
         return [_objects(file, name if len(lists) > 1 else "", each) for name, each in lists.items()]
     if value and all(isinstance(each, dict) for each in value.values()):
         return [_objects(file, "", [{"id": name} | each for name, each in value.items()])]
@@ -90,7 +91,7 @@ def _json_lines(file: File) -> list[Table]:
     text = file.text()
     if text.lstrip().startswith("["):
         return [_objects(file, "", _parse(file, text, ""))]
-    lines = [(f"line {number}", line) for number, line in enumerate(text.split("\n"), start=1) if line.strip()]
+    lines = [(say("line {n}", n=n), line) for n, line in enumerate(text.split("\n"), start=1) if line.strip()]
     return [Table("", list(_checked(file, ((place, _parse(file, line, place)) for place, line in lines))), typed=True)]
 
 
@@ -99,12 +100,12 @@ def _parse(file: File, text: str, place: str) -> Any:
         value = wire.parse(text)
         wire.check_depth(value)
     except InputError as error:
-        raise file.refusal(str(error).rstrip("."), place) from None
+        raise file.refusal(error.text, place) from None
     return value
 
 
 def _objects(file: File, name: str, values: list[Any]) -> Table:
-    items = ((f"item {at}", each) for at, each in enumerate(values, start=1))
+    items = ((say("item {n}", n=at), each) for at, each in enumerate(values, start=1))
     return Table(name, list(_checked(file, items)), typed=True, sheet=name)
 
 

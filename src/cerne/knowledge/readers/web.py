@@ -12,6 +12,7 @@ from cerne.errors import ConfigError
 from cerne.knowledge.readers import marks
 from cerne.knowledge.readers.file import File, tidy
 from cerne.knowledge.readers.marks import MAX_COLUMNS, MAX_MERGED, Grid, MergedCell, markdown_table, spread
+from cerne.lang.texts import say
 
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborHTMLParser, LexborNode
@@ -73,7 +74,7 @@ def _parse(file: File, source: str) -> "LexborHTMLParser":
     try:
         from selectolax.lexbor import LexborHTMLParser
     except ImportError:
-        raise ConfigError.missing_extra("documents", "Reading HTML") from None
+        raise ConfigError.missing_extra("documents", say("Reading HTML")) from None
     _check_nesting(file, source)
     page = LexborHTMLParser(source)
     _apply_styles(file, page)
@@ -88,7 +89,7 @@ def _check_nesting(file: File, source: str) -> None:
     for tag in _NESTING.finditer(source):
         depth = max(depth - 1, 0) if tag[1] else depth + 1
         if depth > 10 * MAX_DEPTH:
-            raise file.refusal(f"its tags are nested deeper than the limit of {10 * MAX_DEPTH:,} levels")
+            raise file.refusal("its tags are nested deeper than the limit of {limit:,} levels", limit=10 * MAX_DEPTH)
 
 
 def _apply_styles(file: File, page: "LexborHTMLParser") -> None:
@@ -104,7 +105,7 @@ def _apply_styles(file: File, page: "LexborHTMLParser") -> None:
                 rules.append((selector, text))
             depth = max(depth - 1, 0)
     if len(rules) > MAX_STYLE_RULES:
-        file.notice(f"only the first {MAX_STYLE_RULES} style rules that hide or strike text were applied")
+        file.notice("only the first {limit} style rules that hide or strike text were applied", limit=MAX_STYLE_RULES)
     for selector, style in rules[:MAX_STYLE_RULES]:
         with suppress(SelectolaxError):  # as a browser passes over a selector that it does not know
             for node in page.css(selector) if selector else ():
@@ -186,14 +187,14 @@ def _table(file: File, table: "LexborNode", depth: int) -> str:
                 cells.append("")
             height, width = _number(node, "rowspan", 1) or len(rows), _number(node, "colspan", 1) or 1
             if len(cells) + width > MAX_COLUMNS:
-                raise file.refusal(f"a table has more than the limit of {MAX_COLUMNS} columns")
+                raise file.refusal("a table has more than the limit of {limit} columns", limit=MAX_COLUMNS)
             taken_until[len(cells) : len(cells) + width] = [at + height] * width
             if height > 1 or width > 1:
                 spans.append(MergedCell(at, len(cells), height, width))
             cells += [_marked(row, _markdown(file, node, depth)).strip(), *[""] * (width - 1)]
         grid.append(cells)
         if len(cells) * len(rows) > MAX_MERGED:
-            raise file.refusal(f"a table has more than the limit of {MAX_MERGED:,} cells")
+            raise file.refusal("a table has more than the limit of {limit:,} cells", limit=MAX_MERGED)
     width = max((at + 1 for cells in grid for at, text in enumerate(cells) if text), default=0)
     grid = [(cells + [""] * width)[:width] for cells in grid]
     spread(file, grid, spans)

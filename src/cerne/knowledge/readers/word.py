@@ -11,6 +11,7 @@ from cerne.errors import ConfigError
 from cerne.knowledge.readers import marks
 from cerne.knowledge.readers.file import File, tidy
 from cerne.knowledge.readers.marks import MergedCell, markdown_table, spread
+from cerne.lang.texts import say
 
 if TYPE_CHECKING:
     from anydoc import Block, Document, Inline, List, Table
@@ -25,13 +26,13 @@ def docx(file: File) -> str:
     try:
         import anydoc
     except ImportError:
-        raise ConfigError.missing_extra("documents", "Reading DOCX") from None
+        raise ConfigError.missing_extra("documents", say("Reading DOCX")) from None
     package = file.package()
     try:
         prepared, titles = _prepare(file, package)
         document = anydoc.to_document(prepared, "docx")
     except anydoc.ResourceLimitError as error:
-        raise file.refusal(f"it is past a limit of size or nesting ({error.limit})") from None
+        raise file.refusal("it is past a limit of size or nesting ({limit})", limit=error.limit) from None
     except Exception as error:  # the zip, XML and Word layers each raise their own
         raise file.refusal("not a readable DOCX file") from error
     return tidy(marks.settled(_Writer(file, document, titles).text()))

@@ -12,6 +12,7 @@ from cerne.knowledge.readers import marks
 from cerne.knowledge.readers.file import File, listed, tidy
 from cerne.knowledge.readers.pdf.pages import HYPHEN, PageLine, has_large_picture, lines_of
 from cerne.knowledge.readers.pdf.tables import with_tables
+from cerne.lang.texts import say
 
 MAX_PAGES = 10_000
 _PDFIUM = threading.Lock()  # it is not safe for threads
@@ -21,12 +22,12 @@ def pdf(file: File) -> str:
     try:
         import pypdfium2
     except ImportError:
-        raise ConfigError.missing_extra("documents", "Reading PDF") from None
+        raise ConfigError.missing_extra("documents", say("Reading PDF")) from None
     pages, pictured = [], []
     try:
         with _PDFIUM, pypdfium2.PdfDocument(file.data()) as document:
             if len(document) > MAX_PAGES:
-                raise file.refusal(f"it has more than the limit of {MAX_PAGES:,} pages")
+                raise file.refusal("it has more than the limit of {limit:,} pages", limit=MAX_PAGES)
             for number, page in enumerate(document, start=1):
                 pages.append(lines_of(page, number))
                 pictured += [number] if pages[-1] and has_large_picture(page) else []
@@ -40,9 +41,9 @@ def pdf(file: File) -> str:
     if len(blank) == len(pages):
         raise file.refusal("it has no text, and is probably scanned. Run it through OCR first")
     if blank:
-        file.notice(f"no text on page {listed(blank)}; a scanned page needs OCR")
+        file.notice("no text on page {blank}; a scanned page needs OCR", blank=listed(blank))
     if pictured:
-        file.notice(f"the pictures on page {listed(pictured)} were not read")
+        file.notice("the pictures on page {pictured} were not read", pictured=listed(pictured))
     text = _outlined(with_tables(file, _without_margins(pages)))
     return tidy(marks.settled(re.sub(rf"{HYPHEN}\s?", "", _paired(text))))
 

@@ -42,7 +42,10 @@ def with_tables(file: File, lines: list[PageLine]) -> list[tuple[str, int]]:
             else:
                 found += [(line.text, line.size) for cell in row for line in cell]
     if unclear:
-        file.notice(f"on page {listed(dict.fromkeys(unclear))}, columns that do not line up were read as plain lines")
+        file.notice(
+            "on page {unclear}, columns that do not line up were read as plain lines",
+            unclear=listed(dict.fromkeys(unclear)),
+        )
     return found
 
 

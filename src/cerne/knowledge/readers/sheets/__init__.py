@@ -17,13 +17,14 @@ from cerne.knowledge.readers.header import Row, Table, table_of
 from cerne.knowledge.readers.marks import MergedCell, spread
 from cerne.knowledge.readers.sheets.formats import formatted
 from cerne.knowledge.readers.sheets.looks import Look, Position, check_size, of_ods, of_xls, of_xlsx
+from cerne.lang.texts import say
 
 
 def workbook(file: File) -> list[Table]:
     try:
         import python_calamine as calamine
     except ImportError:
-        raise ConfigError.missing_extra("documents", "Reading spreadsheets") from None
+        raise ConfigError.missing_extra("documents", say("Reading spreadsheets")) from None
     data = file.package().getvalue()
     looks = _looks(file, data)  # first, as it refuses a sheet too large to load
     try:
@@ -40,11 +41,11 @@ def workbook(file: File) -> list[Table]:
     if looks is None:
         raise file.refusal("its formats and hidden cells cannot be read. Save it again as XLSX")
     if hidden := [repr(name) for name in shown if not shown[name]]:
-        file.notice(f"left out as hidden: the sheet {listed(hidden)}")
+        file.notice("left out as hidden: the sheet {hidden}", hidden=listed(hidden))
     filled = [table for table in tables if table.records]
     kept = [table for table in filled if any(len(values) > 1 for _, values in table.records)] or filled
     for name in sorted({table.sheet for table in filled} - {table.sheet for table in kept}):
-        file.notice(f"the sheet '{name}' was skipped, as it holds no table")
+        file.notice("the sheet '{name}' was skipped, as it holds no table", name=name)
     return [replace(table, name=table.sheet if len(kept) > 1 else "") for table in kept]
 
 
@@ -72,11 +73,13 @@ def _table(file: File, sheet: Any, look: Look) -> Table:
     merged = [MergedCell(row, column, low - row + 1, right - column + 1) for (row, column), (low, right) in corners]
     spans = (each._replace(row=each.row - top, column=each.column - left) for each in merged or look.spans)
     spread(file, grid, (each for each in spans if each.row >= 0 and each.column >= 0))
-    place, hidden = f"sheet '{sheet.name}'", {at - left for at in look.hidden_columns}
-    rows = [Row(number, f"{place}, row {number}", cells) for number, cells in enumerate(grid, start=top + 1)]
+    place, hidden = say("sheet '{name}'", name=sheet.name), {at - left for at in look.hidden_columns}
+    rows = [Row(n, say("{place}, row {n}", place=place, n=n), cells) for n, cells in enumerate(grid, start=top + 1)]
     table = table_of(file, _standing(file, rows, look.hidden_rows, hidden, place), sheet.name)
     if failed := [f"{_letters(column)}{row + 1}" for row, column in look.failed]:
-        file.notice(f"no value in {listed(failed)}, where a formula failed or was saved without its result", place)
+        file.notice(
+            "no value in {failed}, where a formula failed or was saved without its result", place, failed=listed(failed)
+        )
     return replace(table, hidden=frozenset(name for at, name in enumerate(table.columns) if at in hidden))
 
 
@@ -92,9 +95,9 @@ def _standing(file: File, rows: list[Row], hidden_rows: set[int], hidden_columns
             struck.append(row.number)
         else:
             kept.append(row)
-    for why, numbers in (("hidden", hidden), ("struck out", struck)):
+    for why, numbers in ((say("hidden"), hidden), (say("struck out"), struck)):
         if numbers:
-            file.notice(f"left out as {why}: row {listed(numbers)}", place)
+            file.notice("left out as {why}: row {numbers}", place, why=why, numbers=listed(numbers))
     return kept
 
 

@@ -15,6 +15,7 @@ from cerne.knowledge.readers import marks
 from cerne.knowledge.readers.file import File
 from cerne.knowledge.readers.marks import MergedCell
 from cerne.knowledge.readers.sheets.formats import BUILT_IN
+from cerne.lang.texts import say
 
 MAX_CELLS = 20_000_000
 
@@ -38,7 +39,9 @@ class Look:
 
 def check_size(file: File, sheet: str, height: int, width: int) -> None:
     if height * width > MAX_CELLS:
-        raise file.refusal(f"the sheet '{sheet}' spans more than the limit of {MAX_CELLS:,} cells")
+        raise file.refusal(
+            "the sheet '{sheet}' spans more than the limit of {limit:,} cells", sheet=sheet, limit=MAX_CELLS
+        )
 
 
 LAST_COLUMN = 16_384
@@ -250,7 +253,7 @@ def of_xls(data: bytes) -> dict[str, Look] | None:
     try:
         import xlrd
     except ImportError:
-        raise ConfigError.missing_extra("documents", "Reading XLS") from None
+        raise ConfigError.missing_extra("documents", say("Reading XLS")) from None
     try:
         book = xlrd.open_workbook(file_contents=data, formatting_info=True, ragged_rows=True, logfile=io.StringIO())
         return {sheet.name: _xls_look(book, sheet, xlrd.XL_CELL_ERROR) for sheet in book.sheets()}
