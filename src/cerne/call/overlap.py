@@ -116,7 +116,7 @@ def _copy_after(conversation: Conversation, entries: list[Entry], end: Entry) ->
             known = conversation.after(end).get(entry.fingerprint)
             end = known or conversation.append(end, entry.message, entry.at)
             if entry.form.words and not known:
-                end.hear(entry.form.words)
+                end.set_words(entry.form.words)
     return end
 
 

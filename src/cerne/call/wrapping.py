@@ -36,14 +36,14 @@ def unwrap(intake: Intake, options: Options) -> Intake:
     """Mark the person's words in each new message, and stop sending the exchanges that the first one pastes."""
     asked = [entry for entry in intake.new if entry.message.role == "user" and not entry.form.erased]
     if asked and options.words:
-        asked.pop().hear(options.words)
+        asked.pop().set_words(options.words)
     elif options.coding_client:  # its wrappers are known by name, and its user pastes anything
         return intake
     pasted = _pasted(intake.new[0]) if intake.continues and intake.new and intake.new[0].message.role == "user" else []
     for entry in asked:
         rest = _after_history(entry.message.speech, pasted)
         if words := words_in(rest or entry.message.speech) or _unlabelled(rest):
-            entry.hear(words)
+            entry.set_words(words)
     forms = {entry.number: replace(entry.form, skipped=reason("pasted")) for entry in pasted}
     return replace(intake, forms={**intake.forms, **forms}) if forms else intake
 

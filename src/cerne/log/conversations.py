@@ -196,7 +196,7 @@ class Log:
             entry = conversation.entries[row.number]
             entry.message, entry.form = message, form
             if form.words:
-                entry.hear(form.words)
+                entry.set_words(form.words)
         elif row.number == len(conversation.entries):
             parent = None if row.parent is None else conversation.entries[row.parent]
             conversation.attach(Entry(row.number, row.id, parent, row.fingerprint, message, row.at, row.hidden, form))

@@ -104,9 +104,9 @@ class Entry:
         self.anchor: Entry = self.parent.anchor if self.hidden and self.parent else self
         """The nearest entry that the client knows."""
         if self.form.words:
-            self.hear(self.form.words)
+            self.set_words(self.form.words)
 
-    def hear(self, words: str) -> None:
+    def set_words(self, words: str) -> None:
         """Take only these words as the person's. The message is copied, since other conversations may share it."""
         self.message = copy.copy(self.message)
         self.message.speech = self.form.words = words
