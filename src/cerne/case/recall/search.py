@@ -15,6 +15,7 @@ from cerne.search.embeddings import Embeddings
 from cerne.speech import is_small_talk
 from cerne.text import tokens
 from cerne.text.sentences import sentences
+from cerne.text.values import is_code
 
 MAX_QUERY = 2000
 FLOOR = 0.6
@@ -87,9 +88,8 @@ class Search:
                 notes.append(line)
                 room -= size
         groups, room = [[line] for line in notes], room - _INTRO_TOKENS
-        sourced = list(self._sources(threshold, room)) if self._style.is_beside_case else []
-        if sourced:
-            groups += sourced
+        if self._style.is_beside_case and not self._asks_for_old_words():
+            groups += self._sources(max(FLOOR * threshold, in_view), room)
         elif has_turns:
             groups += self._exchanges(0 if self._seen.lacks_replies else FLOOR * needed, room, budget)
         while True:  # the sum of the parts is an estimate
@@ -101,6 +101,10 @@ class Search:
 
     def render(self, chosen: list[Line]) -> str:
         return lines.render(self._past, chosen, self._style, marks_gaps=not self._seen.lacks_replies)
+
+    def _asks_for_old_words(self) -> bool:
+        """Beside the case, an old quote mostly misleads, unless the query is about the past or names a code."""
+        return self._reading.looks_back or self._reading.is_past or any(map(is_code, self._reading.terms))
 
     def _notes(self, threshold: float) -> Iterator[Line]:
         for note, relevance in self._ranked.notes:
