@@ -90,8 +90,10 @@ def test_outside_a_group_both_are_sent_and_the_model_sees_their_rank(knowledge):
     knowledge.add(OLD, id="geral")
     knowledge.add(NEW, id="natal", priority=2, scope={"channel": "whatsapp"})
     general, special = (each.text for each in knowledge.gather(question(ASK, scope={"channel": "whatsapp"})).offers)
-    assert 'priority="2" specific_to="this channel"' in special
+    assert 'priority="2" specific_to="channel"' in special
     assert "priority" not in general
+    hits = knowledge.search(ASK, scope={"channel": "whatsapp"})
+    assert [(hit.priority, hit.specific_to) for hit in hits] == [(0, ()), (2, ("channel",))]
 
 
 def test_a_conflict_group_decides_where_the_words_do_not_show_it(knowledge):

@@ -190,5 +190,5 @@ def test_kinds_are_short_and_do_not_depend_on_order():
 
 
 def test_building_an_index_loads_nothing_heavy():
-    code = "import sys, cerne.tools as t; t.ToolIndex().add([{'name': 'a'}]); sys.exit('numpy' in sys.modules)"
+    code = "import sys, cerne.tools.index as t; t.ToolIndex().add([{'name': 'a'}]); sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -294,6 +294,7 @@ class Knowledge:
         return pinned
 
     def gather(self, question: Question) -> Retrieval:
+        """What to offer the model for a user's message."""
         snapshot = self._snapshot()
         if snapshot and self._model:
             self._finder.phraser.wake(snapshot.state)
@@ -317,6 +318,7 @@ class Knowledge:
         return snapshot.subjects(snapshot.standing(now.timestamp()), situation(scope)) if snapshot else ""
 
     def changes(self, question: Question) -> list[Change]:
+        """Which of the passages and readings in view no longer hold."""
         if not any(key.startswith("knowledge:") for key in question.in_view):
             return []
         from cerne.knowledge.offers import changes_in

@@ -18,7 +18,7 @@ from cerne.knowledge.offers import Selection, changes_in, verdicts
 from cerne.knowledge.phrasings import Phraser, PhrasingStore, StoredPhrasing
 from cerne.knowledge.records import Considered, Hit, LiveQuery, SearchReport
 from cerne.knowledge.retrieval import Candidate, Retriever
-from cerne.knowledge.snapshot import Snapshot, mirror_of
+from cerne.knowledge.snapshot import Mirror, Snapshot
 from cerne.knowledge.writer import EMBED_BATCH, Writer
 from cerne.lang.reasons import reason
 from cerne.log.offers import Question, Retrieval
@@ -39,7 +39,7 @@ class Finder:
     def __init__(self, shelf: DocumentStore, embeddings: Embeddings, models: Models, worker: Worker) -> None:
         self.embeddings = embeddings
         self.settings = settings = models.settings.knowledge
-        self._mirror = mirror = mirror_of(shelf, embeddings.identity)
+        self._mirror = mirror = Mirror(shelf, embeddings.identity)
         self.writer = Writer(shelf, embeddings)
         self.phraser = Phraser(shelf, embeddings, models, worker, mirror.current)
         self._shelf, self._worker = shelf, worker
@@ -187,6 +187,8 @@ def hit_of(found: Candidate) -> Hit:
         heading=found.passage.heading,
         collection=version.details.collection,
         source=version.details.source,
+        priority=version.details.priority,
+        specific_to=tuple(version.details.scope),
     )
 
 

@@ -44,7 +44,7 @@ def passage_offer(candidate: Candidate, why: str, need: Need = "conditional", re
         section=passage.heading,
         # By these the model can tell which of two passages prevails, where no conflict group has decided.
         priority=version.details.priority or None,
-        specific_to=", ".join(f"this {name}" for name in version.details.scope),
+        specific_to=", ".join(version.details.scope),
         overrides=", ".join(sorted(candidate.overrides)),
         replaces=replaces,
         relevance="uncertain" if candidate.is_doubtful else None,

@@ -50,6 +50,9 @@ class Hit:
     heading: str
     collection: str
     source: str
+    priority: int = 0
+    specific_to: tuple[str, ...] = ()
+    """The names in its scope, such as "channel". With `priority`, they tell which of two hits prevails."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,7 +3,6 @@
 import bisect
 import re
 import threading
-import weakref
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -289,11 +288,3 @@ class Mirror:
                 return self._load(state, None)
             placed = {key: each for key, each in placed.items() if key in keys}
         return Snapshot(state, indexes, placed, Synonyms(self._shelf.synonyms()))
-
-
-_mirrors: "weakref.WeakValueDictionary[object, Mirror]" = weakref.WeakValueDictionary()
-
-
-def mirror_of(shelf: DocumentStore, embedder: str | None) -> Mirror:
-    """A tenant's compartments share one copy."""
-    return _mirrors.setdefault((id(shelf.store), shelf.tenant, embedder), Mirror(shelf, embedder))

@@ -1,7 +1,8 @@
 """The embedder that runs on this CPU.
 
 `tokenizers` takes about 280 MB to hold the default model's vocabulary, and a dict takes 40. So for a Unigram model it
-only cleans and splits the text, and the words are cut into pieces here, with the same result.
+only cleans and splits the text, and the words are cut into pieces here, with the same result. `fastembed` loads that
+vocabulary whole, which alone is more memory than all of this embedder takes.
 """
 
 import ctypes

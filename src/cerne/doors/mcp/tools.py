@@ -100,7 +100,18 @@ def _bounded(given: Parameter) -> Parameter:
 
 def search_knowledge(hits: list[Hit]) -> str:
     """Search the policies, catalogues and manuals that are in force. Finds nothing when nothing is relevant."""
-    found = [block("knowledge", hit.text, id=hit.id, version=hit.version, source=hit.source) for hit in hits]
+    found = [
+        block(
+            "knowledge",
+            hit.text,
+            id=hit.id,
+            version=hit.version,
+            source=hit.source,
+            priority=hit.priority or None,
+            specific_to=", ".join(hit.specific_to),
+        )
+        for hit in hits
+    ]
     return "\n".join(found) or "Nothing relevant."
 
 
