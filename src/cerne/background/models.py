@@ -181,7 +181,7 @@ class BackgroundModel:
     def _check(self, size: int) -> None:
         now, cap = time.time(), self.models.settings.case.daily_tokens
         if (pause := self.models.pauses.get(self.tenant)) and now < pause[0]:
-            raise PausedError("The model {name} is busy, and asked for a pause.", pause[0], name=self.name)
+            raise PausedError(say("The model {name} is busy, and asked for a pause.", name=self.name), pause[0])
         today = (spending.c.tenant == self.tenant, spending.c.day == _day(now))
         with self.models.store.read() as connection:
             used = connection.scalar(sa.select(sa.func.sum(spending.c.input + spending.c.output)).where(*today))
