@@ -4,6 +4,7 @@
 
 A conversation starts at the stated size and grows by one exchange per call. Each request goes straight to an upstream
 that answers at once, and through each proxy in turn. The added latency is the difference, call by call.
+Cerne's own requests to update a case go to the same upstream, which answers them by a rule.
 """
 
 import argparse
@@ -49,10 +50,13 @@ class Upstream(BaseHTTPRequestHandler):
     reply, received = "", b""
 
     def do_POST(self):
-        Upstream.received = self.rfile.read(int(self.headers["content-length"]))
-        size = len(self.received)
-        choice = {"index": 0, "message": {"role": "assistant", "content": self.reply}, "finish_reason": "stop"}
-        usage = {"prompt_tokens": size // 5, "completion_tokens": 16}
+        body = self.rfile.read(int(self.headers["content-length"]))
+        if b"<cerne-new>" in body:
+            content = case_update(json.loads(body)["messages"][-1]["content"])
+        else:
+            Upstream.received, content = body, self.reply
+        choice = {"index": 0, "message": {"role": "assistant", "content": content}, "finish_reason": "stop"}
+        usage = {"prompt_tokens": len(body) // 5, "completion_tokens": 16}
         reply = json.dumps({"id": "c", "object": "chat.completion", "choices": [choice], "usage": usage}).encode()
         self.send_response(200)
         self.send_header("content-type", "application/json")
@@ -62,6 +66,14 @@ class Upstream(BaseHTTPRequestHandler):
 
     def log_message(self, *args):
         pass
+
+
+def case_update(prompt):
+    """One matter for each question, in its own words."""
+    asked = re.findall(
+        r"^\[(\d+)\] user[^:\n]*: (.*?reference is \d+)", prompt.partition("<cerne-new>")[2], re.MULTILINE
+    )
+    return json.dumps({"entries": [{"kind": "matter", "text": text, "turns": [int(turn)]} for turn, text in asked]})
 
 
 def prose(chance, sentences):

@@ -167,8 +167,13 @@ class Scorer:
 
 def is_about_another_code(asked: Collection[str], passage: str) -> bool:
     """AB-1234 reads almost like AB-1235, and is no answer about it."""
-    held = {term for term in terms(passage) if is_code(term)} if asked else set()
+    held = _codes_held(passage) if asked else set()
     return held.isdisjoint(asked) and not {_shape(code) for code in held}.isdisjoint(map(_shape, asked))
+
+
+@lru_cache(maxsize=1024)
+def _codes_held(passage: str) -> set[str]:
+    return set(filter(is_code, terms(passage)))
 
 
 def codes_in(text: str) -> set[str]:

@@ -15,6 +15,8 @@ class PathTotals(NamedTuple):
     result_tokens: int = 0
     turns: int = 0
     calls: int = 0
+    lasting: int = 0
+    """How many of its messages outlive digests."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +36,7 @@ class PlanCache:
                 totals.result_tokens + message.tokens * is_result,
                 totals.turns + entry.opens_turn,
                 totals.calls + len(message.calls),
+                totals.lasting + message.is_lasting,
             )
         return totals
 

@@ -7,7 +7,7 @@ from cerne.lang.reasons import reason
 from cerne.log.entries import Entry
 from cerne.plan.input import CallInput
 from cerne.plan.sizes import digest_share, low_water
-from cerne.plan.stale import pending_edits
+from cerne.plan.stale import removable
 from cerne.plan.view import View, size_of
 from cerne.text import tokens
 
@@ -94,7 +94,7 @@ def _is_past_target(inputs: CallInput, view: View) -> bool:
 
 
 def _pays(inputs: CallInput, view: View) -> bool:
-    edits = {at for at, edit in pending_edits(inputs).items() if at not in inputs.previous.edit_at and not edit.note}
+    edits = removable(inputs).difference(inputs.previous.edit_at)
     if not edits:
         return False
     removed = sum(each.tokens for each in view.shown if each.entry.position in edits)

@@ -262,7 +262,7 @@ class CallInput:
         # Whole, an opening is also read from the provider's cache after each digest.
         fits = sum(entry.message.tokens for entry in self.opening) <= PREAMBLE_SHARE * self.room
         opening = {entry.position for entry in self.opening if fits}
-        return asked | opening | lasting_in(self.path, self.request.dialect)
+        return asked | opening | (lasting_in(self.path, self.request.dialect) if self.totals.lasting else set())
 
     @cached_property
     def opening(self) -> list[Entry]:

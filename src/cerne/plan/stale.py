@@ -13,6 +13,7 @@ from cerne.text.blocks import block
 from cerne.text.sentences import without_repeats
 from cerne.text.values import exact_values
 from cerne.tools.use.reads import files_shown, is_same_file, rule_for, shows_file
+from cerne.tools.use.records import ToolUse
 
 MIN_DUPLICATE_TOKENS = 40
 SHORT_CHAT_TOKENS = 4000
@@ -25,17 +26,23 @@ USED_WITHIN = 6  # messages
 
 def pending_edits(inputs: CallInput) -> dict[int, Edit]:
     """All that could be removed from the messages in view, whether or not an earlier epoch already did."""
+    bulky = (_used_rows(inputs, entry, record) for entry, record in _bulky_results(inputs))
+    return {edit.position: edit for edit in (*_overwritten(inputs), *bulky)} | _superseded(inputs)
+
+
+def removable(inputs: CallInput) -> set[int]:
+    """The positions that `pending_edits` would shorten or drop, without the cost of writing what replaces them."""
+    superseded = {position for position, edit in _superseded(inputs).items() if not edit.note}
+    return superseded.union(entry.position for entry, _ in _bulky_results(inputs))
+
+
+def _superseded(inputs: CallInput) -> dict[int, Edit]:
     keyed = [entry for entry in inputs.path[inputs.previous.cut :] if entry.form.key]
     latest = {entry.form.key: entry for entry in keyed}
     earlier = [entry for entry in keyed if latest[entry.form.key] is not entry]
     stale = [entry for entry in earlier if entry.message.role == "tool"]
     replies = [entry for entry in earlier if entry.message.role == "assistant"]
-    edits = (
-        *_overwritten(inputs),
-        *_bulky_results(inputs),
-        *_stale_results(inputs, stale, latest),
-        *_repeats(inputs, replies, latest),
-    )
+    edits = (*_stale_results(inputs, stale, latest), *_repeats(inputs, replies, latest))
     return {edit.position: edit for edit in edits}
 
 
@@ -66,8 +73,8 @@ def _in_hand_from(inputs: CallInput) -> int:
     return 0
 
 
-def _bulky_results(inputs: CallInput) -> Iterator[Edit]:
-    """Of a long lookup, only the rows that the next messages used stay."""
+def _bulky_results(inputs: CallInput) -> Iterator[tuple[Entry, ToolUse]]:
+    """The long lookups that are no longer in hand."""
     end, edited = _in_hand_from(inputs), inputs.previous.edit_at
     bulky = (
         e
@@ -78,16 +85,18 @@ def _bulky_results(inputs: CallInput) -> Iterator[Edit]:
         entry.position for entry in bulky if entry.position not in edited and entry.position not in inputs.required
     }
     for entry, record in inputs.records(min(wanted)) if wanted else ():
-        is_exact = rule_for(record.call, inputs.settings.context.prune).exact or shows_file(record.call)
-        if (
-            entry.position in wanted
-            and not (record.is_action or is_exact)
-            and inputs.request.dialect.holds_text(entry.message)
-        ):
-            following = (each.message for each in inputs.path[entry.position : entry.position + USED_WITHIN])
-            used = exact_values(" ".join(message.full_text for message in following if message.role != "tool"))
-            rows = [*record.used_rows(used, USED_ROWS_TOKENS), f"[… {recall_hint(inputs, entry)}]"]
-            yield Edit(entry.position, reason("bulky_result"), "\n".join(rows))
+        if entry.position not in wanted or record.is_action or not inputs.request.dialect.holds_text(entry.message):
+            continue
+        if not (rule_for(record.call, inputs.settings.context.prune).exact or shows_file(record.call)):
+            yield entry, record
+
+
+def _used_rows(inputs: CallInput, entry: Entry, record: ToolUse) -> Edit:
+    """Of a long lookup, only the rows that the next messages used stay."""
+    following = (each.message for each in inputs.path[entry.position : entry.position + USED_WITHIN])
+    used = exact_values(" ".join(message.full_text for message in following if message.role != "tool"))
+    rows = [*record.used_rows(used, USED_ROWS_TOKENS), f"[… {recall_hint(inputs, entry)}]"]
+    return Edit(entry.position, reason("bulky_result"), "\n".join(rows))
 
 
 def _overwritten(inputs: CallInput) -> Iterator[Edit]:

@@ -14,6 +14,9 @@ from cerne.plan.fit import as_safe
 from cerne.plan.pairing import Pairing
 from cerne.text import tokens
 
+OPENINGS = 64
+"""A digest is long and the same on every call of its epoch, so this many are kept in their wire form."""
+
 
 @dataclass(frozen=True, slots=True)
 class Shown:
@@ -122,6 +125,16 @@ def _count(text: str) -> int:
     return tokens.count(text)
 
 
+@lru_cache(maxsize=OPENINGS)
+def _as_message(digest: str, dialect: Dialect) -> Message:
+    return dialect.user(digest)
+
+
+@lru_cache(maxsize=OPENINGS)
+def _merged(messages: tuple[Message, ...], dialect: Dialect) -> Message:
+    return dialect.merged(messages)
+
+
 def _source(entry: Entry, epoch: Epoch, dialect: Dialect) -> tuple[object, ...]:
     return entry, entry.message, entry.form, len(entry.form.offers), epoch.id, dialect
 
@@ -158,12 +171,12 @@ def _open(view: View, before: set[Message | None], dialect: Dialect, alternates:
     while alternates and kept and kept[-1].role == "user":
         joined.insert(0, kept.pop())
     if view.epoch.digest:
-        joined.append(dialect.user(view.epoch.digest))
+        joined.append(_as_message(view.epoch.digest, dialect))
         size, from_memory = _count(view.epoch.digest) + MESSAGE_OVERHEAD, view.epoch.memory_tokens
         view.tokens.update(messages=size - from_memory, memory=from_memory)
     if joined and view.messages and view.messages[0].role == "user" and (alternates or not view.messages[0].state):
         joined.append(view.messages.pop(0))
-    opening = [*kept, *([dialect.merged(joined)] if joined else view.messages[:1])]
+    opening = [*kept, *([_merged(tuple(joined), dialect)] if joined else view.messages[:1])]
     view.merged = dict.fromkeys(joined, opening[-1]) if joined else {}
     spaced = dialect.separated(opening)
     view.tokens["messages"] += sum(message.tokens for message in set(spaced).difference(opening))

@@ -5,7 +5,7 @@ from typing import Literal
 
 from cerne.case.note import Note
 from cerne.case.recall.lines import Line, Style
-from cerne.case.recall.past import Past
+from cerne.case.recall.past import Past, reference_of
 from cerne.case.recall.search import MAX_QUERY, Search, Seen
 from cerne.lang.reasons import reason
 from cerne.log.episode import Episode
@@ -42,7 +42,7 @@ class Offering:
             return Retrieval(rejected=[rejected], notices=search.notices)
         notes = sum(isinstance(line.item, Note) for line in chosen)
         offer = Offer(
-            PREFIX + "+".join(map(_reference, (line.item for line in chosen))),
+            PREFIX + "+".join(map(reference_of, (line.item for line in chosen))),
             category,
             search.render(chosen),
             reason("recalled", n=notes, m=len(chosen) - notes),
@@ -56,11 +56,8 @@ class Offering:
         keys = (key.removeprefix(PREFIX) for key in question.in_view if key.startswith(PREFIX))
         shown = question.in_view.union(*(key.split("+") for key in keys))
         quoted = question.quoted_turns if self.style.is_memory else ()
-        turns = {
-            at
-            for at, turn in enumerate(past.episodes)
-            if turn.id in shown or turn.turn in quoted or _reference(turn) in shown
-        }
+        turns = {past.positions[id] for id in past.positions.keys() & shown}
+        turns.update(past.by_reference[key] for key in past.by_reference.keys() & {*shown, *quoted})
         notes = {note.id for note in past.current.values() if note.id in shown or _is_told(note, question.recent)}
         return Seen(turns, notes, question.visible_text, question.is_opening, question.lacks_replies)
 
@@ -79,19 +76,22 @@ class Offering:
 
     def _subject(self, seen: Seen) -> str:
         """The words by which the message returns to a subject of this conversation that the last turns had left."""
-        question, ranker, unmet = self.question, self.past.ranker(), []
-        session = (question.session or "") if self.style.is_memory else ""
-        words = {term: word for word in question.text[:MAX_QUERY].split() for term in terms(word)}
-        for term, word in words.items():
-            holders = ((at, self.past.episodes[at]) for at in ranker.holding(term))
-            own = {at: turn.id for at, turn in holders if turn.session == session and turn.text != question.text}
-            if sum(at not in seen.turns for at in own) >= SUBJECT_TURNS and question.recent.isdisjoint(own.values()):
-                unmet.append(word)
+        ranker = self.past.ranker()
+        words = {term: word for word in self.question.text[:MAX_QUERY].split() for term in terms(word)}
+        unmet = [word for term, word in words.items() if self._was_left(ranker.holding(term), seen)]
         return " ".join(unmet) if len(unmet) >= SUBJECT_SHARE * len(words) else ""
 
-
-def _reference(item: Note | Episode) -> str:
-    return item.id if isinstance(item, Note) else item.id[:12]
+    def _was_left(self, holders: list[int], seen: Seen) -> bool:
+        """The newest turns are tried first, so a common word is dismissed at once however long the past is."""
+        question, unseen = self.question, 0
+        session = (question.session or "") if self.style.is_memory else ""
+        for at in reversed(holders):
+            turn = self.past.episodes[at]
+            if turn.session == session and turn.text != question.text:
+                if turn.id in question.recent:
+                    return False
+                unseen += at not in seen.turns
+        return unseen >= SUBJECT_TURNS
 
 
 def _is_told(note: Note, in_view: frozenset[str]) -> bool:

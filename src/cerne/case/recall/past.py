@@ -11,11 +11,17 @@ if TYPE_CHECKING:
     from cerne.case.recall.ranking import Ranker
 
 
+def reference_of(item: Note | Episode) -> str:
+    return item.id if isinstance(item, Note) else item.id[:12]
+
+
 class Past:
     def __init__(self) -> None:
         self.episodes: list[Episode] = []
         self.positions: dict[str, int] = {}
         """By id."""
+        self.by_reference: dict[str | int, int] = {}
+        """The same, by the start of the id, which offers name, and by the turn's number."""
         self.before: list[int] = []
         self.after: list[int] = []
         """For each position, its neighbours in the same session, or -1."""
@@ -40,6 +46,7 @@ class Past:
 
     def add(self, episode: Episode) -> None:
         position = self.positions[episode.id] = len(self.episodes)
+        self.by_reference |= dict.fromkeys((reference_of(episode), episode.turn), position)
         self.episodes.append(episode)
         self.before.append(self._last.get(episode.session, -1))
         self.after.append(-1)
