@@ -27,7 +27,7 @@ PARTS = schedule.LARGE_TOKENS // 800 + 1
 
 
 def part(number):
-    """About a thousand tokens, and unlike the others, or it would pass for an application's template."""
+    """About a thousand tokens."""
     words = ["casa", "mesa", "porta", "dia", "noite", "rua", "carro", "livro"]
     return " ".join(random.Random(number).choices(words, k=1000))
 
