@@ -8,7 +8,6 @@ from cerne.case.recall import exchanges, lines
 from cerne.case.recall.exchanges import LONG_REPLY, exchange_of, is_brief_reply, next_booking
 from cerne.case.recall.lines import Line, Style
 from cerne.case.recall.past import Past
-from cerne.case.recall.query import read
 from cerne.log.episode import TOOL, Episode
 from cerne.search.analyser import terms
 from cerne.search.embeddings import Embeddings
@@ -62,6 +61,8 @@ class Search:
     """One query against a user's memory, or against one conversation. With no embeddings it goes by words alone."""
 
     def __init__(self, past: Past, embeddings: Embeddings | None, query: str, style: Style, seen: Seen) -> None:
+        from cerne.case.recall.query import read  # it loads numpy, which opening an engine must not
+
         self._past, self._style, self._seen = past, style, seen
         self._reading = read(query[:MAX_QUERY], style.now.date(), past.ranker().speakers)
         # The message as it came is the text that knowledge and tools embed too, so one vector serves all three.
