@@ -1,17 +1,13 @@
-"""A query taken apart, and how relevant a turn or a note is to it, on a scale that one threshold fits."""
+"""A query taken apart: its words, its periods, and whom and what it asks about."""
 
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
 
-import numpy as np
-
 from cerne.lang.phrases import SEARCH
 from cerne.log.episode import TOOL
 from cerne.search.analyser import terms
-from cerne.search.index import Index, Match, Scores, Vector
-from cerne.search.relevance import Relevance
 from cerne.text.dates import Period, periods_in
 from cerne.text.folding import fold
 
@@ -64,10 +60,6 @@ def read(query: str, today: date, speakers: Iterable[str]) -> RecallQuery:
     )
 
 
-MEMORY = Relevance("memory")
-USUAL_TERMS, USUAL_ITEMS = 4, 500
-FEWEST_ITEMS, MOST_ITEMS = 60, 2000
-
 # Words that make a built-in attribute worth knowing, though they share nothing with its value.
 _CALLS_FOR = {
     "city": "cidade frete entrega perto city shipping delivery nearby live morar",
@@ -78,16 +70,6 @@ _CALLS_FOR = {
     "phone": "telefone celular phone",
     "email": "email e-mail",
 }
-
-
-def matched(index: Index, query: RecallQuery, vector: Vector | None, turns: int) -> tuple[Match, Scores]:
-    """With each item's relevance in a memory of that many turns."""
-    # Among a handful of items, a word that half of them have is a topic, and not yet a stop word.
-    match = index.match(query.words, vector, unseen=max(FEWEST_ITEMS - len(index), 0))
-    words = np.minimum(match.coverage * (len(query.terms) / USUAL_TERMS) ** 0.4, 1)  # a long query never matches whole
-    both = MEMORY.total(meaning=np.maximum(match.cosine, 0), words=words)
-    scale = MEMORY.chance(USUAL_ITEMS) / MEMORY.chance(min(max(turns, FEWEST_ITEMS), MOST_ITEMS))
-    return match, np.minimum(np.where(match.embedded, both, words) * scale, 1)
 
 
 def calling_for(attribute: str, text: str) -> frozenset[str]:

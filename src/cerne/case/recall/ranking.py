@@ -18,15 +18,18 @@ from numpy.typing import NDArray
 from cerne.case.note import Note, searched_text
 from cerne.case.recall.exchanges import Repeats
 from cerne.case.recall.past import Past
-from cerne.case.recall.query import ASSISTANT, MEMORY, USER, RecallQuery, calling_for, matched
+from cerne.case.recall.query import ASSISTANT, USER, RecallQuery, calling_for
 from cerne.log.episode import TOOL, Episode
-from cerne.search.index import Index, Mask, Scores, Vector, best, rarity_of, standardised, unpack
+from cerne.search.index import Index, Mask, Match, Scores, Vector, best, rarity_of, standardised, unpack
 from cerne.search.relevance import Relevance
 from cerne.text.dates import Period, periods_in
 from cerne.text.folding import fold
 from cerne.text.values import is_code
 from cerne.tools.use.reads import name_words
 
+MEMORY = Relevance("memory")
+USUAL_TERMS, USUAL_ITEMS = 4, 500
+FEWEST_ITEMS, MOST_ITEMS = 60, 2000
 ORDER, AROUND = Relevance("memory.order"), Relevance("memory.around")
 STANDS_OUT, AS_RELEVANT = 1.0, 0.79
 """A turn is a candidate if its score is this high, or its relevance is this share of the best."""
@@ -90,7 +93,7 @@ class Ranker:
             return Ranked([], notes)
         shown = np.ones(len(self._index), np.bool_)
         shown[list(hidden)] = False
-        match, every = matched(self._index, query, vector, len(self._index))
+        match, every = _matched(self._index, query, vector, len(self._index))
         dated, (before, after) = self._within(query.periods), self._neighbours()
         spoke = np.array([name in query.speakers for name in self.speakers])[np.array(self._speaker)]
         every = self._lifted(every, query, dated, spoke)
@@ -107,7 +110,7 @@ class Ranker:
 
     def rank_replies(self, query: RecallQuery, vector: Vector | None, hidden: Collection[int]) -> Ranked:
         """For a model that sees the user's words and lacks the replies. A reply is about what it answers."""
-        match, relevance = matched(self._index, query, vector, len(self._index))
+        match, relevance = _matched(self._index, query, vector, len(self._index))
         before, after = self._neighbours()
         own = ORDER.total(meaning=standardised(match.cosine, match.embedded), words=standardised(match.bm25)).clip(0)
         beside = np.maximum.reduce([_at(own, before), _at(_at(own, before), before), _at(own, after)])
@@ -136,7 +139,7 @@ class Ranker:
     def _rank_notes(self, query: RecallQuery, vector: Vector | None) -> list[tuple[Note, float]]:
         if not self._calling_for:
             return []
-        _, relevance = matched(self._note_index, query, vector, len(self._index))
+        _, relevance = _matched(self._note_index, query, vector, len(self._index))
         if codes := " ".join(filter(is_code, query.terms)):
             relevance = MEMORY.lifted(relevance, code=self._note_index.match(codes).coverage > 0)
         called_for = np.array([not query.terms.isdisjoint(each) for each in self._calling_for], np.bool_)
@@ -197,3 +200,13 @@ def _searched(turn: Episode) -> str:
 def _at(scores: Scores, positions: NDArray[np.intp]) -> Scores:
     """The scores at those positions, and 0 at -1."""
     return np.append(scores, np.float32(0))[positions]
+
+
+def _matched(index: Index, query: RecallQuery, vector: Vector | None, turns: int) -> tuple[Match, Scores]:
+    """With each item's relevance in a memory of that many turns."""
+    # Among a handful of items, a word that half of them have is a topic, and not yet a stop word.
+    match = index.match(query.words, vector, unseen=max(FEWEST_ITEMS - len(index), 0))
+    words = np.minimum(match.coverage * (len(query.terms) / USUAL_TERMS) ** 0.4, 1)  # a long query never matches whole
+    both = MEMORY.total(meaning=np.maximum(match.cosine, 0), words=words)
+    scale = MEMORY.chance(USUAL_ITEMS) / MEMORY.chance(min(max(turns, FEWEST_ITEMS), MOST_ITEMS))
+    return match, np.minimum(np.where(match.embedded, both, words) * scale, 1)
