@@ -103,10 +103,19 @@ def upload_file(
         data = base64.b64decode("".join(content.split()), validate=True)
     except ValueError:
         raise InputError("content: it must be the file in Base64.") from None
-    layout: dict[str, Any] = {"columns": columns, "exclude": exclude, "header_row": header_row}
-    fields = {"collection": collection, "scope": scope, "priority": priority}
-    dates = {"valid_from": valid_from, "valid_until": valid_until}
-    outcome = engine.knowledge.upload(name, data, dry_run=dry_run, **layout, **fields, **dates)
+    outcome = engine.knowledge.upload(
+        name,
+        data,
+        columns=columns,
+        exclude=exclude,
+        header_row=header_row,
+        dry_run=dry_run,
+        collection=collection,
+        scope=scope,
+        priority=priority,
+        valid_from=valid_from,
+        valid_until=valid_until,
+    )
     if outcome.errors:
         raise InputError(outcome.errors[0])
     return outcome
