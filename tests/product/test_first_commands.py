@@ -2,6 +2,7 @@
 
 import json
 import re
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -31,6 +32,10 @@ def write_body(turns=0):
 @pytest.fixture
 def lexical(cerne):
     TOML.write_text('[search]\nembedder = "none"')
+
+
+def test_the_version_is_the_installed_one(cerne):
+    assert cerne("--version").out == f"cerne {version('cerne')}\n"
 
 
 def test_the_starter_settings_change_no_default(cerne):
