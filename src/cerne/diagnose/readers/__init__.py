@@ -6,16 +6,18 @@ import zipfile
 import zlib
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from cerne.diagnose.readers import claude_code, n8n, requests, whatsapp
 from cerne.diagnose.readers.records import Record, records_in
 from cerne.diagnose.transcript import RecordedCall, TimedMessage, Transcript
 from cerne.dialects import dialect_named
-from cerne.engine import Engine
 from cerne.errors import InputError
-from cerne.store.upkeep import scratch_copy
 from cerne.text import files
 from cerne.text.dates import DateOrder
+
+if TYPE_CHECKING:
+    from cerne.engine import Engine
 
 __all__ = ["DateOrder", "RecordedCall", "Transcript", "read", "read_log", "read_stored"]
 
@@ -106,7 +108,7 @@ def _chat_in(archive: zipfile.ZipFile, path: Path) -> bytes:
         return chat.read(MAX_BYTES + 1)
 
 
-def read_stored(engine: Engine, conversation: str) -> Transcript:
+def read_stored(engine: "Engine", conversation: str) -> Transcript:
     """One conversation of the engine's tenant, by its id: the latest branch, as the client sent it.
 
     The store keeps the size of the tools, but not their definitions.
@@ -124,7 +126,7 @@ def read_stored(engine: Engine, conversation: str) -> Transcript:
     )
 
 
-def read_log(engine: Engine, *, user: str | None = None) -> list[Transcript]:
+def read_log(engine: "Engine", *, user: str | None = None) -> list[Transcript]:
     """Every conversation of the engine's tenant and its compartments, or of one user there."""
     transcripts = [read_stored(engine, info.id) for info in engine.log.conversations(user=user, limit=None)]
     return [transcript for transcript in transcripts if transcript.messages]
@@ -141,6 +143,10 @@ def _is_store(path: Path) -> bool:
 
 
 def _read_store(path: Path, tenant: str) -> list[Transcript]:
+    # Reading any other file does not wait for the engine to load.
+    from cerne.engine import Engine
+    from cerne.store.upkeep import scratch_copy
+
     settings = {"search": {"embedder": "none"}}
     with scratch_copy(path) as copy, Engine(str(copy), settings=settings, tenant=tenant) as engine:
         return read_log(engine)
