@@ -1,6 +1,6 @@
 """The signals of how well each tool fits a message.
 
-A sentence's vector blurs a request with several steps, and shared words miss every synonym. So a message is also
+A sentence's vector blurs a request with several steps, and shared words miss every synonym. So a long message is also
 compared a word at a time, by meaning, which finds the tool for a minor step.
 """
 
@@ -22,6 +22,8 @@ from cerne.tools.index import Definition
 
 ORDER, FIT, FIT_BY_WORDS = Relevance("tools.order"), Relevance("tools"), Relevance("tools.by_words")
 WORDS_OF_A_TOOL, WORDS_OF_A_MESSAGE = 24, 32
+ONE_STEP = 6
+"""A message of up to this many content words asks for one thing, and its own vector says that best."""
 UNRELATED = 0.3
 """The cosine up to which two words have nothing to do with each other."""
 LEADERS = 20
@@ -65,7 +67,8 @@ class ToolRanker:
             return Ranking(np.where(match.bm25 > 0, scores, -np.inf), FIT_BY_WORDS.total(**shared))
         cosine = cosines(meanings.tools, vector)
         scores += ORDER.total(meaning=standardised(cosine), closest_word=standardised(meanings.closest_word(vector)))
-        if not quick and (words := _embed(index.content_words(widened, WORDS_OF_A_MESSAGE), self._embeddings)):
+        is_long = not quick and len(index.content_words(plain, WORDS_OF_A_MESSAGE)) > ONE_STEP
+        if is_long and (words := _embed(index.content_words(widened, WORDS_OF_A_MESSAGE), self._embeddings)):
             echoed, telling = meanings.word_by_word(words[0])
             scores += ORDER.total(echoed=standardised(echoed), telling_word=standardised(telling))
         scores += ORDER.total(like_the_best=standardised(meanings.like_the_best(scores)))
