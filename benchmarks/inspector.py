@@ -12,7 +12,7 @@ from fastapi.testclient import TestClient
 
 import cerne
 from cerne.server.app import create_app
-from cerne.text.clock import moment
+from cerne.text.dates import moment
 
 SETTINGS = {"search": {"embedder": "none"}}
 THINGS = ("luminária", "tapete", "cadeira", "panela", "cortina", "espelho", "almofada")

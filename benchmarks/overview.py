@@ -18,7 +18,7 @@ import cerne
 from benchmarks.inspector import SETTINGS, THINGS, time_pages
 from cerne.log import words
 from cerne.store.tables import metadata
-from cerne.text.clock import moment
+from cerne.text.dates import moment
 
 PLAYED = 100
 NAMES = ("Maria", "João", "Ana", "Pedro", "Luíza", "Carlos", "Beatriz", "Rafael", "Helena", "Tiago")

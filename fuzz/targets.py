@@ -15,7 +15,7 @@ from cerne.loop.exchange import UpstreamExchange
 from cerne.loop.steps import Caller, Head, Policy, Read, Send, Work, read_body
 from cerne.text import frontmatter as front_matter
 from cerne.text import tokens, wire
-from cerne.text.shorten import quieten, shorten
+from cerne.text.values import quieten, shorten
 from cerne.tools.use.prune import prune
 from fuzz.seeds import NAMES, opening, plain_reply
 

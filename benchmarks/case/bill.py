@@ -21,7 +21,7 @@ from cerne.diagnose.cost import price_of
 from cerne.dialects import CHAT
 from cerne.dialects.decoder import Decoder
 from cerne.plan.profiles import profile_of
-from cerne.text.clock import moment
+from cerne.text.dates import moment
 
 SETUPS = {"defaults": None, "no model": False}
 clock = threading.local()

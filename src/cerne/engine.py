@@ -43,7 +43,7 @@ from cerne.plan.profiles import profile_of
 from cerne.search.embeddings import Embeddings
 from cerne.store import Store
 from cerne.text import wire
-from cerne.text.clock import moment
+from cerne.text.dates import moment
 from cerne.tools.index import TenantTools, ToolIndex
 from cerne.tools.project import Project
 

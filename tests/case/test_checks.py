@@ -205,3 +205,20 @@ def test_the_cause_of_a_refusal_quotes_nobody(engine, provider):
     engine.flush()
     notices = engine.cases.get(user="marta").notices
     assert notices and "555" not in json.dumps(notices)
+
+
+def test_a_value_of_the_case_may_move_to_another_entry(engine, provider):
+    mail = {"kind": "detail", "attribute": "address", "text": "correspondência: Rua Ipê 118", "turns": [1]}
+    exam = {"kind": "matter", "text": "Prova em 12 de dezembro", "turns": [1]}
+    thread = Thread(engine).play([("Moro na Rua Ipê 118, e a prova é 12 de dezembro", "Certo.")]).chatter(4)
+    provider.script(update(mail, exam))
+    engine.flush()
+    thread.play([("nada mais para casa, só na caixa postal 764", "Anotado. Falta o termo.")])
+    moved = [
+        mail | {"id": "e1", "text": "correspondência: caixa postal 764", "turns": [11]},
+        {"kind": "detail", "attribute": "home", "text": "casa: Rua Ipê 118", "turns": [11]},
+        {"kind": "next", "text": "Obter o termo antes de 12 de dezembro", "turns": [12]},
+    ]
+    provider.script(update(*moved))
+    engine.flush()
+    assert {each["text"] for each in moved} <= set(texts(engine))

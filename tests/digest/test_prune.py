@@ -5,7 +5,7 @@ import pytest
 from cerne.config.sections import PruneRule
 from cerne.log.messages import Call
 from cerne.text import tokens
-from cerne.text.shorten import quieten, shorten
+from cerne.text.values import quieten, shorten
 from cerne.tools.use.prune import prune
 from cerne.tools.use.reads import read_key, shows_file
 

@@ -37,7 +37,7 @@ def test_an_empty_base_costs_one_query_and_no_heavy_import(opened, store):
 
 def test_an_empty_base_imports_no_numpy():
     code = (
-        "import sys; from cerne import Engine; from cerne.text.clock import moment;"
+        "import sys; from cerne import Engine; from cerne.text.dates import moment;"
         "from cerne.log.offers import Question;"
         "Engine(':memory:').knowledge.gather(Question('troca?', moment(), 9));"
         "print('numpy' in sys.modules)"

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from cerne.case import corrections
 from cerne.case.file import Subject
-from cerne.text.clock import moment
+from cerne.text.dates import moment
 from tests.ui.conftest import says, with_case
 
 USER = "helena"

@@ -13,7 +13,7 @@ from cerne.diagnose.cost import price_of
 from cerne.doors.ui import period
 from cerne.log.messages import Usage
 from cerne.store.tables import calls
-from cerne.text.clock import moment
+from cerne.text.dates import moment
 from tests.case.conftest import update
 from tests.fake_provider import Reply
 from tests.loop.speakers import MODELS, PATHS, SEARCH, Speaker, body_for, client_for

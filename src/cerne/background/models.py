@@ -26,7 +26,7 @@ from cerne.lru import Lru
 from cerne.store import Store
 from cerne.store.tables import spending, within
 from cerne.text import tokens, wire
-from cerne.text.clock import from_seconds
+from cerne.text.dates import from_seconds
 
 DAY = 86_400
 MAX_TENANTS = 10_000

@@ -22,7 +22,7 @@ from cerne.store import Store
 from cerne.store.records import decoding
 from cerne.store.tables import calls, conversations, entries, unanswered, within
 from cerne.text import wire
-from cerne.text.clock import from_seconds
+from cerne.text.dates import from_seconds
 from cerne.text.folding import fold
 from cerne.text.redaction import ERASED
 from cerne.text.values import clip

@@ -19,9 +19,8 @@ from cerne.case.view import CaseView
 from cerne.lang.reasons import reason
 from cerne.log.entries import Conversation, Entry
 from cerne.log.episode import LOOKUP, Episode, local
-from cerne.plan.case import CaseInput, CaseText
+from cerne.plan.case import CaseInput, CaseText, said_from, times_of
 from cerne.plan.input import CallInput, Options
-from cerne.plan.story import said_from, times_of
 from cerne.text.values import clip
 
 TOPIC_LENGTH = 200  # characters

@@ -20,8 +20,8 @@ from cerne.log.episode import MAX_CHARACTERS, TOOL, Episode, said_in
 from cerne.log.epoch import Epoch
 from cerne.log.offers import Offer, Question, Retrieval
 from cerne.plan.cache import PlanCache
+from cerne.plan.case import said_from, times_of
 from cerne.plan.input import CallInput
-from cerne.plan.story import said_from, times_of
 from cerne.plan.view import View
 from cerne.search.analyser import terms
 from cerne.text import tokens

@@ -20,7 +20,7 @@ from cerne.plan.input import is_busy
 from cerne.text import tokens, wire
 from cerne.text.blocks import block
 from cerne.text.language import language_of
-from cerne.text.shorten import shorten
+from cerne.text.values import shorten
 from cerne.tools.use.prune import prune
 
 BLOCK_TOKENS = 15

@@ -29,7 +29,7 @@ from cerne.store.tables import cases, within
 from cerne.store.tables import notes as note_table
 from cerne.text import tokens
 from cerne.text.blocks import indented
-from cerne.text.shorten import GAP, both_ends
+from cerne.text.values import GAP, both_ends
 
 LAST_TURNS = 4
 """A briefing quotes these, and any that the case does not cover."""

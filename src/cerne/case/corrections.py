@@ -17,7 +17,7 @@ from cerne.errors import InputError, NotFoundError
 from cerne.lang import meanings
 from cerne.speech import mask_secrets, sounds_like_a_rule
 from cerne.store.tables import notes as table
-from cerne.text.clock import moment
+from cerne.text.dates import moment
 from cerne.text.folding import fold
 
 MAX_CHARACTERS = 2000

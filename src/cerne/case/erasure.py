@@ -19,7 +19,7 @@ from cerne.log.erasure import ErasedItem, LogEraser, OvertakenError, excerpts
 from cerne.store import Store
 from cerne.store.backends import DamageError
 from cerne.store.tables import cases, conversations, entries, jobs, within
-from cerne.text.clock import from_seconds
+from cerne.text.dates import from_seconds
 from cerne.text.folding import fold
 from cerne.text.redaction import ERASED, Redactor
 

@@ -45,6 +45,11 @@ class Evidence:
         words = (fold(word) for word in _WORD.findall(name) if word[0].isupper())
         return any(word[:NAME_START] not in self._text for word in words)
 
+    def has_phrase(self, value: str, text: str) -> bool:
+        """Whether it has the value with the two words that follow it in `text`, as in "12 de dezembro"."""
+        found = re.search(rf"\b{re.escape(value)}(?: [a-z]+){{2}}", fold(text))
+        return found is not None and re.search(rf"\b{found[0]}\b", self._text) is not None
+
     def has_day(self, day: date) -> bool:
         return (day.day, day.month) in self._days
 

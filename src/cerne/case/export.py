@@ -22,7 +22,7 @@ from cerne.store.migrations.old_memory import notes_from
 from cerne.store.records import decoding, plain
 from cerne.store.tables import blobs, calls, cases, conversations, entries, tombstones
 from cerne.text import wire
-from cerne.text.clock import from_seconds
+from cerne.text.dates import from_seconds
 
 FORMAT = "cerne-memory/2"
 

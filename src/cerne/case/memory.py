@@ -25,7 +25,7 @@ from cerne.log.episode import LOOKUP, TOOL, Episode, local
 from cerne.log.messages import Message
 from cerne.store.tables import audit, cases, entries, jobs, within
 from cerne.text import wire
-from cerne.text.clock import from_seconds
+from cerne.text.dates import from_seconds
 from cerne.text.language import language_of
 from cerne.tools.use.records import with_calls
 

@@ -12,7 +12,7 @@ from typing import Literal, get_args
 from cerne.case.file import Action
 from cerne.config.sections import AttributeSettings
 from cerne.text import tokens
-from cerne.text.clock import moment
+from cerne.text.dates import moment
 from cerne.text.folding import fold
 from cerne.text.values import terms_of
 

@@ -12,7 +12,7 @@ from cerne.store import Store
 from cerne.store.records import plain, restore
 from cerne.store.tables import notes
 from cerne.text import wire
-from cerne.text.clock import moment
+from cerne.text.dates import moment
 
 KEPT_VERSIONS = 20
 

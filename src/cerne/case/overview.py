@@ -10,7 +10,7 @@ from cerne.case.results import AuditRecord, Fact, FailingJob, Stats
 from cerne.store import Store
 from cerne.store.records import restore
 from cerne.store.tables import audit, cases, entries, jobs, notes
-from cerne.text.clock import from_seconds
+from cerne.text.dates import from_seconds
 
 
 def stats(store: Store, whose: sa.ColumnElement[bool], its_jobs: sa.ColumnElement[bool], embedder: str | None) -> Stats:

@@ -11,7 +11,7 @@ from cerne.case.text import written
 from cerne.log.erasure import ErasedItem
 from cerne.text import wire
 from cerne.text.blocks import indented
-from cerne.text.clock import moment
+from cerne.text.dates import moment
 
 NOTE = "note"
 """The attribute of a fact that has none."""

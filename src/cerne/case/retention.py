@@ -16,7 +16,7 @@ from cerne.errors import CerneError
 from cerne.log.episode import LOOKUP
 from cerne.store.tables import audit, calls, cases, conversations, entries
 from cerne.store.tables import notes as note_table
-from cerne.text.clock import moment
+from cerne.text.dates import moment
 
 EVERY_SECONDS = 3600
 BATCH = 200

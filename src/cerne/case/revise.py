@@ -74,6 +74,10 @@ class Revision:
     accepted: list[Note] = field(default_factory=list)
     """Without those that only echo an entry, which show no reading."""
 
+    def __post_init__(self) -> None:
+        # The case as the model saw it was checked before, so a value may move from one entry to another.
+        self._known = Evidence([(f"{note.about} {note.text}", None) for note in self.draft.current.values()])
+
     def apply(self, reply: Any) -> list[Refusal]:
         refusals = []
         for proposal in proposals_in(reply):
@@ -97,7 +101,7 @@ class Revision:
             raise _Refused("case_operator_stands")
         self._check_speaker(new, cited, is_reworded, is_new=old is None)
         cited = self._bearing_out(new, cited, old) if is_reworded else cited
-        if new.due and new.due != (old and old.due) and not self._evidence(cited, old).has_day(new.due):
+        if new.due and new.due != (old and old.due) and not self._evidence(list(self.turns), old).has_day(new.due):
             new = replace(new, due=None)  # the promise itself must not be lost with it
         if old and new.until and not old.until and old.kind in ("detail", "rule"):
             old = None  # the lasting one holds again afterwards
@@ -187,13 +191,19 @@ class Revision:
             holders = (turn for turn, alone in reversed(self._each) if not alone.lacks(value))
             if len(value) >= DISTINCTIVE and (holder := next(holders, None)):
                 cited = cited if holder in cited else [*cited, holder]
-            elif len(value) < DISTINCTIVE or self._known.lacks(value):
+            elif not self._is_known(value, note):
                 missing.append(value)
         if missing:
             raise _Refused("case_value_not_shown", missing)
         if note.about != (old.about if old else "") and self._is_stranger(note.about):
             raise _Refused("case_name_not_shown", [note.about])
         return cited
+
+    def _is_known(self, value: str, note: Note) -> bool:
+        """A short number is anywhere by chance, so it counts only with the words that follow it."""
+        if len(value) >= DISTINCTIVE:
+            return not self._known.lacks(value)
+        return any(each.has_phrase(value, note.text) for each in (self._known, *(alone for _, alone in self._each)))
 
     def _is_stranger(self, name: str) -> bool:
         return self._evidence(list(self.turns), None).lacks_name(name) and self._known.lacks_name(name)
@@ -211,11 +221,6 @@ class Revision:
     @cached_property
     def _each(self) -> list[tuple[Episode, Evidence]]:
         return [(turn, Evidence([(turn.text, None)])) for turn in self.turns]
-
-    @cached_property
-    def _known(self) -> Evidence:
-        """The case, which was checked before."""
-        return Evidence([(f"{note.about} {note.text}", None) for note in self.draft.current.values()])
 
     @cached_property
     def _all_and_spoken(self) -> tuple[str, str]:

@@ -12,7 +12,7 @@ from cerne.case.file import CaseFile
 from cerne.log.episode import LOOKUP, TOOL, Episode, masked, said_in, secrets_given
 from cerne.log.messages import Message
 from cerne.store.tables import entries
-from cerne.text.shorten import both_ends
+from cerne.text.values import both_ends
 from cerne.tools.use.reads import holds_plan
 from cerne.tools.use.records import ToolUse
 

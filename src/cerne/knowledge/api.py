@@ -35,7 +35,7 @@ from cerne.log.offers import Change, Question, Retrieval
 from cerne.search.embeddings import Embeddings
 from cerne.speech import is_small_talk
 from cerne.store import Store
-from cerne.text.clock import from_seconds
+from cerne.text.dates import from_seconds
 
 if TYPE_CHECKING:
     from cerne.knowledge.finder import Finder

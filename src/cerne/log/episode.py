@@ -8,7 +8,7 @@ from datetime import date, datetime, timedelta, timezone, tzinfo
 from cerne.errors import InputError
 from cerne.log.messages import Message, spoken_text
 from cerne.speech import mask_secrets, secrets_in
-from cerne.text.clock import moment
+from cerne.text.dates import moment
 
 MAX_CHARACTERS, MAX_SPEAKER = 50_000, 64
 TOOL, LOOKUP = "tool", "lookup"

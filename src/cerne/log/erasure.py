@@ -18,7 +18,7 @@ from cerne.store import Store
 from cerne.store.records import decoding, restore
 from cerne.store.tables import blobs, calls, conversations, entries, epochs
 from cerne.text import wire
-from cerne.text.clock import from_seconds
+from cerne.text.dates import from_seconds
 from cerne.text.redaction import Redactor
 
 LEAD, SHOWN = 100, 400  # characters

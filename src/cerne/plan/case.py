@@ -1,11 +1,14 @@
-"""The case, as planning sees it: its notes up to a boundary, and the dialogue from there on."""
+"""The case as planning sees it: its notes up to a boundary, and from there the dialogue, each message with its time."""
 
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
 
 from cerne.log.entries import Entry
 from cerne.log.episode import Episode
+from cerne.log.messages import Message
 from cerne.text import tokens
+from cerne.tools.use.reads import Rules
+from cerne.tools.use.records import ToolUse, with_calls
 
 PREFIX = "case:"
 LONG_TOKENS = 500
@@ -51,3 +54,24 @@ class CaseInput:
 
     def first_turn_in(self, entries: Sequence[Entry]) -> int | None:
         return next((self.numbers[entry.id] for entry in entries if entry.id in self.numbers), None)
+
+
+def times_of(entries: Sequence[Entry]) -> list[float | None]:
+    """None where nobody saw it sent: the log's own time is no guide for a history that came all at once."""
+    times: list[float | None] = []
+    is_live = True
+    for entry in reversed(entries):
+        if entry.message.role == "assistant":
+            call = entry.parent.form.sent if entry.parent else None
+            is_live = call is not None
+            times.append(call.at if call else None)
+        else:
+            times.append(entry.at if is_live else None)
+    return times[::-1]
+
+
+def said_from(path: Sequence[Entry], start: int, rules: Rules) -> list[tuple[Entry, Message | ToolUse]]:
+    """The client's messages from `start` on, with each result as the record of its call."""
+    first = next((at for at in range(min(start, len(path)) - 1, -1, -1) if path[at].message.role == "assistant"), 0)
+    pairs = zip(path[first:], with_calls((entry.message for entry in path[first:]), rules), strict=True)
+    return [(e, said) for e, said in pairs if e.position >= start and not (e.hidden or e.is_out)]

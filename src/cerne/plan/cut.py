@@ -14,7 +14,7 @@ from cerne.plan.stale import pending_edits, repeated_sentences
 from cerne.plan.tools import RECALL, selection_tokens
 from cerne.plan.view import show
 from cerne.text import tokens
-from cerne.text.shorten import shorten
+from cerne.text.values import shorten
 
 TURN_SHARE, MAX_RECENT_SHARE = 0.12, 0.85  # of the free room: for each turn or step, and for all of them
 SMALL_TURN = 450  # tokens; turns of this size always count as fitting

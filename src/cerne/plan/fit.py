@@ -9,7 +9,7 @@ from cerne.dialects.base import Dialect
 from cerne.log.entries import Entry
 from cerne.log.messages import Message, traces
 from cerne.text.blocks import defuse
-from cerne.text.shorten import shorten
+from cerne.text.values import shorten
 
 HIDDEN = "[This result was left out to fit the context window.]"
 HINT = "left out to fit the context window"

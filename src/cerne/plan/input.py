@@ -19,12 +19,11 @@ from cerne.log.entries import Entry, Sent
 from cerne.log.epoch import Epoch, Fixed
 from cerne.log.messages import Message
 from cerne.plan.cache import PathTotals, PlanCache, lasting_in
-from cerne.plan.case import CaseInput
+from cerne.plan.case import CaseInput, said_from, times_of
 from cerne.plan.digest.maker import Digester
 from cerne.plan.digest.transcript import Spoken
 from cerne.plan.profiles import Profile
 from cerne.plan.sizes import PREAMBLE_SHARE
-from cerne.plan.story import said_from, times_of
 from cerne.plan.view import View, view_of
 from cerne.speech import asks_for_work
 from cerne.text.language import language_of

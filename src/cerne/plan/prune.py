@@ -14,7 +14,7 @@ from cerne.plan.view import View
 from cerne.text import tokens
 from cerne.text.blocks import block
 from cerne.text.folding import fold
-from cerne.text.shorten import quieten, shorten
+from cerne.text.values import quieten, shorten
 from cerne.tools.use.prune import prune
 from cerne.tools.use.reads import (
     command_of,

@@ -1,10 +1,10 @@
-"""Dates as people write them: in full, or as a day, week or month that is named from the day on which it was said."""
+"""Dates as people write them, and moments: aware datetimes in the API, and seconds since 1970 in the store."""
 
 import calendar
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from functools import cache
 from typing import Literal
 
@@ -170,3 +170,14 @@ def _rule(line: str, language: str) -> tuple[Phrase, list[set[str]]]:
         pattern = pattern.replace(f"<{part}>", f"(?P<{part}>{'|'.join(forms)})")
         needs += [] if part in _IN_FIGURES else [{name.split()[-1] for name in names}]
     return Phrase(pattern), needs or [{str(year) for year in range(1900, 2100)}]
+
+
+def moment(value: datetime | None = None) -> datetime:
+    """`value` as an aware datetime, or the present. A naive one is taken as UTC."""
+    if value is None:
+        return datetime.now(UTC)
+    return value if value.tzinfo else value.replace(tzinfo=UTC)
+
+
+def from_seconds(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)

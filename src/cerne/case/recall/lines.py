@@ -14,7 +14,7 @@ from cerne.text import tokens
 from cerne.text.blocks import block, indented
 from cerne.text.dates import periods_in
 from cerne.text.sentences import sentences as sentences_of
-from cerne.text.shorten import GAP
+from cerne.text.values import GAP
 
 MAX_DATES = 2
 

@@ -23,7 +23,7 @@ from cerne.errors import InputError
 from cerne.lang.texts import Text
 from cerne.log.messages import Call, Message, Tool
 from cerne.plan.input import MIN_DEFERRED_TOKENS
-from cerne.text import clock, wire
+from cerne.text import dates, wire
 from cerne.text.blocks import block
 from cerne.text.wire import Json
 
@@ -184,7 +184,7 @@ class Bench:
 
         The budget is for a whole request, so `unseen` tokens, which the recording leaves out, take their part of it.
         """
-        at = clock.moment(next(filter(None, transcript.times), None))
+        at = dates.moment(next(filter(None, transcript.times), None))
         # A recorded reply never calls Cerne's tools, so they are served only where there are tools worth deferring,
         # or where a real model is about to answer.
         serves = transcript.whole.toolset.tokens > MIN_DEFERRED_TOKENS or (until is not None and setup == "digested")

@@ -19,8 +19,7 @@ from cerne.plan.profiles import profile_of
 from cerne.text import tokens
 from cerne.text.blocks import block, indented
 from cerne.text.folding import fold
-from cerne.text.shorten import both_ends
-from cerne.text.values import clip
+from cerne.text.values import both_ends, clip
 
 SYSTEM_NUMBER = 0
 LONGEST_MESSAGE = 3000  # tokens

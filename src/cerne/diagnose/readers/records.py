@@ -11,7 +11,7 @@ from itertools import pairwise
 from typing import Any
 
 from cerne.errors import InputError
-from cerne.text import clock, wire
+from cerne.text import dates, wire
 from cerne.text.dates import DateOrder, written_date
 
 _SPACE = re.compile(r"\s*")
@@ -124,13 +124,13 @@ def read_times(
 
 def _read(text: str, order: str) -> datetime | None:
     if _EPOCH.fullmatch(text):
-        return clock.from_seconds(float(text) / (1000 if float(text) > 1e11 else 1))
+        return dates.from_seconds(float(text) / (1000 if float(text) > 1e11 else 1))
     if _SERIAL.fullmatch(text):
         return _SERIAL_START + timedelta(seconds=round(86_400 * float(text.replace(",", "."))))
     with suppress(ValueError, OverflowError):
-        return clock.moment(datetime.fromisoformat(text.removesuffix(" UTC"))).astimezone(UTC)
+        return dates.moment(datetime.fromisoformat(text.removesuffix(" UTC"))).astimezone(UTC)
     with suppress(ValueError, OverflowError):
-        return clock.moment(parsedate_to_datetime(text))
+        return dates.moment(parsedate_to_datetime(text))
     with suppress(ValueError, OverflowError):
         return written_date(text, order).replace(tzinfo=UTC)
     return None

@@ -18,7 +18,7 @@ from cerne.engine import Engine
 from cerne.log.messages import Call
 from cerne.log.report import Report
 from cerne.text import wire
-from cerne.text.clock import moment
+from cerne.text.dates import moment
 from cerne.text.wire import Json
 
 NAME = "scripted replies"

@@ -13,7 +13,7 @@ from cerne.doors.ui.rendering import Record, spreadsheet
 from cerne.doors.ui.visit import Form, PageNumber, Visit, Visiting, fetch_page, new_router, page_of
 from cerne.errors import InputError
 from cerne.log.report import UNBILLED
-from cerne.text.clock import from_seconds
+from cerne.text.dates import from_seconds
 
 router = new_router()
 

@@ -19,7 +19,7 @@ from cerne.log.report import UNBILLED
 from cerne.log.words import said_in
 from cerne.store.records import restore
 from cerne.store.tables import FIGURES, SIDES, calls, conversations, entries, unanswered, within
-from cerne.text.clock import from_seconds, moment
+from cerne.text.dates import from_seconds, moment
 
 if TYPE_CHECKING:
     from cerne.engine import Engine

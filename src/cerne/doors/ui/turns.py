@@ -8,7 +8,7 @@ from cerne.diagnose.cost import BillLine
 from cerne.errors import NotFoundError
 from cerne.log.entries import Entry
 from cerne.log.messages import Message, traces
-from cerne.text.clock import from_seconds
+from cerne.text.dates import from_seconds
 
 
 @dataclass(frozen=True, slots=True)

@@ -22,7 +22,7 @@ from cerne.doors.ui.rendering import HEADERS, PREFIX, render, url
 from cerne.engine import Engine
 from cerne.errors import CerneError, InputError
 from cerne.lang.texts import say
-from cerne.text.clock import moment
+from cerne.text.dates import moment
 
 if TYPE_CHECKING:
     from cerne.engine import Engine

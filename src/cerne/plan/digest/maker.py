@@ -12,7 +12,7 @@ from cerne.plan.digest.marks import drop_repeated_sentences, fold_repeats, mark_
 from cerne.plan.digest.transcript import Exchange, Quote, Spoken, exchanges_of, stems_of
 from cerne.text import tokens
 from cerne.text.blocks import block, indented
-from cerne.text.shorten import GAP
+from cerne.text.values import GAP
 from cerne.tools.use.reads import Rules
 
 MIN_ROOM = 60  # tokens; in less, there is no digest

@@ -11,8 +11,7 @@ from cerne.log.episode import LOOKUP, TOOL, Episode
 from cerne.log.messages import Message, spoken_text
 from cerne.speech import own_words, sounds_like_a_rule
 from cerne.text.sentences import sentences
-from cerne.text.shorten import GAP, both_ends
-from cerne.text.values import exact_values, terms_of
+from cerne.text.values import GAP, both_ends, exact_values, terms_of
 from cerne.tools.use.reads import Rules, asks_user, holds_plan
 from cerne.tools.use.records import ToolUse, with_calls
 

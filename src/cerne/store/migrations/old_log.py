@@ -22,7 +22,7 @@ from cerne.plan.profiles import profile_of
 from cerne.store.migrations.old_rows import UPDATE_MESSAGE, Row, conversations, each_row, messages, table
 from cerne.store.records import decoding
 from cerne.text import wire
-from cerne.text.clock import from_seconds
+from cerne.text.dates import from_seconds
 
 _FIGURES = [
     f"{side}_{count}"

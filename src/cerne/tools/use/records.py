@@ -12,8 +12,7 @@ from cerne.lang.phrases import TOOLS
 from cerne.log.messages import Call, Message, arguments_of, traces
 from cerne.text import tokens
 from cerne.text.sentences import sentences
-from cerne.text.shorten import GAP, both_ends, quieten
-from cerne.text.values import exact_values
+from cerne.text.values import GAP, both_ends, exact_values, quieten
 from cerne.tools.use.prune import pruned_value
 from cerne.tools.use.reads import (
     Rules,
