@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from cerne.errors import InputError
 from cerne.knowledge.records import Conditions
-from cerne.lang.grammar import grammar_of
+from cerne.lang import grammar_of
 from cerne.text.dates import possible_orders, written_date
 from cerne.text.folding import fold
 from cerne.text.language import language_of

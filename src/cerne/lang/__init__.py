@@ -1,6 +1,7 @@
 """What depends on a language: a folder of TOML files for each, named by its code. See docs/architecture.md."""
 
 import tomllib
+from dataclasses import dataclass, fields
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -37,3 +38,19 @@ def merged(topic: str, section: str) -> dict[str, str]:
 def meanings(topic: str, section: str) -> dict[str, str]:
     """For a section of `meaning = "the words for it"`, what each of those words means."""
     return {word: meaning for meaning, listing in merged(topic, section).items() for word in listing.split()}
+
+
+@dataclass(frozen=True, slots=True)
+class Grammar:
+    """What sets one language apart from the others: the top of its language.toml."""
+
+    letters: str = ""
+    """Letters that mark a text as this language's."""
+    day_first: bool = False
+    """Whether 03/04 is surely the third of April."""
+
+
+@cache
+def grammar_of(language: str | None) -> Grammar:
+    given = file_of(language or "", "language")
+    return Grammar(**{field.name: given[field.name] for field in fields(Grammar) if field.name in given})

@@ -4,8 +4,7 @@ import re
 from collections import Counter
 from functools import cache
 
-from cerne.lang import file_of, languages
-from cerne.lang.grammar import grammar_of
+from cerne.lang import file_of, grammar_of, languages
 from cerne.text.folding import fold
 
 _ENOUGH_TO_TELL = 2_000
