@@ -101,9 +101,14 @@ class Request:
         return {as_text(_function_in(each).get("name")) for each in named if isinstance(each, dict)} - {""}
 
     @cached_property
+    def from_first_mark(self) -> list[Message]:
+        """The messages from the first that has a cache breakpoint. Most requests have none."""
+        return self.messages[next((at for at, each in enumerate(self.messages) if each.marks), len(self.messages)) :]
+
+    @cached_property
     def cache_mark(self) -> Json | None:
         """The client's last breakpoint among the messages."""
-        marks = (mark for message in reversed(self.messages) for mark in reversed(message.marks))
+        marks = (mark for message in reversed(self.from_first_mark) for mark in reversed(message.marks))
         return next((mark.value for mark in marks if mark.key == "cache_control"), None)
 
     @property

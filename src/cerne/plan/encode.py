@@ -1,7 +1,5 @@
 """From the view back to the client's dialect. A request with no change goes out as it came."""
 
-from itertools import dropwhile
-
 from cerne.errors import InputError
 from cerne.log.entries import Entry
 from cerne.log.epoch import ToolSelection
@@ -41,7 +39,7 @@ def encode(plan: Plan) -> tuple[Json, bool]:
 def _marks(inputs: CallInput, view: View) -> dict[Message, list[CacheMark]]:
     """This request's cache marks, by the message in view that stands for the one that each came on."""
     marks: dict[Message, list[CacheMark]] = {}
-    given = list(dropwhile(lambda message: not message.marks, inputs.request.messages))
+    given = inputs.request.from_first_mark
     sent = {each.entry.position: each.message for each in view.shown} if given else {}
     entries = (entry for entry in reversed(inputs.path) if not entry.hidden)
     for message in reversed(given):

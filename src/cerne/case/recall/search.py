@@ -134,11 +134,15 @@ class Search:
             if position in taken:
                 continue
             limit = max(int(budget * (TURN_SHARE if taken else BEST_TURN_SHARE)), NEVER_CUT)
+            whole = self._line(position, limit, relevance, remark) if taken else None
+            if whole and tokens.count(f"{whole.text}\n") > room:  # so its companions need not be searched for
+                misses += 1
+                continue
             companions = (at for at in self._companions(exchange) if at != position and at not in taken)
             others = {at: self._line(at, COMPANION_TOKENS, 0) for at in companions}
             dated = {self._past.episodes[at].day for at in (position, *others)} - days
             size = sum(tokens.count(f"{line.text}\n") for line in others.values()) + _HEADING_TOKENS * len(dated)
-            line = self._line(position, limit if taken else min(limit, room - size - _SHORTEST_LINE), relevance, remark)
+            line = whole or self._line(position, min(limit, room - size - _SHORTEST_LINE), relevance, remark)
             if (size := size + tokens.count(f"{line.text}\n") + _GAP_TOKENS * (not self._seen.lacks_replies)) > room:
                 misses += 1
                 continue
