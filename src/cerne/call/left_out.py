@@ -51,7 +51,7 @@ class Visible:
 
     @cached_property
     def everything(self) -> str:
-        texts = (each.text for part in (self.view.shown, self.view.notes, self.offers) for each in part)
+        texts = (each.text for part in (self.view.shown, self.view.offers, self.offers) for each in part)
         return "\n".join([self.view.epoch.digest, *texts])
 
     @cached_property

@@ -89,7 +89,7 @@ def _is_past_target(inputs: CallInput, view: View) -> bool:
         return False
     recent = min(recent_starts(inputs), default=0)
     older = sum(s.tokens for s in view.shown if s.entry.position < recent and s.entry.position not in inputs.required)
-    notes = sum(map(size_of, view.notes))
+    notes = sum(map(size_of, view.offers))
     return view.total - _required_tokens(inputs, view) > inputs.limit and older + notes >= MIN_GAIN_SHARE * inputs.limit
 
 

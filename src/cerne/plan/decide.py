@@ -77,7 +77,7 @@ def _begin_epoch(plan: Plan, cause: Cause | None) -> Planning[Plan]:
         return plan
     tools = yield from select_tools(inputs, plan.retrieval.tools)
     old, new = inputs.view(inputs.previous), rebuild(inputs, cause, tools, sum(map(size_of, plan.retrieval.offers)))
-    has_old_offers = any(each.notes and each.entry is not inputs.question for each in old.shown)
+    has_old_offers = any(each.offers and each.entry is not inputs.question for each in old.shown)
     overflows = bool(old.notes) and old.total + selection_tokens(inputs, old.epoch.tools) > inputs.room
     is_needed = has_old_offers or overflows or cause in (Cause.ERASURE, Cause.WITHDRAWN, Cause.CASE_CHANGED)
     if is_needed or not old.epoch.edits_like(new.epoch):

@@ -193,7 +193,7 @@ class Explanation:
             yield self._digest(None)
         for entry in self.path:
             each = shown.get(entry)
-            for note in each.notes if each else ():
+            for note in each.offers if each else ():
                 layer = _LAYERS.get(note.category, "retrieved")
                 yield Item(
                     note.category, layer, note.need, note.label, "added", note.reason, 0, size_of(note), sent=note.text

@@ -133,7 +133,7 @@ MIN_TOKENS, CALL_TOKENS = 100, 60
 
 def restored(inputs: CallInput, view: View, start: int) -> Iterator[Offer]:
     """For the results from `start` on, the newest first."""
-    room, seen = int(SHARE * inputs.room), {note.key for note in view.notes}
+    room, seen = int(SHARE * inputs.room), {offer.key for offer in view.offers}
     for entry, record in reversed(inputs.records(start) if view.epoch.cut else []):
         if room < MIN_TOKENS or not (record.failed or is_unchanged(entry.message.text)) or not record.read:
             continue

@@ -29,17 +29,17 @@ _SLASH = re.compile(r"\s*(?:<command-name>)?/([\w-]{1,64})(?![\w/.-])")
 
 def changes_in(inputs: CallInput, view: View) -> Planning[list[Change]]:
     """What is in view and no longer holds."""
-    if not view.notes:
+    if not view.offers:
         return []
     corrected = {key for entry in inputs.path[view.epoch.start :] for key in entry.form.corrected}
-    keys = frozenset(note.key for note in view.notes) - corrected
+    keys = frozenset(offer.key for offer in view.offers) - corrected
     changes: list[Change] = yield FindChanges(replace(_question(inputs), in_view=keys))
     return changes
 
 
 def retrieval_for(inputs: CallInput, view: View, question: Entry, offered: set[str]) -> Retrieve:
     """`offered` has the keys of what this call adds anyway."""
-    epoch, room, keys = view.epoch, _room(inputs), frozenset(offered.union(note.key for note in view.notes))
+    epoch, room, keys = view.epoch, _room(inputs), frozenset(offered.union(offer.key for offer in view.offers))
     visible = f"{inputs.fixed.system.text}\n{epoch.digest}"
     knowledge = replace(_question(inputs), in_view=keys, visible_text=visible, topics=epoch.topics)
     seen = [*(each.entry for each in view.shown), *(inputs.path[at] for at in epoch.quoted)]

@@ -45,7 +45,7 @@ def news(inputs: CallInput, view: View) -> Offer | None:
     """What was said elsewhere since. Where the provider holds the history no epoch can begin, so the case comes too."""
     if (case := inputs.case) is None or not case.knows_more:
         return None
-    told = [tuple(map(int, note.key.split(":")[1:])) for note in view.notes if note.key.startswith(PREFIX)]
+    told = [tuple(map(int, offer.key.split(":")[1:])) for offer in view.offers if offer.key.startswith(PREFIX)]
     told = [each for each in told if len(each) == 2]
     has_digest = bool(inputs.previous.id) or not inputs.request.remote
     editions = {edition for edition, _ in told} | ({inputs.previous.case_edition} if has_digest else set())

@@ -24,11 +24,11 @@ class Shown:
 
     entry: Entry
     message: Message | None
-    """With its notes. None if nothing of it is sent."""
+    """With its offers. None if nothing of it is sent."""
     text: str = ""
     tokens: int = 0
-    """Without its notes."""
-    notes: Sequence[Offer] = ()
+    """Without its offers."""
+    offers: Sequence[Offer] = ()
     source: tuple[object, ...] = ()
     """All that it was made from."""
 
@@ -41,7 +41,7 @@ class View:
     messages: list[Message]
     tokens: Counter[str]
     """By category."""
-    notes: list[Offer]
+    offers: list[Offer]
     orphans: set[int] = field(default_factory=set)
     """Positions of results whose call is not in view."""
     unanswered: int = 0
@@ -75,25 +75,25 @@ def view_of(
         if each is None or each.source != _source(entry, epoch, dialect):
             each = known[entry.id] = show(entry, epoch, dialect)
         shown.append(each)
-    view = View(epoch, shown, [], Counter(), [note for each in shown if each.notes for note in each.notes])
+    view = View(epoch, shown, [], Counter(), [offer for each in shown if each.offers for offer in each.offers])
     view.messages = _pair(view, shown, dialect, path[: epoch.cut])
-    for note in view.notes:
-        view.tokens[note.category] += size_of(note)
+    for offer in view.offers:
+        view.tokens[offer.category] += size_of(offer)
     if epoch.cut or epoch.digest:
         _open(view, {each.message for each in shown[: len(epoch.kept)]}, dialect, alternates)
     return view
 
 
 def _continuation(path: list[Entry], start: int, dialect: Dialect) -> View:
-    """Only the new items are sent and counted. Earlier notes are still in the model's view."""
+    """Only the new items are sent and counted. Earlier offers are still in the model's view."""
     epoch = Epoch()
     shown = [show(entry, epoch, dialect) for entry in path[start:]]
-    notes = [note for entry in path for note in entry.form.offers]
-    view = View(epoch, shown, [each.message for each in shown if each.message], Counter(), notes)
+    offers = [offer for entry in path for offer in entry.form.offers]
+    view = View(epoch, shown, [each.message for each in shown if each.message], Counter(), offers)
     for each in shown:
         view.tokens["tool_results" if each.entry.message.role == "tool" else "messages"] += each.tokens
-        for note in each.notes:
-            view.tokens[note.category] += size_of(note)
+        for offer in each.offers:
+            view.tokens[offer.category] += size_of(offer)
     return view
 
 
@@ -111,13 +111,13 @@ def show(entry: Entry, epoch: Epoch, dialect: Dialect) -> Shown:
     message = as_safe(entry, message, dialect)
     if before := "\n".join(filter(None, (form.pause, edit.note if edit else ""))):
         message = dialect.with_notes(message, before=before)
-    notes = epoch.offers if entry.position == epoch.offers_at else form.offers if entry.position >= epoch.start else ()
+    offers = epoch.offers if entry.position == epoch.offers_at else form.offers if entry.position >= epoch.start else ()
     size = message.tokens + (0 if edit else form.loaded_tokens)
-    return Shown(entry, _noted(message, notes, dialect), message.text, size, notes, source)
+    return Shown(entry, _with_offers(message, offers, dialect), message.text, size, offers, source)
 
 
-def size_of(note: Offer) -> int:
-    return _count(note.text) + 1
+def size_of(offer: Offer) -> int:
+    return _count(offer.text) + 1
 
 
 @lru_cache(maxsize=512)
@@ -139,11 +139,11 @@ def _source(entry: Entry, epoch: Epoch, dialect: Dialect) -> tuple[object, ...]:
     return entry, entry.message, entry.form, len(entry.form.offers), epoch.id, dialect
 
 
-def _noted(message: Message, notes: Sequence[Offer], dialect: Dialect) -> Message:
-    """The question stays last. A tool result has none, so its notes follow it."""
-    if not notes:
+def _with_offers(message: Message, offers: Sequence[Offer], dialect: Dialect) -> Message:
+    """The question stays last. A tool result has none, so its offers follow it."""
+    if not offers:
         return message
-    text = "\n".join(note.text for note in notes)
+    text = "\n".join(offer.text for offer in offers)
     return (
         dialect.with_notes(message, before=text) if message.role == "user" else dialect.with_notes(message, after=text)
     )
