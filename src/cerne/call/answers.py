@@ -84,7 +84,7 @@ class OwnTools:
     def _search_knowledge(self, call: Call, query: str) -> OwnToolResult:
         """The passages are notes, as retrieved ones are, so that they are corrected when they stop holding."""
         inputs, options = self.inputs, self.inputs.options
-        in_view = frozenset(note.key for note in inputs.view(self.epoch).notes)
+        in_view = frozenset(note.key for note in inputs.view(self.epoch).offers)
         found = self.services.knowledge.look_up(
             Question(query, options.now, self._room, scope=options.scope, in_view=in_view)
         )

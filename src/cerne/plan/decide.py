@@ -78,7 +78,7 @@ def _begin_epoch(plan: Plan, cause: Cause | None) -> Planning[Plan]:
     tools = yield from select_tools(inputs, plan.retrieval.tools)
     old, new = inputs.view(inputs.previous), rebuild(inputs, cause, tools, sum(map(size_of, plan.retrieval.offers)))
     has_old_offers = any(each.offers and each.entry is not inputs.question for each in old.shown)
-    overflows = bool(old.notes) and old.total + selection_tokens(inputs, old.epoch.tools) > inputs.room
+    overflows = bool(old.offers) and old.total + selection_tokens(inputs, old.epoch.tools) > inputs.room
     is_needed = has_old_offers or overflows or cause in (Cause.ERASURE, Cause.WITHDRAWN, Cause.CASE_CHANGED)
     if is_needed or not old.epoch.edits_like(new.epoch):
         return replace(plan, view=new, cause=cause)
@@ -105,7 +105,7 @@ def _retrieve(plan: Plan, changes: list[Change]) -> Planning[Plan]:
 def _looked_up(inputs: CallInput, question: Entry, changes: list[Change]) -> list[Offer]:
     """The passages that the model searched for in this turn, which a new epoch must not clear."""
     results = [entry for entry in inputs.path[question.position :] if entry.hidden]
-    seen = {note.key for note in inputs.view(inputs.previous).notes}.difference(change.key for change in changes)
+    seen = {each.key for each in inputs.view(inputs.previous).offers}.difference(change.key for change in changes)
     seen.difference_update(key for entry in inputs.path[question.position :] for key in entry.form.corrected)
     notes = (note for entry in results for note in entry.form.offers if note.category == "knowledge")
     return list({note.key: note for note in notes if note.key in seen}.values())

@@ -35,21 +35,24 @@ def _goes_on(line: str, dot: re.Match[str]) -> bool:
     return _ITEM_NUMBER.fullmatch(line, 0, dot.start()) is not None
 
 
-MIN_WORDS = 5
+MIN_WORDS, PARAGRAPH_WORDS = 5, 3  # a bare "Confirm?" gives the next "yes" its meaning
 MAX_LENGTH = 20_000  # characters
 
 
 def without_repeats(reply: str, later: set[str]) -> str:
-    """The reply less the sentences in `later`, which gains its own. Its opening stays, being the answer itself."""
+    """The reply less the sentences and paragraphs in `later`, which gains its own. Its opening, the answer, stays."""
     if "```" in reply or len(reply) > MAX_LENGTH:  # a line of code is no sentence
         return reply
-    lines, is_changed = [], False
-    for number, (line, sentences) in enumerate(_split(reply)):
+    opening, *paragraphs = reply.split("\n\n")
+    fresh = "\n\n".join([opening, *(each for each in paragraphs if each not in later)])
+    lines, is_changed = [], fresh != reply
+    for number, (line, sentences) in enumerate(_split(fresh)):
         kept = [each for at, each in enumerate(sentences) if not (number or at) or each not in later]
         is_changed |= len(kept) < len(sentences)
         if kept or not sentences:
             lines.append(line if len(kept) == len(sentences) else " ".join(kept))
     later.update(each for _, sentences in _split(reply) for each in sentences if _is_prose(each))
+    later.update(each for each in paragraphs if len(each.split(maxsplit=PARAGRAPH_WORDS)) >= PARAGRAPH_WORDS)
     return "\n".join(lines).strip() if is_changed else reply
 
 

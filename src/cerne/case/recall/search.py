@@ -119,10 +119,13 @@ class Search:
             if relevance < threshold:
                 return
             newest = sorted(positions[id] for id in note.sources if id in positions)[-SOURCES:]
-            group = [self._line(at, NEVER_CUT, relevance) for at in newest if at not in seen]
+            group = [self._line(at, NEVER_CUT, relevance) for at in newest if at not in seen and self._holds(at)]
             seen.update(newest)
             if group and (room := room - sum(tokens.count(line.text) + _HEADING_TOKENS for line in group)) >= 0:
                 yield group
+
+    def _holds(self, position: int) -> bool:
+        return not any(old.is_fact for old in self._past.outdated_in(self._past.episodes[position]))
 
     def _exchanges(self, floor: float, room: int, budget: int) -> Iterator[list[Line]]:
         taken: set[int] = set()
