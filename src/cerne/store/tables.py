@@ -256,7 +256,17 @@ audit = sa.Table(  # neither a user's words nor their id, so that it can outlive
     sa.Column("actor", Text, nullable=False),
     sa.Column("count", sa.Integer, nullable=False),
     sa.Column("items", Text, nullable=False),
+    sa.Column("key_name", Text),  # of the Cerne key that the request came with
     sa.Index("cerne_memory_audit_by_owner", "owner", "id"),
+)
+
+keys = sa.Table(  # a revoked key keeps its row, so that revoking the last one does not open the server
+    "cerne_keys",
+    metadata,
+    sa.Column("hash", Text, primary_key=True),
+    *(sa.Column(name, Text, nullable=False) for name in ("tenant", "name", "role")),
+    sa.Column("made_at", sa.Double, nullable=False),
+    sa.Column("revoked_at", sa.Double),
 )
 
 
