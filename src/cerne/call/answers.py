@@ -13,7 +13,7 @@ from cerne.errors import InputError, NotFoundError
 from cerne.log.entries import SentAs
 from cerne.log.epoch import Epoch
 from cerne.log.messages import Call, Message, Tool, arguments_of
-from cerne.log.offers import Question
+from cerne.log.offers import LOADED_RULE, Question
 from cerne.plan import tools as own
 from cerne.plan.input import CallInput
 from cerne.search.analyser import terms
@@ -26,6 +26,7 @@ FOUND_TOOLS = 5
 RECENT_MESSAGES = 60
 BORNE_OUT = 0.6
 PASSAGES_FOUND = "See the cerne-knowledge blocks, which stay in view for a while."
+RULE_LOADED = "Follow its cerne-rule block."
 NO_PASSAGE = "No document in force matches. Try other words once, or say that you do not know."
 LIMIT_REACHED = "No more searches are possible for this message. Answer with what you have, or say what is missing."
 
@@ -65,6 +66,10 @@ class OwnTools:
     def _room(self) -> int:
         return int(min(MAX_ANSWER, max(MIN_ANSWER, ANSWER_SHARE * self.inputs.room)))
 
+    @property
+    def _in_view(self) -> frozenset[str]:
+        return frozenset(offer.key for offer in self.inputs.view(self.epoch).offers)
+
     def _recall(self, arguments: dict[str, str]) -> str:
         inputs = self.inputs
         if "handle" in arguments:
@@ -84,9 +89,8 @@ class OwnTools:
     def _search_knowledge(self, call: Call, query: str) -> OwnToolResult:
         """The passages are notes, as retrieved ones are, so that they are corrected when they stop holding."""
         inputs, options = self.inputs, self.inputs.options
-        in_view = frozenset(note.key for note in inputs.view(self.epoch).offers)
         found = self.services.knowledge.look_up(
-            Question(query, options.now, self._room, scope=options.scope, in_view=in_view)
+            Question(query, options.now, self._room, scope=options.scope, in_view=self._in_view)
         )
         left_out = [f"{each.label}: {each.reason}." for each in found.rejected]
         text = "\n".join([PASSAGES_FOUND] * bool(found.offers) + left_out) or NO_PASSAGE
@@ -115,6 +119,11 @@ class OwnTools:
             found = project.search_skills(_need(arguments, "query"))
             listing = "\n".join(f"- {skill.name}: {clip(skill.description, 300)}" for skill in found)
             return OwnToolResult(dialect.result(call, listing or "No skill matches."))
+        options, is_skill = self.inputs.options, arguments["name"].strip("/ ").lower() in self.inputs.skills
+        if not is_skill and (book := self.services.knowledge.rulebook(options.scope, options.now)):
+            id, offers = book.load(arguments["name"], self._in_view)
+            form = SentAs(settled=True, offers=offers, skills=[LOADED_RULE + id])
+            return OwnToolResult(dialect.result(call, RULE_LOADED), form)
         skill = project.skill(arguments["name"])
         if "file" in arguments:
             return OwnToolResult(dialect.result(call, project.read_skill_file(skill.name, arguments["file"])))

@@ -110,6 +110,9 @@ def run(
     services: Services, conversation: Conversation, request: Request, options: Options, intake: Callable[[], Intake]
 ) -> Prepared:
     """Load, retrieve, plan and commit. Nothing is locked while a source is asked."""
+    services = replace(services, knowledge=services.knowledge.for_one_call())
+    if not options.fallback:
+        services.knowledge.rulebook(options.scope, options.now)  # it may have to load the documents
 
     def load() -> Loaded:
         taken = intake()
@@ -201,10 +204,19 @@ def _load(services: Services, conversation: Conversation, request: Request, opti
         pending=conversation.state.pending,
         thinking_from=intake.thinking_from,
     )
+    inputs = _with_rules(services, inputs)
     if not options.shadow:
         inputs = apply_limit(inputs, conversation.state.limits.get(request.model))
     state = conversation.entries, conversation.generation, conversation.version
     return Loaded(conversation, intake, inputs, warm.left_out, view, *state)
+
+
+def _with_rules(services: Services, inputs: CallInput) -> CallInput:
+    options = inputs.options
+    if options.fallback or inputs.is_side_call or not (book := services.knowledge.rulebook(options.scope, options.now)):
+        return inputs
+    fixed = services.fixed.of(inputs.request, options.serve_tools, book.listed(inputs.serves_tools))
+    return replace(inputs, fixed=fixed, has_rules=True)
 
 
 def _unplanned(inputs: CallInput) -> Plan:

@@ -15,6 +15,7 @@ from cerne.log.calls import CallStore
 from cerne.log.conversations import Log
 from cerne.log.epoch import Fixed, Part
 from cerne.log.erasure import LogEraser
+from cerne.log.offers import ListedRules
 from cerne.lru import Lru
 from cerne.plan.digest.maker import Digester
 from cerne.search.embeddings import Embeddings
@@ -29,6 +30,7 @@ INDEXED_TOOLS = 10_000
 REMEMBERED_BYTES = 4_000_000
 # Claude Code's first block changes from call to call, and the provider discards it before caching.
 _ATTRIBUTION = re.compile(r"\Ax-anthropic-billing-header:.*")
+_NO_RULES = ListedRules()
 
 
 class FixedLayers:
@@ -36,15 +38,18 @@ class FixedLayers:
         self._store, self._project = store, project
         self._known: Lru[tuple[object, ...], Fixed] = Lru(REMEMBERED_BYTES)
 
-    def of(self, request: Request, serve_tools: bool) -> Fixed:
+    def of(self, request: Request, serve_tools: bool, rules: ListedRules = _NO_RULES) -> Fixed:
         system = _ATTRIBUTION.sub("", request.system)
         files = tuple((file.name, file.text) for file in self._project.instructions() if file.text not in system)
         skills = list_skills(self._project.skills()) if serve_tools else ""
+        skills = "\n".join(filter(None, [skills, rules.tool]))
         identity = (request.dialect.name, request.model, system, request.toolset.id, skills, *map("\n".join, files))
+        identity += (rules.system,) if rules.system else ()
         key = (*identity, request.system_tokens, len(request.toolset.tools))
         if known := self._known.get(key):
             return known
         blocks = [(name, block("instructions", text, file=name)) for name, text in files]
+        blocks += [("rules", rules.system)] if rules.system else []
         fixed = Fixed(
             self._store.keyed_hash(*identity),
             Part("system prompt", request.system_tokens, system),

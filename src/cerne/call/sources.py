@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import TypeVar
 
 from cerne.call.left_out import LeftOut, Visible
@@ -14,7 +13,7 @@ from cerne.knowledge import Knowledge
 from cerne.lang.reasons import reason
 from cerne.log.offers import Change, Offer, Question, Retrieval
 from cerne.plan.input import CallInput
-from cerne.plan.requests import Fetch, FindChanges, ListSubjects, Planning, RankTools, Retrieve, ToolRanking
+from cerne.plan.requests import Fetch, FindChanges, FindRules, ListSubjects, Planning, RankTools, Retrieve, ToolRanking
 from cerne.tools.skills import skill_text
 
 T = TypeVar("T")
@@ -30,6 +29,13 @@ def drive(planning: Planning[T], answer: Callable[[Fetch], object]) -> T:
         return result
 
 
+def _unseen(found: Retrieval, question: Question) -> Retrieval:
+    """A copy, with nothing that is in view."""
+    copy = Retrieval(rules=found.rules)
+    copy.add(replace(found, offers=[each for each in found.offers if each.key not in question.in_view]))
+    return copy
+
+
 @dataclass
 class Sources:
     """For one call. It keeps its answers, so that planning again under a lock waits for no source."""
@@ -41,11 +47,12 @@ class Sources:
     _rankings: dict[RankTools, ToolRanking] = field(default_factory=dict)
     _changes: list[Change] = field(default_factory=list)
     _retrieval: Retrieval | None = None
+    _rules: Retrieval | None = None
     _subjects: str | None = None
 
-    @cached_property
+    @property
     def _knowledge(self) -> Knowledge:
-        return self.services.knowledge.for_one_call()
+        return self.services.knowledge
 
     def fetch(self, request: Fetch) -> object:
         if isinstance(request, FindChanges):
@@ -54,6 +61,9 @@ class Sources:
         if isinstance(request, Retrieve):
             self._retrieval = self._retrieve(request)
             return self._retrieval
+        if isinstance(request, FindRules):
+            self._rules = self._knowledge.gather_rules(request.question, request.matter)
+            return _unseen(self._rules, request.question)
         if isinstance(request, ListSubjects):
             if self._subjects is None:
                 self._subjects = self._knowledge.subjects(self.inputs.options.scope, self.inputs.options.now)
@@ -68,7 +78,9 @@ class Sources:
             return [change for change in self._changes if change.key in request.question.in_view]
         if isinstance(request, Retrieve):
             found = self._retrieval or Retrieval(notices=[reason("overtaken")])
-            return replace(found, offers=[each for each in found.offers if each.key not in request.knowledge.in_view])
+            return _unseen(found, request.knowledge)
+        if isinstance(request, FindRules):
+            return _unseen(self._rules or Retrieval(), request.question)
         if isinstance(request, ListSubjects):
             return self.inputs.previous.tools.subjects if self._subjects is None else self._subjects
         return self._rankings.get(request, ToolRanking())

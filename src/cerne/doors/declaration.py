@@ -26,6 +26,7 @@ MEANINGS = {
     "clear_due": "Take its due date away.",
     "collections": "Search only here.",
     "columns": "For a column's name, what it is: question, answer, code, name, content, a field or scope_NAME.",
+    "condition": "When it applies, in plain words. It makes the document a rule.",
     "days": "The last UTC days.",
     "dry_run": "Change nothing, and tell what would happen.",
     "due": "A day, like 2026-03-01.",

@@ -31,7 +31,7 @@ from cerne.knowledge.records import (
     Status,
 )
 from cerne.lang.texts import say
-from cerne.log.offers import Change, Question, Retrieval
+from cerne.log.offers import Change, Matter, Question, Retrieval
 from cerne.search.embeddings import Embeddings
 from cerne.speech import is_small_talk
 from cerne.store import Store
@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     from cerne.knowledge.finder import Finder
     from cerne.knowledge.ingest import Ingest
     from cerne.knowledge.phrasings import PhrasingStore
+    from cerne.knowledge.rules import Rulebook
     from cerne.knowledge.snapshot import Snapshot
 
 Scope: TypeAlias = Mapping[str, str | Sequence[str]]
@@ -74,6 +75,7 @@ class Knowledge:
         title: str = "",
         source: str = "",
         phrasings: Sequence[str] | str = (),
+        condition: str = "",
     ) -> Document:
         """Store text or Markdown as a new version of `id`. Adding the same again changes nothing."""
         given = locals()
@@ -301,6 +303,21 @@ class Knowledge:
         if not (snapshot or self._settings.intents):
             return Retrieval()
         return self._finder.gather(snapshot, question, self._bases.registered.get(self._shelf.tenant, {}))
+
+    def rulebook(self, scope: Mapping[str, str], now: datetime) -> "Rulebook | None":
+        """The rules that are in force and in scope, if there are any."""
+        if not ((snapshot := self._snapshot()) and snapshot.rules):
+            return None
+        from cerne.knowledge.retrieval import Retriever
+        from cerne.knowledge.rules import Rulebook
+
+        book = Rulebook(Retriever(snapshot, snapshot.standing(now.timestamp()), situation(scope)))
+        return book if book.winners else None
+
+    def gather_rules(self, question: Question, matter: Matter) -> Retrieval:
+        """The rules to send for the matter in hand."""
+        book = self.rulebook(question.scope, question.now)
+        return book.gather(self._embeddings, question, matter) if book else Retrieval()
 
     def is_answered(self, text: str) -> bool:
         """Whether some unscoped document clearly fits it."""

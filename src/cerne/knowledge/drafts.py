@@ -71,6 +71,7 @@ class Calendar:
 
 
 MAX_CHARACTERS = 20_000_000
+MAX_RULE = 30_000
 MAX_NAME = 300
 MAX_PHRASINGS = 100
 
@@ -88,6 +89,7 @@ _ALIASES = {
     "scope": "escopo",
     "need": "necessidade",
     "when": "quando",
+    "condition": "condicao",
     "conflict_group": "grupo_de_conflito",
     "phrasings": "synonyms sinonimos formulacoes como_perguntam outras_perguntas",
     "product": "produto",
@@ -95,6 +97,7 @@ _ALIASES = {
     "channel": "canal",
     "stage": "etapa",
     "intent": "intencao",
+    "tool": "ferramenta",
 }
 _CANONICAL = {alias: name for name, aliases in _ALIASES.items() for alias in aliases.split()}
 _NEEDS = {"required": "required", "obrigatorio": "required", "conditional": "conditional", "condicional": "conditional"}
@@ -113,13 +116,15 @@ class Details:
     when: Conditions = field(default_factory=dict)
     conflict_group: str = ""
     phrasings: tuple[str, ...] = ()
+    condition: str = ""
+    """When it applies, in plain words. It makes the document a rule."""
     row: bool = False
     """Whether it is a row of a table."""
 
     @property
     def is_item(self) -> bool:
         """A catalogue's row. Those all read alike, and their figures differ without contradicting each other."""
-        return self.row and not self.title
+        return self.row and not (self.title or self.condition)
 
 
 @dataclass(frozen=True, slots=True)
@@ -150,6 +155,8 @@ def draft(text: str, fields: Mapping[str, Any], calendar: Calendar, *, row: bool
     values = {name: _field(name, value, calendar) for name, value in fields.items() if value not in (None, "")}
     if not values.get("id"):
         raise InputError("it has no id")
+    if values.get("condition") and len(text) > MAX_RULE:
+        raise InputError("a rule is sent whole, and this one is over the limit of {limit:,} characters", limit=MAX_RULE)
     own = {name: values.pop(name, None) for name in ("id", "version", "valid_from", "valid_until")}
     if own["valid_from"] and own["valid_until"] and own["valid_until"] < own["valid_from"]:
         raise InputError("valid_until is before valid_from")
@@ -227,7 +234,7 @@ def _conditions(value: object) -> Conditions:
 
 
 PARSERS: dict[str, Callable[[object], Any]] = {
-    **dict.fromkeys(("id", "version", "title", "collection", "source", "conflict_group"), _name),
+    **dict.fromkeys(("id", "version", "title", "collection", "source", "conflict_group", "condition"), _name),
     "priority": _priority,
     "need": _need,
     "scope": _conditions,

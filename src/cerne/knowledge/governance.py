@@ -35,8 +35,12 @@ class Version:
         return self.details.priority, len(scope) + 100 * ("customer" in scope)
 
     @property
+    def is_rule(self) -> bool:
+        return bool(self.details.condition)
+
+    @property
     def label(self) -> str:
-        return reason("document_version", id=self.id, version=self.version)
+        return reason("rule_version" if self.is_rule else "document_version", id=self.id, version=self.version)
 
 
 class Ordered(Protocol):

@@ -8,7 +8,7 @@ tell whether its text still stands, so nothing is kept for each conversation:
 A passage that comes as a correction, or again after it was called off, has a suffix from "~" on.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -35,6 +35,10 @@ def passage_key(version: Version, passage: Passage) -> str:
 
 def passage_offer(candidate: Candidate, why: str, need: Need = "conditional", replaces: str | None = None) -> Offer:
     version, passage = candidate.version, candidate.passage
+    if version.is_rule:
+        rank = {"priority": version.details.priority or None, "specific_to": ", ".join(version.details.scope)}
+        text = block("rule", passage.text, name=version.id, when=version.details.condition, **rank, replaces=replaces)
+        return Offer(passage_key(version, passage), "knowledge", text, version.label, why, need)
     text = block(
         "knowledge",
         passage.text,
@@ -54,6 +58,19 @@ def passage_offer(candidate: Candidate, why: str, need: Need = "conditional", re
 
 def note_key(about: str) -> str:
     return NOTE + short_hash(about)
+
+
+def standing_keys(in_view: Collection[str]) -> set[str]:
+    """Those that were not called off, without their suffixes."""
+    return {key.partition("~")[0] for key in in_view if note_key(key) not in in_view}
+
+
+def offered_again(offer: Offer, in_view: Collection[str]) -> Offer:
+    """Under a key of its own, if an earlier copy was called off."""
+    key = offer.key
+    while key in in_view:
+        key += "~"
+    return replace(offer, key=key)
 
 
 def note(about: str, label: str, text: str, why: str) -> Offer:
@@ -111,8 +128,7 @@ class Selection:
         self._question = question
         self._gathered = gathered
         self._room = question.room
-        standing = [key for key in question.in_view if note_key(key) not in question.in_view]
-        self._seen = {key.partition("~")[0] for key in (*standing, *(offer.key for offer in corrections))}
+        self._seen = standing_keys(question.in_view) | {offer.key.partition("~")[0] for offer in corrections}
         self._taken: set[str] = set()
         self._visible = " ".join(question.visible_text.split())
 
@@ -178,10 +194,7 @@ class Selection:
             self._reject(offer.label, reason("another_passage_says"))
         else:
             self._taken.add(same)
-            key = offer.key
-            while key in self._question.in_view:
-                key += "~"
-            self._add(replace(offer, key=key))
+            self._add(offered_again(offer, self._question.in_view))
         self._taken.add(offer.key)
 
     def _add(self, offer: Offer) -> None:

@@ -36,6 +36,8 @@ class Document:
     conflict_group: str
     phrasings: tuple[str, ...] = ()
     """Those that it states itself."""
+    condition: str = ""
+    """When it applies, if it is a rule."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

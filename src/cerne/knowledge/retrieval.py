@@ -87,7 +87,7 @@ class Retriever:
             return []
         evidence = scorer.evidence(text, context)
         self.mismatched, self.benefit = scorer.mismatched, scorer.benefit(asking)
-        self._explain_ineligible(evidence, snapshot.stored & ~allowed, threshold)
+        self._explain_ineligible(evidence, snapshot.searched & ~allowed, threshold)
         codes = codes_in(text)
         candidates = []
         for each in self._best(evidence, eligible, limit + CANDIDATES, each_once):

@@ -139,9 +139,12 @@ class Standing:
         for versions in snapshot.by_id.values():
             self.status |= statuses(versions, at, looking_back=looking_back)
         self.current = {version.id: version for version, status in self.status.items() if status == "in_force"}
-        self.in_force = snapshot.mask(self.current.values())
+        self.rules = [each for each in snapshot.rules if self.status[each] == "in_force"]
+        self.documents = [each for each in self.current.values() if not each.is_rule]
+        self.in_force = snapshot.mask(self.documents)
+        """Rules are chosen by their conditions, and no search finds them."""
         self.unasked = sorted(
-            (each for each in self.current.values() if each.details.need == "required" or each.details.when),
+            (each for each in self.documents if each.details.need == "required" or each.details.when),
             key=lambda each: (each.details.need != "required", -each.details.priority, each.id),
         )
         """Those that may be sent whatever their relevance."""
@@ -174,6 +177,10 @@ class Snapshot:
         for each in placed.values():
             self._file(each.version)
         self.stored = self.mask([each.version for each in placed.values()])
+        self.rules = sorted(
+            (each.version for each in placed.values() if each.version.is_rule), key=lambda each: each.id
+        )
+        self.searched = self.stored & ~self.mask(self.rules)
         self._unscoped = self.mask([each.version for each in placed.values() if not each.version.details.scope])
         times = (time for each in placed.values() for time in (each.version.valid_from, each.version.valid_until))
         self._turning_points = sorted({time for time in times if time is not None})
@@ -227,7 +234,7 @@ class Snapshot:
         """A customer's own documents are not named, so that customers share one line, and with it a cached prefix."""
         known = frozenset(pair for pair in here.items() if pair in self._scoped and pair[0] != "customer")
         if (line := self._subjects.get((standing, known))) is None:
-            shown = [each for each in standing.current.values() if not unmet(each.details.scope, dict(known))]
+            shown = [each for each in standing.documents if not unmet(each.details.scope, dict(known))]
             line = describe_subjects([each for each in shown if each.details.need != "required"])
             self._subjects.put((standing, known), line)
         return line

@@ -224,6 +224,9 @@ def _columns(draft: Draft, cut: Cut) -> dict[str, Any]:
 
 
 def _cut(draft: Draft) -> Cut:
+    if condition := draft.details.condition:  # a rule is sent whole, and found first of all by its condition
+        rule = Passage(condition, draft.text)
+        return Cut([rule], [(0, text) for text in (condition, *chunks_of(rule))])
     passages = passages_of(draft.text, draft.details.title, is_row=draft.details.row)
     return Cut(passages, [(number, text) for number, passage in enumerate(passages) for text in chunks_of(passage)])
 

@@ -56,6 +56,8 @@ class SentAs:
     loaded_tokens: int = 0
     """What those definitions add, where the provider expands them in place."""
     skills: list[str] = field(default_factory=list)
+    rules: dict[str, int] | None = None
+    """Those that the matter in hand called for, each with how many other requests it will outlast."""
     epoch: str | None = None
     """The epoch that began here."""
     sent: Sent | None = None

@@ -9,6 +9,11 @@ from cerne.lang.reasons import Worded
 
 Need = Literal["required", "conditional", "discardable"]
 
+RULE_LIFE = 3
+"""A rule's matter is over at this many requests for other things, or at one that clearly calls for another rule."""
+LOADED_RULE = "rule:"
+"""Before its id, among the skills that the model loaded."""
+
 
 @dataclass(frozen=True, slots=True)
 class Offer:
@@ -73,6 +78,32 @@ class Question:
     """The system prompt and the digest, for leaving out what they already say."""
 
 
+@dataclass(frozen=True, slots=True)
+class Matter:
+    """What the choice of rules depends on, besides the message."""
+
+    held: Mapping[str, int] | None
+    """The rules of the matter in hand, as `SentAs.rules` has them. None if the earlier messages were never read."""
+    is_new: bool
+    """Whether the user's message has yet to be read."""
+    reply: str
+    """What the agent said before it."""
+    called: tuple[str, ...]
+    """The tools that were called since."""
+    intent: str | None
+    can_load: bool
+    """Whether the model has a tool that loads a rule."""
+
+
+@dataclass(frozen=True, slots=True)
+class ListedRules:
+    """What every call says of the rules, in its cached part."""
+
+    system: str = ""
+    tool: str = ""
+    """The conditions, if the model can load a rule. Tools come before a system prompt, whose end may change."""
+
+
 @dataclass(slots=True)
 class Retrieval:
     offers: list[Offer] = field(default_factory=list)
@@ -87,6 +118,8 @@ class Retrieval:
     """False when the intent needs nothing recalled. The case is in view regardless."""
     unanswered: bool = False
     """The message asked for something, and knowledge had nothing for it."""
+    rules: dict[str, int] | None = None
+    """The rules of the matter in hand, if they were asked for."""
 
     recalled: list[str] = field(default_factory=list)
     """The ids of the turns and notes in the offers, for the audit trail."""

@@ -13,6 +13,7 @@ from cerne.plan.questions import changes_in, retrieval_for, skill_named
 from cerne.plan.rebuild import news, rebuild
 from cerne.plan.requests import Planning
 from cerne.plan.result import Plan
+from cerne.plan.rules import with_rules
 from cerne.plan.tools import lacks_tools, select_tools, selection_tokens
 from cerne.plan.view import size_of
 from cerne.plan.whole import is_compaction, whole_story
@@ -93,13 +94,14 @@ def _retrieve(plan: Plan, changes: list[Change]) -> Planning[Plan]:
     if plan.cause or plan.fresh:
         offers += restored(inputs, view, view.epoch.cut if plan.cause else plan.fresh[0].position)
     if question is None or (question.form.has_retrieved and not plan.cause) or inputs.is_side_call:
-        return replace(plan, retrieval=Retrieval(offers))
+        return replace(plan, retrieval=(yield from with_rules(plan, Retrieval(offers))))
     question.form.skills = skill_named(inputs, question) or question.form.skills
     offers += filter(None, [news(inputs, view)])
     looked_up = _looked_up(inputs, question, changes) if plan.cause else []
     offers += looked_up
     found: Retrieval = yield retrieval_for(inputs, view, question, {*corrections, *(each.key for each in looked_up)})
-    return replace(plan, retrieval=replace(found, offers=[*offers, *found.offers], rejected=list(found.rejected)))
+    found = replace(found, offers=[*offers, *found.offers], rejected=list(found.rejected))
+    return replace(plan, retrieval=(yield from with_rules(plan, found)))
 
 
 def _looked_up(inputs: CallInput, question: Entry, changes: list[Change]) -> list[Offer]:
@@ -129,6 +131,8 @@ def _attach(plan: Plan, offers: list[Offer], changes: list[Change]) -> Plan:
     inputs, epoch, question = plan.inputs, plan.view.epoch, plan.inputs.question
     if question and not question.form.has_retrieved:
         question.form.has_retrieved, question.form.intent = True, plan.retrieval.intent
+    if plan.retrieval.rules is not None:
+        inputs.path[-1].form.rules = plan.retrieval.rules
     if offers and plan.cause and question:
         return replace(plan, view=inputs.view(epoch.changed(offers=tuple(offers), offers_at=question.position)))
     if offers and plan.anchor:

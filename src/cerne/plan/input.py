@@ -78,6 +78,7 @@ class CallInput:
     cache: PlanCache = field(default_factory=PlanCache)
     skills: frozenset[str] = frozenset()
     """The names of the project's skills."""
+    has_rules: bool = False
     notices: tuple[str, ...] = ()
     case: CaseInput | None = None
     """None until it has a turn or a note."""

@@ -33,7 +33,7 @@ def changes_in(inputs: CallInput, view: View) -> Planning[list[Change]]:
         return []
     corrected = {key for entry in inputs.path[view.epoch.start :] for key in entry.form.corrected}
     keys = frozenset(offer.key for offer in view.offers) - corrected
-    changes: list[Change] = yield FindChanges(replace(_question(inputs), in_view=keys))
+    changes: list[Change] = yield FindChanges(question_of(inputs, keys))
     return changes
 
 
@@ -41,7 +41,7 @@ def retrieval_for(inputs: CallInput, view: View, question: Entry, offered: set[s
     """`offered` has the keys of what this call adds anyway."""
     epoch, room, keys = view.epoch, _room(inputs), frozenset(offered.union(offer.key for offer in view.offers))
     visible = f"{inputs.fixed.system.text}\n{epoch.digest}"
-    knowledge = replace(_question(inputs), in_view=keys, visible_text=visible, topics=epoch.topics)
+    knowledge = replace(question_of(inputs, keys), visible_text=visible, topics=epoch.topics)
     seen = [*(each.entry for each in view.shown), *(inputs.path[at] for at in epoch.quoted)]
     # A client that pastes only its last few exchanges has let go of the older ones.
     seen = [e for e in seen if not e.is_skipped("pasted") or e.message.speech in question.message.text]
@@ -92,7 +92,7 @@ def _room(inputs: CallInput) -> int:
     return max(0, min(inputs.room, max(inputs.target if is_stated else 0, CHAT_ROOM)))
 
 
-def _question(inputs: CallInput) -> Question:
+def question_of(inputs: CallInput, in_view: frozenset[str]) -> Question:
     options, earlier = inputs.options, list(islice(inputs.turns(), 1, 1 + EARLIER_MESSAGES))
     return Question(
         text=inputs.question.message.speech if inputs.question else "",
@@ -104,6 +104,7 @@ def _question(inputs: CallInput) -> Question:
         user=options.user,
         session=options.session,
         scope=options.scope,
+        in_view=in_view,
         language=inputs.language,
     )
 

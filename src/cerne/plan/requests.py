@@ -4,7 +4,7 @@ from collections.abc import Generator
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
-from cerne.log.offers import Question
+from cerne.log.offers import Matter, Question
 from cerne.plan.view import View
 
 T = TypeVar("T")
@@ -30,6 +30,14 @@ class Retrieve:
 
 
 @dataclass(frozen=True, slots=True)
+class FindRules:
+    """Which rules does the matter in hand call for? The answer is a `Retrieval`."""
+
+    question: Question
+    matter: Matter
+
+
+@dataclass(frozen=True, slots=True)
 class RankTools:
     """Which of the request's tools fit this message? The answer is a `ToolRanking`."""
 
@@ -52,5 +60,5 @@ class ListSubjects:
     """What is the knowledge in this call's scope about? The answer is one line, empty if there is none."""
 
 
-Fetch: TypeAlias = FindChanges | ListSubjects | Retrieve | RankTools
+Fetch: TypeAlias = FindChanges | FindRules | ListSubjects | Retrieve | RankTools
 Planning: TypeAlias = Generator[Fetch, Any, T]

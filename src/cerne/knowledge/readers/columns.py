@@ -10,6 +10,8 @@ from cerne.knowledge.readers.file import CONTENT, EXCLUDED, File, Layout, column
 from cerne.knowledge.readers.values import FIGURE
 from cerne.lang.texts import say
 
+CLAUSE_WORDS = 3
+
 _ROLES = {
     "title": "title question questions pergunta perguntas duvida q",
     "text": "text texto answer answers resposta respostas content conteudo body a",
@@ -115,6 +117,8 @@ def _governs(name: str, values: list[Any], has_text: bool) -> bool:
         return True
     if name in ("when", "scope"):
         return any(is_valid(name, value) for value in values)
+    if name == "condition":  # a product's is "new" or "used", and a rule's is a clause
+        return has_text and all(len(str(value).split()) >= CLAUSE_WORDS for value in values)
     if has_text:
         return True
     if name == "version":
