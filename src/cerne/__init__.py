@@ -3,7 +3,16 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from cerne.errors import BudgetError, CerneError, ConfigError, InputError, NotFoundError, StoreError, UpstreamError
+from cerne.errors import (
+    BudgetError,
+    CerneError,
+    ConfigError,
+    InputError,
+    NotFoundError,
+    StoreError,
+    TakenOverError,
+    UpstreamError,
+)
 
 if TYPE_CHECKING:
     from cerne.aio import AsyncEngine, AsyncTurn
@@ -29,6 +38,7 @@ __all__ = [
     "Report",
     "Settings",
     "StoreError",
+    "TakenOverError",
     "Turn",
     "UpstreamError",
     "Usage",

@@ -14,12 +14,12 @@ from cerne.background.worker import Worker
 from cerne.call import run
 from cerne.call.archive import Archive
 from cerne.call.bursts import Bursts
+from cerne.call.desk import Desk
 from cerne.call.left_out import WarmConversations
 from cerne.call.refusals import fallback
 from cerne.call.services import FixedLayers, Services, ToolIndexes
 from cerne.call.standalone import digest_of
 from cerne.call.turn import Turn
-from cerne.case.api import Cases
 from cerne.case.erasure import Eraser
 from cerne.case.keeper import Keeper
 from cerne.case.memory import Memory
@@ -35,6 +35,7 @@ from cerne.knowledge.bases import Bases
 from cerne.log.calls import CallStore
 from cerne.log.conversations import Log
 from cerne.log.entries import ConversationOwner
+from cerne.log.episode import MAX_SPEAKER
 from cerne.log.erasure import LogEraser
 from cerne.log.messages import Message
 from cerne.plan.digest.maker import Digest, Digester
@@ -120,16 +121,19 @@ class Engine:
         case: bool | str | None = None,
         loan: Loan | None = None,
         words: str | None = None,
+        speaker: str | None = None,
         fallback: str | None = None,
     ) -> Turn:
         """Turn a provider's request body into the one to send. The caller's dict is not changed.
 
+        While a person has the conversation, the message is logged and a TakenOverError is raised.
         `serve_tools` promises that the caller hands calls to `turn.own_tools` back to the turn.
         `coding_client` says that the client is an agent that always sends its whole history.
         Unless `strict`, required items past the budget give the smallest valid request rather than a BudgetError.
         `shadow` marks the report of a request that will not be sent. Unless `local`, no project file is written.
         `case` is as in `wrap`. `loan` is how `wrap` and the proxy lend the call's own upstream to the background work.
         `words` is what the person said, where the newest message wraps it in a template.
+        `speaker` is their name, where several people write under one user.
         `fallback` only logs a request that went out as it was, and names the cause: "deadline", "store" or "error".
         """
         pace = "off" if shadow else self.settings.case.pace(case)
@@ -148,6 +152,7 @@ class Engine:
             pace=pace,
             loan=loan.for_call(request, model) if loan and pace != "off" and isinstance(request, dict) else None,
             words=_checked("words", words, str),
+            speaker=" ".join((_name("speaker", speaker) or "").split())[:MAX_SPEAKER],
             fallback=fallback,
         )
         turn = Turn(self._services, run.prepare(self._services, request, dialect, options))
@@ -282,7 +287,7 @@ class Engine:
         self.tools: ToolIndex = self._tools.of(owner)
         self.memory: Memory = Memory(self._keeper, self._eraser, self._retention, self.tenant)
         self._services = Services(**self._shared, tenant=self.tenant, knowledge=self.knowledge, memory=self.memory)
-        self.cases: Cases = Cases(self._keeper, self.tenant)
+        self.cases: Desk = Desk(self._services)
         self.log = Archive(self._services)
         self.bursts = Bursts(self._services)
 

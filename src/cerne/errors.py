@@ -38,6 +38,13 @@ class BudgetError(CerneError):
         self.budget = budget
 
 
+class TakenOverError(CerneError):
+    """A person has the conversation. The user's message was logged, and the agent must stay silent."""
+
+    def __init__(self) -> None:
+        super().__init__("taken_over: a person has this conversation. The message was logged, and no model was called.")
+
+
 class StoreError(CerneError):
     """The store is locked, full, damaged, unreachable or from a newer release."""
 

@@ -157,4 +157,4 @@ def _abandoned_replies(left_behind: list[Entry]) -> list[str]:
     """The answers that an edit or a regeneration takes back. Many turns are rather another chat with the same start."""
     if sum(entry.opens_turn for entry in left_behind) > MAX_ABANDONED_TURNS:
         return []
-    return [entry.id for entry in left_behind if entry.message.role == "assistant" and not entry.hidden]
+    return [e.id for e in left_behind if e.message.role == "assistant" and not (e.hidden or e.form.is_aside)]

@@ -4,11 +4,12 @@ import secrets
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import Any
 
 import sqlalchemy as sa
 
-from cerne.call import casework
+from cerne.call import casework, takeover
 from cerne.call.archive import UnansweredList
 from cerne.call.intake import Intake, take_in
 from cerne.call.left_out import LeftOut
@@ -20,9 +21,9 @@ from cerne.call.wrapping import unwrap
 from cerne.case.file import add_all_to_audit
 from cerne.case.view import CaseView
 from cerne.dialects.request import Request
-from cerne.errors import BudgetError
+from cerne.errors import BudgetError, TakenOverError
 from cerne.lang.reasons import reason
-from cerne.log.entries import Conversation, ConversationOwner, Entry
+from cerne.log.entries import RUNNING_SESSION, Conversation, ConversationOwner, Entry
 from cerne.log.matching import join_replies, request_id
 from cerne.log.report import Report, StoredCall
 from cerne.plan.decide import decide
@@ -46,6 +47,7 @@ class Loaded:
     entries: list[Entry]
     generation: str | None
     version: int
+    is_taken_over: bool = False
 
     @property
     def is_current(self) -> bool:
@@ -68,12 +70,20 @@ class Prepared:
 def prepare(services: Services, body: Any, dialect: str | None, options: Options) -> Prepared:
     request, conversation = _opened(services, body, dialect, options)
     whole = sends_all(services, options)
+    if options.user and options.session is None and _would_answer(request, options):
+        # Such a call has no conversation that could be named, so the user's running one stands for it.
+        running = services.log.of_session(ConversationOwner(services.tenant, options.user, RUNNING_SESSION))
+        with services.log.reading(running):
+            if running.taken_over(options.now.timestamp()):
+                conversation, request, whole = running, replace(request, messages=request.messages[-1:]), False
 
     def intake() -> Intake:
         at = options.now.timestamp()
         logged = replace(request, messages=join_replies(conversation, request.messages, services.log.store.keyed_hash))
         taken = take_in(conversation, logged, services.eraser, whole=whole, at=at)
         taken = place_request(conversation, logged.messages, taken, whole=whole, at=at)
+        if options.speaker and taken.new and taken.new[-1].message.role == "user":
+            taken.new[-1].set_speaker(options.speaker)
         return unwrap(taken, options)
 
     return run(services, conversation, request, options, intake)
@@ -117,10 +127,14 @@ def run(
     def load() -> Loaded:
         taken = intake()
         take_back(services, conversation, taken.abandoned)  # at once, or this very call would recall them
-        return _load(services, conversation, request, options, taken)
+        loaded = _load(services, conversation, request, options, taken)
+        if conversation.taken_over(loaded.inputs.at) and _would_answer(request, options) and not taken.hidden_round:
+            _log_unanswered(services, loaded)
+            return replace(loaded, is_taken_over=True)
+        return loaded
 
     loaded = services.log.change(conversation, load)
-    if loaded.intake.withheld:
+    if loaded.intake.withheld or loaded.is_taken_over:
         return _unrecorded(services, loaded)
 
     sources = Sources(services, loaded.inputs, loaded.left_out, loaded.case)
@@ -130,7 +144,7 @@ def run(
         if loaded.is_current:
             return _commit(services, planned)
         again = load()  # another call, or an erasure, was faster
-        if again.intake.withheld:
+        if again.intake.withheld or again.is_taken_over:
             return again
         if loaded.generation not in (None, again.generation):
             sources.forget_retrieval()
@@ -140,6 +154,25 @@ def run(
     return _unrecorded(services, prepared) if isinstance(prepared, Loaded) else prepared
 
 
+def _would_answer(request: Request, options: Options) -> bool:
+    """A turn that is under way may end, so that an agent can say that it has handed off."""
+    is_live = not (options.shadow or options.fallback)
+    return is_live and bool(request.messages) and request.messages[-1].role != "tool"
+
+
+def _log_unanswered(services: Services, loaded: Loaded) -> None:
+    conversation, intake = loaded.conversation, loaded.intake
+    if not intake.new or intake.prompt_sample is None:
+        return
+    for entry in intake.new:
+        conversation.attach(entry)
+    for entry in takewhile(lambda entry: entry.message.role == "user", reversed(intake.new)):
+        entry.form.is_aside = True
+    conversation.move_head(intake.new[-1], intake.prompt_sample)
+    with saving(services, conversation, loaded.inputs, intake.new, is_active=True):
+        pass
+
+
 @contextmanager
 def saving(
     services: Services,
@@ -147,6 +180,8 @@ def saving(
     inputs: CallInput,
     said: Sequence[Entry],
     call: Prepared | None = None,
+    *,
+    is_active: bool = False,
 ) -> Iterator[sa.Connection]:
     """Write the conversation. What was `said` joins the case in the same rows, and its jobs in the same commit."""
     keeper, case = services.keeper, call.loaded.case if call else None
@@ -160,8 +195,11 @@ def saving(
             add_all_to_audit(keeper.store, subject, {("record", "user"): recorded, ("recall", "context"): recalled})
         return links
 
-    with services.log.saving(conversation, inputs.at if call else None, link) as connection:
-        yield connection
+    with keeper.store.write():
+        if not inputs.options.shadow:
+            takeover.follow_agent(keeper, conversation, said, inputs.at)
+        with services.log.saving(conversation, inputs.at if call or is_active else None, link) as connection:
+            yield connection
 
 
 def _recalled(plan: Plan) -> list[str]:
@@ -258,7 +296,9 @@ def _commit(services: Services, prepared: Prepared) -> Prepared:
 
 
 def _unrecorded(services: Services, erased: Loaded) -> Prepared:
-    """The question in hand is one that was erased. It is answered, and stays out of the store."""
+    """The question in hand is one that was erased. It is answered, unless by a person, and stays out of the store."""
+    if erased.is_taken_over:
+        raise TakenOverError
     request = replace(erased.inputs.request, messages=erased.intake.withheld)
     options = replace(erased.inputs.options, user=None, serve_tools=False)
     conversation = Conversation(secrets.token_hex(16), ConversationOwner(services.tenant), 1)

@@ -273,7 +273,7 @@ class Turn:
     ) -> Entry | None:
         """Where the reply goes, if the user wrote again meanwhile."""
         conversation, options = self._conversation, self._inputs.options
-        if self._intake.continues:
+        if self._intake.continues or (newest and newest.form.is_aside and not reply.calls):
             return newest and copy_to_main_line(conversation, head, newest)
         if reply.calls or options.session is None or run.sends_all(self._services, options):
             return None

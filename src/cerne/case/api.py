@@ -3,7 +3,6 @@
 A case is named by its `user`. One that has no long-term memory is named by its `session`. Any is named by its `key`.
 """
 
-import secrets
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import date
@@ -22,7 +21,7 @@ from cerne.case.text import words_for
 from cerne.case.view import CaseView
 from cerne.errors import InputError, NotFoundError
 from cerne.lang.wording import wording_for
-from cerne.log.episode import LOOKUP, MAX_CHARACTERS, Episode, local
+from cerne.log.episode import LOOKUP, local
 from cerne.speech import mask_secrets
 from cerne.store.records import restore
 from cerne.store.tables import cases, within
@@ -92,22 +91,6 @@ class Cases:
         last = f"{words_for(case.language)['last']}:\n{said}" if said else ""
         return Briefing("\n\n".join(filter(None, [case.text, last])), case, not case.unread)
 
-    def add_reply(
-        self,
-        text: str,
-        *,
-        user: str | None = None,
-        session: str | None = None,
-        key: str | None = None,
-        speaker: str = "",
-    ) -> None:
-        """Add what a person said to the user. It counts as the agent's own words would."""
-        text, speaker = _text("text", text, MAX_CHARACTERS), _text("speaker", speaker, MAX_NAME, may_be_empty=True)
-        said = Episode.of(
-            secrets.token_hex(8), "assistant", text, local(None, self._keeper.zone), session or "", speaker
-        )
-        self._keeper.add(self._find(user, session, key, may_be_new=True), [said])
-
     # Correcting. The model may close a matter or a promise that an operator wrote, but not reword it.
 
     def add(
@@ -126,8 +109,8 @@ class Cases:
 
         `until` is the last day of an entry that holds only for a time.
         """
-        subject, text = self._find(user, session, key, may_be_new=True), _text("text", text, MAX_TEXT)
-        note = corrections.by_operator(Note(_one_of("kind", kind, Kind), text))
+        subject, text = self._find(user, session, key, may_be_new=True), checked_text("text", text, MAX_TEXT)
+        note = corrections.by_operator(Note(one_of("kind", kind, Kind), text))
         if kind == "detail":  # as `memory.remember` would read it, so that "city: Recife" replaces the old city
             view, declared = self._keeper.views.of(subject), self._keeper.settings.memory.attributes
             with view.lock:
@@ -135,7 +118,7 @@ class Cases:
                 note = replace(
                     corrections.stated(text, None, "operator", now, view.current.values(), declared), kind=kind
                 )
-        about = _text("about", about, MAX_NAME, may_be_empty=True)
+        about = checked_text("about", about, MAX_NAME, may_be_empty=True)
         corrections.add(self._keeper, subject, replace(note, about=about, due=_day(due), until=_day(until)))
         return self._case(subject)
 
@@ -159,7 +142,7 @@ class Cases:
         With `expected`, the entry or its line or text as it was read, the edit is refused if that has changed since.
         A model can be talked into anything, so `by="model"` cannot touch a rule, or reword a promise.
         """
-        changes: dict[str, Any] = {} if status is None else {"status": _one_of("status", status, Status)}
+        changes: dict[str, Any] = {} if status is None else {"status": one_of("status", status, Status)}
         changes |= {"due": _day(due)} if due or clear_due else {}
         if text is None and not changes:
             raise InputError("Give the entry a new text, status or due date.")
@@ -169,7 +152,7 @@ class Cases:
                 raise InputError(corrections.STALE)
             if status == "broken" and old.kind != "promise":
                 raise InputError("Only a promise can be broken.")
-            wording = {} if text is None else corrections.reworded(old, _text("text", text, MAX_TEXT))
+            wording = {} if text is None else corrections.reworded(old, checked_text("text", text, MAX_TEXT))
             new = corrections.by_operator(old, **changes, **wording)
             if by == "model":
                 if old.by == "operator" or old.kind == "rule" or (old.kind == "promise" and text is not None):
@@ -185,7 +168,7 @@ class Cases:
         self, id: str, *, to: str, user: str | None = None, session: str | None = None, key: str | None = None
     ) -> Case:
         """File an entry, or a fact by its id, under another person. "" is the user."""
-        name = _text("to", to, MAX_NAME, may_be_empty=True)
+        name = checked_text("to", to, MAX_NAME, may_be_empty=True)
 
         def move(draft: Draft, old: Note) -> None:
             draft.put(corrections.by_operator(old, about=name, is_speakers=False), old)
@@ -243,16 +226,18 @@ class Cases:
         else:
             raise InputError("Name the case by its user or, if it has none, by its session.")
         found = [file.subject for file in self._files(which)]
-        found = [subject for subject in found if subject.tenant == self.tenant] or found
-        if len(tenants := sorted({subject.tenant for subject in found})) > 1:
-            raise InputError(
-                "Several compartments have such a case. Use one as the tenant: {tenants}.", tenants=", ".join(tenants)
-            )
         if found:
-            return max(found, key=lambda subject: subject.is_personal)
+            tenant = self._one_tenant({subject.tenant for subject in found})
+            return max((each for each in found if each.tenant == tenant), key=lambda subject: subject.is_personal)
         if may_be_new and user and not key and self._keeper.settings.memory.enabled:
             return Subject.of_user(self._store, self.tenant, user)
         raise NotFoundError("There is no such case. A user has one, and so does a session whose calls have a model.")
+
+    def _one_tenant(self, tenants: set[str]) -> str:
+        if self.tenant not in tenants and len(tenants) > 1:
+            names = ", ".join(sorted(tenants))
+            raise InputError("Several compartments have such a case. Use one as the tenant: {tenants}.", tenants=names)
+        return self.tenant if self.tenant in tenants else min(tenants)
 
 
 def _last_messages(view: CaseView, language: str) -> str:
@@ -269,7 +254,7 @@ def _last_messages(view: CaseView, language: str) -> str:
     return "\n".join(reversed(rows))
 
 
-def _text(name: str, value: object, limit: int, *, may_be_empty: bool = False) -> str:
+def checked_text(name: str, value: object, limit: int, *, may_be_empty: bool = False) -> str:
     if not isinstance(value, str) or len(value) > limit or not (may_be_empty or value.strip()):
         raise InputError(
             "`{name}` must be a text of {what} to {limit:,} characters.",
@@ -280,7 +265,7 @@ def _text(name: str, value: object, limit: int, *, may_be_empty: bool = False) -
     return mask_secrets(value.strip())
 
 
-def _one_of(name: str, value: Any, kind: Any) -> Any:
+def one_of(name: str, value: Any, kind: Any) -> Any:
     if value not in get_args(kind):
         raise InputError("`{name}` must be one of: {kind}.", name=name, kind=", ".join(get_args(kind)))
     return value

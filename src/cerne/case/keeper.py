@@ -50,14 +50,19 @@ class Keeper:
         """Turns that came from no call. Returns those that were new."""
         with self.changing(subject) as (connection, file):
             if new := turns.unknown(connection, subject.id, said):
-                turns.insert(connection, file, schedule.admit(file.state, new, schedule.Load()))
-                files.add_to_audit(self.store, subject, "record", "user", [turn.id for turn in new])
-                self.embed_soon(subject)
-                self.queue_update(file, waits=True)
-                file.state.last_added = file.state.last_turn
+                turns.insert(connection, file, self.admit(file, new))
             elif not file.state.last_turn:
                 files.drop_if_empty(connection, subject.id)
         return new
+
+    def admit(self, file: CaseFile, new: Sequence[Episode]) -> list[Episode]:
+        """Number such turns, and queue their jobs. The caller holds the file, and stores them."""
+        numbered = schedule.admit(file.state, new, schedule.Load())
+        files.add_to_audit(self.store, file.subject, "record", "user", [turn.id for turn in new])
+        self.embed_soon(file.subject)
+        self.queue_update(file, waits=True)
+        file.state.last_added = file.state.last_turn
+        return numbered
 
     def take_back(self, subject: Subject, ids: Collection[str]) -> None:
         """Turns that were refused, or replaced by an edit. A note that other turns also bear out stays."""

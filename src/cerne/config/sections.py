@@ -77,6 +77,10 @@ class CaseSettings(Section):
     """The most of a case that one call carries. The entries that do not fit are found by search."""
     timeout: PositiveFloat = 120
     """Seconds to wait for the call's own upstream."""
+    handoff_tools: tuple[str, ...] = ()
+    """The agent's tools that hand a conversation to a person. Calling one begins a takeover, unless it fails."""
+    takeover_minutes: PositiveFloat | None = None
+    """A takeover lapses when the person has not written for this long. By default it lasts until it is given back."""
 
     def pace(self, option: bool | str | None = None) -> Pace:
         """From a door's `case` option or, where it has none, from these settings."""

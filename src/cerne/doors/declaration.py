@@ -12,7 +12,7 @@ Role = Literal["call", "read", "correct", "administer"]
 """What a caller must be allowed: to run an agent's turn, to look at what is stored, to change one user's case,
 or to change what holds for everyone and erase for good."""
 
-_PARTS = {"Cases": "cases", "Memory": "memory", "Knowledge": "knowledge", "Archive": "log"}
+_PARTS = {"Cases": "cases", "Desk": "cases", "Memory": "memory", "Knowledge": "knowledge", "Archive": "log"}
 _LIBRARY_ONLY = ("key", "by", "timeout", "progress")
 """No door offers these. With `by`, for one, a caller could pass for an operator."""
 
@@ -35,10 +35,12 @@ MEANINGS = {
     "expected": "Its text as you read it. The edit is refused if it has changed since.",
     "header_row": "The row that names the columns, or 0 if none does.",
     "limit": "The most to give.",
+    "minutes": "It lapses when the person has not written for this long.",
     "now": 'Anchors "last week", and never filters.',
     "person": "The name of someone whom the user spoke of.",
     "priority": "Between conflicting rules, the higher wins.",
     "query": "A message, as a user would write it.",
+    "role": 'Whose side said it: "assistant" for the business, or "user".',
     "scope": "Where it applies, such as the channel whatsapp.",
     "session": "The conversation. It names a case that has no user.",
     "speaker": "Who said it.",

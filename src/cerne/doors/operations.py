@@ -9,6 +9,7 @@ from datetime import datetime
 from typing import Any
 
 from cerne.call.archive import Archive
+from cerne.call.desk import Desk
 from cerne.case.api import Cases
 from cerne.case.memory import Memory
 from cerne.case.results import Erasure, Fact
@@ -148,7 +149,11 @@ OPERATIONS = {each.function: each for each in [
     Operation(Cases.promises, "read", "GET /case/promises", "case promises --due-by 2026-03-01", key="promises"),
     Operation(Cases.spent, "read", "GET /case/spent", key="spent"),
     Operation(Cases.handoff, "call", "POST /case/handoff", "case handoff --user maria"),
-    Operation(Cases.add_reply, "call", "POST /case/replies",
+    Operation(Desk.takeover, "call", "GET /case/takeover"),
+    Operation(Desk.take_over, "call", "POST /case/takeover", "case take --user maria --speaker Carla --minutes 60",
+              notes={"speaker": "Who takes it."}),
+    Operation(Desk.give_back, "call", "DELETE /case/takeover", "case give-back --user maria"),
+    Operation(Desk.add_reply, "call", "POST /case/replies",
               'case reply "O frete fica por nossa conta." --user maria --speaker Carla'),
     Operation(Cases.add, "correct", "POST /case/entries",
               'case add promise "Enviar a nota fiscal" --due 2026-03-01 --user maria'),

@@ -197,6 +197,7 @@ class Log:
             entry.message, entry.form = message, form
             if form.words:
                 entry.set_words(form.words)
+            entry.set_speaker(form.speaker)
         elif row.number == len(conversation.entries):
             parent = None if row.parent is None else conversation.entries[row.parent]
             conversation.attach(Entry(row.number, row.id, parent, row.fingerprint, message, row.at, row.hidden, form))
@@ -239,4 +240,4 @@ def _row_of(conversation: Conversation, entry: Entry) -> dict[str, Any]:
     row |= {"conversation": conversation.id, "version": conversation.version, "parent": parent}
     row |= {"dialect": message.dialect, "body": message.body, "form": entry.form.dump()}
     is_indexed = entry.number >= conversation.saved and not entry.hidden and message.role != "tool"
-    return row | {"words": words.words_of(words.said_in(message.body)) if is_indexed else None}
+    return row | {"words": words.of_message(message.body, entry.form.speaker) if is_indexed else None}

@@ -13,6 +13,8 @@ from cerne.text import wire
 
 HANDLE_LENGTH = 10
 RECENT = 8
+RUNNING_SESSION = "default"
+"""The session of a user whose caller names none."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,6 +78,10 @@ class SentAs:
     """A call ended here and has had no reply. Kept only for clients that send no history."""
     words: str | None = None
     """What the person said, if the client wrapped it in a template."""
+    speaker: str = ""
+    """Who said it, where the message itself has no name."""
+    is_aside: bool = False
+    """It was said with no model, as during a takeover, so a client's history may lack it."""
 
     def dump(self) -> bytes:
         values = {each.name: getattr(self, each.name) for each in fields(self)}
@@ -107,6 +113,13 @@ class Entry:
         """The nearest entry that the client knows."""
         if self.form.words:
             self.set_words(self.form.words)
+        self.set_speaker(self.form.speaker)
+
+    def set_speaker(self, name: str) -> None:
+        if name:
+            self.message = copy.copy(self.message)
+            self.message.name = self.form.speaker = name
+            self.form.overrides_client = True
 
     def set_words(self, words: str) -> None:
         """Take only these words as the person's. The message is copied, since other conversations may share it."""
@@ -190,6 +203,19 @@ class LearnedLimit:
     until: float
 
 
+@dataclass(frozen=True, slots=True)
+class TakenOver:
+    since: float
+    active_at: float
+    """When the person took it, or last wrote."""
+    by: str = ""
+    minutes: float | None = None
+
+    @property
+    def until(self) -> float | None:
+        return self.minutes and self.active_at + 60 * self.minutes
+
+
 @dataclass(slots=True)
 class ConversationState:
     heads: list[BranchHead] = field(default_factory=list)
@@ -203,6 +229,7 @@ class ConversationState:
     """Whether any entry was ever skipped as refused."""
     has_case: bool = False
     """Whether it has a case of its own, for want of a user's."""
+    takeover: TakenOver | None = None
 
 
 class WholeCall(NamedTuple):
@@ -243,6 +270,10 @@ class Conversation:
         self.is_untouched = False
         """Whether this process knows that the last call went out as the client sent it."""
         self._path: list[Entry] = []
+
+    def taken_over(self, at: float) -> TakenOver | None:
+        held = self.state.takeover
+        return held if held and (held.until is None or at < held.until) else None
 
     def append(self, after: Entry | None, message: Message, at: float, *, hidden: bool = False) -> Entry:
         """Add a message that has its fingerprint."""

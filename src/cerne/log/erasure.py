@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, Literal, Protocol
 
@@ -134,7 +134,7 @@ class LogEraser:
             if left is not message or form != stored:
                 form |= {"overrides_client": True} if left is not message else {}
                 this = (entries.c.conversation == row.conversation, entries.c.number == row.number)
-                found = words.words_of(words.said_in(left.body)) if row.words else None
+                found = words.of_message(left.body, form.get("speaker", "")) if row.words else None
                 connection.execute(
                     sa.update(entries).where(*this).values(body=left.body, form=wire.dump(form), words=found)
                 )
@@ -176,6 +176,7 @@ def _redact_derived(connection: sa.Connection, conversation: Any, redact: Redact
                 connection.execute(sa.update(table).where(owned, key == name).values(body=wire.dump(left)))
     state = restore(ConversationState, conversation.state)
     state.pending = "erasure"
+    state.takeover = state.takeover and replace(state.takeover, by=redact(state.takeover.by))
     this = sa.update(conversations).where(conversations.c.id == conversation.id)
     connection.execute(this.values(state=wire.dump(state), generation=secrets.token_hex(8)))
 

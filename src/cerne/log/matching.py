@@ -52,7 +52,7 @@ def match(conversation: Conversation, messages: list[Message], head: Entry | Non
     if best.known:
         return best
     is_own_history = messages[0].role == "user" and any(message.role == "assistant" for message in messages)
-    return LogMatch(None if is_own_history else head)
+    return LogMatch(from_root.end if is_own_history else head)
 
 
 def join_replies(conversation: Conversation, messages: list[Message], hash: Callable[..., str]) -> list[Message]:
@@ -151,7 +151,8 @@ def _closeness(found: LogMatch, head: Entry | None) -> int:
         return 0
     if found.end is head:
         return 2
-    return int(head.message.role == "assistant" and head.parent is not None and found.end is head.parent.anchor)
+    is_reply = head.message.role == "assistant" and not head.form.is_aside
+    return int(is_reply and head.parent is not None and found.end is head.parent.anchor)
 
 
 def _walk(
@@ -163,16 +164,39 @@ def _walk(
     is_begun: bool = False,
 ) -> LogMatch:
     known: list[Entry] = []
-    choices = conversation.after(at)
-    for message in messages[start:]:
-        found = choices.get(message.fingerprint) or (
-            _past_tools(choices, message) if skip_tools and (known or is_begun) else None
-        )
+    while (count := start + len(known)) < len(messages):
+        choices, message = conversation.after(at), messages[count]
+        found = choices.get(message.fingerprint)
+        if (found is None or found.form.is_aside) and (asides := _asides(choices)):
+            known += _among(asides, messages[count:])
+            at = asides[-1]
+            continue
+        found = found or (_past_tools(choices, message) if skip_tools and (known or is_begun) else None)
         if found is None:
             break
-        known.append(found)
-        choices = found.children
-    return LogMatch(known[-1] if known else at, start, known)
+        known.append(at := found)
+    return LogMatch(at, start, known)
+
+
+def _asides(choices: dict[str, Entry]) -> list[Entry]:
+    """What was said next with no model. It stays in the conversation, however much of it the client knows."""
+    run: list[Entry] = []
+    while entry := next((each for each in reversed(choices.values()) if each.form.is_aside), None):
+        run.append(entry)
+        choices = entry.children
+    return run
+
+
+def _among(asides: list[Entry], messages: list[Message]) -> list[Entry]:
+    """The asides that the first of these messages repeat. An "ok" that was said among them may also be said anew."""
+    found: list[Entry] = []
+    for entry in asides:
+        if len(found) < len(messages) and entry.fingerprint == messages[len(found)].fingerprint:
+            found.append(entry)
+    if len(found) == len(messages) and found[-1] is not asides[-1]:
+        found.pop()
+    counts = range(min(len(found), len(messages) - 1), -1, -1)
+    return found[: next((n for n in counts if messages[n].fingerprint in asides[-1].children), len(found))]
 
 
 def _past_tools(choices: dict[str, Entry], message: Message) -> Entry | None:

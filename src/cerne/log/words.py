@@ -41,6 +41,10 @@ def said_in(body: bytes) -> str:
     return "\n".join(text for item in items for key in ("name", "content") for text in _texts(item.get(key)))
 
 
+def of_message(body: bytes, speaker: str) -> str:
+    return words_of(f"{speaker}\n{said_in(body)}")
+
+
 def of_ids(conversation: str, user: str | None, session: str | None) -> str:
     return words_of("\n".join(filter(None, (user, session, conversation))))
 

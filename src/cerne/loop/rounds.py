@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from cerne.call.turn import Turn
 from cerne.dialects.base import Dialect, number
-from cerne.errors import CerneError, InputError, StoreError, UpstreamError
+from cerne.errors import CerneError, InputError, StoreError, TakenOverError, UpstreamError
 from cerne.log.report import ABOUT_CONTENT, Report
 from cerne.loop.steps import Caller, Policy, Steps, Work, read_body
 from cerne.text import wire
@@ -102,7 +102,7 @@ class Rounds:
         try:
             self.body = read_body(raw) if len(raw) <= QUICK_BYTES else (yield Work(partial(read_body, raw)))
             self._caller = identify(self.body)
-            yield from self._advance(self._prepare, not_ours=(InputError,))
+            yield from self._advance(self._prepare, not_ours=(InputError, TakenOverError))
         except InputError as error:
             if not self._policy.shadow:
                 raise
@@ -119,7 +119,9 @@ class Rounds:
         if refused is None or status not in ABOUT_CONTENT or self._policy.shadow:
             yield from self.unanswered(status)
             return False
-        yield from self._advance(partial(refused.recover, status, error[:MAX_ERROR].decode(errors="replace")), ())
+        yield from self._advance(
+            partial(refused.recover, status, error[:MAX_ERROR].decode(errors="replace")), (TakenOverError,)
+        )
         if self._turn is refused:
             return False
         if self._turn:
@@ -166,6 +168,7 @@ class Rounds:
             shadow=self._policy.shadow,
             local=self._policy.local,
             words=caller.words,
+            speaker=caller.speaker,
             fallback=fallback,
         )
 

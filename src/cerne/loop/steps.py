@@ -90,6 +90,7 @@ class Caller:
     scope: Mapping[str, Any] | None = None
     coding_client: bool = False
     words: str | None = field(default=None, kw_only=True)
+    speaker: str | None = field(default=None, kw_only=True)
     loan: Loan | None = None
     case: bool | str | None = None
 

@@ -61,7 +61,9 @@ def times_of(entries: Sequence[Entry]) -> list[float | None]:
     times: list[float | None] = []
     is_live = True
     for entry in reversed(entries):
-        if entry.message.role == "assistant":
+        if entry.form.is_aside:
+            times.append(entry.at)
+        elif entry.message.role == "assistant":
             call = entry.parent.form.sent if entry.parent else None
             is_live = call is not None
             times.append(call.at if call else None)

@@ -55,6 +55,7 @@ class Options:
     """False when the call came over the network."""
     pace: Pace = "lazy"
     loan: Loan | None = None
+    speaker: str = ""
     words: str | None = None
     """What the person said, if the caller names it."""
     fallback: str | None = None

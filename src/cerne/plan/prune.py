@@ -108,7 +108,7 @@ def _announce_replacements(inputs: CallInput, fresh: list[Entry]) -> None:
 
 def _announce_pause(inputs: CallInput, fresh: list[Entry]) -> None:
     """A model has no clock: without this, last week's "tomorrow" is still tomorrow."""
-    last, said = inputs.last_call, [entry for entry in fresh if entry.opens_turn]
+    last, said = inputs.last_call, [entry for entry in fresh if entry.opens_turn and not entry.form.is_aside]
     is_only_news = said and not any(entry.message.role == "assistant" for entry in inputs.path[said[0].position :])
     if last and is_only_news and inputs.settings.context.digest and (seconds := inputs.at - last.at) >= PAUSE_SECONDS:
         said[0].form.pause = block("note", inputs.wording.after(seconds, inputs.options.now.astimezone(inputs.zone)))

@@ -13,6 +13,7 @@ from cerne.log.offers import Offer
 from cerne.plan.fit import as_safe
 from cerne.plan.pairing import Pairing
 from cerne.text import tokens
+from cerne.text.blocks import block
 
 OPENINGS = 64
 """A digest is long and the same on every call of its epoch, so this many are kept in their wire form."""
@@ -108,12 +109,20 @@ def show(entry: Entry, epoch: Epoch, dialect: Dialect) -> Shown:
             return Shown(entry, None, source=source)
     if (text := edit.text if edit and edit.text is not None else form.text) is not None:
         message = dialect.with_text(message, text)
-    message = as_safe(entry, message, dialect)
+    message = _attributed(entry, as_safe(entry, message, dialect), dialect)
     if before := "\n".join(filter(None, (form.pause, edit.note if edit else ""))):
         message = dialect.with_notes(message, before=before)
     offers = epoch.offers if entry.position == epoch.offers_at else form.offers if entry.position >= epoch.start else ()
     size = message.tokens + (0 if edit else form.loaded_tokens)
     return Shown(entry, _with_offers(message, offers, dialect), message.text, size, offers, source)
+
+
+def _attributed(entry: Entry, message: Message, dialect: Dialect) -> Message:
+    """A colleague's words are reported. As a reply under a name, they would teach the model to sign with that name."""
+    name = entry.form.speaker
+    if entry.form.is_aside and message.role == "assistant" and not message.calls:
+        return dialect.user(block("colleague", message.text, name=name, note="sent to the user from your side"))
+    return dialect.with_notes(message, before=block("speaker", name)) if name and message.role == "user" else message
 
 
 def size_of(offer: Offer) -> int:

@@ -13,9 +13,9 @@ from cerne.call.turn import Turn
 from cerne.dialects import detect, dialect_named
 from cerne.doors.api.fields import Limit, Model, Name, Offset, Query, Session, Tokens, User, as_json
 from cerne.doors.api.routing import Exact, Tenant, add_route, documented
-from cerne.doors.http.access import RUNNING_SESSION
-from cerne.errors import NotFoundError
+from cerne.errors import NotFoundError, TakenOverError
 from cerne.log import report as reports
+from cerne.log.entries import RUNNING_SESSION
 from cerne.text import wire
 
 MAX_SECONDS = 60
@@ -57,6 +57,8 @@ class Call(Model):
     """By default, the one that the request's shape shows."""
     words: Query | None = None
     """What the person said, where the newest message wraps it in a template."""
+    speaker: Name | None = None
+    """Their name, where several people write under one user."""
 
 
 class CallToPrepare(Call):
@@ -74,10 +76,12 @@ class AnsweredCall(Call):
 
 
 class Prepared(Model):
-    request: wire.Json
+    taken_over: bool
+    """If true, a person has the conversation: the message was logged, there is no request, and you stay silent."""
+    request: wire.Json | None
     """In the same dialect, ready to send."""
     changed: bool
-    report: Report  # type: ignore[valid-type]
+    report: Report | None  # type: ignore[valid-type]
 
 
 class Recorded(Model):
@@ -118,8 +122,12 @@ def add_routes(router: APIRouter) -> None:
 
 def prepare(call: CallToPrepare, engine: Tenant, http: Request) -> Exact:
     """Turn a provider's request into the one to send. Its new messages join the log."""
-    turn = _prepared(call, engine, http, strict=call.strict)
-    return Exact({"request": turn.request, "changed": turn.changed, "report": turn.report.to_dict(items=False)})
+    try:
+        turn = _prepared(call, engine, http, strict=call.strict)
+    except TakenOverError:
+        return Exact({"taken_over": True, "request": None, "changed": False, "report": None})
+    report = turn.report.to_dict(items=False)
+    return Exact({"taken_over": False, "request": turn.request, "changed": turn.changed, "report": report})
 
 
 def record(call: AnsweredCall, engine: Tenant, http: Request) -> Recorded:
@@ -171,5 +179,6 @@ def _prepared(call: Call, engine: Tenant, http: Request, *, strict: bool, fallba
         strict=strict,
         local=False,
         words=call.words,
+        speaker=call.speaker,
         fallback=fallback,
     )

@@ -1,7 +1,7 @@
 """`cerne case`: how cases are printed. Most of its commands come from `OPERATIONS`."""
 
 from cerne.background.models import Spent
-from cerne.case.api import Cases
+from cerne.call.desk import Desk, Takeover
 from cerne.case.results import Briefing, Case, Promise
 from cerne.doors.cli import commands, common
 from cerne.engine import Engine
@@ -58,7 +58,13 @@ def _spent(found: list[Spent], _: Engine) -> str:
     return "\n".join(rows) or "Nothing was spent."
 
 
-@group.view(Cases.add_reply)
+@group.view(Takeover)
+def _takeover(state: Takeover, _: Engine) -> str:
+    until = f", until {state.until:%Y-%m-%d %H:%M %Z}" if state.until else ""
+    return f"{state.by or 'A person'} has the conversation{until}." if state.taken_over else "The agent answers."
+
+
+@group.view(Desk.add_reply)
 def _replied(*_: object) -> str:
     return "Added. The next update will read it."
 

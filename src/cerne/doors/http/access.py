@@ -15,11 +15,10 @@ from cerne.engine import Engine
 from cerne.errors import ConfigError, InputError
 from cerne.lang.texts import say
 from cerne.log.clients import client_of
+from cerne.log.entries import RUNNING_SESSION
 from cerne.loop.steps import Caller
 from cerne.text.wire import Json
 
-RUNNING_SESSION = "default"
-"""The session of a caller who sends `X-Cerne-User` and no session."""
 MAX_ID_LENGTH = 200
 CREDENTIAL_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
 _CHALLENGE = {"www-authenticate": 'Basic realm="Cerne", charset="UTF-8"'}
@@ -38,7 +37,7 @@ def header_map(headers: Iterable[tuple[bytes, bytes]]) -> HeaderMap:
 def parameters(header: str) -> list[tuple[str, str]]:
     """`maria;session=42` as pairs. A first part that names none of the parameters is the user."""
     parts = [part.strip() for part in header.split(";")]
-    if not re.match(r"(user|session|key|budget|words|scope\.[^=]+)\s*=", parts[0], re.IGNORECASE):
+    if not re.match(r"(user|session|key|budget|words|speaker|scope\.[^=]+)\s*=", parts[0], re.IGNORECASE):
         parts[0] = f"user={parts[0]}"
     pairs = (part.partition("=") for part in parts if part)
     return [(name.strip(), _unquoted(value.strip())) for name, _, value in pairs]
@@ -61,6 +60,7 @@ def identify(headers: HeaderMap, body: Json) -> Caller:
         scope=scope | _scope(headers.get("x-cerne-scope", "")) or None,
         coding_client=client is not None,
         words=_unquoted(headers.get("x-cerne-words", "")) or given.get("words"),
+        speaker=_unquoted(headers.get("x-cerne-speaker", "")) or given.get("speaker"),
     )
 
 
@@ -70,7 +70,7 @@ def _packed(header: str) -> tuple[dict[str, str], dict[str, str]]:
     for name, value in parameters(header):
         kind, _, key = name.partition(".")
         holder, key = (scope, key) if kind.lower() == "scope" and key else (given, name.lower())
-        if key in holder or (holder is given and key not in ("user", "session", "key", "budget", "words")):
+        if key in holder or (holder is given and key not in ("user", "session", "key", "budget", "words", "speaker")):
             raise InputError(
                 "X-Cerne-User has an unknown or repeated part. Write it like maria;session=42, "
                 "optionally with key=, budget=, words= and scope.NAME=. A semicolon inside a value is %3B."

@@ -9,10 +9,17 @@ from starlette.responses import Response
 from starlette.types import Scope
 
 from cerne.dialects import SPLICERS
-from cerne.errors import BudgetError, CerneError, InputError, NotFoundError, StoreError, UpstreamError
+from cerne.errors import BudgetError, CerneError, InputError, NotFoundError, StoreError, TakenOverError, UpstreamError
 from cerne.text import wire
 
-_STATUSES = {InputError: 400, NotFoundError: 404, BudgetError: 422, UpstreamError: 502, StoreError: 503}
+_STATUSES = {
+    InputError: 400,
+    NotFoundError: 404,
+    TakenOverError: 409,
+    BudgetError: 422,
+    UpstreamError: 502,
+    StoreError: 503,
+}
 
 
 class Refusal(HTTPException):
@@ -37,9 +44,11 @@ def explain(error: Exception) -> tuple[int, str]:
 def error_response(scope: Scope, error: Exception) -> Response:
     status, message = explain(error)
     headers = dict(error.headers or {}) if isinstance(error, HTTPException) else {}
-    if isinstance(error, UpstreamError):
+    if isinstance(error, UpstreamError | TakenOverError):
         headers["x-should-retry"] = "false"  # the SDKs would pay for the same rounds again
     body = SPLICERS["anthropic" if speaks_anthropic(scope) else "chat"].error_body(status, message)
+    if isinstance(error, TakenOverError):
+        headers["x-cerne-taken-over"], body["error"]["code"] = "true", "taken_over"
     return Response(wire.dump(body).lstrip(), status, headers, "application/json")
 
 

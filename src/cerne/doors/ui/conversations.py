@@ -7,16 +7,19 @@ from functools import partial
 from math import ceil, floor, log10
 from operator import attrgetter
 from statistics import fmean
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from fastapi import Response
 from fastapi.responses import RedirectResponse
 
+from cerne.call.desk import Desk
 from cerne.diagnose.cost import Bill, BillLine, Charge
 from cerne.doors.ui import lookups
 from cerne.doors.ui.rendering import HEADERS, Record, spreadsheet, url
 from cerne.doors.ui.turns import Thread
-from cerne.doors.ui.visit import SIZE, Page, PageNumber, Visiting, fetch_page, new_router, page_of
+from cerne.doors.ui.visit import SIZE, Form, Page, PageNumber, Visit, Visiting, fetch_page, new_router, page_of
+from cerne.errors import InputError
+from cerne.log.entries import RUNNING_SESSION
 
 if TYPE_CHECKING:
     from cerne.engine import Engine
@@ -125,7 +128,32 @@ def messages(visit: Visiting, id: str, through: int | None = None, page: PageNum
         elif not line.report.is_billed and (prompt := thread.prompt_of(line)):
             unanswered[prompt.entry.number].append(line)
     shown = {"page": page_of(branch, page), "is_main": branch is thread.main}
-    return visit.page("messages", info=visit.engine.log.conversation(id), makers=makers, failures=unanswered, **shown)
+    info = visit.engine.log.conversation(id)
+    cases, whose = _desk(visit, id)
+    takeover = cases.takeover(**whose) if info.user or info.session else None
+    return visit.page("messages", info=info, takeover=takeover, makers=makers, failures=unanswered, **shown)
+
+
+@router.post("/conversations/take-over")
+def take_over(visit: Visiting, form: Form) -> Response:
+    if form["minutes"] and not form["minutes"].isdecimal():
+        raise InputError("Give the minutes as a whole number.")
+    cases, whose = _desk(visit, form["id"])
+    cases.take_over(speaker=form["speaker"], minutes=float(form["minutes"]) if form["minutes"] else None, **whose)
+    return visit.done("taken", f"/conversations/{form['id']}/messages")
+
+
+@router.post("/conversations/give-back")
+def give_back(visit: Visiting, form: Form) -> Response:
+    cases, whose = _desk(visit, form["id"])
+    cases.give_back(**whose)
+    return visit.done("given", f"/conversations/{form['id']}/messages")
+
+
+def _desk(visit: Visit, id: str) -> tuple[Desk, dict[str, Any]]:
+    info = visit.engine.log.conversation(id)
+    whose = {"user": info.user, "session": info.session or RUNNING_SESSION}
+    return visit.inside(visit.compartment_of(info.tenant)).cases, whose
 
 
 @router.get("/conversations/{id}/messages/{number}")
