@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from difflib import get_close_matches
 from functools import cached_property, lru_cache
 
 from cerne.errors import NotFoundError
@@ -84,9 +83,7 @@ class Rulebook:
         """The id of the rule that the model asks for, and its text unless that is in view."""
         ids = {id.casefold(): id for id in self.winners}
         if (id := name if name in self.winners else ids.get(name.strip().casefold())) is None:
-            close = get_close_matches(name[:100], self.winners)
-            hint = f" The closest: {', '.join(close)}." if close else ""
-            raise NotFoundError(f"There is no rule or skill named {name[:100]!r}.{hint}")
+            raise NotFoundError("There is no rule or skill named '{name}'. Use a name from the list.", name=name[:100])
         offer = passage_offer(self.winners[id], reason("rule_loaded"))
         return id, [] if offer.key in standing_keys(in_view) else [offered_again(offer, in_view)]
 
