@@ -23,6 +23,7 @@ from cerne.call.turn import Turn
 from cerne.case.erasure import Eraser
 from cerne.case.keeper import Keeper
 from cerne.case.memory import Memory
+from cerne.case.merging import settle
 from cerne.case.results import Erasure
 from cerne.case.retention import Retention
 from cerne.config import Settings, as_settings, load_settings
@@ -91,7 +92,12 @@ class Engine:
             "tool_indexes": ToolIndexes(self._embeddings),
             "project": self.project,
         }
-        self._become(tenant)
+        try:
+            settle(self.store)
+            self._become(tenant)
+        except BaseException:
+            self.close()
+            raise
 
     @classmethod
     def from_config(cls, path: str | Path = "cerne.toml", *, tenant: str = "default") -> Self:
@@ -158,7 +164,7 @@ class Engine:
         turn = Turn(self._services, run.prepare(self._services, request, dialect, options))
         if options.loan:
             self._models.lend(self.tenant, options.loan.for_anyone())
-            self.knowledge.phrase_soon(self.tenant)
+            self.knowledge.phrase_soon(is_lent=True)
         self._retention.run_soon()
         return turn
 
@@ -226,7 +232,7 @@ class Engine:
         log.change(conversation, ask)
 
     def forget(self, *, user: str, dry_run: bool = False) -> Erasure:
-        """Erase a user from the log, its digests and reports, and from memory, in all of the tenant's compartments.
+        """Erase a user from the log, its digests and reports, and from memory.
 
         If nothing was held about them, a NotFoundError is raised.
         """
@@ -282,9 +288,10 @@ class Engine:
 
     def _become(self, tenant: str) -> None:
         self.tenant: str = _name("tenant", tenant) or "default"
-        owner = self.tenant.partition("/")[0]  # a compartment reads its tenant's knowledge
-        self.knowledge: Knowledge = Knowledge(self.store, self._embeddings, self.settings, owner, self._bases)
-        self.tools: ToolIndex = self._tools.of(owner)
+        if "/" in self.tenant:
+            raise InputError("A tenant's name cannot be empty or contain '/': {name}.", name=repr(self.tenant))
+        self.knowledge: Knowledge = Knowledge(self.store, self._embeddings, self.settings, self.tenant, self._bases)
+        self.tools: ToolIndex = self._tools.of(self.tenant)
         self.memory: Memory = Memory(self._keeper, self._eraser, self._retention, self.tenant)
         self._services = Services(**self._shared, tenant=self.tenant, knowledge=self.knowledge, memory=self.memory)
         self.cases: Desk = Desk(self._services)

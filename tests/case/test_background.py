@@ -36,7 +36,7 @@ def test_a_call_lends_its_upstream_and_key_to_that_tenant_alone(engine, provider
     assert engine._background_model().ask("Be brief.", "Hi", purpose="trial").text == "Certo."
     asked = provider.requests[-1]
     assert (asked.dialect, asked.body["model"]) == (dialect, name) and KEY in str(asked.headers)
-    assert [engine.for_tenant(other)._background_model() for other in ("other", "default/compartment")] == [None, None]
+    assert engine.for_tenant("other")._background_model() is None
     (spent,) = engine.cases.spent()
     assert (spent.purpose, spent.model, spent.calls, spent.usage.input) == ("trial", name, 1, asked.bill.input)
 

@@ -39,20 +39,21 @@ def anyio_backend():
     return "asyncio"
 
 
-def test_the_proxy_reads_each_compartment_with_its_own_key(open_engine, provider, serve):
+def test_the_proxy_reads_each_user_with_the_key_of_their_own_calls(open_engine, provider, serve):
     engine = open_engine(model=None, case={"enabled": True})
     http = serve(engine, upstream=provider.openai_url)
     for name in ("Ana", "Rui"):
         client = openai.OpenAI(base_url=f"{http.base_url}/v1", api_key=f"key-{name}")
-        client.chat.completions.create(model="large", user="u", messages=[{"role": "user", "content": f"Sou {name}"}])
+        client.chat.completions.create(
+            model="large", messages=[{"role": "user", "content": f"Sou {name}"}], extra_headers={"X-Cerne-User": name}
+        )
     engine.flush()
     asked = {request.headers["authorization"]: request.last_text for request in provider.requests[2:]}
     assert {key: re.findall("Sou (...)", text) for key, text in asked.items()} == {
         "Bearer key-Ana": ["Ana"],
         "Bearer key-Rui": ["Rui"],
     }
-    assert http.get("/cerne/v1/case?user=u", headers={"authorization": "Bearer key-Ana"}).json()["unread"] == 0
-    assert http.get("/cerne/v1/case?user=u", headers={"authorization": "Bearer key-Eva"}).status_code == 404
+    assert http.get("/cerne/v1/case?user=Ana").json()["unread"] == 0
 
 
 def test_the_http_api(engine, provider, serve):

@@ -6,7 +6,6 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from cerne.errors import NotFoundError
-from cerne.log.erasure import LogEraser
 from cerne.text.redaction import Redactor
 from tests.case.conftest import (
     APRIL,
@@ -129,26 +128,22 @@ def test_erasure_reaches_every_version(engine, provider):
     assert b"dipirona" not in everything_in(engine.store)
 
 
-def test_erasure_reaches_the_compartments_and_no_other_tenant(on_both):
-    shop, inside, other = (on_both.for_tenant(name).memory for name in ("shop", "shop/key", "shopping"))
-    for memory in (shop, inside, other):
+def test_erasure_reaches_no_other_tenant(on_both):
+    shop, other = (on_both.for_tenant(name).memory for name in ("shop", "shopping"))
+    for memory in (shop, other):
         tell(memory, *SAID)
-    assert (shop.compartments(), shop.stats().users, inside.stats().users) == (["shop/key"], 2, 1)
     shop.forget(city(shop).id, user="maria")
-    assert values(inside) == ["Maria"]
+    assert values(shop) == ["Maria"]
     shop.forget_user("maria")
-    assert (values(inside), set(values(other))) == ([], {"Maria", "Xiquexique"})
+    assert (values(shop), set(values(other))) == ([], {"Maria", "Xiquexique"})
 
 
 def test_an_erasure_is_all_or_nothing(on_both, monkeypatch):
-    def fail_in_a_compartment(self, tenant, user, said):
-        if "/" in tenant:
-            raise OSError
-        return []
+    def fail_at_the_last_step(*arguments, **options):
+        raise OSError
 
-    for tenant in ("default", "default/key"):
-        tell(on_both.for_tenant(tenant).memory, *SAID)
-    monkeypatch.setattr(LogEraser, "erase_user", fail_in_a_compartment)
+    tell(on_both.memory, *SAID)
+    monkeypatch.setattr("cerne.case.file.add_to_audit", fail_at_the_last_step)
     with pytest.raises(OSError):
         on_both.memory.forget_user("maria")
     assert set(values(on_both.memory)) == {"Maria", "Xiquexique"}

@@ -22,7 +22,7 @@ def converse(engine, **options):
 def test_a_stored_conversation_is_read_as_the_client_sent_it(location):
     with Engine(location, settings=LEXICAL) as engine:
         transcript = read_stored(engine, converse(engine))
-        engine.for_tenant("default/key").prepare(body(said("Oi")), session="s")
+        engine.prepare(body(said("Oi")), session="s")
         engine.for_tenant("other").prepare(body(said("Segredo")), session="t")
         assert sorted(each.name for each in read_log(engine)) == ["maria/wa-1", "s"]
     assert (transcript.request(), transcript.times[0]) == (body(MESSAGES), START)

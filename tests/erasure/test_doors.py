@@ -1,4 +1,4 @@
-"""The dry run, withdrawal, compartments and erasing nobody: in the library, the commands, HTTP and the inspector."""
+"""The dry run, withdrawal and erasing nobody: in the library, the commands, HTTP and the inspector."""
 
 import json
 from dataclasses import replace
@@ -84,16 +84,16 @@ def test_a_user_with_no_memory_is_still_somebody(open_engine):
 
 
 @pytest.mark.parametrize("door", ["library", "api", "released api", "inspector"])
-def test_every_door_reaches_every_compartment_and_tells_when_nobody_was_there(start, model, door):
+def test_every_door_erases_in_its_tenant_and_tells_when_nobody_was_there(start, model, door):
     site, key = start(model=model), {"authorization": "Bearer a-providers-key"}
-    for tenant in ("default", "default/one", "default/two", "other"):
+    for tenant in ("default", "other"):
         converse(site.engine.for_tenant(tenant), "Moro em Xapuri.")
-    form = {"user": "maria", "confirm": "maria", "compartment": "one", "token": site.token()}
+    form = {"user": "maria", "confirm": "maria", "token": site.token()}
     everything, released = {"user": "maria", "everything": True}, "/cerne/v1/memory/user?user=maria"
 
     def in_the_library():
         try:
-            return bool(site.engine.for_tenant("default/one").forget(user="maria"))
+            return bool(site.engine.forget(user="maria"))
         except NotFoundError:
             return False
 

@@ -74,12 +74,6 @@ def test_what_only_memory_held_does_not_return_as_history_in_another_form(engine
     assert say(engine, "sou  diabetica", "Anotado!", "Oi").request["messages"] == chat("Oi")["messages"]
 
 
-def test_an_erased_user_stays_out_of_a_compartment_that_is_new(engine):
-    say(engine.for_tenant("shop/old-key"), f"CPF {CPF}", answer="Anotado.")
-    engine.for_tenant("shop").forget(user="maria")
-    assert CPF not in text_of(say(engine.for_tenant("shop/new-key"), f"CPF {CPF}", "Anotado.", "Oi").request)
-
-
 @pytest.mark.parametrize("way", ["user", "text"])
 @pytest.mark.parametrize("shape", ["lines", "json"])
 def test_a_history_that_is_pasted_into_one_message_loses_its_erased_lines(engine, way, shape):

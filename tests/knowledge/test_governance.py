@@ -103,9 +103,9 @@ def test_a_conflict_group_decides_where_the_words_do_not_show_it(knowledge):
     assert ids(knowledge.search(ASK, scope={"product": "saldo"})) == ["saldo"]
 
 
-def test_tenants_are_apart_and_a_compartment_reads_its_tenant(opened, store):
+def test_tenants_are_apart(opened, store):
     opened(store, tenant="a").add(NEW, id="trocas")
-    assert texts(opened(store, tenant="a/1f")) == [NEW]
+    assert texts(opened(store, tenant="a")) == [NEW]
     assert texts(opened(store, tenant="b")) == opened(store, tenant="b").documents() == []
     with pytest.raises(NotFoundError):
         opened(store, tenant="b").remove("trocas")

@@ -115,18 +115,17 @@ def test_a_failure_is_told_and_tried_again(modelled, provider, reply, caplog):
 
 
 @pytest.mark.parametrize(("case", "written"), [(None, [PAIN]), (False, [])])
-def test_a_lent_model_writes_them_by_default_but_a_compartment_s_sees_no_scoped_document(provider, case, written):
+def test_a_lent_model_writes_them_by_default(provider, case, written):
     with Engine(":memory:", settings={"search": {"embedder": "none"}}) as engine:
         engine.knowledge.add(URGENT, id="urgencia")
-        engine.knowledge.add("A Ana tem desconto de 40%.", id="ana", scope={"customer": "ana"})
         with pytest.raises(ConfigError, match="Phrasings need a"):
             engine.knowledge.phrase()
         provider.model = lambda request: phrase(request) if "knowledge base" in request.text else "{}"
         client = openai.OpenAI(base_url=provider.openai_url, api_key="k")
-        wrapped = engine.for_tenant("default/one").wrap(client, case=case)
+        wrapped = engine.wrap(client, case=case)
         wrapped.chat.completions.create(model="large", messages=[{"role": "user", "content": "oi"}])
         engine.flush()
-        assert (texts(engine.knowledge, "urgencia"), texts(engine.knowledge, "ana")) == ([written], [[]])
+        assert texts(engine.knowledge, "urgencia") == [written]
 
 
 @pytest.mark.parametrize(

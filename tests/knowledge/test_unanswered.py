@@ -24,8 +24,8 @@ def listed(engine):
 
 def test_it_counts_what_still_finds_nothing(engine):
     for user, text in enumerate(["aceita pix", "Aceita Pix?", "tem garagem?", "tem estacionamento?", "obrigada"]):
-        say(engine.for_tenant(f"default/{user}"), text, "u")
-        say(engine.for_tenant(f"default/{user}"), text, "u")  # a retry
+        say(engine, text, f"u{user}")
+        say(engine, text, f"u{user}")  # a retry
     assert listed(engine) == [("Aceita Pix?", 2), ("tem garagem?", 1)]
     assert listed(engine.for_tenant("other")) == []
     engine.knowledge.add_phrasing("parking", "tem garagem?")

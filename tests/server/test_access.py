@@ -55,12 +55,10 @@ def test_without_a_valid_key_only_health_answers(serve, provider):
     assert not provider.requests
 
 
-def test_without_keys_provider_keys_are_kept_apart_and_never_stored(proxy, provider, tmp_path, caplog):
+def test_without_keys_a_new_provider_key_finds_the_same_users_and_is_never_stored(proxy, provider, tmp_path, caplog):
     caplog.set_level("INFO")
     proxy.post(text="My order is 48213.", headers={"X-Cerne-User": "maria", "Authorization": "Bearer sk-first"})
     proxy.post(text="Which order?", headers={"X-Cerne-User": "maria", "Authorization": "Bearer sk-second"})
-    assert "48213" not in provider.requests[-1].text
-    proxy.post(text="Which order?", headers={"X-Cerne-User": "maria", "x-api-key": "sk-first"})
     assert "48213" in provider.requests[-1].text
     assert not any(b"sk-first" in file.read_bytes() for file in tmp_path.glob("cerne.db*"))
     assert "sk-first" not in caplog.text

@@ -37,7 +37,7 @@ def test_only_recent_tenants_stay_loaded_and_the_others_load_again():
         before = alive()
         assert all(knows_its_policy(open_shop(engine, number), number) for number in range(10, 22))
         assert alive() - before == dict.fromkeys(PER_TENANT[:4], 3)
-        assert "10 dias" in engine.for_tenant("shop-10/a").knowledge.search("prazo para devoluções")[0].text
+        assert "10 dias" in engine.for_tenant("shop-10").knowledge.search("prazo para devoluções")[0].text
 
 
 def test_the_bound_holds_for_a_caller_who_keeps_every_tenants_engine():

@@ -78,13 +78,17 @@ def test_without_a_model_the_page_says_how_to_get_one(site):
     assert (refused.status_code, "no model" in refused.text) == (400, True)
 
 
-def test_a_lent_model_reads_only_its_own_compartments_conversations(site, provider):
-    lender, other = (site.engine.for_tenant(f"default/{name}") for name in ("lender", "other"))
-    own, foreign = (f"/conversations/{converse(each, *SLIP)[0].conversation}/doctor" for each in (lender, other))
-    lender.prepare(body(said("Oi")), loan=Loan(f"{provider.openai_url}/chat/completions", (), "chat", "gpt-4o"))
+def test_a_lent_model_reads_only_its_own_tenants_conversations(site, provider):
+    lender, other = site.engine, site.engine.for_tenant("other")
+    path, loan = (
+        f"/conversations/{converse(lender, *SLIP)[0].conversation}/doctor",
+        Loan(f"{provider.openai_url}/chat/completions", (), "chat", "gpt-4o"),
+    )
+    other.prepare(body(said("Oi")), loan=loan)
     provider.model = lambda request: json.dumps({"findings": [WRONG_NAME]})
-    assert press(site, foreign).status_code == 400
-    assert "The wrong name" in press(site, own).text
+    assert press(site, path).status_code == 400
+    lender.prepare(body(said("Oi")), loan=loan)
+    assert "The wrong name" in press(site, path).text
 
 
 def test_the_list_puts_findings_first(site):

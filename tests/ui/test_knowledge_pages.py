@@ -40,7 +40,7 @@ def test_a_large_addition_is_marked_by_sentence_and_a_rewrite_is_not():
 def test_a_question_is_tried_with_a_scope_and_a_user(site, new_page):
     site.engine.knowledge.add("O frete custa R$ 20 no site.", id="frete-site", scope={"channel": "site"})
     site.engine.knowledge.add("O frete custa R$ 9 na loja.", id="frete-loja", scope={"channel": "loja"})
-    site.engine.for_tenant("default/abc").memory.remember("Nunca me ligue.", user="maria")
+    site.engine.memory.remember("Nunca me ligue.", user="maria")
     page = new_page()
     page.goto(f"{site.url}/ui/knowledge/try")
     for label, text in {"Question": "Quanto custa o frete?", "Scope": "canal=site", "User": "maria"}.items():

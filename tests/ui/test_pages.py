@@ -40,10 +40,9 @@ def test_tenants_never_see_each_other(start, location):
         ]
 
     fact = engine.memory.facts(user="beatriz")[0]
-    for compartment in ("", "2", "../shop2"):
-        form = {"user": "beatriz", "compartment": compartment, "id": fact.id, "token": site.token(**SHOP)}
-        assert "Curitiba" not in site.get("/memory/user", params=form, **SHOP).text
-        assert site.http.post("/ui/memory/forget", data=form, **SHOP).status_code == 404
+    form = {"user": "beatriz", "id": fact.id, "token": site.token(**SHOP)}
+    assert "Curitiba" not in site.get("/memory/user", params=form, **SHOP).text
+    assert site.http.post("/ui/memory/forget", data=form, **SHOP).status_code == 404
     assert engine.memory.facts(user="beatriz") == [fact]
 
 
@@ -52,18 +51,6 @@ def test_without_a_key_the_browser_is_asked_for_one(start):
     response = site.get(auth=("", "wrong"))
     assert (response.status_code, response.headers["www-authenticate"][:5]) == (401, "Basic")
     assert site.http.get(re.search(r'stylesheet" href="(.+?)"', response.text)[1]).status_code == 200
-
-
-def test_a_keyless_operator_sees_the_compartments_and_they_do_not_see_each_other(site):
-    inside = site.engine.for_tenant("default/abc123")
-    (report,) = with_case(inside, CURITIBA)
-    assert "compartment abc123" in site.get().text
-    assert "user=maria&amp;compartment=abc123" in site.get("/memory").text
-    for path in views_of(report):
-        assert [site.get(path, auth=key).status_code for key in (None, ("", "a provider key"))] == [200, 404]
-    form = {"user": "maria", "compartment": "abc123", "id": inside.memory.facts(user="maria")[0].id, "text": "Natal"}
-    assert "Natal" in site.http.post("/ui/memory/edit", data=form | {"token": site.token()}, follow_redirects=True).text
-    assert [fact.value for fact in inside.memory.facts(user="maria")] == ["Natal"]
 
 
 def test_a_form_needs_its_tenants_token_and_sound_values(start):

@@ -24,7 +24,7 @@ from cerne.log.messages import Usage
 from cerne.log.report import ABOUT_CONTENT
 from cerne.lru import Lru
 from cerne.store import Store
-from cerne.store.tables import spending, within
+from cerne.store.tables import spending
 from cerne.text import tokens, wire
 from cerne.text.dates import from_seconds
 
@@ -100,9 +100,9 @@ class Models:
         return BackgroundModel(self, tenant, ChatModel(loan, self.settings.case.timeout), is_urgent) if loan else None
 
     def spent(self, tenant: str, days: int = 1) -> list[Spent]:
-        """By the tenant and its compartments, in the last UTC days. The newest first."""
+        """In the last UTC days. The newest first."""
         keys = (spending.c.day, spending.c.purpose, spending.c.model)
-        whose = within(spending.c.tenant, tenant)
+        whose = spending.c.tenant == tenant
         query = sa.select(*keys, *(sa.func.sum(spending.c[count]) for count in _COUNTS))
         query = query.where(whose, spending.c.day > _day(max(0, time.time() - days * DAY))).group_by(*keys)
         with self.store.read() as connection:

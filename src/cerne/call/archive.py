@@ -20,7 +20,7 @@ from cerne.plan.explain import Explanation
 from cerne.plan.rebuild import EARLIER
 from cerne.store import Store
 from cerne.store.records import decoding
-from cerne.store.tables import calls, conversations, entries, unanswered, within
+from cerne.store.tables import calls, conversations, entries, unanswered
 from cerne.text import wire
 from cerne.text.dates import from_seconds
 from cerne.text.folding import fold
@@ -45,7 +45,7 @@ class Unanswered:
 
 
 class UnansweredList:
-    """Of a tenant and its compartments. Only places in the log are kept, so they are erased and expire with it."""
+    """Only places in the log are kept, so they are erased and expire with it."""
 
     def __init__(self, store: Store, tenant: str) -> None:
         self._store = store
@@ -82,7 +82,7 @@ class UnansweredList:
         query = (
             sa.select(unanswered, entries.c.dialect, entries.c.body)
             .select_from(unanswered.join(conversations).join(entries, its_entry))
-            .where(within(conversations.c.tenant, self._tenant))
+            .where(conversations.c.tenant == self._tenant)
         )
         with self._store.read() as connection:
             rows = connection.execute(query.order_by(unanswered.c.at.desc()).limit(MAX_UNANSWERED)).all()
@@ -109,11 +109,11 @@ class ConversationInfo:
 
 
 class Archive:
-    """One tenant's log, with that of its compartments."""
+    """One tenant's log."""
 
     def __init__(self, services: Services) -> None:
         self._services, self._store = services, services.log.store
-        self._owned = within(conversations.c.tenant, services.tenant)
+        self._owned = conversations.c.tenant == services.tenant
 
     def conversations(
         self, *, user: str | None = None, limit: int | None = 50, offset: int = 0
@@ -125,11 +125,6 @@ class Archive:
         for found in self._find(conversations.c.id == id, 1, 0):
             return found
         raise NotFoundError("There is no conversation {id}.", id=repr(id[:64]))
-
-    def tenants(self) -> list[str]:
-        with self._store.read() as connection:
-            found = connection.scalars(sa.select(conversations.c.tenant).where(self._owned).distinct())
-            return sorted({self._services.tenant, *found})
 
     def messages(self, id: str) -> list[tuple[datetime, Message]]:
         """The main branch, as the client sent it."""

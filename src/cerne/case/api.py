@@ -24,7 +24,7 @@ from cerne.lang.wording import wording_for
 from cerne.log.episode import LOOKUP, local
 from cerne.speech import mask_secrets
 from cerne.store.records import restore
-from cerne.store.tables import cases, within
+from cerne.store.tables import cases
 from cerne.store.tables import notes as note_table
 from cerne.text import tokens
 from cerne.text.blocks import indented
@@ -38,7 +38,7 @@ BRIEFING_TOKENS, TURN_TOKENS = 1500, 120
 class Cases:
     def __init__(self, keeper: Keeper, tenant: str) -> None:
         self._keeper, self._store, self.tenant = keeper, keeper.store, tenant
-        self._owned = within(cases.c.tenant, tenant)
+        self._owned = cases.c.tenant == tenant
 
     # Reading
 
@@ -215,7 +215,6 @@ class Cases:
         return files.where(self._store, self._owned, *which, limit=limit)
 
     def _find(self, user: str | None, session: str | None, key: str | None, *, may_be_new: bool = False) -> Subject:
-        """The tenant's own or, failing that, the only one in its compartments."""
         if key:
             which = cases.c.id == str(key)
         elif user:

@@ -18,7 +18,7 @@ from cerne.log.episode import LOOKUP, TOOL, Episode
 from cerne.log.erasure import ErasedItem, LogEraser, OvertakenError, excerpts
 from cerne.store import Store
 from cerne.store.backends import DamageError
-from cerne.store.tables import cases, conversations, entries, jobs, within
+from cerne.store.tables import cases, conversations, entries, jobs
 from cerne.text.dates import from_seconds
 from cerne.text.folding import fold
 from cerne.text.redaction import ERASED, Redactor
@@ -62,9 +62,7 @@ class Eraser:
         self._keeper, self._store, self._log, self._after = keeper, keeper.store, log, after
 
     def user(self, subject: Subject, dry_run: bool) -> Erasure:
-        """From a compartment too, it reaches the whole tenant."""
-        top = Subject.of_user(self._store, subject.tenant.partition("/")[0], subject.user or "")
-        return self._run(lambda connection: [self._erase_user(connection, each) for each in self._reach(top)], dry_run)
+        return self._run(lambda connection: self._erase_user(connection, subject), dry_run)
 
     def text(self, subject: Subject, text: str, dry_run: bool) -> Erasure:
         if not isinstance(text, str) or not 2 <= len(text.strip()) <= MAX_PHRASE:
@@ -79,9 +77,7 @@ class Eraser:
                 return Target().take([n for n in known if n.wording == named[0].wording], known)
             if versions := [note for note in notes.load(connection, subject.id) if note.entry == id]:
                 return Target().take(versions, known)
-            for turn in (
-                t for each in self._reach(subject) for t in turns.load(connection, each.id, entries.c.id == id)
-            ):
+            for turn in turns.load(connection, subject.id, entries.c.id == id):
                 return Target({turn.text}).take([n for n in known if n.kind in _PERSONAL and id in n.sources], known)
             raise NotFoundError(
                 "This user's memory has no fact, entry or turn with the id {id}.", id=repr(str(id)[:40])
@@ -104,37 +100,25 @@ class Eraser:
     def _erase(
         self, subject: Subject, find: Callable[[sa.Connection, Sequence[Note]], Target], dry_run: bool
     ) -> Erasure:
-        def work(connection: sa.Connection) -> list[Erasure]:
-            reached = self._reach(subject)
-            target = find(connection, [note for each in reached for note in notes.load(connection, each.id)])
-            return [self._redact(connection, each, target) for each in reached]
+        def work(connection: sa.Connection) -> Erasure:
+            return self._redact(connection, subject, find(connection, notes.load(connection, subject.id)))
 
         return self._run(work, dry_run)
 
-    def _run(self, work: Callable[[sa.Connection], list[Erasure]], dry_run: bool) -> Erasure:
+    def _run(self, work: Callable[[sa.Connection], Erasure], dry_run: bool) -> Erasure:
         """A dry run is the erasure itself, undone, so that its list cannot differ from what would go."""
-        parts: list[Erasure] | None = None
-        while parts is None:
+        done: Erasure | None = None
+        while done is None:
             with suppress(_DryRunError, OvertakenError), self._store.write() as connection:
-                parts = work(connection)
+                done = work(connection)
                 if dry_run:
                     raise _DryRunError
         if not dry_run:
             self._keeper.views.clear()
             self._after()
             self._store.scrub()
-        items = (item if dry_run else replace(item, before="") for part in parts for item in part.items)
-        return Erasure(sum(p.episodes for p in parts), sum(p.statements for p in parts), tuple(items), dry_run)
-
-    def _reach(self, subject: Subject) -> list[Subject]:
-        """The same user, in the tenant and in each of its compartments."""
-        held = (
-            sa.select(table.c.tenant).where(within(table.c.tenant, subject.tenant), table.c.user_id == subject.user)
-            for table in (cases, conversations)
-        )
-        with self._store.read() as connection:
-            tenants = {subject.tenant, *connection.scalars(sa.union(*held))}
-        return [Subject.of_user(self._store, tenant, subject.user or "") for tenant in sorted(tenants)]
+        items = (item if dry_run else replace(item, before="") for item in done.items)
+        return Erasure(done.episodes, done.statements, tuple(items), dry_run)
 
     def _hold_all(self, connection: sa.Connection, subject: Subject) -> list[CaseFile]:
         """The user's conversations and then their cases, in the order in which a call takes its locks."""
@@ -245,4 +229,4 @@ def tenants_holding(store: Store, user: str) -> list[str]:
     """Across the whole store. Only for its operator, never for a tenant."""
     query = sa.union(*(sa.select(each.c.tenant).where(each.c.user_id == user) for each in (cases, conversations)))
     with store.read() as connection:
-        return sorted({tenant.partition("/")[0] for tenant in connection.scalars(query)})
+        return sorted(connection.scalars(query))

@@ -171,15 +171,14 @@ def _add_notes(
     keeper: Keeper, connection: sa.Connection, file: CaseFile, document: _Document, refused: set[str]
 ) -> list[Note]:
     store, subject, known = keeper.store, file.subject, notes.load(connection, file.subject.id)
-    ids, erased = (
-        {note.id for note in known},
-        marks.buried(store, subject, (marks.of_note(store, subject, n) for n in document.notes)),
-    )
-    has_erasures = connection.scalar(sa.select(sa.exists().where(tombstones.c.owner == subject.id)))
+    ids, selves, erased = {note.id for note in known}, marks.selves(store, subject), dict[str, float]()
+    for each in selves:
+        erased |= marks.buried(store, each, (marks.of_note(store, each, note) for note in document.notes))
+    has_erasures = connection.scalar(sa.select(sa.exists().where(tombstones.c.owner.in_([s.id for s in selves]))))
 
     def is_allowed(note: Note) -> bool:
         """Only a fact's value can be told from an erased one. Any other entry might bring something back."""
-        was_erased = erased.get(marks.of_note(store, subject, note), 0) >= note.stored_at.timestamp()
+        was_erased = max(erased.get(marks.of_note(store, s, note), 0) for s in selves) >= note.stored_at.timestamp()
         return not (was_erased or refused.intersection(note.sources) or (has_erasures and not note.is_fact))
 
     new = [_masked(note) for note in document.notes if note.id not in ids and is_allowed(note)]

@@ -49,10 +49,19 @@ def buried(store: Store, subject: Subject, marks: Iterable[str]) -> dict[str, fl
     return found
 
 
+def selves(store: Store, subject: Subject) -> list[Subject]:
+    """The same user under each name that the tenant has had, since a mark cannot be hashed anew."""
+    former = store.names_of(subject.tenant)[1:] if subject.is_personal else []
+    return [subject, *(Subject.of_user(store, name, subject.user or "") for name in former)]
+
+
 def unless_erased(store: Store, subject: Subject, turns: Sequence[Episode]) -> list[Episode]:
-    marks = [of_turn(store, subject, turn) for turn in turns]
-    erased = buried(store, subject, marks)
-    return [turn for turn, mark in zip(turns, marks, strict=True) if mark not in erased]
+    left = list(turns)
+    for each in selves(store, subject):
+        marks = [of_turn(store, each, turn) for turn in left]
+        erased = buried(store, each, marks)
+        left = [turn for turn, mark in zip(left, marks, strict=True) if mark not in erased]
+    return left
 
 
 def _mark(store: Store, subject: Subject, *texts: str) -> str:

@@ -23,7 +23,7 @@ from cerne.dialects import read_messages
 from cerne.errors import InputError, NotFoundError
 from cerne.log.episode import LOOKUP, TOOL, Episode, local
 from cerne.log.messages import Message
-from cerne.store.tables import audit, cases, entries, jobs, within
+from cerne.store.tables import audit, cases, entries, jobs
 from cerne.text import wire
 from cerne.text.dates import from_seconds
 from cerne.text.language import language_of
@@ -36,7 +36,7 @@ class Memory:
     def __init__(self, keeper: Keeper, eraser: Eraser, retention: Retention, tenant: str) -> None:
         self._keeper, self._eraser, self._retention = keeper, eraser, retention
         self._store, self._settings, self.tenant = keeper.store, keeper.settings, tenant
-        self._own_jobs = within(jobs.c.tenant, tenant)
+        self._own_jobs = jobs.c.tenant == tenant
 
     # Writing
 
@@ -154,7 +154,7 @@ class Memory:
             found = export.facts_in(view.notes.values())
         return [fact for fact in found if attribute in (None, fact.attribute)]
 
-    # Erasing. Each of these also reaches the log, and the same user in the tenant's compartments.
+    # Erasing. Each of these also reaches the log.
 
     def forget(self, id: str, *, user: str, dry_run: bool = False) -> Erasure:
         """Erase a fact or an entry, with the sentences that state it and the mentions of its value; or a turn.
@@ -183,12 +183,6 @@ class Memory:
         query = sa.select(cases.c.user_id).where(cases.c.tenant == self.tenant, cases.c.is_personal)
         with self._store.read() as connection:
             return list(connection.scalars(query.order_by(cases.c.user_id)))
-
-    def compartments(self, *, user: str | None = None) -> list[str]:
-        """The tenant's compartments that hold memory, each of which is read as a tenant of its own."""
-        query = sa.select(cases.c.tenant).where(self._whose(user), cases.c.tenant != self.tenant)
-        with self._store.read() as connection:
-            return sorted(connection.scalars(query.distinct()))
 
     def export(self, *, user: str) -> wire.Json:
         """All that is held about a user, as plain JSON values."""
@@ -247,8 +241,7 @@ class Memory:
         return Subject.of_user(self._store, self.tenant, user)
 
     def _whose(self, user: str | None = None) -> sa.ColumnElement[bool]:
-        """The figures cover the tenant's compartments too, so that no failure there goes unseen."""
-        owned = within(cases.c.tenant, self.tenant) & cases.c.is_personal
+        owned = (cases.c.tenant == self.tenant) & cases.c.is_personal
         return owned if user is None else owned & (cases.c.user_id == user)
 
     def _last_said(self, connection: sa.Connection, subject: Subject, session: str) -> list[Message]:

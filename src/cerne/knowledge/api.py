@@ -51,7 +51,7 @@ class Knowledge:
     """A tenant's documents and live sources. Until there are any, it loads nothing and costs one small query a turn."""
 
     def __init__(self, store: Store, embeddings: Embeddings, settings: Settings, tenant: str, bases: Bases) -> None:
-        self._shelf = DocumentStore(store, tenant.partition("/")[0])
+        self._shelf = DocumentStore(store, tenant)
         self._embeddings = embeddings
         self._settings = settings.knowledge
         self._model = settings.model
@@ -226,10 +226,10 @@ class Knowledge:
             raise ConfigError("Phrasings need a [model] in the settings, and knowledge.phrased_passages above 0.")
         return self._finder.phraser.run(progress)
 
-    def phrase_soon(self, lender: str | None = None) -> None:
-        """The same in the background, if there is a model. `lender` is the tenant whose call has just lent one."""
-        if (lender or self._model) and (state := self._shelf.state()):
-            self._finder.phraser.wake(state, lender)
+    def phrase_soon(self, *, is_lent: bool = False) -> None:
+        """The same in the background, if there is a model. `is_lent` says that a call has just lent one."""
+        if (is_lent or self._model) and (state := self._shelf.state()):
+            self._finder.phraser.wake(state)
 
     def flush(self) -> None:
         """Wait until the model, if there is one, has written its phrasings."""

@@ -208,16 +208,15 @@ class Phraser:
         self._shelf, self._embeddings, self._models, self._worker = shelf, embeddings, models, worker
         self._snapshot = snapshot
         self._limit = models.settings.knowledge.phrased_passages
-        self._lender = shelf.tenant
         self._seen: object = None
         self._recheck_at = 0.0
 
     def model(self) -> BackgroundModel | None:
-        return self._models.of(self._lender) if self._limit else None
+        return self._models.of(self._shelf.tenant) if self._limit else None
 
-    def wake(self, state: object, lender: str | None = None) -> None:
-        """Cheap. `state` tells whether the base has changed, and `lender` is the tenant whose call lent a model."""
-        self._lender, now = lender or self._lender, time.time()
+    def wake(self, state: object) -> None:
+        """Cheap. `state` tells whether the base has changed."""
+        now = time.time()
         if (state != self._seen or now >= self._recheck_at) and self.model():
             self._seen, self._recheck_at = state, now + RECHECK_SECONDS
             self._worker.put("phrasings", self._shelf.tenant, self._shelf.tenant, wait=QUIET_SECONDS)
@@ -230,7 +229,7 @@ class Phraser:
 
     def step(self) -> bool:
         """One batch. Returns whether more is left."""
-        batches = list(_batches(self._due(model))) if (model := self.model()) else []
+        batches = list(_batches(self._due())) if (model := self.model()) else []
         if model and batches:
             self._write(model, batches[0])
         return len(batches) > 1
@@ -242,7 +241,7 @@ class Phraser:
         job = named("phrasings", self._shelf.tenant)  # it must not pay for the same passages as well
         self._worker.queue.drop(job, job_table.c.leased_until <= time.time())
         self._worker.drain(["phrasings"], job)
-        due, written, done = self._due(model), 0, 0
+        due, written, done = self._due(), 0, 0
         for batch in _batches(due):
             written += self._write(model, batch)
             done += len(batch)
@@ -250,19 +249,13 @@ class Phraser:
                 progress("Phrasing", done, len(due))
         return written
 
-    def _due(self, model: BackgroundModel) -> list[Place]:
+    def _due(self) -> list[Place]:
         """Catalogue rows come last, as they are many, and mostly asked for by name."""
         if not (snapshot := self._snapshot()):
             return []
         status = snapshot.standing(time.time()).status
-        # One caller's key must not carry documents that are only for others.
-        is_borrowed = model.tenant != self._shelf.tenant and not self._models.settings.model
         versions = [
-            each
-            for each in status
-            if status[each] in ("in_force", "scheduled")
-            and each.details.need != "required"
-            and not (is_borrowed and each.details.scope)
+            each for each in status if status[each] in ("in_force", "scheduled") and each.details.need != "required"
         ]
         versions.sort(key=lambda each: (each.details.is_item, each.id, each.number))
         places = [(version, at) for version in versions for at in range(len(version.passages))][: self._limit]

@@ -84,8 +84,7 @@ class Log:
             message.fingerprint = self.store.keyed_hash(*identity(message))
 
     def of_session(self, owner: ConversationOwner) -> Conversation:
-        id = self.store.keyed_hash("session", wire.dump([owner.tenant, owner.user, owner.session]))
-        return self.conversation(id, owner)
+        return self.conversation(session_id(self.store, owner), owner)
 
     def of_request(self, owner: ConversationOwner, messages: list[Message], scope: Mapping[str, str]) -> Conversation:
         """With no session id: the conversation that this request continues, judged by its content alone."""
@@ -232,6 +231,10 @@ class Log:
         if written := [*changed, *conversation.entries[saved:]]:
             rows = [{**_row_of(conversation, entry), **links.get(entry.number, unlinked)} for entry in written]
             connection.execute(self._put_entry, rows)
+
+
+def session_id(store: Store, owner: ConversationOwner) -> str:
+    return store.keyed_hash("session", wire.dump([owner.tenant, owner.user, owner.session]))
 
 
 def _row_of(conversation: Conversation, entry: Entry) -> dict[str, Any]:

@@ -31,7 +31,6 @@ class ErasedItem:
     fate: Literal["erased", "redacted", "kept"]
     """A kept fact holds the value as part of its own, as an e-mail address can, and is forgotten only by its own id."""
     tenant: str
-    """With its compartment, if it is in one."""
     before: str = ""
     """Only a dry run gives it. A long text is cut to where it first changes."""
     after: str = ""

@@ -68,7 +68,7 @@ def _field() -> re.Pattern[str]:
 
 
 _EVERYTHING = "everything"  # the user was erased whole
-_MARKS = sa.select(tombstones.c.mark).where(tombstones.c.owner.in_([sa.bindparam("own"), sa.bindparam("shared")]))
+_MARKS = sa.select(tombstones.c.mark).where(tombstones.c.owner.in_(sa.bindparam("owners", expanding=True)))
 ANY_MARK = _MARKS.exists()
 """Takes the parameters that `owners_of` gives."""
 
@@ -78,7 +78,9 @@ class Tombstones:
 
     def __init__(self, store: Store, owner: ConversationOwner) -> None:
         self._store, self._owners = store, owners_of(store, owner)
-        self._own, self._shared = self._owners["own"], self._owners["shared"]
+        self._own = self._owners["owners"][0]
+        # Lines and phrases are hashed with their tenant, never with a compartment.
+        self._salts = [_hashed(store, name, owner) for name in store.names_of(owner.tenant) if "/" not in name]
 
     def exist(self) -> bool:
         with self._store.read() as connection:
@@ -91,23 +93,23 @@ class Tombstones:
             return set(connection.scalars(_MARKS, self._owners))
 
     def bury_all(self, rows: Sequence[Any]) -> None:
-        self._add(self._shared, {_EVERYTHING, *self._marks_of(rows, rows)})
+        self._add(self._own, {_EVERYTHING, *self._marks_of(rows, rows)})
 
     def bury(self, gone: Iterable[Any], rows: Sequence[Any]) -> None:
         self._add(self._own, self._marks_of(gone, rows))
 
     def bury_phrases(self, redact: Redactor) -> None:
-        self._add(self._own, set(map(self._phrase, redact.keys())))
+        self._add(self._own, {marks[0] for marks in map(self._phrases, redact.keys())})
 
     def bury_lines(self, texts: Iterable[str]) -> None:
-        self._add(self._shared, {self._line(key) for text in texts for key in line_keys(text)})
+        self._add(self._own, {self._lines(key)[0] for text in texts for key in line_keys(text)})
 
     def has_line(self, line: str) -> bool:
-        return any(self._line(key) in self._marks for key in line_keys(line))
+        return any(self._has(self._lines(key)) for key in line_keys(line))
 
     def bury_said(self, texts: Sequence[str]) -> None:
         """What only memory held of a user who is erased whole."""
-        self._add(self._shared, {_EVERYTHING} if texts else set())
+        self._add(self._own, {_EVERYTHING} if texts else set())
         self.bury_lines(texts)
 
     def resent(self, head: Entry | None, messages: Sequence[Message]) -> set[int]:
@@ -130,7 +132,7 @@ class Tombstones:
         """For the erased phrases that it holds, if any."""
         lengths = {int(mark.partition(":")[0]) for mark in self._marks if ":" in mark}
         text = message.body.decode() if lengths else ""
-        found = set(known_in(text, lengths, lambda key: self._phrase(key) in self._marks))
+        found = set(known_in(text, lengths, lambda key: self._has(self._phrases(key))))
         return Redactor(found) if found else None
 
     def _is_of_erased_user(self, message: Message, follows_erased: bool) -> bool:
@@ -139,7 +141,7 @@ class Tombstones:
             return False
         if follows_erased and message.role in ("assistant", "tool"):
             return True
-        return message.role != "tool" and self._line(squeezed(fold(message.speech))) in self._marks
+        return message.role != "tool" and self._has(self._lines(squeezed(fold(message.speech))))
 
     def _marks_of(self, gone: Iterable[Any], rows: Sequence[Any]) -> set[str]:
         by_number, parents, marks = {row.number: row for row in rows}, {row.parent for row in rows}, set[str]()
@@ -165,18 +167,24 @@ class Tombstones:
     def _unanswered(self, fingerprint: str) -> str:
         return self._store.keyed_hash("unanswered", fingerprint)
 
-    def _line(self, key: str) -> str:
-        return self._store.keyed_hash("line", self._shared, key)
+    def _has(self, marks: list[str]) -> bool:
+        return not self._marks.isdisjoint(marks)
 
-    def _phrase(self, key: str) -> str:
+    def _lines(self, key: str) -> list[str]:
+        return [self._store.keyed_hash("line", salt, key) for salt in self._salts]
+
+    def _phrases(self, key: str) -> list[str]:
         """With its length, so that a search hashes few stretches of a text."""
-        return f"{len(key)}:{self._store.keyed_hash('phrase', self._shared, key)}"
+        return [f"{len(key)}:{self._store.keyed_hash('phrase', salt, key)}" for salt in self._salts]
 
 
-def owners_of(store: Store, owner: ConversationOwner) -> dict[str, str]:
-    """A client that changes its provider's key comes back in another compartment, so some marks are shared."""
-    tenants = {"own": owner.tenant, "shared": owner.tenant.partition("/")[0]}
-    return {name: store.keyed_hash("owner", tenant, owner.user or "") for name, tenant in tenants.items()}
+def owners_of(store: Store, owner: ConversationOwner) -> dict[str, list[str]]:
+    """Under each name that the tenant has had. New marks go under the first."""
+    return {"owners": [_hashed(store, name, owner) for name in store.names_of(owner.tenant)]}
+
+
+def _hashed(store: Store, tenant: str, owner: ConversationOwner) -> str:
+    return store.keyed_hash("owner", tenant, owner.user or "")
 
 
 def line_keys(text: str) -> set[str]:

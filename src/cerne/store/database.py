@@ -1,8 +1,9 @@
 """Opening a store, and the transactions that every part shares."""
 
 import hashlib
+import json
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Self
@@ -14,6 +15,8 @@ from cerne.store import backends
 from cerne.store.backends import Backend, DamageError, Upsert, explained, path_of
 from cerne.store.migrate import bring_up_to_date, known_revision, refuse_if_migrated, require_current, revisions
 from cerne.store.tables import meta
+
+_FORMER_NAMES = "former names"
 
 
 class _Held(threading.local):
@@ -40,6 +43,7 @@ class Store:
             self._check_format(as_is=as_is)
             self._format = revisions()[-1]
             self._secret = self._load_secret()
+            self._former = self._load_former_names()
         except BaseException:
             self.close()
             raise
@@ -96,6 +100,17 @@ class Store:
             digest.update(len(data).to_bytes(8) + data)
         return digest.hexdigest()
 
+    def names_of(self, tenant: str) -> list[str]:
+        """Its own, and then those of the compartments that were merged into it."""
+        return [tenant, *self._former.get(tenant, ())]
+
+    def add_former_names(self, tenant: str, names: Iterable[str]) -> None:
+        with self.write() as connection:
+            self._former = former = self._load_former_names()
+            former[tenant] = sorted({*former.get(tenant, ()), *names} - {tenant})
+            connection.execute(meta.delete().where(meta.c.key == _FORMER_NAMES))
+            connection.execute(meta.insert().values(key=_FORMER_NAMES, value=json.dumps(former)))
+
     def scrub(self) -> None:
         """After an erasure has committed, remove its traces from the database's own files."""
         with self.read() as connection:
@@ -147,6 +162,12 @@ class Store:
         if current != revisions()[-1]:
             with self.write() as connection:
                 bring_up_to_date(self.backend, connection)
+
+    def _load_former_names(self) -> dict[str, list[str]]:
+        with self.read() as connection:
+            return dict(
+                json.loads(connection.scalar(sa.select(meta.c.value).where(meta.c.key == _FORMER_NAMES)) or "{}")
+            )
 
     def _load_secret(self) -> bytes:
         with self.read() as connection:

@@ -7,7 +7,7 @@ table. Each version of a document is a row, and its chunks hang from it.
 import struct
 from array import array
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any
 
 import sqlalchemy as sa
@@ -38,12 +38,6 @@ meta = sa.Table(
     sa.Column("key", Text, primary_key=True),
     sa.Column("value", Text, nullable=False),
 )
-
-
-@lru_cache(maxsize=1024)
-def within(column: sa.ColumnElement[str], tenant: str) -> sa.ColumnElement[bool]:
-    """The rows of a tenant and of its compartments. LIKE would ignore case on SQLite."""
-    return (column == tenant) | (sa.func.substr(column, 1, len(tenant) + 1) == f"{tenant}/")
 
 
 class Vector(sa.TypeDecorator[bytes]):

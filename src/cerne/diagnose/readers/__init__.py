@@ -127,7 +127,7 @@ def read_stored(engine: "Engine", conversation: str) -> Transcript:
 
 
 def read_log(engine: "Engine", *, user: str | None = None) -> list[Transcript]:
-    """Every conversation of the engine's tenant and its compartments, or of one user there."""
+    """Every conversation of the engine's tenant, or of one user there."""
     transcripts = [read_stored(engine, info.id) for info in engine.log.conversations(user=user, limit=None)]
     return [transcript for transcript in transcripts if transcript.messages]
 

@@ -36,7 +36,7 @@ def _around(operation: Operation, engine: Engine, arguments: dict[str, Any]) -> 
     except NotFoundError:
         # A user who is held only under another tenant is surely the one that was meant.
         holders = tenants_holding(engine.store, arguments["user"]) if arguments.get("user") else []
-        for name in [] if engine.tenant.partition("/")[0] in holders else holders:
+        for name in [] if engine.tenant in holders else holders:
             common.warn(f"A user with this id is held under --tenant {name}")
         raise
     if operation.role == "correct":
@@ -61,7 +61,6 @@ def list_(engine: Engine, *, user: str | None = None, as_of: str | None = None, 
     else:
         users = engine.memory.users()
         show(users, as_json, lambda: table(["user"], ([name] for name in users), "No user has any memory yet."))
-    _mention_compartments(engine, user)
 
 
 @group.command("memory release 3f9a1c0b7d2e --user maria")
@@ -88,7 +87,6 @@ def export(
 ) -> None:
     """Print all that is remembered about a user, as JSON."""
     document = engine.memory.export(user=user)
-    _mention_compartments(engine, user)
     if output is None:
         common.print_json(document)
         return
@@ -218,11 +216,6 @@ def _line(item: ErasedItem) -> str:
     where = f" in session {item.session}" if item.session else ""
     texts = (f"\n  {sign} {' '.join(text.split())}" for sign, text in (("-", item.before), ("+", item.after)) if text)
     return f"{item.fate}: {item.kind} {item.id[:12]} of {item.tenant}{where}{''.join(texts)}"
-
-
-def _mention_compartments(engine: Engine, user: str | None) -> None:
-    for name in engine.memory.compartments(user=user):
-        common.warn(f"More is remembered under --tenant {name}")
 
 
 def _index(engine: Engine) -> None:

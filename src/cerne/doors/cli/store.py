@@ -9,6 +9,7 @@ import typer
 from cerne import store as stores
 from cerne.doors.cli import common
 from cerne.doors.cli.common import ConfigOption, JsonOption, StoreOption, printable
+from cerne.errors import InputError
 
 OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace what is there, and lose it.")]
 
@@ -81,6 +82,49 @@ def check(store: StoreOption = None, config: ConfigOption = None, as_json: JsonO
         typer.echo(printable("\n".join(map(str, found)) or "No damage was found."))
     if found:
         raise typer.Exit(1)
+
+
+@app.command()
+def compartments(store: StoreOption = None, config: ConfigOption = None, as_json: JsonOption = False) -> None:
+    """List the compartments that an earlier release left, each with its latest users and sessions.
+
+    Example: cerne store compartments
+    """
+    from cerne.case import merging
+
+    with stores.Store(_location(store, config)) as opened:
+        found = {name: merging.latest_in(opened, name) for name in merging.compartments(opened)}
+    if as_json:
+        common.print_json(found)
+    else:
+        lines = (f"{name}  {', '.join(latest)}" for name, latest in found.items())
+        typer.echo(printable("\n".join(lines) or "There are no compartments."))
+
+
+@app.command()
+def merge(
+    names: Annotated[list[str] | None, typer.Argument(help="Compartments, as `store compartments` lists them.")] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Every compartment.")] = False,
+    into: Annotated[str | None, typer.Option(help="The tenant that gets them. By default, their own.")] = None,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Move compartments' conversations, cases and erasures into a tenant. Stop its servers and workers first.
+
+    Example: cerne store merge --all
+    """
+    from cerne.case import merging
+
+    if bool(names) == everything:
+        raise InputError("Name the compartments to merge, or pass --all.")
+    with stores.Store(_location(store, config)) as opened:
+        found = merging.compartments(opened)
+        if unknown := sorted(set(names or ()) - set(found)):
+            raise InputError(f"There is no compartment {unknown[0]!r}. `cerne store compartments` lists them.")
+        merging.merge(opened, chosen := sorted(set(names or found)), into)
+    typer.echo(f"Merged {len(chosen)} of {len(found)} compartments.")
+    if into:
+        typer.echo(printable(f"Knowledge stays where it was. Load what {into} needs with --tenant {into}."))
 
 
 def _location(store: str | None, config: Path | None) -> str:

@@ -149,8 +149,7 @@ class Access:
     def engine_for(self, headers: HeaderMap) -> Engine:
         credentials = sorted({credential_in(headers.get(name, "")) for name in CREDENTIAL_HEADERS} - {""})
         if not self.has_keys:
-            compartment = _hash("\n".join(credentials))[:20]
-            return self._engine.for_tenant(f"{self._engine.tenant}/{compartment}") if credentials else self._engine
+            return self._engine
         packed = [value for name, value in parameters(headers.get("x-cerne-user", "")) if name.lower() == "key"]
         named = [key for key in (headers.get("x-cerne-key"), *packed) if key]
         tenants = {self._tenants[hashed] for hashed in map(_hash, named or credentials) if hashed in self._tenants}

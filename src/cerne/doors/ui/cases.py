@@ -96,26 +96,24 @@ def _to_case(visit: Visit, form: Form) -> Response:
 
 @router.get("/memory")
 def users(visit: Visiting, q: str = "", page: PageNumber = 1) -> Response:
-    compartments = ["", *map(visit.compartment_of, visit.engine.memory.compartments())]
-    known = [(user, each) for each in compartments for user in visit.inside(each).memory.users()]
+    known = visit.engine.memory.users()
     if wanted := fold(q.strip()):
         terms = lookups.checked_terms(q) or [wanted]
-        named = {(user, visit.compartment_of(tenant)) for tenant, user in lookups.named(visit.engine, terms)}
-        known = [each for each in known if each in named or wanted in fold(each[0]) or lookups.has_all(each[0], terms)]
+        named = lookups.named(visit.engine, terms)
+        known = [each for each in known if each in named or wanted in fold(each) or lookups.has_all(each, terms)]
     found = page_of(sorted(known), page, USERS)
-    facts = {(user, each): visit.inside(each).memory.facts(user=user) for user, each in found.rows}
+    facts = {user: visit.engine.memory.facts(user=user) for user in found.rows}
     return visit.page("users", page=found, facts=facts, q=q)
 
 
 @router.get("/memory/user")
-def timeline(visit: Visiting, user: str, compartment: str = "", page: PageNumber = 1) -> Response:
-    engine = visit.inside(compartment)
+def timeline(visit: Visiting, user: str, page: PageNumber = 1) -> Response:
+    engine = visit.engine
     history = engine.memory.history(user=user)
     found = page_of(history[::-1], page)
     return visit.page(
         "timeline",
         user=user,
-        compartment=compartment,
         page=found,
         current=[fact for fact in history if fact.status == "current"],
         history=history,
@@ -127,7 +125,7 @@ def timeline(visit: Visiting, user: str, compartment: str = "", page: PageNumber
 
 @router.post("/memory/edit")
 def edit_fact(visit: Visiting, form: Form) -> Response:
-    engine, user = visit.inside(form["compartment"]), form["user"]
+    engine, user = visit.engine, form["user"]
     seen = next((fact.text for fact in engine.memory.history(user=user) if visit.mark(fact.text) == form["seen"]), "")
     fact = engine.memory.edit(form["id"], form["text"], user=user, expected=seen if form["seen"] else None)
     if form["release"]:
@@ -137,27 +135,25 @@ def edit_fact(visit: Visiting, form: Form) -> Response:
 
 @router.post("/memory/release")
 def release(visit: Visiting, form: Form) -> Response:
-    visit.inside(form["compartment"]).memory.release(form["id"], user=form["user"])
+    visit.engine.memory.release(form["id"], user=form["user"])
     return _to_timeline(visit, form, "released")
 
 
 @router.post("/memory/withdraw")
 def withdraw(visit: Visiting, form: Form) -> Response:
-    visit.inside(form["compartment"]).memory.withdraw(form["id"], user=form["user"])
+    visit.engine.memory.withdraw(form["id"], user=form["user"])
     return _to_timeline(visit, form, "withdrawn")
 
 
 @router.get("/memory/erasure")
-def erasure(
-    visit: Visiting, user: str, compartment: str = "", id: str = "", person: str = "", page: PageNumber = 1
-) -> Response:
-    """All that forgetting a fact, a person or else the user would take. Erasure reaches every compartment."""
+def erasure(visit: Visiting, user: str, id: str = "", person: str = "", page: PageNumber = 1) -> Response:
+    """All that forgetting a fact, a person or else the user would take."""
     if id or person:
         preview = _forget(visit, user, id, person, dry_run=True)
     else:
         preview = visit.engine.memory.forget_user(user, dry_run=True)
     items = sorted(preview.items, key=lambda item: item.kind not in ("fact", "instruction"))
-    whose = {"user": user, "compartment": compartment, "id": id, "person": person}
+    whose = {"user": user, "id": id, "person": person}
     return visit.page("erasure", whose=whose, preview=preview, page=page_of(items, page, 200))
 
 
@@ -190,4 +186,4 @@ def _forget(visit: Visit, user: str, id: str, person: str, *, dry_run: bool) -> 
 
 
 def _to_timeline(visit: Visit, form: Form, what: str) -> Response:
-    return visit.done(what, "/memory/user", user=form["user"], compartment=form["compartment"])
+    return visit.done(what, "/memory/user", user=form["user"])

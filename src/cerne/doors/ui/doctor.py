@@ -11,7 +11,6 @@ from cerne.doors.ui.visit import SIZE, Form, PageNumber, Visit, Visiting, fetch_
 from cerne.errors import InputError
 
 if TYPE_CHECKING:
-    from cerne.background.models import BackgroundModel
     from cerne.call.archive import ConversationInfo
     from cerne.diagnose.doctor import DoctorFinding, DoctorReview
     from cerne.engine import Engine
@@ -46,7 +45,7 @@ def findings(visit: Visiting, id: str) -> Response:
     from cerne.diagnose.readers import read_stored
 
     transcript, settings = read_stored(visit.engine, id), visit.engine.settings
-    model = _model_for(visit.engine, id)
+    model = visit.engine._background_model()
     cost = estimate([transcript], model.name, settings) if model else None
     return _page(visit, id, review(transcript, settings=settings), model=model.name if model else None, estimate=cost)
 
@@ -57,15 +56,10 @@ def read(visit: Visiting, id: str, form: Form) -> Response:
     from cerne.diagnose.doctor import review
     from cerne.diagnose.readers import read_stored
 
-    if (model := _model_for(visit.engine, id)) is None:
+    if (model := visit.engine._background_model()) is None:
         raise InputError(_NO_MODEL)
     transcript, language = read_stored(visit.engine, id), language_of(visit.request).code
     return _page(visit, id, review(transcript, settings=visit.engine.settings, model=model, language=language))
-
-
-def _model_for(engine: "Engine", conversation: str) -> "BackgroundModel | None":
-    """A key that one compartment lent never carries, or pays for, another's conversation."""
-    return engine.for_tenant(engine.log.conversation(conversation).tenant)._background_model()
 
 
 def _page(visit: Visit, id: str, review: "DoctorReview", **values: object) -> Response:

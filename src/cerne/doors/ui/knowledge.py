@@ -103,9 +103,8 @@ def number_in(field: str) -> int | None:
 
 @dataclass(frozen=True, slots=True)
 class Remembered:
-    """What one compartment's memory of the user gives."""
+    """What the memory of the user gives."""
 
-    compartment: str
     recall: "Recall"
     relevance: float
     rules: list["Fact"]
@@ -118,7 +117,7 @@ def trial(visit: Visiting, q: str = "", scope: str = "", user: str = "") -> Resp
         "trial",
         asked={"q": q, "scope": scope, "user": user},
         report=knowledge.explain(q, scope=_scope_in(scope)) if q else None,
-        memories=_memories(visit, q, user) if q and user else [],
+        memory=_remembered(visit, q, user) if q and user else None,
         documents=knowledge.documents()[:MAX_SUGGESTED] if q else [],
     )
 
@@ -147,12 +146,7 @@ def _scope_in(text: str) -> dict[str, str]:
     return {pair[1].strip(): pair[2].strip() for pair in pairs if pair}
 
 
-def _memories(visit: Visit, question: str, user: str) -> list[Remembered]:
-    found: list[Remembered] = []
-    for compartment in [*map(visit.compartment_of, visit.engine.memory.compartments(user=user)), ""]:
-        memory = visit.inside(compartment).memory
-        rules = [fact for fact in memory.facts(user=user) if fact.kind == "instruction"]
-        recall, relevance = memory.recall(question, user=user), memory.relevance(question, user=user)
-        if rules or relevance or not found:
-            found.append(Remembered(compartment, recall, relevance, rules))
-    return found
+def _remembered(visit: Visit, question: str, user: str) -> Remembered:
+    memory = visit.engine.memory
+    rules = [fact for fact in memory.facts(user=user) if fact.kind == "instruction"]
+    return Remembered(memory.recall(question, user=user), memory.relevance(question, user=user), rules)

@@ -12,7 +12,7 @@ from cerne.log.epoch import Epoch
 from cerne.log.words import said_in, terms_of, words_of
 from cerne.store import Store
 from cerne.store.records import restore
-from cerne.store.tables import calls, cases, conversations, entries, epochs, notes, within
+from cerne.store.tables import calls, cases, conversations, entries, epochs, notes
 from cerne.text.values import clip
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ def digesting_epochs(store: Store, conversation: str) -> set[int]:
 def places(engine: "Engine", turns: Collection[str], role: str = "") -> dict[str, tuple[str, int]]:
     """The conversation and the entry of each of these turns that is still in the tenant's log; or of one role's."""
     query = sa.select(entries.c.id, entries.c.conversation, entries.c.number).join(conversations)
-    query = query.where(entries.c.id.in_(set(turns)), within(conversations.c.tenant, engine.tenant))
+    query = query.where(entries.c.id.in_(set(turns)), (conversations.c.tenant == engine.tenant))
     query = query.where(entries.c.role == role) if role else query
     with engine.store.read() as connection:
         return {id: (conversation, number) for id, conversation, number in connection.execute(query)}
@@ -86,7 +86,7 @@ def search(engine: "Engine", terms: Sequence[str], *, limit: int, offset: int) -
     is_who = is_named | sa.and_(*in_ids)
     query = (
         sa.select(conversations.c.id)
-        .where(within(conversations.c.tenant, engine.tenant), is_named | has_all_terms)
+        .where((conversations.c.tenant == engine.tenant), is_named | has_all_terms)
         .order_by(sa.case((is_who, 0), else_=1), conversations.c.touched_at.desc(), conversations.c.id)
     )
     with engine.store.read() as connection:
@@ -97,14 +97,14 @@ def search(engine: "Engine", terms: Sequence[str], *, limit: int, offset: int) -
     ]
 
 
-def named(engine: "Engine", terms: Sequence[str]) -> set[tuple[str, str]]:
-    """The tenant and id of each user whose remembered name, phone or the like has the terms."""
-    query = sa.select(cases.c.tenant, cases.c.user_id, notes.c.body).join_from(notes, cases)
-    query = query.where(within(cases.c.tenant, engine.tenant), cases.c.is_personal, notes.c.attribute.in_(_NAMING))
+def named(engine: "Engine", terms: Sequence[str]) -> set[str]:
+    """The id of each user whose remembered name, phone or the like has the terms."""
+    query = sa.select(cases.c.user_id, notes.c.body).join_from(notes, cases)
+    query = query.where((cases.c.tenant == engine.tenant), cases.c.is_personal, notes.c.attribute.in_(_NAMING))
     with engine.store.read() as connection:
-        rows = [(tenant, user, restore(Note, body).value) for tenant, user, body in connection.execute(query)]
-    matching = {value for value in {value for _, _, value in rows} if has_all(value, terms)}
-    return {(tenant, user) for tenant, user, value in rows if value in matching}
+        rows = [(user, restore(Note, body).value) for user, body in connection.execute(query)]
+    matching = {value for value in {value for _, value in rows} if has_all(value, terms)}
+    return {user for user, value in rows if value in matching}
 
 
 def has_all(text: str, terms: Sequence[str]) -> bool:

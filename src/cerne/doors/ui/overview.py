@@ -19,7 +19,7 @@ router = new_router()
 
 DAYS, SHOWN = 30, 5
 COLUMNS = (
-    *("kind", "at", "user", "session", "conversation", "compartment", "call", "model", "outcome", "status"),
+    *("kind", "at", "user", "session", "conversation", "call", "model", "outcome", "status"),
     *("hidden_round", "tokens_everything", "tokens_sent", "tokens_reported", "cache_read_reported"),
     *("cache_write_reported", "output_reported", "cost_everything", "cost_sent", "cost_reported", "cost_saved"),
     *("cost_unit", "text"),
@@ -82,8 +82,7 @@ def _records(visit: Visit, period: Period) -> Iterator[Record]:
 
 def _whose(visit: Visit, row: Any) -> dict[str, object]:
     at = from_seconds(row.at).astimezone(visit.zone).isoformat(timespec="seconds")
-    place = {"conversation": row.conversation, "compartment": visit.compartment_of(row.tenant)}
-    return {"at": at, "user": row.user_id, "session": row.session} | place
+    return {"at": at, "user": row.user_id, "session": row.session, "conversation": row.conversation}
 
 
 def _figures(tally: Tally) -> dict[str, object]:

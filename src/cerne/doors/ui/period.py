@@ -18,7 +18,7 @@ from cerne.log.entries import SentAs
 from cerne.log.report import UNBILLED
 from cerne.log.words import said_in
 from cerne.store.records import restore
-from cerne.store.tables import FIGURES, SIDES, calls, conversations, entries, unanswered, within
+from cerne.store.tables import FIGURES, SIDES, calls, conversations, entries, unanswered
 from cerne.text.dates import from_seconds, moment
 
 if TYPE_CHECKING:
@@ -84,7 +84,7 @@ class Period:
         self._engine, self.first, self.last = engine, first, last
         zone = ZoneInfo(engine.settings.memory.timezone)
         self.start, self.end = (datetime.combine(day, time(), zone) for day in (first, last + timedelta(days=1)))
-        self._owned = within(conversations.c.tenant, engine.tenant)
+        self._owned = conversations.c.tenant == engine.tenant
         self._during = self._since(self.start.timestamp())
 
     @cached_property

@@ -59,13 +59,6 @@ class Visit:
         """Stands in a form for what its page showed. A browser would rewrite the line breaks of the text itself."""
         return self.engine.store.keyed_hash("shown", *map(str, shown))
 
-    def inside(self, compartment: str) -> "Engine":
-        """The name is appended to the visitor's own, so it cannot lead to another tenant."""
-        return self.engine.for_tenant(f"{self.engine.tenant}/{compartment}") if compartment else self.engine
-
-    def compartment_of(self, tenant: str) -> str:
-        return tenant[len(self.engine.tenant) + 1 :]
-
     def page(self, template: str, **values: Any) -> Response:
         return render(self.request, template, {"visit": self, "zone": self.zone, **values})
 
