@@ -29,7 +29,7 @@ from cerne.case.retention import Retention
 from cerne.config import Settings, as_settings, load_settings
 from cerne.dialects import dialect_named
 from cerne.dialects.decoder import Decoder
-from cerne.dialects.redaction import redacted
+from cerne.dialects.redaction import redacted, redacted_piece
 from cerne.errors import InputError, NotFoundError
 from cerne.knowledge import Knowledge
 from cerne.knowledge.bases import Bases
@@ -73,7 +73,7 @@ class Engine:
         self.project = Project(settings.project, self._embeddings)
         self.store = Store(store or settings.store)
         self._models = Models(self.store, settings)
-        log, eraser = Log(self.store, _revive), LogEraser(self.store, _revive, redacted)
+        log, eraser = Log(self.store, _revive), LogEraser(self.store, _revive, redacted, redacted_piece)
         self._worker = Worker(self.store, settings)
         self._keeper = Keeper(self._models, self._embeddings, self._worker)
         self._eraser, self._retention = Eraser(self._keeper, eraser, self._forget_cached), Retention(self._keeper)

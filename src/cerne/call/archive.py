@@ -1,21 +1,23 @@
 """Reading the log back: conversations, reports, unanswered questions and whatever a handle stands for."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import sqlalchemy as sa
 
 from cerne.call.services import Services
 from cerne.dialects import dialect_named
-from cerne.errors import NotFoundError
+from cerne.errors import InputError, NotFoundError
 from cerne.log.calls import Sides, stored_call
 from cerne.log.entries import HANDLE_LENGTH, Conversation, ConversationOwner, Entry
 from cerne.log.messages import Message, traces
 from cerne.log.report import Report, StoredCall
+from cerne.log.requests import Side, kept_in, requests_of
 from cerne.plan.explain import Explanation
 from cerne.plan.rebuild import EARLIER
 from cerne.store import Store
@@ -141,6 +143,25 @@ class Archive:
     def report(self, id: str) -> Report:
         return self._named(id).report
 
+    def request(self, id: str, *, side: Side = "provider") -> wire.Json:
+        """The whole body of a call's request: as the "client" sent it, or as the "provider" got it.
+
+        "cerne" is the one that Cerne prepared, which shadow mode did not send. Credentials and erased text are gone.
+        """
+        if side not in get_args(Side):
+            raise InputError('`side` must be "client", "provider" or "cerne".')
+        for _, body in self.requests([self.report(id)]):
+            return body(side)
+        raise NotFoundError("This call was made by an earlier release, which did not keep requests.")
+
+    def requests(self, reports: Sequence[Report]) -> Iterator[tuple[Report, Callable[[Side], wire.Json]]]:
+        """Each of one conversation's reports whose requests were kept, with what gives their bodies."""
+        by_id = {report.id: report for report in reports}
+        with self._store.read() as connection:
+            stored = kept_in(connection, self.conversation(reports[0].conversation).id) if reports else {}
+        for id, made in requests_of(stored, by_id):
+            yield by_id[id], partial(made.body, is_original=by_id[id].shadow or bool(by_id[id].fallback))
+
     def calls(self, conversation: str) -> list[tuple[StoredCall, Sides]]:
         """For the inspector: each call with its figures, the oldest first."""
         id = self.conversation(conversation).id
@@ -205,7 +226,11 @@ class Archive:
         return self._services.log.conversation(id, ConversationOwner(info.tenant, info.user, info.session))
 
     def _rows(self, which: sa.ColumnElement[bool]) -> list[Any]:
-        query = sa.select(calls).join(conversations).where(self._owned, which)
+        query = (
+            sa.select(*(each for each in calls.c if each is not calls.c.requests))
+            .join(conversations)
+            .where(self._owned, which)
+        )
         with self._store.read() as connection:
             return list(connection.execute(query.order_by(calls.c.number)))
 

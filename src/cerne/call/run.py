@@ -9,7 +9,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from cerne.call import casework, takeover
+from cerne.call import casework, keeping, takeover
 from cerne.call.archive import UnansweredList
 from cerne.call.intake import Intake, take_in
 from cerne.call.left_out import LeftOut
@@ -289,7 +289,10 @@ def _commit(services: Services, prepared: Prepared) -> Prepared:
     with saving(services, conversation, plan.inputs, [*intake.restored, *intake.new], prepared) as connection:
         if plan.cause:
             services.calls.save_epoch(connection, conversation, plan.view.epoch)
-        services.calls.save_call(connection, conversation, prepared.record, plan.inputs.fixed)
+        kept = keeping.kept(
+            services, connection, conversation, plan.inputs, prepared.body if prepared.changed else None
+        )
+        services.calls.save_call(connection, conversation, prepared.record, plan.inputs.fixed, kept)
         if plan.retrieval.unanswered and (asked := plan.inputs.question):
             UnansweredList(services.log.store, services.tenant).add(connection, conversation.id, asked.number, asked.at)
     return replace(prepared, generation=conversation.generation)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from cerne.call import run
+from cerne.call import keeping, run
 from cerne.call.answers import OwnToolResult, OwnTools
 from cerne.call.intake import Intake
 from cerne.call.overlap import copied_questions, copy_behind_finished, copy_to_main_line
@@ -161,6 +161,8 @@ class Turn:
         body = fallback(self._services, request.body, self.dialect.name, self._conversation.owner, options.budget)
         turn.request, turn.changed, turn.own_tools = body, body is not request.body, frozenset()
         turn._suspects = added_by_log(self._prepared.plan)
+        if turn.changed:
+            turn.sent_instead(body)
         return turn
 
     def _refused(self, status: int, blame: Callable[[Entry], None]) -> None:
@@ -182,6 +184,17 @@ class Turn:
         """Say that the original was sent instead: Cerne missed a "deadline", or met an "error"."""
         mark_fallback(self.report, self._inputs, cause)
         self._unsend()
+
+    def sent_instead(self, body: Json) -> None:
+        """Say that the original went out like this, since it had to be made safe or to fit."""
+        services, conversation = self._services, self._conversation
+
+        def work() -> None:
+            if self._head():
+                with services.log.saving(conversation) as connection:
+                    keeping.keep_instead(services, connection, conversation, self.report.id, self.dialect, body)
+
+        services.log.change(conversation, work)
 
     def discard(self) -> None:
         """Say that this request was not sent after all."""

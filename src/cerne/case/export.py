@@ -17,6 +17,7 @@ from cerne.case.note import MAX_NAME, Authority, Note
 from cerne.case.results import Counts, Fact
 from cerne.errors import InputError
 from cerne.log.episode import LOOKUP, TOOL, YEARS, Episode, masked
+from cerne.log.requests import kept_in
 from cerne.store import Store
 from cerne.store.migrations.old_memory import notes_from
 from cerne.store.records import decoding, plain
@@ -93,6 +94,7 @@ def _conversations(connection: sa.Connection, subject: Subject) -> Iterator[wire
             "messages": messages,
             "kept_with_it": [_loaded(body) for body in kept],
             "reports": [_loaded(body)["report"] for body in connection.scalars(reports)],
+            "new_in_requests": {id: made.new_pieces() for id, made in kept_in(connection, each.id).items()},
         }
 
 

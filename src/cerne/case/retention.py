@@ -13,6 +13,7 @@ from cerne.case.file import CaseFile
 from cerne.case.keeper import Keeper
 from cerne.case.note import Note
 from cerne.errors import CerneError
+from cerne.log import requests
 from cerne.log.episode import LOOKUP
 from cerne.store.tables import audit, calls, cases, conversations, entries
 from cerne.store.tables import notes as note_table
@@ -43,7 +44,7 @@ class Retention:
     def run(self, now: datetime | None = None) -> int:
         """Returns how many conversations went."""
         now, context = moment(now), self._settings.context
-        self._delete(calls, calls.c.touched_at < _before(now, context.report_days))
+        self._expire_calls(calls.c.touched_at < _before(now, context.report_days))
         is_idle = conversations.c.touched_at < _before(now, context.retention_days)
         count = sum(self._expire_conversation(id, is_idle) for id in self._ids(conversations, is_idle))
         changed = [self._expire_case(id, now) for id in self._ids(cases, self._may_have_expired(now))]
@@ -69,6 +70,11 @@ class Retention:
         while ids := self._ids(table, which, BATCH):
             with self._store.write() as connection:
                 connection.execute(table.delete().where(table.c.id.in_(ids), which))
+
+    def _expire_calls(self, is_old: sa.ColumnElement[bool]) -> None:
+        for id in self._ids(conversations, conversations.c.id.in_(sa.select(calls.c.conversation).where(is_old))):
+            with self._store.write() as connection:
+                requests.delete_calls(connection, id, is_old)
 
     def _expire_conversation(self, id: str, is_idle: sa.ColumnElement[bool]) -> bool:
         """What a user said, and what was done for them, stays in their case as masked text. All else goes."""

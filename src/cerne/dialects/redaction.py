@@ -43,6 +43,19 @@ def redacted(message: Message, redact: Redactor, *, is_later: bool = False) -> M
     return made
 
 
+def redacted_piece(piece: Json, dialect_name: str, redact: Redactor, *, is_later: bool) -> Json:
+    """The same for one piece of a kept request: some messages, a tool or a parameter."""
+    dialect, key = dialect_named(dialect_name), piece["key"]
+    if key == dialect.history_key and "items" in piece:
+        given = dialect.read(piece["items"]) if piece["items"] else []
+        left = [redacted(message, redact, is_later=is_later) for message in given]
+        return piece if left == given else {"key": key, "items": dialect.join(left)}
+    walk = _Walk(redact, dialect.text_type, is_result=False)
+    return (
+        piece if key == "model" else {name: each if name == "key" else walk.data(each) for name, each in piece.items()}
+    )
+
+
 class _Walk:
     def __init__(self, redact: Redactor, text_type: str, *, is_result: bool) -> None:
         self._redact, self._text_type, self._is_result = redact, text_type, is_result
@@ -52,7 +65,7 @@ class _Walk:
 
     def _item(self, item: Json) -> Json:
         left = self._object(item, keeps_names=True)
-        if "role" in item and not self._is_result and self._data(item.get("name")) != item.get("name"):
+        if "role" in item and not self._is_result and self.data(item.get("name")) != item.get("name"):
             del left["name"]  # a speaker's, in which providers allow no brackets
         if left.get("reasoning_details") != item.get("reasoning_details"):
             del left["reasoning_details"]  # signed
@@ -66,11 +79,11 @@ class _Walk:
         if key in _PROTOCOL or (keeps_names and key in _OF_A_CALL):
             return value
         if key in _TOOLS_OWN:
-            return self._data(value)
+            return self.data(value)
         if key == "data" and isinstance(value, str) and holder.get("type") != "text":
             return self._encoded(value, str(holder.get("media_type")))
         if key in _PARTS and isinstance(value, list):
-            return [self._part(each) if isinstance(each, dict) else self._data(each) for each in value]
+            return [self._part(each) if isinstance(each, dict) else self.data(each) for each in value]
         return self._nested(value, keeps_names)
 
     def _nested(self, value: Any, keeps_names: bool) -> Any:
@@ -79,7 +92,7 @@ class _Walk:
         if isinstance(value, list):
             return [self._nested(each, keeps_names) for each in value]
         is_position = type(value) is int and abs(value) < 10**6  # an index or a length, which must stay a number
-        return value if is_position else self._data(value)
+        return value if is_position else self.data(value)
 
     def _part(self, part: Json) -> Json:
         """An attachment whose address changed could not be fetched, and would get the whole request refused."""
@@ -87,12 +100,12 @@ class _Walk:
         is_lost = any(ERASED in _address(left[key]) for key in _SOURCES.intersection(part) if left[key] != part[key])
         return {"type": self._text_type, "text": ERASED} if is_lost else left
 
-    def _data(self, value: Any) -> Any:
+    def data(self, value: Any) -> Any:
         """Anything in it may be a person's, its keys too."""
         if isinstance(value, dict):
-            return {self._redact(key): self._data(each) for key, each in value.items()}
+            return {self._redact(key): self.data(each) for key, each in value.items()}
         if isinstance(value, list):
-            return [self._data(each) for each in value]
+            return [self.data(each) for each in value]
         if isinstance(value, str):
             if found := _DATA_URL.fullmatch(value):
                 return found[1] + self._encoded(found[3], found[2])

@@ -205,5 +205,6 @@ OPERATIONS = {each.function: each for each in [
 
     Operation(Archive.conversations, "read", "GET /conversations", key="conversations"),
     Operation(list_messages, "read", "GET /conversations/{id}/messages", key="messages", page=1000),
+    Operation(Archive.request, "read", "GET /calls/{id}/request", key="request"),
 ]}
 # fmt: on

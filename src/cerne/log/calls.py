@@ -121,13 +121,20 @@ class CallStore:
         )
         conversation.epoch = epoch
 
-    def save_call(self, connection: sa.Connection, conversation: Conversation, call: StoredCall, fixed: Fixed) -> None:
+    def save_call(
+        self,
+        connection: sa.Connection,
+        conversation: Conversation,
+        call: StoredCall,
+        fixed: Fixed,
+        requests: bytes | None = None,
+    ) -> None:
         if conversation.saved_fixed != fixed.id:
             blob = {"conversation": conversation.id, "key": fixed.id, "body": wire.dump(plain(fixed))}
             connection.execute(self._store.insert(blobs).on_conflict_do_nothing(), blob)  # it may have been redacted
             conversation.saved_fixed = fixed.id
         self._compare_with_earlier(connection, call, conversation.last_whole)
-        row = {"id": call.report.id, "conversation": conversation.id, "touched_at": time.time()}
+        row = {"id": call.report.id, "conversation": conversation.id, "touched_at": time.time(), "requests": requests}
         connection.execute(_ADD_CALL, row | (columns := self._columns(call)))
         conversation.last_whole = _as_whole(call, columns)
 

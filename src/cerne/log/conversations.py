@@ -187,6 +187,7 @@ class Log:
             for stored in sorted((each for each in rows if each.id is not None), key=lambda each: each.number):
                 self._load(conversation, stored)
         conversation.generation, conversation.version, conversation.last_whole = row.generation, row.latest, None
+        conversation.knows_bases = False
         conversation.state, conversation.saved = restore(ConversationState, row.state), len(conversation.entries)
 
     def _load(self, conversation: Conversation, row: sa.Row[Any]) -> None:

@@ -265,6 +265,10 @@ class Conversation:
         self.saved_fixed = ""
         self.last_whole: WholeCall | None = None
         """Known while this process made the last call, and no other has written since."""
+        self.bases: dict[str, list[int]] = {}
+        """For some recent calls, by id, the hashes of their requests' pieces."""
+        self.knows_bases = True
+        """False once another process has written, which may have added calls or deleted them."""
         self.may_have_tombstones = True
         """False if nothing of its user's had been erased when it was last read."""
         self.is_untouched = False

@@ -100,7 +100,7 @@ class Part:
 
 @dataclass(frozen=True)
 class Fixed:
-    """Stored once for a conversation. Tool definitions are not: they can hold credentials."""
+    """Stored once for a conversation, with only the names and sizes of the tools."""
 
     id: str
     system: Part

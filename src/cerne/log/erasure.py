@@ -9,7 +9,7 @@ from typing import Any, Literal, Protocol
 import sqlalchemy as sa
 
 from cerne.errors import CerneError
-from cerne.log import words
+from cerne.log import requests, words
 from cerne.log.conversations import Revive
 from cerne.log.entries import ConversationOwner, ConversationState
 from cerne.log.messages import Message
@@ -66,9 +66,15 @@ class RedactMessage(Protocol):
         """The same object if nothing in it changes."""
 
 
+class RedactPiece(Protocol):
+    def __call__(
+        self, piece: requests.Piece, dialect_name: str, redact: Redactor, *, is_later: bool
+    ) -> requests.Piece: ...
+
+
 class LogEraser:
-    def __init__(self, store: Store, revive: Revive, redacted: RedactMessage) -> None:
-        self._store, self._revive, self._redacted = store, revive, redacted
+    def __init__(self, store: Store, revive: Revive, redacted: RedactMessage, redacted_piece: RedactPiece) -> None:
+        self._store, self._revive, self._redacted, self._redacted_piece = store, revive, redacted, redacted_piece
 
     def hold(self, tenant: str, user: str) -> None:
         with self._store.write() as connection:
@@ -103,7 +109,19 @@ class LogEraser:
                 marks.bury_lines(text for row, _, _ in changed for text in self._said(row) if redact(text) != text)
                 lost += [_loss(each, *change) for change in changed]
                 _redact_derived(connection, each, redact)
+                self._redact_requests(connection, each.id, redact)
         return lost
+
+    def _redact_requests(self, connection: sa.Connection, conversation: str, redact: Redactor) -> None:
+        is_later = False
+        for id, kept in requests.kept_in(connection, conversation).items():
+            has_changed = False
+            for piece in kept.new_pieces():
+                if (left := self._redacted_piece(piece, kept.dialect, redact, is_later=is_later)) != piece:
+                    piece.update(left)
+                    is_later = has_changed = True
+            if has_changed:
+                requests.save(connection, id, kept)
 
     def _said(self, row: Any) -> list[str]:
         """A person's words without their template, and what they quote."""

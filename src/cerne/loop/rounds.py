@@ -183,7 +183,9 @@ class Rounds:
             self._carry_on(error, "the original request was forwarded")
             self._turn, self.own_tools, cause = None, frozenset(), self.fallback or "error"
             self._late = LateRecord(work.outcome, cause, partial(self._prepare, cause))
-            self.outgoing = yield Work(self._original)
+            self.outgoing = sent = yield Work(self._original)
+            if self.changed:
+                self._late.end(lambda turn: turn.sent_instead(wire.load(sent)))
             return
         if made:
             turn, self.outgoing = made

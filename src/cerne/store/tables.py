@@ -186,6 +186,7 @@ calls = sa.Table(
     *(sa.Column(name, Text) for name in ("model", "outcome")),
     *(sa.Column(name, sa.Integer) for name in ("status", "hidden_round")),
     *(sa.Column(name, sa.BigInteger) for name in FIGURES),
+    sa.Column("requests", sa.LargeBinary),  # the client's and Cerne's, as far as they differ from an earlier call's
     sa.Index("cerne_calls_by_conversation", "conversation", "number"),
     # It holds all that a period's sums need, so that they read no report.
     sa.Index("cerne_calls_by_time", "at", "model", "outcome", "conversation", "hidden_round", *FIGURES),
