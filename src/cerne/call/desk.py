@@ -19,7 +19,7 @@ from cerne.errors import InputError
 from cerne.log.entries import RUNNING_SESSION, Conversation, ConversationOwner, Entry, SentAs
 from cerne.log.episode import MAX_CHARACTERS, local
 from cerne.log.messages import Message
-from cerne.store.tables import conversations, within
+from cerne.store.tables import conversations
 from cerne.text.dates import from_seconds
 
 Side = Literal["assistant", "user"]
@@ -142,7 +142,7 @@ class Desk(Cases):
             raise InputError("Name the conversation by its user, its session or both.")
         user, session = (files.Subject.of_user(self._store, tenant, id).user if id else None for id in (user, session))
         query = sa.select(conversations.c.tenant, conversations.c.session).order_by(conversations.c.active_at.desc())
-        query = query.where(within(conversations.c.tenant, tenant), conversations.c.user_id == user)
+        query = query.where(conversations.c.tenant == tenant, conversations.c.user_id == user)
         with self._store.read() as connection:
             rows = connection.execute(query.where(conversations.c.session == session) if session else query).all()
         tenant = self._one_tenant({row.tenant for row in rows} or {tenant})
