@@ -24,6 +24,7 @@ def sections(path: str = "", section: type[BaseModel] = Settings) -> Iterator[tu
     """Each table of cerne.toml with its own keys. NAME stands for a name of the user's choice."""
     fields = section.model_fields
     inner = {key: found for key, field in fields.items() if (found := _section_in(field.annotation))}
+    inner.pop("tenants", None)  # its tables repeat the others
     yield path, {key: field for key, field in fields.items() if key not in inner}
     for key, found in inner.items():
         name = f"{key}.NAME" if get_origin(fields[key].annotation) is dict else key

@@ -10,6 +10,7 @@ from anyio.to_thread import run_sync
 
 from cerne.call.turn import Turn
 from cerne.config import Settings, as_settings, load_settings
+from cerne.config.tenants import Tenants
 from cerne.engine import Client, Engine
 
 P = ParamSpec("P")
@@ -88,8 +89,9 @@ class AsyncEngine:
         settings: Settings | Mapping[str, Any] | None = None,
         tenant: str = "default",
     ) -> None:
-        self.settings, self.tenant = as_settings(settings), tenant
-        self._create: Callable[[], Engine] = partial(Engine, store, settings=self.settings, tenant=tenant)
+        self._tenants = Tenants(as_settings(settings), tenant)
+        self.settings, self.tenant = self._tenants.of(tenant), tenant
+        self._create: Callable[[], Engine] = partial(Engine, store, settings=self._tenants.top, tenant=tenant)
         self._engine: Engine | None = None
         self._opening = threading.Lock()
         self.knowledge = AsyncPart(lambda: self._open().knowledge)
@@ -105,6 +107,7 @@ class AsyncEngine:
 
     def for_tenant(self, tenant: str) -> Self:
         other = type(self)(settings=self.settings, tenant=tenant)
+        other._tenants, other.settings = self._tenants, self._tenants.of(tenant)
         other._create = lambda: self._open().for_tenant(tenant)
         return other
 

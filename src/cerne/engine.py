@@ -27,6 +27,8 @@ from cerne.case.merging import settle
 from cerne.case.results import Erasure
 from cerne.case.retention import Retention
 from cerne.config import Settings, as_settings, load_settings
+from cerne.config.sections import ProjectSettings
+from cerne.config.tenants import Tenants
 from cerne.dialects import dialect_named
 from cerne.dialects.decoder import Decoder
 from cerne.dialects.redaction import redacted, redacted_piece
@@ -68,29 +70,26 @@ class Engine:
         settings: Settings | Mapping[str, Any] | None = None,
         tenant: str = "default",
     ) -> None:
-        self.settings = settings = as_settings(settings)
+        settings, tenant = as_settings(settings), _name("tenant", tenant) or "default"
+        self._tenants = Tenants(settings, tenant)
         self._embeddings = Embeddings(settings.search)
-        self.project = Project(settings.project, self._embeddings)
+        self._projects: dict[ProjectSettings, tuple[Project, FixedLayers]] = {}
         self.store = Store(store or settings.store)
-        self._models = Models(self.store, settings)
+        self._models = Models(self.store, self._tenants)
         log, eraser = Log(self.store, _revive), LogEraser(self.store, _revive, redacted, redacted_piece)
-        self._worker = Worker(self.store, settings)
+        self._worker = Worker(self.store, self._tenants)
         self._keeper = Keeper(self._models, self._embeddings, self._worker)
         self._eraser, self._retention = Eraser(self._keeper, eraser, self._forget_cached), Retention(self._keeper)
         self._bases, self._tools = Bases(self._embeddings, self._models, self._worker), TenantTools(self._embeddings)
         self._shared: dict[str, Any] = {
-            "settings": settings,
             "decoder": Decoder(),
             "log": log,
             "calls": CallStore(self.store, lambda model: profile_of(model, settings.profiles)),
             "eraser": eraser,
-            "fixed": FixedLayers(self.store, self.project),
             "digester": Digester(settings.context.prune),
-            "keeper": self._keeper,
             "retention": self._retention,
             "warm": WarmConversations(),
             "tool_indexes": ToolIndexes(self._embeddings),
-            "project": self.project,
         }
         try:
             settle(self.store)
@@ -104,7 +103,7 @@ class Engine:
         return cls(settings=load_settings(Path(path)), tenant=tenant)
 
     def for_tenant(self, tenant: str) -> Self:
-        """Another tenant's view of the same store and caches. Closing either closes both."""
+        """Another tenant's view of the same store and caches, with its own settings. Closing either closes both."""
         other = copy.copy(self)
         other._become(tenant)
         return other
@@ -290,13 +289,32 @@ class Engine:
         self.tenant: str = _name("tenant", tenant) or "default"
         if "/" in self.tenant:
             raise InputError("A tenant's name cannot be empty or contain '/': {name}.", name=repr(self.tenant))
+        self.settings: Settings = self._tenants.of(self.tenant)
+        self.project, fixed = self._project_of(self.settings.project)
+        keeper = self._keeper.of(self.tenant)
         self.knowledge: Knowledge = Knowledge(self.store, self._embeddings, self.settings, self.tenant, self._bases)
         self.tools: ToolIndex = self._tools.of(self.tenant)
-        self.memory: Memory = Memory(self._keeper, self._eraser, self._retention, self.tenant)
-        self._services = Services(**self._shared, tenant=self.tenant, knowledge=self.knowledge, memory=self.memory)
+        self.memory: Memory = Memory(keeper, self._eraser, self._retention, self.tenant)
+        self._services = Services(
+            **self._shared,
+            settings=self.settings,
+            keeper=keeper,
+            project=self.project,
+            fixed=fixed,
+            tenant=self.tenant,
+            knowledge=self.knowledge,
+            memory=self.memory,
+        )
         self.cases: Desk = Desk(self._services)
         self.log = Archive(self._services)
         self.bursts = Bursts(self._services)
+
+    def _project_of(self, settings: ProjectSettings) -> tuple[Project, FixedLayers]:
+        """Tenants with the same files, or none, share what was read."""
+        if settings not in self._projects:
+            project = Project(settings, self._embeddings)
+            self._projects[settings] = project, FixedLayers(self.store, project)
+        return self._projects[settings]
 
     def _forget_cached(self) -> None:
         self._services.log.forget_cached()

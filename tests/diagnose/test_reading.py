@@ -123,7 +123,7 @@ def test_a_model_that_fails_is_not_taken_for_a_healthy_conversation(provider, re
 def test_a_tenants_model_counts_the_reading_in_its_spending(provider):
     provider.script(answer(OLD_DATE))
     with Engine(":memory:", settings={**LEXICAL, "model": {"name": "gpt-4o", "url": provider.openai_url}}) as engine:
-        models = Models(engine.store, engine.settings)
+        models = Models(engine.store, engine._tenants)
         result = review(talk(MOVED), model=models.of("default"))
         (spent,) = models.spent("default")
     assert (len(result.findings), spent.purpose, spent.usage) == (1, "doctor", result.usage)

@@ -7,6 +7,7 @@ from cerne.background.models import Models
 from cerne.background.worker import Worker
 from cerne.config import as_settings
 from cerne.config.sections import SearchSettings
+from cerne.config.tenants import Tenants
 from cerne.knowledge import Knowledge
 from cerne.knowledge.bases import Bases
 from cerne.log.offers import Question
@@ -35,9 +36,9 @@ def opened():
         if store is None:
             closing.append(store := Store(":memory:"))
         closing.append(embeddings := Embeddings(settings.search))
-        worker = Worker(store, settings)
+        worker = Worker(store, tenants := Tenants(settings, tenant))
         closing.append(SimpleNamespace(close=worker.stop))
-        return Knowledge(store, embeddings, settings, tenant, Bases(embeddings, Models(store, settings), worker))
+        return Knowledge(store, embeddings, settings, tenant, Bases(embeddings, Models(store, tenants), worker))
 
     yield open_one
     for each in reversed(closing):

@@ -6,7 +6,6 @@ import pytest
 from playwright.sync_api import expect
 
 from cerne.background.loan import Loan
-from cerne.background.models import Models
 from tests.diagnose.talks import body, looping, said
 from tests.fake_provider import Reply
 from tests.ui.conftest import converse
@@ -48,7 +47,7 @@ def test_the_button_has_the_model_read_and_a_finding_leads_to_its_turn(with_mode
     expect(page.locator("main")).to_contain_text("were discarded")
     page.locator(".finding").get_by_role("link", name="turn 2").click()
     expect(page.locator(":target")).to_contain_text("João")
-    (spent,) = Models(site.engine.store, site.engine.settings).spent("default")
+    (spent,) = site.engine.cases.spent()
     assert (spent.purpose, spent.calls) == ("doctor", 1)
 
 

@@ -17,7 +17,7 @@ import sqlalchemy as sa
 
 from cerne.background.llm import Answer, ChatModel, MalformedError, RefusedError, StatusError
 from cerne.background.loan import Loan
-from cerne.config import Settings
+from cerne.config.tenants import Tenants
 from cerne.errors import UpstreamError
 from cerne.lang.texts import say
 from cerne.log.messages import Usage
@@ -58,8 +58,8 @@ class Spent:
 class Models:
     """For every tenant of one engine."""
 
-    def __init__(self, store: Store, settings: Settings) -> None:
-        self.store, self.settings = store, settings
+    def __init__(self, store: Store, tenants: Tenants) -> None:
+        self.store, self.tenants = store, tenants
         self.pauses: Lru[str, tuple[float, float]] = Lru(MAX_TENANTS)
         """For each tenant, when its pause ends and how long that is."""
         self.schemaless: Lru[tuple[str, str], bool] = Lru(MAX_TENANTS)
@@ -89,15 +89,17 @@ class Models:
 
     def of(self, tenant: str) -> "BackgroundModel | None":
         """For work on the tenant's own text: the configured `[model]`, or else what its last call lent."""
-        return None if self.settings.case.enabled is False else self.through(tenant, self.last_loan(tenant))
+        is_forbidden = self.tenants.of(tenant).case.enabled is False
+        return None if is_forbidden else self.through(tenant, self.last_loan(tenant))
 
     def through(self, tenant: str, loan: Loan | None, *, is_urgent: bool = False) -> "BackgroundModel | None":
         """The configured `[model]`, or else this loan and no other."""
         if self.stand_in:
             return BackgroundModel(self, tenant, self.stand_in, is_urgent)
-        if self.settings.model:
-            return BackgroundModel(self, tenant, ChatModel.configured(self.settings.model), is_urgent)
-        return BackgroundModel(self, tenant, ChatModel(loan, self.settings.case.timeout), is_urgent) if loan else None
+        settings = self.tenants.of(tenant)
+        if settings.model:
+            return BackgroundModel(self, tenant, ChatModel.configured(settings.model), is_urgent)
+        return BackgroundModel(self, tenant, ChatModel(loan, settings.case.timeout), is_urgent) if loan else None
 
     def spent(self, tenant: str, days: int = 1) -> list[Spent]:
         """In the last UTC days. The newest first."""
@@ -179,7 +181,7 @@ class BackgroundModel:
         return answer
 
     def _check(self, size: int) -> None:
-        now, cap = time.time(), self.models.settings.case.daily_tokens
+        now, cap = time.time(), self.models.tenants.of(self.tenant).case.daily_tokens
         if (pause := self.models.pauses.get(self.tenant)) and now < pause[0]:
             raise PausedError(say("The model {name} is busy, and asked for a pause.", name=self.name), pause[0])
         today = (spending.c.tenant == self.tenant, spending.c.day == _day(now))

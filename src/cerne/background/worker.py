@@ -13,6 +13,7 @@ from cerne.background import jobs
 from cerne.background.jobs import Job, Kind, Queue
 from cerne.background.models import PausedError
 from cerne.config import Settings
+from cerne.config.tenants import Tenants
 from cerne.errors import CerneError, StoreError
 from cerne.store import Store
 from cerne.store.tables import jobs as table
@@ -32,19 +33,22 @@ LANES = (EMBEDDING, ASKING, ASKING, ASKING)
 logger = logging.getLogger("cerne")
 
 
+def _has_model(settings: Settings) -> bool:
+    return settings.model is not None and settings.case.enabled is not False
+
+
 class Worker:
-    def __init__(self, store: Store, settings: Settings) -> None:
+    def __init__(self, store: Store, tenants: Tenants) -> None:
         self.queue = Queue(store)
         self.handlers: dict[Kind, Handler] = {}
-        self._store, self._settings = store, settings
-        self._has_model = settings.model is not None and settings.case.enabled is not False
+        self._store, self._settings, self._tenants = store, tenants.top, tenants
         self._threads: dict[int, threading.Thread] = {}
         self._woken = [threading.Event() for _ in LANES]
         self._stopping, self._starting = threading.Event(), threading.Lock()
 
     def put(self, kind: Kind, subject: str, tenant: str, *, wait: float = 0) -> None:
         """Queue a job, inside the caller's transaction if there is one."""
-        only_here = kind in ASKING and not self._has_model
+        only_here = kind in ASKING and not _has_model(self._tenants.of(tenant))
         self.queue.put(kind, subject, tenant, wait=wait, only_here=only_here)
         if self._settings.memory.worker or only_here:  # no worker apart could use what was lent to this process
             self.wake([kind])
@@ -113,7 +117,11 @@ class Worker:
     @property
     def _is_possible(self) -> sa.ColumnElement[bool]:
         """A job that names no process was queued for a `[model]`, which this one may lack or be forbidden to use."""
-        return sa.true() if self._has_model else table.c.kind.in_(EMBEDDING) | table.c.runner.is_not(None)
+        named = self._tenants.named
+        has_model = table.c.tenant.in_([name for name, settings in named.items() if _has_model(settings)])
+        if _has_model(self._settings):
+            has_model |= table.c.tenant.not_in(list(named))
+        return has_model | table.c.kind.not_in(ASKING) | table.c.runner.is_not(None)
 
     @contextmanager
     def _renewing(self, job: Job) -> Iterator[None]:

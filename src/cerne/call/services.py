@@ -92,7 +92,6 @@ class Services:
     warm: WarmConversations
     tool_indexes: ToolIndexes
     project: Project
-    # The rest is the tenant's own.
     tenant: str
     knowledge: Knowledge
     memory: Memory

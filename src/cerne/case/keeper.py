@@ -1,5 +1,6 @@
 """What the tenants of one engine share: adding turns to cases, and the jobs that follow. A call never waits."""
 
+import copy
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from zoneinfo import ZoneInfo
@@ -25,12 +26,19 @@ from cerne.store.tables import notes as note_table
 class Keeper:
     def __init__(self, models: Models, embeddings: Embeddings, worker: Worker) -> None:
         self.models, self.embeddings, self.worker = models, embeddings, worker
-        self.store, self.settings = models.store, models.settings
+        self.store, self.settings = models.store, models.tenants.top
         self.zone = ZoneInfo(self.settings.memory.timezone)
         self.views = CaseViews(self.store, embeddings.identity)
         self.updater = Updater(models, self.views, self._after_update)
         worker.handlers["case"] = self.updater.run
         worker.handlers["embed"] = lambda job: embed(self.store, embeddings, job)
+
+    def of(self, tenant: str) -> "Keeper":
+        """The same keeper, with this tenant's settings."""
+        own = copy.copy(self)
+        own.settings = self.models.tenants.of(tenant)
+        own.zone = ZoneInfo(own.settings.memory.timezone)
+        return own
 
     @contextmanager
     def changing(self, subject: Subject) -> Iterator[tuple[sa.Connection, CaseFile]]:
@@ -136,7 +144,8 @@ class Keeper:
         if has_changed:
             self.embed_soon(subject)
         if state.pace == "eager" and state.read < state.last_turn and not state.batch_ends:
-            self.worker.put("case", subject.id, subject.tenant, wait=self.settings.case.quiet_seconds)
+            wait = self.models.tenants.of(subject.tenant).case.quiet_seconds
+            self.worker.put("case", subject.id, subject.tenant, wait=wait)
 
     def _hurry(self, subject: Subject) -> None:
         with self.store.write() as connection:

@@ -26,14 +26,16 @@ class Updater:
     def __init__(self, models: Models, views: CaseViews, after: Callable[[CaseFile, bool], None]) -> None:
         """`after` runs in each update's transaction, and is told whether any note changed."""
         self._models, self._views, self._after = models, views, after
-        self._store, self._settings = models.store, models.settings
+        self._store, self._settings_of = models.store, models.tenants.of
         self.loans: Lru[str, Loan] = Lru(MAX_LOANS)
         """By case. A user's words go only where that user's own calls went."""
         self.urgent: set[str] = set()
 
     def model_for(self, file: CaseFile) -> BackgroundModel | None:
         subject, pace = file.subject, file.state.pace
-        is_forbidden = self._settings.case.enabled is False and not (pace == "eager" and self.loans.get(subject.id))
+        is_forbidden = self._settings_of(subject.tenant).case.enabled is False and not (
+            pace == "eager" and self.loans.get(subject.id)
+        )
         if pace == "off" or is_forbidden:
             return None
         return self._models.through(subject.tenant, self.loans.get(subject.id), is_urgent=subject.id in self.urgent)
@@ -63,7 +65,9 @@ class Updater:
             due = [turn for turn in view.turns[start:stop] if turn.text]
             is_shared = len({turn.speaker for turn in view.turns if turn.role == "user"} - {""}) > 1
         batch = first_batch(due)
-        reading = Reading(model, notes.draft_of(seen, known), self._settings.memory.attributes, is_shared)
+        reading = Reading(
+            model, notes.draft_of(seen, known), self._settings_of(subject.tenant).memory.attributes, is_shared
+        )
         try:
             if batch:
                 reading.read(before, batch)
@@ -95,7 +99,7 @@ class Updater:
     def _take_rotated_key(self, subject: Subject) -> bool:
         """When its key is revoked, and the tenant's calls now go the very same way with another one."""
         own, newer = self.loans.get(subject.id), self._models.last_loan(subject.tenant)
-        if self._settings.model or not (own and newer and own.is_rotated_in(newer)):
+        if self._settings_of(subject.tenant).model or not (own and newer and own.is_rotated_in(newer)):
             return False
         self.loans.put(subject.id, own.with_headers_of(newer))
         return True

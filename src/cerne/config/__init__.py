@@ -5,9 +5,9 @@ import re
 import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, get_args
+from typing import Annotated, Any, get_args
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
 from cerne.config.sections import (
     CaseSettings,
@@ -15,6 +15,7 @@ from cerne.config.sections import (
     KnowledgeSettings,
     MemorySettings,
     ModelSettings,
+    Own,
     ProfileSettings,
     ProjectSettings,
     SearchSettings,
@@ -25,23 +26,44 @@ from cerne.config.sections import (
 from cerne.errors import ConfigError, InputError
 from cerne.text import files
 
+_SERVER_WIDE = {
+    "context": {"prune", "retention_days", "report_days"},
+    "memory": {"worker", "episode_days", "audit_days"},
+    "server": set(ServerSettings.model_fields) - {"upstream"},
+}
 
-class Settings(Section):
-    store: str = "cerne.db"
-    """A path, or a postgresql:// URL."""
+
+class TenantSettings(Section):
+    """The sections that a tenant may set for itself, as `[tenants.NAME.SECTION]`."""
+
     model: ModelSettings | None = None
     """A chat model that keeps the case, in place of each call's own. None is required."""
     case: CaseSettings = Field(default_factory=CaseSettings)
     context: ContextSettings = Field(default_factory=ContextSettings)
-    profiles: dict[str, ProfileSettings] = Field(default_factory=dict)
-    search: SearchSettings = Field(default_factory=SearchSettings)
     knowledge: KnowledgeSettings = Field(default_factory=KnowledgeSettings)
     memory: MemorySettings = Field(default_factory=MemorySettings)
     tools: ToolSettings = Field(default_factory=ToolSettings)
-    project: ProjectSettings = Field(default_factory=ProjectSettings)
+    project: Own[ProjectSettings] = Field(default_factory=ProjectSettings)
     server: ServerSettings = Field(default_factory=ServerSettings)
 
 
+def _only_its_own(given: TenantSettings) -> TenantSettings:
+    for section, names in _SERVER_WIDE.items():
+        for name in sorted(names & getattr(given, section).model_fields_set):
+            raise ValueError(f"{section}.{name} holds for the whole server, so it belongs at the top level")
+    return given
+
+
+class Settings(TenantSettings):
+    store: str = "cerne.db"
+    """A path, or a postgresql:// URL."""
+    profiles: dict[str, ProfileSettings] = Field(default_factory=dict)
+    search: SearchSettings = Field(default_factory=SearchSettings)
+    tenants: dict[str, Annotated[TenantSettings, AfterValidator(_only_its_own)]] = Field(default_factory=dict)
+    """Each tenant's own settings, as `[tenants.NAME.SECTION]`, which replace those of the top level key by key."""
+
+
+_TOP_LEVEL_ONLY = set(Settings.model_fields) - set(TenantSettings.model_fields)
 MAX_BYTES = 1_000_000
 Location = Sequence[str | int]
 
@@ -75,6 +97,8 @@ def as_settings(values: Settings | Mapping[str, Any] | None) -> Settings:
 def _explain(problem: Mapping[str, Any]) -> str:
     location = problem["loc"]
     name = ".".join(str(part) for part in location if "[" not in str(part) and "constrained-" not in str(part))
+    if len(location) == 3 and location[0] == "tenants" and location[2] in _TOP_LEVEL_ONLY:
+        return f"{name} holds for the whole server, so it belongs at the top level."
     if problem["type"] != "extra_forbidden":
         return f"{name}: {problem['msg']}."
     return f"unknown setting '{name}'. Did you mean '{_nearest(location)}'?"

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, TypeVar
 from zoneinfo import ZoneInfo
 
 from pydantic import (
@@ -25,6 +25,12 @@ from cerne.errors import InputError
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+
+
+T = TypeVar("T")
+OWN = object()
+Own = Annotated[T, OWN]
+"""A setting that names one business's system or data. No other tenant inherits it from the top level."""
 
 
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
@@ -77,7 +83,7 @@ class CaseSettings(Section):
     """The most of a case that one call carries. The entries that do not fit are found by search."""
     timeout: PositiveFloat = 120
     """Seconds to wait for the call's own upstream."""
-    handoff_tools: tuple[str, ...] = ()
+    handoff_tools: Own[tuple[str, ...]] = ()
     """The agent's tools that hand a conversation to a person. Calling one begins a takeover, unless it fails."""
     takeover_minutes: PositiveFloat | None = None
     """A takeover lapses when the person has not written for this long. By default it lasts until it is given back."""
@@ -217,11 +223,11 @@ class KnowledgeSettings(Section):
     """How to read 01/02/2026. `auto` goes by the file's other dates, then by its being in Portuguese, or else asks."""
     max_file_megabytes: PositiveInt = 50
     """Larger files are refused."""
-    tables: dict[str, TableSettings] = Field(default_factory=dict)
+    tables: Own[dict[str, TableSettings]] = Field(default_factory=dict)
     """How to read tables whose columns' names do not say enough."""
-    intents: dict[str, IntentSettings] = Field(default_factory=dict)
+    intents: Own[dict[str, IntentSettings]] = Field(default_factory=dict)
     """With none, plain relevance serves."""
-    live: dict[str, LiveSettings] = Field(default_factory=dict)
+    live: Own[dict[str, LiveSettings]] = Field(default_factory=dict)
     """HTTP sources that intents may name."""
 
 
@@ -270,7 +276,7 @@ class MemorySettings(Section):
     """Audit records are deleted after this long."""
     worker: bool = True
     """Do the background work in a thread of this process. Turn it off when `cerne memory worker` runs apart."""
-    attributes: dict[str, AttributeSettings] = Field(default_factory=dict)
+    attributes: Own[dict[str, AttributeSettings]] = Field(default_factory=dict)
     """The team's own attributes, which the model is asked to look for."""
 
 

@@ -38,7 +38,7 @@ log = logging.getLogger(__name__)
 class Finder:
     def __init__(self, shelf: DocumentStore, embeddings: Embeddings, models: Models, worker: Worker) -> None:
         self.embeddings = embeddings
-        self.settings = settings = models.settings.knowledge
+        self.settings = settings = models.tenants.of(shelf.tenant).knowledge
         self._mirror = mirror = Mirror(shelf, embeddings.identity)
         self.writer = Writer(shelf, embeddings)
         self.phraser = Phraser(shelf, embeddings, models, worker, mirror.current)

@@ -207,7 +207,7 @@ class Phraser:
     ) -> None:
         self._shelf, self._embeddings, self._models, self._worker = shelf, embeddings, models, worker
         self._snapshot = snapshot
-        self._limit = models.settings.knowledge.phrased_passages
+        self._limit = models.tenants.of(shelf.tenant).knowledge.phrased_passages
         self._seen: object = None
         self._recheck_at = 0.0
 

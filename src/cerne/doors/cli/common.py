@@ -93,7 +93,10 @@ def with_case(settings: Settings, case: bool | None, model: str | None) -> Setti
     if case is None and not model:
         return settings
     section = settings.case.model_copy(update={"enabled": case is not False, "model": model or settings.case.model})
-    return settings.model_copy(update={"case": section})
+    tenants = dict(settings.tenants)
+    for name, own in tenants.items() if case is False else ():  # --no-case spends nothing for anyone
+        tenants[name] = own.model_copy(update={"case": own.case.model_copy(update={"enabled": False})})
+    return settings.model_copy(update={"case": section, "tenants": tenants})
 
 
 def spending(settings: Settings, *, borrows: bool = True) -> str:
