@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 def test_an_operator_takes_over_and_gives_back(start, provider, new_page):
     site, page = start(upstream=provider.openai_url), new_page()
-    headers = {"x-cerne-user": "jef", "authorization": "Bearer sk-test"}  # so it is in a compartment
+    headers = {"x-cerne-user": "jef", "authorization": "Bearer sk-test"}
 
     def customer(text):
         body = {"model": "gpt-5.6", "messages": [{"role": "user", "content": text}]}

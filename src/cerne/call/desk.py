@@ -131,22 +131,21 @@ class Desk(Cases):
         return self._log.change(conversation, work)
 
     def _conversations(self, user: str | None, session: str | None, key: str | None = None) -> list[Conversation]:
-        """The last active first, in the tenant or else its one compartment that has any. A new contact gets one."""
+        """The last active first. A new contact gets one."""
         tenant = self.tenant
         if key:
             subject = self._find(None, None, key)
-            tenant, user, session = subject.tenant, subject.user, subject.session
+            user, session = subject.user, subject.session
             if not (user or session):
                 return [self._log.conversation(subject.id, ConversationOwner(tenant))]
         if not (user or session):
             raise InputError("Name the conversation by its user, its session or both.")
         user, session = (files.Subject.of_user(self._store, tenant, id).user if id else None for id in (user, session))
-        query = sa.select(conversations.c.tenant, conversations.c.session).order_by(conversations.c.active_at.desc())
+        query = sa.select(conversations.c.session).order_by(conversations.c.active_at.desc())
         query = query.where(conversations.c.tenant == tenant, conversations.c.user_id == user)
         with self._store.read() as connection:
             rows = connection.execute(query.where(conversations.c.session == session) if session else query).all()
-        tenant = self._one_tenant({row.tenant for row in rows} or {tenant})
-        sessions = [row.session or RUNNING_SESSION for row in rows if row.tenant == tenant]
+        sessions = [row.session or RUNNING_SESSION for row in rows]
         named = dict.fromkeys(sessions or [session or RUNNING_SESSION])
         return [self._log.of_session(ConversationOwner(tenant, user, each)) for each in named]
 

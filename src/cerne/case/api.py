@@ -226,17 +226,10 @@ class Cases:
             raise InputError("Name the case by its user or, if it has none, by its session.")
         found = [file.subject for file in self._files(which)]
         if found:
-            tenant = self._one_tenant({subject.tenant for subject in found})
-            return max((each for each in found if each.tenant == tenant), key=lambda subject: subject.is_personal)
+            return max(found, key=lambda subject: subject.is_personal)
         if may_be_new and user and not key and self._keeper.settings.memory.enabled:
             return Subject.of_user(self._store, self.tenant, user)
         raise NotFoundError("There is no such case. A user has one, and so does a session whose calls have a model.")
-
-    def _one_tenant(self, tenants: set[str]) -> str:
-        if self.tenant not in tenants and len(tenants) > 1:
-            names = ", ".join(sorted(tenants))
-            raise InputError("Several compartments have such a case. Use one as the tenant: {tenants}.", tenants=names)
-        return self.tenant if self.tenant in tenants else min(tenants)
 
 
 def _last_messages(view: CaseView, language: str) -> str:

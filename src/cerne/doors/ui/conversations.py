@@ -153,7 +153,7 @@ def give_back(visit: Visiting, form: Form) -> Response:
 def _desk(visit: Visit, id: str) -> tuple[Desk, dict[str, Any]]:
     info = visit.engine.log.conversation(id)
     whose = {"user": info.user, "session": info.session or RUNNING_SESSION}
-    return visit.inside(visit.compartment_of(info.tenant)).cases, whose
+    return visit.engine.cases, whose
 
 
 @router.get("/conversations/{id}/messages/{number}")
