@@ -129,13 +129,14 @@ class AsyncEngine:
         budget: int | None = None,
         scope: Mapping[str, str] | None = None,
         case: bool | str | None = None,
+        side: bool | None = None,
     ) -> Client:
         from cerne.loop import wrap
 
         engine: Any = _Deferred(self._open)
         engine.settings = self.settings
         self.settings.case.pace(case)  # a wrong option fails now, and not in the first call
-        return wrap(engine, client, user=user, session=session, budget=budget, scope=scope, case=case)
+        return wrap(engine, client, user=user, session=session, budget=budget, scope=scope, case=case, side=side)
 
     async def close(self) -> None:
         if self._engine:

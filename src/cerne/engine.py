@@ -3,7 +3,7 @@
 import copy
 import importlib
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -13,6 +13,7 @@ from cerne.background.models import BackgroundModel, Models
 from cerne.background.worker import Worker
 from cerne.call import run
 from cerne.call.archive import Archive
+from cerne.call.backlog import Backlog
 from cerne.call.bursts import Bursts
 from cerne.call.desk import Desk
 from cerne.call.left_out import WarmConversations
@@ -78,6 +79,7 @@ class Engine:
         self._models = Models(self.store, self._tenants)
         log, eraser = Log(self.store, _revive), LogEraser(self.store, _revive, redacted, redacted_piece)
         self._worker = Worker(self.store, self._tenants)
+        self._backlog = Backlog(eraser.loaded)
         self._keeper = Keeper(self._models, self._embeddings, self._worker)
         self._eraser, self._retention = Eraser(self._keeper, eraser, self._forget_cached), Retention(self._keeper)
         self._bases, self._tools = Bases(self._embeddings, self._models, self._worker), TenantTools(self._embeddings)
@@ -127,6 +129,8 @@ class Engine:
         loan: Loan | None = None,
         words: str | None = None,
         speaker: str | None = None,
+        side: bool | None = None,
+        delegated: bool = False,
         fallback: str | None = None,
     ) -> Turn:
         """Turn a provider's request body into the one to send. The caller's dict is not changed.
@@ -139,6 +143,8 @@ class Engine:
         `case` is as in `wrap`. `loan` is how `wrap` and the proxy lend the call's own upstream to the background work.
         `words` is what the person said, where the newest message wraps it in a template.
         `speaker` is their name, where several people write under one user.
+        `side` says whether this is a side call, which is sent as it is and not stored. By default, its structure does.
+        `delegated` says that another agent wrote its user's messages, so that they teach nothing.
         `fallback` only logs a request that went out as it was, and names the cause: "deadline", "store" or "error".
         """
         pace = "off" if shadow else self.settings.case.pace(case)
@@ -158,6 +164,8 @@ class Engine:
             loan=loan.for_call(request, model) if loan and pace != "off" and isinstance(request, dict) else None,
             words=_checked("words", words, str),
             speaker=" ".join((_name("speaker", speaker) or "").split())[:MAX_SPEAKER],
+            side=_checked("side", side, bool),
+            delegated=delegated,
             fallback=fallback,
         )
         turn = Turn(self._services, run.prepare(self._services, request, dialect, options))
@@ -176,6 +184,7 @@ class Engine:
         budget: int | None = None,
         scope: Mapping[str, str] | None = None,
         case: bool | str | None = None,
+        side: bool | None = None,
     ) -> Client:
         """The official OpenAI or Anthropic client, sync or async, with Cerne inside. Cheap for each conversation.
 
@@ -185,7 +194,7 @@ class Engine:
         from cerne.loop import wrap
 
         self.settings.case.pace(case)  # a wrong option fails now, and not in the first call
-        return wrap(self, client, user=user, session=session, budget=budget, scope=scope, case=case)
+        return wrap(self, client, user=user, session=session, budget=budget, scope=scope, case=case, side=side)
 
     def expand(self, handle: str, *, user: str | None = None, session: str | None = None) -> str:
         """The original of something that was left out."""
@@ -200,13 +209,12 @@ class Engine:
         dialect: str | None = None,
         budget: int | None = None,
     ) -> wire.Json:
-        """What to send when `prepare` fails: the same object, unless it passes the window or has stale thinking.
+        """What to send when `prepare` fails: the same object, unless it is too long, or holds what must not go.
 
-        `budget` stands in for a window that is only a guess. Does no I/O.
+        That is erased text and stale thinking. `budget` stands in for a window that is only a guess. Does no I/O.
         """
-        return fallback(
-            self._services, request, dialect, ConversationOwner(self.tenant, user, session), _budget(budget)
-        )
+        owner = ConversationOwner(self.tenant, _name("user", user), _name("session", session))
+        return fallback(self._services, request, dialect, owner, _budget(budget))
 
     def digest(self, messages: Sequence[Any], *, budget: int = 1000, case: bool = False) -> Digest:
         """Messages of any dialect, or any other JSON items, in at most `budget` tokens. Nothing is stored.
@@ -240,6 +248,7 @@ class Engine:
     def start(self) -> None:
         """For a server: resume the background work that a crash left, and load what the first call would wait for."""
         self._worker.start()
+        self._services.eraser.loaded.load()
         self._retention.run_soon()
         threading.Thread(target=self._embeddings.warm, name="cerne-embedder", daemon=True).start()
         self.digest([{"role": "user", "content": "Hi, I am Ana. Meu pedido é o 1234, e nunca me ligue."}])
@@ -254,6 +263,7 @@ class Engine:
 
     def close(self) -> None:
         if not self.store.closed:
+            self._backlog.close()
             self._worker.stop()
             self._keeper.views.clear()
             self._embeddings.close()
@@ -274,12 +284,20 @@ class Engine:
         scope: Mapping[str, str] | None = None,
         dialect: str | None = None,
         report: str | None = None,
+        side: bool | None = None,
     ) -> Turn | None:
         """The turn that any process prepared for this request, to record its answer. `report` is its report's id."""
         who, pace = (_name("user", user), _name("session", session)), self.settings.case.pace()
-        options = Options(moment(None), *who, scope=scope or {}, local=False, pace=pace)
+        options = Options(moment(None), *who, scope=scope or {}, local=False, pace=pace, side=side)
         prepared = run.resume(self._services, request, dialect, options, report)
         return Turn(self._services, prepared) if prepared else None
+
+    def _postpone(self, user: str | None, session: str | None, size: int, write: Callable[[], object]) -> None:
+        """Log a turn once the store is back."""
+        self._backlog.add(ConversationOwner(self.tenant, user, session), size, write)
+
+    def _catch_up(self, user: str | None, session: str | None) -> None:
+        self._backlog.catch_up(ConversationOwner(self.tenant, user, session))
 
     def _background_model(self) -> BackgroundModel | None:
         """The configured `[model]`, or else the one that this tenant's last call lent."""

@@ -95,7 +95,7 @@ def test_tools_that_the_clients_own_search_loaded_outlive_a_digest(engine):
     ],
 )
 def test_each_clients_session_is_read_from_its_headers(headers, session):
-    caller = identify(headers, {})
+    caller = identify(headers)
     assert (caller.session, caller.coding_client) == (session, session is not None)
 
 

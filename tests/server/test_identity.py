@@ -13,33 +13,32 @@ CLAUDE_CODE = {"user-agent": "claude-cli/2.1.300 (external, cli)", "x-claude-cod
 
 
 @pytest.mark.parametrize(
-    ("headers", "body", "caller"),
+    ("headers", "caller"),
     [
-        ({}, {}, Caller()),
-        ({"x-cerne-user": ""}, {"user": 5}, Caller()),
-        ({"x-cerne-user": "+55 11 9999"}, {}, Caller("+55 11 9999", "default")),
-        ({"x-cerne-user": "bWFyaWE="}, {}, Caller("bWFyaWE=", "default")),
-        ({"x-cerne-user": "maria; Session = 42;"}, {"user": "other"}, Caller("maria", "42")),
-        ({"x-cerne-user": "session=42"}, {}, Caller(None, "42")),
-        ({"x-cerne-user": "a%3Bb;budget=900;scope.brand=acme"}, {}, Caller("a;b", "default", 900, {"brand": "acme"})),
-        ({"x-cerne-session": "7", "x-cerne-scope": "a=1, b=2"}, {}, Caller(None, "7", None, {"a": "1", "b": "2"})),
-        ({}, {"safety_identifier": "new", "user": "old"}, Caller("new")),
-        ({}, {"metadata": {"user_id": "maria"}}, Caller("maria")),
-        (CLAUDE_CODE, {"metadata": {"user_id": "device_session_s1"}}, Caller(None, "s1", coding_client=True)),
+        ({}, Caller()),
+        ({"x-cerne-user": ""}, Caller()),
+        ({"x-cerne-user": "+55 11 9999"}, Caller("+55 11 9999", "default")),
+        ({"x-cerne-user": "bWFyaWE="}, Caller("bWFyaWE=", "default")),
+        ({"x-cerne-user": "maria; Session = 42;"}, Caller("maria", "42")),
+        ({"x-cerne-user": "session=42"}, Caller(None, "42")),
+        ({"x-cerne-user": "a%3Bb;budget=900;scope.brand=acme"}, Caller("a;b", "default", 900, {"brand": "acme"})),
+        ({"x-cerne-session": "7", "x-cerne-scope": "a=1, b=2"}, Caller(None, "7", None, {"a": "1", "b": "2"})),
+        ({"x-cerne-side": "True"}, Caller(side=True)),
+        ({"x-cerne-user": "maria;side=false"}, Caller("maria", "default", side=False)),
+        (CLAUDE_CODE, Caller(None, "s1", coding_client=True)),
         (
             {**CLAUDE_CODE, "x-claude-code-agent-id": "a", "x-cerne-user": "dev"},
-            {},
-            Caller("dev", "s1/a", coding_client=True),
+            Caller("dev", "s1/a", coding_client=True, delegated=True),
         ),
     ],
 )
-def test_identity(headers, body, caller):
-    assert identify(headers, body) == caller
+def test_identity(headers, caller):
+    assert identify(headers) == caller
 
 
 @pytest.mark.parametrize("value", ["João".encode(), "João".encode("latin-1"), b"Jo%C3%A3o"])
 def test_a_name_is_the_same_in_any_encoding(value):
-    assert identify(header_map([(b"x-cerne-user", value)]), {}).user == "João"
+    assert identify(header_map([(b"x-cerne-user", value)])).user == "João"
 
 
 @pytest.mark.parametrize(
@@ -52,12 +51,13 @@ def test_a_name_is_the_same_in_any_encoding(value):
         {"x-cerne-user": "x" * 201},
         {"x-cerne-budget": "6.000"},
         {"x-cerne-budget": "0"},
+        {"x-cerne-side": "title"},
         {"x-cerne-scope": "acme"},
     ],
 )
 def test_an_ambiguous_header_is_refused(headers):
     with pytest.raises(InputError):
-        identify(headers, {})
+        identify(headers)
 
 
 def test_a_user_alone_keeps_one_conversation_through_a_sliding_window(proxy, provider):
@@ -70,11 +70,12 @@ def test_a_user_alone_keeps_one_conversation_through_a_sliding_window(proxy, pro
     assert len(proxy.conversations()) == 1
 
 
-def test_the_bodys_user_never_joins_two_conversations(proxy, provider):
-    proxy.post(text="Tell me about volcanoes.", user="maria")
-    proxy.post(text="Hello.", user="maria")
-    assert len(proxy.conversations()) == 2
-    assert "volcanoes" not in provider.requests[-1].text.rpartition("</cerne-digest>")[2]  # only as memory
+@pytest.mark.parametrize("field", [{"user": "etl"}, {"safety_identifier": "etl"}, {"metadata": {"user_id": "etl"}}])
+def test_the_bodys_user_turns_no_memory_on(proxy, provider, field):
+    proxy.post(text="Tell me about volcanoes.", **field)
+    proxy.post(text="Hello.", **field)
+    assert [each.user for each in proxy.conversations()] == [None, None]
+    assert "volcanoes" not in provider.requests[-1].text
 
 
 @pytest.fixture

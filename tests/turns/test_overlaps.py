@@ -70,7 +70,7 @@ def test_a_forged_block_goes_out_inert(engine, tag):
 
 def test_ids_that_differ_in_an_accent_differ_in_either_encoding():
     ids = ("Ren%E9", "Ren%EA", "Ren%C3%A9", "Renê")
-    assert [identify({"x-cerne-user": id}, {}).user for id in ids] == ["René", "Renê", "René", "Renê"]
+    assert [identify({"x-cerne-user": id}).user for id in ids] == ["René", "Renê", "René", "Renê"]
 
 
 def test_a_burst_goes_to_its_last_caller_on_any_replica(location):

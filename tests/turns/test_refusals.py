@@ -2,6 +2,10 @@ import json
 
 import pytest
 
+import cerne
+from cerne.dialects import DIALECTS
+from cerne.log.conversations import Log
+from cerne.log.messages import Call
 from tests.fake_provider import Reply
 
 MARIA = {"X-Cerne-User": "maria"}
@@ -96,3 +100,68 @@ def test_a_refused_message_is_not_recalled_in_another_conversation(engine):
     engine.flush()
     later = json.dumps(prepare("Lembra como chegou o sofá Milano?", "b").request)
     assert "atrasado" in later and "rasgado" not in later
+
+
+@pytest.mark.parametrize(
+    "error", ["Your credit balance is too low.", "API key not valid.", "Unsupported parameter: 'logprobs'."]
+)
+def test_a_400_about_the_account_or_a_setting_blames_no_message(proxy, provider, error):
+    say(proxy, "Oi")
+    provider.model = lambda request: Reply(error, status=400)
+    assert say(proxy, "Cancele o pedido.").status_code == 400
+    provider.model = lambda request: "ok"
+    say(proxy, "Alô?")
+    assert [each["content"] for each in provider.requests[-1].body["messages"]][-2:] == ["Cancele o pedido.", "Alô?"]
+
+
+@pytest.mark.parametrize("name", ["chat", "responses"])
+def test_broken_arguments_are_replayed_as_valid_json(engine, name):
+    dialect, cut = DIALECTS[name], '{"note": "left at'
+    reply = dialect.assistant("", [Call("c1", "save", cut)]).items
+    for text in ("Oi", "Alô?"):
+        body = {"model": "gpt-4o", dialect.history_key: [{"role": "user", "content": text}]}
+        turn = engine.prepare(body, session="s", dialect=name)
+        turn.record({"choices": [{"message": reply[0]}]} if name == "chat" else {"output": reply})
+    (call,) = dialect.message([turn.request[dialect.history_key][1]]).calls
+    assert json.loads(call.arguments) == {"invalid_arguments": cut}
+
+
+def test_no_retry_and_no_fallback_holds_an_erased_value(proxy, provider):
+    history = [{"role": "user", "content": "Sou de Itu, CPF 111.444.777-35"}]
+    proxy.post(text=history, headers=MARIA)
+    engine = proxy.engine.for_tenant(proxy.conversations()[0].tenant)
+    engine.memory.forget_text("111.444.777-35", user="maria")
+    history += [{"role": "assistant", "content": "ok"}, {"role": "user", "content": "E o frete?"}]
+    assert "Itu, CPF [erased]" in str(engine.fallback({"model": "gpt-4o", "messages": history}, user="maria"))
+    provider.model = lambda request: Reply("No.", status=400)
+    proxy.post(text=history, headers=MARIA)
+    assert [("Itu" in each.text, "444" in each.text) for each in provider.requests[1:]] == [(True, False)] * 2
+
+
+def test_a_server_knows_the_erasures_from_before_it_started(location):
+    settings, said = {"search": {"embedder": "none"}}, [{"role": "user", "content": "Moro em Itu"}]
+    with cerne.Engine(location, settings=settings) as engine:
+        engine.prepare({"model": "gpt-4o", "messages": said}, user="maria")
+        engine.forget(user="maria")
+    with cerne.Engine(location, settings=settings) as engine:
+        engine.start()
+        said += [{"role": "assistant", "content": "Itu é linda"}, {"role": "user", "content": "Oi"}]
+        assert "Itu" not in str(engine.fallback({"model": "gpt-4o", "messages": said}, user="maria"))
+
+
+@pytest.mark.parametrize("is_erased", [False, True])
+def test_turns_that_were_forwarded_without_the_store_are_logged_when_it_returns(
+    proxy, provider, monkeypatch, is_erased
+):
+    def away(*_):
+        raise cerne.StoreError("The store is away.") from OSError()
+
+    say(proxy, "Oi")
+    with monkeypatch.context() as patch:
+        patch.setattr(Log, "_refresh", away)
+        assert [say(proxy, text).headers["x-cerne-fallback"] for text in ("Quero o azul", "G")] == ["store"] * 2
+        if is_erased:
+            proxy.engine.forget(user="maria")
+    say(proxy, "Fechado")
+    expected = ["Fechado"] if is_erased else ["Oi", "ok", "Quero o azul", "ok", "G", "ok", "Fechado"]
+    assert [each["content"] for each in provider.requests[-1].body["messages"]] == expected

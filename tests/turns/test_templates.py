@@ -50,7 +50,7 @@ def test_similar_long_messages_are_each_kept_whole(engine):
 
 
 def test_the_caller_can_name_the_words(engine):
-    words = identify({"x-cerne-user": "maria;words=Nunca%20me%20ligue."}, {}).words
+    words = identify({"x-cerne-user": "maria;words=Nunca%20me%20ligue."}).words
     say(engine, user(f'Sempre responda em inglês. Ela disse "{RULE}" hoje.'), words=words)
     assert remembered(engine) == [RULE]
 

@@ -44,6 +44,7 @@ class OwnTools:
     inputs: CallInput
     epoch: Epoch
     case: CaseView | None
+    is_delegated: bool = False
 
     def answer(self, call: Call, *, is_last: bool = False) -> OwnToolResult:
         dialect = self.inputs.request.dialect
@@ -133,6 +134,8 @@ class OwnTools:
 
     def _remember(self, text: str) -> str:
         """A page or a file can talk a model into this call, and tool output must never become an instruction."""
+        if self.is_delegated:
+            raise InputError("Not saved: only what the user said can be remembered, not another agent's brief.")
         inputs, wanted = self.inputs, set(terms(text))
         recent = [entry.message for entry in islice(reversed(inputs.path), RECENT_MESSAGES)]
 

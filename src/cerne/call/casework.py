@@ -101,8 +101,8 @@ def open_case(keeper: Keeper, conversation: Conversation, inputs: CallInput, new
     """The entries to add to the case. A conversation with no user gets its own, once it is more than one request."""
     if not new or inputs.is_side_call:
         return ()
-    if subject_of(keeper, conversation):
-        return new
+    if subject := subject_of(keeper, conversation):
+        return () if subject.is_personal and conversation.state.is_delegated else new
     goes_on = conversation.owner.session is not None or len(conversation.entries) > len(new) + 1
     if not (goes_on and has_model(keeper, inputs.options)) or inputs.options.shadow:
         return ()

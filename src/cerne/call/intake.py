@@ -7,9 +7,9 @@ from functools import cache
 from cerne.dialects.base import Dialect
 from cerne.dialects.redaction import redacted
 from cerne.dialects.request import Request
-from cerne.log.entries import Conversation, Entry, SentAs
+from cerne.log.entries import Agent, Conversation, Entry, SentAs
 from cerne.log.erasure import LogEraser
-from cerne.log.matching import LogMatch, match, match_exactly, sample_of
+from cerne.log.matching import LogMatch, match, match_exactly, replaced_props, sample_of
 from cerne.log.messages import Message, is_rewritten
 from cerne.log.tombstones import Tombstones, line_keys, quoted_lines, without_lines
 from cerne.text.redaction import ERASED
@@ -32,9 +32,26 @@ def _without_erased(
         if index in resent:
             taken.append((_placeholder(dialect, message), SentAs(erased=True, overrides_client=True)))
             continue
-        redact = marks.redactor_for(message) if index < history else None
+        redact = marks.redactor_for(message.body.decode()) if index < history else None
         left = _unpasted(conversation, redacted(message, redact) if redact else message, dialect, marks)
         taken.append((left, SentAs(overrides_client=left is not message)))
+    return taken
+
+
+def without_known_erased(
+    messages: Sequence[Message], dialect: Dialect, marks: Tombstones, *, is_speech: bool
+) -> list[Message]:
+    """For a request that goes out past the log."""
+    resent, history = marks.resent(None, messages), _turn_start(messages) if is_speech else len(messages)
+    taken = []
+    for index, message in enumerate(messages):
+        redact = marks.redactor_for(message.body.decode()) if index < history or index in resent else None
+        left = redacted(message, redact) if redact else message
+        if index in resent and (left is message or marks.is_of_whole_user):
+            left = _placeholder(dialect, message)
+        elif left.role == "user" and (text := without_lines(left.text, marks.has_line)) != left.text:
+            left = dialect.with_text(left, text)
+        taken.append(left)
     return taken
 
 
@@ -101,14 +118,29 @@ class Intake:
     """Earlier entries that this request brings back into the conversation."""
     answered: Entry | None = None
     """Where the finished turns end, if this request goes back on some."""
+    agents: list[Agent] | None = None
+    """The conversation's agents, if this request says who they are."""
+    is_side: bool = False
+    """Whether the request is no part of the conversation."""
+    is_delegated: bool = False
+    is_composed: bool = False
+
+    @property
+    def stays_out(self) -> bool:
+        return self.is_side or bool(self.withheld)
 
 
 def take_in(conversation: Conversation, request: Request, eraser: LogEraser, *, whole: bool, at: float) -> Intake:
     messages, prompt_sample = request.messages, sample_of(request.system)
+    replaced = list[str]()
     if conversation.owner.session is None:
         found = match_exactly(conversation, messages)
     else:
-        found = match(conversation, messages, conversation.head_for(prompt_sample), whole=whole and not request.remote)
+        newest = conversation.head_for(prompt_sample)
+        is_whole = (whole or conversation.state.is_composed) and not request.remote
+        found = match(conversation, messages, newest, whole=is_whole)
+        if replaced := replaced_props(conversation, messages, found, newest):
+            found = match(conversation, messages, newest, whole=True)
     thinking_from = _reconcile(conversation, found, messages)
     head, new = found.end, list[Entry]()
     for message, form in _without_erased(conversation, found, messages[found.count :], request.dialect, eraser):
@@ -119,7 +151,8 @@ def take_in(conversation: Conversation, request: Request, eraser: LogEraser, *, 
         return Intake(None, withheld=withheld)
     opens_session = len(messages) == 1 and conversation.owner.session is not None and not whole
     continues = not found.known and (found.end is not None or opens_session)
-    return Intake(head and (head.resume or head), new, prompt_sample, continues, thinking_from)
+    taken = Intake(head and (head.resume or head), new, prompt_sample, continues, thinking_from)
+    return replace(taken, abandoned=replaced, is_composed=bool(replaced))
 
 
 def _reconcile(conversation: Conversation, found: LogMatch, messages: list[Message]) -> int:

@@ -21,7 +21,10 @@ def place_request(
 ) -> Intake:
     """Decide what a request does to the turns before it: which it retries, takes back or brings back."""
     if again := _sent_again(conversation, messages, intake):
-        forms = {entry.number: replace(entry.form, skipped="", was_refused_once=True) for entry in again}
+        forms = {
+            entry.number: replace(entry.form, skipped="", was_refused_once=not entry.is_skipped("pasted"))
+            for entry in again
+        }
         intake = replace(intake, forms=forms, restored=again)
     newest = conversation.head_for(intake.prompt_sample) if intake.prompt_sample is not None else None
     if newest is None or intake.head is None or conversation.owner.session is None:
@@ -38,8 +41,18 @@ def place_request(
         # The user wrote again while a tool ran. Its turn goes on in a branch, until `copy_to_main_line` joins them.
         return replace(intake, continues=True, prompt_sample=None)
     retried = _skip_retried(line, intake, at) if len(messages) == 1 else {}
-    abandoned = [*_abandoned_replies(later), *(conversation.entries[number].id for number in retried)]
+    abandoned = [
+        *intake.abandoned,
+        *_abandoned_replies(later),
+        *(conversation.entries[number].id for number in retried),
+    ]
     return replace(intake, continues=True, forms={**intake.forms, **retried}, abandoned=abandoned)
+
+
+def is_answered_since(conversation: Conversation, messages: list[Message], at: float) -> bool:
+    """Whether a later request has brought this one's turn to the log, in its history."""
+    copies = conversation.by_fingerprint.get(messages[-1].fingerprint, []) if messages else []
+    return any(entry.at > at and _has_answer(entry) for entry in copies)
 
 
 def fork_of(entry: Entry, line: list[Entry]) -> tuple[Entry | None, list[Entry]]:
@@ -105,7 +118,10 @@ def _switch_branch(conversation: Conversation, head: Entry, intake: Intake, answ
         return intake
     back = [entry for entry in own if entry.ends_turn and entry.number < len(conversation.entries)]
     restored = sorted([*intake.restored, *back], key=lambda entry: entry.position)
-    abandoned = _abandoned_replies(line[fork.position + 1 :])
+    left_behind = line[fork.position + 1 :]
+    # A message that pasted the history which the client still sends was about the conversation, and no turn of it.
+    about = [entry.id for entry in left_behind] if fork.is_skipped("pasted") and intake.restored else []
+    abandoned = [*intake.abandoned, *(about or _abandoned_replies(left_behind))]
     return replace(intake, abandoned=abandoned, restored=restored, answered=back[-1] if back else fork)
 
 
@@ -138,16 +154,20 @@ def _skip_retried(line: list[Entry], intake: Intake, at: float) -> dict[int, Sen
 
 
 def _sent_again(conversation: Conversation, messages: list[Message], intake: Intake) -> list[Entry]:
-    """A refused message that the client itself sends again gets another chance: the fault may have lain elsewhere."""
-    if not conversation.state.has_refused:
-        return []
+    """What the client itself sends again comes back. If it was refused, the fault may have lain elsewhere."""
     found, entry = list[Entry](), intake.new[0].parent if intake.new else intake.head
+    if not (conversation.state.has_refused or (entry and entry.is_skipped("pasted"))):
+        return []
     for message in reversed(messages[: len(messages) - len(intake.new)]):
         while entry and entry.fingerprint != message.fingerprint:
             entry = entry.parent
         if entry is None:
             break
-        if entry.is_skipped("refused") or (entry is intake.head and entry.is_skipped("refused_twice")):
+        if (
+            entry.is_skipped("refused")
+            or entry.is_skipped("pasted")
+            or (entry is intake.head and entry.is_skipped("refused_twice"))
+        ):
             found.append(entry)
         entry = entry.parent
     return found[::-1]

@@ -6,12 +6,13 @@ from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
+from cerne.call.intake import without_known_erased
 from cerne.call.services import Services
 from cerne.dialects.request import Request
 from cerne.lang.reasons import reason
 from cerne.log.entries import Conversation, ConversationOwner, Entry, LearnedLimit
 from cerne.log.messages import Message, traces
-from cerne.log.report import Report
+from cerne.log.report import ABOUT_CONTENT, Report
 from cerne.plan.fit import SAFE_SHARE, Fit, inert
 from cerne.plan.input import CallInput
 from cerne.plan.profiles import Profile, profile_of
@@ -30,6 +31,27 @@ _TOO_LONG = re.compile(
 _STATED = re.compile(
     r"(?:maximum (?:context|prompt|model) length (?:is|of)|tokens >|context size \(|allowed \(|limit of) ?(\d{3,9})\b"
 )
+_ACCOUNT = re.compile(
+    r"credit balance|insufficient[ _](?:credit|balance|funds|quota)|billing|usage limit|spend(?:ing)? limit"
+    r"|api[ _-]?key|organization has been (?:disabled|restricted)|location is not supported|budget has been exceeded",
+    re.IGNORECASE,
+)
+_SETTING = re.compile(
+    r"(?:unsupported|unknown|unrecognized)[ _](?:parameter|request argument)|model_not_found|(?:invalid|valid) model"
+    r"|\b(?:temperature|top_p|reasoning_effort|response_format|tool_choice)\b",
+    re.IGNORECASE,
+)
+
+
+def is_about_account(error: str) -> bool:
+    """Some providers answer an empty balance or a bad key with a 400. No other request would pass."""
+    return bool(_ACCOUNT.search(error))
+
+
+def is_about_content(status: int, error: str) -> bool:
+    """Whether the messages may be at fault. An error that names the account or a setting clears them."""
+    is_cleared = is_about_account(error) or (bool(_SETTING.search(error)) and not is_too_long(status, error))
+    return status in ABOUT_CONTENT and not is_cleared
 
 
 def is_too_long(status: int, error: str) -> bool:
@@ -129,19 +151,33 @@ def _skip(conversation: Conversation, entries: Iterable[Entry]) -> None:
         conversation.state.has_refused = True
 
 
-def fallback(services: Services, body: Json, dialect: str | None, owner: ConversationOwner, budget: int | None) -> Json:
+def fallback(
+    services: Services,
+    body: Json,
+    dialect: str | None,
+    owner: ConversationOwner,
+    budget: int | None,
+    *,
+    is_speech: bool = True,
+) -> Json:
     """The original, made safe and to fit the window. Its thinking goes, unless the provider has only seen originals.
 
-    It uses no store, since the store may be what failed.
+    It uses no store, since the store may be what failed. With `is_speech`, the last turn is a person's, who may say
+    anew what was erased.
     """
     request = services.decoder.decode(body, dialect)
     profile = profile_of(request.model, services.settings.profiles)
-    messages = [inert(message, request.dialect) for message in request.messages]
+    messages = request.messages
+    if marks := services.eraser.loaded.of(owner):
+        services.log.fingerprint(messages)
+        messages = without_known_erased(messages, request.dialect, marks, is_speech=is_speech)
+    messages = [inert(message, request.dialect) for message in messages]
     fit = Fit(messages, request.dialect)
     if not request.remote:
         fit.shed(_room(request, profile, budget or services.settings.context.budget))
     is_edited = bool(fit.edits) or messages != request.messages
-    is_untouched = not is_edited and owner.session is not None and services.log.of_session(owner).is_untouched
+    is_known = owner.session is not None and services.log.of_session(owner).is_untouched
+    is_untouched = not is_edited and (is_known or not is_speech)
     strips = profile.binds_thinking and not is_untouched and any(message.thinking for message in request.messages)
     if not (is_edited or strips):
         return body

@@ -9,12 +9,12 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from cerne.call import casework, keeping, takeover
+from cerne.call import casework, keeping, side, takeover
 from cerne.call.archive import UnansweredList
 from cerne.call.intake import Intake, take_in
 from cerne.call.left_out import LeftOut
-from cerne.call.overlap import place_request
-from cerne.call.refusals import amend, apply_limit
+from cerne.call.overlap import is_answered_since, place_request
+from cerne.call.refusals import amend, apply_limit, fallback
 from cerne.call.services import Services
 from cerne.call.sources import Sources, drive
 from cerne.call.wrapping import unwrap
@@ -80,13 +80,32 @@ def prepare(services: Services, body: Any, dialect: str | None, options: Options
     def intake() -> Intake:
         at = options.now.timestamp()
         logged = replace(request, messages=join_replies(conversation, request.messages, services.log.store.keyed_hash))
+        standing = _standing(services, conversation, logged, options)
+        if standing.is_side or (options.fallback and is_answered_since(conversation, logged.messages, at)):
+            return Intake(None, is_side=True)
         taken = take_in(conversation, logged, services.eraser, whole=whole, at=at)
         taken = place_request(conversation, logged.messages, taken, whole=whole, at=at)
         if options.speaker and taken.new and taken.new[-1].message.role == "user":
             taken.new[-1].set_speaker(options.speaker)
-        return unwrap(taken, options)
+        taken = taken if options.coding_client else side.take_over(conversation, logged, taken)
+        return unwrap(replace(taken, is_delegated=standing.is_delegated), options)
 
     return run(services, conversation, request, options, intake)
+
+
+def _standing(services: Services, conversation: Conversation, request: Request, options: Options) -> Intake:
+    """Whether a person is speaking. A coding client says so by its headers and its tools."""
+    if options.side is not None or options.coding_client or options.delegated or not request.messages:
+        return Intake(None, is_side=bool(options.side), is_delegated=options.delegated)
+    at = options.now.timestamp()
+    if conversation.entries:
+        return Intake(None, is_side=side.is_side_call(conversation, request, at))
+    other = services.log.latest(conversation.owner, at - side.BESIDE_SECONDS) if options.user else None
+    if other is None or other.id == conversation.id:
+        return Intake(None)
+    with services.log.reading(other):
+        is_side = side.is_about(other, request, has_session=options.session is not None)
+        return Intake(None, is_side=is_side, is_delegated=side.is_brief(other, request))
 
 
 def sends_all(services: Services, options: Options) -> bool:
@@ -104,7 +123,9 @@ def resume(services: Services, body: Any, dialect: str | None, options: Options,
                 head = None if basis.head is None else conversation.entries[basis.head]
                 loaded = _load(services, conversation, request, options, Intake(head, continues=basis.continues))
                 return Prepared(loaded, _unplanned(loaded.inputs), request.body, False, call, conversation.generation)
-    return None
+        standing = _standing(services, conversation, request, options)
+        beside = _load(services, conversation, request, options, standing) if standing.is_side else None
+    return _unrecorded(services, beside) if beside else None
 
 
 def _opened(services: Services, body: Any, dialect: str | None, options: Options) -> tuple[Request, Conversation]:
@@ -128,13 +149,14 @@ def run(
         taken = intake()
         take_back(services, conversation, taken.abandoned)  # at once, or this very call would recall them
         loaded = _load(services, conversation, request, options, taken)
-        if conversation.taken_over(loaded.inputs.at) and _would_answer(request, options) and not taken.hidden_round:
+        is_a_turn = not (taken.hidden_round or taken.is_side)
+        if is_a_turn and conversation.taken_over(loaded.inputs.at) and _would_answer(request, options):
             _log_unanswered(services, loaded)
             return replace(loaded, is_taken_over=True)
         return loaded
 
     loaded = services.log.change(conversation, load)
-    if loaded.intake.withheld or loaded.is_taken_over:
+    if loaded.intake.stays_out or loaded.is_taken_over:
         return _unrecorded(services, loaded)
 
     sources = Sources(services, loaded.inputs, loaded.left_out, loaded.case)
@@ -144,7 +166,7 @@ def run(
         if loaded.is_current:
             return _commit(services, planned)
         again = load()  # another call, or an erasure, was faster
-        if again.intake.withheld or again.is_taken_over:
+        if again.intake.stays_out or again.is_taken_over:
             return again
         if loaded.generation not in (None, again.generation):
             sources.forget_retrieval()
@@ -284,6 +306,10 @@ def _commit(services: Services, prepared: Prepared) -> Prepared:
         amend(conversation, conversation.entries[intake.head.number], awaits_reply=True)
     if intake.head and intake.prompt_sample is not None:
         conversation.move_head(intake.head, intake.prompt_sample, intake.answered)
+    state = conversation.state
+    state.agents = intake.agents or state.agents
+    state.is_delegated |= intake.is_delegated
+    state.is_composed |= intake.is_composed
     if not plan.inputs.options.fallback:
         conversation.state.pending, conversation.is_untouched = None, not prepared.changed
     with saving(services, conversation, plan.inputs, [*intake.restored, *intake.new], prepared) as connection:
@@ -298,19 +324,35 @@ def _commit(services: Services, prepared: Prepared) -> Prepared:
     return replace(prepared, generation=conversation.generation)
 
 
-def _unrecorded(services: Services, erased: Loaded) -> Prepared:
-    """The question in hand is one that was erased. It is answered, unless by a person, and stays out of the store."""
-    if erased.is_taken_over:
+def _unrecorded(services: Services, found: Loaded) -> Prepared:
+    """A side call, or a question that was erased. It is answered, unless by a person, and stays out of the store."""
+    if found.is_taken_over:
         raise TakenOverError
+    return _forwarded(services, found) if found.intake.is_side else _withheld(services, found)
+
+
+def _forwarded(services: Services, found: Loaded) -> Prepared:
+    request, options, owner = found.inputs.request, found.inputs.options, found.conversation.owner
+    services.eraser.loaded.refresh(owner)
+    body = fallback(services, request.body, request.dialect.name, owner, options.budget, is_speech=False)
+    prepared = _planned(_alone(services, request, replace(options, fallback="side")), lambda _: None)
+    return replace(prepared, body=body, changed=body is not request.body)
+
+
+def _withheld(services: Services, erased: Loaded) -> Prepared:
     request = replace(erased.inputs.request, messages=erased.intake.withheld)
-    options = replace(erased.inputs.options, user=None, serve_tools=False)
-    conversation = Conversation(secrets.token_hex(16), ConversationOwner(services.tenant), 1)
-    intake = take_in(conversation, request, services.eraser, whole=True, at=options.now.timestamp())
-    loaded = _load(services, conversation, request, options, intake)
+    loaded = _alone(services, request, erased.inputs.options)
     notice = reason("request_repeats_erased")
     inputs = replace(loaded.inputs, notices=(notice, *loaded.inputs.notices))
     prepared = _planned(replace(loaded, inputs=inputs), Sources(services, inputs, loaded.left_out, None).fetch)
     return prepared if prepared.changed else replace(prepared, body=request.encode(request.messages), changed=True)
+
+
+def _alone(services: Services, request: Request, options: Options) -> Loaded:
+    """In a conversation of its own, which is never stored."""
+    conversation = Conversation(secrets.token_hex(16), ConversationOwner(services.tenant), 1)
+    intake = take_in(conversation, request, services.eraser, whole=True, at=options.now.timestamp())
+    return _load(services, conversation, request, replace(options, user=None, serve_tools=False), intake)
 
 
 def _remedy(report: Report) -> str:

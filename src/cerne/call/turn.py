@@ -16,6 +16,8 @@ from cerne.call.refusals import (
     blame_history,
     clear_blame,
     fallback,
+    is_about_account,
+    is_about_content,
     is_too_long,
     lower_limit,
     old_attachments,
@@ -105,15 +107,15 @@ class Turn:
             if self._remedy(status, error) == "window-lowered":  # for a caller who prepares again
                 self._lower_window(error)
 
-        self._refused(status, blame)
+        self._refused(status, error, blame)
 
     def recover(self, status: int, error: str) -> "Turn | None":
         """Like `refuse`, but returns another request for the same call, while there is one that might pass."""
         remedy = self._remedy(status, error)
         if remedy is None:
-            self.refuse(status)
+            self._refused(status, error, lambda head: skip_refused(self._conversation, head, self._inputs))
             return None
-        self._refused(status, lambda head: self._lower_window(error) if remedy == "window-lowered" else None)
+        self._refused(status, error, lambda head: self._lower_window(error) if remedy == "window-lowered" else None)
         if remedy == "original":
             return self._original()
         turn = self.without_thinking() if remedy == "thinking-dropped" else self._again(partial(self._retry, remedy))
@@ -122,7 +124,9 @@ class Turn:
 
     def _remedy(self, status: int, error: str) -> str | None:
         inputs, is_long = self._inputs, is_too_long(status, error)
-        if status not in ABOUT_CONTENT or self.report.shadow or self.report.fallback or not self._prepared.generation:
+        if status not in ABOUT_CONTENT or is_about_account(error):
+            return None
+        if self.report.shadow or self.report.fallback or not self._prepared.generation:
             return None
         is_stale = STALE_THINKING in error
         can_edit = not (inputs.request.remote or is_stale)
@@ -158,6 +162,7 @@ class Turn:
         turn = self._again(
             lambda head: Intake(head.anchor.resume or head.anchor, continues=self._intake.continues), options
         )
+        self._services.eraser.loaded.refresh(self._conversation.owner)
         body = fallback(self._services, request.body, self.dialect.name, self._conversation.owner, options.budget)
         turn.request, turn.changed, turn.own_tools = body, body is not request.body, frozenset()
         turn._suspects = added_by_log(self._prepared.plan)
@@ -165,10 +170,11 @@ class Turn:
             turn.sent_instead(body)
         return turn
 
-    def _refused(self, status: int, blame: Callable[[Entry], None]) -> None:
+    def _refused(self, status: int, error: str, blame: Callable[[Entry], None]) -> None:
         def change(head: Entry) -> list[Entry]:
             if status in ABOUT_CONTENT:
                 undo(self._conversation, self.remedies[-1] if self.remedies else "", self._intake.forms)
+            if is_about_content(status, error):
                 blame(head)
             return []
 
@@ -256,7 +262,9 @@ class Turn:
         if not calls:
             return []
         loaded, epoch = self._prepared.loaded, self._prepared.plan.view.epoch
-        answering = OwnTools(self._services, loaded.left_out, self._inputs, epoch, loaded.case)
+        answering = OwnTools(
+            self._services, loaded.left_out, self._inputs, epoch, loaded.case, self._conversation.state.is_delegated
+        )
         answers = [answering.answer(call, is_last=is_last) for call in calls]
         self._services.log.fingerprint(answer.message for answer in answers)
         return answers

@@ -14,6 +14,7 @@ from cerne.case.keeper import Keeper
 from cerne.case.note import Note, same
 from cerne.case.results import Erasure, Fact
 from cerne.errors import InputError, NotFoundError
+from cerne.log.entries import ConversationOwner
 from cerne.log.episode import LOOKUP, TOOL, Episode
 from cerne.log.erasure import ErasedItem, LogEraser, OvertakenError, excerpts
 from cerne.store import Store
@@ -26,8 +27,6 @@ from cerne.text.redaction import ERASED, Redactor
 MIN_PHRASE = 3
 """A shorter value, such as a size "M", means other things elsewhere. Only the sentences that state it go."""
 MAX_PHRASE = 10_000
-_PERSONAL = ("person", "detail", "rule")
-"""Such a note goes whole when its value holds what is erased. Any other only loses those words."""
 
 
 class _DryRunError(Exception):
@@ -44,7 +43,7 @@ class Target:
     def take(self, chosen: Sequence[Note], known: Sequence[Note]) -> "Target":
         """The notes with their values and sentences, but not another fact that only shares a word."""
         self.notes |= {note.id for note in chosen}
-        others = [note for note in known if note.id not in self.notes and note.kind in _PERSONAL]
+        others = [note for note in known if note.id not in self.notes and note.kind in marks.PERSONAL]
         for note in (note for note in chosen if note.kind != "person"):
             value = Redactor([note.value] if len(note.value) >= MIN_PHRASE else [])
             stays = any(each.quote == note.quote for each in others) and value(note.quote) != note.quote
@@ -62,7 +61,7 @@ class Eraser:
         self._keeper, self._store, self._log, self._after = keeper, keeper.store, log, after
 
     def user(self, subject: Subject, dry_run: bool) -> Erasure:
-        return self._run(lambda connection: self._erase_user(connection, subject), dry_run)
+        return self._run(subject, lambda connection: self._erase_user(connection, subject), dry_run)
 
     def text(self, subject: Subject, text: str, dry_run: bool) -> Erasure:
         if not isinstance(text, str) or not 2 <= len(text.strip()) <= MAX_PHRASE:
@@ -78,7 +77,9 @@ class Eraser:
             if versions := [note for note in notes.load(connection, subject.id) if note.entry == id]:
                 return Target().take(versions, known)
             for turn in turns.load(connection, subject.id, entries.c.id == id):
-                return Target({turn.text}).take([n for n in known if n.kind in _PERSONAL and id in n.sources], known)
+                return Target({turn.text}).take(
+                    [n for n in known if n.kind in marks.PERSONAL and id in n.sources], known
+                )
             raise NotFoundError(
                 "This user's memory has no fact, entry or turn with the id {id}.", id=repr(str(id)[:40])
             )
@@ -103,9 +104,9 @@ class Eraser:
         def work(connection: sa.Connection) -> Erasure:
             return self._redact(connection, subject, find(connection, notes.load(connection, subject.id)))
 
-        return self._run(work, dry_run)
+        return self._run(subject, work, dry_run)
 
-    def _run(self, work: Callable[[sa.Connection], Erasure], dry_run: bool) -> Erasure:
+    def _run(self, subject: Subject, work: Callable[[sa.Connection], Erasure], dry_run: bool) -> Erasure:
         """A dry run is the erasure itself, undone, so that its list cannot differ from what would go."""
         done: Erasure | None = None
         while done is None:
@@ -116,6 +117,7 @@ class Eraser:
         if not dry_run:
             self._keeper.views.clear()
             self._after()
+            self._log.loaded.refresh(ConversationOwner(subject.tenant, subject.user))
             self._store.scrub()
         items = (item if dry_run else replace(item, before="") for item in done.items)
         return Erasure(done.episodes, done.statements, tuple(items), dry_run)
@@ -182,7 +184,7 @@ class Eraser:
         gone, rewritten = list[Note](), list[Note]()
         for note in notes.load(connection, file.subject.id):
             left = replace(note, **{name: redact(getattr(note, name)) for name in ("value", "label", "about", "quote")})  # type: ignore[arg-type]
-            if note.id in target.notes or (note.kind in _PERSONAL and left.value != note.value):
+            if note.id in target.notes or (note.kind in marks.PERSONAL and left.value != note.value):
                 gone.append(note)
                 yield _loss(file.subject, note, "erased")
                 continue

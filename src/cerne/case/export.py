@@ -1,5 +1,6 @@
 """All that is held of one user as a JSON document, and reading it back. What is here or was erased is not imported."""
 
+import logging
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -21,9 +22,11 @@ from cerne.log.requests import kept_in
 from cerne.store import Store
 from cerne.store.migrations.old_memory import notes_from
 from cerne.store.records import decoding, plain
-from cerne.store.tables import blobs, calls, cases, conversations, entries, tombstones
+from cerne.store.tables import blobs, calls, cases, conversations, entries
 from cerne.text import wire
 from cerne.text.dates import from_seconds
+
+logger = logging.getLogger("cerne")
 
 FORMAT = "cerne-memory/2"
 
@@ -173,17 +176,11 @@ def _add_notes(
     keeper: Keeper, connection: sa.Connection, file: CaseFile, document: _Document, refused: set[str]
 ) -> list[Note]:
     store, subject, known = keeper.store, file.subject, notes.load(connection, file.subject.id)
-    ids, selves, erased = {note.id for note in known}, marks.selves(store, subject), dict[str, float]()
-    for each in selves:
-        erased |= marks.buried(store, each, (marks.of_note(store, each, note) for note in document.notes))
-    has_erasures = connection.scalar(sa.select(sa.exists().where(tombstones.c.owner.in_([s.id for s in selves]))))
-
-    def is_allowed(note: Note) -> bool:
-        """Only a fact's value can be told from an erased one. Any other entry might bring something back."""
-        was_erased = max(erased.get(marks.of_note(store, s, note), 0) for s in selves) >= note.stored_at.timestamp()
-        return not (was_erased or refused.intersection(note.sources) or (has_erasures and not note.is_fact))
-
-    new = [_masked(note) for note in document.notes if note.id not in ids and is_allowed(note)]
+    ids = {note.id for note in known}
+    offered = [note for note in document.notes if note.id not in ids]
+    new = [_masked(note) for note in marks.left_by_erasure(store, subject, offered, refused)]
+    if len(new) < len(offered):
+        logger.warning("%d entries of the export were left out, because they were erased.", len(offered) - len(new))
     if not new:
         return []
     if file.state.versions:

@@ -1,7 +1,8 @@
 """Keyed hashes of erased turns and values, which keep them from returning through `add` or an import."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
+from dataclasses import replace
 from itertools import islice
 
 import sqlalchemy as sa
@@ -9,12 +10,16 @@ import sqlalchemy as sa
 from cerne.case.file import Subject
 from cerne.case.note import Note
 from cerne.case.results import Fact
+from cerne.log.entries import ConversationOwner
 from cerne.log.episode import Episode
+from cerne.log.tombstones import LoadedMarks
 from cerne.store import Store
 from cerne.store.tables import tombstones
 from cerne.text.folding import fold
 
 MARKS_AT_ONCE = 500
+PERSONAL = ("person", "detail", "rule")
+"""Such a note goes whole when its value holds what is erased. Any other only loses those words."""
 
 
 def of_turn(store: Store, subject: Subject, turn: Episode) -> str:
@@ -62,6 +67,31 @@ def unless_erased(store: Store, subject: Subject, turns: Sequence[Episode]) -> l
         erased = buried(store, each, marks)
         left = [turn for turn, mark in zip(left, marks, strict=True) if mark not in erased]
     return left
+
+
+def left_by_erasure(store: Store, subject: Subject, notes: Sequence[Note], erased_turns: Set[str]) -> Iterator[Note]:
+    """What the user's erasures would have left of these notes, had they been here."""
+    owner, loaded = ConversationOwner(subject.tenant, subject.user), LoadedMarks(store)
+    loaded.refresh(owner)
+    phrases, names, erased = loaded.of(owner), selves(store, subject), dict[str, float]()
+    for each in names:
+        erased |= buried(store, each, (of_note(store, each, note) for note in notes))
+    with store.read() as connection:
+        last = connection.scalar(
+            sa.select(sa.func.max(tombstones.c.at)).where(tombstones.c.owner.in_([s.id for s in names]))
+        )
+    for note in notes:
+        stored = note.stored_at.timestamp()
+        was_erased = any(erased.get(of_note(store, each, note), 0) >= stored for each in names)
+        if was_erased or erased_turns.intersection(note.sources):
+            continue
+        if phrases is None or (last is not None and stored > last):
+            yield note
+        elif not phrases.is_of_whole_user:
+            texts = {name: getattr(note, name) for name in ("value", "label", "about", "quote")}
+            left = {name: (phrases.redactor_for(text) or str)(text) for name, text in texts.items()}
+            if note.kind not in PERSONAL or (left["value"], left["about"]) == (note.value, note.about):
+                yield replace(note, **left)  # type: ignore[arg-type]
 
 
 def _mark(store: Store, subject: Subject, *texts: str) -> str:

@@ -100,6 +100,14 @@ class Request:
         named = listed if isinstance(listed, list) else [choice]
         return {as_text(_function_in(each).get("name")) for each in named if isinstance(each, dict)} - {""}
 
+    @property
+    def forces_json(self) -> bool:
+        nested = (
+            each.get("format") for key in ("text", "output_config") if isinstance(each := self.body.get(key), dict)
+        )
+        formats = (self.body.get("response_format"), self.body.get("output_format"), *nested)
+        return any(isinstance(each, dict) and str(each.get("type")).startswith("json") for each in formats)
+
     @cached_property
     def from_first_mark(self) -> list[Message]:
         """The messages from the first that has a cache breakpoint. Most requests have none."""

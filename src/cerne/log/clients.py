@@ -20,6 +20,8 @@ class Client:
     session_headers: str = ""
     agent_header: str = ""
     """Tells apart the sub-agents of one session."""
+    parent_header: str = ""
+    """Marks a sub-agent that has a session of its own."""
     core_tools: str = ""
     """Its prompts rely on these, so they are never deferred. Nor are its plan and question tools."""
     plan_tools: str = ""
@@ -47,6 +49,9 @@ class Client:
 
     def session_in(self, headers: Mapping[str, str]) -> str | None:
         return next(filter(None, map(headers.get, self.session_headers.split())), None)
+
+    def is_subagent(self, headers: Mapping[str, str]) -> bool:
+        return bool(self.agent_in(headers) or headers.get(self.parent_header))
 
     def agent_in(self, headers: Mapping[str, str]) -> str | None:
         """None for the main agent, which Codex names as it does the session."""
@@ -101,6 +106,7 @@ CLIENTS = (
         "opencode",
         user_agent="opencode",
         session_headers="x-opencode-session-id x-session-id session_id session-id",
+        parent_header="x-parent-session-id",
         core_tools="bash read edit write apply_patch glob grep list task skill webfetch",
         plan_tools="todowrite",
         question_tools="question",

@@ -93,6 +93,14 @@ class Log:
         lengths = {chain_id(prefixes[n]): n for n in range(max(1, len(prefixes) - PREFIXES_TRIED), len(prefixes))}
         return self.conversation(self._continued(lengths, len(messages)) or secrets.token_hex(16), owner, root)
 
+    def latest(self, owner: ConversationOwner, since: float) -> Conversation | None:
+        """The conversation in which this user was last active, if that was after `since`."""
+        theirs = conversations.c.tenant == owner.tenant, conversations.c.user_id == owner.user
+        query = sa.select(conversations.c["id", "session"]).where(*theirs, conversations.c.active_at >= since)
+        with self.store.read() as connection:
+            row = connection.execute(query.order_by(conversations.c.active_at.desc()).limit(1)).first()
+        return self.conversation(row.id, ConversationOwner(owner.tenant, owner.user, row.session)) if row else None
+
     def conversation(self, id: str, owner: ConversationOwner, root: int | None = None) -> Conversation:
         with self._opening:
             conversation = self._cache.get(id) or self._cache.put(id, Conversation(id, owner, int(id, 16)), 1000)

@@ -185,13 +185,23 @@ class ConversationOwner:
 
 @dataclass(slots=True)
 class BranchHead:
-    """Where one agent's branch ends. Side calls under the same session have another system prompt."""
+    """Where one agent's branch ends."""
 
     number: int
     prompt_sample: list[int]
     """Checksums of a few words of its system prompt, by which the agent is recognised."""
     answered: int | None = None
     """The reply that ended the last finished turn. Calls under way may be on other branches."""
+
+
+@dataclass(frozen=True, slots=True)
+class Agent:
+    """What calls under a conversation's ids, known by its system prompt."""
+
+    prompt_sample: list[int]
+    traits: list[str]
+    """Which of "prompt", "tools", "history" and "prose" its requests have had."""
+    is_side: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -230,6 +240,12 @@ class ConversationState:
     has_case: bool = False
     """Whether it has a case of its own, for want of a user's."""
     takeover: TakenOver | None = None
+    agents: list[Agent] = field(default_factory=list)
+    """The one that spoke last is last."""
+    is_delegated: bool = False
+    """Whether its user's messages are an agent's briefs, and no person's words."""
+    is_composed: bool = False
+    """Whether its client was seen to rebuild its history, so that what a request lacks was taken out on purpose."""
 
 
 class WholeCall(NamedTuple):
@@ -313,18 +329,18 @@ class Conversation:
         return self._path
 
     def head_for(self, prompt_sample: list[int]) -> Entry | None:
-        heads = (head for head in reversed(self.state.heads) if _is_same_agent(head.prompt_sample, prompt_sample))
+        heads = (head for head in reversed(self.state.heads) if is_same_agent(head.prompt_sample, prompt_sample))
         return next((self.entries[head.number] for head in heads), None)
 
     def answered_for(self, prompt_sample: list[int]) -> Entry | None:
         numbers = (
-            head.answered for head in reversed(self.state.heads) if _is_same_agent(head.prompt_sample, prompt_sample)
+            head.answered for head in reversed(self.state.heads) if is_same_agent(head.prompt_sample, prompt_sample)
         )
         return None if (number := next(numbers, None)) is None else self.entries[number]
 
     def move_head(self, entry: Entry, prompt_sample: list[int], answered: Entry | None = None) -> None:
         answered = answered or self.answered_for(prompt_sample)
-        others = [head for head in self.state.heads if not _is_same_agent(head.prompt_sample, prompt_sample)]
+        others = [head for head in self.state.heads if not is_same_agent(head.prompt_sample, prompt_sample)]
         moved = BranchHead(entry.number, prompt_sample, answered.number if answered else None)
         self.state.heads = [*others, moved][-MAX_HEADS:]
 
@@ -333,6 +349,6 @@ class Conversation:
         return self.path_to(max(heads, key=lambda entry: entry.position, default=None))
 
 
-def _is_same_agent(one: list[int], other: list[int]) -> bool:
+def is_same_agent(one: list[int], other: list[int]) -> bool:
     """A system prompt that only gained a date or a name is still the same agent's."""
     return not one or not other or 2 * len(set(one) & set(other)) >= min(len(one), len(other))

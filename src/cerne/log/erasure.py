@@ -13,7 +13,7 @@ from cerne.log import requests, words
 from cerne.log.conversations import Revive
 from cerne.log.entries import ConversationOwner, ConversationState
 from cerne.log.messages import Message
-from cerne.log.tombstones import Tombstones, quoted_lines
+from cerne.log.tombstones import LoadedMarks, Tombstones, quoted_lines
 from cerne.store import Store
 from cerne.store.records import decoding, restore
 from cerne.store.tables import blobs, calls, conversations, entries, epochs
@@ -75,6 +75,7 @@ class RedactPiece(Protocol):
 class LogEraser:
     def __init__(self, store: Store, revive: Revive, redacted: RedactMessage, redacted_piece: RedactPiece) -> None:
         self._store, self._revive, self._redacted, self._redacted_piece = store, revive, redacted, redacted_piece
+        self.loaded = LoadedMarks(store)
 
     def hold(self, tenant: str, user: str) -> None:
         with self._store.write() as connection:
@@ -82,8 +83,8 @@ class LogEraser:
 
     def tombstones(self, owner: ConversationOwner) -> Tombstones | None:
         """None if nothing of this user's was ever erased."""
-        marks = Tombstones(self._store, owner)
-        return marks if owner.user is not None and marks.exist() else None
+        self.loaded.refresh(owner)
+        return self.loaded.of(owner)
 
     def erase_user(self, tenant: str, user: str, said: Sequence[str]) -> list[ErasedItem]:
         """`said` has the turns of their case, some of which no conversation holds."""

@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from cerne.log.entries import Conversation, Entry
 from cerne.log.messages import Message, identity
@@ -53,6 +53,26 @@ def match(conversation: Conversation, messages: list[Message], head: Entry | Non
         return best
     is_own_history = messages[0].role == "user" and any(message.role == "assistant" for message in messages)
     return LogMatch(from_root.end if is_own_history else head)
+
+
+def replaced_props(
+    conversation: Conversation, messages: list[Message], found: LogMatch, head: Entry | None
+) -> list[str]:
+    """The ids of the exchanges that the client wrote itself, such as a file and a made-up "Noted", and has written anew.
+
+    A window only loses its start. A client that moves such an exchange forward has dropped the old one on purpose.
+    """
+    new = pairwise(messages[found.count :])
+    written = {reply.fingerprint for said, reply in new if (said.role, reply.role) == ("user", "assistant")}
+    if not (written and found.known):
+        return []
+    kept = {entry.number for entry in found.known}
+    props = [
+        (said, reply)
+        for said, reply in pairwise(conversation.path_to(head))
+        if reply.fingerprint in written and said.opens_turn and not said.form.sent and said.number not in kept
+    ]
+    return [entry.id for prop in props for entry in prop]
 
 
 def join_replies(conversation: Conversation, messages: list[Message], hash: Callable[..., str]) -> list[Message]:

@@ -74,7 +74,7 @@ class Report:
     status: int | None = None
     """The provider's HTTP status. None until its answer is recorded."""
     fallback: str | None = None
-    """Why the original was sent: "deadline", "store", "input", "error", "refused" or "unprepared".
+    """Why the original was sent: "deadline", "store", "input", "error", "refused", "unprepared" or "side".
     Then `after` equals `before`, and there are no items."""
 
     def __post_init__(self) -> None:

@@ -2,8 +2,10 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache, cached_property
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
+from functools import cache, cached_property, reduce
+from itertools import groupby
+from operator import itemgetter, or_
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -11,6 +13,7 @@ import sqlalchemy as sa
 from cerne.lang.phrases import PASTED
 from cerne.log.entries import ConversationOwner, Entry
 from cerne.log.messages import Message
+from cerne.lru import Lru
 from cerne.store import Store
 from cerne.store.tables import tombstones
 from cerne.text.folding import fold
@@ -67,6 +70,7 @@ def _field() -> re.Pattern[str]:
     return re.compile(rf'(?i)(?<!\\)"(?:content|{PASTED.chat_side.source})"\s*:\s*"(?P<said>(?:[^"\\]++|\\.)*+)"')
 
 
+LOADED_MARKS = 300_000
 _EVERYTHING = "everything"  # the user was erased whole
 _MARKS = sa.select(tombstones.c.mark).where(tombstones.c.owner.in_(sa.bindparam("owners", expanding=True)))
 ANY_MARK = _MARKS.exists()
@@ -74,23 +78,18 @@ ANY_MARK = _MARKS.exists()
 
 
 class Tombstones:
-    """One user's."""
+    """One user's. It recognises what `marks` stand for, and adds new ones to the store."""
 
-    def __init__(self, store: Store, owner: ConversationOwner) -> None:
+    def __init__(self, store: Store, owner: ConversationOwner, marks: Set[str] = frozenset()) -> None:
+        self._marks = marks
         self._store, self._owners = store, owners_of(store, owner)
         self._own = self._owners["owners"][0]
         # Lines and phrases are hashed with their tenant, never with a compartment.
         self._salts = [_hashed(store, name, owner) for name in store.names_of(owner.tenant) if "/" not in name]
 
-    def exist(self) -> bool:
-        with self._store.read() as connection:
-            return bool(connection.scalar(ANY_MARK.select(), self._owners))
-
-    @cached_property
-    def _marks(self) -> set[str]:
-        """Read only when needed: most calls of a conversation under way never ask."""
-        with self._store.read() as connection:
-            return set(connection.scalars(_MARKS, self._owners))
+    @property
+    def is_of_whole_user(self) -> bool:
+        return _EVERYTHING in self._marks
 
     def bury_all(self, rows: Sequence[Any]) -> None:
         self._add(self._own, {_EVERYTHING, *self._marks_of(rows, rows)})
@@ -128,12 +127,15 @@ class Tombstones:
             previous, follows_erased = message.fingerprint, is_old
         return found
 
-    def redactor_for(self, message: Message) -> Redactor | None:
+    def redactor_for(self, text: str) -> Redactor | None:
         """For the erased phrases that it holds, if any."""
-        lengths = {int(mark.partition(":")[0]) for mark in self._marks if ":" in mark}
-        text = message.body.decode() if lengths else ""
-        found = set(known_in(text, lengths, lambda key: self._has(self._phrases(key))))
+        lengths = self._lengths
+        found = set(known_in(text, lengths, lambda key: self._has(self._phrases(key))) if lengths else ())
         return Redactor(found) if found else None
+
+    @cached_property
+    def _lengths(self) -> set[int]:
+        return {int(mark.partition(":")[0]) for mark in self._marks if ":" in mark}
 
     def _is_of_erased_user(self, message: Message, follows_erased: bool) -> bool:
         """A reply to an erased message, or the same words in another form."""
@@ -176,6 +178,42 @@ class Tombstones:
     def _phrases(self, key: str) -> list[str]:
         """With its length, so that a search hashes few stretches of a text."""
         return [f"{len(key)}:{self._store.keyed_hash('phrase', salt, key)}" for salt in self._salts]
+
+
+class LoadedMarks:
+    """The marks that this process has read, for the requests that must go out without the store."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._known: Lru[str, frozenset[str]] = Lru(LOADED_MARKS)
+
+    def of(self, owner: ConversationOwner) -> Tombstones | None:
+        """None if it knows of no erasure of this user's. Does no I/O."""
+        known = [marks for key in self._keys(owner) if (marks := self._known.get(key))]
+        return Tombstones(self._store, owner, reduce(or_, known)) if known else None
+
+    def count(self, owner: ConversationOwner) -> int:
+        return sum(len(self._known.get(key) or ()) for key in self._keys(owner))
+
+    def refresh(self, owner: ConversationOwner) -> None:
+        """Marks are only ever added, so their number says whether any is new."""
+        if owner.user is None:
+            return
+        theirs = tombstones.c.owner.in_(self._keys(owner))
+        with self._store.read() as connection:
+            stored = connection.scalar(sa.select(sa.func.count()).where(theirs))
+        if stored != self.count(owner):
+            self.load(theirs)
+
+    def load(self, *which: sa.ColumnElement[bool]) -> None:
+        query = sa.select(tombstones.c["owner", "mark"]).where(*which).order_by(tombstones.c.owner)
+        with self._store.read() as connection:
+            for key, rows in groupby(connection.execute(query), itemgetter(0)):
+                marks = frozenset(row.mark for row in rows)
+                self._known.put(key, marks, len(marks))
+
+    def _keys(self, owner: ConversationOwner) -> set[str]:
+        return set(owners_of(self._store, owner)["owners"]) if owner.user else set()
 
 
 def owners_of(store: Store, owner: ConversationOwner) -> dict[str, list[str]]:

@@ -38,6 +38,7 @@ def wrap(
     budget: int | None = None,
     scope: Mapping[str, Any] | None = None,
     case: bool | str | None = None,
+    side: bool | None = None,
 ) -> Client:
     """A copy of `client` with Cerne inside. Closing it leaves the original open."""
     sdk: Any = client
@@ -45,7 +46,8 @@ def wrap(
     http = http.send.http if isinstance(http.send, _Door) else http
     is_async = inspect.iscoroutinefunction(http.send)
     inside = copy.copy(http)
-    inside.send = (_AsyncDoor if is_async else _SyncDoor)(http, engine, Caller(user, session, budget, scope, case=case))
+    caller = Caller(user, session, budget, scope, case=case, side=side)
+    inside.send = (_AsyncDoor if is_async else _SyncDoor)(http, engine, caller)
     inside.close, inside.aclose = _leave_open, _aleave_open
     options = {}
     if hasattr(sdk, "middleware"):

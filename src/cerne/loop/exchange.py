@@ -154,6 +154,7 @@ class UpstreamExchange:
             "tokens-after": report and report.tokens_after,
             "over-budget": report and report.over_budget and "true",
             "shadow": report and report.shadow and "true",
+            "side": report and report.fallback == "side" and "true",
             "hidden-rounds": self.stats.hidden_rounds,
             "usage": usage != Usage() and _usage_text(usage),
             "fallback": self.rounds.fallback,

@@ -5,7 +5,8 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
-from functools import partial
+from datetime import UTC, datetime
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from cerne.call.turn import Turn
@@ -25,24 +26,45 @@ MAX_UNDER_WAY = 256
 _places = threading.Semaphore(MAX_UNDER_WAY)  # a store that hangs must not take a thread for every call
 
 
+Ending = Callable[[Turn], object]
+
+
 class LateRecord:
-    def __init__(self, job: Future[Any], cause: str, log_original: Callable[[], Turn]) -> None:
+    def __init__(
+        self, job: Future[Any], cause: str, log_original: Callable[[], Turn], postpone: Callable[[Ending], None]
+    ) -> None:
         """`job` is the one that was given up. If it makes its turn after all, that turn becomes the record."""
         self._turn: Future[Turn] = Future()
+        self._postpone = postpone
 
         def open_turn() -> None:
-            if job.cancelled() or job.exception() or not job.result():
-                turn = log_original()
+            try:
+                if job.cancelled() or job.exception() or not job.result():
+                    turn = log_original()
+                else:
+                    turn = job.result()[0]
+                    turn.fall_back(cause)
+            except StoreError as error:
+                self._turn.set_exception(error)
             else:
-                turn = job.result()[0]
-                turn.fall_back(cause)
-            self._turn.set_result(turn)
+                self._turn.set_result(turn)
 
         job.cancel()
-        job.add_done_callback(lambda _: _aside(open_turn))
+        if job.done() and not job.cancelled() and isinstance(failure := job.exception(), StoreError):
+            self._turn.set_exception(failure)
+        else:
+            job.add_done_callback(lambda _: _aside(open_turn))
 
-    def end(self, ending: Callable[[Turn], object]) -> None:
-        self._turn.add_done_callback(lambda done: _aside(lambda: ending(done.result())))
+    def end(self, ending: Ending) -> None:
+        def record(turn: Turn) -> None:
+            try:
+                ending(turn)
+            except StoreError:
+                self._postpone(ending)
+
+        self._turn.add_done_callback(
+            lambda done: self._postpone(ending) if done.exception() else _aside(lambda: record(done.result()))
+        )
 
 
 def _aside(work: Callable[[], object]) -> None:
@@ -74,6 +96,7 @@ class Rounds:
         self._turn: Turn | None = None
         self._late: LateRecord | None = None
         self._raw = self.outgoing = b""
+        self._began = datetime.now(UTC)
         self.prepare_seconds = 0.0
         self.own_tools: frozenset[str] = frozenset()
         self.reports: list[Report] = []
@@ -102,7 +125,7 @@ class Rounds:
         try:
             self.body = read_body(raw) if len(raw) <= QUICK_BYTES else (yield Work(partial(read_body, raw)))
             self._caller = identify(self.body)
-            yield from self._advance(self._prepare, not_ours=(InputError, TakenOverError))
+            yield from self._advance(self._prepare_in_order, not_ours=(InputError, TakenOverError))
         except InputError as error:
             if not self._policy.shadow:
                 raise
@@ -131,10 +154,15 @@ class Rounds:
         return True
 
     def record(self, response: Json, shown: Json | None) -> Steps[None]:
+        def ending(turn: Turn) -> None:
+            turn.record(response, shown=shown)
+
         try:
-            yield from self._end(lambda turn: turn.record(response, shown=shown))
+            yield from self._end(ending)
         except Exception as error:  # noqa: BLE001 - raised again, or disclosed
             self._carry_on(error, "the reply was not recorded")
+            if isinstance(error, StoreError):
+                self._postpone(ending)
 
     def unanswered(self, status: int | None) -> Steps[None]:
         """With no status, the connection or the stream broke. The client must get that error, and none of Cerne's."""
@@ -143,11 +171,31 @@ class Rounds:
         except (CerneError, TimeoutError) as error:
             logger.warning("The outcome of a call was not recorded. %s", error)
 
-    def _end(self, ending: Callable[[Turn], object]) -> Steps[None]:
+    def _end(self, ending: Ending) -> Steps[None]:
         if self._turn:
             yield Work(partial(ending, self._turn), self._policy.deadline)
         elif self._late:
             self._late.end(ending)
+
+    def _postpone(self, ending: Ending) -> None:
+        """A client that keeps a history brings the turn in its next request. For any other, it must wait here."""
+        who, turn = self._caller, self._turn
+        if (who.user or who.session) and not self._has_history():
+            self._engine._postpone(who.user, who.session, len(self._raw), lambda: ending(turn or self._logged_late))
+
+    @cached_property
+    def _logged_late(self) -> Turn:
+        return self._prepare(self.fallback or "store")
+
+    def _has_history(self) -> bool:
+        said = self._dialect.history(self.body)
+        groups = self._dialect.groups(said) if isinstance(said, list) else []
+        messages = (message for group in groups for message in self._dialect.read(group))
+        return any(message.role == "assistant" and not message.calls for message in messages)
+
+    def _prepare_in_order(self, fallback: str | None = None) -> Turn:
+        self._engine._catch_up(self._caller.user, self._caller.session)
+        return self._prepare(fallback)
 
     def _prepare(self, fallback: str | None = None) -> Turn:
         body, caller = self.body, self._caller
@@ -169,7 +217,10 @@ class Rounds:
             local=self._policy.local,
             words=caller.words,
             speaker=caller.speaker,
+            side=caller.side,
+            delegated=caller.delegated,
             fallback=fallback,
+            now=self._began if fallback else None,
         )
 
     def _advance(self, job: Callable[[], Turn | None], not_ours: tuple[type[Exception], ...]) -> Steps[None]:
@@ -182,7 +233,7 @@ class Rounds:
         except Exception as error:  # noqa: BLE001 - raised again, or disclosed
             self._carry_on(error, "the original request was forwarded")
             self._turn, self.own_tools, cause = None, frozenset(), self.fallback or "error"
-            self._late = LateRecord(work.outcome, cause, partial(self._prepare, cause))
+            self._late = LateRecord(work.outcome, cause, partial(self._prepare_in_order, cause), self._postpone)
             self.outgoing = sent = yield Work(self._original)
             if self.changed:
                 self._late.end(lambda turn: turn.sent_instead(wire.load(sent)))

@@ -93,6 +93,8 @@ class Caller:
     speaker: str | None = field(default=None, kw_only=True)
     loan: Loan | None = None
     case: bool | str | None = None
+    side: bool | None = None
+    delegated: bool = False
 
 
 @dataclass(frozen=True, slots=True)

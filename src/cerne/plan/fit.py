@@ -7,7 +7,8 @@ from typing import Any
 
 from cerne.dialects.base import Dialect
 from cerne.log.entries import Entry
-from cerne.log.messages import Message, traces
+from cerne.log.messages import Message, arguments_of, traces
+from cerne.text import wire
 from cerne.text.blocks import defuse
 from cerne.text.values import shorten
 
@@ -113,7 +114,21 @@ def as_safe(entry: Entry, message: Message, dialect: Dialect) -> Message:
     if entry.form.detached:
         text = "\n".join(filter(None, [message.text, *(f"{trace} {GONE}" for trace in traces(entry.message))]))
         message = dialect.with_text(dialect.translate(message), text)
+    if message.calls and entry.parent and entry.parent.form.sent:  # the model wrote it, and the log replays it
+        message = _with_valid_arguments(message, dialect)
     return message if entry.hidden else inert(message, dialect)
+
+
+def _with_valid_arguments(message: Message, dialect: Dialect) -> Message:
+    """Some servers parse the arguments in a history, and would refuse every request that holds broken ones."""
+    broken = [call.arguments for call in message.calls if call.kind == "function" and arguments_of(call) is None]
+    if not broken:
+        return message
+    items = message.items
+    for holder in (call.get("function", call) for item in items for call in item.get("tool_calls") or [item]):
+        if holder.get("arguments") in broken:
+            holder["arguments"] = wire.text({"invalid_arguments": holder["arguments"]})
+    return dialect.message(items)
 
 
 def inert(message: Message, dialect: Dialect) -> Message:

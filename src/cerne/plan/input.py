@@ -58,6 +58,10 @@ class Options:
     speaker: str = ""
     words: str | None = None
     """What the person said, if the caller names it."""
+    side: bool | None = None
+    """Whether it is a side call. None leaves that to its structure."""
+    delegated: bool = False
+    """Whether another agent wrote its user's messages."""
     fallback: str | None = None
     """Why the original was sent. Then the call is only logged."""
 

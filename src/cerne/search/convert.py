@@ -11,10 +11,13 @@ from ctranslate2 import specs
 from filelock import FileLock
 from safetensors.numpy import load_file
 
+from cerne.config.sections import DEFAULT_MODEL
 from cerne.errors import UpstreamError
 
 FILES = ("config.json", "sentence_bert_config.json", "1_Pooling/config.json", "tokenizer.json", "model.safetensors")
 PROBE_SECONDS = 3
+REVISIONS = {DEFAULT_MODEL: "e8f8c211226b894fcb81acc59f3b34ba3efd5f42"}
+"""Other weights under the same name would not match the stored vectors, or the thresholds."""
 
 Weights = dict[str, Any]
 
@@ -36,14 +39,15 @@ def install(model: str, target: Path) -> None:
 def _download(model: str) -> dict[str, Path]:
     import huggingface_hub as hub
 
-    cached = {name: hub.try_to_load_from_cache(model, name) for name in FILES}
+    revision = REVISIONS.get(model)
+    cached = {name: hub.try_to_load_from_cache(model, name, revision=revision) for name in FILES}
     if all(isinstance(path, str) for path in cached.values()):
         return {name: Path(str(path)) for name, path in cached.items()}
     was_disabled, hub.constants.HF_HUB_DISABLE_TELEMETRY = hub.constants.HF_HUB_DISABLE_TELEMETRY, True
     try:
         # A download retries for a long time. This fails at once when there is no network.
-        hub.get_hf_file_metadata(hub.hf_hub_url(model, FILES[0]), timeout=PROBE_SECONDS)
-        return {name: Path(hub.hf_hub_download(model, name)) for name in FILES}
+        hub.get_hf_file_metadata(hub.hf_hub_url(model, FILES[0], revision=revision), timeout=PROBE_SECONDS)
+        return {name: Path(hub.hf_hub_download(model, name, revision=revision)) for name in FILES}
     finally:
         hub.constants.HF_HUB_DISABLE_TELEMETRY = was_disabled
 

@@ -11,6 +11,8 @@ from cerne.search.index import Vector, unit
 from cerne.text import wire
 
 BATCH = 64
+PROBE = "hello"
+"""Some providers answer a bad key with a 400 too. If they refuse even this, no text is at fault."""
 _BAD_INPUT = (400, 413, 422)
 
 
@@ -27,11 +29,13 @@ class EndpointEmbedder:
     def close(self) -> None:
         self._client.close()
 
-    def _batch(self, texts: Sequence[str], timeout: float) -> list[Vector | None]:
+    def _batch(self, texts: Sequence[str], timeout: float, *, is_half: bool = False) -> list[Vector | None]:
         response = self._post(texts, timeout)
-        if response.status_code in _BAD_INPUT:  # one text can spoil a batch, so halve it until that one is alone
-            half = len(texts) // 2
-            return self._batch(texts[:half], timeout) + self._batch(texts[half:], timeout) if half else [None]
+        if response.status_code in _BAD_INPUT and (is_half or self._post([PROBE], timeout).is_success):
+            half = len(texts) // 2  # one text can spoil a batch, so halve it until that one is alone
+            if not half:
+                return [None]
+            return self._batch(texts[:half], timeout, is_half=True) + self._batch(texts[half:], timeout, is_half=True)
         if not response.is_success:
             raise UpstreamError(
                 "the embeddings endpoint answered with status {status_code}", status_code=response.status_code

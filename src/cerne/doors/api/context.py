@@ -59,6 +59,8 @@ class Call(Model):
     """What the person said, where the newest message wraps it in a template."""
     speaker: Name | None = None
     """Their name, where several people write under one user."""
+    side: StrictBool | None = None
+    """Whether this is a side call, which is sent as it is and not stored. By default, its structure says."""
 
 
 class CallToPrepare(Call):
@@ -136,7 +138,13 @@ def record(call: AnsweredCall, engine: Tenant, http: Request) -> Recorded:
     if call.status < 300:
         dialect.reply(call.response)  # a bad response is refused before the request is logged
     turn = engine._resume(
-        call.request, user=call.user, session=call.session, scope=call.scope, dialect=call.dialect, report=call.report
+        call.request,
+        user=call.user,
+        session=call.session,
+        scope=call.scope,
+        dialect=call.dialect,
+        report=call.report,
+        side=call.side,
     )
     if turn is None and call.report:
         raise NotFoundError(f"No call with this request has the report {call.report[:64]!r}.")
@@ -180,5 +188,6 @@ def _prepared(call: Call, engine: Tenant, http: Request, *, strict: bool, fallba
         local=False,
         words=call.words,
         speaker=call.speaker,
+        side=call.side,
         fallback=fallback,
     )

@@ -32,7 +32,7 @@ def _as_the_proxy_takes(kind: str) -> AfterValidator:
     """It refuses what an expression gives when it finds no value, which would join strangers' conversations."""
 
     def check(value: str) -> str:
-        identify({"x-cerne-user": f"{kind}={quote(value)}"}, {})
+        identify({"x-cerne-user": f"{kind}={quote(value)}"})
         return value
 
     return AfterValidator(check)

@@ -1,6 +1,7 @@
 """The `cerne` command. Each command's module is imported only when it is needed."""
 
 import importlib
+import io
 import sys
 from typing import Annotated, Any
 
@@ -64,6 +65,9 @@ def _cerne(
 def main(arguments: list[str] | None = None) -> None:
     from cerne.doors.cli.common import warn
 
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # Windows would write redirected output in its ANSI code page
+            stream.reconfigure(encoding="utf-8", errors=stream.errors)
     try:
         app(arguments, prog_name="cerne")
     except CerneError as error:

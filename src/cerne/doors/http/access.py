@@ -17,10 +17,10 @@ from cerne.lang.texts import say
 from cerne.log.clients import client_of
 from cerne.log.entries import RUNNING_SESSION
 from cerne.loop.steps import Caller
-from cerne.text.wire import Json
 
 MAX_ID_LENGTH = 200
 CREDENTIAL_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
+_PARTS = ("user", "session", "key", "budget", "words", "speaker", "side")
 _CHALLENGE = {"www-authenticate": 'Basic realm="Cerne", charset="UTF-8"'}
 
 # What a workflow sends when its expression finds no value. Taken as an id, it would join strangers' conversations.
@@ -37,13 +37,14 @@ def header_map(headers: Iterable[tuple[bytes, bytes]]) -> HeaderMap:
 def parameters(header: str) -> list[tuple[str, str]]:
     """`maria;session=42` as pairs. A first part that names none of the parameters is the user."""
     parts = [part.strip() for part in header.split(";")]
-    if not re.match(r"(user|session|key|budget|words|speaker|scope\.[^=]+)\s*=", parts[0], re.IGNORECASE):
+    if not re.match(rf"({'|'.join(_PARTS)}|scope\.[^=]+)\s*=", parts[0], re.IGNORECASE):
         parts[0] = f"user={parts[0]}"
     pairs = (part.partition("=") for part in parts if part)
     return [(name.strip(), _unquoted(value.strip())) for name, _, value in pairs]
 
 
-def identify(headers: HeaderMap, body: Json) -> Caller:
+def identify(headers: HeaderMap) -> Caller:
+    """By headers alone. The body's `user` is for the provider's abuse reports, and many people often share one."""
     given, scope = _packed(headers.get("x-cerne-user", ""))
     client = client_of(headers)
     user = _checked("user", given.get("user"))
@@ -54,13 +55,15 @@ def identify(headers: HeaderMap, body: Json) -> Caller:
         agent = _checked("agent", client.agent_in(headers))
         session = f"{session}/{agent}" if session and agent else session
     return Caller(
-        user=user or (None if client else _user_in(body)),
+        user=user,
         session=session or (RUNNING_SESSION if user else None),
         budget=_budget(headers.get("x-cerne-budget") or given.get("budget")),
         scope=scope | _scope(headers.get("x-cerne-scope", "")) or None,
         coding_client=client is not None,
         words=_unquoted(headers.get("x-cerne-words", "")) or given.get("words"),
         speaker=_unquoted(headers.get("x-cerne-speaker", "")) or given.get("speaker"),
+        side=_side(headers.get("x-cerne-side") or given.get("side")),
+        delegated=client is not None and client.is_subagent(headers),
     )
 
 
@@ -70,7 +73,7 @@ def _packed(header: str) -> tuple[dict[str, str], dict[str, str]]:
     for name, value in parameters(header):
         kind, _, key = name.partition(".")
         holder, key = (scope, key) if kind.lower() == "scope" and key else (given, name.lower())
-        if key in holder or (holder is given and key not in ("user", "session", "key", "budget", "words", "speaker")):
+        if key in holder or (holder is given and key not in _PARTS):
             raise InputError(
                 "X-Cerne-User has an unknown or repeated part. Write it like maria;session=42, "
                 "optionally with key=, budget=, words= and scope.NAME=. A semicolon inside a value is %3B."
@@ -79,11 +82,10 @@ def _packed(header: str) -> tuple[dict[str, str], dict[str, str]]:
     return given, scope
 
 
-def _user_in(body: Json) -> str | None:
-    metadata = body.get("metadata")
-    names = [body.get("safety_identifier"), body.get("user"), isinstance(metadata, dict) and metadata.get("user_id")]
-    usable = (n for n in names if isinstance(n, str) and 0 < len(n.strip()) <= MAX_ID_LENGTH)
-    return next((name for name in usable if not _NO_VALUE.fullmatch(name)), None)
+def _side(text: str | None) -> bool | None:
+    if text and text.lower() not in ("true", "false"):
+        raise InputError("X-Cerne-Side must be true or false, not {text}.", text=repr(text[:20]))
+    return text.lower() == "true" if text else None
 
 
 def _checked(what: str, value: str | None) -> str | None:

@@ -174,7 +174,7 @@ class Proxy:
         return await anyio.to_thread.run_sync(decompressed, raw, encoding, limit, limiter=self._threads)
 
     def _identify(self, headers: HeaderMap, loan: Loan | None, body: Json) -> Caller:
-        caller = identify(headers, body)
+        caller = identify(headers)
         is_coding = caller.coding_client or self._defaults.coding_client
         return replace(caller, budget=caller.budget or self._defaults.budget, coding_client=is_coding, loan=loan)
 
@@ -184,7 +184,9 @@ class Proxy:
 
         def fit() -> bytes:
             body = read_body(raw)
-            fitted = engine.fallback(body, dialect=RESPONSES.name, budget=self._defaults.budget)
+            fitted = engine.fallback(
+                body, user=identify(headers).user, dialect=RESPONSES.name, budget=self._defaults.budget
+            )
             return raw if fitted is body else wire.dump(fitted)
 
         try:

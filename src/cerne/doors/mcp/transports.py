@@ -58,7 +58,7 @@ class _Admission:
     def _guest(self, scope: Scope) -> Guest:
         """What the operator fixed wins over what the client says."""
         headers, fixed = header_map(scope["headers"]), self._operator
-        engine, caller = self._access.engine_for(headers), identify(headers, {})
+        engine, caller = self._access.engine_for(headers), identify(headers)
         if fixed.named_user and caller.user not in (None, fixed.named_user):
             raise Refusal(403, "This server was started for another user.")
         within = {**(caller.scope or {}), **(fixed.scope or {})}
