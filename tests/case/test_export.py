@@ -55,6 +55,18 @@ def test_it_and_a_backup_carry_the_case_and_its_boundary(location, open_engine, 
         assert "até 2026-04-01" in context and "Troca pra sexta." in context and "qui 14h" not in context
 
 
+def test_an_import_after_an_erasure_lacks_only_what_was_erased(engine, open_engine):
+    other = open_engine(":memory:")
+    for text in ("Enviar a nota fiscal", "Ligar para 3322-7788 amanhã"):
+        other.cases.add("promise", text, user="maria")
+    other.cases.add("detail", "telefone: 3322-7788", about="Lúcia", user="maria")
+    tell(engine.memory, "Meu número é 3322-7788.")
+    engine.memory.forget_text("3322-7788", user="maria")
+    engine.memory.restore(other.memory.export(user="maria"))
+    case = engine.cases.get(user="maria").text
+    assert "Enviar a nota fiscal" in case and "Ligar para [erased] amanhã" in case and "7788" not in case
+
+
 def test_an_import_joins_a_case_that_has_entries_of_its_own(memory):
     tell(memory, "Moro em Recife.", "Tenho alergia a iodo.", who="old phone")
     tell(memory, "Moro em Natal.", at=JUNE)

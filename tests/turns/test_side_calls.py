@@ -129,4 +129,4 @@ def test_a_copy_that_the_client_replaced_or_dropped_does_not_return(engine):
         messages = [SHOP, *done, *pinned, user(f"Change the size in frame.py, take {number}")]
         assert call(engine, *messages, reply=f"Done {number}.").request["messages"] == messages
         done += [messages[-1], agent(f"Done {number}.")]
-    assert "4101" not in learnt(engine) and "4102" not in learnt(engine)
+    assert "410" not in learnt(engine) and learnt(engine).count("take 0") == 1

@@ -9,7 +9,7 @@ from cerne.dialects.redaction import redacted
 from cerne.dialects.request import Request
 from cerne.log.entries import Agent, Conversation, Entry, SentAs
 from cerne.log.erasure import LogEraser
-from cerne.log.matching import LogMatch, match, match_exactly, replaced_props, sample_of
+from cerne.log.matching import LogMatch, left_behind, match, match_exactly, moves_a_prop, sample_of
 from cerne.log.messages import Message, is_rewritten
 from cerne.log.tombstones import Tombstones, line_keys, quoted_lines, without_lines
 from cerne.text.redaction import ERASED
@@ -132,15 +132,8 @@ class Intake:
 
 def take_in(conversation: Conversation, request: Request, eraser: LogEraser, *, whole: bool, at: float) -> Intake:
     messages, prompt_sample = request.messages, sample_of(request.system)
-    replaced = list[str]()
-    if conversation.owner.session is None:
-        found = match_exactly(conversation, messages)
-    else:
-        newest = conversation.head_for(prompt_sample)
-        is_whole = (whole or conversation.state.is_composed) and not request.remote
-        found = match(conversation, messages, newest, whole=is_whole)
-        if replaced := replaced_props(conversation, messages, found, newest):
-            found = match(conversation, messages, newest, whole=True)
+    found, is_composed = _matched(conversation, request, whole=whole)
+    replaced = left_behind(conversation, messages, found, conversation.head_for(prompt_sample)) if is_composed else []
     thinking_from = _reconcile(conversation, found, messages)
     head, new = found.end, list[Entry]()
     for message, form in _without_erased(conversation, found, messages[found.count :], request.dialect, eraser):
@@ -152,7 +145,20 @@ def take_in(conversation: Conversation, request: Request, eraser: LogEraser, *, 
     opens_session = len(messages) == 1 and conversation.owner.session is not None and not whole
     continues = not found.known and (found.end is not None or opens_session)
     taken = Intake(head and (head.resume or head), new, prompt_sample, continues, thinking_from)
-    return replace(taken, abandoned=replaced, is_composed=bool(replaced))
+    return replace(taken, abandoned=replaced, is_composed=is_composed)
+
+
+def _matched(conversation: Conversation, request: Request, *, whole: bool) -> tuple[LogMatch, bool]:
+    """Where the request stands in the log, and whether its client composes each history anew."""
+    messages = request.messages
+    if conversation.owner.session is None:
+        return match_exactly(conversation, messages), False
+    newest = conversation.head_for(sample_of(request.system))
+    if not conversation.state.is_composed or request.remote:
+        found = match(conversation, messages, newest, whole=whole and not request.remote)
+        if request.remote or not moves_a_prop(conversation, messages, found):
+            return found, False
+    return match(conversation, messages, newest, whole=True), True
 
 
 def _reconcile(conversation: Conversation, found: LogMatch, messages: list[Message]) -> int:

@@ -55,24 +55,27 @@ def match(conversation: Conversation, messages: list[Message], head: Entry | Non
     return LogMatch(from_root.end if is_own_history else head)
 
 
-def replaced_props(
-    conversation: Conversation, messages: list[Message], found: LogMatch, head: Entry | None
-) -> list[str]:
-    """The ids of the exchanges that the client wrote itself, such as a file and a made-up "Noted", and has written anew.
+def moves_a_prop(conversation: Conversation, messages: list[Message], found: LogMatch) -> bool:
+    """Whether the client has written anew an exchange that it made up, such as a file's copy and a "Noted".
 
-    A window only loses its start. A client that moves such an exchange forward has dropped the old one on purpose.
+    A window only loses its start. A client that moves such an exchange forward composes each request itself.
     """
-    new = pairwise(messages[found.count :])
-    written = {reply.fingerprint for said, reply in new if (said.role, reply.role) == ("user", "assistant")}
-    if not (written and found.known):
-        return []
-    kept = {entry.number for entry in found.known}
-    props = [
-        (said, reply)
-        for said, reply in pairwise(conversation.path_to(head))
-        if reply.fingerprint in written and said.opens_turn and not said.form.sent and said.number not in kept
-    ]
-    return [entry.id for prop in props for entry in prop]
+    replies = (reply for said, reply in pairwise(messages[found.count :]) if said.role == "user")
+    return bool(found.known) and any(_is_made_up(conversation, reply.fingerprint) for reply in replies)
+
+
+def left_behind(conversation: Conversation, messages: list[Message], found: LogMatch, head: Entry | None) -> list[str]:
+    """The ids of what a composed request replaces: its old props, and the old places of the turns that it moves."""
+    kept, moved = set(found.known), {message.fingerprint for message in messages[found.count : -1]}
+    old = [entry for entry in conversation.path_to(head) if entry not in kept]
+    props = [pair for pair in pairwise(old) if _is_made_up(conversation, pair[1].fingerprint)]
+    return [entry.id for entry in old if entry.fingerprint in moved] + [entry.id for pair in props for entry in pair]
+
+
+def _is_made_up(conversation: Conversation, fingerprint: str) -> bool:
+    """Whether the log has this reply, and never as the answer to a call."""
+    copies = conversation.by_fingerprint.get(fingerprint, [])
+    return bool(copies) and all(each.ends_turn and not (each.parent and each.parent.form.sent) for each in copies)
 
 
 def join_replies(conversation: Conversation, messages: list[Message], hash: Callable[..., str]) -> list[Message]:
