@@ -181,8 +181,8 @@ def test_a_forgotten_user_can_introduce_themselves_again_in_a_conversation(engin
 
 
 def test_each_layer_expires_by_its_own_setting(location, open_engine):
-    days = {"episode_days": 30, "fact_days": 100, "audit_days": 400, "attributes": {"order": {"days": 10}}}
-    engine = open_engine(location, memory=days)
+    days = {"episode_days": 30, "fact_days": 100, "audit_days": 400}
+    engine = open_engine(location, memory=days, case={"fields": {"order": {"of": "user", "days": 10}}})
     memory = engine.memory
     tell(memory, "Moro em Xiquexique.", "Meu pedido é o 48213.", "Nunca me ligue.")
 

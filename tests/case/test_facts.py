@@ -166,7 +166,9 @@ def test_an_edit_replaces_one_value_and_survives_a_rebuild(on_both):
 
 def test_a_rebuild_applies_the_attributes_declared_now(open_engine, provider):
     tell(open_engine().memory, "Minha matrícula é ZX-9921, e a antiga era 17.")
-    team = open_engine(memory={"attributes": {"badge": {"cues": ["matrícula"], "pattern": r"ZX-\d+"}}}).memory
+    team = open_engine(
+        case={"fields": {"badge": {"of": "user", "description": "matrícula", "pattern": r"ZX-\d+"}}}
+    ).memory
     badge = {"kind": "detail", "attribute": "badge", "text": "crachá: ZX-9921", "turns": [1]}
     provider.script(update(badge, badge | {"text": "crachá antigo: 17"}))
     team.rebuild(user="maria")
@@ -222,10 +224,12 @@ def test_bad_arguments_are_named(memory, call):
     assert memory.users() == []
 
 
-@pytest.mark.parametrize("section", [{"timezone": "Sao Paulo"}, {"attributes": {"plate": {"pattern": "("}}}])
+@pytest.mark.parametrize(
+    "section", [{"memory": {"timezone": "Sao Paulo"}}, {"case": {"fields": {"plate": {"pattern": "("}}}}]
+)
 def test_bad_settings_are_named(section):
     with pytest.raises(ConfigError, match=r"time zone|regular expression"):
-        as_settings({"memory": section})
+        as_settings(section)
 
 
 _SAID = st.tuples(st.sampled_from("abc"), st.sampled_from(["inferred", "user", "operator"]), st.integers(0, 5))

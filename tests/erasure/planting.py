@@ -162,7 +162,8 @@ class Planter:
         engine, user = self.client.engine, self.client.options["user"]
         promise = engine.cases.add("promise", f"Conferir {self.spelled}", user=user).entries[-1]
         engine.cases.edit(promise.id, text=f"Conferir de novo {self.spelled}", user=user)
-        engine.cases.add("matter", "Segunda via", about=self.spelled, user=user)
+        matter = engine.cases.add("matter", "Segunda via", about=self.spelled, user=user).entries[-1]
+        engine.cases.set_fields(matter.id, fields={"pending": self.spelled}, user=user)
         engine.memory.remember(f"Cliente pediu sigilo sobre {self.spelled}", user=user)
 
 

@@ -3,7 +3,7 @@
 A case is named by its `user`. One that has no long-term memory is named by its `session`. Any is named by its `key`.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from datetime import date
 from typing import Any, get_args
@@ -11,10 +11,12 @@ from typing import Any, get_args
 import sqlalchemy as sa
 
 from cerne.background.models import Spent
-from cerne.case import corrections, notes
+from cerne.case import corrections, matters, notes
+from cerne.case import fields as case_fields
 from cerne.case import file as files
 from cerne.case.file import CaseFile, Subject, Version
 from cerne.case.keeper import Keeper
+from cerne.case.matters import Matter
 from cerne.case.note import MAX_NAME, MAX_TEXT, Draft, Kind, Note, Status
 from cerne.case.results import Briefing, Case, CaseEntry, Promise
 from cerne.case.text import words_for
@@ -70,6 +72,16 @@ class Cases:
         last = _day(due_by) or date.max
         return [Promise(*row[:3], CaseEntry.of(note)) for row, note in found if (note.due or date.max) <= last]
 
+    def matters(
+        self, query: str = "", *, fields: Mapping[str, str] | None = None, status: Status | None = None
+    ) -> list[Matter]:
+        """Find every user's matters by words and by fields, the newest first. "*" is any value, and "" none."""
+        query, declared = checked_text("query", query, MAX_TEXT, may_be_empty=True), self._keeper.settings.case.fields
+        status = status and one_of("status", status, Status)
+        found = matters.find(self._store, self._owned, declared, self._today, query, fields or {})
+        chosen = (each for each in found if status in (None, each.status))
+        return sorted(chosen, key=lambda each: (-each.at.timestamp() if each.at else 0, each.key, each.id))
+
     def spent(self, *, days: int = 1) -> list[Spent]:
         """What all background model work took in the last UTC days, for each day, purpose and model."""
         return self._keeper.models.spent(self.tenant, days)
@@ -112,7 +124,7 @@ class Cases:
         subject, text = self._find(user, session, key, may_be_new=True), checked_text("text", text, MAX_TEXT)
         note = corrections.by_operator(Note(one_of("kind", kind, Kind), text))
         if kind == "detail":  # as `memory.remember` would read it, so that "city: Recife" replaces the old city
-            view, declared = self._keeper.views.of(subject), self._keeper.settings.memory.attributes
+            view, declared = self._keeper.views.of(subject), self._keeper.settings.case.attributes
             with view.lock:
                 now = local(None, self._keeper.zone)
                 note = replace(
@@ -163,6 +175,27 @@ class Cases:
             draft.put(new, old)
 
         return self._change(self._find(user, session, key), id, edit, by)
+
+    def set_fields(
+        self,
+        id: str,
+        *,
+        fields: Mapping[str, str],
+        user: str | None = None,
+        session: str | None = None,
+        key: str | None = None,
+    ) -> Case:
+        """Set some of a matter's fields. An empty value clears one. Later turns may change them again."""
+        changes = case_fields.checked(case_fields.of_matters(self._keeper.settings.case.fields), fields)
+
+        def change(draft: Draft, old: Note) -> None:
+            if old.kind != "matter":
+                raise InputError("Only a matter has fields.")
+            fresh, merged = Note(old.kind, old.value), case_fields.merged(old.fields, changes)
+            if merged != old.fields:
+                draft.put(replace(old, id=fresh.id, stored_at=fresh.stored_at, fields=merged), old)
+
+        return self._change(self._find(user, session, key), id, change)
 
     def move(
         self, id: str, *, to: str, user: str | None = None, session: str | None = None, key: str | None = None

@@ -12,7 +12,7 @@ from cerne.case.file import Subject
 from cerne.case.keeper import Keeper
 from cerne.case.note import RANK, Authority, Draft, Note, is_single, labelled
 from cerne.case.results import NOTE
-from cerne.config.sections import AttributeSettings
+from cerne.config.sections import FieldSettings
 from cerne.errors import InputError, NotFoundError
 from cerne.lang import meanings
 from cerne.speech import mask_secrets, sounds_like_a_rule
@@ -97,7 +97,7 @@ def stated(
     authority: Authority,
     at: datetime,
     known: Iterable[Note],
-    declared: Mapping[str, AttributeSettings],
+    declared: Mapping[str, FieldSettings],
 ) -> Note:
     """A value of an attribute, a text such as "plan: Pro", an instruction, or else a plain note."""
     if authority not in RANK:

@@ -184,13 +184,14 @@ class Eraser:
         gone, rewritten = list[Note](), list[Note]()
         for note in notes.load(connection, file.subject.id):
             left = replace(note, **{name: redact(getattr(note, name)) for name in ("value", "label", "about", "quote")})  # type: ignore[arg-type]
+            left = replace(left, fields={name: redact(value) for name, value in note.fields.items()})
             if note.id in target.notes or (note.kind in marks.PERSONAL and left.value != note.value):
                 gone.append(note)
                 yield _loss(file.subject, note, "erased")
                 continue
             if left != note:  # perhaps only in the sentence that it quotes
                 rewritten.append(left)
-            if _told(left) != _told(note):
+            if _told(left) != _told(note) or left.fields != note.fields:
                 yield _loss(file.subject, note, "redacted", left)
             elif note.value in target.spared:
                 yield _loss(file.subject, note, "kept")

@@ -257,4 +257,5 @@ def _episode(turn: _Turn) -> Episode:
 
 
 def _masked(note: Note) -> Note:
-    return replace(note, value=masked(note.value), quote=masked(note.quote), about=note.about[:MAX_NAME])
+    fields = {name: masked(value) for name, value in note.fields.items()}
+    return replace(note, value=masked(note.value), quote=masked(note.quote), about=note.about[:MAX_NAME], fields=fields)

@@ -84,7 +84,7 @@ class Memory:
         view = self._keeper.views.of(subject)
         with view.lock:
             note = corrections.stated(
-                text, attribute, authority, when, view.current.values(), self._settings.memory.attributes
+                text, attribute, authority, when, view.current.values(), self._settings.case.attributes
             )
         return [Fact.of(corrections.add(self._keeper, subject, note))]
 

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Literal, get_args
 
 from cerne.case.file import Action
-from cerne.config.sections import AttributeSettings
+from cerne.config.sections import FieldSettings
 from cerne.text import tokens
 from cerne.text.dates import moment
 from cerne.text.folding import fold
@@ -51,6 +51,8 @@ class Note:
     due: date | None = None
     until: date | None = None
     """The last day on which it holds."""
+    fields: dict[str, str] = field(default_factory=dict, hash=False)
+    """A matter's, for programs. The agent's model is sent the text alone, which says the same."""
     # Where it came from.
     sources: tuple[str, ...] = ()
     """The ids of the turns that bear it out."""
@@ -108,7 +110,7 @@ class Note:
         return frozenset().union(*terms_of(f"{self.about} {self.text}"))
 
     def repeats(self, other: "Note") -> bool:
-        mine, theirs = ((note.wording, note.status, note.due, note.until) for note in (self, other))
+        mine, theirs = ((note.wording, note.status, note.due, note.until, note.fields) for note in (self, other))
         return mine == theirs
 
     def holds_on(self, day: date) -> bool:
@@ -121,7 +123,7 @@ def labelled(text: str) -> tuple[str, str]:
     return (found[1], found[2]) if found else ("", text)
 
 
-def is_single(attribute: str, declared: Mapping[str, AttributeSettings]) -> bool:
+def is_single(attribute: str, declared: Mapping[str, FieldSettings]) -> bool:
     return declared[attribute].single if attribute in declared else attribute in _SINGLE
 
 
@@ -160,7 +162,8 @@ class Draft:
 
     def put(self, new: Note, old: Note | None = None) -> Note:
         """Add a note, or let it follow `old`, the note in its slot, or one that says the same. Returns it as stored."""
-        old = old or self.current.get(self._entry_of.get(new.wording) or self._entry_of.get(new.slot) or "")
+        if not old and (old := self.current.get(self._entry_of.get(new.wording) or self._entry_of.get(new.slot) or "")):
+            new = replace(new, fields=old.fields | new.fields) if old.fields else new
         if old is None:
             return new if self._has_ended_since(new) else self._add(new, self._next_entry(), "learn")
         if new.repeats(old):

@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import get_args
 
+from cerne.case import fields
 from cerne.case.note import Kind, Note, Status
 from cerne.case.text import Limits, within_size
 from cerne.case.turns import as_read
-from cerne.config.sections import AttributeSettings
+from cerne.config.sections import FieldSettings
 from cerne.lang.wording import wording_for
 from cerne.log.episode import LOOKUP, TOOL, Episode
 from cerne.text import wire
@@ -64,6 +65,10 @@ from the day in parentheses above the turn. Where the user corrects part of a va
 write the whole with that part changed.
 Leave out passwords, bank PINs, one-time codes, API keys and card numbers. Keep the code of a booking, a coupon or \
 a door."""
+FIELDS = """\
+A customer's matter also has "fields" for the team's filters, such as ["stage: quoted"]. Give only those that the new \
+turns set or change, in a few words, or "none" to clear one. Its "text" must be complete without them. They are: \
+{fields}."""
 
 _TEXTS = ("id", "about", "attribute", "subject", "text", "due", "until")
 _ENTRY = {
@@ -72,6 +77,7 @@ _ENTRY = {
         "kind": {"type": "string", "enum": list(get_args(Kind))},
         **{name: {"type": "string"} for name in _TEXTS},
         "status": {"type": "string", "enum": list(get_args(Status))},
+        "fields": {"type": "array", "items": {"type": "string"}},
         "turns": {"type": "array", "items": {"type": "integer"}},
     },
     "required": ["turns"],
@@ -85,13 +91,15 @@ SCHEMA = {
 }
 
 
-def instructions(attributes: Mapping[str, AttributeSettings]) -> str:
-    def described(name: str, settings: AttributeSettings) -> str:
-        words = ", ".join(filter(None, dict.fromkeys([settings.label, *settings.cues])))
+def instructions(declared: Mapping[str, FieldSettings]) -> str:
+    def described(name: str, field: FieldSettings) -> str:
+        words = "; ".join(filter(None, [field.label, field.description, fields.form_of(field)]))
         return f"{name} ({words})" if words else name
 
-    own = "; ".join(described(*each) for each in attributes.items())
-    return f"{INSTRUCTIONS}\n\nThis team also wants these attributes as details: {own}." if own else INSTRUCTIONS
+    of_matters = ", ".join(described(*each) for each in fields.of_matters(declared).items())
+    own = ", ".join(described(name, field) for name, field in declared.items() if field.of == "user")
+    details = f"\nThis team also wants these attributes as details: {own}." if own else ""
+    return f"{INSTRUCTIONS}\n\n{FIELDS.format(fields=of_matters)}{details}"
 
 
 def prompt_for(notes: Sequence[Note], read: Sequence[Episode], new: Sequence[Episode]) -> str:
@@ -129,7 +137,8 @@ def _shown(note: Note) -> wire.Json:
     shown |= {"subject": note.label, "text": note.value} if is_rule else {"text": note.text}
     shown |= {"status": "" if note.status == "open" else note.status}
     shown |= {"due": str(note.due or ""), "until": str(note.until or "")}
-    return {key: value for key, value in shown.items() if value}
+    listed = [f"{name}: {value}" for name, value in note.fields.items()]
+    return {key: value for key, value in {**shown, "fields": listed}.items() if value}
 
 
 def _lines(turns: Sequence[Episode]) -> Iterator[str]:

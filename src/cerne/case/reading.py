@@ -12,7 +12,7 @@ from cerne.case.note import Draft, Note
 from cerne.case.prompt import SCHEMA, instructions, prompt_for, second_try
 from cerne.case.revise import NEIGHBOURS, Refusal, Revision
 from cerne.case.turns import as_read, episodes_of
-from cerne.config.sections import AttributeSettings
+from cerne.config.sections import FieldSettings
 from cerne.errors import InputError, UpstreamError
 from cerne.lang.reasons import reason
 from cerne.log.episode import Episode
@@ -48,17 +48,19 @@ class Reading:
 
     model: BackgroundModel
     draft: Draft
-    attributes: Mapping[str, AttributeSettings] = field(default_factory=dict)
+    declared: Mapping[str, FieldSettings] = field(default_factory=dict)
     is_shared: bool = False
     purpose: str = "case"
     covered: set[int] = field(default_factory=set)
     """By number. Any other turn stays quoted."""
     skipped: int = 0
+    _refused_fields: int = 0
     _causes: Counter[str] = field(default_factory=Counter)
 
     @property
     def notices(self) -> list[str]:
         refused: list[str] = [reason("case_rejected", n=count, cause=cause) for cause, count in self._causes.items()]
+        refused += [reason("case_fields_refused", n=self._refused_fields)] * bool(self._refused_fields)
         return refused + [reason("case_skipped", n=self.skipped)] * bool(self.skipped)
 
     def read(self, before: Sequence[Episode], new: Sequence[Episode]) -> None:
@@ -75,10 +77,11 @@ class Reading:
                 self.skipped += 1
 
     def _read(self, before: Sequence[Episode], new: Sequence[Episode]) -> None:
-        revision = Revision(self.draft, [*before, *new], new[0].turn - 1, self.attributes, self.is_shared)
+        revision = Revision(self.draft, [*before, *new], new[0].turn - 1, self.declared, self.is_shared)
         refusals = revision.apply(self._ask(prompt_for(self._shown(new), before, new), ""))
         refusals = self._try_again(revision, refusals, new) if refusals else []
         self._causes.update(refusal.cause for refusal in refusals)
+        self._refused_fields += revision.refused_fields
         if revision.accepted and all(refusal.cited for refusal in refusals):
             quoted = {turn.turn for refusal in refusals for turn in refusal.cited} | self._overlooked(revision, new)
             covered = [turn for turn in new if turn.turn not in quoted]
@@ -101,7 +104,7 @@ class Reading:
 
     def _ask(self, prompt: str, more: str) -> object:
         prompt = f"{prompt}\n{more}" if more else prompt
-        return self.model.ask(instructions(self.attributes), prompt, purpose=self.purpose, schema=SCHEMA).json()
+        return self.model.ask(instructions(self.declared), prompt, purpose=self.purpose, schema=SCHEMA).json()
 
     def _shown(self, new: Sequence[Episode]) -> list[Note]:
         """Not what has lapsed, nor what patterns once guessed from these very turns: the model reads them afresh."""

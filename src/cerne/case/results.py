@@ -1,7 +1,7 @@
 """What `engine.cases` and `engine.memory` return. Both show the same notes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Literal
 
@@ -36,11 +36,15 @@ class CaseEntry:
     until: date | None = None
     """The last day on which it holds."""
     attribute: str = ""
+    fields: dict[str, str] = field(default_factory=dict, hash=False)
+    """A matter's."""
 
     @classmethod
     def of(cls, note: Note) -> "CaseEntry":
         said = (note.entry, note.kind, note.text, note.about, note.status, note.due)
-        return cls(*said, note.sources, note.at, note.by, note.is_doubted, note.until, note.attribute)
+        return cls(
+            *said, note.sources, note.at, note.by, note.is_doubted, note.until, note.attribute, dict(note.fields)
+        )
 
     def is_still(self, read: "CaseEntry | str") -> bool:
         """Whether it is as it was read. A bare text vouches only for the wording."""

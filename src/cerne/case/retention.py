@@ -97,12 +97,11 @@ class Retention:
         return True
 
     def _may_have_expired(self, now: datetime) -> sa.ColumnElement[bool]:
-        memories = [each.memory for each in (self._settings, *self._keeper.models.tenants.named.values())]
         has_old_turns = cases.c.id.in_(sa.select(entries.c.case_id).where(self._is_old(now)))
         has_no_turns = ~sa.exists().where(entries.c.case_id == cases.c.id)
         facts_expire = any(
-            each.fact_days or each.instruction_days or any(a.days for a in each.attributes.values())
-            for each in memories
+            each.memory.fact_days or each.memory.instruction_days or any(a.days for a in each.case.attributes.values())
+            for each in (self._settings, *self._keeper.models.tenants.named.values())
         )
         has_notes = sa.exists().where(note_table.c.case_id == cases.c.id)
         return has_old_turns | has_no_turns | (has_notes if facts_expire else sa.false())
@@ -127,10 +126,10 @@ class Retention:
 
     def _has_expired(self, file: CaseFile, note: Note, has_turns: bool, now: datetime) -> bool:
         """A user's facts have lifetimes of their own. Other entries last as long as the turns, or the promise."""
-        memory = self._keeper.models.tenants.of(file.subject.tenant).memory
-        stated_at = (note.refreshed_at or note.stored_at).timestamp()
+        settings = self._keeper.models.tenants.of(file.subject.tenant)
+        memory, stated_at = settings.memory, (note.refreshed_at or note.stored_at).timestamp()
         if note.is_fact and file.subject.is_personal:
-            own = memory.attributes.get(note.attribute)
+            own = settings.case.attributes.get(note.attribute)
             days = (own and own.days) or (memory.instruction_days if note.kind == "rule" else memory.fact_days)
             return days is not None and stated_at < _before(now, days)
         if has_turns:

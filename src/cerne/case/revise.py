@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any, get_args
 
 from cerne.background.llm import MalformedError
+from cerne.case import fields
 from cerne.case.evidence import Evidence
 from cerne.case.note import (
     KEPT_WHEN_CLOSED,
@@ -23,7 +24,7 @@ from cerne.case.note import (
     labelled,
     same,
 )
-from cerne.config.sections import AttributeSettings
+from cerne.config.sections import FieldSettings
 from cerne.lang.reasons import reason
 from cerne.log.episode import LOOKUP, TOOL, Episode
 from cerne.speech import mask_secrets, own_words
@@ -68,13 +69,15 @@ class Revision:
     turns: Sequence[Episode]
     read: int
     """The turns up to this number are only context."""
-    attributes: Mapping[str, AttributeSettings] = field(default_factory=dict)
+    declared: Mapping[str, FieldSettings] = field(default_factory=dict)
     is_shared: bool = False
     """Whether several named people write under the user's id."""
     accepted: list[Note] = field(default_factory=list)
     """Without those that only echo an entry, which show no reading."""
+    refused_fields: int = 0
 
     def __post_init__(self) -> None:
+        self.attributes = {name: each for name, each in self.declared.items() if each.of == "user"}
         # The case as the model saw it was checked before, so a value may move from one entry to another.
         self._known = Evidence([(f"{note.about} {note.text}", None) for note in self.draft.current.values()])
 
@@ -100,16 +103,47 @@ class Revision:
         if old and old.is_pinned and is_reworded and old.kind not in ("detail", "rule"):
             raise _Refused("case_operator_stands")
         self._check_speaker(new, cited, is_reworded, is_new=old is None)
+        if old and old.is_speakers and not proposal.get("about") and self._is_anothers(old, cited):
+            raise _Refused("case_other_speaker", [old.about])
         cited = self._bearing_out(new, cited, old) if is_reworded else cited
         if new.due and new.due != (old and old.due) and not self._evidence(list(self.turns), old).has_day(new.due):
             new = replace(new, due=None)  # the promise itself must not be lost with it
         if old and new.until and not old.until and old.kind in ("detail", "rule"):
             old = None  # the lasting one holds again afterwards
         new = self._with_sources(new, cited, old)
+        is_echo = old is not None and new.repeats(old)
+        if new.kind == "matter":
+            new = replace(new, fields=fields.merged(new.fields, self._fields(proposal.get("fields"), cited, new)))
+        if old and is_echo and old.is_pinned:  # a change of fields alone leaves the wording the operator's
+            new = replace(new, by=old.by, authority=old.authority, is_pinned=True)
         if old or new.status == "open" or new.kind in KEPT_WHEN_CLOSED:
             new = replace(new, entry=self.draft.put(new, old).entry)
-        if not (old and new.repeats(old) and old.by != "rules" and not old.is_doubted):
+        if not (old and is_echo and old.by != "rules" and not old.is_doubted):
             self.accepted.append(new)
+
+    def _fields(self, given: Any, cited: list[Episode], note: Note) -> dict[str, str]:
+        """A value that is refused empties its field, since the old one is in doubt. The matter is not lost with it."""
+        lines = [f"{name}: {value}" for name, value in given.items()] if isinstance(given, dict) else given
+        known, evidence, changes = fields.of_matters(self.declared), self._evidence(cited, note), {}
+        for line in lines if isinstance(lines, list) else []:
+            name, _, said = (part.strip() for part in str(line).partition(":"))
+            if name not in known:
+                self.refused_fields += 1
+            elif said.lower() in ("", "none"):
+                changes[name] = ""
+            else:
+                value = fields.normal(known[name], said)
+                settled = (*known[name].values, note.fields.get(name))
+                is_shown = value is not None and (value in settled or not evidence.lacks(value))
+                changes[name] = value if value and is_shown else ""
+                self.refused_fields += not is_shown
+        return changes
+
+    def _is_anothers(self, old: Note, cited: list[Episode]) -> bool:
+        """One speaker's own detail changes by their word, or by that of someone who names them."""
+        spoken = [turn for turn in cited if turn.role == "user" and turn.turn > self.read]
+        is_by_others = bool(spoken) and all(turn.speaker not in ("", old.about) for turn in spoken)
+        return is_by_others and Evidence([(turn.text, None) for turn in spoken]).lacks_name(old.about)
 
     def _in_its_slot(self, proposal: Json) -> Note | None:
         """A new city outdates the old one, whether or not the model gave its id."""
@@ -144,13 +178,13 @@ class Revision:
             status="withdrawn" if status == "broken" and kind != "promise" else status,
             due=_day(given.get("due"), base.due),
             until=_day(given.get("until"), base.until),
+            fields=base.fields,
         )
 
     def _attribute(self, name: str, value: str) -> str:
-        """A value that does not fit the team's pattern stays a detail, but not under the name that programs read."""
+        """A value that does not fit its field stays a detail, but not under the name that programs read."""
         name = "_".join(re.findall(r"[a-z0-9]+", fold(name)))[:40] if name not in self.attributes else name
-        pattern = self.attributes[name].pattern if name in self.attributes else None
-        return "" if pattern and not re.search(pattern, value, re.IGNORECASE) else name
+        return "" if name in self.attributes and fields.normal(self.attributes[name], value) is None else name
 
     def _with_sources(self, note: Note, cited: list[Episode], old: Note | None) -> Note:
         """A detail that changes rests on the new turns alone. A matter carries on from its earlier ones."""
@@ -159,7 +193,8 @@ class Revision:
         spoken = [turn for turn in cited if turn.role == "user"]
         speakers = {turn.speaker for turn in spoken if turn.speaker}
         is_personal = note.kind in ("detail", "rule")
-        about = note.about or (min(speakers) if self.is_shared and len(speakers) == 1 and is_personal else "")
+        tellers = [turn for turn in spoken if same(note.value) in same(turn.text)] or spoken
+        about = note.about or (tellers[-1].speaker if self.is_shared and tellers and is_personal else "")
         said = (sentence for turn in reversed(spoken) for sentence in sentences(turn.text))
         quote = next((each for each in said if same(note.value) in same(each)), "") if is_personal else ""
         at = max(cited, key=lambda turn: turn.turn).when

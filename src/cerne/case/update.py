@@ -1,7 +1,8 @@
 """One update: the model reads a batch outside any transaction, and then its notes and the boundary move in one."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 from cerne.background.jobs import Job
 from cerne.background.llm import MalformedError, StatusError
@@ -10,6 +11,7 @@ from cerne.background.models import BackgroundModel, Models
 from cerne.case import file as files
 from cerne.case import notes, schedule, turns
 from cerne.case.file import CaseFile, Subject
+from cerne.case.note import Draft
 from cerne.case.reading import CONTEXT_TURNS, Reading, first_batch
 from cerne.case.view import CaseViews
 from cerne.log.episode import Episode
@@ -63,11 +65,12 @@ class Updater:
             start, stop = (bisect_right(view.turns, at, key=lambda turn: turn.turn) for at in (state.read, end))
             before = [turn for turn in view.turns[max(0, start - CONTEXT_TURNS) : start] if turn.text]
             due = [turn for turn in view.turns[start:stop] if turn.text]
-            is_shared = len({turn.speaker for turn in view.turns if turn.role == "user"} - {""}) > 1
+            speakers = {turn.id: turn.speaker for turn in view.turns if turn.role == "user" and turn.speaker}
         batch = first_batch(due)
-        reading = Reading(
-            model, notes.draft_of(seen, known), self._settings_of(subject.tenant).memory.attributes, is_shared
-        )
+        draft = notes.draft_of(seen, known)
+        if is_shared := len(set(speakers.values())) > 1:
+            _file_under_speakers(draft, speakers)
+        reading = Reading(model, draft, self._settings_of(subject.tenant).case.fields, is_shared)
         try:
             if batch:
                 reading.read(before, batch)
@@ -103,3 +106,10 @@ class Updater:
             return False
         self.loans.put(subject.id, own.with_headers_of(newer))
         return True
+
+
+def _file_under_speakers(draft: Draft, speakers: Mapping[str, str]) -> None:
+    """What was noted while only one person had written is that person's, and not everyone's."""
+    for note in [note for note in draft.current.values() if note.is_fact and not note.about]:
+        if len(names := {speakers[id] for id in note.sources if id in speakers}) == 1:
+            draft.amend(replace(note, about=names.pop(), is_speakers=True))

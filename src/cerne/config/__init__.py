@@ -101,6 +101,8 @@ def _explain(problem: Mapping[str, Any]) -> str:
         return f"{name} holds for the whole server, so it belongs at the top level."
     if problem["type"] != "extra_forbidden":
         return f"{name}: {problem['msg']}."
+    if name.endswith("memory.attributes"):
+        return f'{name}: write each as [case.fields.NAME], with of = "user" and a description in place of its cues.'
     return f"unknown setting '{name}'. Did you mean '{_nearest(location)}'?"
 
 

@@ -51,6 +51,7 @@ def _known_zone(name: str) -> str:
 
 
 TimeZone = Annotated[str, AfterValidator(_known_zone)]
+PlainName = Annotated[str, Field(pattern=r"^[\w-]{1,40}$")]
 
 
 class ModelSettings(Section):
@@ -64,6 +65,36 @@ class ModelSettings(Section):
     """The environment variable that holds the key."""
     timeout: PositiveFloat = 60
     """Seconds to wait for an answer."""
+
+
+class FieldSettings(Section):
+    """Something that a business wants to read from its cases, as `[case.fields.NAME]`."""
+
+    description: str = ""
+    """What it holds. The model is told."""
+    of: Literal["matter", "user"] = "matter"
+    """Whether each matter has its own, or it is a lasting detail of the user, which is then a fact too."""
+    type: Literal["text", "number", "date", "boolean"] = "text"
+    """What kind of value it takes."""
+    values: tuple[str, ...] = ()
+    """The only values that it takes."""
+    pattern: str | None = None
+    """A regular expression that its value must match."""
+    label: str | None = None
+    """What is shown before the value. By default, its name."""
+    single: bool = True
+    """For a user's: whether a newer value replaces the older one. Otherwise values add up, as with allergies."""
+    days: PositiveInt | None = None
+    """For a user's: a value not repeated for this long expires. By default, `memory.fact_days`."""
+
+    @field_validator("pattern")
+    @classmethod
+    def _compiles(cls, pattern: str | None) -> str | None:
+        try:
+            re.compile(pattern or "")
+        except re.error as error:
+            raise ValueError(f"not a regular expression: {error}") from None
+        return pattern
 
 
 Pace = Literal["off", "lazy", "eager"]
@@ -87,6 +118,13 @@ class CaseSettings(Section):
     """The agent's tools that hand a conversation to a person. Calling one begins a takeover, unless it fails."""
     takeover_minutes: PositiveFloat | None = None
     """A takeover lapses when the person has not written for this long. By default it lasts until it is given back."""
+    fields: Own[dict[PlainName, FieldSettings]] = Field(default_factory=dict)
+    """The business's own fields. One with the name of a built-in field takes its place."""
+
+    @property
+    def attributes(self) -> dict[str, FieldSettings]:
+        """The fields that are details of the user."""
+        return {name: field for name, field in self.fields.items() if field.of == "user"}
 
     def pace(self, option: bool | str | None = None) -> Pace:
         """From a door's `case` option or, where it has none, from these settings."""
@@ -231,30 +269,6 @@ class KnowledgeSettings(Section):
     """HTTP sources that intents may name."""
 
 
-class AttributeSettings(Section):
-    """Something that a team wants to know about its users, as `[memory.attributes.NAME]`."""
-
-    single: bool = True
-    """Whether a newer value replaces the older one, as with a plan. Otherwise values add up, as with allergies."""
-    cues: tuple[str, ...] = ()
-    """What users call it, such as "placa" or "shoe size". The model is told."""
-    pattern: str | None = None
-    """A regular expression. A value that does not match it is kept, but not under this attribute."""
-    label: str | None = None
-    """What the model reads before the value. By default, the attribute's name."""
-    days: PositiveInt | None = None
-    """A value not repeated for this long expires. By default, `fact_days`."""
-
-    @field_validator("pattern")
-    @classmethod
-    def _compiles(cls, pattern: str | None) -> str | None:
-        try:
-            re.compile(pattern or "")
-        except re.error as error:
-            raise ValueError(f"not a regular expression: {error}") from None
-        return pattern
-
-
 class MemorySettings(Section):
     enabled: bool = True
     """Whether calls that have a user id write to long-term memory and draw on it."""
@@ -276,8 +290,6 @@ class MemorySettings(Section):
     """Audit records are deleted after this long."""
     worker: bool = True
     """Do the background work in a thread of this process. Turn it off when `cerne memory worker` runs apart."""
-    attributes: Own[dict[str, AttributeSettings]] = Field(default_factory=dict)
-    """The team's own attributes, which the model is asked to look for."""
 
 
 class ProjectSettings(Section):

@@ -33,6 +33,7 @@ MEANINGS = {
     "due_by": "A day, like 2026-03-01.",
     "exclude": "Columns that are never stored or sent.",
     "expected": "Its text as you read it. The edit is refused if it has changed since.",
+    "fields": "Fields by name, each with a value.",
     "header_row": "The row that names the columns, or 0 if none does.",
     "limit": "The most to give.",
     "minutes": "It lapses when the person has not written for this long.",

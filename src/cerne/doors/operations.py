@@ -147,6 +147,8 @@ OPERATIONS = {each.function: each for each in [
     Operation(Cases.get, "read", "GET /case"),
     Operation(Cases.versions, "read", "GET /case/versions", key="versions"),
     Operation(Cases.promises, "read", "GET /case/promises", "case promises --due-by 2026-03-01", key="promises"),
+    Operation(Cases.matters, "read", "POST /case/matters", "case matters --fields stage=quoted", key="matters",
+              page=100, notes={"query": "Words that the case must have.", "status": "Only those in this state."}),
     Operation(Cases.spent, "read", "GET /case/spent", key="spent"),
     Operation(Cases.handoff, "call", "POST /case/handoff", "case handoff --user maria"),
     Operation(Desk.takeover, "call", "GET /case/takeover"),
@@ -160,6 +162,8 @@ OPERATIONS = {each.function: each for each in [
     Operation(Cases.edit, "correct", "PATCH /case/entries/{id}", "case edit e4 --status done --user maria",
               notes={"text": "Its new wording.",
                      "expected": "The entry's line or text as you read it. The edit is refused if it has changed."}),
+    Operation(Cases.set_fields, "correct", "PATCH /case/entries/{id}/fields",
+              "case set e3 --fields stage=agreed --user maria"),
     Operation(Cases.move, "correct", "POST /case/entries/{id}/move", "case move e2 --to Lúcia --user maria"),
     Operation(Cases.remove, "correct", "DELETE /case/entries/{id}", "case remove e2 --user maria"),
 

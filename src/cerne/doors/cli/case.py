@@ -2,6 +2,7 @@
 
 from cerne.background.models import Spent
 from cerne.call.desk import Desk, Takeover
+from cerne.case.matters import Matter
 from cerne.case.results import Briefing, Case, Promise
 from cerne.doors.cli import commands, common
 from cerne.engine import Engine
@@ -47,6 +48,12 @@ def _briefing(briefing: Briefing, _: Engine) -> str:
 def _promises(found: list[Promise], _: Engine) -> str:
     rows = (f"{p.entry.due or '-'!s:10}  {p.user or p.session or '-'}  {p.entry.id}  {p.entry.text}" for p in found)
     return "\n".join(" ".join(row.splitlines()) for row in rows) or "No promise is open."
+
+
+@group.view(list[Matter])
+def _matters(found: list[Matter], _: Engine) -> str:
+    rows = ([m.user or m.session or "-", m.id, m.text, *map("=".join, m.fields.items())] for m in found)
+    return "\n".join(" ".join("  ".join(row).splitlines()) for row in rows) or "No matter was found."
 
 
 @group.view(list[Spent])

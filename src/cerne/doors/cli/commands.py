@@ -130,7 +130,7 @@ def _kind(given: Parameter) -> Any:
 def _parsed(given: Parameter, value: Any) -> Any:
     kind = _kind(given)
     if kind is Mapping:
-        return common.scope_from(value)
+        return common.scope_from(value, given.name)
     if kind is not date:
         return value
     try:

@@ -39,9 +39,9 @@ TenantOption = Annotated[str, typer.Option("--tenant", help="Whose data to use."
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
-def scope_from(pairs: list[str] | None) -> dict[str, str]:
+def scope_from(pairs: list[str] | None, option: str = "scope") -> dict[str, str]:
     if malformed := [each for each in pairs or () if "=" not in each]:
-        raise InputError(f"--scope takes NAME=VALUE, not '{malformed[0]}'.")
+        raise InputError(f"--{option} takes NAME=VALUE, not '{malformed[0]}'.")
     return {name.strip(): value.strip() for name, value in (each.split("=", 1) for each in pairs or ())}
 
 

@@ -1,14 +1,19 @@
 """The pages that show and correct what is known: cases, promises, and the memory of each user as a timeline."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from datetime import date
 from typing import Any
 
 from fastapi import Response
 
+from cerne.case import fields
 from cerne.case.corrections import STALE
+from cerne.case.matters import Matter
 from cerne.case.results import CaseEntry, Erasure, Fact
+from cerne.config.sections import FieldSettings
 from cerne.doors.ui import lookups
+from cerne.doors.ui.rendering import spreadsheet
 from cerne.doors.ui.visit import SIZE, Form, Page, PageNumber, Visit, Visiting, new_router, page_of
 from cerne.engine import Engine
 from cerne.errors import InputError
@@ -17,6 +22,7 @@ from cerne.text.folding import fold
 router = new_router()
 
 USERS = 25
+FIELD = "field_"
 
 
 @router.get("/cases")
@@ -32,13 +38,48 @@ def promises(visit: Visiting, page: PageNumber = 1) -> Response:
     return visit.page("promises", page=page_of(visit.engine.cases.promises(), page))
 
 
+@router.get("/cases/matters")
+def matters(visit: Visiting, q: str = "", status: str = "", page: PageNumber = 1) -> Response:
+    wanted, found = _matters(visit, q, status)
+    return visit.page("matters", page=page_of(found, page), known=_fields(visit), wanted=wanted, q=q, status=status)
+
+
+@router.get("/cases/matters.csv")
+def export_matters(visit: Visiting, q: str = "", status: str = "") -> Response:
+    columns = ["user", "session", "id", "status", "at", "about", "text", *(FIELD + name for name in _fields(visit))]
+    rows = (
+        asdict(m) | {FIELD + name: value for name, value in m.fields.items()} for m in _matters(visit, q, status)[1]
+    )
+    return spreadsheet("cerne-matters", columns, rows)
+
+
+@router.post("/cases/fields")
+def set_fields(visit: Visiting, form: Form) -> Response:
+    _as_seen(visit, form)
+    visit.engine.cases.set_fields(form["id"], fields=_fields_in(form), key=form["key"])
+    return _to_case(visit, form)
+
+
+def _fields(visit: Visit) -> dict[str, FieldSettings]:
+    return fields.BUILT_IN | visit.engine.settings.case.fields
+
+
+def _fields_in(given: Mapping[str, str]) -> dict[str, str]:
+    return {name.removeprefix(FIELD): value for name, value in given.items() if name.startswith(FIELD)}
+
+
+def _matters(visit: Visit, query: str, status: Any) -> tuple[dict[str, str], list[Matter]]:
+    wanted = {name: value.strip() for name, value in _fields_in(visit.request.query_params).items() if value.strip()}
+    return wanted, visit.engine.cases.matters(query, fields=wanted, status=status or None)
+
+
 @router.get("/cases/case")
 def case(visit: Visiting, key: str) -> Response:
     kept = visit.engine.cases
     found = kept.get(key=key)
     places = lookups.places(visit.engine, [id for entry in found.entries + found.lapsed for id in entry.sources])
     versions = kept.versions(key=key)[::-1]
-    return visit.page("case", case=found, versions=versions, places=places)
+    return visit.page("case", case=found, versions=versions, places=places, known=fields.of_matters(_fields(visit)))
 
 
 @router.post("/cases/add")
@@ -78,7 +119,7 @@ def _as_seen(visit: Visit, form: Form) -> CaseEntry | None:
         return None
     case = visit.engine.cases.get(key=form["key"])
     for entry in case.entries + case.lapsed:
-        if entry.id == form["id"] and form["seen"] == visit.mark(entry.text, entry.status, entry.due):
+        if entry.id == form["id"] and form["seen"] == visit.mark(entry.text, entry.status, entry.due, entry.fields):
             return entry
     raise InputError(STALE)
 
