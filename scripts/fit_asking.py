@@ -1,4 +1,4 @@
-"""Fits the classifiers of cerne/knowledge/asking.py to asking_lines.toml, and rewrites their weights."""
+"""Fits the classifier of cerne/knowledge/asking.py to asking_lines.toml, and rewrites its weights."""
 
 import json
 import re
@@ -50,7 +50,6 @@ def main() -> None:
     with_form, asks = np.column_stack([vectors, [form_of(line) for line in lines], ones]), kinds != "nothing"
     fitted = {
         "asks": fit(with_form, asks),
-        "customer": fit(np.column_stack([vectors, ones])[asks], kinds[asks] == "customer"),
         "small_talk": vectors[~asks].mean(axis=0),
     }
     FITTED.write_text(json.dumps({name: values.round(4).tolist() for name, values in fitted.items()}) + "\n")

@@ -178,7 +178,7 @@ class Archive:
         return self._explained(self._named(report), lambda explanation: explanation.messages(whole=whole))
 
     def unanswered(self, *, limit: int = 50, offset: int = 0) -> list[Unanswered]:
-        """Questions that found no knowledge, or only a doubtful match, and still do. The commonest first."""
+        """Questions that found no knowledge, and still do. The commonest first."""
         is_answered = self._services.knowledge.is_answered
         still = (
             each for each in UnansweredList(self._store, self._services.tenant).grouped() if not is_answered(each.text)

@@ -1,6 +1,6 @@
 """Reading a message before it is searched for: whether it asks, its intent, what it leans on, and its synonyms.
 
-Two logistic classifiers read its vector. They are fitted by `python -m scripts.fit_asking`, for the default embedder.
+A logistic classifier reads its vector. It is fitted by `python -m scripts.fit_asking`, for the default embedder.
 With any other, only small talk and bare values are known to ask for nothing.
 """
 
@@ -24,7 +24,6 @@ from cerne.search.embeddings import MAX_CHARACTERS, Embeddings
 from cerne.search.index import Index, Vector, unit
 from cerne.speech import asks_for_work, is_small_talk
 from cerne.text.folding import fold
-from cerne.text.values import is_code
 from cerne.text.wire import well_formed
 
 FITTED = Path(__file__).with_name("asking.json")
@@ -43,8 +42,6 @@ class Asking:
     asks: bool = True
     may_ask: bool = True
     """It would, if it were the name of something in the base."""
-    customer: float = 0.0
-    """From 0 to 1, how surely it is a customer's question."""
 
 
 def asking(embeddings: Embeddings, text: str, *, answers: bool = False) -> Asking:
@@ -56,11 +53,8 @@ def asking(embeddings: Embeddings, text: str, *, answers: bool = False) -> Askin
         return Asking(asks=False, may_ask=not answers and bool(_FIGURE.fullmatch(text)))  # as in "404"
     if not is_fitted(embeddings) or (vector := embeddings.query(text)) is None:
         return Asking()
-    fitted = _fitted()
-    odds = float(np.append(vector, [*form_of(text), 1]) @ fitted["asks"]) - AS_AN_ANSWER * answers
-    customer = _chance(odds) * _chance(float(np.append(vector, 1) @ fitted["customer"]))
-    has_code = any(map(is_code, terms(text[:LONGEST])))  # which is found exactly, or is not there
-    return Asking(is_plain or odds > ASKS, is_plain or odds > MAY_ASK, 0 if has_code else customer**2)
+    odds = float(np.append(vector, [*form_of(text), 1]) @ _fitted()["asks"]) - AS_AN_ANSWER * answers
+    return Asking(is_plain or odds > ASKS, is_plain or odds > MAY_ASK)
 
 
 def small_talk_vector(embeddings: Embeddings) -> Vector | None:
@@ -90,10 +84,6 @@ def _continues(text: str) -> bool:
 def _is_a_value(text: str) -> bool:
     rest = SEARCH.beside_a_value.whole.sub(" ", _VALUE.sub(" ", fold(spelled_out(text))))
     return "?" not in text and not terms(rest) and not _wants(text)
-
-
-def _chance(odds: float) -> float:
-    return 1 / (1 + math.exp(-odds))
 
 
 @cache

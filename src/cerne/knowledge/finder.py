@@ -105,8 +105,7 @@ class Finder:
             asked = asking(self.embeddings, question.text, answers=question.answers)
             found = self._find(retrieval, question.text, context, asked, guess, gathered)
             selection.add_relevant(found, self.settings.passages, follow_up=bool(context))
-            is_clear = any(not each.is_doubtful for each in found)
-            gathered.unanswered = asked.asks and not (is_clear or context or intent.tools or intent.live)
+            gathered.unanswered = asked.asks and not (found or context or intent.tools or intent.live)
             gathered.notices += self.after_search(retrieval)
         elif self._intents and not small_talk and self.embeddings.notice:
             gathered.notices.append(self.embeddings.notice)

@@ -51,7 +51,6 @@ def passage_offer(candidate: Candidate, why: str, need: Need = "conditional", re
         specific_to=", ".join(version.details.scope),
         overrides=", ".join(sorted(candidate.overrides)),
         replaces=replaces,
-        relevance="uncertain" if candidate.is_doubtful else None,
     )
     return Offer(passage_key(version, passage), "knowledge", text, candidate.label, why, need, candidate.score)
 

@@ -19,12 +19,9 @@ from cerne.text.values import is_code
 
 WITH_MEANING, BY_WORDS = Relevance("knowledge"), Relevance("knowledge.by_words")
 MESSAGE = "knowledge.message"
-DOUBT = 0.125
-WELL_PHRASED = 5
 SAME_PHRASING = 0.92
 STEEPNESS = 8
 UNSEEN = 3
-SMALL_BASE = 50  # under this, the bar is low already
 LARGE_BASE = 1000  # past this, a higher bar would silence good answers
 LONG_QUERY = 6
 REREAD = 12
@@ -36,9 +33,7 @@ CONTEXT = (0.6, 0.4)
 _QUESTION = re.compile(r"(?<![^.!?\n])[^.!?\n]++\?")
 
 
-def score_of(evidence: float, benefit: float = 0) -> float:
-    """The benefit of the doubt takes a passage over 0.5, but never far: a threshold of 0.6 undoes it."""
-    evidence = max(evidence, min(evidence + benefit, (evidence + benefit) * DOUBT))
+def score_of(evidence: float) -> float:
     return 1 / (1 + math.exp(-STEEPNESS * max(evidence, -10)))
 
 
@@ -65,13 +60,6 @@ class Scorer:
             for each, weight in zip(context, CONTEXT, strict=False)
         ]
         return own + np.max(leads, axis=0) if leads else own
-
-    def benefit(self, asking: Asking) -> float:
-        """How far the bar drops for a customer's question. Little, where phrasings have the customers' words."""
-        weights, counts = WEIGHTS[MESSAGE], self._snapshot.phrasing_counts[self._eligible]
-        phrased = float(np.minimum(counts, WELL_PHRASED).sum()) / (WELL_PHRASED * max(len(counts), 1))
-        weight = (1 - phrased) * weights["customer"] + phrased * weights["customer_when_phrased"]
-        return 0 if self.mismatched else weight * asking.customer * min(self._items / SMALL_BASE, 1)
 
     def named_by(self, text: str, asking: Asking) -> Mask:
         """What a message finds although it does not seem to ask: by a code, by a name, or by being a phrasing."""

@@ -32,18 +32,12 @@ class Candidate:
     evidence: float = 0.0
     overrides: tuple[str, ...] = ()
     """The ids of the documents that lost to it."""
-    benefit: float = 0.0
     narrows: str = ""
     """The label of the general rule that brought it in."""
 
     @property
     def score(self) -> float:
-        return score_of(self.evidence, self.benefit)
-
-    @property
-    def is_doubtful(self) -> bool:
-        """Whether it would not pass for relevant without the benefit of the doubt."""
-        return self.evidence < 0 <= self.evidence + self.benefit
+        return score_of(self.evidence)
 
     @property
     def label(self) -> str:
@@ -63,7 +57,6 @@ class Retriever:
     left_out: list[tuple[Candidate, str]] = field(default_factory=list)
     """The same, each with its passage."""
     mismatched: bool = False
-    benefit: float = 0.0
     reported: int = 2
     """How many of the passages under the threshold are named."""
 
@@ -86,7 +79,7 @@ class Retriever:
             self.rejected.append(Rejection("knowledge", reason("all_documents"), reason("asks_nothing")))
             return []
         evidence = scorer.evidence(text, context)
-        self.mismatched, self.benefit = scorer.mismatched, scorer.benefit(asking)
+        self.mismatched = scorer.mismatched
         self._explain_ineligible(evidence, snapshot.searched & ~allowed, threshold)
         codes = codes_in(text)
         candidates = []
@@ -124,7 +117,7 @@ class Retriever:
         why = reason("higher_priority") if top.rank[0] > rank[0] else reason("narrower_scope")
         self.reject(loser, reason("conflicts", label=top.label, why=why))
         at = 0 if evidence is None else int(evidence[self.snapshot.placed[top.key].span].argmax())
-        return Candidate(top, top.passages[at], loser.evidence, (loser.version.id,), loser.benefit)
+        return Candidate(top, top.passages[at], loser.evidence, (loser.version.id,))
 
     def _exception_to(self, general: Candidate, allowed: Mask, evidence: Scores) -> Candidate | None:
         """The passage of higher rank that is most like this one. It goes beside it, and the model judges both."""
@@ -137,15 +130,13 @@ class Retriever:
         if margin < 0 or evidence[position] >= general.evidence:  # unlike it, or ahead already
             return None
         version, passage = snapshot.indexes.passages[position]
-        return Candidate(version, passage, general.evidence, benefit=self.benefit, narrows=general.version.label)
+        return Candidate(version, passage, general.evidence, narrows=general.version.label)
 
     def _best(self, evidence: Scores, among: Mask, limit: int, each_once: bool) -> list[Candidate]:
         depth = limit
         while True:
             found = ((self.snapshot.indexes.passages[at], evidence[at]) for at in best(evidence, depth, among))
-            top = [
-                Candidate(version, passage, float(score), benefit=self.benefit) for (version, passage), score in found
-            ]
+            top = [Candidate(version, passage, float(score)) for (version, passage), score in found]
             top.sort(key=lambda each: (-round(each.evidence, 4), each.version.id))  # whatever the order of loading
             if not each_once or len({each.version for each in top}) >= limit or len(top) < depth:
                 return top
