@@ -45,16 +45,27 @@ def test_a_situation_is_searched_for_and_chatter_is_not(opened, local):
         assert gathered.offers or gathered.unanswered, text
 
 
-def test_a_customer_s_question_gets_the_benefit_of_the_doubt_and_the_model_is_told(opened, local):
+def test_a_question_that_the_base_does_not_cover_brings_nothing(opened, local):
     knowledge = opened(search=local)
     knowledge.upload(
         "a.csv", "\n".join(["serviço,preço", *(f"Limpeza de {n} dentes,{n}0" for n in range(50))]).encode()
     )
     text = "vcs aceitam cheque pré-datado?"
     gathered = knowledge.gather(question(text))
-    assert ('relevance="uncertain"' in gathered.offers[0].text, gathered.unanswered) == (True, True)
-    assert knowledge.search(text, threshold=0.6) == []
-    assert "uncertain" not in knowledge.gather(question("quanto custa a limpeza?")).offers[0].text
+    assert (gathered.offers, gathered.unanswered) == ([], True)
+    assert knowledge.gather(question("quanto custa a limpeza?")).offers
+
+
+@pytest.mark.parametrize("text", ["Cobra a mais?", "tem alguma taxa?", "E é cobrado à parte?"])
+def test_a_follow_up_with_no_subject_is_searched_with_what_it_follows(opened, local, text):
+    knowledge = opened(search=local)
+    fee = ["cobra a mais pela visita?", "tem alguma taxa?", "é cobrado à parte?"]
+    knowledge.add("A visita técnica sem defeito é cobrada: taxa de R$ 60.", id="visita", phrasings=fee)
+    knowledge.add("O roteador com Wi-Fi 6 vem em todos os planos, sem custo.", id="wifi")
+    for id, each in CLINIC.items():
+        knowledge.add(each, id=id)
+    assert sent(knowledge, text, earlier=("O plano vem com roteador Wi-Fi?",)) == ["wifi"]
+    assert sent(knowledge, text, earlier=("Quero marcar uma visita técnica",))[0] == "visita"
 
 
 @pytest.mark.parametrize("fields", [{"scope": {"plan": "premium"}}, {"priority": 1}])

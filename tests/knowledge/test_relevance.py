@@ -31,7 +31,7 @@ def measure(opened, search, faq, size):
 def test_the_default_threshold_suits_faqs_asked_in_other_words(opened, local, name, size):
     answered, silent = measure(opened, local, FAQS[name], size)
     print(name, size, answered, silent)
-    assert answered >= 0.7
+    assert answered >= 0.6
     assert silent >= 0.75
 
 

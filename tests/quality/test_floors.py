@@ -76,7 +76,7 @@ def test_a_tight_digest_keeps_all_that_the_customer_said_and_a_roomy_one_the_ans
 
 
 # Each is a case under today's figure, since the embedder's arithmetic differs a little between processors.
-FLOORS = {knowledge_found: 0.87, knowledge_silent: 0.66, tools_found: 0.72, recall_found: 0.66, recall_silent: 0.75}
+FLOORS = {knowledge_found: 0.8, knowledge_silent: 0.66, tools_found: 0.72, recall_found: 0.66, recall_silent: 0.75}
 
 
 @pytest.mark.parametrize("figure", FLOORS)

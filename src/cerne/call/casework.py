@@ -9,6 +9,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from cerne.call.drawn import with_newest
 from cerne.case import file as files
 from cerne.case import notes, schedule, turns
 from cerne.case.file import CaseFile, Subject
@@ -131,6 +132,7 @@ def feed(
 
     def admit(file: CaseFile) -> list[Episode]:
         file.state.pace = options.pace
+        file.state.drawn = with_newest(file.state.drawn, conversation.state.drawn)
         return schedule.admit(file.state, said, _load(inputs, new))
 
     file, admitted = files.change(keeper.store, connection, seen or CaseFile.blank(subject), admit)

@@ -11,6 +11,7 @@ import sqlalchemy as sa
 
 from cerne.call import casework, keeping, side, takeover
 from cerne.call.archive import UnansweredList
+from cerne.call.drawn import note_drawn
 from cerne.call.intake import Intake, take_in
 from cerne.call.left_out import LeftOut
 from cerne.call.overlap import is_answered_since, place_request
@@ -207,6 +208,7 @@ def saving(
 ) -> Iterator[sa.Connection]:
     """Write the conversation. What was `said` joins the case in the same rows, and its jobs in the same commit."""
     keeper, case = services.keeper, call.loaded.case if call else None
+    note_drawn(conversation, inputs, said)
     new = casework.open_case(keeper, conversation, inputs, said)
 
     def link(connection: sa.Connection) -> dict[int, dict[str, Any]]:
@@ -262,6 +264,7 @@ def _load(services: Services, conversation: Conversation, request: Request, opti
         case=case.as_input() if case else None,
         has_model=casework.has_model(keeper, options),
         pending=conversation.state.pending,
+        drawn=tuple(dict.fromkeys([*(view.file.state.drawn if view else ()), *conversation.state.drawn])),
         thinking_from=intake.thinking_from,
     )
     inputs = _with_rules(services, inputs)

@@ -103,7 +103,15 @@ class Sources:
         elif request.rows_room and request.view.epoch.cut:
             found.add(self.left_out.exchanges(inputs, request.recall, self.case))
         found.offers += self._rows(request, found) if request.rows_room else []
-        return found
+        return self._with_current_figures(request, found)
+
+    def _with_current_figures(self, request: Retrieve, found: Retrieval) -> Retrieval:
+        """Last of all, since recall may have brought an old figure back."""
+        recalled = [offer for offer in found.offers if offer.category != "knowledge"]
+        visible = (each.text for each in (*request.view.messages, *recalled))
+        current = self._knowledge.outdated(request.knowledge, self.inputs.drawn, visible)
+        said = {offer.key.partition("~")[0] for offer in current}
+        return replace(found, offers=[*(offer for offer in found.offers if offer.key not in said), *current])
 
     def _recall(self, case: CaseView, question: Question) -> Retrieval:
         style = Style(question.language, question.now.astimezone(self.inputs.zone), is_beside_case=question.has_case)

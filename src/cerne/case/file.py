@@ -84,6 +84,8 @@ class CaseState:
     language: str = "en"
     versions: list[Version] = field(default_factory=list)
     """The last few, the newest last."""
+    drawn: list[str] = field(default_factory=list)
+    """The keys of the passages of knowledge whose figures the agent gave, in any conversation."""
 
     @property
     def version(self) -> Version:

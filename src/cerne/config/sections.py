@@ -253,7 +253,7 @@ class KnowledgeSettings(Section):
     """The most passages retrieved for one message."""
     tool: bool = True
     """Where Cerne answers its own tools, let the model search the knowledge."""
-    phrased_passages: NonNegativeInt = 2000
+    phrased_passages: NonNegativeInt = 300
     """The most passages for which a model, if there is one, writes phrasings. 0 turns that off."""
     timezone: TimeZone = "UTC"
     """Where a validity date begins and ends, such as "America/Sao_Paulo"."""

@@ -31,7 +31,7 @@ from cerne.knowledge.records import (
     Status,
 )
 from cerne.lang.texts import say
-from cerne.log.offers import Change, Matter, Question, Retrieval
+from cerne.log.offers import Change, Matter, Offer, Question, Retrieval
 from cerne.search.embeddings import Embeddings
 from cerne.speech import is_small_talk
 from cerne.store import Store
@@ -341,6 +341,14 @@ class Knowledge:
         from cerne.knowledge.offers import changes_in
 
         return changes_in(self._snapshot(), question)
+
+    def outdated(self, question: Question, drawn: Collection[str], visible: Iterable[str]) -> list[Offer]:
+        """What holds in place of the old figures in view, which replies took from the passages with these keys."""
+        if not (drawn and (snapshot := self._snapshot())):
+            return []
+        from cerne.knowledge.figures import outdated
+
+        return list(outdated(snapshot, question, drawn, visible))
 
     def warm(self) -> None:
         """Load the index now, so that the first message does not wait for it."""

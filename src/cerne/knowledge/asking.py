@@ -150,9 +150,13 @@ def is_follow_up(text: str) -> bool:
     if len(text) > 200:
         return False
     plain, length = fold(text), len(set(terms(text)))
-    return length <= 1 or (
-        length <= 4 and bool(SEARCH.continues.regex.match(plain) or SEARCH.refers.whole.search(plain))
-    )
+    leans = SEARCH.continues.regex.match(plain) or SEARCH.refers.whole.search(plain)
+    return length <= 1 or (length <= 4 and bool(leans)) or has_no_subject(text)
+
+
+def has_no_subject(text: str) -> bool:
+    """It asks only what something costs, or how long it takes, and does not say of what."""
+    return not terms(SEARCH.about_anything.whole.sub(" ", fold(spelled_out(text[:LONGEST]))))
 
 
 def context_of(question: Question, words: Index) -> list[str]:
@@ -168,7 +172,8 @@ def context_of(question: Question, words: Index) -> list[str]:
 def _names_something_new(text: str, words: Index) -> bool:
     """A bare word that the base lacks, as in "tem ventilador?", changes the subject."""
     plain = fold(spelled_out(text))
-    if SEARCH.continues.regex.match(plain) or SEARCH.refers.whole.search(plain) or SEARCH.asks.whole.search(plain):
+    leans = SEARCH.continues.regex.match(plain) or SEARCH.refers.whole.search(plain) or has_no_subject(text)
+    if leans or SEARCH.asks.whole.search(plain):
         return False
     return any(not len(words.holding(term)) for term in terms(text))
 

@@ -219,7 +219,7 @@ def changes_in(snapshot: Snapshot | None, question: Question) -> list[Change]:
     if snapshot is None:
         return [Change(key, REMOVED) for key in keys] + stale
     standing, here = snapshot.standing(question.now.timestamp()), situation(question.scope)
-    return [change for key in keys if (change := _change(key, snapshot, standing, here))] + stale
+    return [change for key in keys if (change := change_of(key, snapshot, standing, here))] + stale
 
 
 def _stale_readings(question: Question) -> Iterator[Change]:
@@ -234,7 +234,7 @@ def _stale_readings(question: Question) -> Iterator[Change]:
             )
 
 
-def _change(key: str, snapshot: Snapshot, standing: Standing, here: Mapping[str, str]) -> Change | None:
+def change_of(key: str, snapshot: Snapshot, standing: Standing, here: Mapping[str, str]) -> Change | None:
     whole = ":".join(key.partition("~")[0].split(":")[:4])
     id = snapshot.ids_by_hash.get(key.split(":")[2], "")
     current = standing.current.get(id)
@@ -246,16 +246,24 @@ def _change(key: str, snapshot: Snapshot, standing: Standing, here: Mapping[str,
             if moved
             else None
         )
-    for old in sorted(snapshot.by_id.get(id, ()), key=lambda each: -each.number):
-        if passage := _by_key(old).get(whole):
-            if current and not unmet(current.details.scope, here):
-                return _replaced(key, old, passage, current)
-            if standing.status[old] == "withdrawn" and not current:
-                return Change(key, "the document was withdrawn")
-            if standing.status[old] == "expired":
-                return _ended(key, old, "has expired", reason("view_expired"))
-            return _ended(key, old, "is no longer in force", reason("view_ended"))
-    return Change(key, REMOVED)
+    if not (found := passage_of(key, snapshot)):
+        return Change(key, REMOVED)
+    old, passage = found
+    if current and not unmet(current.details.scope, here):
+        return _replaced(key, old, passage, current)
+    if standing.status[old] == "withdrawn" and not current:
+        return Change(key, "the document was withdrawn")
+    if standing.status[old] == "expired":
+        return _ended(key, old, "has expired", reason("view_expired"))
+    return _ended(key, old, "is no longer in force", reason("view_ended"))
+
+
+def passage_of(key: str, snapshot: Snapshot) -> tuple[Version, Passage] | None:
+    """With the newest version that has it."""
+    versions = snapshot.by_id.get(snapshot.ids_by_hash.get(key.split(":")[2], ""), ())
+    whole = ":".join(key.partition("~")[0].split(":")[:4])
+    held = ((each, _by_key(each).get(whole)) for each in sorted(versions, key=lambda each: -each.number))
+    return next(((version, passage) for version, passage in held if passage), None)
 
 
 def _by_key(version: Version) -> dict[str, Passage]:
@@ -283,6 +291,6 @@ def _replaced(key: str, old: Version, passage: Passage, current: Version) -> Cha
     if successor is None or (len(current.passages) > 1 and likeness(successor) < 0.15):
         text = f"The passage quoted earlier from {old.label} is not in version {current.version}. Do not rely on it."
         return Change(key, why, note(key, current.label, text, why))
-    replaces = f"version {old.version}, quoted earlier, which no longer holds"
+    replaces = f"version {old.version}, quoted earlier, which no longer holds, except for what was agreed under it"
     offer = passage_offer(Candidate(current, successor), why, "required", replaces)
     return Change(key, why, replace(offer, key=f"{offer.key}~{short_hash(key)}"))

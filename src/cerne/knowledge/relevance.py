@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from cerne.knowledge.asking import Asking, small_talk_vector
+from cerne.knowledge.asking import Asking, has_no_subject, small_talk_vector
 from cerne.knowledge.chunks import Passage
 from cerne.knowledge.snapshot import Snapshot
 from cerne.search.analyser import terms
@@ -29,6 +29,8 @@ HUGE_BASE = 20_000
 SHORTLIST = 1500
 ROUGH_DISCOUNT = 0.3  # so that no estimate outranks what was measured
 CONTEXT = (0.6, 0.4)
+UNRELATED = -0.2
+"""The most evidence that a follow-up gives a passage which has nothing to do with what it follows."""
 
 _QUESTION = re.compile(r"(?<![^.!?\n])[^.!?\n]++\?")
 
@@ -59,7 +61,13 @@ class Scorer:
             weight * np.clip(self._evidence(each)[0] + 0.1, 0, 0.6)
             for each, weight in zip(context, CONTEXT, strict=False)
         ]
-        return own + np.max(leads, axis=0) if leads else own
+        evidence = own + np.max(leads, axis=0) if leads else own
+        if leads and has_no_subject(text):
+            # "Cobra a mais?" fits every fee. Read with what it follows, it decides which passages pass.
+            together = np.max([self._own(f"{each.rstrip('?!. ')} {text}") for each in context], axis=0)
+            together = np.where(np.max(leads, axis=0) > 0, together, np.minimum(together, UNRELATED))
+            return np.where(together >= 0, np.maximum(evidence, together), np.minimum(evidence, together))
+        return evidence
 
     def named_by(self, text: str, asking: Asking) -> Mask:
         """What a message finds although it does not seem to ask: by a code, by a name, or by being a phrasing."""
@@ -136,7 +144,8 @@ class Scorer:
         # No more than one mention in a passage of the usual length earns, or a short row wins by being short.
         bm25: Scores = np.minimum(match.bm25, match.coverage * np.float32(match.rarity))
         if self._snapshot.is_phrasing.any():
-            bm25 = np.maximum(bm25, self._snapshot.indexes.asked.match(text, among=self._in_force, unseen=UNSEEN).bm25)
+            asked = self._snapshot.indexes.asked.match(text, among=self._in_force, unseen=UNSEEN).bm25
+            bm25 = np.maximum(bm25, asked * np.float32(WEIGHTS[MESSAGE]["phrased_words"]))
         return bm25 / np.float32(match.rarity + rarity_of(0, int(np.count_nonzero(self._in_force)) + UNSEEN))
 
     def _codes(self, text: str) -> tuple[str, Mask]:

@@ -239,6 +239,8 @@ class ConversationState:
     """Whether any entry was ever skipped as refused."""
     has_case: bool = False
     """Whether it has a case of its own, for want of a user's."""
+    drawn: list[str] = field(default_factory=list)
+    """The keys of the passages of knowledge whose figures its replies gave."""
     takeover: TakenOver | None = None
     agents: list[Agent] = field(default_factory=list)
     """The one that spoke last is last."""

@@ -91,6 +91,8 @@ class CallInput:
     """Whether anything could update the case."""
     pending: str | None = None
     """Why this call must begin an epoch: "erasure" or "compact"."""
+    drawn: tuple[str, ...] = ()
+    """The keys of the passages whose figures the agent has given this user."""
     thinking_from: int = 0
     """The thinking before this position is known to be gone."""
 

@@ -14,7 +14,8 @@ WEIGHTS: dict[str, dict[str, float]] = {
     # A passage's evidence: its signals, less chance. At 0 its score is 0.5.
     "knowledge": {"meaning": 1, "words": 0.75, "best_words": 0.2, "phrases": 0.35, "code": 0.6},
     # With the default embedder: a passage's likeness to any small talk is discounted.
-    "knowledge.message": {"small_talk": 0.8},
+    # A word of a phrasing was written to find that very passage, so it counts for more than one of the passage's own.
+    "knowledge.message": {"small_talk": 0.8, "phrased_words": 1.75},
     "knowledge.chance": {"base": -0.02, "items": 0.04, "item_length": 0.012, "query_length": 0.11},
     "knowledge.by_words": {"words": 1.4, "code": 0.6},
     "knowledge.by_words.chance": {"items": 0.075},

@@ -272,6 +272,7 @@ bases = sa.Table(  # one row tells a process whether its copy in memory is curre
     sa.Column("revision", sa.BigInteger, nullable=False),  # rises with every write
     sa.Column("generation", Text, nullable=False),  # changes when rows are deleted
     sa.Column("synonyms", sa.LargeBinary),
+    sa.Column("choices", sa.LargeBinary),  # how uploads are read, and which conflicts are none
 )
 
 documents = sa.Table(

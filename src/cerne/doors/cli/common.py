@@ -99,6 +99,10 @@ def with_case(settings: Settings, case: bool | None, model: str | None) -> Setti
     return settings.model_copy(update={"case": section, "tenants": tenants})
 
 
+PHRASING_TOKENS = 100
+"""For each passage: eight phrasings, and its share of the instructions."""
+
+
 def spending(settings: Settings, *, borrows: bool = True) -> str:
     """What the background work will spend, for a command to say as it starts. `borrows` if calls lend their model."""
     case = settings.case
@@ -106,7 +110,12 @@ def spending(settings: Settings, *, borrows: bool = True) -> str:
         return "nothing, as no model keeps cases, so long conversations are quoted"
     model = settings.model.name if settings.model else case.model or "each call's own model and key"
     when = "when that repays its cost" + (" or a conversation goes quiet" if case.enabled else "")
+    passages = settings.knowledge.phrased_passages
+    phrasings = (
+        f", and writes phrasings once for up to {passages:,} passages of knowledge, which takes their own tokens and "
+        f"about {passages * PHRASING_TOKENS:,} more (knowledge.phrased_passages)"
+    )
     return (
-        f"{model} updates cases {when}, and writes phrasings for knowledge: "
+        f"{model} updates cases {when}{phrasings if passages else ''}: "
         f"at most {case.daily_tokens:,} tokens a day for each tenant (--no-case turns it off)"
     )
