@@ -47,6 +47,7 @@ from cerne.plan.input import Options
 from cerne.plan.profiles import profile_of
 from cerne.search.embeddings import Embeddings
 from cerne.store import Store
+from cerne.store.tables import jobs
 from cerne.text import wire
 from cerne.text.dates import moment
 from cerne.tools.index import TenantTools, ToolIndex
@@ -247,6 +248,7 @@ class Engine:
 
     def start(self) -> None:
         """For a server: resume the background work that a crash left, and load what the first call would wait for."""
+        self._keeper.webhooks.schedule_promises()
         self._worker.start()
         self._services.eraser.loaded.load()
         self._retention.run_soon()
@@ -256,10 +258,11 @@ class Engine:
         self.knowledge.warm()
 
     def flush(self) -> None:
-        """Wait for the background work: memory, and an update of every case that has unread turns."""
+        """Wait for the background work: memory, webhooks, and an update of every case that has unread turns."""
         self.cases.flush()
         self.memory.flush()
         self.knowledge.flush()
+        self._worker.drain(["webhook"], jobs.c.tenant == self.tenant)
 
     def close(self) -> None:
         if not self.store.closed:

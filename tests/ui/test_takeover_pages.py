@@ -47,7 +47,6 @@ def test_fields_are_set_filtered_and_exported(start, new_page):
     page.get_by_label("Unidade").select_option("Batel")
     page.get_by_role("button", name="Find").click()
     expect(page.locator("tbody tr")).to_have_count(1)
-    page.screenshot(path="/tmp/people_m.png")
     [row] = site.csv("/cases/matters.csv?field_unit=Batel")
     assert (row["user"], row["field_objections"]) == ("marta", "'=preço <b>")
 

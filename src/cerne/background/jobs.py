@@ -16,7 +16,7 @@ from cerne.store import Store
 from cerne.store.tables import jobs
 from cerne.text import wire
 
-Kind = Literal["embed", "chunks", "case", "phrasings"]
+Kind = Literal["embed", "chunks", "case", "phrasings", "webhook"]
 
 LEASE_SECONDS = 30.0
 MAX_ATTEMPTS = 6

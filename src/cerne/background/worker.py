@@ -27,8 +27,9 @@ POLL_SECONDS, DRAIN_POLL_SECONDS = 2.0, 0.02
 STOP_SECONDS = 5.0
 EMBEDDING: tuple[Kind, ...] = ("embed", "chunks")
 ASKING: tuple[Kind, ...] = ("case", "phrasings")
-LANES = (EMBEDDING, ASKING, ASKING, ASKING)
-"""A thread for each. Vectors never wait behind a slow model."""
+TELLING: tuple[Kind, ...] = ("webhook",)
+LANES = (EMBEDDING, ASKING, ASKING, ASKING, TELLING)
+"""A thread for each. Vectors and webhooks never wait behind a slow model."""
 
 logger = logging.getLogger("cerne")
 

@@ -13,6 +13,8 @@ def begin(keeper: Keeper, conversation: Conversation, at: float, by: str = "", m
     held = conversation.taken_over(at)
     minutes = minutes or (held and held.minutes) or keeper.settings.case.takeover_minutes
     conversation.state.takeover = TakenOver(held.since if held else at, at, by or (held.by if held else ""), minutes)
+    if not held:
+        keeper.webhooks.after_takeover(conversation, at)
 
 
 def follow_agent(keeper: Keeper, conversation: Conversation, said: Sequence[Entry], at: float) -> None:

@@ -34,6 +34,7 @@ def correcting(
         notes.commit(keeper.store, connection, file, draft, maker)
         file.state.edition += is_news and bool(draft.changed)
         keeper.embed_soon(subject)
+        keeper.webhooks.after_change(subject, draft)
 
 
 def add(keeper: Keeper, subject: Subject, note: Note, *, is_news: bool = True) -> Note:

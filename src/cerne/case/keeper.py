@@ -14,9 +14,10 @@ from cerne.case import file as files
 from cerne.case import notes, schedule, turns
 from cerne.case.embedding import embed
 from cerne.case.file import CaseFile, Subject
-from cerne.case.note import Note
+from cerne.case.note import Draft, Note
 from cerne.case.update import Updater
 from cerne.case.view import CaseViews
+from cerne.case.webhooks import Webhooks
 from cerne.log.episode import Episode
 from cerne.search.embeddings import Embeddings
 from cerne.store.tables import cases, entries, jobs
@@ -29,6 +30,7 @@ class Keeper:
         self.store, self.settings = models.store, models.tenants.top
         self.zone = ZoneInfo(self.settings.memory.timezone)
         self.views = CaseViews(self.store, embeddings.identity)
+        self.webhooks = Webhooks(self.store, models.tenants, worker)
         self.updater = Updater(models, self.views, self._after_update)
         worker.handlers["case"] = self.updater.run
         worker.handlers["embed"] = lambda job: embed(self.store, embeddings, job)
@@ -138,10 +140,11 @@ class Keeper:
         finally:
             self.updater.urgent.discard(subject.id)
 
-    def _after_update(self, file: CaseFile, has_changed: bool) -> None:
+    def _after_update(self, file: CaseFile, draft: Draft) -> None:
         """What was said after the last batch still gets its update when the conversation goes quiet."""
         subject, state = file.subject, file.state
-        if has_changed:
+        self.webhooks.after_change(subject, draft)
+        if draft.changed:
             self.embed_soon(subject)
         if state.pace == "eager" and state.read < state.last_turn and not state.batch_ends:
             wait = self.models.tenants.of(subject.tenant).case.quiet_seconds

@@ -25,8 +25,8 @@ UNAUTHORISED = 401
 
 
 class Updater:
-    def __init__(self, models: Models, views: CaseViews, after: Callable[[CaseFile, bool], None]) -> None:
-        """`after` runs in each update's transaction, and is told whether any note changed."""
+    def __init__(self, models: Models, views: CaseViews, after: Callable[[CaseFile, Draft], None]) -> None:
+        """`after` runs in each update's transaction, with what it changed."""
         self._models, self._views, self._after = models, views, after
         self._store, self._settings_of = models.store, models.tenants.of
         self.loans: Lru[str, Loan] = Lru(MAX_LOANS)
@@ -96,7 +96,7 @@ class Updater:
             said = " ".join(turn.text[:200] for turn in batch if turn.role == "user")
             state.language = language_of(said) or state.language
             files.save(connection, file)
-            self._after(file, bool(reading.draft.changed))
+            self._after(file, reading.draft)
         return bool(state.batch_ends) or (not seen.state.batch_ends and end < seen.state.last_turn)
 
     def _take_rotated_key(self, subject: Subject) -> bool:

@@ -16,12 +16,14 @@ from cerne.config.sections import (
     MemorySettings,
     ModelSettings,
     Own,
+    PlainName,
     ProfileSettings,
     ProjectSettings,
     SearchSettings,
     Section,
     ServerSettings,
     ToolSettings,
+    WebhookSettings,
 )
 from cerne.errors import ConfigError, InputError
 from cerne.text import files
@@ -45,6 +47,7 @@ class TenantSettings(Section):
     tools: ToolSettings = Field(default_factory=ToolSettings)
     project: Own[ProjectSettings] = Field(default_factory=ProjectSettings)
     server: ServerSettings = Field(default_factory=ServerSettings)
+    webhooks: Own[dict[PlainName, WebhookSettings]] = Field(default_factory=dict)
 
 
 def _only_its_own(given: TenantSettings) -> TenantSettings:

@@ -134,6 +134,22 @@ class CaseSettings(Section):
         return "lazy" if wanted is None else "eager" if wanted else "off"
 
 
+Event = Literal["promise.due", "field.changed", "takeover.began"]
+
+
+class WebhookSettings(Section):
+    """A workflow that is told what happens in the cases, as `[webhooks.NAME]`."""
+
+    url: Annotated[str, Field(pattern=r"^https?://[^\s/]\S*$")]
+    """Gets each event as a POST of JSON."""
+    secret_env: str
+    """The environment variable that holds the secret with which events are signed."""
+    events: tuple[Event, ...] = ("promise.due", "field.changed", "takeover.began")
+    """The ones that it gets."""
+    timeout: PositiveFloat = 10
+    """Seconds to wait for its answer."""
+
+
 PRESETS = {"critical": 5, "routine": 10, "aggressive": 3}
 
 
