@@ -1,6 +1,7 @@
 """The YAML block that may open a Markdown file."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 import yaml
@@ -11,15 +12,24 @@ from cerne.lang.texts import say
 MAX_CHARACTERS = 32_768
 
 # Three hyphens with no key after them are a horizontal rule.
-_OPENING = re.compile(r"""[\s\ufeff]*+---[^\S\n]*\n(?=(?:\s|#.*)*+(?:["']?[\w-]+["']?[^\S\n]*:|---))""")
+_OPENING = re.compile(r"[\s\ufeff]*+---[^\S\n]*\n")
+_KEY = re.compile(r"""(?:\s|#.*)*+(?:["']?[\w-]+["']?[^\S\n]*:|---)""")
+_SPACED_KEY = re.compile(r"""^["']?([\w -]{1,60}+)["']? *:""", re.MULTILINE)
 _CLOSING = re.compile(r"^(?:---|\.\.\.)[^\S\n]*$\n?", re.MULTILINE)
 
 
-def split(text: str, name: str) -> tuple[dict[str, Any], str]:
-    """The front matter and the body. Every scalar stays a string, so that `version: 1.10` is not read as 1.1."""
+def split(text: str, name: str, is_field: Callable[[str], bool] = lambda _: False) -> tuple[dict[str, Any], str]:
+    """The front matter and the body. Every scalar stays a string, so that `version: 1.10` is not read as 1.1.
+
+    Prose has words before a colon too, so a block that opens with several counts only if some key `is_field`.
+    """
     if not (opening := _OPENING.match(text)):
         return {}, text
-    if not (closing := _CLOSING.search(text, opening.end())):
+    closing = _CLOSING.search(text, opening.end())
+    block = text[opening.end() : closing.start()] if closing else text[opening.end() :].partition("\n\n")[0]
+    if not (_KEY.match(text, opening.end()) or any(map(is_field, _SPACED_KEY.findall(block[:MAX_CHARACTERS])))):
+        return {}, text
+    if not closing:
         raise InputError("{name}: its front matter is never closed. End it with a line of three hyphens.", name=name)
     if closing.start() - opening.end() > MAX_CHARACTERS:
         raise InputError(

@@ -7,14 +7,15 @@ from typing import Any
 
 from cerne.errors import InputError
 from cerne.knowledge.drafts import FIELDS, SCOPES, Draft, canonical
-from cerne.knowledge.readers import pdf, rows, tables, web, word
+from cerne.knowledge.readers import markdown, pdf, rows, tables, web, word
 from cerne.knowledge.readers.file import File
 from cerne.text import frontmatter
 
 __all__ = ["SUFFIXES", "File", "read"]
 
 _PROSE: dict[str, Callable[[File], str]] = {
-    **dict.fromkeys((".md", ".markdown", ".mdx", ".txt", ".text"), File.text),
+    **dict.fromkeys((".md", ".markdown", ".mdx"), markdown.markdown),
+    **dict.fromkeys((".txt", ".text"), File.text),
     **dict.fromkeys((".html", ".htm"), web.html),
     ".pdf": pdf.pdf,
     ".docx": word.docx,
@@ -36,7 +37,7 @@ def read(file: File) -> list[Draft]:
 
 
 def _document(file: File, text: str) -> Draft:
-    matter, body = frontmatter.split(text, str(file.path))
+    matter, body = frontmatter.split(text, str(file.path), lambda key: canonical(key) in (*FIELDS, *SCOPES))
     fields = _fields(file, matter)
     body = re.sub(r"\n{3,}", "\n\n", "\n".join(line.rstrip() for line in body.split("\n")))
     dates = [(fields | dict(file.overrides)).get(name) for name in ("valid_from", "valid_until")]

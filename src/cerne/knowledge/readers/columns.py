@@ -30,6 +30,21 @@ _INTERNAL = re.compile(
     r"|\b(?:confiden[ct]ial|sigilos[oa]|nao (?:enviar|divulgar|mostrar)|do not (?:send|share|show))\b"
 )
 _INTERNAL_IN_A_FAQ = re.compile(r"\bintern(?:[oa]s?|al)\b")  # in a catalogue, "memória interna" is for customers
+_COST = re.compile(
+    r"^(?:(?:variant|meta|wc|alg) )*(?:(?:preco|valor|precio) (?:unitario )?(?:d[aeo] )?(?:custo|compra|costo)\b.*"
+    r"|(?:(?:ultimo|total) )?custo (?:medio|unit\w*|(?:por|do|da|de) (?:item|produto|mercadoria|compra|aquisicao))\b.*"
+    r"|cost (?:per item|price|of goods)\b.*|(?:unit|item|purchase|supplier) cost|purchase price|cogs?\b.*|cmv"
+    r"|(?:(?:gross|net|profit) )?(?:margin|profit)|mark ?up|(?:margem|lucro)(?: (?:de lucro|brut[oa]|liquid[oa]))?"
+    r"|margem de contribuicao)(?: r| em| usd)?$"
+)
+_BARE_COST = re.compile(r"^(?:custo|costo?)(?: total)?(?: r| usd)?$")
+_PRICE = re.compile(r"\b(?:prec(?:o|io)|price|valor|venda|mensalidade)\b")
+
+
+def costs_among(columns: Mapping[str, object]) -> list[str]:
+    """A plain "cost" is what the customer pays, unless another column has the price."""
+    costs = _matching(_COST, columns)
+    return costs + _matching(_BARE_COST, columns) if set(_matching(_PRICE, columns)).difference(costs) else costs
 
 
 def is_known(column: str) -> bool:
@@ -44,6 +59,7 @@ def roles_of(
     free = {column: values for column, values in columns.items() if column not in stated}
     unseen = [column for column in free if column in hidden and not _works_unseen(column)]
     internal = [column for column in _matching(_INTERNAL, free) if column not in unseen]
+    internal += [column for column in costs_among(columns) if column in free and column not in (*unseen, *internal)]
     roles = _guessed({column: free[column] for column in free if column not in (*unseen, *internal)}, stated)
     if "text" in roles.values():
         internal += [column for column in _matching(_INTERNAL_IN_A_FAQ, free) if roles.get(column) == CONTENT]

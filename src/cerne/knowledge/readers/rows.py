@@ -8,8 +8,9 @@ from typing import Any
 
 from cerne.knowledge.drafts import FIELDS, Draft
 from cerne.knowledge.governance import short_hash
-from cerne.knowledge.readers import web
+from cerne.knowledge.readers import nested, web
 from cerne.knowledge.readers.columns import roles_of
+from cerne.knowledge.readers.exports import SECTION, published, with_products, with_sections
 from cerne.knowledge.readers.file import EXCLUDED, File
 from cerne.knowledge.readers.header import Record, Table
 from cerne.knowledge.readers.values import decimal_mark, shown
@@ -23,11 +24,16 @@ def items(file: File, table: Table, is_first: bool) -> list[Draft]:
     """The first table's name is no part of its ids, so that adding a second sheet changes none."""
     place = say("sheet '{name}'", name=table.sheet) if table.sheet else ""
     columns = _by_column(table.records)
-    roles = roles_of(file, columns, table.hidden, file.layouts.of(file.whole_name, table.sheet), place)
-    records = [(at, kept) for at, values in table.records if (kept := _readable(file, values, roles))]
+    layout = file.layouts.of(file.whole_name, table.sheet)
+    roles, records = roles_of(file, columns, table.hidden, layout, place), table.records
+    if not (table.typed or "text" in roles.values()):
+        records = list(with_products(list(with_sections(records)), roles))
+    records = published(file, records, roles, layout, place)
+    every_role = roles | {SECTION: SECTION}
+    records = [(at, kept) for at, values in records if (kept := _readable(file, values, every_role))]
     prefix = "/".join(filter(None, (file.overrides.get("id") or file.stem, "" if is_first else table.name)))
     without_id = replace(file, overrides={name: value for name, value in file.overrides.items() if name != "id"})
-    drafts = list(_drafts(without_id, replace(table, records=records), roles, prefix))
+    drafts = list(_drafts(without_id, replace(table, records=records), every_role, prefix))
     named = (name for name in table.columns if name in columns or not re.fullmatch(r"column \d+", name))
     file.sheets.append(
         Sheet(
@@ -54,7 +60,10 @@ def _by_column(records: list[Record]) -> dict[str, list[Any]]:
 def _readable(file: File, values: dict[str, Any], roles: dict[str, str]) -> dict[str, Any]:
     """Excluded columns go first of all, so that not even an id is made from them."""
     kept = ((name, value) for name, value in values.items() if roles[name] != EXCLUDED)
-    read = {name: web.cell(file, value) if isinstance(value, str) else value for name, value in kept}
+    read = {
+        name: web.cell(file, value) if isinstance(value, str) else nested.for_customers(file, value)
+        for name, value in kept
+    }
     return {name: value for name, value in read.items() if value != ""}
 
 
@@ -82,7 +91,16 @@ def _drafts(file: File, table: Table, roles: dict[str, str], prefix: str) -> Ite
             file.notice("skipped, as it has no text", place)
         elif (identity := wire.text([fields, text])) not in seen:
             seen.add(identity)
-            yield file.draft(f"{text}\n({table.name})" if table.name else text, fields, calendar, place)
+            made = file.draft(f"{text}\n({table.name})" if table.name else text, fields, calendar, place)
+            yield _outlined(made, values, roles) if table.typed and nested.needs_headings(values) else made
+
+
+def _outlined(made: Draft, values: dict[str, Any], roles: dict[str, str]) -> Draft:
+    """A long item with objects in it is cut along them, as a document is along its headings."""
+    content = {name: each for name, each in values.items() if roles[name] in ("text", "code", "name", "content")}
+    named = (str(each) for role in ("name", "id") for name, each in values.items() if roles[name] == role)
+    details = replace(made.details, row=False, title=made.details.title or next(named, "")[:200])
+    return replace(made, text="\n".join(nested.outline(content)).replace("\0", "\ufffd"), details=details)
 
 
 def _in_portuguese(columns: dict[str, list[Any]]) -> bool:
@@ -113,6 +131,8 @@ def _text(written: dict[str, str], values: dict[str, Any], roles: dict[str, str]
         role = roles[column]
         if role == "text" or (role == "title" and len(value) > 200):
             body.append(str(values[column]) if isinstance(values[column], str) else value)
+        elif role == SECTION:
+            body.append(value)
         elif role == "code" or (role == "id" and not has_text):
             lines.append(f"{column}: {values[column]}")
         elif role not in FIELDS and not role.startswith("scope_"):
@@ -124,5 +144,6 @@ def _text(written: dict[str, str], values: dict[str, Any], roles: dict[str, str]
 def _key(values: dict[str, Any], roles: dict[str, str]) -> str:
     """From what names the row, so that it keeps its id when rows move or its other values change."""
     named = {roles[column]: value for column, value in values.items()}
-    name = str(next((named[role] for role in ("code", "title", "name") if role in named), next(iter(values.values()))))
+    first = next((value for column, value in values.items() if column != SECTION), "")
+    name = str(next((named[role] for role in ("code", "title", "name") if role in named), first))
     return name[:80] if "code" in named else re.sub(r"\W+", "-", fold(name)).strip("-")[:80]
