@@ -32,7 +32,10 @@ def test_it_serves_every_dialect_and_drains_on_sigterm(provider, location, tmp_p
             for stream in (False, True):
                 speaker = Speaker(dialect, client_for(dialect, url, default_headers=key), stream=stream)
                 assert speaker.say("Hello.").text == "ok"
-        assert 'cerne_requests_total{dialect="chat",status="200"} 2.0' in httpx2.get(f"{url}/metrics", headers=key).text
+        assert (
+            'cerne_requests_total{dialect="chat",status="200",tenant="acme"} 2.0'
+            in httpx2.get(f"{url}/metrics", headers=key).text
+        )
 
         provider.script(reply := Reply("word " * 20, pause_after=3))
         body = {**body_for("chat", "Hello."), "stream": True}

@@ -176,7 +176,7 @@ def test_when_cerne_fails_the_original_goes_less_its_stale_thinking(proxy, provi
     speaker.say("Any news?")
     assert heads == [None, "store", None]
     assert "The disk is full." in caplog.text
-    assert 'cerne_fallbacks_total{cause="store"} 1.0' in proxy.http.get("/metrics").text
+    assert 'cerne_fallbacks_total{cause="store",tenant="default"} 1.0' in proxy.http.get("/metrics").text
     (conversation,) = proxy.conversations()
     assert len(proxy.engine.for_tenant(conversation.tenant).log.messages(conversation.id)) == 6
 

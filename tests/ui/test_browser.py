@@ -101,7 +101,7 @@ def test_the_browser_chooses_the_language_until_the_switch_does(demo, new_page):
 
 def test_edit_and_forget_behind_a_key(start, new_page):
     site = start(server={"keys": {"shop": "shop-key"}})
-    shop, page = site.engine.for_tenant("shop"), new_page(http_credentials={"username": "me", "password": "shop-key"})
+    shop, page = site.engine.for_tenant("shop"), new_page(extra_http_headers={"x-cerne-key": "shop-key"})
     with_case(shop, CURITIBA, says("Tenho alergia a amendoim.", allergy="alergia: amendoim"))
     page.goto(f"{site.url}/ui/memory")
     page.get_by_role("link", name="maria").click()
@@ -199,16 +199,6 @@ def test_failing_jobs_of_every_kind_are_shown_and_retried(start, provider, new_p
     expect(page.get_by_text("No failing jobs")).to_be_visible()
     site.engine.flush()
     assert [fact.value for fact in site.engine.memory.facts(user="maria")] == ["Recife"]
-
-
-def test_a_wrong_key_is_called_wrong(start, new_page):
-    site, page = start(server={"keys": {"shop": "shop-key"}}), new_page()
-    assert page.goto(site.url.replace("//", "//me:guess@") + "/ui").status == 401
-    expect(page.locator("h1")).to_have_text("This key is wrong")
-    again = page.get_by_role("link", name="Try another key").get_attribute("href")
-    asked = site.http.get(again, auth=("me", "guess"), headers={"accept": "text/html"})
-    assert asked.headers["www-authenticate"].startswith("Basic")
-    assert "<h1>This server needs a Cerne key" in site.get().text
 
 
 def test_an_image_has_a_marker_and_a_long_message_opens_whole(site, new_page):

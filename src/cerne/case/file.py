@@ -1,7 +1,6 @@
 """A case's own row: whose it is, and how far it has got. Writers hold it after the conversation's row."""
 
 import secrets
-import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -9,24 +8,25 @@ from typing import Any, Literal, TypeVar
 
 import sqlalchemy as sa
 
+from cerne.case import audit
 from cerne.config.sections import Pace
 from cerne.errors import InputError
 from cerne.lang.reasons import Worded
 from cerne.store import Store
 from cerne.store.records import restore
-from cerne.store.tables import audit, cases, entries, notes
+from cerne.store.tables import cases, entries, notes
 from cerne.text import wire
 
-Action = Literal["record", "learn", "repeat", "supersede", "overrule", "recall", "export", "expire", "erase", "rebuild"]
+Action = Literal[
+    "record", "learn", "repeat", "supersede", "overrule", "recall", "export", "expire", "erase", "rebuild", "change"
+]
 T = TypeVar("T")
 
 MAX_USER_LENGTH = 512
-AUDITED_IDS = 200
 _ROW = sa.select(cases).where(cases.c.id == sa.bindparam("key"))
 _HELD_ROW = _ROW.with_for_update()
 _SAVE = cases.update().where(cases.c.id == sa.bindparam("key"))
 _SAVE_IF_SAME = _SAVE.where(cases.c.generation == sa.bindparam("same"), cases.c.revision == sa.bindparam("seen"))
-_AUDIT = audit.insert()
 
 
 @dataclass(frozen=True, slots=True)
@@ -175,22 +175,12 @@ def add_all_to_audit(
 ) -> None:
     """By action and actor. Joins the caller's transaction, if any. Only what is done to a user's memory is audited."""
     rows = [
-        {
-            "id": f"{time.time_ns():016x}{secrets.token_hex(4)}",
-            "tenant": subject.tenant,
-            "owner": subject.id,
-            "at": time.time(),
-            "action": action,
-            "actor": actor,
-            "count": len(items) if count is None else count,
-            "items": " ".join(items[:AUDITED_IDS]),
-        }
+        audit.row(subject.tenant, subject.id, action, actor, items, len(items) if count is None else count)
         for (action, actor), items in done.items()
         if items or count is not None
     ]
     if rows and subject.is_personal:
-        with store.write() as connection:
-            connection.execute(_AUDIT, rows)
+        audit.write(store, rows)
 
 
 def _values(file: CaseFile) -> dict[str, object]:

@@ -206,7 +206,7 @@ class Memory:
         return overview.stats(self._store, self._whose(user), its_jobs, self._keeper.embeddings.identity)
 
     def audit(self, *, user: str | None = None, limit: int = 100) -> list[AuditRecord]:
-        """The newest first. A forgotten user's records are still found by their id."""
+        """List who changed what, the newest first. A forgotten user's records are still found by their id."""
         which = audit.c.tenant == self.tenant if user is None else audit.c.owner == self._subject(user).id
         return overview.audit_trail(self._store, which, max(limit, 0))
 

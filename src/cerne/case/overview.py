@@ -71,7 +71,13 @@ def audit_trail(store: Store, which: sa.ColumnElement[bool], limit: int) -> list
         rows = connection.execute(query.where(which).order_by(audit.c.id.desc()).limit(limit)).mappings()
         return [
             AuditRecord(
-                from_seconds(r["at"]), r["action"], r["actor"], r["user_id"], r["count"], tuple(r["items"].split())
+                from_seconds(r["at"]),
+                r["action"],
+                r["actor"],
+                r["user_id"],
+                r["count"],
+                tuple(r["items"].split()),
+                r["key_name"],
             )
             for r in rows
         ]

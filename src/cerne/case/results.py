@@ -230,7 +230,9 @@ class AuditRecord:
     """None once the user has been forgotten."""
     count: int
     items: tuple[str, ...]
-    """Ids of notes and turns."""
+    """Ids of notes and turns. For a "change" outside users' memory, the operation and what it was done to."""
+    key: str | None = None
+    """The name of the Cerne key that it was done with."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,14 +3,12 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, get_type_hints
+from typing import TYPE_CHECKING, Any, get_type_hints
+
+from cerne.store.keys import Role
 
 if TYPE_CHECKING:
     from cerne.engine import Engine
-
-Role = Literal["call", "read", "correct", "administer"]
-"""What a caller must be allowed: to run an agent's turn, to look at what is stored, to change one user's case,
-or to change what holds for everyone and erase for good."""
 
 _PARTS = {"Cases": "cases", "Desk": "cases", "Memory": "memory", "Knowledge": "knowledge", "Archive": "log"}
 _LIBRARY_ONLY = ("key", "by", "timeout", "progress")
@@ -87,6 +85,10 @@ class Operation:
     @property
     def part(self) -> str | None:
         return _PARTS.get(self.function.__qualname__.partition(".")[0])
+
+    @property
+    def name(self) -> str:
+        return "_".join(filter(None, [self.part, self.function.__name__]))
 
     @property
     def summary(self) -> str:

@@ -186,6 +186,7 @@ OPERATIONS = {each.function: each for each in [
     Operation(forget_user, "administer", "DELETE /memory/user"),
     Operation(Memory.export, "read", "GET /memory/export"),
     Operation(Memory.stats, "read", "GET /memory/stats"),
+    Operation(Memory.audit, "read", "GET /memory/audit", key="records"),
     Operation(Memory.failing, "read", "GET /memory/failing", key="jobs"),
     Operation(Memory.retry, "administer", "POST /memory/retry", key="retried"),
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from importlib.metadata import version
 
 import anyio.to_thread
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.applications import Starlette
 from starlette.datastructures import State
 from starlette.requests import Request
@@ -14,10 +14,12 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from cerne.doors.http.access import Access, tenant_of
+from cerne.config.tenants import Tenants
 from cerne.doors.http.errors import HANDLERS
 from cerne.doors.http.guard import Guard
-from cerne.doors.http.proxy import Metrics, Proxy
+from cerne.doors.http.keys import Access, admit
+from cerne.doors.http.metrics import Metrics
+from cerne.doors.http.proxy import Proxy
 from cerne.doors.http.upstream import Upstream
 from cerne.engine import Engine
 from cerne.loop.steps import Caller, Policy
@@ -31,14 +33,13 @@ def create_app(
     budget: int | None = None,
     coding_client: bool = False,
 ) -> Starlette:
-    """`upstream` and `budget` replace those of the engine's settings. The caller closes the engine.
+    """`upstream` and `budget` replace those of the settings' top level. The caller closes the engine.
 
     `coding_client` says that every caller is one, whatever its headers.
     """
     settings = engine.settings.server
     access, metrics = Access(engine), Metrics()
-    base_url = upstream or settings.upstream
-    provider = Upstream(base_url, settings.upstream_timeout, access.is_cerne_key) if base_url else None
+    upstreams = _Upstreams(engine._tenants, upstream, access)
     forward = settings.on_error == "forward"
     policy = Policy(strict=False, forward=forward, deadline=settings.deadline, shadow=shadow, local=False)
     policy = replace(policy, shows_history=settings.usage_shown == "history")
@@ -49,15 +50,16 @@ def create_app(
         engine._embeddings.hold_downloads()
         await anyio.to_thread.run_sync(engine.start)
         yield
-        if provider:
-            await provider.aclose()
+        await upstreams.aclose()
 
     routes = [Route("/healthz", health), Route("/metrics", prometheus_metrics)]
     app = Starlette(routes=routes, exception_handlers=HANDLERS, lifespan=lifespan)
     app.state.access, app.state.metrics, app.state.budget = access, metrics, budget
     app.router.default = _OwnRoutes(app.state)
-    app.add_middleware(Proxy, access=access, upstream=provider, policy=policy, defaults=defaults, metrics=metrics)
-    app.add_middleware(Guard, settings=settings, has_keys=access.has_keys)
+    app.add_middleware(
+        Proxy, access=access, upstream_of=upstreams.of, policy=policy, defaults=defaults, metrics=metrics
+    )
+    app.add_middleware(Guard, settings=settings, access=access)
     return app
 
 
@@ -66,8 +68,26 @@ async def health(request: Request) -> Response:
 
 
 async def prometheus_metrics(request: Request) -> Response:
-    await tenant_of(request)  # any tenant's key will do
-    return Response(generate_latest(request.app.state.metrics.registry), media_type=CONTENT_TYPE_LATEST)
+    tenant = admit(request, "read").engine.tenant
+    return Response(request.app.state.metrics.read_by(tenant), media_type=CONTENT_TYPE_LATEST)
+
+
+class _Upstreams:
+    """A tenant's own, or else the server's. Tenants that name the same one share its connections."""
+
+    def __init__(self, tenants: Tenants, given: str | None, access: Access) -> None:
+        top = tenants.top
+        self._default = given or top.server.upstream
+        self._own = {name: own.server.upstream for name, own in top.tenants.items()}
+        urls = filter(None, {self._default, *self._own.values()})
+        self._by_url = {url: Upstream(url, top.server.upstream_timeout, access.is_cerne_key) for url in urls}
+
+    def of(self, tenant: str) -> Upstream | None:
+        return self._by_url.get(self._own.get(tenant) or self._default or "")
+
+    async def aclose(self) -> None:
+        for each in self._by_url.values():
+            await each.aclose()
 
 
 class _OwnRoutes:

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from fastapi import Query
 from pydantic import BaseModel, Field, create_model
 
+from cerne.case import audit
 from cerne.doors.api import context
 from cerne.doors.api.fields import Model, Name, checked
 from cerne.doors.api.routing import Exact, Tenant, add_route, new_router
@@ -19,14 +20,13 @@ def _add(operation: Operation) -> None:
     def endpoint(engine: Engine, given: BaseModel | None = None, **in_path: str) -> Any:
         return _answer(operation, engine, dict(given or {}) | in_path)
 
-    name = "_".join(filter(None, [operation.part, operation.function.__name__]))
-    title = name.title().replace("_", "")
+    title = operation.name.title().replace("_", "")
     add_route(
         router,
         operation.route,
         operation.role,
         signed(endpoint, [parameter("engine", Tenant), *_inputs(operation, f"{title}Input")]),
-        name=name,
+        name=operation.name,
         description=operation.summary,
         status_code=204 if operation.result is None else 200,
         response_model=_output(operation, f"{title}Output"),
@@ -39,6 +39,8 @@ def _answer(operation: Operation, engine: Engine, arguments: dict[str, Any]) -> 
         result = operation.run(engine, **arguments)[offset : offset + limit]
     else:
         result = operation.run(engine, **arguments)
+    if operation.role in ("correct", "administer") and not arguments.get("dry_run"):
+        audit.changed(engine.store, engine.tenant, operation.name, arguments.get("id") or arguments.get("name") or "")
     if operation.key:
         return {operation.key: result, "notices": operation.notices(engine)}  # the model says which keys are sent
     return Exact(result) if operation.result == wire.Json else result

@@ -12,12 +12,13 @@ from fastapi.security import APIKeyHeader, HTTPBearer
 from pydantic import BaseModel
 from starlette.types import Receive, Scope, Send
 
-from cerne.doors.declaration import Role
-from cerne.doors.http.access import header_map, in_utf8, tenant_of
+from cerne.doors.http.access import in_utf8
 from cerne.doors.http.errors import Refusal
+from cerne.doors.http.keys import admit, tenant_of
 from cerne.engine import Engine
 from cerne.errors import InputError
 from cerne.loop.steps import read_body
+from cerne.store.keys import Role
 from cerne.text import wire
 
 PREFIX = "/cerne/v1"
@@ -44,7 +45,7 @@ ERRORS = documented(
         400: "The request is malformed. The message names the field.",
         401: "The server has keys, and the request has no valid one.",
         404: "This tenant has no such thing.",
-        "4XX": "403: a web page or an unknown host. 413: the body is too large. 415: the body is not declared as JSON.",
+        "4XX": "403: the key's role, a web page or an unknown host. 413: too large a body. 415: it is not JSON.",
         503: "The store is locked, full or unreachable.",
     }
 )
@@ -89,7 +90,7 @@ class _Route(APIRoute):
         async def checked(given: Request) -> Response:
             given.scope["query_string"] = in_utf8(given.scope["query_string"])
             request = _Parsed(given.scope, given.receive)
-            request.app.state.access.engine_for(header_map(request.scope["headers"]))
+            admit(request, (self.openapi_extra or {})[ROLE])
             if len(request.query_params) < len(request.query_params.multi_items()):
                 raise InputError("A query parameter is repeated.")
             if self.body_field:

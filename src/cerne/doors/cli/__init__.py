@@ -26,6 +26,7 @@ COMMANDS = [
     "doctor",
     "compare",
     "mcp",
+    "keys",
     "store",
 ]
 USER_MISTAKE, FAILURE = 2, 3  # 1 is for a check that ran and found something

@@ -193,11 +193,12 @@ def _imported(counts: Counts, _: Engine) -> str:
 
 @group.view(list[AuditRecord])
 def _audited(records: list[AuditRecord], engine: Engine) -> Table | str:
-    rows = (
-        (_shown(each.at, engine), each.action, each.actor, each.user or "(forgotten)", each.count, *each.items[:1])
-        for each in records
-    )
-    return table(["at", "action", "by", "user", "count", "first item"], rows, "Nothing has been audited yet.")
+    def row(each: AuditRecord) -> tuple[object, ...]:
+        user = each.user or ("" if each.action == "change" else "(forgotten)")
+        return _shown(each.at, engine), each.action, each.actor, each.key or "", user, each.count, *each.items[:1]
+
+    columns = ["at", "action", "by", "key", "user", "count", "first item"]
+    return table(columns, map(row, records), "Nothing has been audited yet.")
 
 
 @group.view(Erasure, json=lambda gone: gone if gone.dry_run else Counts(gone.episodes, gone.statements))

@@ -106,6 +106,7 @@ def run(
     from cerne.doors.http.running import in_background
     from cerne.engine import Engine
     from cerne.server.app import create_app
+    from cerne.store import keys
 
     program = _program(client)
     provider = provider or LAUNCHERS[client].provider
@@ -121,6 +122,8 @@ def run(
     store = store or (settings.store if "store" in settings.model_fields_set else str(home / "cerne.db"))
 
     with Engine(store, settings=settings) as engine, tempfile.TemporaryDirectory(prefix="cerne-") as folder:
+        if keys.stored(engine.store):
+            raise ConfigError("This store has Cerne keys, and the client has none to send. Use `cerne serve`.")
         proxy = create_app(engine, upstream=upstream, shadow=shadow, budget=budget, coding_client=True)
         with in_background(proxy) as url:
             common.warn(f"Cerne's inspector is at {url}/ui, and its log in {home / 'run.log'}")

@@ -32,7 +32,7 @@ def serve(
 ) -> None:
     """Serve the proxy, the HTTP API and the inspector.
 
-    Keys come from the settings, or from CERNE_KEYS=TENANT=KEY,TENANT=KEY.
+    Keys come from `cerne keys add`, from the settings, or from CERNE_KEYS=TENANT=KEY,TENANT=KEY.
 
     Example: cerne serve --upstream https://api.openai.com/v1
     """
@@ -47,7 +47,7 @@ def serve(
         gc.freeze()
         gc.set_threshold(20_000)
         typer.echo(f"Cerne is listening on {url}" + (" in shadow mode" if shadow else ""))
-        if upstream:
+        if upstream or any(own.server.upstream for own in settings.tenants.values()):
             typer.echo(f"  OpenAI base URL     {url}/v1\n  Anthropic base URL  {url}")
         else:
             typer.echo("  No --upstream was given, so model calls are not proxied.")

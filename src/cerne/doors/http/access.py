@@ -1,19 +1,10 @@
-"""Which tenant a request speaks for, and whose conversation it belongs to."""
+"""Whose conversation a request belongs to."""
 
-import base64
-import hashlib
-import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from urllib.parse import quote, unquote_to_bytes
 
-from pydantic import SecretStr
-from starlette.requests import Request
-
-from cerne.doors.http.errors import Refusal
-from cerne.engine import Engine
-from cerne.errors import ConfigError, InputError
-from cerne.lang.texts import say
+from cerne.errors import InputError
 from cerne.log.clients import client_of
 from cerne.log.entries import RUNNING_SESSION
 from cerne.loop.steps import Caller
@@ -21,7 +12,6 @@ from cerne.loop.steps import Caller
 MAX_ID_LENGTH = 200
 CREDENTIAL_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
 _PARTS = ("user", "session", "key", "budget", "words", "speaker", "side")
-_CHALLENGE = {"www-authenticate": 'Basic realm="Cerne", charset="UTF-8"'}
 
 # What a workflow sends when its expression finds no value. Taken as an id, it would join strangers' conversations.
 _NO_VALUE = re.compile(r"undefined|null|None|\[object Object\]|=?\{\{.*")
@@ -133,75 +123,3 @@ def _text(value: bytes) -> str:
         return value.decode()
     except UnicodeDecodeError:
         return value.decode("latin-1")
-
-
-class Access:
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
-        # Looking up a hash takes a time that says nothing about the key.
-        self._tenants = {_hash(key): tenant for key, tenant in read_keys(engine.settings.server.keys).items()}
-
-    @property
-    def has_keys(self) -> bool:
-        return bool(self._tenants)
-
-    def is_cerne_key(self, credential: str) -> bool:
-        return self.has_keys and _hash(credential_in(credential)) in self._tenants
-
-    def engine_for(self, headers: HeaderMap) -> Engine:
-        credentials = sorted({credential_in(headers.get(name, "")) for name in CREDENTIAL_HEADERS} - {""})
-        if not self.has_keys:
-            return self._engine
-        packed = [value for name, value in parameters(headers.get("x-cerne-user", "")) if name.lower() == "key"]
-        named = [key for key in (headers.get("x-cerne-key"), *packed) if key]
-        tenants = {self._tenants[hashed] for hashed in map(_hash, named or credentials) if hashed in self._tenants}
-        if len(tenants) != 1:
-            problem = say("This Cerne key is not valid." if named else "This server needs a Cerne key.")
-            message = say("{problem} Send one in X-Cerne-Key, or as a bearer token.", problem=problem)
-            raise Refusal(401, message, _CHALLENGE)
-        return self._engine.for_tenant(tenants.pop())
-
-
-async def tenant_of(request: Request) -> Engine:
-    access: Access = request.app.state.access
-    return access.engine_for(header_map(request.scope["headers"]))
-
-
-def read_keys(configured: Mapping[str, SecretStr | list[SecretStr]]) -> dict[str, str]:
-    """The tenant of each key."""
-    tenants: dict[str, str] = {}
-    for tenant, listed in configured.items():
-        if not tenant.strip() or "/" in tenant:
-            raise ConfigError(f"server.keys: a tenant's name cannot be empty or contain '/': {tenant!r}.")
-        if not listed:
-            raise ConfigError(f"server.keys: tenant '{tenant}' has no key.")
-        for secret in listed if isinstance(listed, list) else [listed]:
-            key = _resolved(secret.get_secret_value().strip(), tenant)
-            if tenants.setdefault(key, tenant) != tenant:
-                raise ConfigError(f"server.keys: tenants '{tenants[key]}' and '{tenant}' have the same key.")
-    return tenants
-
-
-def credential_in(header: str) -> str:
-    """The secret in a header's value: a bare key, a bearer token, or the password of HTTP Basic."""
-    scheme, _, rest = header.partition(" ")
-    if scheme.lower() == "basic":
-        try:
-            name, _, password = base64.b64decode(rest).decode().partition(":")
-        except ValueError:
-            return header
-        return password or name
-    return rest.strip() if scheme.lower() == "bearer" else header
-
-
-def _resolved(key: str, tenant: str) -> str:
-    variable = key.removeprefix("env:") if key.startswith("env:") else None
-    key = key if variable is None else os.environ.get(variable, "").strip()
-    if not key:
-        why = f"is in the environment variable {variable}, which is not set" if variable else "is empty"
-        raise ConfigError(f"server.keys: the key of tenant '{tenant}' {why}.")
-    return key
-
-
-def _hash(key: str) -> str:
-    return hashlib.sha256(b"cerne key\0" + key.encode(errors="surrogatepass")).hexdigest()

@@ -12,19 +12,21 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from cerne.config.sections import ServerSettings
 from cerne.doors.http.access import HeaderMap, header_map
 from cerne.doors.http.errors import Refusal, error_response
+from cerne.doors.http.keys import Access
 from cerne.lang.texts import say
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, settings: ServerSettings, has_keys: bool) -> None:
+    def __init__(self, app: ASGIApp, settings: ServerSettings, access: Access) -> None:
         self._app = app
-        self._has_keys = has_keys
+        self._access = access
         self._hosts = {_host_in(f"//{name}") for name in settings.allowed_hosts} - {""}
         self._limit = settings.max_body_bytes
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             return await self._app(scope, receive, send)
+        await self._access.refresh()
         headers = header_map(scope["headers"])
         try:
             if scope["type"] == "websocket" or headers.get("upgrade", "").lower() == "websocket":
@@ -41,7 +43,7 @@ class Guard:
     def _check_host(self, headers: HeaderMap) -> None:
         """A page can point its own name at loopback, and is then its own origin. It cannot know a key."""
         host = _host_in(f"//{headers.get('host', '')}")
-        if not (self._has_keys or host in self._hosts or is_loopback(host)):
+        if not (self._access.has_keys or host in self._hosts or is_loopback(host)):
             raise Refusal(403, "This server has no keys, so it answers only to loopback and to server.allowed_hosts.")
 
     def _check_origin(self, headers: HeaderMap, scope: Scope) -> None:

@@ -4,28 +4,23 @@ import asyncio
 import logging
 from collections.abc import AsyncGenerator, Callable, Coroutine
 from contextlib import aclosing
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import anyio
 import httpx2
-from prometheus_client import (
-    CollectorRegistry,
-    Counter,
-    Gauge,
-    Histogram,
-    ProcessCollector,
-)
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from cerne.background.loan import Loan, loan_of
 from cerne.dialects import RESPONSES
 from cerne.dialects.base import Dialect
-from cerne.doors.http.access import Access, HeaderMap, header_map, identify
+from cerne.doors.http.access import HeaderMap, header_map, identify
 from cerne.doors.http.errors import Refusal, error_response, explain
 from cerne.doors.http.guard import decompressed
+from cerne.doors.http.keys import Access
+from cerne.doors.http.metrics import NOBODY, Metrics
 from cerne.doors.http.upstream import HOP_BY_HOP, Upstream
 from cerne.errors import CerneError, InputError
 from cerne.loop.drivers import AsyncDriver
@@ -33,49 +28,6 @@ from cerne.loop.exchange import UpstreamExchange
 from cerne.loop.steps import Caller, Head, Headers, Policy, dialect_at, read_body
 from cerne.text import wire
 from cerne.text.wire import Json
-
-_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 2.5, 10)
-
-
-class Metrics:
-    """What a Prometheus scraper asks for. No label names a tenant, a user or a model."""
-
-    def __init__(self) -> None:
-        self.registry = registry = CollectorRegistry()
-        ProcessCollector(registry=registry)
-
-        def counter(name: str, text: str, *labels: str) -> Counter:
-            return Counter(f"cerne_{name}", text, labels, registry=registry)
-
-        self.requests = counter("requests", "Requests proxied. Status 499 is a hang-up.", "dialect", "status")
-        self.model_calls = 0
-        self.open = Gauge("cerne_open_requests", "Requests being proxied.", registry=registry)
-        self.broken_streams = counter("broken_streams", "Streams that ended in an error.")
-        self._context = counter("context_tokens", "Tokens of requests, before and after Cerne.", "stage")
-        self._usage = counter("usage_tokens", "Tokens that the upstream reported, hidden rounds included.", "kind")
-        self._hidden_rounds = counter("hidden_rounds", "Rounds that answered Cerne's own tools.")
-        self._fallbacks = counter("fallbacks", "Calls that went on without Cerne.", "cause")
-        self._recoveries = counter("thinking_recoveries", "Calls sent again without their thinking.")
-        self._over_budget = counter("over_budget", "Requests that could not fit their budget.")
-        self._preparing = Histogram(
-            "cerne_prepare_seconds", "Time to prepare a request.", buckets=_SECONDS, registry=registry
-        )
-
-    def count(self, exchange: UpstreamExchange) -> None:
-        rounds = exchange.rounds
-        self.model_calls += 1
-        for report in [each for each in rounds.reports if each.is_billed][:1]:
-            self._context.labels("before").inc(report.tokens_before)
-            self._context.labels("after").inc(report.tokens_after)
-            self._over_budget.inc(report.over_budget)
-            self._preparing.observe(rounds.prepare_seconds)
-        for kind, tokens in asdict(exchange.stats.usage).items():
-            self._usage.labels(kind).inc(max(tokens, 0))
-        self._hidden_rounds.inc(exchange.stats.hidden_rounds)
-        self._recoveries.inc("thinking-dropped" in rounds.remedies)
-        if rounds.fallback:
-            self._fallbacks.labels(rounds.fallback).inc()
-
 
 if TYPE_CHECKING:
     from cerne.engine import Engine
@@ -116,12 +68,12 @@ class Proxy:
         self,
         app: ASGIApp,
         access: Access,
-        upstream: Upstream | None,
+        upstream_of: Callable[[str], Upstream | None],
         policy: Policy,
         defaults: Caller,
         metrics: Metrics,
     ) -> None:
-        self._app, self._access, self._upstream = app, access, upstream
+        self._app, self._access, self._upstream_of = app, access, upstream_of
         self._policy, self._defaults, self._metrics = policy, defaults, metrics
         self._threads = anyio.CapacityLimiter(THREADS)  # its own, so that slow API calls cannot take them all
 
@@ -129,22 +81,30 @@ class Proxy:
         if scope["type"] != "http" or not scope["path"].startswith(_PROVIDER_PATHS):
             return await self._app(scope, receive, send)
         dialect, reply = dialect_at(scope["method"], scope["path"]), Reply(send)
-        self._metrics.open.inc()
+        headers, tenant = header_map(scope["headers"]), NOBODY
         try:
-            await self._serve(scope, receive, dialect, reply)
+            engine = self._access.admit(headers, "call").engine
+            with self._metrics.open.labels(tenant := engine.tenant).track_inprogress():
+                await self._serve(engine, headers, scope, receive, dialect, reply)
         except ClientDisconnect:
             reply.status = HUNG_UP
         except Exception as error:  # noqa: BLE001 - the client gets every error in its provider's shape
             _log(error)
+            self._metrics.broken_streams.labels(tenant).inc(reply.status is not None)
             await self._fail(error, scope, receive, send, reply)
         finally:
-            self._metrics.open.dec()
-            self._metrics.requests.labels(dialect.name if dialect else "other", reply.status or HUNG_UP).inc()
+            self._metrics.requests.labels(tenant, dialect.name if dialect else "other", reply.status or HUNG_UP).inc()
 
-    async def _serve(self, scope: Scope, receive: Receive, dialect: Dialect | None, reply: Reply) -> None:
-        headers = header_map(scope["headers"])
-        engine = self._access.engine_for(headers)
-        if not (upstream := self._upstream):
+    async def _serve(
+        self,
+        engine: "Engine",
+        headers: HeaderMap,
+        scope: Scope,
+        receive: Receive,
+        dialect: Dialect | None,
+        reply: Reply,
+    ) -> None:
+        if not (upstream := self._upstream_of(engine.tenant)):
             raise Refusal(404, "This server has no upstream. Start it with --upstream URL to proxy model calls.")
         url, raw = upstream.url_for(scope), await Request(scope, receive).body()
         if dialect is None:
@@ -165,7 +125,7 @@ class Proxy:
             await _unless_hung_up(reply.relay(driver.run(exchange.run(raw))), receive)
             return await reply.end()
         finally:
-            self._metrics.count(exchange)
+            self._metrics.count(engine.tenant, exchange)
 
     async def _plain(self, raw: bytes, headers: HeaderMap, limit: int) -> bytes:
         encoding = headers.get("content-encoding", "").lower()
@@ -199,7 +159,6 @@ class Proxy:
             response = error_response(scope, error)
             reply.status = response.status_code
             return await response(scope, receive, send)
-        self._metrics.broken_streams.inc()
         # Otherwise the response is left unfinished, so that the client sees the break as it would have upstream.
         if reply.error_event:
             await reply.end(reply.error_event(*explain(error)))

@@ -92,16 +92,17 @@ def with_environment_keys(settings: Settings) -> Settings:
 
 
 def _check_exposure(engine: "Engine", host: str) -> None:
-    from cerne.doors.http.access import read_keys
     from cerne.doors.http.guard import is_loopback
+    from cerne.doors.http.keys import read_keys
+    from cerne.store.keys import stored
 
     if is_loopback(host):
         return
     keys = read_keys(engine.settings.server.keys)
-    if not keys:
+    if not (keys or stored(engine.store)):
         raise ConfigError(
             f"Without keys, the server listens on loopback only, not on {host!r}. "
-            "Set CERNE_KEYS=TENANT=KEY, or [server.keys] in cerne.toml."
+            "Make one with `cerne keys add`, or set CERNE_KEYS=TENANT=KEY, or [server.keys] in cerne.toml."
         )
     if weak := [tenant for key, tenant in keys.items() if len(key) < MIN_KEY_LENGTH]:
         raise ConfigError(f"To listen on {host!r}, the key of '{weak[0]}' needs at least {MIN_KEY_LENGTH} characters.")

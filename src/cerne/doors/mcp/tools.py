@@ -15,15 +15,19 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
+from cerne.case import audit
 from cerne.case.api import Cases
 from cerne.case.memory import Memory
 from cerne.case.results import Case, Erasure, Fact, Recall
 from cerne.doors.declaration import Operation, parameter, signed
+from cerne.doors.http.errors import Refusal
+from cerne.doors.http.keys import require
 from cerne.doors.operations import OPERATIONS
 from cerne.engine import Engine
 from cerne.errors import CerneError, InputError
 from cerne.knowledge.api import Knowledge
 from cerne.knowledge.records import Hit
+from cerne.store.keys import Key
 from cerne.text.blocks import block
 
 MAX_LISTED = 50
@@ -41,6 +45,7 @@ class Guest:
     engine: Engine
     named_user: str | None = None
     scope: dict[str, str] | None = None
+    key: Key | None = None
 
     @property
     def user(self) -> str:
@@ -79,8 +84,12 @@ def _function(tool: _Tool, identify: Callable[[Context], Guest]) -> Callable[...
         arguments = {name: None if value == "" and name in optional else value for name, value in given.items()}
         try:
             guest = identify(context)
+            require(guest.key, tool.operation.role)
+            audit.act_as(guest.key.name if guest.key else None)
             whose = {name: getattr(guest, name) for name in ("user", "scope") if tool.has(name)}
             result = tool.operation.run(guest.engine, **arguments, **tool.fixed, **whose)
+        except Refusal as refusal:
+            raise ToolError(refusal.detail) from None
         except CerneError as error:  # the SDK hides the message of any error but its own
             raise ToolError(str(error)) from None
         return _answer(tool.say(result), tool.operation.notices(guest.engine))
@@ -178,7 +187,8 @@ _CORRECTION = ("id", "text", "status", "clear_due", "expected")
 _TOOLS = [
     _Tool(OPERATIONS[Knowledge.search], search_knowledge, _READS, ("query", "limit")),
     _Tool(replace(OPERATIONS[Memory.recall], function=_recall_or_list), recall, _READS, ("query",)),
-    _Tool(OPERATIONS[Memory.remember], remember, _ADDS, ("text",), {"authority": "inferred"}),
+    # What is only inferred replaces nothing, so an agent may save it, as it may through the proxy.
+    _Tool(replace(OPERATIONS[Memory.remember], role="call"), remember, _ADDS, ("text",), {"authority": "inferred"}),
     _Tool(OPERATIONS[Memory.forget], forget, _ERASES, ("id", "dry_run")),
     _Tool(OPERATIONS[Memory.forget_person], forget_person, _ERASES, ("name", "dry_run")),
     _Tool(OPERATIONS[Memory.withdraw], withdraw, _ERASES, ("id",)),

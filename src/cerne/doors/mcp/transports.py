@@ -6,9 +6,10 @@ from mcp.server.mcpserver import Context
 from mcp.server.transport_security import TransportSecuritySettings
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from cerne.doors.http.access import Access, header_map, identify
+from cerne.doors.http.access import header_map, identify
 from cerne.doors.http.errors import Refusal, error_response
 from cerne.doors.http.guard import Guard
+from cerne.doors.http.keys import Access
 from cerne.doors.http.running import serve_app
 from cerne.doors.mcp.tools import Guest, create_server
 from cerne.errors import InputError
@@ -40,7 +41,7 @@ def create_app(operator: Guest) -> ASGIApp:
         transport_security=TransportSecuritySettings(enable_dns_rebinding_protection=False),
     )
     access = Access(operator.engine)
-    return Guard(_Admission(app, access, operator), operator.engine.settings.server, access.has_keys)
+    return Guard(_Admission(app, access, operator), operator.engine.settings.server, access)
 
 
 class _Admission:
@@ -58,11 +59,11 @@ class _Admission:
     def _guest(self, scope: Scope) -> Guest:
         """What the operator fixed wins over what the client says."""
         headers, fixed = header_map(scope["headers"]), self._operator
-        engine, caller = self._access.engine_for(headers), identify(headers)
+        admitted, caller = self._access.admit(headers, "call"), identify(headers)
         if fixed.named_user and caller.user not in (None, fixed.named_user):
             raise Refusal(403, "This server was started for another user.")
         within = {**(caller.scope or {}), **(fixed.scope or {})}
-        return Guest(engine, fixed.named_user or caller.user, within)
+        return Guest(admitted.engine, fixed.named_user or caller.user, within, admitted.key)
 
 
 def _admitted(context: Context) -> Guest:

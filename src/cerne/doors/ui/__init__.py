@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Response
 
-from cerne.doors.ui import calls, cases, conversations, doctor, knowledge, overview
+from cerne.doors.ui import calls, cases, conversations, doctor, knowledge, overview, signing
 from cerne.doors.ui.rendering import HEADERS, asset
 from cerne.doors.ui.visit import new_router
 from cerne.errors import NotFoundError
@@ -11,7 +11,7 @@ __all__ = ["router"]
 
 _TYPES = {"style.css": "text/css", "icon.svg": "image/svg+xml"}
 _FOR_GOOD = {"cache-control": "public, max-age=31536000, immutable"}  # pages name an asset with its hash
-_assets = new_router()
+_assets = new_router(needs_key=False)
 
 
 @_assets.get("/{name:path}")
@@ -23,6 +23,6 @@ def static(name: str) -> Response:
 
 
 router = APIRouter(include_in_schema=False)
-for _view in (overview, conversations, calls, doctor, cases, knowledge):
+for _view in (overview, conversations, calls, doctor, cases, knowledge, signing):
     router.include_router(_view.router)
 router.include_router(_assets)  # last, since it takes any other path

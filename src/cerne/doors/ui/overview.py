@@ -103,6 +103,12 @@ def _priced(period: Period, model: str, record: dict[str, object]) -> Record:
     return {name: value for name, value in record.items() if not name.startswith("cost_")}
 
 
+@router.get("/audit")
+def audit(visit: Visiting, page: PageNumber = 1) -> Response:
+    found = fetch_page(lambda limit, offset: visit.engine.memory.audit(limit=offset + limit)[offset:], page)
+    return visit.page("audit", page=found)
+
+
 @router.get("/queue")
 def queue(visit: Visiting, page: PageNumber = 1) -> Response:
     memory = visit.engine.memory

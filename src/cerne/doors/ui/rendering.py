@@ -53,7 +53,7 @@ def render(request: Request, template: str, values: Mapping[str, Any], status: i
     language = language_of(request)
 
     def here(**changes: object) -> str:
-        kept = {name: value for name, value in request.query_params.items() if name not in ("lang", "done", "again")}
+        kept = {name: value for name, value in request.query_params.items() if name not in ("lang", "done")}
         path = request.url.path.removeprefix(PREFIX) if request.method == "GET" else ""
         return url(path, **(kept | changes))
 

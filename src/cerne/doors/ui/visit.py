@@ -6,7 +6,7 @@ from collections.abc import Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from math import ceil
-from typing import TYPE_CHECKING, Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any, Generic, TypeVar
 from zoneinfo import ZoneInfo
 
 import anyio.to_thread
@@ -16,29 +16,48 @@ from fastapi.responses import RedirectResponse
 from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 
-from cerne.doors.http.access import tenant_of
+from cerne.case import audit
 from cerne.doors.http.errors import Refusal, explain
+from cerne.doors.http.keys import Admitted, admit, admitted
 from cerne.doors.ui.rendering import HEADERS, PREFIX, render, url
-from cerne.engine import Engine
 from cerne.errors import CerneError, InputError
 from cerne.lang.texts import say
+from cerne.store.keys import Role
 from cerne.text.dates import moment
-
-if TYPE_CHECKING:
-    from cerne.engine import Engine
-
 
 MAX_FORM_BYTES = 65_536
 _BAD_ADDRESS = "This address is not valid."
 T = TypeVar("T")
 SIZE = 50
 PageNumber = Annotated[int, Query(ge=1, le=1_000_000)]
+COOKIE = "cerne_session"
+_CORRECTIONS = (
+    "/cases/",
+    "/conversations/",
+    "/memory/edit",
+    "/memory/release",
+    "/memory/withdraw",
+    "/knowledge/unanswered",
+)
+
+
+def role_for(method: str, path: str) -> Role:
+    """A form that is not listed as a correction is for administrators."""
+    if method == "GET":
+        return "administer" if path == "/memory/erasure" else "read"
+    return "correct" if path.startswith(_CORRECTIONS) else "administer"
 
 
 class Visit:
-    def __init__(self, request: Request, engine: Annotated[Engine, Depends(tenant_of)]) -> None:
-        self.request, self.engine = request, engine
-        self.zone = ZoneInfo(engine.settings.memory.timezone)
+    def __init__(self, request: Request, who: Annotated[Admitted, Depends(admitted)]) -> None:
+        self.request, self.engine, self.key = request, who.engine, who.key
+        self.zone = ZoneInfo(self.engine.settings.memory.timezone)
+        self.is_signed_in = bool(self.key) and COOKIE in request.cookies
+        self.about = ""
+        """The id that this request's form is about, or its file's name."""
+
+    def may(self, method: str, path: str) -> bool:
+        return self.key is None or self.key.may(role_for(method, path))
 
     @property
     def today(self) -> date:
@@ -64,6 +83,7 @@ class Visit:
 
     def done(self, what: str, path: str, **query: object) -> Response:
         """After a change, so that reloading the page does not repeat it."""
+        audit.changed(self.engine.store, self.engine.tenant, self.request.url.path, self.about)
         return RedirectResponse(url(path, **query, done=what), 303, HEADERS)
 
 
@@ -87,6 +107,7 @@ async def _upload(visit: Visiting) -> Upload:
             fields = defaultdict(str, {name: value for name, value in form.items() if isinstance(value, str)})
             visit.check(fields)
             file = next((value for value in form.values() if not isinstance(value, str)), None)
+            visit.about = (file and file.filename) or fields["id"]
             return Upload(fields, file.filename or "", await file.read()) if file else Upload(fields)
     except (Refusal, CerneError):
         raise
@@ -107,6 +128,8 @@ Uploaded = Annotated[Upload, Depends(_upload)]
 class _PageRoute(APIRoute):
     """Answers an error with a page, where the rest of the server answers with JSON."""
 
+    needs_key = True
+
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
 
@@ -114,6 +137,9 @@ class _PageRoute(APIRoute):
             try:
                 if "\0" in request.scope["path"] or b"%00" in request.scope["query_string"]:
                     raise InputError(_BAD_ADDRESS)
+                if self.needs_key:
+                    role = role_for(request.method, request.scope["path"].removeprefix(PREFIX))
+                    admit(request, role, request.cookies.get(COOKIE, ""))
                 return await handle(request)
             except (CerneError, Refusal, RequestValidationError) as error:
                 return await anyio.to_thread.run_sync(_error_page, request, error)
@@ -121,22 +147,32 @@ class _PageRoute(APIRoute):
         return handler
 
 
+class _OpenRoute(_PageRoute):
+    needs_key = False
+
+
 def _error_page(request: Request, error: Exception) -> Response:
     status, message = (400, _BAD_ADDRESS) if isinstance(error, RequestValidationError) else explain(error)
-    gave_key = any(name in request.headers for name in ("authorization", "x-cerne-key"))
-    values = {"visit": None, "status": status, "message": say(message), "gave_key": gave_key}
-    response = render(request, "error", values, status)
-    if isinstance(error, Refusal):
+    if status == 401:
+        gave_key = any(name in request.headers for name in ("authorization", "x-cerne-key"))
+        response = sign_in_page(request, say("This key is wrong") if gave_key else "")
+    else:
+        response = render(request, "error", {"visit": None, "status": status, "message": say(message)}, status)
+    # A browser that is asked for a password hides the page.
+    if isinstance(error, Refusal) and "text/html" not in request.headers.get("accept", ""):
         response.headers.update(error.headers or {})
-    is_browser = "text/html" in request.headers.get("accept", "")
-    if status == 401 and gave_key and is_browser and "again" not in request.query_params:
-        # Asked for a password again, a browser would hide the page that says why.
-        response.headers["www-authenticate"] = 'Bearer realm="Cerne", error="invalid_token"'
     return response
 
 
-def new_router() -> APIRouter:
-    return APIRouter(prefix=PREFIX, route_class=_PageRoute)
+def sign_in_page(request: Request, problem: str, back: str = "") -> Response:
+    asked = f"{request.url.path}?{request.url.query}".rstrip("?") if request.method == "GET" else PREFIX
+    response = render(request, "sign_in", {"visit": None, "problem": problem, "back": back or asked}, 401)
+    response.headers["www-authenticate"] = 'Bearer realm="Cerne"'
+    return response
+
+
+def new_router(*, needs_key: bool = True) -> APIRouter:
+    return APIRouter(prefix=PREFIX, route_class=_PageRoute if needs_key else _OpenRoute)
 
 
 @dataclass(frozen=True, slots=True)
