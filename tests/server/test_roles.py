@@ -150,7 +150,8 @@ def test_an_operator_signs_in_corrects_and_signs_out(keyed, new_page):
     assert cookie["httpOnly"] and secret not in cookie["value"]
     assert site.http.get("/metrics", headers={"x-cerne-key": cookie["value"]}).status_code == 401
 
-    page.get_by_role("button", name="Release").click()
+    page.locator("summary", has_text="Withdraw").click()
+    page.get_by_role("button", name="Withdraw it").click()
     page.get_by_role("link", name="Audit trail").click()
     expect(page.locator("tbody tr").first).to_contain_text("the operator")
     page.get_by_role("button", name="Sign out").click()
