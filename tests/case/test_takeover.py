@@ -1,6 +1,7 @@
 """A person in the agent's place, through every door and for every way of sending history."""
 
 import json
+import random
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -108,3 +109,41 @@ def test_a_reply_that_was_under_way_does_not_displace_the_persons_words(engine):
     engine.cases.add_reply("Aqui é o Diego.", speaker="Diego", **JEF)
     turn.record({"choices": [{"message": assistant("Olá!")}]})
     assert "Aqui é o Diego." in call(engine, [user("oi"), assistant("Olá!"), user("quem fala?")])
+
+
+def test_a_strict_template_still_gets_turns_and_a_digest_keeps_the_name(engine):
+    call(engine, [user("oi")])
+    engine.cases.add_reply("Cancelo sem multa.", speaker="Diego", **JEF)
+    engine.cases.add_reply("Fechado.", role="user", **JEF)
+    turn = engine.prepare({"model": "gemma-local", "messages": [SYSTEM, user("e aí?")]}, **JEF)
+    assert [message["role"] for message in turn.request["messages"]] == ["system", "user", "assistant", "user"]
+    for number in range(5):
+        call(engine, [user(f"pergunta {number}")])
+    engine.compact(**JEF)
+    assert "Diego: Cancelo sem multa." in call(engine, [user("e a multa?")])
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_log_is_what_happened_for_any_window_and_any_replica(open_engine, seed):
+    dice, replicas = random.Random(seed), [open_engine(), open_engine()]
+    window, keeps_asides = dice.choice([0, 2, 4, 100]), dice.random() < 0.5
+    happened, history, is_taken = [], [], False
+    for step in range(30):
+        engine, move = dice.choice(replicas), dice.random()
+        if move < 0.2:
+            is_taken = (engine.cases.give_back if is_taken else engine.cases.take_over)(**JEF).taken_over
+            continue
+        said = [assistant(f"Aqui é o Diego, {step}.")] if move < 0.4 else [user(f"mensagem {step}")]
+        sent = [*(history[-window:] if window else []), *said]
+        if move < 0.4:
+            engine.cases.add_reply(said[0]["content"], speaker="Diego", **JEF)
+        elif is_taken:
+            with pytest.raises(cerne.TakenOverError):
+                call(engine, sent)
+        else:
+            said.append(assistant(f"resposta {step}"))
+            seen = call(engine, sent, said[1])
+            assert all(seen.count(text) == 1 for text in happened if "Diego" in text)
+        happened += [message["content"] for message in said]
+        history += said if keeps_asides or len(said) == 2 else []
+    assert [text for _, text in logged(engine)] == happened

@@ -74,7 +74,7 @@ def left_behind(conversation: Conversation, messages: list[Message], found: LogM
 
 def _is_made_up(conversation: Conversation, fingerprint: str) -> bool:
     """Whether the log has this reply, and never as the answer to a call."""
-    copies = conversation.by_fingerprint.get(fingerprint, [])
+    copies = [each for each in conversation.by_fingerprint.get(fingerprint, []) if not each.form.is_aside]
     return bool(copies) and all(each.ends_turn and not (each.parent and each.parent.form.sent) for each in copies)
 
 

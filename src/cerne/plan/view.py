@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
+from itertools import groupby
 
 from cerne.dialects.base import Dialect
 from cerne.log.entries import Entry
@@ -78,6 +79,8 @@ def view_of(
         shown.append(each)
     view = View(epoch, shown, [], Counter(), [offer for each in shown if each.offers for offer in each.offers])
     view.messages = _pair(view, shown, dialect, path[: epoch.cut])
+    if alternates and (asides := {each.message for each in shown if each.entry.form.is_aside}):
+        view.messages = _in_turns(view.messages, asides, dialect)
     for offer in view.offers:
         view.tokens[offer.category] += size_of(offer)
     if epoch.cut or epoch.digest:
@@ -169,6 +172,13 @@ def _pair(view: View, shown: list[Shown], dialect: Dialect, digested: list[Entry
     said = sum(each.tokens for each in sent if each.entry.message.role != "tool")
     view.tokens.update(messages=said, tool_results=results + sum(message.tokens for message in paired.added))
     return paired.messages
+
+
+def _in_turns(messages: list[Message], asides: set[Message | None], dialect: Dialect) -> list[Message]:
+    """What was said with no model joins the user's next message, for a template that refuses two in a row."""
+    runs = ((role, tuple(run)) for role, run in groupby(messages, lambda message: message.role))
+    joined = ((_merged(run, dialect),) if role == "user" and asides.intersection(run) else run for role, run in runs)
+    return [message for run in joined for message in run]
 
 
 def _open(view: View, before: set[Message | None], dialect: Dialect, alternates: bool) -> None:
