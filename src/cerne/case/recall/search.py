@@ -89,9 +89,10 @@ class Search:
                 notes.append(line)
                 room -= size
         groups, room = [[line] for line in notes], room - _INTRO_TOKENS
-        if self._style.is_beside_case and not self._asks_for_old_words():
-            groups += self._sources(max(FLOOR * threshold, in_view), room)
-        elif has_turns:
+        prefers_case = self._style.is_beside_case and not self._asks_for_old_words()
+        if sourced := list(self._sources(max(FLOOR * threshold, in_view), room)) if prefers_case else []:
+            groups += sourced
+        elif has_turns:  # the case may have left it out
             groups += self._exchanges(0 if self._seen.lacks_replies else FLOOR * needed, room, budget)
         while True:  # the sum of the parts is an estimate
             chosen = [line for group in groups for line in group]
@@ -104,7 +105,7 @@ class Search:
         return lines.render(self._past, chosen, self._style, marks_gaps=not self._seen.lacks_replies)
 
     def _asks_for_old_words(self) -> bool:
-        """Beside the case, an old quote mostly misleads, unless the query is about the past or names a code."""
+        """Beside the case, an old quote is the last resort, unless the query is about the past or names a code."""
         return self._reading.looks_back or self._reading.is_past or any(map(is_code, self._reading.terms))
 
     def _notes(self, threshold: float) -> Iterator[Line]:
