@@ -1,7 +1,10 @@
 """What a newcomer runs first: `cerne init`, `cerne context` and `cerne demo`."""
 
 import json
+import os
 import re
+import subprocess
+import sys
 from importlib.metadata import version
 from pathlib import Path
 
@@ -36,6 +39,12 @@ def lexical(cerne):
 
 def test_the_version_is_the_installed_one(cerne):
     assert cerne("--version").out == f"cerne {version('cerne')}\n"
+
+
+def test_redirected_output_is_utf8_whatever_the_code_page(tmp_path):
+    command, windows = [sys.executable, "-m", "cerne", "init", "loja 👍"], {"PYTHONIOENCODING": "cp1252"}
+    ran = subprocess.run(command, cwd=tmp_path, env=os.environ | windows, capture_output=True, check=True)
+    assert "loja 👍" in ran.stdout.decode()
 
 
 def test_the_starter_settings_change_no_default(cerne):

@@ -37,6 +37,13 @@ def test_documents_go_in_batches_and_one_refusal_spoils_no_other(endpoint):
     assert [each is None for each in embeddings.documents(["one", "bad", "", "two"])] == [False, True, True, False]
 
 
+def test_an_endpoint_that_refuses_every_text_is_not_asked_for_each(endpoint):
+    endpoint.refused = ""
+    embeddings = Embeddings(SearchSettings(**endpoint.settings))
+    assert embeddings.documents([f"item {number}" for number in range(100)]) == [None] * 100
+    assert len(endpoint.batches) == 2 and "status 400" in embeddings.notice
+
+
 def test_a_failing_endpoint_is_reported_left_alone_and_tried_again(endpoint, monkeypatch):
     endpoint.status = 503
     embeddings = Embeddings(SearchSettings(**endpoint.settings))

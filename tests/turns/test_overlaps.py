@@ -1,4 +1,5 @@
 import json
+import random
 from concurrent.futures import ThreadPoolExecutor
 from threading import Semaphore
 
@@ -126,6 +127,21 @@ def test_a_burst_that_opens_a_window_counts_once(engine):
     for text, turn in [(text, say(engine, user(text))) for text in "ab"]:
         turn.record({"choices": [{"message": agent(text.upper())}]})
     assert contents(say(engine, user("a"), agent("A"), user("b"), agent("B"), user("c"))) == [*"aAbBc"]
+
+
+@pytest.mark.parametrize("window", [1, 2, 3])
+def test_an_opening_burst_of_any_length_and_order_is_there_once(engine, window):
+    for seed in range(6):
+        chance, history, under_way, waiting = random.Random(seed), [], [], [*"abcdef"]
+        who = {"user": None, "session": str(seed)}
+        while waiting or under_way:
+            if waiting and (not under_way or chance.random() < 0.6):
+                under_way.append((text := waiting.pop(0), say(engine, *history[-2 * window :], user(text), **who)))
+            else:
+                text, turn = under_way.pop(chance.randrange(len(under_way)))
+                turn.record({"choices": [{"message": agent(text.upper())}]})
+                history += [user(text), agent(text.upper())]
+        assert sorted(contents(say(engine, *history[-2 * window :], user("z"), **who))) == [*"ABCDEFabcdefz"]
 
 
 def test_an_edit_does_not_recall_the_answer_it_replaces_and_a_return_restores_it(engine):

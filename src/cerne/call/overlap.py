@@ -4,8 +4,9 @@ A client that keeps no history cannot say where its request belongs, so the log 
 a window runs its overlapping turns on branches, and stores each as it ends. So does the log.
 """
 
+from collections import Counter
 from dataclasses import replace
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from cerne.call.intake import Intake
 from cerne.lang.reasons import reason
@@ -14,6 +15,7 @@ from cerne.log.messages import Message
 
 RETRY_ENTRIES, RETRY_SECONDS = 400, 3600
 MAX_ABANDONED_TURNS = 3
+OPENING_ENTRIES = 100
 
 
 def place_request(
@@ -47,6 +49,30 @@ def place_request(
         *(conversation.entries[number].id for number in retried),
     ]
     return replace(intake, continues=True, forms={**intake.forms, **retried}, abandoned=abandoned)
+
+
+def past_opening_burst(conversation: Conversation, messages: list[Message], prompt_sample: list[int]) -> list[Message]:
+    """Only the turn in hand, if the history before it is a burst that the log holds in another order.
+
+    A window is empty at first, so the messages of an opening burst join one line, as if their client kept no history.
+    """
+    newest = conversation.head_for(prompt_sample)
+    if newest is None or newest.position > OPENING_ENTRIES:
+        return messages
+    ends = [at for at, message in enumerate(messages, 1) if message.role == "assistant" and not message.calls]
+    line = [entry for entry in conversation.path_to(newest) if not (entry.hidden or entry.is_out)]
+    replies = [at for at, entry in enumerate(line, 1) if entry.ends_turn]
+    if not (ends and replies and messages[ends[-1] :]):
+        return messages
+    history = [message.fingerprint for message in messages[: ends[-1]]]
+    logged = [entry.fingerprint for entry in line[: replies[-1]]]
+    if history[-1] != logged[-1] or not Counter(history) <= Counter(logged):
+        return messages
+    has_burst = any(one.opens_turn and one.form.sent and other.opens_turn for one, other in pairwise(line))
+    is_waiting = any(entry.form.awaits_reply and entry.fingerprint not in history for entry in line)
+    # A request that holds all of it can have its own order.
+    is_settled = len(history) == len(logged) or logged[-len(history) :] == history
+    return messages[ends[-1] :] if has_burst and (is_waiting or not is_settled) else messages
 
 
 def is_answered_since(conversation: Conversation, messages: list[Message], at: float) -> bool:

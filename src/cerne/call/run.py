@@ -14,7 +14,7 @@ from cerne.call.archive import UnansweredList
 from cerne.call.drawn import note_drawn
 from cerne.call.intake import Intake, take_in
 from cerne.call.left_out import LeftOut
-from cerne.call.overlap import is_answered_since, place_request
+from cerne.call.overlap import is_answered_since, past_opening_burst, place_request
 from cerne.call.refusals import amend, apply_limit, fallback
 from cerne.call.services import Services
 from cerne.call.sources import Sources, drive
@@ -25,7 +25,7 @@ from cerne.dialects.request import Request
 from cerne.errors import BudgetError, TakenOverError
 from cerne.lang.reasons import reason
 from cerne.log.entries import RUNNING_SESSION, Conversation, ConversationOwner, Entry
-from cerne.log.matching import join_replies, request_id
+from cerne.log.matching import join_replies, request_id, sample_of
 from cerne.log.report import Report, StoredCall
 from cerne.plan.decide import decide
 from cerne.plan.encode import encode
@@ -84,8 +84,11 @@ def prepare(services: Services, body: Any, dialect: str | None, options: Options
         standing = _standing(services, conversation, logged, options)
         if standing.is_side or (options.fallback and is_answered_since(conversation, logged.messages, at)):
             return Intake(None, is_side=True)
-        taken = take_in(conversation, logged, services.eraser, whole=whole, at=at)
-        taken = place_request(conversation, logged.messages, taken, whole=whole, at=at)
+        said = logged.messages
+        if options.session and not whole:
+            said = past_opening_burst(conversation, said, sample_of(logged.system))
+        taken = take_in(conversation, replace(logged, messages=said), services.eraser, whole=whole, at=at)
+        taken = place_request(conversation, said, taken, whole=whole, at=at)
         if options.speaker and taken.new and taken.new[-1].message.role == "user":
             taken.new[-1].set_speaker(options.speaker)
         taken = taken if options.coding_client else side.take_over(conversation, logged, taken)

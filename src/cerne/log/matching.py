@@ -75,7 +75,13 @@ def left_behind(conversation: Conversation, messages: list[Message], found: LogM
 def _is_made_up(conversation: Conversation, fingerprint: str) -> bool:
     """Whether the log has this reply, and never as the answer to a call."""
     copies = [each for each in conversation.by_fingerprint.get(fingerprint, []) if not each.form.is_aside]
-    return bool(copies) and all(each.ends_turn and not (each.parent and each.parent.form.sent) for each in copies)
+    return bool(copies) and all(map(_came_as_history, copies))
+
+
+def _came_as_history(reply: Entry) -> bool:
+    """No call ended before it, and it came in the same request as the next message."""
+    was_asked_for = reply.parent is not None and reply.parent.form.sent is not None
+    return reply.ends_turn and not was_asked_for and any(each.at == reply.at for each in reply.children.values())
 
 
 def join_replies(conversation: Conversation, messages: list[Message], hash: Callable[..., str]) -> list[Message]:
