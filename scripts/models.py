@@ -1,4 +1,4 @@
-"""Write the table of models' windows, input limits and cache prices.
+"""Write the table of models' windows, input limits, cache prices and dear tiers.
 
     pip download --no-deps litellm && python -m scripts.models litellm-*.whl
 
@@ -7,6 +7,7 @@ LiteLLM's list (MIT) has the input limits and the prices. genai-prices, a depend
 
 import csv
 import json
+import re
 import sys
 import zipfile
 from importlib.metadata import version
@@ -36,7 +37,16 @@ def _row(name: str, model: dict) -> tuple:
     limit, price = model["max_input_tokens"], model.get("input_cost_per_token")
     window = _window(name.lower()) or limit
     cached = (model.get(f"cache_{kind}_input_token_cost") for kind in ("read", "creation"))
-    return window, min(limit, window), *(round(each / price, 3) if each and price else "" for each in cached)
+    shares = (round(each / price, 3) if each and price else "" for each in cached)
+    return window, min(limit, window), *shares, *_dear_tier(model, price)
+
+
+def _dear_tier(model: dict, price: float | None) -> tuple:
+    """The size of request past which input costs more, and how many times as much."""
+    for key, dear in model.items():
+        if price and (found := re.fullmatch(r"input_cost_per_token_above_(\d+)k_tokens", key)) and dear > price:
+            return 1000 * int(found[1]), round(dear / price, 3)
+    return "", ""
 
 
 def _window(name: str) -> int | None:
@@ -51,7 +61,8 @@ def main(wheel: Path) -> None:
         table = rows(json.loads(archive.read(LIST)))
     with TABLE.open("w", newline="") as file:
         sources = f"litellm {wheel.name.split('-')[1]} and genai-prices {version('genai-prices')}"
-        file.write(f"# By scripts/models.py from {sources}: name; window; input limit; cache read; cache write\n")
+        columns = "name; window; input limit; cache read; cache write; dear from; dear price"
+        file.write(f"# By scripts/models.py from {sources}: {columns}\n")
         csv.writer(file, lineterminator="\n").writerows(table)
     print(f"{len(table)} models")
 

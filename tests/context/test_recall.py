@@ -88,9 +88,11 @@ def test_a_recalled_day_comes_with_the_action_that_moved_it(engine):
 
 def test_the_model_is_told_of_a_pause_once_and_for_good(engine, dialect):
     client = Client(engine, dialect)
+    client.system += filler(1, 1500)  # the notes must fit in the margin on the client's own bill
     client.say("I will come tomorrow.")
     client.wait(600)
-    assert not client.say("In the morning.").changed
+    client.say("In the morning.")
+    assert "have passed" not in client.seen
     client.wait(3 * DAY)
     client.say("Am I still booked?")
     told = "3 days have passed since the previous message. This one was sent on Thu 2026-03-05 12:10."

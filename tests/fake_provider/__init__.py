@@ -8,6 +8,7 @@ In process:
     fake.script("Olá!", Reply(thinking="Hm.", calls=[ToolCall("get_order", {"id": 7})]))
     response = fake.respond("anthropic", body)       # or "chat", "responses"; a 400 raises Refusal
     fake.requests[-1].bill                           # Bill(input, cache_read, cache_write)
+    cost_of(fake.requests[-1])                       # that bill at the model's prices
     fake.now += 3600                                 # the caches expire
 
 Over a socket, streaming or not. The `provider` fixture is a FakeProvider that is already serving:
@@ -25,7 +26,8 @@ reasoning items, "gpt-5.6" charges for cache writes, and "gemini", "deepseek", "
 quirks of those servers. On Responses, a ToolCall named "tool_search" is a client-side `tool_search_call`.
 """
 
+from .cache import cost_of
 from .provider import FakeProvider
 from .script import Bill, Received, Refusal, Reply, ToolCall
 
-__all__ = ["Bill", "FakeProvider", "Received", "Refusal", "Reply", "ToolCall"]
+__all__ = ["Bill", "FakeProvider", "Received", "Refusal", "Reply", "ToolCall", "cost_of"]

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from functools import lru_cache
 from itertools import accumulate
 
@@ -11,6 +12,9 @@ from .script import Bill
 
 LOOK_BACK = 20
 IMAGE_TOKENS = 765
+READS = {r"gpt-4o": 0.5, r"gpt-4\.1": 0.25, r"(opus|sonnet)-5[-.]5|gpt-6\.[12]": 0.05, "": 0.1}
+WRITES = {3600: 2, 43200: 2.5}  # by the seconds that they live
+DEAR = {r"haiku-5[-.]5": (100_000, 5), r"gpt-(5\.[4-9](?!-mini|-nano)|6)": (272_000, 2)}
 
 
 @lru_cache(maxsize=8192)
@@ -24,6 +28,15 @@ def canonical(value):
 
 def chained(previous, value):
     return hashlib.sha256((previous + canonical(value)).encode(errors="surrogatepass")).hexdigest()[:24]
+
+
+def cost_of(request):
+    """Of an answered request's input, in tokens at the model's base price."""
+    model, bill = request.body["model"], request.bill
+    read = next(price for pattern, price in READS.items() if re.search(pattern, model))
+    plain = bill.input - bill.cache_read - bill.cache_write
+    dear = (times for pattern, (size, times) in DEAR.items() if re.search(pattern, model) and bill.input > size)
+    return (plain + read * bill.cache_read + WRITES.get(bill.seconds, 1.25) * bill.cache_write) * next(dear, 1)
 
 
 class Prompt:
@@ -68,7 +81,7 @@ class Cache:
             if totals[at] >= minimum:
                 self._entries[prompt.hashes[at]] = (now, seconds)
                 written = max(written, totals[at])
-        return Bill(totals[-1], read, written - read)
+        return Bill(totals[-1], read, written - read, prompt.breakpoints[-1][1] if prompt.breakpoints else 0)
 
     def by_prefix(self, prompt, now, seconds, minimum=1024):
         """Any prefix of an earlier request is read, in steps of 128 tokens, and writing is free."""

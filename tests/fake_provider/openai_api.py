@@ -10,6 +10,7 @@ from .script import objects, require
 
 CHARGES_WRITES = re.compile(r"gpt-(5\.[6-9]|[6-9])")
 REASONS = re.compile(r"gpt-[5-9]|^o\d")
+RETAINS, LATE_GEMINI = re.compile(r"gpt-(4\.1|5)"), re.compile(r"gemini-(3\.[5-9]|[4-9])")
 SEAL = "summary:"
 LIFETIMES = {"24h": 86400, "12h": 43200, "30m": 1800}
 
@@ -20,10 +21,16 @@ class OpenAI:
 
     def bill(self, body, prompt):
         cache, now = self.provider.cache, self.provider.now
-        if not CHARGES_WRITES.search(body["model"]):
-            return cache.by_prefix(prompt, now, LIFETIMES.get(body.get("prompt_cache_retention"), 600))
-        seconds = LIFETIMES.get((body.get("prompt_cache_options") or {}).get("ttl"), 1800)
-        prompt.breakpoints = [(len(prompt.hashes) - 1, seconds)]
+        model, options = body["model"], body.get("prompt_cache_options") or {}
+        if model.startswith("anthropic/"):
+            prompt.breakpoints = _marked(body, prompt, "cache_control", 300)
+            return cache.at_breakpoints(prompt, now, 1024)
+        if not CHARGES_WRITES.search(model):
+            seconds = LIFETIMES.get(body.get("prompt_cache_retention"), 1800 if RETAINS.search(model) else 600)
+            return cache.by_prefix(prompt, now, seconds, 4096 if LATE_GEMINI.search(model) else 1024)
+        seconds = LIFETIMES.get(options.get("ttl"), 1800)
+        implicit = [] if options.get("mode") == "explicit" else [(len(prompt.hashes) - 1, seconds)]
+        prompt.breakpoints = _marked(body, prompt, "prompt_cache_breakpoint", seconds) + implicit
         return cache.at_breakpoints(prompt, now, 1024, look_back=80)
 
 
@@ -246,13 +253,27 @@ def _check_item_pairing(items):
     require(not waiting, f"No tool output found for function call {', '.join(sorted(waiting))}.")
 
 
+def _marked(body, prompt, key, seconds):
+    """The breakpoints that a Chat request asks for. Its messages are the prompt's last pieces."""
+    messages = body.get("messages") or []
+    first = len(prompt.hashes) - len(messages)
+    return [(at, seconds) for at, message in enumerate(messages, first) if f'"{key}":' in canonical(message)]
+
+
 def _without_marks(model, messages):
     """OpenRouter passes `cache_control` on to Claude, whose limit holds."""
     if not model.startswith("anthropic/"):
         return messages
     found = canonical(messages).count('"cache_control":')
     require(found <= 4, f"A maximum of 4 blocks with cache_control may be provided. Found {found}.")
-    return json.loads(canonical(messages), object_hook=lambda d: {k: v for k, v in d.items() if k != "cache_control"})
+    return json.loads(canonical(messages), object_hook=_unmarked)
+
+
+def _unmarked(value):
+    """A text and a list of that one text are the same to the cache."""
+    if isinstance(value.get("content"), str):
+        value["content"] = [{"type": "text", "text": value["content"]}]
+    return {key: each for key, each in value.items() if key != "cache_control"}
 
 
 def _content(content, allowed):

@@ -50,6 +50,8 @@ class Bill:
     """Every input token, cached or not."""
     cache_read: int = 0
     cache_write: int = 0
+    seconds: int = field(default=0, compare=False)
+    """How long what was written lives."""
 
 
 @dataclass

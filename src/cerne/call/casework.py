@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cache, cached_property
 from typing import Any
@@ -63,6 +63,7 @@ class CaseForCall:
             state.edition,
             knows_more,
             self._notices,
+            state.spent,
         )
 
     @cached_property
@@ -133,7 +134,7 @@ def feed(
     def admit(file: CaseFile) -> list[Episode]:
         file.state.pace = options.pace
         file.state.drawn = with_newest(file.state.drawn, conversation.state.drawn)
-        return schedule.admit(file.state, said, _load(inputs, new))
+        return schedule.admit(file.state, said, _load(inputs, new, file))
 
     file, admitted = files.change(keeper.store, connection, seen or CaseFile.blank(subject), admit)
     vectors = {turn.id: _vector_of(keeper, subject, turn) for turn in admitted}
@@ -164,9 +165,15 @@ def _episodes(conversation: Conversation, inputs: CallInput, new: Sequence[Entry
     return list(turns.episodes_of(told, conversation.owner.session, path[start].recent()))
 
 
-def _load(inputs: CallInput, new: Sequence[Entry]) -> schedule.Load:
+def _load(inputs: CallInput, new: Sequence[Entry], file: CaseFile) -> schedule.Load:
     """An agent's tool traffic stays whatever the case says, so only a chat pays for what is unread."""
-    profile, is_call = inputs.profile, new[-1].message.role != "assistant"
-    price = (profile.cache_write if inputs.is_cold else profile.cache_read) if is_call else 0
+    caching, is_call = inputs.caching, new[-1].message.role != "assistant"
+    price = (caching.write if inputs.is_cold else caching.read) if is_call else 0
     weight = sum(entry.message.tokens for entry in new)
-    return schedule.Load(price if inputs.workload == "chat" else 0, weight, min(inputs.target, inputs.room))
+    limit = inputs.room if inputs.is_priced else min(inputs.target, inputs.room)  # a digest that only saves needs none
+    load = schedule.Load(price if inputs.workload == "chat" else 0, weight, limit)
+    sent = inputs.path[-1].form.sent
+    if not inputs.is_promised or inputs.options.pace == "eager":
+        return load
+    credit = sent.account.credit - (file.state.spent - sent.account.updates) if sent and sent.account else 0
+    return replace(load, credit=credit, age=inputs.at - inputs.path[0].at, is_remembered=file.subject.is_personal)

@@ -73,6 +73,8 @@ class CaseState:
     """Of the same turns, as calls carry them."""
     carrying_cost: float = 0
     """What calls have paid to carry them, in uncached tokens."""
+    spent: int = 0
+    """The estimated cost of the updates that conversations pay for from their accounts."""
     pace: Pace = "lazy"
     """As the last call asked."""
     last_added: int = 0

@@ -1,18 +1,21 @@
 """When the turns that a case has not read become a batch for the model. A short chat never pays for an update."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from cerne.case.file import CaseState
-from cerne.case.reading import size_of
+from cerne.case.reading import MAX_BATCH_TOKENS, size_of
 from cerne.log.episode import Episode
 
 LARGE_TOKENS = 8000
-"""Unread dialogue of this size is read in any event, or the next conversation could not carry it all."""
+"""Unread dialogue of this size is read whatever it costs, if a next conversation would have to carry it."""
 SMALL_TOKENS = 2500
 """Less is never worth an update, whose instructions and case are about as long."""
 COST_PER_TOKEN = 2.5
 """A token is read once, and about three in ten are written back, at five times the price."""
+LASTING_SECONDS = 7 * 86_400
+"""A thread that has lasted this long will go on, so its updates are paid for from what they will save."""
 PRESSING_SHARE, MIN_PRESSING_TOKENS = 0.5, 500
 
 
@@ -26,6 +29,12 @@ class Load:
     """Of its new messages."""
     limit: int | None = None
     """The size at which its history would be cut."""
+    credit: float = math.inf
+    """What it can pay for an update."""
+    age: float = 0
+    """Of its conversation, in seconds."""
+    is_remembered: bool = True
+    """Whether other conversations will read this case."""
 
 
 def admit(state: CaseState, said: Sequence[Episode], load: Load) -> list[Episode]:
@@ -34,12 +43,14 @@ def admit(state: CaseState, said: Sequence[Episode], load: Load) -> list[Episode
     state.last_turn += len(turns)
     state.carrying_cost += state.unread_tokens * load.price
     state.unread_weight += load.weight
-    ends_exchange = False
+    ends_exchange, credit = False, math.inf if load.age >= LASTING_SECONDS else load.credit
     for turn in turns:
         state.unread_tokens += size_of(turn)
-        if (ends_exchange := turn.role != "user") and state.unread_tokens >= LARGE_TOKENS:
+        if (ends_exchange := turn.role != "user") and state.unread_tokens >= LARGE_TOKENS and load.is_remembered:
             close_batch(state, turn.turn)
-    if ends_exchange and (_is_repaid(state) or _is_pressing(state, load.limit)):
+    is_due = state.unread_tokens >= LARGE_TOKENS or _is_repaid(state) or _is_pressing(state, load.limit)
+    if ends_exchange and is_due and _cost(state) <= credit:
+        state.spent += round(_cost(state))
         close_batch(state, state.last_turn)
     return turns
 
@@ -51,10 +62,14 @@ def close_batch(state: CaseState, end: int) -> None:
     state.carrying_cost = 0
 
 
+def _cost(state: CaseState) -> float:
+    batches = math.ceil(state.unread_tokens / MAX_BATCH_TOKENS)
+    return batches * SMALL_TOKENS + COST_PER_TOKEN * state.unread_tokens
+
+
 def _is_repaid(state: CaseState) -> bool:
     """Once carrying these turns has cost what reading them would, a conversation is likely to cost that again."""
-    cost = SMALL_TOKENS + COST_PER_TOKEN * state.unread_tokens
-    return state.unread_tokens >= SMALL_TOKENS and state.carrying_cost >= cost
+    return state.unread_tokens >= SMALL_TOKENS and state.carrying_cost >= _cost(state)
 
 
 def _is_pressing(state: CaseState, limit: int | None) -> bool:

@@ -22,6 +22,7 @@ _THINKING = ("thinking", "redacted_thinking")
 
 class Anthropic(Dialect):
     name = "anthropic"
+    takes_marks = True
     route = "/v1/messages"
     system_key = "system"
     defers_natively = True

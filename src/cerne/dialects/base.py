@@ -23,6 +23,8 @@ class Dialect(ABC):
     system_key: ClassVar[str | None] = None
     text_type: ClassVar[str] = "text"
     defers_natively: ClassVar[bool] = False
+    takes_marks: ClassVar[bool] = False
+    """Whether Cerne can ask for caching, through `with_breakpoints`."""
     results_follow_calls: ClassVar[bool] = True
     """Whether the provider refuses anything between a call and its one result."""
     max_tools: ClassVar[int | None] = 128

@@ -119,12 +119,6 @@ class Request:
         marks = (mark for message in reversed(self.from_first_mark) for mark in reversed(message.marks))
         return next((mark.value for mark in marks if mark.key == "cache_control"), None)
 
-    @property
-    def caches_for_an_hour(self) -> bool:
-        marks = (self.cache_mark, self.body.get("cache_control"), self.body.get("prompt_cache_options"))
-        is_long = any(isinstance(mark, dict) and str(mark.get("ttl")).endswith("h") for mark in marks)
-        return is_long or self.body.get("prompt_cache_retention") == "24h"
-
     def encode(
         self,
         messages: Sequence[Message],

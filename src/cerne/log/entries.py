@@ -18,6 +18,19 @@ RUNNING_SESSION = "default"
 
 
 @dataclass(frozen=True, slots=True)
+class Account:
+    """A branch's bill beside that of the client's own requests, in tokens at the full input price."""
+
+    credit: int = 0
+    """What Cerne may still spend."""
+    cached: int = 0
+    own_cached: int = 0
+    """What the last call left in the provider's cache, and what the client's own request would have left."""
+    updates: int = 0
+    """The cost of the case's updates, as far as `credit` has paid for them."""
+
+
+@dataclass(frozen=True, slots=True)
 class Sent:
     """A call ended at this entry."""
 
@@ -29,6 +42,7 @@ class Sent:
     """How many calls this branch has made so far."""
     clock: tuple[int, int] | None = None
     """If the system prompt shows a time of day: checksums of it without its digits, and whole."""
+    account: Account | None = None
 
 
 @dataclass(slots=True)

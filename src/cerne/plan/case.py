@@ -39,6 +39,8 @@ class CaseInput:
     knows_more: bool
     """Whether it holds anything that this conversation's own messages do not."""
     notices: Callable[[], Sequence[str]]
+    spent: int = 0
+    """What its updates have cost, of those that a conversation pays for."""
 
     def covers(self, entry: Entry, *, can_recall: bool) -> bool:
         """A call is covered with its result. Long pasted text stays until the model can ask for it."""

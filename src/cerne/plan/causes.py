@@ -5,8 +5,9 @@ from itertools import islice
 
 from cerne.lang.reasons import reason
 from cerne.log.entries import Entry
+from cerne.plan.account import may_rewrite
 from cerne.plan.input import CallInput
-from cerne.plan.sizes import digest_share, low_water
+from cerne.plan.sizes import digest_share
 from cerne.plan.stale import removable
 from cerne.plan.view import View, size_of
 from cerne.text import tokens
@@ -38,6 +39,12 @@ class Cause(StrEnum):
     @property
     def why(self) -> str:
         return reason(f"epoch_{self}")
+
+
+def is_optional(cause: Cause | None, inputs: CallInput) -> bool:
+    """Whether it is there to save money, so that the account must pay for it. What the log adds is always capped."""
+    is_own_target = cause is Cause.TARGET and inputs.limit == inputs.target
+    return is_own_target or cause in (Cause.COLD, Cause.PAYS, Cause.DIGEST_PAYS, Cause.CASE_PAYS)
 
 
 def history_cause(inputs: CallInput, view: View, fresh: list[Entry]) -> Cause | None:
@@ -87,6 +94,8 @@ def _is_past_target(inputs: CallInput, view: View) -> bool:
     """And enough of it is older than the last turns, or every call would begin an epoch and gain nothing."""
     if view.total <= inputs.limit:
         return False
+    if is_optional(Cause.TARGET, inputs) and not may_rewrite(inputs, inputs.low_water(inputs.limit, inputs.room)):
+        return False
     recent = min(recent_starts(inputs), default=0)
     older = sum(s.tokens for s in view.shown if s.entry.position < recent and s.entry.position not in inputs.required)
     notes = sum(map(size_of, view.offers))
@@ -113,7 +122,7 @@ def _digest_pays(inputs: CallInput, view: View) -> bool:
     )
     loose = [each for each in view.shown if each.entry.position not in inputs.required]
     recent = sum(each.tokens for each in loose if each.entry.position >= last_step)
-    low = low_water(inputs.target, inputs.room)
+    low = inputs.low_water(inputs.target, inputs.room)
     staying = int(max(low, recent + digest_share(inputs.workload, low)))
     history = view.history - _required_tokens(inputs, view)  # notes are gathered again, so they save nothing
     return history > 2 * staying and _is_repaid(inputs, history - staying, staying, DIGEST_HORIZON)
@@ -148,7 +157,7 @@ def _required_tokens(inputs: CallInput, view: View) -> int:
 
 def _is_repaid(inputs: CallInput, removed: int, staying: int, horizon: int) -> bool:
     """Removing D cached tokens ahead of S that stay is repaid after (write - read) / read × S / D calls."""
-    profile = inputs.profile
-    repaid_after = (profile.cache_write - profile.cache_read) / profile.cache_read * staying / max(removed, 1)
+    repaid_after = inputs.caching.rewrite * staying / max(removed, 1)
     # A conversation is likely to last about as long again as it already has.
-    return removed >= MIN_WASTE and repaid_after <= min(inputs.last_call.calls if inputs.last_call else 0, horizon)
+    calls = min(inputs.last_call.calls if inputs.last_call else 0, horizon)
+    return removed >= MIN_WASTE and repaid_after <= calls and may_rewrite(inputs, staying)

@@ -9,7 +9,7 @@ from cerne.log.epoch import Edit, Epoch, ToolSelection
 from cerne.plan.causes import MIN_WASTE, Cause, can_cut_at, covered_until, recent_starts
 from cerne.plan.input import CallInput
 from cerne.plan.prune import recall_hint
-from cerne.plan.sizes import MAX_AGENT_DIGEST, PREAMBLE_SHARE, digest_share, high_water, low_water
+from cerne.plan.sizes import MAX_AGENT_DIGEST, PREAMBLE_SHARE, digest_share, high_water
 from cerne.plan.stale import pending_edits, repeated_sentences
 from cerne.plan.tools import RECALL, selection_tokens
 from cerne.plan.view import show
@@ -89,8 +89,7 @@ class Cutter:
     @property
     def _is_bounded(self) -> bool:
         """Whether the history is bound to be cut. A chat seldom reaches a limit that nobody set."""
-        inputs, context = self.inputs, self.inputs.settings.context
-        return bool(inputs.workload == "agent" or context.history_target or context.budget or inputs.options.budget)
+        return self.inputs.workload == "agent" or self.inputs.is_sized
 
     def _cut(self) -> tuple[int, dict[int, Edit]]:
         inputs, weights = self.inputs, self._weights
@@ -250,7 +249,7 @@ class Cutter:
 
     @cached_property
     def _low(self) -> float:
-        return low_water(self.inputs.limit, self._free)
+        return self.inputs.low_water(self.inputs.limit, self._free)
 
     @cached_property
     def _digest_share(self) -> int:

@@ -5,7 +5,8 @@ from dataclasses import replace
 from cerne.lang.reasons import reason
 from cerne.log.entries import Entry, Sent
 from cerne.log.offers import Change, Offer, Rejection, Retrieval
-from cerne.plan.causes import Cause, history_cause
+from cerne.plan.account import Quote, is_worth_it
+from cerne.plan.causes import Cause, history_cause, is_optional
 from cerne.plan.encode import unbound_before
 from cerne.plan.input import CallInput
 from cerne.plan.prune import RESTORED, prune_new, restored, unsent
@@ -26,7 +27,11 @@ def decide(inputs: CallInput) -> Planning[Plan]:
     changes = yield from changes_in(plan.inputs, plan.view)
 
     cause = yield from _cause(plan, changes)
-    plan = yield from _begin_epoch(plan, cause)
+    begun = yield from _begin_epoch(plan, cause)
+    if is_optional(begun.cause, plan.inputs) and not is_worth_it(plan.quote, begun.quote):
+        cause = yield from _tools_cause(plan)
+        begun = yield from _begin_epoch(plan, cause)
+    plan = begun
     plan = yield from _retrieve(plan, changes)
 
     if late := (yield from _late_cause(plan)):
@@ -57,7 +62,11 @@ def _cause(plan: Plan, changes: list[Change]) -> Planning[Cause | None]:
     cause = history_cause(plan.inputs, plan.view, plan.fresh)
     if plan.free < 0 and cause is not Cause.SCHEDULE:
         return Cause.BUDGET
-    return cause or (Cause.TOOLS if (yield from lacks_tools(plan.inputs, plan.view.epoch.tools, ())) else None)
+    return cause or (yield from _tools_cause(plan))
+
+
+def _tools_cause(plan: Plan) -> Planning[Cause | None]:
+    return Cause.TOOLS if (yield from lacks_tools(plan.inputs, plan.view.epoch.tools, ())) else None
 
 
 def _late_cause(plan: Plan) -> Planning[Cause | None]:
@@ -117,13 +126,24 @@ def _fitting_offers(plan: Plan) -> list[Offer]:
     """Required ones stay even past the budget, where the caller is told. The best of the rest fill the room."""
     offers, kept = plan.retrieval.offers, []
     room = plan.free - sum(size_of(offer) for offer in offers if offer.need == "required")
+    recalled = 0
     for offer in offers:
-        if offer.need == "required" or size_of(offer) <= room:
+        size = size_of(offer) if _is_charged(plan, offer) else 0
+        if size and not Quote(plan.inputs, plan.view, recalled + size).is_affordable:
+            plan.retrieval.rejected.append(Rejection(offer.category, offer.label, reason("not_yet_saved")))
+        elif offer.need == "required" or size_of(offer) <= room:
+            recalled += size
             kept.append(offer)
             room -= 0 if offer.need == "required" else size_of(offer)
         else:
             plan.retrieval.rejected.append(Rejection(offer.category, offer.label, reason("no_room_left")))
     return kept
+
+
+def _is_charged(plan: Plan, offer: Offer) -> bool:
+    """Whether it only recalls this conversation. A result that the model has just asked for again is not recall."""
+    is_own = offer.category == "messages" or (offer.category == "memory" and not plan.inputs.knows_more)
+    return is_own and offer.need != "required" and not offer.key.startswith(RESTORED)
 
 
 def _attach(plan: Plan, offers: list[Offer], changes: list[Change]) -> Plan:
@@ -154,6 +174,7 @@ def _without_voided_thinking(plan: Plan) -> Plan:
 def _marked_as_sent(plan: Plan) -> Plan:
     inputs, last = plan.inputs, plan.inputs.last_call
     for head in inputs.path[-1:]:
-        head.form.sent = Sent(inputs.at, inputs.fixed.id, plan.tokens, last.calls + 1 if last else 1, inputs.clock)
+        calls = last.calls + 1 if last else 1
+        head.form.sent = Sent(inputs.at, inputs.fixed.id, plan.tokens, calls, inputs.clock, plan.quote.account())
         head.form.epoch = plan.view.epoch.id if plan.cause else head.form.epoch
     return plan

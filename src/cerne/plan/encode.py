@@ -22,11 +22,10 @@ def encode(plan: Plan) -> tuple[Json, bool]:
     )
     renames = alias is not None and dialect.continued_id(request.body) == alias[0]
     is_same = tools is None and not inputs.fixed.files and not renames and _are_same(messages, request.messages)
-    is_cacheable = plan.tokens * inputs.ratio >= inputs.profile.cache_minimum and inputs.profile.cache_seconds > 0
-    is_cacheable = is_cacheable and not request.remote  # the marks that the provider holds cannot be counted
+    is_cacheable = plan.tokens * inputs.ratio >= inputs.profile.cache_minimum and plan.quote.adds_marks
     # A first call may be the only one, and then writing to the cache is a loss.
     wants_marks = is_cacheable and (len(messages) > 1 or not is_same) and dialect.lacks_breakpoints(request.body)
-    if is_same and not (wants_marks and request.cache_mark is None):
+    if is_same and not wants_marks:
         return dict(request.body), False
     body = request.encode(messages, tools, _marks(inputs, view))
     if inputs.fixed.files:

@@ -1,5 +1,6 @@
 """Everything that deciding one call depends on. Nothing here does I/O."""
 
+import math
 import re
 import zlib
 from collections.abc import Iterator, Mapping
@@ -19,11 +20,12 @@ from cerne.log.entries import Entry, Sent
 from cerne.log.epoch import Epoch, Fixed
 from cerne.log.messages import Message
 from cerne.plan.cache import PathTotals, PlanCache, lasting_in
+from cerne.plan.caching import Caching, caching_of
 from cerne.plan.case import CaseInput, said_from, times_of
 from cerne.plan.digest.maker import Digester
 from cerne.plan.digest.transcript import Spoken
 from cerne.plan.profiles import Profile
-from cerne.plan.sizes import PREAMBLE_SHARE
+from cerne.plan.sizes import AGENT_KEPT, PREAMBLE_SHARE, ROOM_KEPT, TARGET_KEPT, cheapest_target
 from cerne.plan.view import View, view_of
 from cerne.speech import asks_for_work
 from cerne.text.language import language_of
@@ -130,8 +132,31 @@ class CallInput:
     def target(self) -> int:
         """The size past which even what the client sent is cut."""
         context = self.settings.context
-        wanted = context.history_target or TARGET_SHARE * self.profile.window
-        return int(wanted / self.ratio) if context.digest else self.budget
+        wanted = (context.history_target or TARGET_SHARE * self.profile.window) / self.ratio
+        if self.is_priced:
+            wanted = min(wanted, cheapest_target(self.caching.rewrite), self._cheap_room)
+        return int(wanted) if context.digest else self.budget
+
+    @property
+    def is_sized(self) -> bool:
+        """Whether somebody has said how large a request should be."""
+        context = self.settings.context
+        return bool(self.options.budget or context.budget or context.history_target)
+
+    @property
+    def is_priced(self) -> bool:
+        """Whether the prices set the target."""
+        return self.workload == "agent" and not self.is_sized
+
+    @property
+    def _cheap_room(self) -> float:
+        """The history that stays under the model's dear tier, unless that would leave too little to work from."""
+        room = (self.profile.dear_from or math.inf) / self.ratio - self.fixed.tokens - self.request.toolset.tokens
+        return max(room, cheapest_target(0))
+
+    def low_water(self, limit: int, room: int) -> float:
+        """What an epoch keeps of the history."""
+        return max(0, min(TARGET_KEPT * limit, ROOM_KEPT * room, AGENT_KEPT if self.is_priced else math.inf))
 
     @cached_property
     def limit(self) -> int:
@@ -154,11 +179,18 @@ class CallInput:
         return next((entry.form.sent for entry in reversed(self.path) if entry.form.sent), None)
 
     @cached_property
+    def caching(self) -> Caching:
+        return caching_of(self.request, self.profile)
+
+    @cached_property
+    def is_promised(self) -> bool:
+        """Whether the bill is held to the client's own: it sends its whole history, and nobody has set a size."""
+        return not (self.is_sized or self.settings.context.digest_every or self.request.remote or self.sent_from)
+
+    @cached_property
     def is_cold(self) -> bool:
         """Whether the provider can have nothing of this conversation in its cache, so that any edit is free."""
-        last, lifetime = self.last_call, self.profile.cache_seconds
-        if lifetime and self.request.caches_for_an_hour:
-            lifetime = max(lifetime, 3600)
+        last, lifetime = self.last_call, self.caching.seconds
         return not (last and lifetime and last.fixed == self.fixed.id and self.at - last.at <= lifetime)
 
     @cached_property
@@ -195,6 +227,11 @@ class CallInput:
     @property
     def remembers(self) -> bool:
         return self.options.user is not None and self.settings.memory.enabled
+
+    @property
+    def knows_more(self) -> bool:
+        """Whether there is memory from outside this conversation."""
+        return self.case is not None and self.case.knows_more
 
     @property
     def is_side_call(self) -> bool:

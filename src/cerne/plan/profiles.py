@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cache, lru_cache
 from importlib.resources import files
-from typing import Any
+from typing import Any, Literal
 
 from cerne.config.sections import ProfileSettings
 
@@ -26,6 +26,11 @@ class Profile:
     cache_write: float = 1.0
     cache_seconds: float = 600
     cache_minimum: int = 1024
+    cache_at: Literal["any", "breakpoints", "marks"] = "any"
+    """Where a cached prefix can end: anywhere, where an earlier request ended, or only where a request asks."""
+    dear_from: int | None = None
+    dear_price: float = 1.0
+    """A request of more than `dear_from` tokens costs so many times as much."""
     token_ratio: float = 1.0
     binds_thinking: bool = False
     native_deferral: bool = False
@@ -38,7 +43,9 @@ class Profile:
 
 
 _GPT = Profile(alternates=False)
-_CLAUDE = Profile(window=200_000, cache_write=1.25, cache_seconds=300, token_ratio=1.1, alternates=False)
+_CLAUDE = Profile(
+    window=200_000, cache_write=1.25, cache_seconds=300, cache_at="marks", token_ratio=1.1, alternates=False
+)
 _CLAUDE_5 = replace(_CLAUDE, window=1_000_000, token_ratio=1.4, native_deferral=True)
 _CLAUDE_BOUND = replace(_CLAUDE_5, binds_thinking=True, cache_minimum=512)
 
@@ -50,23 +57,31 @@ def _gpt(window: int, **rest: Any) -> Profile:
 # Rules by family, and guesses for the models that the table lacks. The first pattern that matches serves.
 _FAMILIES = {
     r"gpt-(5\.([6-9]|\d\d)|[6-9])": _gpt(
-        1_050_000, input_limit=922_000, cache_write=1.25, cache_seconds=1800, native_deferral=True
+        1_050_000,
+        input_limit=922_000,
+        cache_write=1.25,
+        cache_seconds=1800,
+        cache_at="breakpoints",
+        native_deferral=True,
     ),
-    r"gpt-5\.[45](?!-(mini|nano))": _gpt(1_000_000, native_deferral=True),
-    r"gpt-5": _gpt(400_000, input_limit=272_000),
-    r"gpt-4\.1": _gpt(1_000_000, cache_read=0.25),
+    r"gpt-5\.[45](?!-(mini|nano))": _gpt(1_000_000, cache_seconds=1800, native_deferral=True),
+    r"gpt-5": _gpt(400_000, input_limit=272_000, cache_seconds=1800),
+    r"gpt-4\.1": _gpt(1_000_000, cache_read=0.25, cache_seconds=1800),
     r"gpt-4o|gpt-4-turbo": _gpt(128_000, cache_read=0.5),
     r"gpt-3\.5": _gpt(16_000, cache_seconds=0, output_reserve=2_000),
     r"\bo[134]\b": _gpt(200_000, cache_read=0.25),
     r"claude-(3|(opus|sonnet)-4(-[01])?(-\d{8})?$)": _CLAUDE,
     r"claude-haiku-4": replace(_CLAUDE, cache_minimum=4096),
-    r"claude-(opus|sonnet)-4[-.]5": replace(_CLAUDE, native_deferral=True),
-    r"claude-(opus|sonnet)-4[-.]6": replace(_CLAUDE_5, token_ratio=1.1),
+    r"claude-opus-4[-.]5": replace(_CLAUDE, native_deferral=True, cache_minimum=4096),
+    r"claude-opus-4[-.]6": replace(_CLAUDE_5, token_ratio=1.1, cache_minimum=4096),
+    r"claude-sonnet-4[-.]5": replace(_CLAUDE, native_deferral=True),
+    r"claude-sonnet-4[-.]6": replace(_CLAUDE_5, token_ratio=1.1),
     r"claude-(\w+-4[-.][789]|\w+-5(-\d{8})?$)": _CLAUDE_5,
     r"claude-(fable|mythos)-5[-.]1": replace(_CLAUDE_BOUND, cache_read=0.025),
     r"claude-(opus|sonnet)-5[-.]5": replace(_CLAUDE_BOUND, cache_read=0.05),
     # Dropping thinking needlessly costs little, and keeping it wrongly is a 400.
     r"claude": _CLAUDE_BOUND,
+    r"gemini-(3[-.][5-9]|[4-9])": Profile(window=1_000_000, cache_seconds=300, cache_minimum=4096),
     r"gemini": Profile(window=1_000_000, cache_seconds=300),
     r"deepseek": Profile(window=128_000, cache_read=0.25, cache_seconds=3600),
 }
@@ -94,7 +109,7 @@ def _built_in(name: str) -> Profile:
     exact = table_name(name)
     if not (row := _table().get(exact) or _table().get(_DATE.sub("", exact))):
         return family
-    window, input_limit, cache_read, cache_write = row
+    window, input_limit, cache_read, cache_write, dear_from, dear_price = row
     return replace(
         family,
         window=int(window),
@@ -103,6 +118,8 @@ def _built_in(name: str) -> Profile:
         output_reserve=min(family.output_reserve, int(window) // 4),
         cache_read=float(cache_read or family.cache_read),
         cache_write=float(cache_write or family.cache_write),
+        dear_from=int(dear_from) if dear_from else None,
+        dear_price=float(dear_price or 1),
     )
 
 

@@ -7,6 +7,7 @@ from cerne.lang.reasons import reason
 from cerne.log.entries import Entry
 from cerne.log.messages import Call, canonical_arguments
 from cerne.log.offers import Offer
+from cerne.plan.account import has_room_for, may_rewrite
 from cerne.plan.digest.maker import PAUSE_SECONDS
 from cerne.plan.input import CallInput
 from cerne.plan.tools import RECALL
@@ -62,6 +63,12 @@ def recall_hint(inputs: CallInput, entry: Entry) -> str:
     return f'{RECALL}(handle="{entry.handle}") has it' if inputs.serves_tools else f"handle {entry.handle}"
 
 
+def _may_cut(inputs: CallInput, saved: int) -> bool:
+    """The first cut brings the tool that undoes it, and a new tool costs the whole cache."""
+    has_tool = RECALL in inputs.previous.tools.own or not inputs.serves_tools
+    return has_tool or inputs.request.tokens > inputs.budget or may_rewrite(inputs, inputs.request.tokens - saved)
+
+
 def _prune_result(inputs: CallInput, entry: Entry, call: Call) -> None:
     context, message, form = inputs.settings.context, entry.message, entry.form
     if not has_failed(message) and not is_unchanged(message.text) and (read := read_key(call, context.prune)):
@@ -72,7 +79,7 @@ def _prune_result(inputs: CallInput, entry: Entry, call: Call) -> None:
     is_shell = command_of(call) is not None
     text = quieten(message.text) if is_shell else prune(message.text, rule, call.name)
     size = tokens.count(text) if text != message.text else message.tokens
-    if size > context.max_result_tokens:
+    if size > context.max_result_tokens and _may_cut(inputs, size - context.max_result_tokens):
         form.text, form.cut = shorten(text, context.max_result_tokens, recall_hint(inputs, entry)), True
         form.reason = reason("too_long", n=context.max_result_tokens)
     elif text != message.text and (rule.drop or tokens.count(message.text) - size >= MIN_SAVING):
@@ -111,7 +118,9 @@ def _announce_pause(inputs: CallInput, fresh: list[Entry]) -> None:
     last, said = inputs.last_call, [entry for entry in fresh if entry.opens_turn and not entry.form.is_aside]
     is_only_news = said and not any(entry.message.role == "assistant" for entry in inputs.path[said[0].position :])
     if last and is_only_news and inputs.settings.context.digest and (seconds := inputs.at - last.at) >= PAUSE_SECONDS:
-        said[0].form.pause = block("note", inputs.wording.after(seconds, inputs.options.now.astimezone(inputs.zone)))
+        note = block("note", inputs.wording.after(seconds, inputs.options.now.astimezone(inputs.zone)))
+        if has_room_for(inputs, tokens.count(note)):
+            said[0].form.pause = note
 
 
 def differs(one: Entry, other: Entry) -> bool:

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from cerne.log.entries import Entry, SentAs
 from cerne.log.offers import Retrieval
+from cerne.plan.account import Quote
 from cerne.plan.causes import Cause
 from cerne.plan.input import CallInput
 from cerne.plan.tools import selection_tokens
@@ -30,6 +31,10 @@ class Plan:
     @property
     def tokens(self) -> int:
         return self.inputs.budget - self.free
+
+    @cached_property
+    def quote(self) -> Quote:
+        return Quote(self.inputs, self.view)
 
     @cached_property
     def anchor(self) -> Entry | None:

@@ -11,6 +11,7 @@ from cerne.log.epoch import ToolSelection
 from cerne.log.messages import Tool
 from cerne.plan.input import CallInput
 from cerne.plan.requests import ListSubjects, Planning, RankTools, ToolRanking
+from cerne.plan.sizes import MARGIN
 from cerne.text.wire import Json
 
 RECALL, SEARCH, SKILL, REMEMBER = "cerne_recall", "cerne_search_tools", "cerne_load_skill", "cerne_remember"
@@ -76,7 +77,11 @@ def _subjects(inputs: CallInput) -> Planning[str]:
 
 
 def _select(inputs: CallInput, asked_for: tuple[str, ...]) -> Planning[ToolSelection]:
-    mine, tools, preload = _own(inputs), inputs.request.toolset.tools, inputs.settings.tools.preload
+    mine, tools, preload = (
+        _own(inputs, _for_memory(inputs)),
+        inputs.request.toolset.tools,
+        inputs.settings.tools.preload,
+    )
     if not (_defers(inputs) or _must_drop(inputs)):
         return ToolSelection(own=mine)
     best = yield from _best(inputs)
@@ -111,16 +116,28 @@ def lacks_tools(inputs: CallInput, current: ToolSelection, asked_for: tuple[str,
     return any(name in inputs.request.toolset.by_name and not current.has(name) for name in needed)
 
 
-def _own(inputs: CallInput) -> tuple[str, ...]:
+def _for_memory(inputs: CallInput) -> tuple[str, ...]:
+    """The tools for a user's memory. They wait for a cold cache, since a new tool would cost all of a warm one."""
+    if not inputs.remembers:
+        return ()
+    if not inputs.is_cold:
+        return inputs.previous.tools.own
+    if inputs.knows_more or inputs.options.coding_client or not inputs.is_promised:
+        return RECALL, REMEMBER
+    (remember,) = own_tools(inputs.request.dialect, ToolSelection(own=(REMEMBER,)), "")
+    return (REMEMBER,) if remember.tokens <= (MARGIN - 1) * inputs.request.tokens else ()
+
+
+def _own(inputs: CallInput, also: tuple[str, ...] = ()) -> tuple[str, ...]:
     """A tool that could only answer "there is nothing" is not offered."""
     if not inputs.serves_tools:
         return ()
     wanted = {
-        RECALL: inputs.remembers or any(entry.form.cut for entry in inputs.path[inputs.previous.cut :]),
-        REMEMBER: inputs.remembers or inputs.takes_notes,
+        RECALL: any(entry.form.cut for entry in inputs.path[inputs.previous.cut :]),
+        REMEMBER: inputs.takes_notes,
         SKILL: bool(inputs.fixed.skills),
     }
-    return tuple(name for name, is_wanted in wanted.items() if is_wanted)
+    return tuple(name for name, is_wanted in wanted.items() if is_wanted or name in also)
 
 
 def _defers(inputs: CallInput) -> bool:
