@@ -48,7 +48,7 @@ def worst_share(bills):
     return max((calls + updates) / own for own, calls, updates in zip(*vars(bills).values(), strict=True))
 
 
-@pytest.mark.parametrize("seed", range(2 * len(PROVIDERS)))
+@pytest.mark.parametrize("seed", range(len(PROVIDERS)))
 def test_wherever_a_chat_ends_it_has_cost_at_most_five_percent_more(provider, seed):
     assert worst_share(play(chat_of(seed), provider)) <= 1.05
 

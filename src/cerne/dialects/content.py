@@ -96,6 +96,9 @@ def replaced(content: Any, text: str, text_type: str) -> str | list[Json]:
 
 
 def surrounded(content: Any, before: str, after: str, text_type: str) -> str | list[Json]:
+    """A client makes a text a list of one to mark it, and a text again later. The cache needs both to end alike."""
+    if isinstance(content, list) and len(content) == 1 and content[0].keys() == {"type", "text"}:
+        content = content[0]["text"] if is_text(content[0]) else content
     if not isinstance(content, list):
         return "\n\n".join(filter(None, (before, content, after)))
     return [*parts_of(before, text_type), *content, *parts_of(after, text_type)]
