@@ -88,6 +88,7 @@ def test_with_no_cache_upstream_every_call_is_lean(open_engine):
 
 def test_stale_results_go_early_when_that_pays(engine):
     client = Client(engine, model="gpt-5.6")
+    client.system += filler(9, 1000)  # long enough to be cached
     client.chatter(2)
     for number in range(2):
         client.use("Show the stock.", "list_products", {"id": "all"}, filler(number, 1000))

@@ -40,7 +40,7 @@ def chat_of(seed):
         seed=seed,
     )
     # Past that size, a user's dialogue is read for the sake of other conversations, which the promise leaves apart.
-    is_short = chat.turns * (chat.asked + chat.answered + 100) < LARGE_TOKENS
+    is_short = chat.turns * (chat.asked + chat.answered + chat.looked_up / 3 + 100) < LARGE_TOKENS
     return chat if is_short else replace(chat, user=None)
 
 

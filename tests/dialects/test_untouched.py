@@ -106,6 +106,7 @@ def test_the_clients_newer_copy_wins(engine):
 
 
 def test_a_chat_clients_marks_move_and_do_not_pile_up(engine):
+    options = {"user": "u", "session": "s", "serve_tools": True, "budget": 50_000}
     history, fields = (
         [user("Read them.")],
         {"model": "anthropic/claude-sonnet-4.6", "tools": [definition("chat", "job")]},
@@ -113,7 +114,7 @@ def test_a_chat_clients_marks_move_and_do_not_pile_up(engine):
     for n in range(6):
         history += [calling(f"c{n}", "job", id=n), result(f"c{n}", f"x = {n}")]
         given = [{"role": "system", "content": [text("Rules.", **MARK)]}, *history[:-1], {**history[-1], **MARK}]
-        turn = engine.prepare(body_of("chat", given, **fields), user="u", session="s", serve_tools=True)
+        turn = engine.prepare(body_of("chat", given, **fields), **options)
         assert turn.changed and turn.request["messages"] == given
 
 
@@ -121,14 +122,15 @@ def test_anthropic_marks_stay_on_their_blocks(engine):
     shared = text("Policy text. " * 400, **MARK)
     given = [user([shared, text("Question?")]), USE, answer([text("Found.", **MARK)])]
     turn = engine.prepare(
-        body_of("anthropic", given, tools=[definition("anthropic", "job")]), user="u", serve_tools=True
+        body_of("anthropic", given, tools=[definition("anthropic", "job")]), user="u", serve_tools=True, budget=50_000
     )
     assert turn.changed and turn.request["messages"] == given
 
 
 def test_no_mark_goes_on_a_message_that_is_cleared(engine):
     brief = {"role": "system", "content": "Be brief.", "clear_at": "next_user_message"}
-    turn = accepted(engine, "anthropic", [user("Policy text. " * 400), brief])
+    turn = engine.prepare(body_of("anthropic", [user("Policy text. " * 400), brief]), budget=50_000)
+    FakeProvider().respond("anthropic", turn.request)
     assert turn.request["messages"][1] == brief and "cache_control" in turn.request["messages"][0]["content"][0]
 
 

@@ -115,7 +115,7 @@ def _pays(inputs: CallInput, view: View) -> bool:
 def _digest_pays(inputs: CallInput, view: View) -> bool:
     """Unlike tidying, a digest loses detail, so it must be near anyway and be repaid soon."""
     limit = min(inputs.target, inputs.room)
-    if view.total < NEAR_SHARE * limit:
+    if view.total < NEAR_SHARE * limit or inputs.is_priced:  # such a target is itself where a digest pays
         return False
     last_step = (
         max(recent_starts(inputs), default=0) if inputs.workload == "agent" else min(recent_starts(inputs), default=0)

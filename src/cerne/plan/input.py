@@ -25,7 +25,7 @@ from cerne.plan.case import CaseInput, said_from, times_of
 from cerne.plan.digest.maker import Digester
 from cerne.plan.digest.transcript import Spoken
 from cerne.plan.profiles import Profile
-from cerne.plan.sizes import AGENT_KEPT, PREAMBLE_SHARE, ROOM_KEPT, TARGET_KEPT, cheapest_target
+from cerne.plan.sizes import AGENT_KEPT, PREAMBLE_SHARE, ROOM_KEPT, TARGET_KEPT, priced_target
 from cerne.plan.view import View, view_of
 from cerne.speech import asks_for_work
 from cerne.text.language import language_of
@@ -134,7 +134,7 @@ class CallInput:
         context = self.settings.context
         wanted = (context.history_target or TARGET_SHARE * self.profile.window) / self.ratio
         if self.is_priced:
-            wanted = min(wanted, cheapest_target(self.caching.rewrite), self._cheap_room)
+            wanted = min(wanted, priced_target(self.caching.rewrite), self._cheap_room)
         return int(wanted) if context.digest else self.budget
 
     @property
@@ -152,7 +152,7 @@ class CallInput:
     def _cheap_room(self) -> float:
         """The history that stays under the model's dear tier, unless that would leave too little to work from."""
         room = (self.profile.dear_from or math.inf) / self.ratio - self.fixed.tokens - self.request.toolset.tokens
-        return max(room, cheapest_target(0))
+        return max(room, priced_target(0))
 
     def low_water(self, limit: int, room: int) -> float:
         """What an epoch keeps of the history."""

@@ -81,8 +81,8 @@ _FAMILIES = {
     r"claude-(opus|sonnet)-5[-.]5": replace(_CLAUDE_BOUND, cache_read=0.05),
     # Dropping thinking needlessly costs little, and keeping it wrongly is a 400.
     r"claude": _CLAUDE_BOUND,
-    r"gemini-(3[-.][5-9]|[4-9])": Profile(window=1_000_000, cache_seconds=300, cache_minimum=4096),
-    r"gemini": Profile(window=1_000_000, cache_seconds=300),
+    r"gemini-(3[-.][5-9]|[4-9])": Profile(window=1_000_000, cache_minimum=4096),
+    r"gemini": Profile(window=1_000_000),
     r"deepseek": Profile(window=128_000, cache_read=0.25, cache_seconds=3600),
 }
 _DATE = re.compile(r"[-@]20\d\d-?\d\d-?\d\d$")

@@ -1,7 +1,5 @@
 """How much of the history an epoch keeps. The rest stays free, so that the next epoch is many calls away."""
 
-import math
-
 MARGIN = 1.04
 """Of the client's own bill. The promise is 5%, and a point is left for the provider's own way of counting."""
 TARGET_KEPT = 0.6  # of the history's limit
@@ -11,13 +9,14 @@ TARGET_KEPT_AT_MOST, ROOM_KEPT_AT_MOST = 0.85, 0.4
 DIGEST_SHARE = {"chat": 0.85, "agent": 0.6}  # of what is kept
 MAX_AGENT_DIGEST = 8000
 PREAMBLE_SHARE = 0.25  # of the room, for the opening messages
-AGENT_KEPT, AGENT_STEP = 24_000, 1000
-"""What an agent works from after a digest, where nobody has set a size, and what a step usually adds."""
+AGENT_KEPT = 18_000
+"""What an agent works from after a digest, where nobody has set a size."""
+REPAID_WITHIN = 6  # calls; a digest loses detail, so one that only saves money must save it soon
 
 
-def cheapest_target(rewrite: float) -> float:
-    """Where an agent's calls cost least: a later digest leaves more to read, and an earlier one more to write again."""
-    return max(AGENT_KEPT + math.sqrt(2 * rewrite * AGENT_KEPT * AGENT_STEP), AGENT_KEPT / TARGET_KEPT)
+def priced_target(rewrite: float) -> float:
+    """The size at which a digest at least halves an agent's history, and soon repays the cache that it costs."""
+    return AGENT_KEPT * max(1 + rewrite / REPAID_WITHIN, 2)
 
 
 def high_water(limit: int, room: int) -> float:
