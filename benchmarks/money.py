@@ -152,12 +152,12 @@ def _client(chat, provider):
 
 CHATS = {
     "Short": Chat(turns=3, looked_up=100),
-    "Long": Chat(turns=150, looked_up=400),
-    "Long, over months": Chat(turns=150, looked_up=400, gaps=(40, 40, 40, 40, 5 * DAY)),
+    "Long": Chat(turns=100, looked_up=400),
+    "Long, over months": Chat(turns=100, looked_up=400, gaps=(40, 40, 40, 40, 5 * DAY)),
     "Wordy": Chat(turns=30, answered=1000),
     "Wordy, with no user": Chat(turns=30, answered=1000, user=None),
-    "Windowed": Chat(turns=150, looked_up=400, window=5),
-    "Windowed, over months": Chat(turns=150, looked_up=400, window=5, gaps=(40, 40, 40, 40, 5 * DAY)),
+    "Windowed": Chat(turns=100, looked_up=400, window=5),
+    "Windowed, over months": Chat(turns=100, looked_up=400, window=5, gaps=(40, 40, 40, 40, 5 * DAY)),
 }
 MODELS = ({"model": "gpt-5.6"}, {"model": "claude-sonnet-4-6", "marks": "automatic"}, {"model": "claude-sonnet-4-6"})
 

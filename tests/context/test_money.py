@@ -75,4 +75,4 @@ def test_a_thread_of_months_gets_its_updates_and_they_repay_themselves(provider)
 
 def test_a_first_chat_is_not_given_a_search_that_could_find_nothing(provider):
     play(Chat(turns=3, system=2700, looked_up=60), provider)
-    assert {name for request in provider.requests for name in request.tools} == {"get_order", "cerne_remember"}
+    assert {name for request in provider.requests for name in request.tools} == {"get_order"}

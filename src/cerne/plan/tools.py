@@ -122,7 +122,11 @@ def _for_memory(inputs: CallInput) -> tuple[str, ...]:
         return ()
     if not inputs.is_cold:
         return inputs.previous.tools.own
-    if inputs.knows_more or inputs.options.coding_client or not inputs.is_promised:
+    if inputs.options.coding_client or not inputs.is_promised:
+        return RECALL, REMEMBER
+    if inputs.has_model:  # the case takes a correction from the dialogue, with no round of its own
+        return (RECALL,) if inputs.knows_more else ()
+    if inputs.knows_more:
         return RECALL, REMEMBER
     (remember,) = own_tools(inputs.request.dialect, ToolSelection(own=(REMEMBER,)), "")
     return (REMEMBER,) if remember.tokens <= (MARGIN - 1) * inputs.request.tokens else ()
