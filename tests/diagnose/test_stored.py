@@ -25,7 +25,7 @@ def test_a_stored_conversation_is_read_as_the_client_sent_it(location):
         engine.prepare(body(said("Oi")), session="s")
         engine.for_tenant("other").prepare(body(said("Segredo")), session="t")
         assert sorted(each.name for each in read_log(engine)) == ["maria/wa-1", "s"]
-    assert (transcript.request(), transcript.times[0]) == (body(MESSAGES), START)
+    assert (transcript.request(), transcript.times[0]) == (body(MESSAGES, tools=TOOLS[:3]), START)
 
 
 @pytest.mark.parametrize(("shadow", "wasteful"), [(False, False), (True, True)])

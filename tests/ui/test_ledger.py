@@ -1,4 +1,4 @@
-"""The one rule by which both sides of a call are estimated."""
+"""How the two sides of a call are counted."""
 
 from datetime import timedelta
 from functools import partial
@@ -56,7 +56,7 @@ def test_sending_everything_has_its_cache_too_until_that_expires(post):
 
 def test_a_miss_that_the_provider_reports_counts_on_both_sides(post):
     _, line = post(report(9000, 2000), report(9500, 2500, 2000, usage=Usage(2600, 10))).lines
-    assert (line.everything[:3], line.cerne[:3]) == ((9500, 0, dollars(9500, 10)), (2500, 0, dollars(2500, 10)))
+    assert (line.everything[:3], line.cerne[:3]) == ((9600, 0, dollars(9600, 10)), (2600, 0, dollars(2600, 10)))
     assert line.reported[:3] == (2600, 0, dollars(2600, 10))
 
 
@@ -72,7 +72,7 @@ def test_an_unknown_price_gives_tokens_instead_of_money(post):
 
 def test_a_periods_sums_keep_each_calls_own_rate_and_shadow_saves_nothing(site, post):
     step = price_of(MODEL).input[1][0]
-    sized = partial(report, after=step - 9, usage=Usage(step, 50))
+    sized = partial(report, after=step - 9, usage=Usage(step - 9, 50))
     bill = post(sized(step), sized(step + 1, seconds=999), sized(2 * step, seconds=1999, shadow=True))
     totals = Period(site.engine, START.date(), START.date()).totals
     savings = [line.everything.cost - line.cerne.cost for line in bill.lines]

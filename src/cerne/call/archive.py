@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 from itertools import islice
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 import sqlalchemy as sa
 
@@ -16,7 +16,7 @@ from cerne.errors import InputError, NotFoundError
 from cerne.log.calls import Sides, stored_call
 from cerne.log.entries import HANDLE_LENGTH, Conversation, ConversationOwner, Entry
 from cerne.log.messages import Message, traces
-from cerne.log.report import Report, StoredCall
+from cerne.log.report import Item, Report, StoredCall
 from cerne.log.requests import Side, kept_in, requests_of
 from cerne.plan.explain import Explanation
 from cerne.plan.rebuild import EARLIER
@@ -28,8 +28,6 @@ from cerne.text.dates import from_seconds
 from cerne.text.folding import fold
 from cerne.text.redaction import ERASED
 from cerne.text.values import clip
-
-T = TypeVar("T")
 
 MAX_UNANSWERED = 5000
 QUESTION_LENGTH = 300
@@ -155,7 +153,7 @@ class Archive:
         raise NotFoundError("This call was made by an earlier release, which did not keep requests.")
 
     def requests(self, reports: Sequence[Report]) -> Iterator[tuple[Report, Callable[[Side], wire.Json]]]:
-        """Each of one conversation's reports whose requests were kept, with what gives their bodies."""
+        """Each of one conversation's reports whose requests were kept, with what gives bodies that share their items."""
         by_id = {report.id: report for report in reports}
         with self._store.read() as connection:
             stored = kept_in(connection, self.conversation(reports[0].conversation).id) if reports else {}
@@ -172,10 +170,6 @@ class Archive:
         conversation = self._open(id)
         with self._services.log.reading(conversation):
             return list(conversation.entries), conversation.main_path()
-
-    def sent(self, report: str, *, whole: bool) -> list[Message]:
-        """For the inspector: a call's messages, rebuilt from the log. With `whole`, as the client had sent them."""
-        return self._explained(self._named(report), lambda explanation: explanation.messages(whole=whole))
 
     def unanswered(self, *, limit: int = 50, offset: int = 0) -> list[Unanswered]:
         """Questions that found no knowledge, and still do. The commonest first."""
@@ -241,15 +235,23 @@ class Archive:
 
     def _call(self, row: Any) -> StoredCall:
         call = stored_call(row)
-        call.report.explain = lambda: self._explained(call, Explanation.items)
+        call.report.explain = lambda: self._items(call)
         return call
 
-    def _explained(self, call: StoredCall, read: Callable[[Explanation], T]) -> T:
-        conversation, basis, stored = self._open(call.report.conversation), call.basis, self._services.calls
-        with self._services.log.reading(conversation):
+    def _items(self, call: StoredCall) -> list[Item]:
+        report, basis, services, asked = call.report, call.basis, self._services, None
+        for _, body in self.requests([report]):
+            asked = services.decoder.decode(body("client"), report.dialect).messages
+            services.log.fingerprint(asked)
+        conversation = self._open(report.conversation)
+        with services.log.reading(conversation):
             path = conversation.path_to(None if basis.head is None else conversation.entries[basis.head])
-            epoch, fixed = stored.epoch(conversation, basis.epoch), stored.fixed(conversation, basis.fixed)
-            return read(Explanation(path, epoch, fixed, basis, dialect_named(call.report.dialect)))
+            epoch, fixed = (
+                services.calls.epoch(conversation, basis.epoch),
+                services.calls.fixed(conversation, basis.fixed),
+            )
+            path = [entry.as_of(basis.version) for entry in path]
+            return Explanation(path, epoch, fixed, basis, dialect_named(report.dialect), asked).items()
 
 
 def expanded(path: list[Entry], handle: str) -> str:

@@ -141,8 +141,7 @@ def clear_blame(conversation: Conversation, asked: Entry, shown: Iterable[Entry]
 
 def amend(conversation: Conversation, entry: Entry, **changes: Any) -> None:
     """With a new form, by which the views that were made from the old one are known to be stale."""
-    entry.form = replace(entry.form, **changes)
-    conversation.touched.add(entry)
+    conversation.reform(entry, replace(entry.form, **changes))
 
 
 def _skip(conversation: Conversation, entries: Iterable[Entry]) -> None:

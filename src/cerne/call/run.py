@@ -297,7 +297,9 @@ def _planned(loaded: Loaded, fetch: Callable[[Any], Any]) -> Prepared:
         return Prepared(loaded, plan, inputs.request.body, False, record)
     if record.report.over_budget and inputs.is_strict:
         raise BudgetError(record.report.tokens_after, plan.inputs.stated_budget, _remedy(record.report))
-    return Prepared(loaded, plan, *encode(plan), record)
+    body, changed = encode(plan)
+    record.basis = replace(record.basis, version=loaded.version, is_unchanged=not changed)
+    return Prepared(loaded, plan, body, changed, record)
 
 
 def _commit(services: Services, prepared: Prepared) -> Prepared:
@@ -306,8 +308,7 @@ def _commit(services: Services, prepared: Prepared) -> Prepared:
     for entry in intake.new:
         conversation.attach(entry)
     for number, form in {**intake.forms, **plan.forms}.items():
-        conversation.entries[number].form = form
-        conversation.touched.add(conversation.entries[number])
+        conversation.reform(conversation.entries[number], form)
     if intake.head and intake.continues and intake.head.message.role in ("user", "tool"):
         amend(conversation, conversation.entries[intake.head.number], awaits_reply=True)
     if intake.head and intake.prompt_sample is not None:

@@ -185,8 +185,8 @@ class ContextSettings(Section):
     """Rules by tool name, as `[context.prune.NAME]`. Names may use `*`."""
     retention_days: PositiveInt = 90
     """Conversations idle for this long are deleted."""
-    report_days: PositiveInt = 30
-    """Reports older than this are deleted."""
+    report_days: PositiveInt = 62
+    """Reports and requests older than this are deleted. By default, a month's totals last through the next."""
 
     @property
     def digest_every(self) -> int | None:

@@ -1,8 +1,9 @@
-"""What tokens cost, and the bill of some calls beside that of sending everything.
+"""What tokens cost, and the bill of some calls beside that of the client's own requests.
 
 Prices come from the list that ships with genai-prices. Nothing is fetched.
 """
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -179,6 +180,17 @@ class BillLine:
     @property
     def report(self) -> Report:
         return self.call.report
+
+
+def bought(calls: Iterable[StoredCall]) -> dict[str, int]:
+    """The tokens that Cerne added to the client's requests, by category, the largest first."""
+    added = Counter[str]()
+    for report in (call.report for call in calls if call.report.is_billed):
+        if report.hidden_round:
+            added["extra calls"] += report.tokens_after
+        else:
+            added += Counter(report.after) - Counter(report.before)
+    return dict(added.most_common())
 
 
 class Bill:

@@ -31,6 +31,9 @@ class RecordedCall:
     """None when the recording ends before it."""
     position: int
     """How many of the transcript's messages came before the reply."""
+    dialect: str | None = None
+    with_cerne: Sequence[Json] = ()
+    """What Cerne really made of it, and then each hidden round, when the source is its store."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,6 @@
 """What is stored about calls: their epochs, their reports, and figures in columns that the database can add up.
 
-Only one request was sent, so Cerne's and the whole one are estimated by one rule. The provider's usage is kept apart.
+One request was sent, and its figures are the provider's, and the other's differ from those by Cerne's count.
 """
 
 import time
@@ -13,12 +13,13 @@ from cerne.errors import StoreError
 from cerne.log.entries import Conversation, Entry, WholeCall
 from cerne.log.epoch import Epoch, Fixed
 from cerne.log.messages import Usage
-from cerne.log.report import Report, StoredCall
+from cerne.log.report import StoredCall
 from cerne.store import Store
 from cerne.store.records import plain, restore
 from cerne.store.tables import COUNTS, FIGURES, blobs, calls, epochs
 from cerne.text import wire
 
+CACHE_STEP = 128  # tokens: a provider that caches any prefix for free reads it in whole steps
 MAX_MODEL = 200  # characters
 MAX_COUNT = 10**12  # a provider can report anything, and a period's sum must fit the column
 
@@ -33,7 +34,7 @@ class Caching(Protocol):
 
 class Sides(NamedTuple):
     everything: Usage
-    """Had the client's request gone out whole."""
+    """For the client's own request."""
     cerne: Usage
     reported: Usage
     """For the request that was really sent, which in shadow mode is the original. Empty if there was no report."""
@@ -45,39 +46,62 @@ class Sides(NamedTuple):
         return cls(*(Usage(*figures[at : at + len(COUNTS)]) for at in range(0, len(FIGURES), len(COUNTS))))
 
 
-def repeated_by(report: Report, previous: Any, caching: Caching) -> int:
-    """A client that sends everything only appends, so a warm cache holds the whole of its previous request."""
-    if previous is None or previous.model != report.model or previous.everything_input < caching.cache_minimum:
+def repeated_by(call: StoredCall, previous: Any, caching: Caching) -> int:
+    report, repeats = call.report, call.basis.repeats
+    if (
+        previous is None
+        or previous.model != report.model
+        or report.at.timestamp() - previous.at >= caching.cache_seconds
+    ):
         return 0
-    return int(previous.everything_input) if report.at.timestamp() - previous.at < caching.cache_seconds else 0
+    repeated = int(previous.everything_input) if repeats is None else repeats
+    return repeated if repeated >= caching.cache_minimum else 0
 
 
-def columns_of(report: Report, repeated: int, caching: Caching) -> dict[str, Any]:
-    figures = (getattr(usage, count) for usage in _sides_of(report, repeated, caching) for count in COUNTS)
+def columns_of(call: StoredCall, caching: Caching) -> dict[str, Any]:
+    report = call.report
+    figures = (getattr(usage, count) for usage in _sides_of(call, caching) for count in COUNTS)
     counts = {name: max(0, min(figure, MAX_COUNT)) for name, figure in zip(FIGURES, figures, strict=True)}
     what = {"at": report.at.timestamp(), "model": report.model[:MAX_MODEL], "outcome": report.outcome}
     return what | {"status": report.status, "hidden_round": report.hidden_round} | counts
 
 
-def _sides_of(report: Report, repeated: int, caching: Caching) -> Sides:
+def _sides_of(call: StoredCall, caching: Caching) -> Sides:
+    report, basis = call.report, call.basis
     if not report.is_billed:
         return Sides(Usage(), Usage(), Usage())
     usage = report.usage if report.usage and report.usage.input else Usage()
-    cached, writes = report.cached_tokens, caching.cache_seconds > 0
-    if usage.input and not usage.cache_read and (repeated if report.shadow else cached):
+    own, ours = report.tokens_before + basis.held[0], report.tokens_after + basis.held[1]
+    repeated, cached, writes = call.repeated, report.cached_tokens, caching.cache_seconds > 0
+    expected = min(repeated, own if basis.cacheable is None else basis.cacheable) if report.shadow else cached
+    if usage.input and not usage.cache_read and expected:
         # The provider missed a cache that should have been warm, so it would have missed the other one too.
         repeated, cached, writes = 0, 0, usage.cache_write > 0
+    step = CACHE_STEP if usage.input and not (usage.cache_write or usage.cache_read % CACHE_STEP) else 1
 
-    def estimate(size: int, read: int) -> Usage:
-        read = min(read, size)
-        return Usage(size, usage.output, read, size - read if writes and size >= caching.cache_minimum else 0)
+    def as_billed(size: int) -> int:
+        """What the provider counts beyond Cerne, such as history that Cerne never saw, both requests would have."""
+        counted = own if report.shadow else ours
+        return (
+            size + usage.input - counted if usage.input >= counted else round(size * (usage.input or counted) / counted)
+        )
 
-    if report.fallback:
-        whole = estimate(report.tokens_after, usage.cache_read)
-        return Sides(whole, whole, usage)
+    def estimate(size: int, read: int, cacheable: int | None = None) -> Usage:
+        cacheable = size if cacheable is None else min(cacheable, size)
+        if cacheable < caching.cache_minimum:
+            return Usage(size, usage.output)
+        read = min(read, cacheable) // step * step
+        return Usage(size, usage.output, read, cacheable - read if writes else 0)
+
+    if report.fallback or (basis.is_unchanged and own == ours):
+        same = usage if usage.input else estimate(own, repeated, basis.cacheable)
+        return Sides(same, same, usage)
     # Without Cerne there would be no hidden rounds: the client's own call would have given the last round's reply.
-    everything = estimate(0 if report.hidden_round else report.tokens_before, repeated)
-    return Sides(everything, estimate(report.tokens_after, cached), usage)
+    client = estimate(0 if report.hidden_round else as_billed(own), repeated, basis.cacheable)
+    cerne = estimate(as_billed(ours), cached and as_billed(cached))
+    if not usage.input:
+        return Sides(client, cerne, usage)
+    return Sides(usage, cerne, usage) if report.shadow else Sides(client, usage, usage)
 
 
 T = TypeVar("T")
@@ -157,11 +181,11 @@ class CallStore:
             connection.execute(_NOT_THE_REPLY, earlier)
         else:
             previous = last or connection.execute(_LAST_WHOLE, earlier).first()
-            call.repeated = repeated_by(report, previous, self._caching_of(report.model))
+            call.repeated = repeated_by(call, previous, self._caching_of(report.model))
 
     def _columns(self, call: StoredCall) -> dict[str, Any]:
         body = wire.dump_record(plain(call) | {"report": call.report.to_dict(items=False)})
-        return {"body": body} | columns_of(call.report, call.repeated, self._caching_of(call.report.model))
+        return {"body": body} | columns_of(call, self._caching_of(call.report.model))
 
     def blob(self, kind: type[T], conversation: Conversation, key: str) -> T | None:
         return self._load(kind, conversation, blobs, blobs.c.key == key)

@@ -45,6 +45,15 @@ class Sent:
     account: Account | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class Former:
+    """How an entry was sent by the calls that were planned before this version of its conversation."""
+
+    until: int
+    skipped: Worded
+    detached: bool
+
+
 @dataclass(slots=True)
 class SentAs:
     """Stored beside the message, so that any replica or later release replays it identically."""
@@ -88,6 +97,7 @@ class SentAs:
     """It was refused, and goes out again because the client resent it. No request with it has passed yet."""
     detached: bool = False
     """It is sent without its images and files."""
+    former: tuple[Former, ...] = ()
     awaits_reply: bool = False
     """A call ended here and has had no reply. Kept only for clients that send no history."""
     words: str | None = None
@@ -173,6 +183,11 @@ class Entry:
         draft, form = copy.copy(self), form or self.form
         draft.form = replace(form, offers=list(form.offers), corrected=list(form.corrected))
         return draft
+
+    def as_of(self, version: int | None) -> "Entry":
+        """As a call that was planned at this version of the conversation found it."""
+        then = next((each for each in self.form.former if version is not None and version < each.until), None)
+        return self.draft(replace(self.form, skipped=then.skipped, detached=then.detached)) if then else self
 
     def recent(self) -> list[Message]:
         """The few messages before it, the oldest first."""
@@ -265,7 +280,7 @@ class ConversationState:
 
 
 class WholeCall(NamedTuple):
-    """A call as it would have been billed had the client's request gone out whole."""
+    """A call as the client's own request would have been billed."""
 
     id: str
     at: float
@@ -331,6 +346,14 @@ class Conversation:
         elif any(call.id == entry.message.answers for call in entry.anchor.message.calls):
             entry.anchor.resume = entry
         return entry
+
+    def reform(self, entry: Entry, form: SentAs) -> None:
+        """Give an entry a new form. Earlier calls are still explained by the one that they sent."""
+        old = entry.form
+        if (old.skipped, old.detached) != (form.skipped, form.detached):
+            form = replace(form, former=(*old.former, Former(self.version, old.skipped, old.detached)))
+        entry.form = form
+        self.touched.add(entry)
 
     def after(self, entry: Entry | None) -> dict[str, Entry]:
         return entry.anchor.children if entry else self.roots

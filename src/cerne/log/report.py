@@ -30,7 +30,7 @@ class Item:
     fate: Fate
     reason: str
     tokens_before: int
-    """What it took in the request that came in, or would take if the client had sent everything."""
+    """What it took in the client's own request."""
     tokens: int
     """What it takes in the request that goes out."""
     handle: str | None = None
@@ -51,7 +51,7 @@ class Report:
     budget: int
     window: int
     before: dict[str, int]
-    """Tokens by category, had everything been sent."""
+    """Tokens by category, in the client's own request."""
     after: dict[str, int]
     cached_tokens: int
     """How much of the request repeats the previous call's start, while its cache should still be warm."""
@@ -130,6 +130,15 @@ class Basis:
     continues: bool = False
     tokens: int = 0
     """Cerne's own count of the request."""
+    version: int | None = None
+    """The conversation's when the call was planned, which tells what later calls left out from what this one did."""
+    held: tuple[int, int] = (0, 0)
+    """The tokens that the provider holds from earlier calls and bills again: without Cerne, and with it."""
+    repeats: int | None = None
+    """How much of the client's request starts as its previous one did. None if it only appends."""
+    cacheable: int | None = None
+    """How much of the client's request it asks to have cached, where that has to be asked. None for all."""
+    is_unchanged: bool = False
 
 
 @dataclass(slots=True)
@@ -137,6 +146,6 @@ class StoredCall:
     report: Report
     basis: Basis
     repeated: int = 0
-    """What a warm cache would have held, had the client always sent everything."""
+    """What a warm cache would have held of the client's own request."""
     reply: int | None = None
     """The number of the entry that answered it."""

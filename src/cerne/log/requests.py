@@ -53,8 +53,7 @@ class Requests:
                 body.setdefault(piece["key"], []).extend(piece["items"])
             else:
                 body[piece["key"]] = piece["value"]
-        copied: Json = wire.load(wire.dump(body))
-        return copied
+        return body
 
 
 def keep(

@@ -1,6 +1,7 @@
 """The words by which an operator finds a conversation: those of its ids, and of what each side said."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,7 +16,7 @@ LAST_DIGITS = 8
 _WORD = re.compile(r"[^\W_]+")
 _COMPOUND = re.compile(r"[^\W_]+(?:[-_./@:,'][^\W_]+)*")
 _NUMBER = re.compile(r"\d(?:[ ().+/\u2010-\u2015-]{0,3}\d){7,}")
-_WHOLE_NUMBER = re.compile(rf"[ (+]*{_NUMBER.pattern}")
+_NUMBER_ALONE = re.compile(rf"(?<![\w-]){_NUMBER.pattern}(?:@[a-z.]+)?(?![\w-])")
 _GROUP = re.compile(r"\d+")
 _SPEAKERS = ("user", "assistant")
 
@@ -29,8 +30,9 @@ def words_of(text: str) -> str:
 
 def terms_of(query: str) -> list[str]:
     """What must all be in `words_of`. Each is the start of a word."""
-    query = fold(query).strip()
-    found = list(_endings(query))[-1:] if _WHOLE_NUMBER.fullmatch(query) else _COMPOUND.findall(query)
+    query = "".join(each for each in fold(query) if unicodedata.category(each) != "Cf")  # WhatsApp copies such marks
+    query = _NUMBER_ALONE.sub(lambda number: f" {list(_endings(number[0]))[-1]} ", " ".join(query.split()))
+    found = _COMPOUND.findall(query)
     return [f" {term}" for term in dict.fromkeys(found)]
 
 

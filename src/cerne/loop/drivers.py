@@ -47,6 +47,7 @@ class Driver:
                 except Exception as error:  # noqa: BLE001 - the loop decides
                     stepper.error = error
         finally:
+            steps.close()
             self.hang_up()
 
     def _do(self, step: Send | Read | Work) -> Any:
@@ -84,6 +85,7 @@ class AsyncDriver:
                 except Exception as error:  # noqa: BLE001 - the loop decides
                     stepper.error = error
         finally:
+            steps.close()
             await self.hang_up()
 
     async def _do(self, step: Send | Read | Work) -> Any:

@@ -17,6 +17,7 @@ from cerne.text.wire import Json
 if TYPE_CHECKING:
     from cerne.engine import Engine
 
+_PENDING = ("queued", "in_progress")
 _NO_STREAM = "The upstream answered a hidden round with status {} and no stream."
 
 
@@ -42,9 +43,13 @@ class UpstreamExchange:
         yield from self.rounds.prepare(raw, self._identify)
         self.splicer = SPLICERS[self._dialect.name](self.rounds.body)
         # The engine bounds the hidden rounds, and tries each remedy once.
-        for round in count():
-            if not (yield from self._round(round)):
-                return
+        try:
+            for round in count():
+                if not (yield from self._round(round)):
+                    return
+        except GeneratorExit:
+            self.rounds.abandon()
+            raise
 
     def _round(self, round: int) -> Steps[bool]:
         """One request upstream. True if another must follow."""
@@ -73,6 +78,8 @@ class UpstreamExchange:
             shown = self.splicer.whole(response)
             data = data if shown == response else wire.dump(shown).lstrip()
             yield from self.rounds.record(response, shown if self.rounds.own_tools.intersection(calls) else None)
+        elif head.status < 300 and response.get("status") not in _PENDING:  # an error, whatever the status says
+            yield from self.rounds.unanswered(None)
         yield Head(head.status, [*head.headers, *self._disclosures(), (b"content-length", b"%d" % len(data))])
         yield data
         return False
@@ -96,6 +103,8 @@ class UpstreamExchange:
         ending = splicer.finish()
         if calls is not None:
             yield from self.rounds.record(response, splicer.shown() if splicer.edited else None)
+        elif response.get("status") not in _PENDING:
+            yield from self.rounds.unanswered(None)
         if self.stats.hidden_rounds or self.rounds.fallback != told:
             # The headers are long gone, and clients skip comments.
             ending = b"".join(b": %s: %s\n" % header for header in self._disclosures()) + ending
@@ -131,7 +140,7 @@ class UpstreamExchange:
 
     def _calls_in(self, response: Json) -> list[str] | None:
         """The tools that a reply calls. None for anything else: an error, or a background job's receipt."""
-        if response.get("status") in ("queued", "in_progress", "failed"):
+        if response.get("status") in (*_PENDING, "failed"):
             return None
         try:
             return [call.name for call in self._dialect.reply(response).calls]

@@ -72,7 +72,7 @@ def _aside(work: Callable[[], object]) -> None:
         try:
             work()
         except Exception as error:  # noqa: BLE001 - nobody is waiting for it
-            logger.warning("A call that fell back could not be recorded. %s", error)
+            logger.warning("A call that fell back or was abandoned could not be recorded. %s", error)
         finally:
             _places.release()
 
@@ -96,6 +96,7 @@ class Rounds:
         self._turn: Turn | None = None
         self._late: LateRecord | None = None
         self._raw = self.outgoing = b""
+        self._has_ended = False
         self._began = datetime.now(UTC)
         self.prepare_seconds = 0.0
         self.own_tools: frozenset[str] = frozenset()
@@ -171,7 +172,17 @@ class Rounds:
         except (CerneError, TimeoutError) as error:
             logger.warning("The outcome of a call was not recorded. %s", error)
 
+    def abandon(self) -> None:
+        """The client has left. Unless the outcome was on its way to the store, it got no whole answer."""
+        if self._has_ended:
+            return
+        if self._turn and self._turn.report.status is None:
+            _aside(self._turn.fail)
+        elif self._late:
+            self._late.end(Turn.fail)
+
     def _end(self, ending: Ending) -> Steps[None]:
+        self._has_ended = True
         if self._turn:
             yield Work(partial(ending, self._turn), self._policy.deadline)
         elif self._late:

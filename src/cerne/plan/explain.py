@@ -1,10 +1,11 @@
 """The report of a call. Its items are worked out from the log, for a live call and a stored one alike."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from cerne.dialects.base import Dialect
+from cerne.dialects.content import controls_in
 from cerne.lang.reasons import reason
 from cerne.lang.texts import say
 from cerne.log.entries import Entry
@@ -20,6 +21,7 @@ from cerne.plan.result import Plan
 from cerne.plan.tools import SEARCH, own_tools, selection_tokens
 from cerne.plan.view import Shown, View, size_of, view_of
 from cerne.text import tokens
+from cerne.text.redaction import ERASED
 from cerne.text.values import clip
 
 LABEL_LENGTH = 70
@@ -29,16 +31,14 @@ _LAYERS: dict[str, Layer] = {"memory": "memory", "messages": "conversation"}
 
 def describe(plan: Plan, conversation: str, hidden_round: int, continues: bool) -> StoredCall:
     inputs, view, epoch = plan.inputs, plan.view, plan.view.epoch
-    request, fixed, totals = inputs.request, inputs.fixed, inputs.totals
+    request, fixed = inputs.request, inputs.fixed
     always = {"system": request.system_tokens, "instruction_files": fixed.tokens - fixed.system.tokens}
-    history = {"messages": totals.message_tokens, "tool_results": totals.result_tokens}
-    for entry in [entry for entry in inputs.path if entry.form.skipped and not entry.hidden]:  # no saving of Cerne's
-        history["tool_results" if entry.message.role == "tool" else "messages"] -= entry.message.tokens
     mine = tuple(Part(tool.name, tool.tokens) for tool in own_tools(request.dialect, epoch.tools, fixed.skills))
     head = inputs.path[-1].number if inputs.path else None
     held = inputs.held_before if request.remote else None
     basis = Basis(head, epoch.id, fixed.id, inputs.ratio, mine, tuple(plan.retrieval.rejected), held)
     basis = replace(basis, asked=request_id(request.messages), continues=continues, tokens=plan.tokens)
+    basis = _with_caching(replace(basis, held=_held(inputs)), inputs)
     report = Report(
         id=inputs.id,
         conversation=conversation,
@@ -48,16 +48,16 @@ def describe(plan: Plan, conversation: str, hidden_round: int, continues: bool) 
         workload=inputs.workload,
         budget=inputs.stated_budget,
         window=inputs.profile.window,
-        before=_scaled(always | history | {"tools": request.toolset.tokens}, inputs.ratio),
+        before=_as_it_came(inputs),
         after=_scaled(always | dict(view.tokens) | {"tools": selection_tokens(inputs, epoch.tools)}, inputs.ratio),
-        cached_tokens=int(_cached_tokens(plan) * inputs.ratio),
+        cached_tokens=int(_cached_tokens(plan, basis) * inputs.ratio),
         epoch=epoch.number,
         epoch_reason=plan.cause and plan.cause.why,
         intent=inputs.question.form.intent if inputs.question else None,
         notices=list(dict.fromkeys(_notices(plan))),
         hidden_round=hidden_round,
         shadow=inputs.options.shadow,
-        explain=Explanation(inputs.path, epoch, fixed, basis, request.dialect).items,
+        explain=Explanation(inputs.path, epoch, fixed, basis, request.dialect, request.messages).items,
     )
     if report.over_budget:
         report.notices.append(reason("required_over_budget"))
@@ -81,15 +81,41 @@ def _as_it_came(inputs: CallInput) -> dict[str, int]:
     return _scaled(sizes, inputs.ratio)
 
 
+def _held(inputs: CallInput) -> tuple[int, int]:
+    if not inputs.request.remote:
+        return 0, 0
+    path, epoch = inputs.path[: inputs.held_before], inputs.previous
+    own = sum(entry.message.tokens for entry in path if not (entry.hidden or entry.form.skipped))
+    epoch = epoch if epoch.cut <= len(path) else Epoch()
+    ours = view_of(path, epoch, inputs.request.dialect, known=inputs.cache.shown).total
+    return int(own * inputs.ratio), int(ours * inputs.ratio)
+
+
+def _with_caching(basis: Basis, inputs: CallInput) -> Basis:
+    """What the provider's cache would make of the client's own request. A sliding window repeats only its prompt."""
+    request, last = inputs.request, inputs.last_call
+    opening = int((request.system_tokens + request.toolset.tokens) * inputs.ratio)
+    first = [entry.fingerprint for entry in inputs.path[:1]]
+    appends = request.remote or (not basis.continues and first == [each.fingerprint for each in request.messages[:1]])
+    repeats = 0 if last and last.fixed != inputs.fixed.id else None if appends else opening
+    if request.cache_mark or not request.dialect.lacks_breakpoints(request.body):
+        return replace(basis, repeats=repeats)
+    is_marked = any(each.marks for each in request.preamble) or controls_in(request.body.get("tools") or [])
+    return replace(basis, repeats=repeats, cacheable=opening if is_marked else 0)
+
+
 def _scaled(sizes: Mapping[str, int], ratio: float) -> dict[str, int]:
     return {category: int(sizes.get(category, 0) * ratio) for category in CATEGORIES}
 
 
-def _cached_tokens(plan: Plan) -> int:
+def _cached_tokens(plan: Plan, basis: Basis) -> int:
     inputs, tools = plan.inputs, plan.view.epoch.tools
     if inputs.is_cold or inputs.last_call is None or tools != inputs.previous.tools:
         return 0
     cached = inputs.fixed.tokens + selection_tokens(inputs, tools) if plan.cause else inputs.last_call.tokens
+    if inputs.request.remote:
+        reply = inputs.path[inputs.held_before - 1].message.tokens if inputs.held_before else 0
+        cached = inputs.fixed.tokens + selection_tokens(inputs, tools) + int(basis.held[1] / inputs.ratio) - reply
     return cached if cached * inputs.ratio >= inputs.profile.cache_minimum else 0
 
 
@@ -121,6 +147,16 @@ def _notices(plan: Plan) -> Iterator[str]:
         yield reason("tools_dropped")
 
 
+def _from_log(item: Item) -> Item:
+    """The client did not send it, so leaving it out saved nothing."""
+    is_sent = item.fate in ("kept", "shortened")
+    return (
+        replace(item, tokens_before=0, fate="added", reason=reason("from_log"))
+        if is_sent
+        else replace(item, tokens_before=0)
+    )
+
+
 @dataclass(frozen=True)
 class Explanation:
     path: list[Entry]
@@ -128,6 +164,8 @@ class Explanation:
     fixed: Fixed
     basis: Basis
     dialect: Dialect
+    asked: Sequence[Message] | None
+    """The messages of the client's request, where that was kept."""
 
     def items(self) -> list[Item]:
         view = view_of(self.path, self.epoch, self.dialect, held_before=self.basis.held_before)
@@ -147,13 +185,17 @@ class Explanation:
         ratio, items = self.basis.ratio, [*self._fixed(), *self._tools(), *self._history(view), *rejected]
         return [replace(i, tokens_before=int(i.tokens_before * ratio), tokens=int(i.tokens * ratio)) for i in items]
 
-    def messages(self, *, whole: bool) -> list[Message]:
-        """The system prompt, and then the view or, with `whole`, all that the client had sent."""
-        parts = [self.fixed.system, *([] if whole else self.fixed.files)]
-        system = [Message("system", part.text) for part in parts if part.text]
-        if whole:
-            return system + [entry.message for entry in self.path[self.basis.held_before :] if not entry.hidden]
-        return system + view_of(self.path, self.epoch, self.dialect, held_before=self.basis.held_before).messages
+    def _came_in(self) -> set[Entry]:
+        """The entries that the client's request held. Of a message that was said twice, a window holds the later."""
+        if self.asked is None:
+            return {entry for entry in self.path if not entry.hidden}
+        left, found = Counter(each.fingerprint for each in self.asked), set()
+        erased = {each.body for each in self.asked if ERASED in each.full_text}
+        for entry in (entry for entry in reversed(self.path) if not entry.hidden):
+            if left[entry.fingerprint] > 0 or entry.message.body in erased:
+                left[entry.fingerprint] -= 1
+                found.add(entry)
+        return found
 
     def _fixed(self) -> Iterator[Item]:
         for category, parts in (("system", [self.fixed.system]), ("instruction_files", self.fixed.files)):
@@ -166,7 +208,7 @@ class Explanation:
                     part.name,
                     "kept",
                     reason("always_sent"),
-                    size,
+                    size * (category == "system"),
                     size,
                     None,
                     text,
@@ -189,6 +231,7 @@ class Explanation:
         epoch, shown = self.epoch, {each.entry: each for each in view.shown}
         calls = {call.id: call.name for entry in self.path for call in entry.message.calls}
         question = next((entry for entry in reversed(self.path) if entry.opens_turn), None)
+        came_in = self._came_in()
         if epoch.digest and not epoch.cut:
             yield self._digest(None)
         for entry in self.path:
@@ -199,9 +242,8 @@ class Explanation:
                     note.category, layer, note.need, note.label, "added", note.reason, 0, size_of(note), sent=note.text
                 )
             if each or not entry.hidden:
-                yield self._message(
-                    entry, each, view, calls, is_required=entry is question or entry.position in epoch.kept
-                )
+                item = self._message(entry, each, view, calls, entry is question or entry.position in epoch.kept)
+                yield item if entry in came_in or entry.hidden else _from_log(item)
             if epoch.digest and entry.position == epoch.cut - 1:
                 yield self._digest(EARLIER + entry.handle)
 
@@ -232,7 +274,7 @@ class Explanation:
             label=name if is_result else f"{name}: {clip(message.full_text, LABEL_LENGTH)}",
             fate=fate,
             reason=why,
-            tokens_before=0 if entry.hidden or entry.form.skipped else message.tokens,
+            tokens_before=0 if entry.hidden else message.tokens,
             tokens=0 if is_out or not shown else shown.tokens,
             handle=entry.handle,
             text="" if entry.hidden else message.full_text,

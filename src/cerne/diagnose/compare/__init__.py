@@ -22,6 +22,10 @@ ASSUMED_MODEL = "gpt-5.6"
 WORTH_A_BUDGET = 20_000
 _TRY_A_BUDGET = "The history is far from filling this model's window, so it is left whole. Try a --budget."
 _UNSEEN = "{name}: {tokens:,} tokens of the budget go to a system prompt and tools that were not recorded."
+_REAL = (
+    "The third set-up is the requests that Cerne really made, with their case, knowledge and tools, and without the "
+    "cost of background work. Pass --again to make them anew with today's settings."
+)
 _NO_SUMMARY = (
     "The baseline's summaries are costed but not written, so “≥” counts only what it keeps word for word. "
     "A real summary would keep more."
@@ -37,6 +41,7 @@ def compare(
     priced_as: str | None = None,
     window: int | None = None,
     summarise_at: int | None = None,
+    again: bool = False,
     exam: Exam | None = None,
     progress: Progress = lambda stage, done, total: None,
 ) -> Comparison:
@@ -45,6 +50,7 @@ def compare(
     `knowledge` is a folder of documents: the first set-up has them all in its prompt, and the others search them.
     `priced_as` names the model whose window and prices apply, in place of the one in each transcript.
     `window` (in messages) and `summarise_at` (in tokens of history) add what is done without Cerne, to set beside it.
+    For a store, the third set-up is what Cerne really made of each call. `again`, a budget or knowledge make it anew.
     """
     known, others = as_settings(settings), baselines(window, summarise_at)
     answerable = [transcript for transcript in transcripts if transcript.call_positions]
@@ -56,6 +62,9 @@ def compare(
     total = (len(SETUPS) + len(others)) * sum(map(replayed, answerable))
     done = iter(range(1, total + 1))
     with Bench(known, budget, Path(knowledge) if knowledge else None, progress) as bench:
+        bench.shows_real = not (again or budget or knowledge)
+        if bench.shows_real and any(call.with_cerne for each in answerable for call in each.logged):
+            notices.append(_REAL)
         runs: list[Run] = []
         beside: dict[str, list[Run]] = {baseline.title: [] for baseline in others}
         for transcript in answerable:

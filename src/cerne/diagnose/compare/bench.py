@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, Self
 from cerne.call.turn import Turn
 from cerne.config import Settings
 from cerne.diagnose.transcript import RecordedCall, Transcript
-from cerne.dialects import ANTHROPIC, CHAT, detect
+from cerne.dialects import ANTHROPIC, CHAT, detect, dialect_named
 from cerne.dialects.base import SEARCH_TOOL, Dialect
 from cerne.dialects.content import parts_of
 from cerne.dialects.decoder import Decoder
@@ -158,6 +158,8 @@ class Bench:
         self.base = ""
         """The whole knowledge base, as a prompt would hold it."""
         self.notices: list[str] = []
+        self.shows_real = False
+        """Whether the third set-up takes a stored call as Cerne made it then, and does not make it again."""
         self.decoder = Decoder()
         self._sessions = count()
         self._stack = ExitStack()
@@ -180,6 +182,14 @@ class Bench:
     def steps(
         self, setup: str, transcript: Transcript, model: str, until: int | None = None, unseen: int = 0
     ) -> Iterator[Step]:
+        """As `_steps`, and a request that continues what the provider holds is counted with that."""
+        held: list[Message] = []
+        for step in self._steps(setup, transcript, model, until, unseen):
+            rounds = [replace(each, messages=held + each.messages) if each.remote else each for each in step.rounds]
+            held = [*rounds[-1].messages, *filter(None, [step.recorded.reply])]
+            yield replace(step, rounds=rounds)
+
+    def _steps(self, setup: str, transcript: Transcript, model: str, until: int | None, unseen: int) -> Iterator[Step]:
         """Each call in order, in a conversation of its own. The call at `until` is the last, left unanswered.
 
         The budget is for a whole request, so `unseen` tokens, which the recording leaves out, take their part of it.
@@ -194,6 +204,12 @@ class Bench:
         for recorded in islice(transcript.calls(), None if until else replayed(transcript)):
             at, body = max(at, recorded.at or at), {**recorded.request, "model": model}
             dialect = detect(recorded.request) if transcript.logged else transcript.whole.dialect
+            dialect = dialect_named(recorded.dialect) if recorded.dialect else dialect
+            if setup == "digested" and recorded.with_cerne and self.shows_real:
+                rounds = [self.decoder.decode(each, dialect.name) for each in recorded.with_cerne]
+                searches = [next(m for m in reversed(each.messages) if m.role != "tool") for each in rounds[1:]]
+                yield Step(recorded, at, rounds, searches, [], 0)
+                continue
             if setup == "full":
                 body = dialect.with_instructions(body, self.base) if self.base else body
                 yield Step(recorded, at, [self.decoder.decode(body, dialect.name)], [], [], 0)
@@ -214,6 +230,8 @@ class Bench:
         reply, turn = step.recorded.reply, step.turns[0]
         wanted = missing_tools(reply, step.rounds[0], transcript)
         if not reply or not wanted or SEARCH_TOOL not in turn.own_tools:
+            if reply and step.recorded.dialect == reply.dialect:  # a client that sends no history never repeats it
+                turn.record(_as_response(reply, turn.dialect))
             return step
         started = time.perf_counter()
         search = search_for(step.rounds[0], f"search{step.recorded.position}", " ".join(wanted))

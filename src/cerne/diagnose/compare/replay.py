@@ -218,7 +218,7 @@ def _missing(step: Step, uses: list[Use], transcript: Transcript) -> tuple[str, 
 
 def _unseen(transcript: Transcript, ratio: float) -> int:
     """The size of a system prompt or of tools that were not recorded, from a report or from the first usage."""
-    if transcript.reports:
+    if transcript.reports and not transcript.is_complete:
         return transcript.reports[-1].before.get("tools", 0)
     first = next(((position, usage) for position, usage in enumerate(transcript.usages) if usage), None)
     if transcript.is_complete or not first:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from cerne.diagnose.readers import claude_code, n8n, requests, whatsapp
 from cerne.diagnose.readers.records import Record, records_in
+from cerne.diagnose.readers.stored import read_stored
 from cerne.diagnose.transcript import RecordedCall, TimedMessage, Transcript
 from cerne.dialects import dialect_named
 from cerne.errors import InputError
@@ -106,24 +107,6 @@ def _chat_in(archive: zipfile.ZipFile, path: Path) -> bytes:
         raise InputError(f"{path}: a zip must hold one exported chat (.txt). Save a spreadsheet as CSV.")
     with archive.open(chats[0]) as chat:
         return chat.read(MAX_BYTES + 1)
-
-
-def read_stored(engine: "Engine", conversation: str) -> Transcript:
-    """One conversation of the engine's tenant, by its id: the latest branch, as the client sent it.
-
-    The store keeps the size of the tools, but not their definitions.
-    """
-    info, reports = engine.log.conversation(conversation), engine.log.reports(conversation)
-    said = engine.log.messages(conversation)
-    dialect = dialect_named(said[-1][1].dialect if said else "chat")
-    entries = [TimedMessage(each if each.dialect == dialect.name else dialect.translate(each), at) for at, each in said]
-    name = "/".join(filter(None, (info.user, info.session))) or info.id
-    fields = {"model": reports[-1].model} if reports and reports[-1].model else {}
-    system = next((item.text for item in reports[-1].items if item.category == "system"), "") if reports else ""
-    leading = [TimedMessage(dialect.message([{"role": "system", "content": system}]))] if system else []
-    return replace(
-        Transcript.of_entries(name, dialect, [*leading, *entries], fields), reports=reports, is_complete=False
-    )
 
 
 def read_log(engine: "Engine", *, user: str | None = None) -> list[Transcript]:

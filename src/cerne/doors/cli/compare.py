@@ -32,6 +32,7 @@ def run(
     budget: Annotated[int | None, typer.Option(min=1, help="The limit for a whole request, in tokens.")] = None,
     knowledge: Annotated[Path | None, typer.Option(metavar="FOLDER", help="The knowledge base's documents.")] = None,
     priced_as: Annotated[str | None, typer.Option(metavar="MODEL", help="Use this model's window and prices.")] = None,
+    again: Annotated[bool, typer.Option("--again", help="Make a store's calls anew, with today's settings.")] = False,
     window: Annotated[int | None, _today(metavar="MESSAGES", help="Keeping only the last messages.")] = None,
     summarise_at: Annotated[int | None, _today(metavar="TOKENS", help="Summarising a history of this size.")] = None,
     agent: recordings.AgentOption = None,
@@ -83,6 +84,7 @@ def run(
             priced_as=priced_as,
             window=window,
             summarise_at=summarise_at,
+            again=again,
             exam=exam,
             progress=progress,
         )

@@ -8,11 +8,14 @@ from typing import Annotated
 
 from fastapi import Query, Response
 
+from cerne.dialects.decoder import Decoder
 from cerne.doors.ui.conversations import read
 from cerne.doors.ui.turns import attachments_of
 from cerne.doors.ui.visit import PageNumber, Visiting, new_router, page_of
 from cerne.errors import NotFoundError
 from cerne.log.report import Item
+from cerne.log.requests import Side
+from cerne.text import wire
 
 router = new_router()
 
@@ -46,16 +49,20 @@ def call(visit: Visiting, id: str, page: PageNumber = 1) -> Response:
 
 
 @router.get("/calls/{id}/request")
-def request(visit: Visiting, id: str) -> Response:
+def request(visit: Visiting, id: str, side: Side = "provider") -> Response:
     """As one text, with nothing cut."""
     log = visit.engine.log
     report = log.report(id)
-    messages = [(each, attachments_of(each)) for each in log.sent(id, whole=bool(report.fallback))]
-    tools = [item.label for item in report.items if item.category == "tools" and item.tokens]
+    sent = Decoder().decode(log.request(id, side=side), report.dialect)
+    messages = [(each, attachments_of(each)) for each in (*sent.preamble, *sent.leading, *sent.messages)]
+    read_apart = (sent.dialect.history_key, sent.dialect.system_key, "tools")
+    parameters = wire.text({key: value for key, value in sent.body.items() if key not in read_apart})
     bill, thread = read(visit.engine, report.conversation)
     reply = next((thread.reply_to(line) for line in bill.lines if line.report.id == id), None)
-    info = log.conversation(report.conversation)
-    return visit.page("request", info=info, report=report, messages=messages, tools=tools, reply=reply)
+    shown = {"messages": messages, "tools": [tool.name for tool in sent.toolset.tools], "parameters": parameters}
+    return visit.page(
+        "request", info=log.conversation(report.conversation), report=report, side=side, reply=reply, **shown
+    )
 
 
 @router.get("/calls/{id}/items")
@@ -83,7 +90,8 @@ def _folded(items: Sequence[Item]) -> Iterator[Row]:
 
     def stretch(index: int) -> object:
         item = items[index]
-        if index in recent or item.need == "required" or (item.fate == "added" and item.category != "tools"):
+        is_note = item.fate == "added" and item.category != "tools" and not item.text
+        if index in recent or item.need == "required" or is_note:
             return index
         return item.layer, item.category == "tools", item.fate
 

@@ -8,16 +8,28 @@ from math import ceil, floor, log10
 from operator import attrgetter
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
+from zoneinfo import ZoneInfo
 
 from fastapi import Response
 from fastapi.responses import RedirectResponse
 
 from cerne.call.desk import Desk
-from cerne.diagnose.cost import Bill, BillLine, Charge
+from cerne.diagnose.cost import Bill, BillLine, Charge, bought
 from cerne.doors.ui import lookups
 from cerne.doors.ui.rendering import HEADERS, Record, spreadsheet, url
 from cerne.doors.ui.turns import Thread
-from cerne.doors.ui.visit import SIZE, Form, Page, PageNumber, Visit, Visiting, fetch_page, new_router, page_of
+from cerne.doors.ui.visit import (
+    LAST_PAGE,
+    SIZE,
+    Form,
+    Page,
+    PageNumber,
+    Visit,
+    Visiting,
+    fetch_page,
+    new_router,
+    page_of,
+)
 from cerne.errors import InputError
 from cerne.log.entries import RUNNING_SESSION
 
@@ -89,8 +101,7 @@ def conversations(visit: Visiting, q: str = "", user: str = "", page: PageNumber
         found = Page([log.conversation(id) for id in sightings], page, seen.has_more)
     else:
         found = fetch_page(partial(log.conversations, user=user or None), page)
-    newest = map(log.report, lookups.latest_calls(visit.engine.store, [info.id for info in found.rows]))
-    latest = {each.conversation: each for each in newest}
+    latest = lookups.latest_calls(visit.engine.store, [info.id for info in found.rows])
     return visit.page("conversations", page=found, q=q or user, latest=latest, sightings=sightings)
 
 
@@ -102,6 +113,7 @@ def conversation(visit: Visiting, id: str, page: PageNumber = 1) -> Response:
         info=visit.engine.log.conversation(id),
         bill=bill,
         thread=thread,
+        bought=bought(line.call for line in bill.lines),
         has_expired=thread.lost_calls_before(min((line.report.at for line in bill.lines), default=None)),
         page=page_of(bill.lines, page),
         page_size=SIZE,
@@ -114,18 +126,16 @@ def conversation(visit: Visiting, id: str, page: PageNumber = 1) -> Response:
 def export(visit: Visiting, id: str) -> Response:
     bill, thread = read(visit.engine, id)
     unit = {"cost_unit": "USD" if bill.in_dollars else "tokens"}
-    return spreadsheet("cerne-calls", COLUMNS, ({**_record(line, thread), **unit} for line in bill.lines))
+    return spreadsheet("cerne-calls", COLUMNS, ({**_record(line, thread, visit.zone), **unit} for line in bill.lines))
 
 
 @router.get("/conversations/{id}/messages")
-def messages(visit: Visiting, id: str, through: int | None = None, page: PageNumber = 1) -> Response:
+def messages(visit: Visiting, id: str, through: int | None = None, page: PageNumber = LAST_PAGE) -> Response:
     bill, thread = read(visit.engine, id)
     branch = thread.main if through is None else thread.branch_through(through)
-    makers, unanswered = {}, defaultdict(list)
+    makers, unanswered = thread.makers(branch, bill.lines), defaultdict(list)
     for line in bill.lines:
-        if reply := thread.reply_to(line):
-            makers[reply.entry.number] = line
-        elif not line.report.is_billed and (prompt := thread.prompt_of(line)):
+        if not line.report.is_billed and (prompt := thread.prompt_of(line)):
             unanswered[prompt.entry.number].append(line)
     shown = {"page": page_of(branch, page), "is_main": branch is thread.main}
     info = visit.engine.log.conversation(id)
@@ -178,10 +188,14 @@ def read(engine: "Engine", id: str) -> tuple[Bill, Thread]:
     return bill, Thread(*engine.log.tree(id))
 
 
-def _record(line: BillLine, thread: Thread) -> Record:
+def _record(line: BillLine, thread: Thread, zone: ZoneInfo) -> Record:
     report, prompt = line.report, None if line.report.hidden_round else thread.prompt_of(line)
     record: dict[str, object] = {name: getattr(report, name) for name in COLUMNS if hasattr(report, name)}
-    record |= {"call": line.number, "turn": prompt and prompt.turn, "at": report.at.isoformat(timespec="seconds")}
+    record |= {
+        "call": line.number,
+        "turn": prompt and prompt.turn,
+        "at": report.at.astimezone(zone).isoformat(timespec="seconds"),
+    }
     record |= {"shadow": int(report.shadow), "digest": int(line.digested), "tokens_cached": line.cerne.cached}
     for side in ("everything", "cerne", *(["reported"] if line.reported.tokens else [])):
         record |= {f"tokens_{side}": getattr(line, side).tokens, f"cost_{side}": getattr(line, side).cost}

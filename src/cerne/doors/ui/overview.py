@@ -58,7 +58,7 @@ def troubled(
 ) -> Response:
     found = fetch_page(partial(period.calls_that, UNBILLED if outcome == "unbilled" else [outcome]), page)
     rows = [(row, visit.engine.log.report(row.id)) for row in found.rows]
-    return visit.page("troubled", period=period, page=found, rows=rows, outcome=outcome)
+    return visit.page("troubled", period=period, page=found, rows=rows, is_fallback=outcome == "fallback")
 
 
 @router.get("/overview.csv")

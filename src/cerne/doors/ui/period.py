@@ -12,8 +12,8 @@ import sqlalchemy as sa
 
 from cerne.background.models import Spent
 from cerne.case.results import Promise
-from cerne.diagnose.cost import Charge, Tariff, total
-from cerne.log.calls import Sides
+from cerne.diagnose.cost import Charge, Tariff, bought, total
+from cerne.log.calls import Sides, stored_call
 from cerne.log.entries import SentAs
 from cerne.log.report import UNBILLED
 from cerne.log.words import said_in
@@ -140,6 +140,14 @@ class Period:
         if start < end and self._rows(unreported.limit(1)):
             return since
         return min(horizon, since) if self.start < min(horizon, since) else None
+
+    @cached_property
+    def bought(self) -> dict[str, int]:
+        """On the newest calls that Cerne made larger."""
+        query = self._calls(
+            self._during & (calls.c.cerne_input > calls.c.everything_input), calls.c.body, calls.c.usage
+        )
+        return bought(map(stored_call, self._rows(query.order_by(calls.c.at.desc()).limit(BATCH))))
 
     def each_call(self) -> Iterator[tuple[Any, Tally]]:
         """The oldest first, with its user and conversation. No connection is held between batches."""

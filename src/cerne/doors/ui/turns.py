@@ -1,6 +1,6 @@
 """A conversation's messages by turn, with the calls that each one led to and came from."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -9,6 +9,7 @@ from cerne.errors import NotFoundError
 from cerne.log.entries import Entry
 from cerne.log.messages import Message, traces
 from cerne.text.dates import from_seconds
+from cerne.text.redaction import PIECE
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +74,25 @@ class Thread:
     def reply_to(self, line: BillLine) -> Said | None:
         return None if line.call.reply is None else self._said.get(line.call.reply)
 
+    def makers(self, branch: Sequence[Said], lines: Sequence[BillLine]) -> dict[int, BillLine]:
+        """By entry, the call that wrote each reply. A client may store it reformatted, or in several bubbles."""
+        answered = {reply.entry.number: (line, reply) for line in lines if (reply := self.reply_to(line))}
+        after: dict[Entry | None, list[tuple[BillLine, Said]]] = {}
+        for line, reply in answered.values():
+            after.setdefault(reply.entry.parent and reply.entry.parent.anchor, []).append((line, reply))
+        found, candidates = {}, list[tuple[BillLine, Said]]()
+        for said in branch:
+            if said.entry.number in answered:
+                found[said.entry.number] = answered[said.entry.number][0]
+            elif said.message.role == "assistant":
+                words = set(PIECE.findall(said.message.text.lower()))
+                for line, reply in candidates:
+                    if 2 * len(words.difference(PIECE.findall(reply.message.text.lower()))) <= len(words):
+                        found[said.entry.number] = line
+            if said.message.role != "assistant":
+                candidates = [each for entry in _with_tool_traffic(said.entry) for each in after.get(entry, [])]
+        return found
+
     def lost_calls_before(self, at: datetime | None) -> bool:
         """Whether a call was made before this one, or at all: its report has then expired."""
         times = (each.form.sent.at for each in self._entries if each.form.sent)
@@ -81,6 +101,14 @@ class Thread:
     def _head_of(self, line: BillLine) -> Entry | None:
         head = line.call.basis.head
         return self._entries[head] if head is not None and head < len(self._entries) else None
+
+
+def _with_tool_traffic(entry: Entry) -> Iterator[Entry]:
+    """It and the calls and results that followed it, which some clients leave out of what they store."""
+    pending = [entry]
+    while pending:
+        yield (entry := pending.pop())
+        pending += [each for each in entry.children.values() if each.is_tool_traffic]
 
 
 def _place_after(before: Said | None, entry: Entry) -> tuple[int, int]:

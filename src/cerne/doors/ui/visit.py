@@ -19,6 +19,7 @@ from starlette.exceptions import HTTPException
 from cerne.case import audit
 from cerne.doors.http.errors import Refusal, explain
 from cerne.doors.http.keys import Admitted, admit, admitted
+from cerne.doors.ui import lookups
 from cerne.doors.ui.rendering import HEADERS, PREFIX, render, url
 from cerne.errors import CerneError, InputError
 from cerne.lang.texts import say
@@ -29,7 +30,8 @@ MAX_FORM_BYTES = 65_536
 _BAD_ADDRESS = "This address is not valid."
 T = TypeVar("T")
 SIZE = 50
-PageNumber = Annotated[int, Query(ge=1, le=1_000_000)]
+LAST_PAGE = 1_000_000
+PageNumber = Annotated[int, Query(ge=1, le=LAST_PAGE)]
 COOKIE = "cerne_session"
 _CORRECTIONS = (
     "/cases/",
@@ -51,6 +53,7 @@ def role_for(method: str, path: str) -> Role:
 class Visit:
     def __init__(self, request: Request, who: Annotated[Admitted, Depends(admitted)]) -> None:
         self.request, self.engine, self.key = request, who.engine, who.key
+        self._names: dict[str, str] = {}
         self.zone = ZoneInfo(self.engine.settings.memory.timezone)
         self.is_signed_in = bool(self.key) and COOKIE in request.cookies
         self.about = ""
@@ -77,6 +80,12 @@ class Visit:
     def mark(self, *shown: object) -> str:
         """Stands in a form for what its page showed. A browser would rewrite the line breaks of the text itself."""
         return self.engine.store.keyed_hash("shown", *map(str, shown))
+
+    def name_of(self, user: str | None) -> str | None:
+        """The name that their case has for them, or else their id."""
+        if user and user not in self._names:
+            self._names[user] = lookups.name_of(self.engine, user) or user
+        return user and self._names[user]
 
     def page(self, template: str, **values: Any) -> Response:
         return render(self.request, template, {"visit": self, "zone": self.zone, **values})

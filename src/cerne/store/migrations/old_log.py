@@ -110,8 +110,8 @@ class _Rewriter:
                     call.reply = self._replies.get((self._anchors.get(call.basis.head), report.at))
                 if row.at is None:
                     caching = profile_of(report.model)
-                    call.repeated = 0 if report.hidden_round else repeated_by(report, last_whole, caching)
-                    columns = columns_of(report, call.repeated, caching)
+                    call.repeated = 0 if report.hidden_round else repeated_by(call, last_whole, caching)
+                    columns = columns_of(call, caching)
                     if report.hidden_round:  # the round before it did not give the client's reply
                         last_billed["everything_output"] = 0
                     last_whole = SimpleNamespace(**columns) if columns["everything_input"] else last_whole
