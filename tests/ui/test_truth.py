@@ -42,6 +42,7 @@ class Client:
         self.history.append({"role": "user", "content": content})
         body = body_for(self.dialect, self.history[-1 if self.chains else -self.window :], tools=False) | self.fields
         response = self.send(self.dialect, body)
+        assert "error" not in response or not response["error"], response
         self.fields |= {"previous_response_id": response["id"]} if self.chains else {}
         said = self.stores(DIALECTS[self.dialect].reply(response).text)
         self.history += [{"role": "assistant", "content": each} for each in said]
@@ -52,15 +53,16 @@ class Client:
 
 
 def through(proxy, **headers):
-    return lambda dialect, body: (
-        proxy.http.post(PATHS[dialect], json=body, headers=WHO | headers).raise_for_status().json()
-    )
+    return lambda dialect, body: proxy.http.post(PATHS[dialect], json=body, headers=WHO | headers).json()
 
 
 def billed(provider):
-    """Input tokens and dollars."""
-    usages = [(each.body["model"], DIALECTS[each.dialect].usage(each.response)) for each in provider.requests]
-    assert [usage.input for _, usage in usages] == [each.bill.input for each in provider.requests]
+    """Input tokens and dollars, without the background work's."""
+    calls = [
+        each for each in provider.requests if "É sobre o pedido" in each.text or "previous_response_id" in each.body
+    ]
+    usages = [(each.body["model"], DIALECTS[each.dialect].usage(each.response)) for each in calls]
+    assert [usage.input for _, usage in usages] == [each.bill.input for each in calls]
     return sum((usage for _, usage in usages), Usage()).input, sum(price_of(m).dollars(usage) for m, usage in usages)
 
 
@@ -94,13 +96,14 @@ def test_the_overview_equals_the_providers_bills_with_and_without_cerne(serve, p
             billed(alone), rel=1e-9 if shadow else 0.02
         )
 
+        proxy.http.get("/ui/overview")  # the first page loads the inspector
         page = new_page()
         page.goto(f"{proxy.url}/ui/overview")
         expect(figure(page, "Tokens sent")).to_contain_text(f"{bills[shadow][0]:,}")
         expect(figure(page, "Tokens sent")).to_contain_text(f"{sums.everything.tokens:,} without Cerne")
         if kind == "window":
             expect(page.locator(".dearer")).to_contain_text("earlier messages that the client did not send")
-            expect(figure(page, "Added cost")).to_have_count(not shadow)
+            expect(figure(page, "Added cost")).to_have_count(0 if shadow else 1)
             assert all(each.tokens_before < 300 for each in reports(proxy))
         proxy.engine.log.expire(datetime.now(UTC) + timedelta(days=4000))
     assert sums.sent.cost - sums.saved_in_shadow == pytest.approx(bills[False][1], rel=0.03)

@@ -153,7 +153,7 @@ class Archive:
         raise NotFoundError("This call was made by an earlier release, which did not keep requests.")
 
     def requests(self, reports: Sequence[Report]) -> Iterator[tuple[Report, Callable[[Side], wire.Json]]]:
-        """Each of one conversation's reports whose requests were kept, with what gives bodies that share their items."""
+        """Each of one conversation's reports whose requests were kept, and its bodies, which share their items."""
         by_id = {report.id: report for report in reports}
         with self._store.read() as connection:
             stored = kept_in(connection, self.conversation(reports[0].conversation).id) if reports else {}

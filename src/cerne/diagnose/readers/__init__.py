@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING
 from cerne.diagnose.readers import claude_code, n8n, requests, whatsapp
 from cerne.diagnose.readers.records import Record, records_in
 from cerne.diagnose.readers.stored import read_stored
-from cerne.diagnose.transcript import RecordedCall, TimedMessage, Transcript
-from cerne.dialects import dialect_named
+from cerne.diagnose.transcript import RecordedCall, Transcript
 from cerne.errors import InputError
 from cerne.text import files
 from cerne.text.dates import DateOrder
