@@ -112,7 +112,7 @@ def test_idle_conversations_and_old_reports_expire(open_engine, location):
     engine = open_engine(location)
     report = engine.prepare(chat("Hi"), session="s").report
     assert engine.log.report(report.id).items == report.items
-    assert engine.log.expire(datetime.now(UTC) + timedelta(days=31)) == 0
+    assert engine.log.expire(datetime.now(UTC) + timedelta(days=63)) == 0
     with pytest.raises(cerne.NotFoundError, match="expired"):
         engine.log.report(report.id)
     assert engine.log.expire(datetime.now(UTC) + timedelta(days=91)) == 1

@@ -42,7 +42,8 @@ def test_a_store_file_is_read_without_being_changed_and_its_tools_still_count(tm
         converse(engine)
     before = path.read_bytes()
     stored, sent = (
-        compare(each, settings=LEXICAL).outcomes[0] for each in (read(path), [talk(MESSAGES, tools=TOOLS[:3])])
+        compare(each, settings=LEXICAL).outcomes[0]
+        for each in (read(path), [talk([*MESSAGES, agent("De nada.")], tools=TOOLS[:3])])
     )
     assert stored.tokens == sent.tokens
     assert path.read_bytes() == before

@@ -83,7 +83,7 @@ def test_five_turns_through_prepare_and_record_are_five_calls(site, provider, ne
         call = {"request": body_for("chat", f"Pergunta {number}?", tools=False), "user": "maria", "session": "s"}
         prepared = site.http.post("/cerne/v1/prepare", json=call).json()
         site.http.post("/cerne/v1/record", json=call | {"response": provider.respond("chat", prepared["request"])})
-        tokens += prepared["report"]["tokens_after"]
+        tokens += provider.requests[-1].bill.input
     expect(open_conversation(site, page)).to_have_count(5)
     expect(figure(page, "Tokens sent").locator("strong")).to_have_text(f"{tokens:,}")
     page.get_by_role("link", name="Messages").click()
@@ -96,7 +96,7 @@ def test_totals_say_what_they_cover(start, provider, new_page):
     send(site, "E geladeira?")
     converse(site.engine, "Oi", user="rui", model="our-own-model", at=moment())
     page.goto(f"{site.url}/ui/overview")
-    expect(page.locator(".banner")).to_contain_text(["usage for 1 of 4 billed calls", "not known: our-own-model"])
+    expect(page.locator(".banner.warn")).to_contain_text(["usage for 1 of 4 billed calls", "not known: our-own-model"])
     assert [row["cost_sent"] == "" for row in site.csv("/overview.csv")] == [False, False, False, True]
 
     with site.engine.store.write() as connection:
@@ -107,7 +107,7 @@ def test_totals_say_what_they_cover(start, provider, new_page):
     page.get_by_role("link", name="Today").click()
     expect(page.get_by_text("have expired")).to_have_count(0)
     page.goto(f"{site.url}/ui/conversations/{site.engine.log.conversations(user='maria')[0].id}")
-    expect(page.locator(".banner")).to_contain_text("cover only the calls since")
+    expect(page.locator(".banner.warn")).to_contain_text("cover only the calls since")
 
 
 def usage_of(request):
@@ -168,12 +168,13 @@ def test_the_overview_the_csv_and_the_providers_bill_agree(start, location, prov
         "Overdue promises": "1",
     }.items():
         expect(figure(page, name).locator("strong")).to_have_text(value)
-    for name, amount in (("Saved", column(rows, "cost_saved")), ("Billed", cost)):
-        shown = figure(page, name).locator("strong").inner_text().replace("−", "-").replace("$", "")
+    saved = column(rows, "cost_saved")
+    for name, amount in (("Saved" if saved >= 0 else "Added cost", abs(saved)), ("Billed", cost)):
+        shown = figure(page, name).locator("strong").inner_text().replace("$", "")
         assert abs(amount) < 0.1 and float(shown) == pytest.approx(amount, abs=0.000051)
     expect(figure(page, "Billed")).to_contain_text(f"{usage.input:,} input and {usage.output:,} output tokens")
-    expect(figure(page, "Tokens sent")).to_contain_text(f"{column(rows, 'tokens_everything'):,.0f} sending everything")
-    expect(page.locator(".banner")).to_have_count(0)
+    expect(figure(page, "Tokens sent")).to_contain_text(f"{column(rows, 'tokens_everything'):,.0f} without Cerne")
+    expect(page.locator(".banner")).to_have_count(int(saved < 0))
 
 
 def test_the_first_releases_store_is_added_up_searched_and_linked(start, tmp_path):
@@ -182,6 +183,6 @@ def test_the_first_releases_store_is_added_up_searched_and_linked(start, tmp_pat
     (info,) = site.engine.log.conversations()
     reports, rows = site.engine.log.reports(info.id), site.csv("/overview.csv?from=2020-01-01")
     assert [row["call"] for row in rows] == [report.id for report in reports]
-    assert column(rows, "tokens_sent") == sum(report.tokens_after for report in reports)
+    assert column(rows, "tokens_sent") == sum(each.usage.input if each.usage else each.tokens_after for each in reports)
     assert info.id in site.get("?q=verao-4471").text
     assert f"/calls/{reports[0].id}" in site.get(f"/conversations/{info.id}/messages").text

@@ -57,4 +57,5 @@ def test_a_hit_leads_to_its_message_and_users_are_found_too(site, new_page):
     expect(page.locator(":target")).to_contain_text("Tem geladeira?")
     for query in ("maria", "5541999900003"):
         page.goto(f"{site.url}/ui/memory?q={query}")
-        expect(page.locator("tbody a")).to_have_text([PHONE])
+        expect(page.locator("tbody a")).to_have_text(["MARÍA"])
+        expect(page.locator("tbody")).to_contain_text(PHONE)

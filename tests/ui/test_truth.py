@@ -91,7 +91,6 @@ def test_the_overview_equals_the_providers_bills_with_and_without_cerne(serve, p
         Client(through(proxy), **KINDS[kind]).chat(16)
         sums, bills[shadow] = totals(proxy), billed(provider)
         assert (sums.sent.tokens, sums.sent.cost) == pytest.approx(bills[shadow])
-        print(kind, shadow, sums.everything, billed(alone), sums.saved_in_shadow, bills)
         assert (sums.everything.tokens, sums.everything.cost) == pytest.approx(
             billed(alone), rel=1e-9 if shadow else 0.02
         )
@@ -184,12 +183,11 @@ def test_compare_takes_a_stored_conversation_as_it_was_sent(proxy, provider, kin
         "stores": STORES["bubbles"],
         "tools": body_for(KINDS[kind].get("dialect", "chat"), "")["tools"],
     }
-    provider.script(answer, SEARCH)
+    provider.script(SEARCH)
     for send in (through(proxy), alone.respond):
         Client(send, **fields).chat(13)
     full, _, real = compare(read_log(proxy.engine), settings=proxy.engine.settings).runs
     assert len(full.calls) == len(real.calls) == 13 and sum(call.hidden_rounds for call in real.calls) == 1
-    print(full.usage, real.usage, billed(alone), billed(provider))
     assert full.usage.input == pytest.approx(billed(alone)[0], rel=0.1)
     assert real.usage.input == pytest.approx(billed(provider)[0], rel=0.1)
 
