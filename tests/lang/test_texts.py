@@ -27,7 +27,7 @@ SOURCE = Path(cerne.__file__).parent
 EN, PT = file_of("en", "texts"), file_of("pt", "texts")
 
 NO_PAGE = re.compile(
-    r"doors/(?!ui/|http/(access|guard))|server/|integrations/|diagnose/(?!doctor/)|loop/|tools/|dialects/|plan/|config/"
+    r"doors/(?!ui/|http/(access|guard))|server/|integrations/|diagnose/(?!doctor/|split/)|loop/|tools/|dialects/|plan/|config/"
     r"|call/(?!archive)|case/export|store/(upkeep|migrations)"
 )
 """What these raise is seen only by a program, a model or a terminal."""

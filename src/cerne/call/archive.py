@@ -10,6 +10,7 @@ from typing import Any, get_args
 
 import sqlalchemy as sa
 
+from cerne.call.rule_use import RuleUse, rule_use
 from cerne.call.services import Services
 from cerne.dialects import dialect_named
 from cerne.errors import InputError, NotFoundError
@@ -178,6 +179,10 @@ class Archive:
             each for each in UnansweredList(self._store, self._services.tenant).grouped() if not is_answered(each.text)
         )
         return list(islice(still, offset, offset + limit))
+
+    def rules(self, *, days: int = 30) -> list[RuleUse]:
+        """List the rules with how often each applied, the least used first."""
+        return rule_use(self._services, days)
 
     def dismiss_unanswered(self, text: str) -> int:
         """Take a question off that list until it is asked again. Returns how often it was there."""

@@ -206,6 +206,7 @@ OPERATIONS = {each.function: each for each in [
     Operation(Knowledge.synonyms, "read", "GET /knowledge/synonyms", key="groups"),
     Operation(put_synonyms, "administer", "PUT /knowledge/synonyms", key="groups"),
     Operation(Knowledge.lint_report, "administer", "POST /knowledge/lint"),
+    Operation(Archive.rules, "read", "GET /knowledge/rules", "knowledge rules --days 30", key="rules"),
     Operation(Archive.unanswered, "read", "GET /knowledge/unanswered", "knowledge unanswered", key="questions"),
 
     Operation(Archive.conversations, "read", "GET /conversations", key="conversations"),

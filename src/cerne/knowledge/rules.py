@@ -4,16 +4,28 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
+import numpy as np
+
 from cerne.errors import NotFoundError
-from cerne.knowledge.asking import asking, is_follow_up
+from cerne.knowledge.asking import asking, is_follow_up, small_talk_vector
 from cerne.knowledge.governance import Version, comparable, unmet
 from cerne.knowledge.offers import offered_again, passage_offer, standing_keys
-from cerne.knowledge.relevance import Scorer, score_of
+from cerne.knowledge.relevance import UNSEEN
 from cerne.knowledge.retrieval import Candidate, Retriever
 from cerne.lang.reasons import reason
-from cerne.log.offers import RULE_LIFE, ListedRules, Matter, Offer, Question, Rejection, Retrieval
+from cerne.log.offers import (
+    GUESS_LIFE,
+    RULE_LIFE,
+    WHILE_DUE,
+    ListedRules,
+    Matter,
+    Offer,
+    Question,
+    Rejection,
+    Retrieval,
+)
 from cerne.search.analyser import terms
-from cerne.search.embeddings import Embeddings
+from cerne.search.embeddings import MAX_CHARACTERS, Embeddings
 from cerne.speech import is_small_talk
 from cerne.text import tokens
 from cerne.text.blocks import block, defuse
@@ -22,10 +34,17 @@ SHORT = 2
 """A rule of up to this many times the size of its line in the list is always sent."""
 FEW_TOKENS = 1500
 """A model that cannot load a rule gets them all, if together they take no more than this."""
-BEST, BEST_WITHOUT_TOOL = 2, 4
+BEST, BEST_WITHOUT_TOOL = 3, 5
 """How many rules one message may bring."""
-LIKELY, SURE = -0.2, 0.15
-"""The evidence that sends a rule for a request, and that which shows the subject to have changed."""
+POSSIBLE, LIKELY, CLEAR, SURE = 0.15, 0.3, 0.4, 0.55
+"""How well a rule must fit: the best for a request, a runner-up, one for a mere answer, and a change of subject."""
+OWN = 0.55
+MARGIN = 0.15
+"""How far behind the best a runner-up may be."""
+WORDS = 0.5
+"""What shared words count for, beside meaning."""
+SMALL_TALK = 0.8
+"""The share of what any chat message says that is taken out of its vector."""
 
 _INTRO = (
     "The operator has more rules, which come in cerne-rule blocks, here or beside a message or a tool's result. They "
@@ -81,7 +100,7 @@ class Rulebook:
 
     def load(self, name: str, in_view: frozenset[str]) -> tuple[str, list[Offer]]:
         """The id of the rule that the model asks for, and its text unless that is in view."""
-        ids = {id.casefold(): id for id in self.winners}
+        ids = {each.casefold(): id for id in self.winners for each in (id.rpartition("/")[2], id)}
         if (id := name if name in self.winners else ids.get(name.strip().casefold())) is None:
             raise NotFoundError("There is no rule or skill named '{name}'. Use a name from the list.", name=name[:100])
         offer = passage_offer(self.winners[id], reason("rule_loaded"))
@@ -140,7 +159,7 @@ class _Choice:
         self._book, self._embeddings, self._matter = book, embeddings, matter
         self._rules = [book.retriever.standing.current[id] for id in book.winners]
         self._always = set(book.always_sent(matter.can_load))
-        self.held = {id: life for id, life in (matter.held or {}).items() if id in book.winners}
+        self.held = {id: life for id, life in (matter.held or {}).items() if life != WHILE_DUE and id in book.winners}
         self.why: dict[str, str] = {}
         self.why_not: dict[str, str] = {}
 
@@ -148,19 +167,20 @@ class _Choice:
         """A request needs little evidence, since a missing rule costs more than a spare one. An answer needs more."""
         if not text.strip():
             return
-        asks = not is_small_talk(text) and asking(self._embeddings, text, answers=answers).asks
-        is_request = asks and not (answers and self.held)
-        evidence = self._evidence(text)
-        chosen = self._best(evidence, LIKELY if is_request or not (self.held or is_small_talk(text)) else 0)
-        if is_request and not is_follow_up(text):
-            is_new_subject = max(evidence.values()) >= SURE and self.held.keys().isdisjoint(chosen)
+        is_request = asking(self._embeddings, text, answers=answers).asks
+        fits = self._fits(text)
+        chosen = self._best(fits, POSSIBLE if is_request else CLEAR if self.held or is_small_talk(text) else LIKELY)
+        if stands_alone := is_request and not answers and not is_follow_up(text):
+            is_new_subject = max(fits.values()) >= SURE and self.held.keys().isdisjoint(chosen)
             self.held = {id: life - 1 for id, life in self.held.items() if life > 1 and not is_new_subject}
-        for rule, value in evidence.items():
-            self.why_not[rule.id] = reason("rule_does_not_fit", score=score_of(value))
+        for rule, value in fits.items():
+            self.why_not[rule.id] = reason("rule_does_not_fit", score=min(max(value, 0), 1))
             if rule.id in chosen:
-                self._hold(rule.id, reason("rule_fits", score=score_of(value)))
-        if reply and not is_request and terms(reply):  # "yes" means what the agent has just asked
-            for id in self._best(self._evidence(reply), SURE)[:1]:
+                self._hold(
+                    rule.id, reason("rule_fits", score=min(value, 1)), RULE_LIFE if value >= CLEAR else GUESS_LIFE
+                )
+        if reply and not stands_alone and terms(reply):  # "yes" means what the agent has just asked
+            for id in self._best(self._fits(reply), SURE)[:1]:
                 self._hold(id, reason("rule_fits_reply"))
 
     def read_events(self) -> None:
@@ -170,7 +190,7 @@ class _Choice:
         for rule in self._rules:
             when = rule.details.when
             if when and not unmet(when, here):
-                self._hold(rule.id, reason("sent_at", names=" and ".join(when)), life=1)
+                self._hold(rule.id, reason("sent_at", names=" and ".join(when)), WHILE_DUE)
             for tool in matter.called:
                 is_named = "_" in tool and tool in rule.details.condition  # a plain word may be there by chance
                 if is_named or ("tool" in when and not unmet(when, here | {"tool": comparable("tool", tool)})):
@@ -179,15 +199,26 @@ class _Choice:
     def _hold(self, id: str, why: str, life: int = RULE_LIFE) -> None:
         self.held[id], self.why[id] = max(life, self.held.get(id, 0)), why
 
-    def _evidence(self, text: str) -> dict[Version, float]:
-        snapshot = self._book.retriever.snapshot
-        among = snapshot.mask(self._rules)
-        evidence = Scorer(snapshot, self._embeddings, among, among).evidence(text)
-        return {rule: float(evidence[snapshot.placed[rule.key].first]) for rule in self._rules}
+    def _fits(self, text: str) -> dict[Version, float]:
+        """By meaning, to the condition and to the closest phrasing or part of the rule, and by shared words."""
+        snapshot, text = self._book.retriever.snapshot, text[:MAX_CHARACTERS]
+        vector, indexes, among = self._embeddings.query(text), snapshot.indexes, snapshot.mask(self._rules)
+        if vector is not None and (idle := small_talk_vector(self._embeddings)) is not None:
+            vector = vector - np.float32(SMALL_TALK) * idle
+        cosine, embedded = indexes.meanings.cosines(vector, snapshot.chunk_count)
+        stated = snapshot.is_phrasing.copy()
+        stated[snapshot.first_chunks] = True
+        meaning = (snapshot.by_passage(np.maximum, cosine * stated) + snapshot.by_passage(np.maximum, cosine)) / 2
+        matches = (each.match(text, among=among, unseen=UNSEEN) for each in (indexes.words, indexes.asked))
+        words = np.maximum(*(each.coverage for each in matches))
+        fits = np.where(embedded[snapshot.first_chunks], meaning + WORDS * words, np.sqrt(words))
+        return {rule: float(fits[snapshot.placed[rule.key].first]) for rule in self._rules}
 
-    def _best(self, evidence: Mapping[Version, float], bar: float) -> list[str]:
+    def _best(self, fits: Mapping[Version, float], bar: float) -> list[str]:
         """A rule that is always sent takes no other's place. It is named when it leads, so that its use is counted."""
-        ranked = sorted((rule for rule in evidence if evidence[rule] >= bar), key=lambda rule: -evidence[rule])
+        ranked = sorted((rule for rule in fits if fits[rule] >= bar), key=lambda rule: -fits[rule])
         sent = [rule for rule in ranked if rule not in self._always]
-        limit = BEST if self._matter.can_load else BEST_WITHOUT_TOOL
-        return list(dict.fromkeys(rule.id for rule in (*ranked[:1], *sent[:limit])))
+        if self._matter.can_load:
+            close = max(LIKELY, min(fits[sent[0]] - MARGIN, OWN)) if sent else 0
+            sent = sent[:1] + [rule for rule in sent[1:BEST] if fits[rule] >= close]
+        return list(dict.fromkeys(rule.id for rule in (*ranked[:1], *sent[:BEST_WITHOUT_TOOL])))

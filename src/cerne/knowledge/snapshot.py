@@ -177,9 +177,7 @@ class Snapshot:
         for each in placed.values():
             self._file(each.version)
         self.stored = self.mask([each.version for each in placed.values()])
-        self.rules = sorted(
-            (each.version for each in placed.values() if each.version.is_rule), key=lambda each: each.id
-        )
+        self.rules = [each for id in sorted(self.by_id) for each in self.by_id[id] if each.is_rule]
         self.searched = self.stored & ~self.mask(self.rules)
         self._unscoped = self.mask([each.version for each in placed.values() if not each.version.details.scope])
         times = (time for each in placed.values() for time in (each.version.valid_from, each.version.valid_until))

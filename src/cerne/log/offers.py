@@ -11,6 +11,8 @@ Need = Literal["required", "conditional", "discardable"]
 
 RULE_LIFE = 3
 """A rule's matter is over at this many requests for other things, or at one that clearly calls for another rule."""
+GUESS_LIFE, WHILE_DUE = 2, 0
+"""The same for a rule that was sent in doubt, and for one that holds only as long as its `when` does."""
 LOADED_RULE = "rule:"
 """Before its id, among the skills that the model loaded."""
 

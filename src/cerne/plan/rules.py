@@ -31,6 +31,7 @@ def with_rules(plan: Plan, found: Retrieval) -> Planning[Retrieval]:
     in_view = frozenset(offer.key for offer in (*plan.view.offers, *found.offers))
     rules: Retrieval = yield FindRules(question_of(inputs, in_view), matter)
     rules.add(found)
+    rules.unanswered &= RULE_LIFE not in (rules.rules or {}).values()
     return rules
 
 

@@ -20,6 +20,7 @@ COMMANDS = [
     "run",
     "chat",
     "knowledge",
+    "prompt",
     "memory",
     "case",
     "calibrate",

@@ -10,10 +10,14 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from cerne.config import as_settings
+from cerne.diagnose.split import outcome
+from cerne.diagnose.transcript import Transcript
 from cerne.doors.cli import common
 from cerne.doors.cli.bars import show_report
-from cerne.doors.demo import RETENTION, USER, Demo, play
-from cerne.doors.demo.script import COMING_BACK, RETURNS_QUESTION
+from cerne.doors.cli.prompt import show_contradiction, show_split
+from cerne.doors.demo import RETENTION, USER, Demo, play, prompt
+from cerne.doors.demo.script import COMING_BACK, MODEL, RETURNS_QUESTION
 from cerne.engine import Engine
 from cerne.log.report import Report
 
@@ -80,6 +84,20 @@ def _tell(console: Console, played: Demo, totals: dict[str, int]) -> None:
         "--ui shows every call.",
         style="dim",
     )
+    _tell_split(console)
+
+
+def _tell_split(console: Console) -> None:
+    split = prompt.split()
+    _heading(console, "6. The shop's prompt has grown. `cerne prompt split` sorts it, here from a scripted reply:")
+    for each in split.open:
+        show_contradiction(split, each)
+    show_split(split, outcome.proven(split))
+    said = [{"role": "user", "content": text} for text in prompt.MESSAGES]
+    chat = Transcript.of_request("demo", {"model": MODEL, "messages": said})
+    turns = outcome.replay(split, [chat], as_settings({"search": {"embedder": "none"}}))
+    console.print()
+    _quote(console, [f"“{text}” has the rule: {', '.join(rules)}" for _, text, rules in turns])
 
 
 def _table(played: Demo, totals: dict[str, int]) -> Table:

@@ -12,6 +12,7 @@ import typer
 from rich.table import Table
 
 from cerne.call.archive import Unanswered
+from cerne.call.rule_use import RuleUse
 from cerne.doors.cli import commands, common
 from cerne.doors.cli.commands import show, table
 from cerne.doors.cli.common import JsonOption, printable
@@ -204,6 +205,12 @@ def _passages(passages: list[PhrasedPassage], _: Engine) -> str:
         lines.append(clip(passage.heading or passage.text, 100))
         lines += [f"  {each.text} ({each.author})" for each in passage.phrasings]
     return "\n".join(lines)
+
+
+@group.view(list[RuleUse])
+def _rules(found: list[RuleUse], _: Engine) -> Table | str:
+    rows = ((each.id, each.conversations, each.loaded, each.tokens, each.condition) for each in found)
+    return table(["id", "conversations", "loaded", "tokens", "condition"], rows, "There are no rules.")
 
 
 @group.view(list[Unanswered])
