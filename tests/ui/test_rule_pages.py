@@ -15,7 +15,6 @@ def test_from_a_pasted_prompt_to_the_use_of_its_rules(start, provider, new_page)
     page.get_by_label("Your system prompt").fill(PROMPT)
     page.get_by_role("button", name="Split it").click()
     assert page.get_by_role("button", name="Load the rules").count() == 0
-    page.screenshot(path="/tmp/rules-work/split.png", full_page=True)
     page.get_by_label("Lines 10").check()
     page.get_by_role("button", name="Apply my choices").click()
     with page.expect_download() as download:
