@@ -3,7 +3,9 @@
 import json
 
 import pytest
+import sqlalchemy as sa
 
+from cerne.store.tables import entries
 from tests.store.chats import remembered
 from tests.turns.test_overlaps import WHO, agent, user
 
@@ -130,3 +132,30 @@ def test_a_copy_that_the_client_replaced_or_dropped_does_not_return(engine):
         assert call(engine, *messages, reply=f"Done {number}.").request["messages"] == messages
         done += [messages[-1], agent(f"Done {number}.")]
     assert "410" not in learnt(engine) and learnt(engine).count("take 0") == 1
+
+
+def test_a_lone_request_stays_whole_while_it_fits(engine):
+    documents = [user(" ".join(f"Clause {seed}.{n} is binding." for n in range(1200))) for seed in range(8)]
+    turn = call(engine, *documents, user("Translate all the documents above."), who={})
+    assert turn.report.tokens_before > turn.report.window / 2 and not turn.changed
+
+
+def test_strangers_who_share_a_preamble_share_no_case(engine):
+    engine._models.stand_in = object()
+    examples = [user("Example one"), agent("first"), user("Example two"), agent("second")]
+    for name in ("Alice", "Bob"):
+        assert not call(engine, *examples, user(f"I am {name}"), reply=f"Hello, {name}.", who={}).changed
+    assert stored_turns(engine) == []
+    for name in ("Alice", "Bob"):
+        call(engine, *examples, user(f"I am {name}"), agent(f"Hello, {name}."), user(f"{name} moved"), who={})
+    assert "Alice moved" in stored_turns(engine) and "Bob" not in " ".join(stored_turns(engine))
+
+
+def stored_turns(engine):
+    with engine.store.read() as connection:
+        return list(connection.scalars(sa.select(entries.c.text).where(entries.c.case_id.is_not(None))))
+
+
+def test_a_stream_that_forces_json_gets_no_hidden_rounds(engine):
+    body = {"model": "gpt-4o", "messages": [user(ASKED)], "tools": TOOLS, "stream": True, **AS_JSON}
+    assert not engine.prepare(body, serve_tools=True, **WHO).own_tools

@@ -34,6 +34,14 @@ def subject_of(keeper: Keeper, conversation: Conversation) -> Subject | None:
     return Subject(conversation.id, owner.tenant, owner.user, owner.session) if conversation.state.has_case else None
 
 
+def is_strangers(conversation: Conversation, path: Sequence[Entry]) -> bool:
+    """Whether its case is another branch's. With no ids, branches that open alike may be different people's."""
+    if (number := conversation.state.case_question) is None:
+        return False
+    asked = conversation.entries[number]
+    return asked.position >= len(path) or path[asked.position].id != asked.id
+
+
 def has_model(keeper: Keeper, options: Options) -> bool:
     return options.pace != "off" and bool(options.loan or keeper.settings.model or keeper.models.stand_in)
 
@@ -103,13 +111,16 @@ def open_case(keeper: Keeper, conversation: Conversation, inputs: CallInput, new
     """The entries to add to the case. A conversation with no user gets its own, once it is more than one request."""
     if not new or inputs.is_side_call:
         return ()
-    if subject := subject_of(keeper, conversation):
-        return () if subject.is_personal and conversation.state.is_delegated else new
-    goes_on = conversation.owner.session is not None or len(conversation.entries) > len(new) + 1
-    if not (goes_on and has_model(keeper, inputs.options)) or inputs.options.shadow:
+    state, subject = conversation.state, subject_of(keeper, conversation)
+    if subject and subject.is_personal:
+        return () if state.is_delegated else new
+    can_open = not inputs.stands_alone and has_model(keeper, inputs.options) and not inputs.options.shadow
+    if not (subject or can_open) or is_strangers(conversation, inputs.path):
         return ()
-    conversation.state.has_case = True
-    return list(conversation.path_to(new[-1]))
+    if not (conversation.owner.session or conversation.owner.user) and inputs.question:
+        state.case_question = inputs.question.number
+    state.has_case = True
+    return new if subject else list(conversation.path_to(new[-1]))
 
 
 def feed(

@@ -247,7 +247,8 @@ def _load(services: Services, conversation: Conversation, request: Request, opti
         path = [entry.draft(intake.forms[entry.number]) if entry.number in intake.forms else entry for entry in path]
     keeper, subject = services.keeper, casework.subject_of(services.keeper, conversation)
     is_side_call = options.coding_client and not request.toolset.tools
-    view = keeper.views.of(subject) if subject and not is_side_call else None
+    is_apart = is_side_call or casework.is_strangers(conversation, path)
+    view = keeper.views.of(subject) if subject and not is_apart else None
     team = options.session.partition("/")[0] if options.coding_client and options.session else None
     case = casework.CaseForCall(keeper, view, conversation.id, path, options.now, team) if view else None
     inputs = CallInput(

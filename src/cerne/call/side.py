@@ -58,7 +58,8 @@ def is_about(other: Conversation, request: Request, *, has_session: bool) -> boo
     head, lacks = _head_of(other, main), set(main.traits).difference(caller.traits)
     if head is None or _is_label(head):
         return False
-    return _quotes(request, head) or (not has_session and bool(lacks) and _repeats_question(request, head))
+    is_less = "prose" in lacks or (bool(lacks) and _repeats_question(request, head))
+    return _quotes(request, head) or (is_less and not has_session)
 
 
 def is_brief(conversation: Conversation, request: Request) -> bool:

@@ -271,6 +271,8 @@ class ConversationState:
     drawn: list[str] = field(default_factory=list)
     """The keys of the passages of knowledge whose figures its replies gave."""
     takeover: TakenOver | None = None
+    case_question: int | None = None
+    """With no ids: the last of the user's messages that its case was given."""
     agents: list[Agent] = field(default_factory=list)
     """The one that spoke last is last."""
     is_delegated: bool = False

@@ -135,7 +135,8 @@ class CallInput:
         wanted = (context.history_target or TARGET_SHARE * self.profile.window) / self.ratio
         if self.is_priced:
             wanted = min(wanted, priced_target(self.caching.rewrite), self._cheap_room)
-        return int(wanted) if context.digest else self.budget
+        is_bounded = context.history_target or not self.stands_alone
+        return int(wanted) if context.digest and is_bounded else self.budget
 
     @property
     def is_sized(self) -> bool:
@@ -157,6 +158,13 @@ class CallInput:
     def low_water(self, limit: int, room: int) -> float:
         """What an epoch keeps of the history."""
         return max(0, min(TARGET_KEPT * limit, ROOM_KEPT * room, AGENT_KEPT if self.is_priced else math.inf))
+
+    @cached_property
+    def stands_alone(self) -> bool:
+        """Whether nothing shows it to be a conversation: it has no ids, and continues no call."""
+        options = self.options
+        is_named = options.user or options.session or options.coding_client
+        return not (is_named or any(entry.form.sent for entry in self.path[:-1]))
 
     @cached_property
     def limit(self) -> int:
@@ -204,7 +212,8 @@ class CallInput:
         has_tools = bool(request.toolset.tools) or self.settings.tools.add_to_toolless
         has_room = request.has_room_for(OWN_TOOLS) or self.needs_deferral
         is_possible = has_room and not request.remote and not request.body.get("functions")
-        return self.options.serve_tools and has_tools and is_possible
+        would_show = request.body.get("stream") and request.forces_json  # a hidden round's text, inside the JSON
+        return self.options.serve_tools and has_tools and is_possible and not would_show
 
     @property
     def may_leave_out_tools(self) -> bool:
