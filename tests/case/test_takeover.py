@@ -41,6 +41,7 @@ def test_what_was_said_meanwhile_stands_once_and_in_order_whatever_the_client_kn
         engine.cases.add_reply(answer, user="jef", speaker="Diego")
         history += {"the user's too": [user(said)], "everything": [user(said), assistant(answer)]}.get(knows, [])
     assert not engine.cases.give_back(user="jef").taken_over
+    assert {"take_over", "give_back"} <= {record.action for record in engine.memory.audit(user="jef")}
     call(engine, sent("ok"), assistant("Até sábado."))
     history += [user("ok"), assistant("Até sábado.")]
     seen = call(engine, sent("que horas?"))

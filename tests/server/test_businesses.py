@@ -1,4 +1,4 @@
-"""Three businesses on one server: nothing of one is in another's requests, metrics or pages."""
+"""Three businesses on one server: nothing of one is in another's requests, webhooks, metrics or pages."""
 
 import json
 import re
@@ -42,6 +42,7 @@ class Business:
             "server": {"upstream": self.provider.openai_url},
             "case": {"enabled": True, "model": f"{self.name}-mini", "fields": fields},
             "memory": {"timezone": ZONES[self.name]},
+            "webhooks": {"crm": {"url": f"{self.url}/hook", "secret_env": f"{self.name}_SECRET"}},
             "knowledge": {
                 "intents": {f"{self.name}_boleto": intent},
                 "live": {"erp": {"url": self.url, "timeout": 30}},
@@ -56,7 +57,8 @@ def open_business(stack, name):
             await JSONResponse(f"Fatura em aberto na {name}")(scope, receive, send)
 
     received, provider = [], stack.enter_context(FakeProvider().serving())
-    entries = [{"kind": "matter", "text": f"Boleto da {name}", "turns": [1]}]
+    entries = [{"kind": "matter", "text": f"Boleto da {name}", "fields": [f"{name}_contrato: anual"], "turns": [1]}]
+    entries += [{"kind": "promise", "text": f"Enviar o boleto da {name}", "turns": [2]}]
     provider.model = lambda request: json.dumps({"entries": entries}) if "<cerne-new>" in request.text else "Certo."
     return Business(name, provider, received, stack.enter_context(listening(system)))
 
@@ -76,7 +78,9 @@ def seen_with(site, key):
     return "\n".join(answer.text for answer in answers if answer.status_code == 200)
 
 
-def test_three_businesses_share_a_server_and_nothing_else(start, location, businesses, provider):
+def test_three_businesses_share_a_server_and_nothing_else(start, location, businesses, provider, monkeypatch):
+    for name in ZONES:
+        monkeypatch.setenv(f"{name}_SECRET", f"secret of {name}")
     with Engine(location, settings=ui.SETTINGS) as engine:
         held = {name: {"x-cerne-key": keys.add(engine.store, name, f"{name}-admin", "admin")} for name in ZONES}
     site = start(location, upstream=provider.openai_url, tenants={each.name: each.settings for each in businesses})
@@ -90,7 +94,12 @@ def test_three_businesses_share_a_server_and_nothing_else(start, location, busin
             headers = key | {"x-cerne-user": PHONE, "authorization": f"Bearer sk-{name}"}
             answer = site.http.post("/v1/chat/completions", json=body, headers=headers).raise_for_status()
             reports[name] = answer.headers["x-cerne-report"]
-    for name in ZONES:
+    for name, key in held.items():
+        site.engine.for_tenant(name).flush()
+        due, taking = {"user": PHONE, "due": "2026-01-05"}, {"user": PHONE, "speaker": f"Equipe {name}"}
+        site.http.patch("/cerne/v1/case/entries/e2", json=due, headers=key).raise_for_status()
+        assert not site.http.get(f"/cerne/v1/case/takeover?user={PHONE}", headers=key).json()["taken_over"]
+        site.http.post("/cerne/v1/case/takeover", json=taking, headers=key).raise_for_status()
         site.engine.for_tenant(name).flush()
 
     assert not provider.requests
@@ -103,6 +112,8 @@ def test_three_businesses_share_a_server_and_nothing_else(start, location, busin
         assert f"Boleto da {name}" in shown and ZONES[name] in shown
         assert f'cerne_requests_total{{dialect="chat",status="200",tenant="{name}"}} 2.0' in shown
         assert sum("manda o boleto" in body for body in each.received) == 1
+        told = sorted((event["event"], event["tenant"]) for event in map(json.loads, each.received) if "event" in event)
+        assert told == [("field.changed", name), ("promise.due", name), ("takeover.began", name)]
         for other in set(ZONES) - {name}:
             assert not re.search(f"{other}|{ZONES[other]}", sent + shown + str(each.received))
             for path in (f"/ui/calls/{reports[other]}", f"/cerne/v1/reports/{reports[other]}"):

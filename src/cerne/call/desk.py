@@ -4,11 +4,13 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 from typing import Any, Literal
 
 import sqlalchemy as sa
 
 from cerne.call import casework, takeover
+from cerne.call.overlap import RETRY_SECONDS
 from cerne.call.services import Services
 from cerne.case import file as files
 from cerne.case import turns
@@ -66,7 +68,8 @@ class Desk(Cases):
         if minutes is not None and not (isinstance(minutes, int | float) and 0 < minutes <= MAX_MINUTES):
             raise InputError("`minutes` must be a number above 0, and at most {limit:,}.", limit=MAX_MINUTES)
         conversation = self._conversations(user, session)[0]
-        return self._save(conversation, lambda: takeover.begin(self._keeper, conversation, time.time(), name, minutes))
+        begin = partial(takeover.begin, self._keeper, conversation, time.time(), name, minutes)
+        return self._save(conversation, "take_over", begin)
 
     def give_back(self, *, user: str | None = None, session: str | None = None) -> Takeover:
         """Let the agent answer again. With no session, in all of the user's conversations."""
@@ -97,14 +100,12 @@ class Desk(Cases):
             if entry := _append(conversation, message, speaker, now := time.time()):
                 if role == "assistant" and (held := conversation.taken_over(now)):
                     conversation.state.takeover = replace(held, active_at=now)
-                with self._log.saving(
-                    conversation, now, lambda connection: self._link(connection, conversation, entry)
-                ):
+                with self._log.saving(conversation, now, partial(self._link, conversation, entry)):
                     pass
 
         self._log.change(conversation, work)
 
-    def _link(self, connection: sa.Connection, conversation: Conversation, entry: Entry) -> dict[int, dict[str, Any]]:
+    def _link(self, conversation: Conversation, entry: Entry, connection: sa.Connection) -> dict[int, dict[str, Any]]:
         """Makes it a turn of the case too."""
         if (subject := casework.subject_of(self._keeper, conversation)) is None:
             return {}
@@ -119,13 +120,15 @@ class Desk(Cases):
         with self._log.reading(conversation):
             if conversation.state.takeover is None:
                 return Takeover.of(conversation)
-        return self._save(conversation, lambda: setattr(conversation.state, "takeover", None))
+        return self._save(conversation, "give_back", lambda: setattr(conversation.state, "takeover", None))
 
-    def _save(self, conversation: Conversation, change: Callable[[], None]) -> Takeover:
+    def _save(self, conversation: Conversation, action: files.Action, change: Callable[[], None]) -> Takeover:
         def work() -> Takeover:
             with self._store.write():
                 change()
                 with self._log.saving(conversation):
+                    if subject := casework.subject_of(self._keeper, conversation):
+                        files.add_to_audit(self._store, subject, action, "operator", [conversation.id])
                     return Takeover.of(conversation)
 
         return self._log.change(conversation, work)
@@ -153,7 +156,8 @@ class Desk(Cases):
 def _append(conversation: Conversation, message: Message, speaker: str, at: float) -> Entry | None:
     """At the end of the main branch. None if it is there already."""
     last = next(reversed(conversation.main_path()), None)
-    if last and last.fingerprint == message.fingerprint and last.form.speaker in ("", speaker):
+    is_repeat = last and last.fingerprint == message.fingerprint and last.form.speaker in ("", speaker)
+    if last and is_repeat and at - last.at < RETRY_SECONDS:
         return None
     sample = next((head.prompt_sample for head in conversation.state.heads if last and head.number == last.number), [])
     entry = conversation.append(last, message, at)

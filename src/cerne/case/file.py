@@ -18,7 +18,19 @@ from cerne.store.tables import cases, entries, notes
 from cerne.text import wire
 
 Action = Literal[
-    "record", "learn", "repeat", "supersede", "overrule", "recall", "export", "expire", "erase", "rebuild", "change"
+    "record",
+    "learn",
+    "repeat",
+    "supersede",
+    "overrule",
+    "recall",
+    "export",
+    "expire",
+    "erase",
+    "rebuild",
+    "take_over",
+    "give_back",
+    "change",
 ]
 T = TypeVar("T")
 
