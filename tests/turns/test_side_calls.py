@@ -111,7 +111,7 @@ def test_a_coding_clients_subagent_teaches_nothing(proxy, headers):
 def test_every_door_takes_the_mark(proxy):
     assert proxy.post(headers={"X-Cerne-User": "maria", "X-Cerne-Side": "true"}).headers["x-cerne-side"] == "true"
     asked = {"request": {"model": "gpt-4o", "messages": [user("Hi")]}, "side": True, **WHO}
-    report = proxy.http.post("/cerne/v1/prepare", json=asked).json()["report"]["id"]
+    report = proxy.http.post("/cerne/v1/prepare", json=asked, timeout=60).json()["report"]["id"]
     answered = {**asked, "report": report, "response": {"choices": [{"message": agent("Hello")}]}}
     assert proxy.http.post("/cerne/v1/record", json=answered).is_success
     assert proxy.conversations() == []

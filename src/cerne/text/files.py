@@ -1,7 +1,6 @@
 """Text files as people really save them: UTF-8, Windows-1252 or UTF-16, with any line ending."""
 
 import math
-import re
 from pathlib import Path
 
 from charset_normalizer import from_bytes
@@ -10,8 +9,6 @@ from cerne.errors import InputError
 
 # Given every code page to choose from, the library takes short Portuguese texts for Baltic or Chinese ones.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
-# What the accents of Mac Roman and of DOS's code pages become in Windows-1252. No word has these inside it.
-_GARBLED = re.compile("[A-Za-z][‡ˆ‰‹›ƒ‚¢Æ][a-z]|[a-z][ŽÆ]")
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
@@ -33,6 +30,6 @@ def decode(data: bytes, name: str) -> str:
     """The text, with "\\n" line endings."""
     # No threshold, since a valid file may be full of symbols. A declared charset is often left from an earlier save.
     match = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False).best()
-    if match is None or "\0" in (text := str(match)) or (match.encoding == "cp1252" and _GARBLED.search(text)):
+    if match is None or "\0" in (text := str(match)):
         raise InputError("{name}: not a text file, or its encoding is not recognised. Save it as UTF-8.", name=name)
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
