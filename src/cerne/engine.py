@@ -187,7 +187,7 @@ class Engine:
         case: bool | str | None = None,
         side: bool | None = None,
     ) -> Client:
-        """The official OpenAI or Anthropic client, sync or async, with Cerne inside. Cheap for each conversation.
+        """The official OpenAI, Anthropic or Google client, sync or async, with Cerne inside. Cheap for each session.
 
         The client's own model keeps the case, when an update repays its cost. With `case=True` it also does so when
         a conversation goes quiet, a string names a cheaper model for that, and with False it spends nothing.

@@ -7,21 +7,26 @@ import pytest
 from cerne.background import jobs
 from tests.case.conftest import ENTRIES, Thread, new_turns, on_return, reader, tell, texts, update, user, values
 from tests.fake_provider import Reply
+from tests.loop.speakers import client_for
 
 RUDE = "Vou acabar com vocês."
 SAID = ["Moro em Recife.", "Tenho alergia a iodo.", RUDE, "Meu nome é Maria.", "Assinei o plano Ouro."]
 
 
 def has_schema(request):
-    return "json_schema" in str({key: value for key, value in request.body.items() if key != "messages"})
+    fields = str({key: value for key, value in request.body.items() if key != "messages"})
+    return "json_schema" in fields or "responseJsonSchema" in fields
 
 
-@pytest.mark.parametrize("dialect", ["chat", "responses", "anthropic"])
+@pytest.mark.parametrize("dialect", ["chat", "responses", "anthropic", "gemini"])
 def test_each_dialect_is_asked_for_structured_output_and_its_stop_reason_is_read(open_engine, provider, dialect):
     engine, said = open_engine(model=None), [user("Moro em Recife.")]
     if dialect == "anthropic":
         client = engine.wrap(anthropic.Anthropic(base_url=provider.url, api_key="k"), user="maria")
         client.messages.create(model="large", max_tokens=50, messages=said)
+    elif dialect == "gemini":
+        client = engine.wrap(client_for(dialect, provider.url), user="maria")
+        client.chats.create(model="large").send_message("Moro em Recife.")
     elif dialect == "responses":
         client = engine.wrap(openai.OpenAI(base_url=provider.openai_url, api_key="k"), user="maria")
         client.responses.create(model="large", input=said)

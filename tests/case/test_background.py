@@ -9,6 +9,7 @@ import pytest
 from cerne.background.models import PausedError
 from tests.case.conftest import reader, updates, user, values
 from tests.fake_provider import Reply
+from tests.loop.speakers import client_for
 
 KEY = "sk-only-in-memory"
 
@@ -20,6 +21,9 @@ def engine(open_engine):
 
 def call(engine, provider, dialect="chat", *, text="Moro em Recife.", key=KEY, body=None, headers=None, **options):
     asked = {"model": "large", "extra_body": body, "extra_headers": headers}
+    if dialect == "gemini":
+        client = engine.wrap(client_for(dialect, provider.url, api_key=key), **options)
+        return list(client.models.generate_content_stream(model="large", contents=text))
     if dialect == "anthropic":
         client = engine.wrap(anthropic.Anthropic(base_url=provider.url, api_key=key), **options)
         return client.messages.create(max_tokens=50, messages=[user(text)], **asked)
@@ -29,7 +33,7 @@ def call(engine, provider, dialect="chat", *, text="Moro em Recife.", key=KEY, b
     return client.chat.completions.create(messages=[user(text)], **asked)
 
 
-@pytest.mark.parametrize("dialect", ["chat", "responses", "anthropic"])
+@pytest.mark.parametrize("dialect", ["chat", "responses", "anthropic", "gemini"])
 @pytest.mark.parametrize(("case", "name"), [(None, "large"), ("small", "small")])
 def test_a_call_lends_its_upstream_and_key_to_that_tenant_alone(engine, provider, dialect, case, name):
     call(engine, provider, dialect, case=case)

@@ -83,6 +83,8 @@ def test_the_providers_own_compaction_route_gets_a_history_that_fits(serve, prov
 def test_a_coding_client_is_told_the_size_of_its_own_history(
     serve, provider, dialect, stream, shown, headers, counts_history
 ):
+    if dialect == "gemini" and headers:  # Google's SDK puts its own name first in the user agent
+        headers = {"x-opencode-session-id": "s"}
     speaker = serve(budget=6000, usage_shown=shown).speaker(dialect, headers, stream=stream)
     speaker.history = history(dialect, 10)
     told, sent = DIALECTS[dialect].usage(speaker.ask().response).input, provider.requests[-1].bill.input

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 from tests.fake_provider import FakeProvider, Reply, ToolCall
 
-MODELS = {"chat": "gpt-4.1", "responses": "gpt-5", "anthropic": "claude-opus-5-5"}
+MODELS = {"chat": "gpt-4.1", "responses": "gpt-5", "anthropic": "claude-opus-5-5", "gemini": "gemini-3-flash-preview"}
 SYSTEM = "You are the shop's assistant. Answer briefly, and never invent a price."
 TOOLS = ("get_order", "list_products", "reset_password", "refund_order", "read_file", "bash")
 START = datetime(2026, 3, 2, 12, tzinfo=UTC)
@@ -53,7 +53,7 @@ def result(id, content):
 
 
 def text_of(body):
-    return json.dumps(body.get("messages") or body.get("input"), ensure_ascii=False)
+    return json.dumps(body.get("messages") or body.get("input") or body.get("contents"), ensure_ascii=False)
 
 
 def definition(dialect, name, description=""):
@@ -62,6 +62,8 @@ def definition(dialect, name, description=""):
     if dialect == "anthropic":
         return {**described, "input_schema": schema}
     function = {**described, "parameters": schema}
+    if dialect == "gemini":
+        return function
     return {"type": "function", **(function if dialect == "responses" else {"function": function})}
 
 
@@ -87,9 +89,15 @@ class Client:
     def epochs(self):
         return [turn.report.epoch_reason for turn in self.turns if turn.report.epoch_reason]
 
+    def asking(self, content):
+        """A user's message, from a text or from this dialect's own parts."""
+        if self.dialect != "gemini":
+            return {"role": "user", "content": content}
+        return {"role": "user", "parts": [{"text": content}] if isinstance(content, str) else content}
+
     def say(self, text, reply="Noted.", steps=()):
         """Each step is a list of parallel calls, as (name, arguments, result)."""
-        self.history.append({"role": "user", "content": text})
+        self.history.append(self.asking(text))
         for step in steps:
             calls = [
                 ToolCall(name, arguments, f"call_{len(self.turns)}_{at}")
@@ -97,7 +105,7 @@ class Client:
             ]
             self.call(Reply(calls=calls))
             outputs = [output if isinstance(output, str) else json.dumps(output) for *_, output in step]
-            self.history += self._results([call.id for call in calls], outputs)
+            self.history += self._results(calls, outputs)
         return self.call(*reply) if isinstance(reply, list) else self.call(reply)
 
     def use(self, text, name, arguments, output, reply="Done."):
@@ -119,6 +127,9 @@ class Client:
             return {**body, "messages": [{"role": "system", "content": self.system}, *history]}
         if self.dialect == "responses":
             return {**body, "instructions": self.system, "input": history}
+        if self.dialect == "gemini":
+            body |= {"tools": [{"functionDeclarations": self.tools}]} if self.tools else {}
+            return {**body, "systemInstruction": {"parts": [{"text": self.system}]}, "contents": history}
         return {**body, "system": self.system, "max_tokens": 1000, "messages": history}
 
     def call(self, *replies):
@@ -138,6 +149,8 @@ class Client:
         return turn
 
     def _replayed(self, response):
+        if self.dialect == "gemini":
+            return [response["candidates"][0]["content"]]
         if self.dialect == "chat":
             return [
                 {key: value for key, value in response["choices"][0]["message"].items() if value or key == "content"}
@@ -148,8 +161,13 @@ class Client:
             else [{"role": "assistant", "content": response["content"]}]
         )
 
-    def _results(self, ids, outputs):
-        pairs = list(zip(ids, outputs, strict=True))
+    def _results(self, calls, outputs):
+        if self.dialect == "gemini":
+            results = [
+                {"name": call.name, "response": {"result": output}} for call, output in zip(calls, outputs, strict=True)
+            ]
+            return [{"role": "user", "parts": [{"functionResponse": each} for each in results]}]
+        pairs = [(call.id, output) for call, output in zip(calls, outputs, strict=True)]
         if self.dialect == "chat":
             return [result(id, output) for id, output in pairs]
         if self.dialect == "responses":

@@ -24,6 +24,6 @@ def engine(open_engine):
     return open_engine()
 
 
-@pytest.fixture(params=["chat", "responses", "anthropic"])
+@pytest.fixture(params=["chat", "responses", "anthropic", "gemini"])
 def dialect(request):
     return request.param

@@ -81,8 +81,9 @@ def test_with_no_model_a_returning_user_gets_the_same_dialogue_and_nothing_is_st
     client = read_and_changed_since(engine, dialect)
     later = returning(client)
     later.say("Hello!")
-    said = [message["content"] for message in client.history if message.get("role") == "user"]
-    places = [later.seen.index(words) for words in said]
+    asked = [message for message in client.history if message.get("role") == "user"]
+    said = [message["content"] if "content" in message else message["parts"][0].get("text") for message in asked]
+    places = [later.seen.index(words) for words in said if words]
     assert places == sorted(places) and "on the second shelf" in later.seen
     assert "Today is Wed 2026-04-01" in later.seen and not engine.memory.facts(user="rui")
 

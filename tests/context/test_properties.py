@@ -37,6 +37,8 @@ def pieces(body):
     def blocks(content):
         return [{"type": "text", "text": content}] if isinstance(content, str) else content
 
+    if "contents" in body:
+        return [body.get("tools"), body.get("systemInstruction"), *body["contents"]]
     plain = json.loads(json.dumps(body), object_hook=lambda d: {k: v for k, v in d.items() if k != "cache_control"})
     history = [{**item, "content": blocks(item.get("content"))} for item in plain.get("messages") or plain["input"]]
     return [plain.get("tools"), blocks(plain.get("system")), plain.get("instructions"), *history]
@@ -48,7 +50,7 @@ def check(client, first, question):
     for number in range(first, len(client.turns)):
         turn, report = client.turns[number], client.turns[number].report
         assert report.tokens_after <= client.options["budget"]
-        assert all(text in received[number].text for text in (SYSTEM, RULE, question))
+        assert all(text in received[number].text for text in (SYSTEM, RULE, question)), received[number].text
         assert all(item.reason for item in report.items)
         assert abs(sum(item.tokens for item in report.items) - report.tokens_after) <= len(report.items)
         if number and not report.epoch_reason and number not in client.forks:
@@ -63,7 +65,7 @@ def check_recovery(client):
             assert client.engine.expand(item.handle, **owner) == item.text
 
 
-@pytest.mark.parametrize("dialect", ["chat", "responses", "anthropic"])
+@pytest.mark.parametrize("dialect", ["chat", "responses", "anthropic", "gemini"])
 @settings(
     max_examples=25,
     derandomize=True,

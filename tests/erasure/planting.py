@@ -123,6 +123,10 @@ class Planter:
                 {"type": "input_image", "image_url": url},
                 {"type": "input_file", "filename": "a.txt", "file_data": f"data:text/plain;base64,{note}"},
             ],
+            "gemini": [
+                {"fileData": {"mimeType": "image/png", "fileUri": url}},
+                {"inline_data": {"mime_type": "text/plain", "data": note}},
+            ],
             "anthropic": [
                 {"type": "image", "source": {"type": "url", "url": url}},
                 {"type": "document", "source": {"type": "text", "media_type": "text/plain", "data": self.spelled}},
@@ -142,7 +146,7 @@ class Planter:
         self.client.history = before
 
     def in_a_refused_message(self):
-        self.client.history.append({"role": "user", "content": f"Recusada: {self.spelled}"})
+        self.client.history.append(self.client.asking(f"Recusada: {self.spelled}"))
         self.client.engine.prepare(self.client.body(), now=self.client.now, **self.client.options).refuse(400)
         self.client.history.pop()
 

@@ -12,7 +12,7 @@ from tests.fake_provider import Reply
 
 SEEDS = range(int(os.environ.get("CERNE_TEST_SEEDS", "3")))
 WAYS = ("fact", "text", "user")
-DIALECTS = ("chat", "responses", "anthropic")
+DIALECTS = ("chat", "responses", "anthropic", "gemini")
 HOLDERS = "messages blobs epochs notes jobs"
 
 
@@ -85,7 +85,7 @@ def continuations(client, replica):
     """The same history goes on, and then comes back under new sessions: whole, as a window, and without its tools."""
     history = list(client.history)
     yield client
-    users = [at for at, item in enumerate(history) if item.get("role") == "user" and isinstance(item["content"], str)]
+    users = [at for at, item in enumerate(history) if item.get("role") == "user" and is_plain(item)]
     for number, resent in enumerate([history, history[users[len(users) // 2] :], only_speech(history)]):
         other = Client(replica, client.dialect, **client.options | {"session": f"resent{number}"})
         other.history, other.provider, other.now = list(resent), client.provider, client.now
@@ -93,9 +93,15 @@ def continuations(client, replica):
         yield other
 
 
+def is_plain(item):
+    return "text" in item["parts"][0] if "parts" in item else isinstance(item["content"], str)
+
+
 def only_speech(history):
     said = []
     for item in history:
+        if texts := [{"text": part["text"]} for part in item.get("parts", []) if part.get("text")]:
+            said.append({"role": item["role"], "parts": texts})
         content = item.get("content")
         text = "".join(part.get("text", "") for part in content) if isinstance(content, list) else content
         if item.get("role") in ("user", "assistant") and text:

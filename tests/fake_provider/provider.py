@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 from .anthropic_api import Messages
 from .cache import Cache
+from .gemini_api import Gemini
 from .openai_api import Chat, Responses
 from .script import Received, Refusal, Reply, ToolCall, require
 from .server import Server
@@ -21,7 +22,12 @@ class FakeProvider:
         self.now = 1_800_000_000.0
         self.requests = [] if keep is None else deque(maxlen=keep)
         self.cache = Cache()
-        self.apis = {"chat": Chat(self), "responses": Responses(self), "anthropic": Messages(self)}
+        self.apis = {
+            "chat": Chat(self),
+            "responses": Responses(self),
+            "anthropic": Messages(self),
+            "gemini": Gemini(self),
+        }
         self.url = self.openai_url = None
         self._script = deque()
         self._number = 0

@@ -95,6 +95,11 @@ class Refusal(Exception):
         kind = _TYPES.get(self.status, "invalid_request_error" if self.status < 500 else kind)
         if dialect == "anthropic":
             return {"type": "error", "error": {"type": kind, "message": str(self)}, "request_id": "req_fake"}
+        if dialect == "gemini":
+            name = {400: "INVALID_ARGUMENT", 404: "NOT_FOUND", 429: "RESOURCE_EXHAUSTED"}.get(
+                self.status, "UNAVAILABLE"
+            )
+            return {"error": {"code": self.status, "message": str(self), "status": name}}
         return {"error": {"message": str(self), "type": kind, "param": None, "code": None}}
 
 

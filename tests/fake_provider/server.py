@@ -13,7 +13,7 @@ import time
 import zlib
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from . import streams
+from . import gemini_api, streams
 from .script import Received, Refusal
 
 DIALECTS = {"/v1/chat/completions": "chat", "/v1/responses": "responses", "/v1/messages": "anthropic"}
@@ -48,6 +48,9 @@ class Handler(BaseHTTPRequestHandler):
         headers = {name.lower(): value for name, value in self.headers.items()}
         dialect = DIALECTS.get(route) if self.command == "POST" else None
         request = Received(dialect, _parsed(raw), raw, self.command, self.path, headers)
+        if (found := gemini_api.ROUTE.fullmatch(route)) and isinstance(request.body, dict):
+            request.dialect = dialect = "gemini"
+            request.body["model"] = found[1]
         self.server.provider.requests.append(request)
         try:
             if dialect:
@@ -55,7 +58,9 @@ class Handler(BaseHTTPRequestHandler):
             else:
                 self._send(200, _side_route(self.server.provider, route, request))
         except Refusal as refusal:
-            shape = "anthropic" if route.startswith("/v1/messages") else "chat"
+            shape = (
+                "anthropic" if route.startswith("/v1/messages") else "gemini" if route.startswith("/v1beta") else "chat"
+            )
             self._send(refusal.status, refusal.body(shape), refusal.headers)
         except ConnectionError:
             request.hung_up.set()
@@ -69,8 +74,11 @@ class Handler(BaseHTTPRequestHandler):
     def _reply(self, request, reply):
         if reply.hang:
             self._wait(math.inf, reply.resume)
-        if request.body.get("stream"):
+        is_chunked = ":streamGenerateContent" in request.path
+        if request.body.get("stream") or (is_chunked and "alt=sse" in request.path):
             self._stream(request, reply)
+        elif is_chunked:
+            self._send(200, list(gemini_api.chunks(request.response, lambda text: [text] if text else [])))
         elif reply.die_after is not None:
             self.close_connection = True
         else:
@@ -127,6 +135,8 @@ def _side_route(provider, route, request):
     if route == "/v1/messages/count_tokens":
         prompt = provider.read("anthropic", {"max_tokens": 1, **(request.body or {})}, request.headers)
         return {"input_tokens": sum(prompt.sizes)}
+    if route == "/v1beta/models":
+        return {"models": [{"name": "models/gemini-3.8-flash"}]}
     if route == "/v1/embeddings":
         return _embeddings(request.body)
     if stored := provider.apis["responses"].responses.get(route.removeprefix("/v1/responses/")):

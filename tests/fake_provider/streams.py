@@ -2,6 +2,8 @@
 
 import json
 
+from .gemini_api import chunks
+
 PIECE = 8
 
 
@@ -10,6 +12,8 @@ def events(dialect, body, response):
         return [*(frame(None, chunk) for chunk in _chat(body, response)), b"data: [DONE]\n\n"]
     if dialect == "responses":
         return [frame(e["type"], {**e, "sequence_number": n}) for n, e in enumerate(_responses(response))]
+    if dialect == "gemini":
+        return [frame(None, chunk) for chunk in chunks(response, _pieces)]
     return [frame(event["type"], event) for event in _anthropic(response)]
 
 
@@ -17,6 +21,8 @@ def error_event(dialect, refusal, number):
     if dialect == "responses":
         error = {"type": "error", "code": "server_error", "message": str(refusal), "param": None}
         return frame("error", {**error, "sequence_number": number})
+    if dialect == "gemini":
+        return json.dumps(refusal.body(dialect)).encode() + b"\n"
     return frame("error" if dialect == "anthropic" else None, refusal.body(dialect))
 
 

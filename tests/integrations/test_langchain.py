@@ -31,7 +31,7 @@ def export_ledger() -> str:
     return "exported"
 
 
-@pytest.fixture(params=MODELS)
+@pytest.fixture(params=["chat", "responses", "anthropic"])
 def model(request, provider):
     options = {"model": MODELS[request.param], "api_key": "key", "max_retries": 0}
     if request.param == "anthropic":

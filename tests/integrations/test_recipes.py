@@ -53,7 +53,7 @@ async def with_openai_agents(client, dialect):
 @pytest.mark.parametrize(
     ("talk", "dialect"),
     [
-        *((with_pydantic_ai, dialect) for dialect in MODELS),
+        *((with_pydantic_ai, dialect) for dialect in ("chat", "responses", "anthropic")),
         (with_openai_agents, "chat"),
         (with_openai_agents, "responses"),
     ],

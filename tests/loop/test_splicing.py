@@ -27,7 +27,8 @@ def splice(dialect, *rounds, hidden=HIDDEN):
 
 
 def streamed(dialect, reply, fake=None):
-    body = {**body_for(dialect, "hi"), "stream": True, "stream_options": {"include_usage": True}}
+    options = {} if dialect == "gemini" else {"stream": True, "stream_options": {"include_usage": True}}
+    body = body_for(dialect, "hi") | options
     response = (fake or FakeProvider()).script(reply).respond(dialect, body)
     return streams.events(dialect, body, response), response
 

@@ -4,11 +4,11 @@ import asyncio
 import gc
 import json
 import threading
+from contextlib import closing
 
 import anthropic
 import httpx
 import httpx2
-import openai
 import pydantic
 import pytest
 
@@ -17,9 +17,8 @@ from cerne.errors import BudgetError, ConfigError, InputError, UpstreamError
 from cerne.log.messages import Usage
 from cerne.loop import stats
 from tests.fake_provider import Reply, ToolCall
-from tests.loop.speakers import LOOK_UP, SEARCH, Speaker, body_for, client_for, resource_of
+from tests.loop.speakers import API_ERRORS, LOOK_UP, SEARCH, Speaker, body_for, client_for, resource_of
 
-API_ERRORS = (openai.APIError, anthropic.APIError)
 BOUND = Reply("Invalid `signature`. The block is bound to a different conversation.", status=400)
 
 
@@ -115,7 +114,8 @@ def test_a_model_that_searches_forever_ends_in_a_clear_error(wrapped, provider, 
 
 @pytest.mark.parametrize("is_async", [False, True])
 def test_cernes_errors_reach_the_caller_as_themselves(wrapped, provider, dialect, is_async):
-    client = wrapped(dialect, budget=20, max_retries=5, is_async=is_async).with_options(timeout=9)
+    client = wrapped(dialect, budget=20, max_retries=5, is_async=is_async)
+    client = client if dialect == "gemini" else client.with_options(timeout=9)
     speaker, text = Speaker(dialect, client, tools=False), "A very long question. " * 50
     with pytest.raises(BudgetError):
         asyncio.run(speaker.say_async(text)) if is_async else speaker.say(text)
@@ -123,6 +123,11 @@ def test_cernes_errors_reach_the_caller_as_themselves(wrapped, provider, dialect
 
 
 def test_the_reply_is_recorded_before_the_client_hears_that_it_is_complete(engine, wrapped, dialect):
+    if dialect == "gemini":
+        chunks = wrapped(dialect).models.generate_content_stream(**body_for(dialect, "Hello.", tools=False))
+        next(chunk for chunk in chunks if chunk.candidates[0].finish_reason)
+        assert logged(engine) == ["Hello.", "ok"]
+        return
     last = {"chat": '"finish_reason": "stop"', "responses": "response.completed", "anthropic": "message_delta"}[dialect]
     raw = resource_of(wrapped(dialect), dialect).with_streaming_response
     with raw.create(**body_for(dialect, "Hello.", tools=False), stream=True) as response:
@@ -132,7 +137,12 @@ def test_the_reply_is_recorded_before_the_client_hears_that_it_is_complete(engin
 
 def test_deltas_are_live_and_closing_hangs_up(engine, wrapped, provider, dialect):
     provider.script(Reply("word " * 40, thinking="", pause_after=8))
-    with resource_of(wrapped(dialect), dialect).create(**body_for(dialect, "Hello."), stream=True) as events:
+    client = wrapped(dialect)
+    if dialect == "gemini":
+        stream = closing(client.models.generate_content_stream(**body_for(dialect, "Hello.", tools=False)))
+    else:
+        stream = resource_of(client, dialect).create(**body_for(dialect, "Hello."), stream=True)
+    with stream as events:
         next(event for event in events if "word" in event.model_dump_json())
     assert provider.requests[0].hung_up.wait(5)
     assert logged(engine) == ["Hello."]
@@ -196,7 +206,10 @@ def test_each_round_has_its_own_idempotency_key(wrapped, provider):
     assert [request.headers["idempotency-key"] for request in provider.requests] == ["k", "k-1"]
 
 
-@pytest.mark.parametrize(("dialect", "library"), [("chat", httpx2), ("chat", httpx), ("anthropic", httpx2)])
+@pytest.mark.parametrize(
+    ("dialect", "library"),
+    [("chat", httpx2), ("chat", httpx), ("anthropic", httpx2), ("gemini", httpx2), ("gemini", httpx)],
+)
 def test_the_original_and_its_http_client_are_kept(engine, provider, dialect, library):
     seen = []
     http = library.Client(event_hooks={"request": [seen.append]}, headers={"x-team": "blue"})

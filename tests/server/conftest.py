@@ -10,7 +10,7 @@ import uvicorn
 
 from cerne.server.app import create_app
 from tests.loop import conftest as loop
-from tests.loop.speakers import PATHS, Speaker, body_for, client_for, new_engine
+from tests.loop.speakers import Speaker, body_for, client_for, new_engine, post_for
 
 dialect, stream = loop.dialect, loop.stream
 
@@ -25,8 +25,10 @@ class Served:
         client = client_for(dialect, self.url, default_headers=headers, http_client=self.http)
         return Speaker(dialect, client, **options)
 
-    def post(self, dialect="chat", text="Hello.", headers=None, **fields):
-        return self.http.post(PATHS[dialect], json={**body_for(dialect, text, tools=False), **fields}, headers=headers)
+    def post(self, dialect="chat", text="Hello.", headers=None, stream=False, **fields):
+        return self.http.post(
+            **post_for(dialect, body_for(dialect, text, tools=False) | fields, stream), headers=headers
+        )
 
     def conversations(self):
         return self.engine.log.conversations(limit=1000)

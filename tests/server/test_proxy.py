@@ -6,18 +6,15 @@ import resource
 import socket
 import threading
 
-import anthropic
 import httpx2
-import openai
 import pytest
 
 import cerne
 from cerne.dialects import DIALECTS
 from cerne.errors import StoreError
 from tests.fake_provider import FakeProvider, Reply
-from tests.loop.speakers import LOOK_UP, PATHS, SEARCH, Speaker, body_for, client_for
+from tests.loop.speakers import API_ERRORS, LOOK_UP, PATHS, SEARCH, Speaker, body_for, client_for, post_for
 
-API_ERRORS = (openai.APIError, anthropic.APIError)
 MARIA = {"X-Cerne-User": "maria"}
 
 
@@ -34,6 +31,8 @@ def test_cernes_tools_are_answered_inside_alone_or_beside_the_clients(proxy, pro
 
 def test_a_request_that_needs_no_change_keeps_its_bytes_both_ways(proxy, provider, dialect):
     body = {**body_for(dialect, "Olá \ud83d", tools=False), "seed": 2**70, "unknown": {"ratio": 1.50}}
+    if dialect == "gemini":  # which refuses unknown fields
+        body["generationConfig"] = {"seed": body.pop("seed"), **body.pop("unknown")}
     raw = json.dumps(body, indent=3).encode()
     response = proxy.http.post(PATHS[dialect] + "?beta=true", content=raw, headers={"anthropic-beta": "x", **MARIA})
     (request,) = provider.requests
@@ -65,13 +64,13 @@ def test_the_body_has_the_last_rounds_input_and_a_header_the_total(proxy, provid
 
 def test_deltas_and_pings_are_relayed_live(proxy, provider, dialect):
     provider.script(reply := Reply("word " * 40, thinking="", pause_after=8))
-    with proxy.http.stream("POST", PATHS[dialect], json={**body_for(dialect, "Hello."), "stream": True}) as response:
+    with proxy.http.stream("POST", **post_for(dialect, body_for(dialect, "Hello."), True)) as response:
         lines, early = response.iter_lines(), ""
         while "word" not in early:
             early += next(lines)
         assert dialect != "anthropic" or "event: ping" in early
         reply.resume.set()
-        assert any("[DONE]" in line or "completed" in line or "message_stop" in line for line in lines)
+        assert any(end in line for line in lines for end in ("[DONE]", "completed", "message_stop", "STOP"))
 
 
 def test_an_error_passes_through_with_no_retry(proxy, provider, dialect, stream):
@@ -89,7 +88,8 @@ def test_a_malformed_body_is_a_400_in_the_providers_shape(proxy, provider, diale
     bodies += [json.dumps({"model": "m", key: "text"})] * (dialect != "responses")
     for body in bodies:
         response = proxy.http.post(PATHS[dialect], content=body)
-        assert (response.status_code, response.json()["error"]["type"]) == (400, "invalid_request_error"), body[:50]
+        field, kind = ("status", "INVALID_ARGUMENT") if dialect == "gemini" else ("type", "invalid_request_error")
+        assert (response.status_code, response.json()["error"][field]) == (400, kind), body[:50]
         assert (response.json().get("type") == "error") == (dialect == "anthropic")
     assert not provider.requests
 

@@ -51,7 +51,9 @@ class Simulation:
         self.replicas = [self._engine(), self._engine()]
         self.provider = FakeProvider(self._model)
         names = list(DIALECTS)
-        self.customers = [Customer(f"{seed}-{n}", names[(seed + n) % 3], keeps) for n, keeps in enumerate(KEEPS)]
+        self.customers = [
+            Customer(f"{seed}-{n}", names[(seed + n) % len(names)], keeps) for n, keeps in enumerate(KEEPS)
+        ]
         self.tasks, self.events, self.written, self.is_calm = [], set(), 0, False
 
     def run(self, messages):
@@ -142,7 +144,7 @@ class Simulation:
         """Others run while the provider thinks. The client may hang up then, and tries again later."""
         engine, dialect = self.random.choice(self.replicas), DIALECTS[customer.dialect]
         body = body_for(customer.dialect, messages, tools=False)
-        body["tools"] = [dialect.define("get_order", "Look an order up.", ORDER)]
+        body = dialect.with_tools(body, [dialect.define("get_order", "Look an order up.", ORDER)])
         caller = Caller(customer.name, "s")
         steps, result = (
             UpstreamExchange(engine, dialect, lambda _: caller, Policy()).run(json.dumps(body).encode()),

@@ -112,7 +112,9 @@ def test_totals_say_what_they_cover(start, provider, new_page):
 
 def usage_of(request):
     """From the provider's own record."""
-    usage, bill = request.response["usage"], request.bill
+    usage, bill = request.response.get("usage"), request.bill
+    if request.dialect == "gemini":
+        return Usage(bill.input, request.response["usageMetadata"]["totalTokenCount"] - bill.input, bill.cache_read)
     return Usage(
         bill.input, usage.get("output_tokens") or usage["completion_tokens"], bill.cache_read, bill.cache_write
     )
@@ -159,9 +161,9 @@ def test_the_overview_the_csv_and_the_providers_bill_agree(start, location, prov
 
     page, kinds = new_page(), [row["kind"] for row in rows]
     page.goto(f"{site.url}/ui/overview")
-    assert (kinds.count("call"), kinds.count("overdue_promise")) == (10, 1) and "unanswered" in kinds
+    assert (kinds.count("call"), kinds.count("overdue_promise")) == (13, 1) and "unanswered" in kinds
     for name, value in {
-        "Calls": "10",
+        "Calls": "13",
         "Tokens sent": f"{column(rows, 'tokens_sent'):,.0f}",
         "Refused or broken": "1",
         "Unanswered questions": str(kinds.count("unanswered")),

@@ -7,7 +7,8 @@ from typing import Any
 
 from cerne.background.loan import Loan
 from cerne.config.sections import ModelSettings
-from cerne.dialects import ANTHROPIC, CHAT, dialect_named
+from cerne.dialects import CHAT, dialect_named
+from cerne.dialects.base import Dialect
 from cerne.errors import InputError, UpstreamError
 from cerne.lang.texts import say
 from cerne.log.messages import Usage
@@ -56,7 +57,7 @@ class ChatModel:
 
     @classmethod
     def configured(cls, settings: ModelSettings) -> "ChatModel":
-        dialect, key = ANTHROPIC if settings.api == "anthropic" else CHAT, os.environ.get(settings.key_env or "", "")
+        dialect, key = dialect_of(settings), os.environ.get(settings.key_env or "", "")
         route = Loan(dialect.url(settings.url), dialect.key_headers(key.encode()), dialect.name, settings.name)
         return cls(route, settings.timeout)
 
@@ -85,15 +86,20 @@ class ChatModel:
         import httpx2
 
         headers = [*self.route.headers, (b"content-type", b"application/json")]
-        content = wire.dump({**self.route.options, **body, "model": self.name})
+        dialect = dialect_named(self.route.dialect)
+        url, body = dialect.addressed(self.route.url, {**self.route.options, **body, "model": self.name})
         try:
-            response = httpx2.post(self.route.url, content=content, headers=headers, timeout=self.timeout)
+            response = httpx2.post(url, content=wire.dump(body), headers=headers, timeout=self.timeout)
             if response.status_code >= 400:
                 wait = _seconds(response.headers.get("retry-after", ""))
                 raise StatusError(self.name, response.status_code, wait, _cause_in(response.content))
             return wire.parse(response.content)
         except (httpx2.HTTPError, httpx2.InvalidURL, InputError) as error:
             raise UpstreamError("The model {name} failed: {kind}.", name=self.name, kind=type(error).__name__) from None
+
+
+def dialect_of(settings: ModelSettings) -> Dialect:
+    return CHAT if settings.api == "openai" else dialect_named(settings.api)
 
 
 def _seconds(header: str) -> float:

@@ -4,12 +4,17 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, unquote_to_bytes
+
+from cerne.dialects import GEMINI
+from cerne.dialects.gemini import KEY_HEADER
+from cerne.errors import InputError
 
 _OF_ONE_REQUEST = (b"content-", b"accept", b"host", b"transfer-encoding", b"idempotency-key", b"x-client-request-id")
 # The fields of a body that say where its words may go, who keeps them, and on whose behalf they are sent.
 _PRIVACY_OPTIONS = ("provider", "providerOptions", "inference_geo", "no-log", "prompt_cache_retention")
 _PRIVACY_OPTIONS_OF_USER = ("user", "safety_identifier")
+_KEY = re.compile(rb"[!-~]*")
 _DEPLOYMENT = re.compile(r"(?<=/deployments/)[^/?]+")  # on Azure the URL names the model
 
 
@@ -45,7 +50,23 @@ class Loan:
 def loan_of(url: object, headers: Iterable[tuple[bytes, bytes]], dialect: str) -> Loan | None:
     """None for a subscription's login, which may serve only its own client's requests."""
     kept = tuple((name, value) for name, value in headers if not name.lower().startswith(_OF_ONE_REQUEST))
-    return None if any(_is_subscription(name.lower(), value) for name, value in kept) else Loan(str(url), kept, dialect)
+    if any(_is_subscription(name.lower(), value) for name, value in kept):
+        return None
+    if dialect != GEMINI.name:
+        return Loan(str(url), kept, dialect)
+    path, _, query = str(url).partition("?")
+    query, keyed = key_from(query)
+    plain, _ = GEMINI.addressed(f"{path}?{query}", {"model": "-"})  # the same route, whatever the call's model
+    return Loan(plain, (*kept, *keyed), dialect)
+
+
+def key_from(query: str) -> tuple[str, list[tuple[bytes, bytes]]]:
+    """The query without Gemini's `key`, and the header that says the same. HTTP libraries log URLs."""
+    pairs = query.split("&")
+    keys = [unquote_to_bytes(pair[4:]).strip() for pair in pairs if pair.startswith("key=")]
+    if not all(_KEY.fullmatch(key) for key in keys):
+        raise InputError("The key in the query holds a character that no key has.")
+    return "&".join(pair for pair in pairs if not pair.startswith("key=")), [(KEY_HEADER, key) for key in keys if key]
 
 
 def _is_subscription(name: bytes, value: bytes) -> bool:

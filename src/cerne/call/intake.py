@@ -11,6 +11,7 @@ from cerne.log.entries import Agent, Conversation, Entry, SentAs
 from cerne.log.erasure import LogEraser
 from cerne.log.matching import LogMatch, left_behind, match, match_exactly, moves_a_prop, sample_of
 from cerne.log.messages import Message, is_rewritten
+from cerne.log.replays import lost_signature
 from cerne.log.tombstones import Tombstones, line_keys, quoted_lines, without_lines
 from cerne.text.redaction import ERASED
 
@@ -166,7 +167,7 @@ def _reconcile(conversation: Conversation, found: LogMatch, messages: list[Messa
     thinking_from = 0
     for entry, message in zip(found.known[found.same :], messages[found.start + found.same :], strict=False):
         logged = entry.message
-        if logged is message or entry.form.overrides_client:
+        if logged is message or entry.form.overrides_client or lost_signature(logged, message):
             continue
         if entry.form.settled and logged.dialect == message.dialect and logged.body != message.body:
             thinking_from = entry.position + 1 if logged.thinking and not message.thinking else thinking_from

@@ -26,6 +26,8 @@ from cerne.errors import BudgetError, TakenOverError
 from cerne.lang.reasons import reason
 from cerne.log.entries import RUNNING_SESSION, Conversation, ConversationOwner, Entry
 from cerne.log.matching import join_replies, request_id, sample_of
+from cerne.log.messages import Call, Message
+from cerne.log.replays import as_logged
 from cerne.log.report import Report, StoredCall
 from cerne.plan.decide import decide
 from cerne.plan.encode import encode
@@ -80,7 +82,7 @@ def prepare(services: Services, body: Any, dialect: str | None, options: Options
 
     def intake() -> Intake:
         at = options.now.timestamp()
-        logged = replace(request, messages=join_replies(conversation, request.messages, services.log.store.keyed_hash))
+        logged = _as_logged(services, conversation, request)
         standing = _standing(services, conversation, logged, options)
         if standing.is_side or (options.fallback and is_answered_since(conversation, logged.messages, at)):
             return Intake(None, is_side=True)
@@ -110,6 +112,18 @@ def _standing(services: Services, conversation: Conversation, request: Request, 
     with services.log.reading(other):
         is_side = side.is_about(other, request, has_session=options.session is not None)
         return Intake(None, is_side=is_side, is_delegated=side.is_brief(other, request))
+
+
+def _as_logged(services: Services, conversation: Conversation, request: Request) -> Request:
+    """With each reply that the client has taken apart put together again, so that the log knows it."""
+
+    def answer(call: Call, result: Message) -> Message:
+        moved = request.dialect.result(call, result.text, result.failed)
+        services.log.fingerprint([moved])
+        return moved
+
+    messages = join_replies(conversation, request.messages, services.log.store.keyed_hash)
+    return replace(request, messages=as_logged(conversation, messages, request.toolset.by_name, answer))
 
 
 def sends_all(services: Services, options: Options) -> bool:

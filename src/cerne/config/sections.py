@@ -59,7 +59,7 @@ class ModelSettings(Section):
     """The model's name at the endpoint."""
     url: str
     """The base URL, as its official client takes it."""
-    api: Literal["openai", "anthropic"] = "openai"
+    api: Literal["openai", "anthropic", "gemini"] = "openai"
     """Which protocol the endpoint speaks."""
     key_env: str | None = None
     """The environment variable that holds the key."""

@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import accumulate
 from typing import Self
 
-from cerne.dialects import ANTHROPIC
+from cerne.dialects import ANTHROPIC, GEMINI
 from cerne.dialects.base import Dialect
 from cerne.dialects.decoder import Decoder
 from cerne.dialects.request import Request, Toolset
@@ -82,6 +82,8 @@ class Transcript:
             body.setdefault("max_tokens", REPLY_TOKENS)
             body |= {"system": "\n\n".join(message.text for message in leading)} if leading else {}
             leading = []
+        elif dialect is GEMINI and leading:
+            body, leading = dialect.with_instructions(body, "\n\n".join(message.text for message in leading)), []
         body[dialect.history_key] = dialect.join([*leading, *(entry.message for entry in rest)])
         if not entries:
             return cls(name, Request(dialect, body, [], [], [], Toolset(())), [], [])

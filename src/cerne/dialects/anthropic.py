@@ -7,16 +7,14 @@ after the first has no "role", which is how `join` knows to put it back.
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from cerne.dialects.base import Dialect, number, role_of
-from cerne.dialects.content import Content, as_text, controls_in, parts_of, string, takes_mark
+from cerne.dialects.base import LEFT_OUT, Dialect, number, role_of
+from cerne.dialects.content import Content, as_text, call_input, controls_in, parts_of, string, takes_mark
 from cerne.dialects.splicing import Collector, Event, Splicer, as_object, error_type, joined, merge
-from cerne.errors import InputError
 from cerne.log.messages import Call, Message, Usage
 from cerne.text import tokens, wire
 from cerne.text.wire import Json
 
 MAX_BREAKPOINTS = 4
-LEFT_OUT = "[The messages that stood here are covered by the digest.]"
 _THINKING = ("thinking", "redacted_thinking")
 
 
@@ -87,7 +85,7 @@ class Anthropic(Dialect):
         return Usage(number(usage, "input_tokens") + read + written, number(usage, "output_tokens"), read, written)
 
     def assistant(self, text: str, calls: Sequence[Call] = ()) -> Message:
-        made = [{"type": "tool_use", "id": call.id, "name": call.name, "input": _input(call)} for call in calls]
+        made = [{"type": "tool_use", "id": call.id, "name": call.name, "input": call_input(call)} for call in calls]
         return self.message([{"role": "assistant", "content": [*parts_of(text), *made]}])
 
     def result(self, call: Call, text: str, failed: bool = False) -> Message:
@@ -187,14 +185,6 @@ def _read_block(block: Json, message: Message, parts: Content) -> None:
         message.thinking += 1 + tokens.count(as_text(block.get("thinking"))) + len(as_text(block.get("data"))) // 6
     else:
         parts.add([block])
-
-
-def _input(call: Call) -> Any:
-    try:
-        arguments = wire.parse(call.arguments)
-    except InputError:
-        arguments = None
-    return arguments if isinstance(arguments, dict) else {"input": call.arguments}
 
 
 def _unmarked(block: Json) -> Json:

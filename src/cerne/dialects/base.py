@@ -12,6 +12,7 @@ from cerne.text import wire
 from cerne.text.wire import Json
 
 SEARCH_TOOL = "cerne_search_tools"
+LEFT_OUT = "[The messages that stood here are covered by the digest.]"
 _ROLES: dict[str, Role] = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
 
 
@@ -21,6 +22,7 @@ class Dialect(ABC):
     """How the path of a call to a model ends."""
     history_key: ClassVar[str] = "messages"
     system_key: ClassVar[str | None] = None
+    tool_keys: ClassVar[tuple[str, ...]] = ("tools", "tool_choice", "parallel_tool_calls")
     text_type: ClassVar[str] = "text"
     defers_natively: ClassVar[bool] = False
     takes_marks: ClassVar[bool] = False
@@ -29,9 +31,17 @@ class Dialect(ABC):
     """Whether the provider refuses anything between a call and its one result."""
     max_tools: ClassVar[int | None] = 128
 
+    def routed(self, path: str) -> Json | None:
+        """The fields of a request that its path gives. None if the path is not that of a call to a model."""
+        return {} if path.removesuffix("/").endswith(self.route) else None
+
     def url(self, base: str) -> str:
         """Where a model is called, from the base URL that the official client takes."""
         return base.rstrip("/") + self.route
+
+    def addressed(self, url: str, body: Json) -> tuple[str, Json]:
+        """A request of Cerne's own as it is sent, with the fields that belong in the URL moved there."""
+        return url, body
 
     def key_headers(self, key: bytes) -> tuple[tuple[bytes, bytes], ...]:
         return ((b"authorization", b"Bearer " + key),) if key else ()
@@ -40,6 +50,33 @@ class Dialect(ABC):
 
     def history(self, body: Json) -> Any:
         return body.get(self.history_key)
+
+    def system(self, body: Json) -> Any:
+        return body.get(self.system_key) if self.system_key else None
+
+    def definitions(self, body: Json) -> Any:
+        """One for each tool that the body lists."""
+        return body.get("tools")
+
+    def takes_own_tools(self, body: Json) -> bool:
+        """Whether Cerne's tools can join this request's."""
+        return not body.get("functions")
+
+    def forced_tools(self, body: Json) -> set[str]:
+        choice = body.get("tool_choice")
+        if not isinstance(choice, dict):
+            return set()
+        allowed = choice.get("allowed_tools", choice)
+        listed = allowed.get("tools") if isinstance(allowed, dict) else None
+        named = listed if isinstance(listed, list) else [choice]
+        return {content.as_text(function_in(each).get("name")) for each in named if isinstance(each, dict)} - {""}
+
+    def max_output(self, body: Json) -> int:
+        return max(number(body, key) for key in ("max_tokens", "max_completion_tokens", "max_output_tokens"))
+
+    def formats(self, body: Json) -> list[Any]:
+        """The fields that may hold the schema of a structured output."""
+        return [body[key] for key in ("response_format", "text", "output_config") if body.get(key)]
 
     def groups(self, items: Any) -> list[list[Json]]:
         """The wire items that are read together."""
@@ -220,6 +257,11 @@ def role_of(item: Json) -> Role:
     return _ROLES[role]
 
 
+def function_in(holder: Json) -> Json:
+    inner = holder.get("function") or holder.get("custom")
+    return inner if isinstance(inner, dict) else holder
+
+
 def number(holder: Any, *path: str) -> int:
     """A count in a usage object. Servers leave any of them out, or null."""
     for key in path:
@@ -230,4 +272,6 @@ def number(holder: Any, *path: str) -> int:
 def openai_usage(response: Json, read: str, written: str) -> Usage:
     usage, details = response.get("usage"), f"{read}_details"
     cached = number(usage, details, "cached_tokens"), number(usage, details, "cache_write_tokens")
-    return Usage(number(usage, read), number(usage, written), *cached)
+    # Gemini's compatible endpoint counts thinking in the total alone, and bills it as output.
+    beyond_input = number(usage, "total_tokens") - number(usage, read) if number(usage, read) else 0
+    return Usage(number(usage, read), max(number(usage, written), beyond_input), *cached)

@@ -9,7 +9,7 @@ from typing import Any
 from cerne.dialects import content
 from cerne.dialects.base import Dialect, openai_usage, role_of
 from cerne.dialects.content import Content, as_text, objects, string
-from cerne.dialects.splicing import Collector, Event, Splicer, joined, merge
+from cerne.dialects.splicing import BETWEEN_ROUNDS, Collector, Event, Splicer, joined, merge
 from cerne.log.messages import Call, Message, Usage
 from cerne.text import tokens, wire
 from cerne.text.wire import Json
@@ -146,7 +146,6 @@ def _part(run: list[Json]) -> Json:
 
 
 _DONE = b"[DONE]"
-_BETWEEN_ROUNDS = "\n\n"
 
 
 class _Completion(Collector):
@@ -202,7 +201,7 @@ class ChatSplicer(Splicer):
     def begin(self, hidden: frozenset[str], *, changed: bool) -> None:
         super().begin(hidden, changed=changed)
         self._places: dict[int, int] = {}
-        self._gap = _BETWEEN_ROUNDS if self._has_text else ""
+        self._gap = BETWEEN_ROUNDS if self._has_text else ""
 
     def without_hidden(self, response: Json) -> Json:
         choice, *others = response["choices"]

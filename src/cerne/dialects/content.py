@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from cerne.errors import InputError
-from cerne.log.messages import CacheMark
+from cerne.log.messages import CacheMark, Call
 from cerne.text import tokens, wire
 from cerne.text.wire import Json
 
@@ -14,6 +14,7 @@ TEXT_TYPES = ("text", "input_text", "output_text")
 IMAGE_TOKENS = 1600  # a large image on most models; reported usage corrects the estimate
 LOW_DETAIL_TOKENS = 85
 FILE_BYTES_PER_TOKEN = 50
+VIDEO_BYTES_PER_TOKEN = 500
 _FILE_TYPES = ("document", "file", "input_file", "input_audio")
 _ENVELOPE = ("role", "content", "type", "id", "status", "name")
 _OTHER_PLAIN_PARTS = """
@@ -124,6 +125,15 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else "" if value is None else wire.text(value)
 
 
+def call_input(call: Call) -> Any:
+    """Its arguments, for a protocol that takes only an object."""
+    try:
+        arguments = wire.parse(call.arguments)
+    except InputError:
+        arguments = None
+    return arguments if isinstance(arguments, dict) else {"input": call.arguments}
+
+
 def _kind(value: Any) -> str:
     kinds = {type(None): "null", str: "a string", list: "a list", dict: "an object", bool: "a boolean"}
     return kinds.get(type(value), "a number" if isinstance(value, int | float) else type(value).__name__)
@@ -133,7 +143,9 @@ def _estimate(part: Json, data: bytes) -> int:
     kind = str(part.get("type"))
     if "image" in kind or "screenshot" in kind:
         return LOW_DETAIL_TOKENS if b'"detail":"low"' in data else IMAGE_TOKENS
-    if kind in _FILE_TYPES and b'"text/plain"' not in data:
+    if kind == "video":
+        return max(IMAGE_TOKENS, len(data) // VIDEO_BYTES_PER_TOKEN)
+    if kind in (*_FILE_TYPES, "audio") and b'"text/plain"' not in data:
         return max(IMAGE_TOKENS, len(data) // FILE_BYTES_PER_TOKEN)
     return tokens.count(data.decode())
 

@@ -41,11 +41,12 @@ class Decoder:
         messages = self._history(spoken, spoken.history(body), session)
         if not messages and not (spoken.is_remote(body) or body.get("prompt")):
             raise InputError(f"'{spoken.history_key}' must hold at least one message.")
-        system = body.get(spoken.system_key) if spoken.system_key else None
+        system = spoken.system(body)
         preamble = self._read(spoken, [{"role": "system", "content": system}]) if system else []
         start = next((index for index, message in enumerate(messages) if message.role != "system"), len(messages))
         inline = [tool for message in messages[:start] for tool in spoken.tools_in(message)]
-        toolset = self._toolset(body.get("tools"), [*inline, *objects(body.get("functions") or [], "functions")])
+        elsewhere = [*inline, *objects(body.get("functions") or [], "functions")]
+        toolset = self._toolset(spoken.definitions(body), elsewhere)
         return Request(spoken, body, preamble, messages[:start], messages[start:], toolset)
 
     def forget(self) -> None:

@@ -16,11 +16,12 @@ _PROTOCOL = frozenset(
     | {"call_id", "tool_call_id", "tool_use_id", "approval_request_id", "file_id", "container_id"}
     | {"tool_name", "server_name", "server_label", "namespace", "tools"}
     | {"signature", "thought_signature", "encrypted_content", "encrypted_index", "encrypted_stdout"}
+    | {"thoughtSignature", "mimeType", "mime_type"}
 )
 _OF_A_CALL = ("id", "name")  # the protocol's too, except in what a tool returned
-_TOOLS_OWN = ("input", "arguments")
-_PARTS = ("content", "output")
-_SOURCES = frozenset({"source", "file", "image_url", "video_url", "audio_url", "file_url", "file_data"})
+_TOOLS_OWN = ("input", "arguments", "args", "response")
+_PARTS = ("content", "output", "parts")
+_SOURCES = frozenset({"source", "file", "image_url", "video_url", "audio_url", "file_url", "file_data", "fileData"})
 _DATA_URL = re.compile(r"(data:([^,]{0,200});base64,)(.*)", re.DOTALL)
 _READABLE = re.compile(r"text/|application/(?:json|xml|csv)")
 _BINARY = re.compile(r"[A-Za-z0-9+/]{200,}={0,2}")
@@ -81,7 +82,9 @@ class _Walk:
         if key in _TOOLS_OWN:
             return self.data(value)
         if key == "data" and isinstance(value, str) and holder.get("type") != "text":
-            return self._encoded(value, str(holder.get("media_type")))
+            return self._encoded(
+                value, str(holder.get("media_type") or holder.get("mimeType") or holder.get("mime_type"))
+            )
         if key in _PARTS and isinstance(value, list):
             return [self._part(each) if isinstance(each, dict) else self.data(each) for each in value]
         return self._nested(value, keeps_names)
@@ -96,7 +99,7 @@ class _Walk:
 
     def _part(self, part: Json) -> Json:
         """An attachment whose address changed could not be fetched, and would get the whole request refused."""
-        left = self._object(part, keeps_names=str(part.get("type")).endswith("_use"))
+        left = self._object(part, keeps_names=str(part.get("type")).endswith("_use") or "call_id" in part)
         is_lost = any(ERASED in _address(left[key]) for key in _SOURCES.intersection(part) if left[key] != part[key])
         return {"type": self._text_type, "text": ERASED} if is_lost else left
 
@@ -127,4 +130,6 @@ class _Walk:
 
 
 def _address(source: Any) -> str:
-    return str(source.get("url", "") if isinstance(source, dict) else source)
+    if not isinstance(source, dict):
+        return str(source)
+    return str(source.get("url") or source.get("fileUri") or source.get("file_uri"))

@@ -6,13 +6,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from cerne.dialects.base import Dialect, number
+from cerne.dialects.base import Dialect, function_in
 from cerne.dialects.content import as_text
 from cerne.log.messages import CacheMark, Message, Tool
 from cerne.text import tokens, wire
 from cerne.text.wire import Json
 
 REQUEST_OVERHEAD = 3
+_SCHEMA_KEYS = ("parameters", "input_schema", "parametersJsonSchema", "parameters_json_schema")
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +68,7 @@ class Request:
 
     @property
     def max_output(self) -> int:
-        return max(number(self.body, key) for key in ("max_tokens", "max_completion_tokens", "max_output_tokens"))
+        return self.dialect.max_output(self.body)
 
     @cached_property
     def system(self) -> str:
@@ -76,7 +77,7 @@ class Request:
     @cached_property
     def system_tokens(self) -> int:
         """With the schema of a structured output, which the model reads too."""
-        formats = [self.body[key] for key in ("response_format", "text", "output_config") if self.body.get(key)]
+        formats = self.dialect.formats(self.body)
         schemas = tokens.count(wire.text(formats)) if formats else 0
         prompt = (message for message in (*self.preamble, *self.leading) if not self.dialect.tools_in(message))
         return REQUEST_OVERHEAD + schemas + sum(message.tokens for message in prompt)
@@ -92,13 +93,7 @@ class Request:
 
     @property
     def forced_tools(self) -> set[str]:
-        choice = self.body.get("tool_choice")
-        if not isinstance(choice, dict):
-            return set()
-        allowed = choice.get("allowed_tools", choice)
-        listed = allowed.get("tools") if isinstance(allowed, dict) else None
-        named = listed if isinstance(listed, list) else [choice]
-        return {as_text(_function_in(each).get("name")) for each in named if isinstance(each, dict)} - {""}
+        return self.dialect.forced_tools(self.body)
 
     @property
     def forces_json(self) -> bool:
@@ -133,23 +128,18 @@ class Request:
         if tools:
             body = dialect.with_tools(body, wire.load(wire.dump(tools)))
         elif tools is not None and self.body.get("tools"):
-            body = {k: v for k, v in body.items() if k not in ("tools", "tool_choice", "parallel_tool_calls")}
+            body = {k: v for k, v in body.items() if k not in dialect.tool_keys}
         return body
 
 
 def read_tool(definition: Json) -> Tool:
-    function = _function_in(definition)
-    parameters = function.get("parameters") or function.get("input_schema")
+    function = function_in(definition)
+    parameters = next(filter(None, map(function.get, _SCHEMA_KEYS)), None)
     return Tool(
-        name=as_text(function.get("name") or definition.get("type")),
+        name=as_text(function.get("name") or definition.get("type") or next(iter(definition), None)),
         description=as_text(function.get("description")),
         parameters=parameters if isinstance(parameters, dict) else {},
         definition=definition,
         tokens=0 if definition.get("defer_loading") else tokens.count(json.dumps(definition)),
         deferrable="name" in function and definition.get("type") in (None, "function", "custom"),
     )
-
-
-def _function_in(holder: Json) -> Json:
-    inner = holder.get("function") or holder.get("custom")
-    return inner if isinstance(inner, dict) else holder

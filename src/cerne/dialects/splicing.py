@@ -12,6 +12,7 @@ from cerne.text import wire
 from cerne.text.wire import Json
 
 MAX_EVENT_BYTES = 128_000_000
+BETWEEN_ROUNDS = "\n\n"
 _BLANK_LINE = re.compile(rb"\r\n\r\n|\n\r?\n|\r\r")
 
 
@@ -63,7 +64,7 @@ def _read(raw: bytes) -> Event:
             lines.append(value.removeprefix(b" "))
         elif field == b"event":
             name = value.strip().decode(errors="replace")
-    payload = b"\n".join(lines)
+    payload = raw.strip() if raw.startswith(b"{") else b"\n".join(lines)  # Gemini's errors come bare
     return Event(raw, name, payload, as_object(payload))
 
 
@@ -116,6 +117,7 @@ class Splicer(ABC):
     collector: ClassVar[type[Collector]]
     output_key: ClassVar[str] = "output_tokens"
     input_key: ClassVar[str] = "input_tokens"
+    takes_comments: ClassVar[bool] = True
 
     def __init__(self, request: Json) -> None:
         self.request = request
@@ -146,8 +148,11 @@ class Splicer(ABC):
     def skip(self, response: Json) -> bytes:
         """End a round that called only Cerne's tools."""
         self.edited = True
-        self.earlier_output += number(response, "usage", self.output_key)
+        self.earlier_output += self.output_of(response)
         return self._show(self.salvage())
+
+    def output_of(self, response: Json) -> int:
+        return number(response, "usage", self.output_key)
 
     def finish(self) -> bytes:
         return self._show(self.close())
@@ -155,6 +160,13 @@ class Splicer(ABC):
     def shown(self) -> Json:
         """The streamed reply, as the client has it after `finish`."""
         return self._shown.response()
+
+    def decoded(self, data: bytes) -> Json:
+        """The response in a body that is not a stream of events."""
+        return as_object(data)
+
+    def encoded(self, response: Json) -> bytes:
+        return wire.dump(response).lstrip()
 
     def whole(self, response: Json) -> Json:
         """The last round of a call that is not streamed, as the client gets it."""

@@ -17,6 +17,8 @@ Role = Literal["system", "user", "assistant", "tool"]
 
 MESSAGE_OVERHEAD = 4
 CALL_OVERHEAD = 4
+UNSIGNED = "skip_thought_signature_validator"
+"""What Gemini takes in place of the signature of a call that it did not make."""
 # Some models reason in the reply itself. A chat template may hold the opening tag, and a cut reply lacks the other.
 _THOUGHT = re.compile(r"\A\s*<(think|thinking|thought)>.*?(?:</\1>|\Z)|\A[^<]*+(?<=\n)</think>", re.DOTALL)
 
@@ -101,7 +103,7 @@ class Message:
 
     def _text_parts(self) -> list[str]:
         """A client may send its own prompt and the user's next words as two parts of one message."""
-        contents = [item.get("content") for item in self.items]
+        contents = [item.get("content") or item.get("parts") for item in self.items]
         blocks = [block for content in contents if isinstance(content, list) for block in content]
         parts = [block["text"] for block in blocks if isinstance(block, dict) and isinstance(block.get("text"), str)]
         return parts if "\n".join(parts).split() == self.text.split() else [self.text]
@@ -157,7 +159,8 @@ _KINDS = {
     "file": "file",
     "document": "file",
 }
-_NAMES = ("filename", "title", "url", "image_url", "file_url", "file_id")
+_HOLDERS = ("content", "output", "parts", "functionResponse")
+_NAMES = ("filename", "title", "url", "image_url", "file_url", "file_id", "fileUri", "file_uri")
 
 
 def traces(message: Message) -> list[str]:
@@ -174,11 +177,19 @@ def _traces_in(parts: Any) -> Iterator[str]:
     for part in parts if isinstance(parts, list) else [parts]:
         if not isinstance(part, dict):
             continue
-        words = str(part.get("type")).split("_")
+        words = str(part.get("type") or media_kind(part)).split("_")
         if kind := next((_KINDS[word] for word in words if word in _KINDS and "call" not in words), None):
             yield f"[{kind}: {name}]" if (name := _name_of(part)) else f"[{kind}]"
         else:
-            yield from _traces_in(part.get("content") or part.get("output"))
+            yield from _traces_in(next(filter(None, map(part.get, _HOLDERS)), None))
+
+
+def media_kind(part: wire.Json) -> str | None:
+    """What one of Gemini's parts shows, which only its media type says."""
+    media = part.get("inlineData") or part.get("fileData")
+    if not isinstance(media, dict):
+        return None
+    return _KINDS.get(str(media.get("mimeType") or media.get("mime_type")).partition("/")[0], "file")
 
 
 def _name_of(part: dict[str, Any]) -> str:

@@ -18,7 +18,7 @@ _COMPOUND = re.compile(r"[^\W_]+(?:[-_./@:,'][^\W_]+)*")
 _NUMBER = re.compile(r"\d(?:[ ().+/\u2010-\u2015-]{0,3}\d){7,}")
 _NUMBER_ALONE = re.compile(rf"(?<![\w-]){_NUMBER.pattern}(?:@[a-z.]+)?(?![\w-])")
 _GROUP = re.compile(r"\d+")
-_SPEAKERS = ("user", "assistant")
+_SPEAKERS = ("user", "assistant", "model")
 
 
 def words_of(text: str) -> str:
@@ -40,7 +40,7 @@ def said_in(body: bytes) -> str:
     """The speech in a message's wire items, in any dialect, with its speaker's name. Tool traffic has none."""
     with decoding("message"):
         items = [item for item in wire.load(body) if isinstance(item, dict) and item.get("role") in _SPEAKERS]
-    return "\n".join(text for item in items for key in ("name", "content") for text in _texts(item.get(key)))
+    return "\n".join(text for item in items for key in ("name", "content", "parts") for text in _texts(item.get(key)))
 
 
 def of_message(body: bytes, speaker: str) -> str:
@@ -63,6 +63,6 @@ def _endings(text: str) -> Iterator[str]:
 
 def _texts(content: Any) -> Iterator[str]:
     for part in content if isinstance(content, list) else [content]:
-        text = part.get("text") if isinstance(part, dict) else part
+        text = part.get("text") if isinstance(part, dict) and not part.get("thought") else part
         if isinstance(text, str):
             yield text

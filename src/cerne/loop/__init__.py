@@ -1,7 +1,7 @@
 """The loop around a model call: prepare it, answer Cerne's own tools in hidden rounds, and record the reply.
 
 `exchange` holds the logic and does no I/O, and `drivers` run it, sync or async. The proxy puts it behind a socket, and
-`wrap`, here, puts it inside an official OpenAI or Anthropic client.
+`wrap`, here, puts it inside an official OpenAI, Anthropic or Google client.
 
 The wrapped client gets a copy of the original's HTTP client, with the loop in place of `send`. Every method of the SDK
 ends there, and each round goes out through the original, with its connections, proxies, hooks and timeouts.
@@ -14,7 +14,7 @@ import sys
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from cerne.background.loan import loan_of
 from cerne.errors import CerneError, ConfigError, InputError
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from cerne.engine import Engine
 
 Client = TypeVar("Client")
+_NO_CLOUD = "Bedrock and Vertex clients cannot be wrapped. Call `engine.prepare` before them instead."
 _CLOUD_ROUTE = re.compile(r"(/invoke|/invoke-with-response-stream|[rR]awPredict)$")
 
 
@@ -42,18 +43,42 @@ def wrap(
 ) -> Client:
     """A copy of `client` with Cerne inside. Closing it leaves the original open."""
     sdk: Any = client
-    http = _http_client_of(sdk)
-    http = http.send.http if isinstance(http.send, _Door) else http
-    is_async = inspect.iscoroutinefunction(http.send)
-    inside = copy.copy(http)
-    caller = Caller(user, session, budget, scope, case=case, side=side)
-    inside.send = (_AsyncDoor if is_async else _SyncDoor)(http, engine, caller)
-    inside.close, inside.aclose = _leave_open, _aleave_open
-    options = {}
+    with_door = partial(_with_door, engine, Caller(user, session, budget, scope, case=case, side=side), Stats())
+    if _is_googles(sdk):
+        return cast(Client, _wrap_googles(sdk, with_door))
+    inside, options = with_door(_http_client_of(sdk)), {}
     if hasattr(sdk, "middleware"):
-        unmask = _aunmask if is_async else _unmask
+        unmask = _aunmask if isinstance(inside.send, _AsyncDoor) else _unmask
         options["middleware"] = [*(each for each in sdk.middleware if each is not unmask), unmask]
     wrapped: Client = sdk.copy(http_client=inside, **options)
+    return wrapped
+
+
+def _with_door(engine: "Engine", caller: Caller, totals: Stats, http: Any) -> Any:
+    http = http.send.http if isinstance(http.send, _Door) else http
+    inside = copy.copy(http)
+    inside.send = (_AsyncDoor if inspect.iscoroutinefunction(http.send) else _SyncDoor)(http, engine, caller, totals)
+    inside.close, inside.aclose = _leave_open, _aleave_open
+    return inside
+
+
+def _is_googles(sdk: Any) -> bool:
+    return hasattr(sdk, "_api_client") and hasattr(sdk, "_models")
+
+
+def _wrap_googles(sdk: Any, with_door: Callable[[Any], Any]) -> Any:
+    """`google-genai` has no `copy`, and one client holds both a sync and an async HTTP client."""
+    if sdk._api_client.vertexai:
+        raise ConfigError(_NO_CLOUD)
+    api, wrapped = copy.copy(sdk._api_client), copy.copy(sdk)
+    api._httpx_client, api._async_httpx_client = with_door(api._httpx_client), with_door(api._async_httpx_client)
+    # The SDK never closes HTTP clients that it was given, and does not turn to aiohttp in their place.
+    given = {"httpx_client": api._httpx_client, "httpx_async_client": api._async_httpx_client}
+    api._http_options, api._aiohttp_sessions = api._http_options.model_copy(update=given), {}
+    api._original = sdk  # which closes its connections once nothing refers to it
+    wrapped._api_client = api
+    for name in {"_models", "_aio"}.intersection(vars(sdk)):
+        setattr(wrapped, name, type(getattr(sdk, name))(api))
     return wrapped
 
 
@@ -66,28 +91,29 @@ def stats(client: object) -> Stats:
 
 
 def _http_client_of(client: Any) -> Any:
+    if _is_googles(client):
+        return client._api_client._httpx_client
     http = getattr(client, "_client", None)
     if not (hasattr(http, "send") and hasattr(client, "copy")):
-        raise InputError(f"Expected an official OpenAI or Anthropic client, not {type(client).__name__}.")
+        raise InputError(f"Expected an official OpenAI, Anthropic or Google client, not {type(client).__name__}.")
     return http
 
 
 class _Door:
-    def __init__(self, http: Any, engine: "Engine", caller: Caller) -> None:
-        self.http, self.stats = http, Stats()
+    def __init__(self, http: Any, engine: "Engine", caller: Caller, totals: Stats) -> None:
+        self.http, self.stats = http, totals
         self._engine, self._caller = engine, caller
 
     def steps(self, request: Any) -> Steps[None] | None:
         dialect = dialect_at(request.method, request.url.path)
         is_signed = request.headers.get("authorization", "").startswith("AWS4-")
         if _CLOUD_ROUTE.search(request.url.path) or (dialect and is_signed):
-            raise ConfigError(
-                "Bedrock and Vertex clients cannot be wrapped. Call `engine.prepare` before them instead."
-            )
+            raise ConfigError(_NO_CLOUD)
         if dialect is None:
             return None
         caller = replace(self._caller, loan=loan_of(request.url, request.headers.raw, dialect.name))
-        return UpstreamExchange(self._engine, dialect, lambda body: caller, Policy(), self.stats).run(request.content)
+        exchange = UpstreamExchange(self._engine, dialect, lambda body: caller, Policy(), self.stats)
+        return exchange.run(request.content, request.url.path)
 
     def send(self, request: Any, options: dict[str, Any], step: Send) -> Any:
         headers = step.headers(request.headers.raw)

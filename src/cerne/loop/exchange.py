@@ -11,7 +11,6 @@ from cerne.errors import InputError, UpstreamError
 from cerne.log.messages import Usage
 from cerne.loop.rounds import Rounds
 from cerne.loop.steps import Caller, Head, Headers, Policy, Read, Send, Stats, Steps, T
-from cerne.text import wire
 from cerne.text.wire import Json
 
 if TYPE_CHECKING:
@@ -39,8 +38,8 @@ class UpstreamExchange:
         self.streaming = False
         """Whether the client has had the head of a stream, so that an error must now be an event."""
 
-    def run(self, raw: bytes) -> Steps[None]:
-        yield from self.rounds.prepare(raw, self._identify)
+    def run(self, raw: bytes, path: str = "") -> Steps[None]:
+        yield from self.rounds.prepare(raw, self._dialect.routed(path) or {}, self._identify)
         self.splicer = SPLICERS[self._dialect.name](self.rounds.body)
         # The engine bounds the hidden rounds, and tries each remedy once.
         try:
@@ -69,14 +68,14 @@ class UpstreamExchange:
         return (yield from self._whole(head, data))
 
     def _whole(self, head: Head, data: bytes) -> Steps[bool]:
-        response = as_object(data) if head.status == 200 else {}
+        response = self.splicer.decoded(data) if head.status == 200 else {}
         if (calls := self._calls_in(response)) is not None:
             if self._account(response, calls):
                 self.splicer.skip(response)
                 yield from self.rounds.follow(response)
                 return True
             shown = self.splicer.whole(response)
-            data = data if shown == response else wire.dump(shown).lstrip()
+            data = data if shown == response else self.splicer.encoded(shown)
             yield from self.rounds.record(response, shown if self.rounds.own_tools.intersection(calls) else None)
         elif head.status < 300 and response.get("status") not in _PENDING:  # an error, whatever the status says
             yield from self.rounds.unanswered(None)
@@ -105,7 +104,7 @@ class UpstreamExchange:
             yield from self.rounds.record(response, splicer.shown() if splicer.edited else None)
         elif response.get("status") not in _PENDING:
             yield from self.rounds.unanswered(None)
-        if self.stats.hidden_rounds or self.rounds.fallback != told:
+        if splicer.takes_comments and (self.stats.hidden_rounds or self.rounds.fallback != told):
             # The headers are long gone, and clients skip comments.
             ending = b"".join(b": %s: %s\n" % header for header in self._disclosures()) + ending
         yield ending

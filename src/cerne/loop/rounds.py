@@ -93,6 +93,7 @@ class Rounds:
         self._engine, self._dialect, self._policy = engine, dialect, policy
         self._caller = Caller()
         self.body: Json = {}
+        self._routed: Json = {}
         self._turn: Turn | None = None
         self._late: LateRecord | None = None
         self._raw = self.outgoing = b""
@@ -120,11 +121,14 @@ class Rounds:
             return max(0, len(self._raw) - len(self.outgoing)) // BYTES_PER_TOKEN
         return max(0, self._turn.report.tokens_before - self._turn.report.tokens_after)
 
-    def prepare(self, raw: bytes, identify: Callable[[Json], Caller]) -> Steps[None]:
+    def prepare(self, raw: bytes, routed: Json, identify: Callable[[Json], Caller]) -> Steps[None]:
+        """`routed` has the fields that the path gives. The engine reads them as part of the body."""
         start = time.perf_counter()
         self._raw = self.outgoing = raw
+        self.body = self._routed = routed
         try:
-            self.body = read_body(raw) if len(raw) <= QUICK_BYTES else (yield Work(partial(read_body, raw)))
+            body = read_body(raw) if len(raw) <= QUICK_BYTES else (yield Work(partial(read_body, raw)))
+            self.body = body | routed
             self._caller = identify(self.body)
             yield from self._advance(self._prepare_in_order, not_ours=(InputError, TakenOverError))
         except InputError as error:
@@ -257,7 +261,7 @@ class Rounds:
     def _encoded(self, turn: Turn | None) -> tuple[Turn, bytes] | None:
         if turn is None:
             return None
-        return turn, wire.dump(turn.request) if turn.changed and not self._policy.shadow else self._raw
+        return turn, self._dumped(turn.request) if turn.changed and not self._policy.shadow else self._raw
 
     def _original(self) -> bytes:
         if self._policy.shadow:
@@ -270,7 +274,10 @@ class Rounds:
         except Exception:
             logger.exception("Could not make the original request safe to send.")
             return self._raw
-        return self._raw if body is self.body else wire.dump(body)
+        return self._raw if body is self.body else self._dumped(body)
+
+    def _dumped(self, body: Json) -> bytes:
+        return wire.dump({key: value for key, value in body.items() if key not in self._routed})
 
     def _carry_on(self, error: Exception, consequence: str) -> None:
         is_late = isinstance(error, TimeoutError) and self._policy.deadline is not None

@@ -136,8 +136,8 @@ MAX_VALUES = 4_000_000
 
 def dialect_at(method: str, path: str) -> Dialect | None:
     """None for a request that calls no model."""
-    path = path.removesuffix("/")
-    return next((each for each in DIALECTS.values() if path.endswith(each.route)), None) if method == "POST" else None
+    found = (each for each in DIALECTS.values() if each.routed(path) is not None)
+    return next(found, None) if method == "POST" else None
 
 
 def read_body(raw: bytes) -> Json:
@@ -148,5 +148,5 @@ def read_body(raw: bytes) -> Json:
     if not isinstance(body, dict):
         raise InputError("The body must be a JSON object.")
     # Writing is the quickest way to refuse deep nesting. The engine does the same as it reads the history.
-    wire.dump({key: value for key, value in body.items() if key not in ("messages", "input")})
+    wire.dump({key: value for key, value in body.items() if key not in ("messages", "input", "contents")})
     return body

@@ -110,7 +110,7 @@ class Cutter:
     def _cut_last_step(self, start: int) -> tuple[int, dict[int, Edit]]:
         """The model is about to answer these results, so they stay if any cut of them can."""
         inputs, weight = self.inputs, self._weights[start]
-        if weight <= self._free - min(200, 0.2 * self._free):  # a digest needs its heading and a line or two
+        if weight <= self._beside_digest:
             return start, {}
         results = [
             e for e in inputs.path[start:] if e.message.role == "tool" and inputs.request.dialect.holds_text(e.message)
@@ -245,7 +245,13 @@ class Cutter:
     def _recent_room(self) -> float:
         """The last turns fit if they leave room to grow. Otherwise every call would begin an epoch."""
         keep = self.inputs.settings.context.keep_turns
-        return min(MAX_RECENT_SHARE * self._free, keep * max(TURN_SHARE * self._free, SMALL_TURN))
+        most = min(MAX_RECENT_SHARE * self._free, self._beside_digest)
+        return min(most, keep * max(TURN_SHARE * self._free, SMALL_TURN))
+
+    @property
+    def _beside_digest(self) -> float:
+        """A digest needs its heading and a line or two."""
+        return self._free - min(200, 0.2 * self._free)
 
     @cached_property
     def _low(self) -> float:

@@ -211,7 +211,7 @@ class CallInput:
         request = self.request
         has_tools = bool(request.toolset.tools) or self.settings.tools.add_to_toolless
         has_room = request.has_room_for(OWN_TOOLS) or self.needs_deferral
-        is_possible = has_room and not request.remote and not request.body.get("functions")
+        is_possible = has_room and not request.remote and request.dialect.takes_own_tools(request.body)
         would_show = request.body.get("stream") and request.forces_json  # a hidden round's text, inside the JSON
         return self.options.serve_tools and has_tools and is_possible and not would_show
 

@@ -1,6 +1,6 @@
 """Calls and their results. Only what the provider would certainly refuse is repaired."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -68,11 +68,20 @@ class Pairing:
         else:
             self.orphans.append(at)
 
+    def _first_answer(self, call: Call, later: Iterable[int]) -> int | None:
+        """Ids may repeat, and then a result belongs to the last call with its id."""
+        for at in later:
+            if any(each.id == call.id for each in self.given[at].calls):
+                break
+            if self.given[at].answers == call.id:
+                return at
+        return None
+
     def _settle(self, at: int) -> None:
         """Give each waiting call the result that came too late, as when a user wrote in between, or else a stand-in."""
         for call in self._waiting.values():
             later = (n for n in range(at, min(at + LATE_WITHIN, len(self.given))) if n not in self._moved)
-            if (late := next((n for n in later if self.given[n].answers == call.id), None)) is not None:
+            if (late := self._first_answer(call, later)) is not None:
                 self._moved.add(late)
                 self.messages.append(self.given[late])
             elif call.kind in _ANSWERED_IN_TEXT:

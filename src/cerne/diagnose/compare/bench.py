@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, Self
 from cerne.call.turn import Turn
 from cerne.config import Settings
 from cerne.diagnose.transcript import RecordedCall, Transcript
-from cerne.dialects import ANTHROPIC, CHAT, detect, dialect_named
+from cerne.dialects import ANTHROPIC, CHAT, GEMINI, detect, dialect_named
 from cerne.dialects.base import SEARCH_TOOL, Dialect
 from cerne.dialects.content import parts_of
 from cerne.dialects.decoder import Decoder
@@ -294,4 +294,6 @@ def _as_response(reply: Message, dialect: Dialect) -> Json:
     items = reply.items
     if dialect is CHAT:
         return {"choices": [{"message": items[0]}]}
+    if dialect is GEMINI:
+        return {"candidates": [{"content": items[0]}]}
     return {"content": parts_of(items[0]["content"])} if dialect is ANTHROPIC else {"output": items}

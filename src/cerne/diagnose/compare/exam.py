@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import astuple, dataclass
 from pathlib import Path
 
-from cerne.background.llm import ChatModel
+from cerne.background.llm import ChatModel, dialect_of
 from cerne.config.sections import ModelSettings
 from cerne.diagnose.compare.bench import SETUPS, Bench, Progress
 from cerne.diagnose.compare.probes import (
@@ -25,7 +25,6 @@ from cerne.diagnose.compare.probes import (
 from cerne.diagnose.compare.result import POSITIONS, Attempt, Run, Scores
 from cerne.diagnose.cost import Estimate, price_of, sum_dollars
 from cerne.diagnose.transcript import Transcript
-from cerne.dialects import ANTHROPIC, CHAT
 from cerne.dialects.base import Dialect
 from cerne.errors import InputError, UpstreamError
 from cerne.log.messages import Usage
@@ -101,7 +100,7 @@ class Exam:
 
     @property
     def dialect(self) -> Dialect:
-        return ANTHROPIC if self.model.api == "anthropic" else CHAT
+        return dialect_of(self.model)
 
 
 @dataclass(frozen=True, slots=True)

@@ -136,7 +136,7 @@ class Probe:
     def body(self, system: str, messages: Sequence[Message]) -> Json:
         whole = self.transcript.whole
         leading = [whole.dialect.message([{"role": "system", "content": system}])] if system else []
-        fields = {key: value for key, value in whole.body.items() if key != "system"}
+        fields = {key: value for key, value in whole.body.items() if not key.startswith("system")}
         return Transcript.of_entries("", whole.dialect, [*map(TimedMessage, (*leading, *messages))], fields).request()
 
     def _middle(self) -> int | None:

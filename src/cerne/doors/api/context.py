@@ -53,7 +53,7 @@ class Call(Model):
     """With none, nothing is added from a log that the request does not contain."""
     budget: Tokens | None = None
     scope: dict[Name, Name] | None = None
-    dialect: Literal["chat", "responses", "anthropic"] | None = None
+    dialect: Literal["chat", "responses", "anthropic", "gemini"] | None = None
     """By default, the one that the request's shape shows."""
     words: Query | None = None
     """What the person said, where the newest message wraps it in a template."""

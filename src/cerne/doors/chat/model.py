@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 
 import httpx2
 
@@ -42,7 +43,7 @@ class Endpoint:
     def body(self, system: str, history: Sequence[Message], tools: list[Json]) -> Json:
         dialect = self.dialect
         body = {"model": self.model, "stream": True, dialect.history_key: dialect.join(history)}
-        body |= {"tools": tools} if tools else {}
+        body = dialect.with_tools(body, tools) if tools else body
         body |= {"max_tokens": ANTHROPIC_REPLY_TOKENS} if dialect is ANTHROPIC else {}
         body |= {"stream_options": {"include_usage": True}} if dialect is CHAT else {}
         return dialect.with_instructions(body, system) if system else body
@@ -56,8 +57,9 @@ class AgentModel:
 
     def ask(self, body: Json, show: Callable[[str], None]) -> Message:
         exchange = UpstreamExchange(self._engine, self.endpoint.dialect, lambda _: self._caller, Policy(), self.stats)
+        url, body = self.endpoint.dialect.addressed(self.endpoint.url, body)
         try:
-            with closing(Driver(self._send).run(exchange.run(wire.dump(body)))) as output:
+            with closing(Driver(partial(self._send, url)).run(exchange.run(wire.dump(body), url))) as output:
                 head, chunks = next(output), (piece for piece in output if isinstance(piece, bytes))
                 assert isinstance(head, Head)
                 return self._streamed(chunks, show) if exchange.streaming else self._whole(head, b"".join(chunks), show)
@@ -69,8 +71,8 @@ class AgentModel:
     def close(self) -> None:
         self._http.close()
 
-    def _send(self, step: Send) -> httpx2.Response:
-        request = self._http.build_request("POST", self.endpoint.url, content=step.body, headers=self.endpoint.headers)
+    def _send(self, url: str, step: Send) -> httpx2.Response:
+        request = self._http.build_request("POST", url, content=step.body, headers=self.endpoint.headers)
         return self._http.send(request, stream=True)
 
     def _streamed(self, chunks: Iterable[bytes], show: Callable[[str], None]) -> Message:
@@ -101,6 +103,8 @@ def _text_in(event: Event) -> str:
             | {"type": "content_block_delta", "delta": {"text": str(text)}}
         ):
             return text
+        case {"candidates": [{"content": {"parts": list(parts)}}, *_]}:
+            return "".join(part.get("text", "") for part in parts if not part.get("thought"))
     return ""
 
 

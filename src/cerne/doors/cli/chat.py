@@ -23,7 +23,11 @@ if TYPE_CHECKING:
 
 PROJECT_SERVERS = Path(".mcp.json")
 SYSTEM = "You are an assistant in the user's terminal. Answer briefly, in plain text."
-_PROVIDERS = {"OPENAI": "https://api.openai.com/v1", "ANTHROPIC": "https://api.anthropic.com"}
+_PROVIDERS = {
+    "OPENAI": "https://api.openai.com/v1",
+    "ANTHROPIC": "https://api.anthropic.com",
+    "GEMINI": "https://generativelanguage.googleapis.com",
+}
 
 app = common.new_app()
 
@@ -36,11 +40,11 @@ def chat(
         typer.Option(help="The base URL. By default OPENAI_BASE_URL or ANTHROPIC_BASE_URL, or the vendor's."),
     ] = None,
     dialect: Annotated[
-        Literal["chat", "responses", "anthropic"] | None,
-        typer.Option(help="By default chat, or anthropic for a claude model with no --url."),
+        Literal["chat", "responses", "anthropic", "gemini"] | None,
+        typer.Option(help="By default chat. With no --url, a claude or gemini model gets its vendor's."),
     ] = None,
     key_env: Annotated[
-        str | None, typer.Option(help="The variable with the key. With no --url, OPENAI_API_KEY or ANTHROPIC_API_KEY.")
+        str | None, typer.Option(help="The variable with the key. With no --url, the vendor's, like OPENAI_API_KEY.")
     ] = None,
     user: Annotated[
         str | None, typer.Option(help="Whose long-term memory applies. With none, notes go into MEMORY.md.")
@@ -110,8 +114,10 @@ def _endpoint(model: str, url: str | None, dialect: str | None, key_env: str | N
     from cerne.doors.chat.model import Endpoint
     from cerne.doors.http.upstream import parse_base_url
 
-    dialect = dialect or ("anthropic" if model.startswith("claude") and not url else "chat")
-    vendor = "ANTHROPIC" if dialect == "anthropic" else "OPENAI"
+    vendors_own = "anthropic" if model.startswith("claude") else "gemini" if model.startswith("gemini") else "chat"
+    is_compatible = url or (vendors_own == "gemini" and os.environ.get("OPENAI_BASE_URL"))
+    dialect = dialect or ("chat" if is_compatible else vendors_own)
+    vendor = dialect.upper() if dialect.upper() in _PROVIDERS else "OPENAI"
     base_url = str(parse_base_url(url or os.environ.get(f"{vendor}_BASE_URL") or _PROVIDERS[vendor]))
     variable = key_env or ("" if url else f"{vendor}_API_KEY")
     key = os.environ.get(variable, "").strip()

@@ -50,7 +50,7 @@ def load(
     return [transcript for path in paths for transcript in read(path, agent=agent, dates=dates, tenant=tenant)]
 
 
-Api = Literal["openai", "anthropic"]
+Api = Literal["openai", "anthropic", "gemini"]
 
 with_model: Any = partial(typer.Option, rich_help_panel="With a model", show_default=False)
 UrlOption = Annotated[str | None, with_model(help="Its base URL. By default, from the settings or *_BASE_URL.")]

@@ -48,7 +48,7 @@ def serve(
         gc.set_threshold(20_000)
         typer.echo(f"Cerne is listening on {url}" + (" in shadow mode" if shadow else ""))
         if upstream or any(own.server.upstream for own in settings.tenants.values()):
-            typer.echo(f"  OpenAI base URL     {url}/v1\n  Anthropic base URL  {url}")
+            typer.echo(f"  OpenAI base URL     {url}/v1\n  Anthropic base URL  {url}\n  Gemini base URL     {url}")
         else:
             typer.echo("  No --upstream was given, so model calls are not proxied.")
         typer.echo(f"  Inspector           {url}/ui\n  HTTP API            {url}/openapi.json")

@@ -8,10 +8,11 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Scope
 
-from cerne.dialects import SPLICERS
+from cerne.dialects import GEMINI, SPLICERS
 from cerne.errors import BudgetError, CerneError, InputError, NotFoundError, StoreError, TakenOverError, UpstreamError
 from cerne.text import wire
 
+GEMINI_PATHS = ("/v1beta/", "/v1alpha/", "/upload/v1")
 _STATUSES = {
     InputError: 400,
     NotFoundError: 404,
@@ -46,7 +47,9 @@ def error_response(scope: Scope, error: Exception) -> Response:
     headers = dict(error.headers or {}) if isinstance(error, HTTPException) else {}
     if isinstance(error, UpstreamError | TakenOverError):
         headers["x-should-retry"] = "false"  # the SDKs would pay for the same rounds again
-    body = SPLICERS["anthropic" if speaks_anthropic(scope) else "chat"].error_body(status, message)
+        status = 409 if speaks_gemini(scope) else status  # Google's know only statuses, and retry any 5xx
+    shape = "anthropic" if speaks_anthropic(scope) else "gemini" if speaks_gemini(scope) else "chat"
+    body = SPLICERS[shape].error_body(status, message)
     if isinstance(error, TakenOverError):
         headers["x-cerne-taken-over"], body["error"]["code"] = "true", "taken_over"
     return Response(wire.dump(body).lstrip(), status, headers, "application/json")
@@ -58,6 +61,11 @@ async def _on_error(request: Request, error: Exception) -> Response:
 
 HANDLERS: dict[Any, Any] = {CerneError: _on_error, Refusal: _on_error}
 """An application's exception handlers."""
+
+
+def speaks_gemini(scope: Scope) -> bool:
+    path: str = scope["path"]
+    return path.startswith(GEMINI_PATHS) or GEMINI.routed(path) is not None
 
 
 def speaks_anthropic(scope: Scope) -> bool:

@@ -17,7 +17,7 @@ from cerne.background.loan import Loan, loan_of
 from cerne.dialects import RESPONSES
 from cerne.dialects.base import Dialect
 from cerne.doors.http.access import HeaderMap, header_map, identify
-from cerne.doors.http.errors import Refusal, error_response, explain
+from cerne.doors.http.errors import GEMINI_PATHS, Refusal, error_response, explain
 from cerne.doors.http.guard import decompressed
 from cerne.doors.http.keys import Access
 from cerne.doors.http.metrics import NOBODY, Metrics
@@ -78,7 +78,7 @@ class Proxy:
         self._threads = anyio.CapacityLimiter(THREADS)  # its own, so that slow API calls cannot take them all
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http" or not scope["path"].startswith(_PROVIDER_PATHS):
+        if scope["type"] != "http" or not scope["path"].startswith((*_PROVIDER_PATHS, *GEMINI_PATHS)):
             return await self._app(scope, receive, send)
         dialect, reply = dialect_at(scope["method"], scope["path"]), Reply(send)
         headers, tenant = header_map(scope["headers"]), NOBODY
@@ -122,7 +122,7 @@ class Proxy:
         driver = AsyncDriver(lambda step: upstream.send("POST", url, step.headers(sent), step.body), self._threads)
         reply.error_event = lambda status, message: exchange.splicer.error_event(status, message)
         try:
-            await _unless_hung_up(reply.relay(driver.run(exchange.run(raw))), receive)
+            await _unless_hung_up(reply.relay(driver.run(exchange.run(raw, scope["path"]))), receive)
             return await reply.end()
         finally:
             self._metrics.count(engine.tenant, exchange)

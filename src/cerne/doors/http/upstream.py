@@ -1,5 +1,6 @@
 """The provider behind the proxy. The operator names it, and nothing in a request can change it."""
 
+import re
 from collections.abc import Callable
 from urllib.parse import unquote
 from urllib.request import getproxies, proxy_bypass
@@ -8,7 +9,7 @@ import httpx2
 from starlette.types import Scope
 
 from cerne.doors.http.access import CREDENTIAL_HEADERS
-from cerne.doors.http.errors import speaks_anthropic
+from cerne.doors.http.errors import speaks_anthropic, speaks_gemini
 from cerne.errors import ConfigError, InputError
 from cerne.loop.steps import Headers
 
@@ -33,13 +34,15 @@ class Upstream:
         self._transport = httpx2.AsyncHTTPTransport(limits=limits, proxy=_proxy_to(self._base))
 
     def url_for(self, scope: Scope) -> httpx2.URL:
-        """Where the client would have sent this. OpenAI's base URLs include the `/v1`, and Anthropic's do not."""
+        """Where the client would have sent this. OpenAI's base URLs include the `/v1`, and the others' do not."""
         path: bytes = scope["raw_path"].partition(b"?")[0]
         if not path.startswith(b"/") or ".." in unquote(scope["path"]).replace("\\", "/").replace(";", "/").split("/"):
             raise InputError("The path may not leave the upstream's base URL.")
         prefix = self._base.raw_path.partition(b"?")[0].rstrip(b"/")
         if speaks_anthropic(scope):
             prefix = prefix.removesuffix(b"/v1")
+        elif speaks_gemini(scope):  # also where the upstream is given as Gemini's compatible endpoint
+            prefix = re.sub(rb"/v1(?:alpha|beta)?(?:/openai)?$", b"", prefix)
         elif path.startswith(b"/openai/"):  # Azure's clients are given the bare endpoint
             prefix = prefix.removesuffix(b"/v1").removesuffix(b"/openai")
         elif prefix and path.startswith(b"/v1/"):
