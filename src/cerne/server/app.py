@@ -15,6 +15,7 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from cerne.config.tenants import Tenants
+from cerne.doors.http.address import Address
 from cerne.doors.http.errors import HANDLERS
 from cerne.doors.http.guard import Guard
 from cerne.doors.http.keys import Access, admit
@@ -60,6 +61,7 @@ def create_app(
         Proxy, access=access, upstream_of=upstreams.of, policy=policy, defaults=defaults, metrics=metrics
     )
     app.add_middleware(Guard, settings=settings, access=access)
+    app.add_middleware(Address)
     return app
 
 
