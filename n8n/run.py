@@ -22,6 +22,7 @@ import httpx2
 from anyio.to_thread import run_sync
 from fastapi import FastAPI, Request, Response
 
+from n8n import gemini
 from n8n.install import environment
 from tests.fake_provider import FakeProvider
 from tests.llama.run import serving
@@ -34,6 +35,7 @@ PATIENCE = 300
 HOOKS = {
     "agent-responses": "cerne-agent/chat",
     "agent-chat": "cerne-agent-chat/chat",
+    "agent-gemini": gemini.HOOK,
     "whatsapp": "cerne-whatsapp",
     "context-digest": "cerne-digest",
 }
@@ -52,7 +54,7 @@ class Bystander:
 
         @self.app.post("/{path:path}")
         async def relay(request: Request):
-            path, body = request.url.path, await request.body()
+            path, body = request.scope["raw_path"].decode(), await request.body()
             headers = {name: value for name, value in request.headers.items() if name not in ("host", "content-length")}
             self.requests.append({"path": path, "headers": headers, "body": json.loads(body)})
             response = await run_sync(partial(cerne.post, path, content=body, headers=headers))
@@ -74,7 +76,7 @@ def configured(cerne, provider, gateway):
     credentials = read("credentials", *((f'"{name}": ""', f'"{name}": "{value}"') for name, value in secrets.items()))
     on_chat = [('"responsesApiEnabled": true', '"responsesApiEnabled": false'), ("cerne-agent", "cerne-agent-chat")]
     twin = read("agent", *on_chat) | {"id": "cerneAgent000002", "name": "On Chat"}
-    return credentials, [read("agent"), twin, read("whatsapp"), read("context-digest")]
+    return credentials, [read("agent"), twin, read("agent-gemini"), read("whatsapp"), read("context-digest")]
 
 
 @contextmanager
@@ -163,10 +165,21 @@ def run_digest(name, n8n, _, provider, __):
     assert provider.requests[-1].text.endswith(story.QUESTION) and provider.requests[-1].bill.input < 600
 
 
+RUNS = {
+    "agent-responses": run_agent,
+    "agent-chat": run_agent,
+    "agent-gemini": gemini.run_gemini,
+    "whatsapp": run_whatsapp,
+    "context-digest": run_digest,
+}
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--record", action="store_true", help="save what n8n sends, in tests/n8n/recorded")
-    record = parser.parse_args().record
+    parser.add_argument("--only", action="append", choices=RUNS, help="run this workflow alone; may be repeated")
+    arguments = parser.parse_args()
+    record, names = arguments.record, arguments.only or RUNS
     with tempfile.TemporaryDirectory() as folder, FakeProvider().serving() as provider, ExitStack() as stack:
         Path(folder, "cerne.toml").write_text('[search]\nembedder = "none"')
         options = ["--upstream", provider.openai_url, "--budget", story.BUDGET, "--store", "cerne.db"]
@@ -177,15 +190,16 @@ def main():
         n8n = stack.enter_context(
             running_n8n(Path(folder), *configured(beside if record else url, provider.url, beside))
         )
-        for name, run in zip(HOOKS, (run_agent, run_agent, run_whatsapp, run_digest), strict=True):
+        for name in names:
             bystander.requests.clear()
-            run(name, n8n, cerne, provider, bystander.outbox)
+            RUNS[name](name, n8n, cerne, provider, bystander.outbox)
             last = story.calls(provider)[-1]
             story.assert_knows_the_opening(last.text)
             print(f"{name}: passed. The last call took {last.bill.input} tokens.", flush=True)
             if record:
                 tape.save(name, [each for each in bystander.requests if not each["path"].endswith("/wait")])
-        run_burst("whatsapp", n8n, provider, bystander.outbox)
+        if "whatsapp" in names:
+            run_burst("whatsapp", n8n, provider, bystander.outbox)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,10 @@
 """What is said in the workflows, and what must hold afterwards: in real n8n, and when its requests are replayed."""
 
+import json
+import re
 from dataclasses import dataclass, replace
 
-from tests.fake_provider import ToolCall
+from tests.fake_provider import Reply, ToolCall
 
 BUDGET = 1200
 """Small enough that the long conversation is digested several times."""
@@ -15,11 +17,16 @@ class Turn:
     user: str
     text: str
     answer: str
-    call: ToolCall | None = None
+    call: ToolCall | Reply | None = None
 
     @property
     def replies(self):
         return [self.call, self.answer] if self.call else [self.answer]
+
+    @property
+    def messages(self):
+        results = len(self.call.calls) if isinstance(self.call, Reply) else bool(self.call)
+        return 1 + len(self.replies) + results
 
 
 def _turn(number):
@@ -41,6 +48,27 @@ QUESTION = "Qual é o número do pedido?"
 def long_for(run):
     """Each run has a customer of its own, so that no run's memory helps the next."""
     return [replace(turn, user=f"{run};ç") for turn in LONG]
+
+
+def on_gemini(run):
+    """The long conversation, with two calls at once in one turn, and another customer in the middle of it."""
+    turns = long_for(run)
+    both = Reply("Um momento.", [ToolCall("Calculator", {"input": f"{boxes}*13"}) for boxes in (2, 5)])
+    turns[17] = replace(turns[17], text="E 2 caixas, ou 5?", answer="Custam 26 e 65 reais.", call=both)
+    turns.insert(20, replace(SHORT[1], user=f"{run}/João"))
+    return turns
+
+
+def assert_signed(provider):
+    """Every step went back with the signature that the model gave it, and none was refused."""
+    given = {each for request in provider.requests for each in _signatures(request.response)}
+    sent = {each for request in provider.requests for each in _signatures(request.body)}
+    assert sent and sent <= given
+    assert {(request.dialect, request.status) for request in provider.requests} == {("gemini", 200)}
+
+
+def _signatures(body):
+    return re.findall(r'"thoughtSignature": "([^"]+)"', json.dumps(body))
 
 
 def script(provider, turns):
@@ -76,4 +104,4 @@ def assert_logged_once(http, turns):
         messages = http.get(f"/cerne/v1/conversations/{id}/messages").json()["messages"]
         own = [turn for turn in turns if turn.user == user]
         assert [each["text"] for each in messages if each["role"] == "user"] == [turn.text for turn in own]
-        assert len(messages) == sum(2 * len(turn.replies) for turn in own)
+        assert len(messages) == sum(turn.messages for turn in own)

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 FOLDER = Path(__file__).parent / "recorded"
-_PACKED = ("messages", "input", "tools")
+_PACKED = ("messages", "input", "contents", "tools")
 
 
 def save(name, requests):

@@ -35,9 +35,9 @@ def replay(http, name):
     return request["body"], response
 
 
-@pytest.mark.parametrize("name", ["agent-responses", "agent-chat", "whatsapp"])
+@pytest.mark.parametrize("name", ["agent-responses", "agent-chat", "agent-gemini", "whatsapp"])
 def test_the_last_turn_knows_the_first_and_nothing_is_logged_twice(http, engine, provider, name):
-    turns = story.SHORT if name == "whatsapp" else story.long_for(name)
+    turns = {"whatsapp": story.SHORT, "agent-gemini": story.on_gemini(name)}.get(name) or story.long_for(name)
     story.script(provider, turns)
     last, response = replay(http, name)
     assert "48213" not in json.dumps(last)
@@ -45,7 +45,9 @@ def test_the_last_turn_knows_the_first_and_nothing_is_logged_twice(http, engine,
     assert int(response.headers["x-cerne-tokens-after"]) <= story.BUDGET
     story.assert_logged_once(http, turns)
     with engine.store.read() as connection:  # nor on another branch
-        assert connection.scalar(sa.select(sa.func.count()).select_from(entries)) == 2 * len(story.calls(provider))
+        assert connection.scalar(sa.select(sa.func.count()).select_from(entries)) == sum(
+            turn.messages for turn in turns
+        )
 
 
 def test_the_digest_step_keeps_the_opening_within_its_budget(http):

@@ -1,9 +1,10 @@
 """Gemini's `generateContent`. The path names the model, and says whether the reply is streamed.
 
 Calls may have no ids, and clients drop those that they have. So a call and its result are read with a `call_id` of
-Cerne's own, made of the tool's name and a count, which `join` takes out again.
+Cerne's own, made of the call's name and arguments, which `join` takes out again.
 """
 
+import json
 import re
 import zlib
 from collections import Counter
@@ -106,15 +107,12 @@ class Gemini(Dialect):
     def read(self, group: list[Json]) -> list[Message]:
         if group[0].get("role") == "system" and "content" in group[0]:
             return [self.message(group)]
-        said = _numbered([part for item in group if item.get("role") == "model" for part in _parts(item)], CALL)
+        said = _with_call_ids([part for item in group if item.get("role") == "model" for part in _parts(item)])
         messages = [self.message([{"role": "model", "parts": said}])] if group[0].get("role") == "model" else []
         others = [item for item in group if item.get("role") != "model"]
-        results = _numbered([part for item in others for part in _parts(item) if RESULT in part], RESULT)
-        by_id = {as_text(part[CALL].get("id")): part["call_id"] for part in said if CALL in part}
-        for part in results:
-            if id := by_id.get(as_text(part[RESULT].get("id") or [])):
-                part["call_id"] = id
-            messages.append(self.message([{"role": "user", "parts": [part]}]))
+        waiting = [part for part in said if CALL in part]
+        for result in (part for item in others for part in _parts(item) if RESULT in part):
+            messages.append(self.message([{"role": "user", "parts": [_paired(result, waiting)]}]))
         for item in others:
             if (rest := [part for part in _parts(item) if RESULT not in part]) or not _has_results(item):
                 messages.append(self.message([{**item, "parts": rest}]))
@@ -138,7 +136,7 @@ class Gemini(Dialect):
         """A prompt that was blocked has no candidate, and a reply that was has no content."""
         candidate = (response.get("candidates") or [{"blocked": response["promptFeedback"]}])[0]
         parts = (candidate.get("content") or {}).get("parts") or []
-        return [{"role": "model", "parts": _numbered([_camel(part) for part in parts], CALL)}]
+        return [{"role": "model", "parts": _with_call_ids([_camel(part) for part in parts])}]
 
     def stopped_early(self, response: Json) -> str:
         blocked = _field(response.get("promptFeedback"), "blockReason")
@@ -256,14 +254,28 @@ def _read_result(part: Json, message: Message, content: Content) -> None:
         content.add_opaque({"type": media_kind(each), **each})
 
 
-def _numbered(parts: list[Json], kind: str) -> list[Json]:
-    """Hiding a call to one of Cerne's tools changes no other call's id, since each name has its own count."""
+def _with_call_ids(parts: list[Json]) -> list[Json]:
+    """Hiding a call changes no other's id. The checksum is too short to tell what erased arguments were."""
     seen = Counter[str]()
-    for part in (part for part in parts if kind in part):
-        name = string(part[kind], "name")
-        part["call_id"] = f"call_{zlib.crc32(name.encode(errors='replace')):08x}_{seen[name]}"
-        seen[name] += 1
+    for part in (part for part in parts if CALL in part):
+        name, arguments = string(part[CALL], "name"), part[CALL].get("args") or {}
+        wire.check_depth(arguments)
+        checksum = zlib.crc32(json.dumps(arguments, sort_keys=True).encode()) & 0xFFFF
+        stem = f"call_{zlib.crc32(ascii(name).encode()):08x}{checksum:04x}"
+        part["call_id"] = f"{stem}_{seen[stem]}"
+        seen[stem] += 1
     return parts
+
+
+def _paired(result: Json, waiting: list[Json]) -> Json:
+    """A result answers the call with its id, or else the first with its name that still waits."""
+    name, id = string(result[RESULT], "name"), result[RESULT].get("id")
+    named = [call for call in waiting if call[CALL]["name"] == name]
+    if not named:
+        return {**result, "call_id": "call_unknown"}
+    call = next((call for call in named if call[CALL].get("id") == id), named[0])
+    waiting.remove(call)
+    return {**result, "call_id": call["call_id"]}
 
 
 def _answering(parts: list[Json], calls: dict[str, Json]) -> Iterator[Json]:
