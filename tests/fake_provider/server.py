@@ -59,7 +59,11 @@ class Handler(BaseHTTPRequestHandler):
                 self._send(200, _side_route(self.server.provider, route, request))
         except Refusal as refusal:
             shape = (
-                "anthropic" if route.startswith("/v1/messages") else "gemini" if route.startswith("/v1beta") else "chat"
+                "anthropic"
+                if route.startswith("/v1/messages")
+                else "gemini"
+                if dialect == "gemini" or route.startswith("/v1beta")
+                else "chat"
             )
             self._send(refusal.status, refusal.body(shape), refusal.headers)
         except ConnectionError:
@@ -130,13 +134,13 @@ def _parsed(raw):
 
 
 def _side_route(provider, route, request):
+    if route in ("/v1beta/models", "/v1/models") and "x-goog-api-key" in request.headers:
+        return {"models": [{"name": "models/gemini-3.8-flash"}]}
     if route == "/v1/models":
         return {"object": "list", "data": [{"id": name, "object": "model", "type": "model"} for name in MODELS]}
     if route == "/v1/messages/count_tokens":
         prompt = provider.read("anthropic", {"max_tokens": 1, **(request.body or {})}, request.headers)
         return {"input_tokens": sum(prompt.sizes)}
-    if route == "/v1beta/models":
-        return {"models": [{"name": "models/gemini-3.8-flash"}]}
     if route == "/v1/embeddings":
         return _embeddings(request.body)
     if stored := provider.apis["responses"].responses.get(route.removeprefix("/v1/responses/")):

@@ -78,6 +78,11 @@ class Dialect(ABC):
         """The fields that may hold the schema of a structured output."""
         return [body[key] for key in ("response_format", "text", "output_config") if body.get(key)]
 
+    def forces_json(self, body: Json) -> bool:
+        nested = (each.get("format") for key in ("text", "output_config") if isinstance(each := body.get(key), dict))
+        formats = (body.get("response_format"), body.get("output_format"), *nested)
+        return any(isinstance(each, dict) and str(each.get("type")).startswith("json") for each in formats)
+
     def groups(self, items: Any) -> list[list[Json]]:
         """The wire items that are read together."""
         return [[item] for item in content.objects(items, self.history_key)]

@@ -97,11 +97,7 @@ class Request:
 
     @property
     def forces_json(self) -> bool:
-        nested = (
-            each.get("format") for key in ("text", "output_config") if isinstance(each := self.body.get(key), dict)
-        )
-        formats = (self.body.get("response_format"), self.body.get("output_format"), *nested)
-        return any(isinstance(each, dict) and str(each.get("type")).startswith("json") for each in formats)
+        return self.dialect.forces_json(self.body)
 
     @cached_property
     def from_first_mark(self) -> list[Message]:

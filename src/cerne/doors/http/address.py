@@ -32,6 +32,8 @@ def _with_ids(scope: Scope) -> Scope:
     if not path.startswith(PREFIX):
         return scope
     ids, _, rest = path.removeprefix(PREFIX).partition(b"/")
+    rest, semicolon, moved = rest.partition(b";")  # Google's Python SDK puts these at the end of the whole path
+    ids += semicolon + moved
     if not ids.partition(b";")[0] or not rest.startswith((b"v1", b"openai/", b"upload/", b"api/")):
         raise InputError("A base URL with ids is written like /user/maria;session=42, before the provider's /v1.")
     given = [value for name, value in scope["headers"] if name == _USER]

@@ -9,6 +9,7 @@ from starlette.responses import Response
 from starlette.types import Scope
 
 from cerne.dialects import GEMINI, SPLICERS
+from cerne.dialects.gemini import KEY_HEADER
 from cerne.errors import BudgetError, CerneError, InputError, NotFoundError, StoreError, TakenOverError, UpstreamError
 from cerne.text import wire
 
@@ -65,7 +66,11 @@ HANDLERS: dict[Any, Any] = {CerneError: _on_error, Refusal: _on_error}
 
 def speaks_gemini(scope: Scope) -> bool:
     path: str = scope["path"]
-    return path.startswith(GEMINI_PATHS) or GEMINI.routed(path) is not None
+    if path.startswith(GEMINI_PATHS) or GEMINI.routed(path) is not None:
+        return True
+    # Its stable version shares `/v1` with the others, so only the way of giving the key tells them apart.
+    has_its_key = b"&key=" in b"&" + scope["query_string"] or any(n == KEY_HEADER for n, _ in scope["headers"])
+    return has_its_key and path.startswith(("/v1/models", "/v1/files", "/v1/cachedContents"))
 
 
 def speaks_anthropic(scope: Scope) -> bool:
