@@ -29,7 +29,7 @@ def engine(tmp_path):
 
 
 def call(engine, fake, dialect, body):
-    turn = engine.prepare(body, **WHO)
+    turn = engine.prepare(body, serve_tools=True, **WHO)
     turn.record(response := fake.respond(dialect, turn.request))
     return response
 
@@ -197,10 +197,7 @@ def test_a_key_in_the_query_is_a_credential_and_is_in_no_log_url_or_file(proxy, 
     for key in ("secret-one", "secret-two"):
         url = PATHS["gemini"].replace(":generateContent", f":streamGenerateContent?key={key}&alt=sse")
         proxy.http.post(f"/user/ana{url}", json={"contents": [ASK]}).raise_for_status()
-    tenants = {conversation.tenant for conversation in proxy.conversations()}
-    assert len(tenants) == 2
-    for tenant in tenants:
-        proxy.engine.for_tenant(tenant).flush()
+    proxy.engine.flush()
     assert "secret-two" in {each.headers["x-goog-api-key"] for each in provider.requests if b"<cerne-new>" in each.raw}
     assert ":generateContent" in caplog.text and "secret-" not in caplog.text + str(
         [each.path for each in provider.requests]

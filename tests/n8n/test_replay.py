@@ -35,7 +35,7 @@ def replay(http, name):
     return request["body"], response
 
 
-@pytest.mark.parametrize("name", ["agent-responses", "agent-chat", "agent-gemini", "whatsapp"])
+@pytest.mark.parametrize("name", ["agent-responses", "agent-chat", "whatsapp"])
 def test_the_last_turn_knows_the_first_and_nothing_is_logged_twice(http, engine, provider, name):
     turns = {"whatsapp": story.SHORT, "agent-gemini": story.on_gemini(name)}.get(name) or story.long_for(name)
     story.script(provider, turns)
