@@ -46,7 +46,7 @@ from cerne.plan.digest.maker import Digest, Digester
 from cerne.plan.input import Options
 from cerne.plan.profiles import profile_of
 from cerne.search.embeddings import Embeddings
-from cerne.store import Store
+from cerne.store import Store, keys
 from cerne.store.tables import jobs
 from cerne.text import wire
 from cerne.text.dates import moment
@@ -73,10 +73,10 @@ class Engine:
         tenant: str = "default",
     ) -> None:
         settings, tenant = as_settings(settings), _name("tenant", tenant) or "default"
-        self._tenants = Tenants(settings, tenant)
         self._embeddings = Embeddings(settings.search)
         self._projects: dict[ProjectSettings, tuple[Project, FixedLayers]] = {}
         self.store = Store(store or settings.store)
+        self._tenants = Tenants(settings, tenant, {key.tenant for key in keys.stored(self.store).values()})
         self._models = Models(self.store, self._tenants)
         log, eraser = Log(self.store, _revive), LogEraser(self.store, _revive, redacted, redacted_piece)
         self._worker = Worker(self.store, self._tenants)

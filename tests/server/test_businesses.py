@@ -152,6 +152,15 @@ def test_what_names_a_system_at_the_top_level_is_for_one_business(opened, more, 
             assert {each.for_tenant(name).settings.knowledge.threshold for name in names} == {0.7}
 
 
+def test_opening_another_keyed_tenant_does_not_give_it_the_top_level(tmp_path):
+    store, settings = tmp_path / "cerne.db", ui.SETTINGS | {"knowledge": LIVE}
+    with Engine(store, settings=settings) as engine:
+        for name in ("default", "school"):
+            keys.add(engine.store, name, "n8n", "agent")
+    with Engine(store, settings=settings, tenant="school") as school:
+        assert not school.settings.knowledge.live and school.for_tenant("default").settings.knowledge.live
+
+
 def test_a_server_refuses_top_level_settings_that_would_serve_nobody():
     settings = ui.SETTINGS | {"knowledge": LIVE, "server": {"keys": {"a": "key", "b": "other"}}}
     with Engine(":memory:", settings=settings) as engine, pytest.raises(ConfigError, match=r"knowledge\.live"):

@@ -30,8 +30,8 @@ def earlier(location, monkeypatch):
         inside.cases = Cases(inside._keeper, name)
         return inside
 
-    def with_the_tenants_salt(self, store, owner):
-        today(self, store, owner)
+    def with_the_tenants_salt(self, store, owner, *more):
+        today(self, store, owner, *more)
         self._salts = self._salts or [store.keyed_hash("owner", "default", owner.user or "")]
 
     today = Tombstones.__init__

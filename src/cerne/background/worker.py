@@ -119,7 +119,8 @@ class Worker:
     def _is_possible(self) -> sa.ColumnElement[bool]:
         """A job that names no process was queued for a `[model]`, which this one may lack or be forbidden to use."""
         named = self._tenants.named
-        has_model = table.c.tenant.in_([name for name, settings in named.items() if _has_model(settings)])
+        with_one = [name for name, settings in named.items() if _has_model(settings)]
+        has_model: sa.ColumnElement[bool] = table.c.tenant.in_(with_one)
         if _has_model(self._settings):
             has_model |= table.c.tenant.not_in(list(named))
         return has_model | table.c.kind.not_in(ASKING) | table.c.runner.is_not(None)

@@ -123,6 +123,8 @@ def _join(store: Store, connection: sa.Connection, other: CaseFile, own: CaseFil
     _join_turns(connection, other, own)
     _join_notes(store, connection, other, own)
     own.state.edition += other.state.edition + 1
+    own.state.drawn = list(dict.fromkeys([*other.state.drawn, *own.state.drawn]))
+    own.state.spent += other.state.spent
     own.start_over()
     files.save(connection, own)
     connection.execute(jobs.delete().where(jobs.c.subject == other.subject.id))
@@ -131,7 +133,7 @@ def _join(store: Store, connection: sa.Connection, other: CaseFile, own: CaseFil
 
 def _join_turns(connection: sa.Connection, other: CaseFile, own: CaseFile) -> None:
     """In the order of time. Reading goes on from the first turn that either case had not read."""
-    query = sa.select(entries.c["row", "case_id", "turn", "at"]).order_by(entries.c.turn)
+    query = sa.select(*entries.c["row", "case_id", "turn", "at"]).order_by(entries.c.turn)
     read, state = {file.subject.id: file.state.read for file in (own, other)}, own.state
     both = [connection.execute(query.where(entries.c.case_id == id)).all() for id in read]
     said = list(heapq.merge(*both, key=lambda row: row.at))
@@ -160,7 +162,7 @@ def _join_notes(store: Store, connection: sa.Connection, other: CaseFile, own: C
         if note.fate == "current" and rival and rival.entry in draft.current:
             weaker, stronger = sorted((rival, note), key=_standing)
             draft.end(weaker, max(each.at or each.stored_at for each in (rival, note)), successor=stronger.id)
-    notes.commit(store, connection, own, draft, "import")
+    notes.commit(store, connection, own, draft, "operator")
 
 
 def _standing(note: Note) -> tuple[bool, bool, datetime]:

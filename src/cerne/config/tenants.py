@@ -1,5 +1,6 @@
 """Each tenant's own settings: those of the top level, less what was written for one business, and then its table."""
 
+from collections.abc import Collection
 from typing import TypeVar
 
 from cerne.config import Settings, TenantSettings
@@ -9,12 +10,13 @@ S = TypeVar("S", bound=Section)
 
 
 class Tenants:
-    """`opened` is the tenant that the engine was opened for."""
+    """`opened` is the tenant that the engine was opened for, and `stored` those that have keys in the store."""
 
-    def __init__(self, settings: Settings, opened: str = "default") -> None:
+    def __init__(self, settings: Settings, opened: str = "default", stored: Collection[str] = ()) -> None:
         self.top = settings
         keyed = settings.server.keys
-        self.owners = {"default"} if settings.tenants or len(keyed) > 1 else {opened, *keyed}
+        has_several = settings.tenants or len(keyed) > 1 or set(stored) - {opened, *keyed}
+        self.owners = {"default"} if has_several else {opened, *keyed}
         """The one business that the top level was written for."""
         self._others = _without_own(settings).model_copy(update={"tenants": {}})
         self.named = dict.fromkeys(self.owners, settings)

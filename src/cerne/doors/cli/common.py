@@ -55,9 +55,11 @@ def settings_from(config: Path | None) -> Settings:
 
 
 def open_engine(store: str | None, config: Path | None = None, tenant: str = "default") -> "Engine":
+    from cerne.doors.http.running import with_environment_keys
     from cerne.engine import Engine
 
-    return Engine(store, settings=settings_from(config), tenant=tenant)
+    # The keys tell whose the top-level settings are, so a worker must see them as its server does.
+    return Engine(store, settings=with_environment_keys(settings_from(config)), tenant=tenant)
 
 
 def console(stderr: bool = False) -> Console:
