@@ -84,7 +84,7 @@ def test_three_businesses_share_a_server_and_nothing_else(start, location, busin
     with Engine(location, settings=ui.SETTINGS) as engine:
         held = {name: {"x-cerne-key": keys.add(engine.store, name, f"{name}-admin", "admin")} for name in ZONES}
     site = start(location, upstream=provider.openai_url, tenants={each.name: each.settings for each in businesses})
-    reports = {}
+    reports, site.http.timeout = {}, 300  # the first request loads every route
     for name, key in held.items():
         policy = {"text": f"A segunda via do boleto da {name} sai em dois dias."}
         site.http.put("/cerne/v1/knowledge/documents/boleto", json=policy, headers=key).raise_for_status()
