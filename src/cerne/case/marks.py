@@ -83,7 +83,7 @@ def left_by_erasure(store: Store, subject: Subject, notes: Sequence[Note], erase
     for note in notes:
         stored = note.stored_at.timestamp()
         was_erased = any(erased.get(of_note(store, each, note), 0) >= stored for each in names)
-        if was_erased or erased_turns.intersection(note.sources):
+        if was_erased or not erased_turns.isdisjoint(note.sources):
             continue
         if phrases is None or (last is not None and stored > last):
             yield note

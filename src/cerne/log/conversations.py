@@ -96,7 +96,9 @@ class Log:
     def latest(self, owner: ConversationOwner, since: float) -> Conversation | None:
         """The conversation in which this user was last active, if that was after `since`."""
         theirs = conversations.c.tenant == owner.tenant, conversations.c.user_id == owner.user
-        query = sa.select(conversations.c["id", "session"]).where(*theirs, conversations.c.active_at >= since)
+        query = sa.select(conversations.c.id, conversations.c.session).where(
+            *theirs, conversations.c.active_at >= since
+        )
         with self.store.read() as connection:
             row = connection.execute(query.order_by(conversations.c.active_at.desc()).limit(1)).first()
         return self.conversation(row.id, ConversationOwner(owner.tenant, owner.user, row.session)) if row else None

@@ -206,7 +206,7 @@ class LoadedMarks:
             self.load(theirs)
 
     def load(self, *which: sa.ColumnElement[bool]) -> None:
-        query = sa.select(tombstones.c["owner", "mark"]).where(*which).order_by(tombstones.c.owner)
+        query = sa.select(tombstones.c.owner, tombstones.c.mark).where(*which).order_by(tombstones.c.owner)
         with self._store.read() as connection:
             for key, rows in groupby(connection.execute(query), itemgetter(0)):
                 marks = frozenset(row.mark for row in rows)
