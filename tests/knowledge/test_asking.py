@@ -42,7 +42,7 @@ def test_a_situation_is_searched_for_and_chatter_is_not(opened, local):
         assert sent(knowledge, text, answers=True) == [], text
     for text in ("minha gengiva sangra toda vez que escovo", "o aparelho soltou e tá machucando"):
         gathered = knowledge.gather(question(text, answers=True))
-        assert gathered.offers or gathered.unanswered, text
+        assert gathered.offers or any("threshold" in each.reason for each in gathered.rejected), text
 
 
 def test_a_question_that_the_base_does_not_cover_brings_nothing(opened, local):

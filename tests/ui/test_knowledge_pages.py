@@ -77,11 +77,11 @@ def test_a_sheet_is_previewed_and_then_loaded(site, new_page):
     rows = "Pergunta do cliente;Resposta padrão;Obs interna\r\nTem estacionamento?;Sim, é grátis.;não divulgar\r\n"
     file, page = {"name": "dúvidas.csv", "mimeType": "text/csv", "buffer": rows.encode("cp1252")}, new_page()
     page.goto(f"{site.url}/ui/knowledge/file")
-    for button, stored in (("Preview", []), ("Load", ["dúvidas.csv"])):
-        page.get_by_label("File").set_input_files(file)
-        page.get_by_role("button", name=button).click()
-        roles = ["Pergunta do cliente → question", "Resposta padrão → answer", "Obs interna → left out"]
-        expect(page.locator(".sheet .chip")).to_have_text(roles)
-        expect(page.locator(".sheet blockquote")).to_contain_text("Sim, é grátis.")
-        assert [each.source[:11] for each in site.engine.knowledge.documents()] == stored
+    page.get_by_label("File").set_input_files(file)
+    page.get_by_role("button", name="Preview").click()
+    expect(page.locator(".sheet option:checked")).to_have_text(["question", "answer", "left out"])
+    expect(page.locator(".sheet blockquote")).to_contain_text("Sim, é grátis.")
+    assert site.engine.knowledge.documents() == []
+    page.get_by_role("button", name="Load").click()
+    expect(page.locator("tbody tr")).to_contain_text("dúvidas.csv")
     assert site.http.post("/ui/knowledge/file", files={"token": (None, site.token())}).status_code == 400

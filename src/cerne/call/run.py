@@ -10,7 +10,6 @@ from typing import Any
 import sqlalchemy as sa
 
 from cerne.call import casework, keeping, side, takeover
-from cerne.call.archive import UnansweredList
 from cerne.call.drawn import note_drawn
 from cerne.call.intake import Intake, take_in
 from cerne.call.left_out import LeftOut
@@ -18,6 +17,7 @@ from cerne.call.overlap import is_answered_since, past_opening_burst, place_requ
 from cerne.call.refusals import amend, apply_limit, fallback
 from cerne.call.services import Services
 from cerne.call.sources import Sources, drive
+from cerne.call.unanswered import UnansweredList
 from cerne.call.wrapping import unwrap
 from cerne.case.file import add_all_to_audit
 from cerne.case.view import CaseView

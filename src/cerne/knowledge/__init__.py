@@ -14,6 +14,7 @@ from cerne.knowledge.records import (
     Progress,
     SearchReport,
     Sheet,
+    StoredFile,
 )
 
 __all__ = [
@@ -30,4 +31,5 @@ __all__ = [
     "Progress",
     "SearchReport",
     "Sheet",
+    "StoredFile",
 ]

@@ -14,7 +14,7 @@ from cerne.config import Settings
 from cerne.errors import ConfigError, InputError, NotFoundError, UpstreamError
 from cerne.knowledge.bases import Bases
 from cerne.knowledge.documents import DocumentStore, version_of
-from cerne.knowledge.drafts import FIELDS, Calendar, draft, phrasings_from
+from cerne.knowledge.drafts import FIELDS, UPLOAD, Calendar, draft, phrasings_from
 from cerne.knowledge.governance import Version, newest, situation, statuses
 from cerne.knowledge.live import LiveSource
 from cerne.knowledge.records import (
@@ -29,17 +29,20 @@ from cerne.knowledge.records import (
     Progress,
     SearchReport,
     Status,
+    StoredFile,
 )
 from cerne.lang.texts import say
-from cerne.log.offers import Change, Matter, Offer, Question, Retrieval
+from cerne.log.offers import CHAT_ROOM, KNOWLEDGE_SHARE, Change, Matter, Offer, Question, Retrieval
 from cerne.search.embeddings import Embeddings
 from cerne.speech import is_small_talk
 from cerne.store import Store
-from cerne.text.dates import from_seconds
+from cerne.store.tables import documents
+from cerne.text.dates import from_seconds, moment
 
 if TYPE_CHECKING:
     from cerne.knowledge.finder import Finder
     from cerne.knowledge.ingest import Ingest
+    from cerne.knowledge.lint import Judge
     from cerne.knowledge.phrasings import PhrasingStore
     from cerne.knowledge.rules import Rulebook
     from cerne.knowledge.snapshot import Snapshot
@@ -55,6 +58,7 @@ class Knowledge:
         self._embeddings = embeddings
         self._settings = settings.knowledge
         self._model = settings.model
+        self._room = int(KNOWLEDGE_SHARE * max(settings.context.history_target or 0, CHAT_ROOM))
         self._calendar = Calendar(ZoneInfo(self._settings.timezone), self._settings.date_order)
         self._bases = bases
 
@@ -119,13 +123,19 @@ class Knowledge:
         columns: Mapping[str, str] | None = None,
         exclude: Iterable[str] | None = None,
         header_row: int | None = None,
+        replaces: str | None = None,
         dry_run: bool = False,
+        progress: Progress | None = None,
         **fields: Any,
     ) -> Ingested:
-        """Like `add_files`, for a file that is not on disk. It replaces what was uploaded under that name."""
+        """Like `add_files`, for a file that is not on disk.
+
+        It takes the place of what was uploaded under that name, or of the file that it `replaces`, and its columns are
+        read as they were then.
+        """
         ingest = self._new_ingest(fields, columns, exclude, header_row)
-        ingest.include_content(name, content)
-        return self._ingest(ingest, dry_run)
+        ingest.include_content(name, content, self._shelf, replaces)
+        return self._ingest(ingest, dry_run, progress)
 
     def sync(
         self,
@@ -144,6 +154,40 @@ class Knowledge:
         ingest = self._new_ingest(fields, columns, exclude, header_row)
         ingest.include([Path(folder)])
         return self._ingest(ingest, dry_run, progress, Path(folder))
+
+    def files(self) -> list[StoredFile]:
+        """List the files that have documents in use."""
+        stated = defaultdict(list)
+        for row in self._shelf.from_files():
+            stated[row.origin.removeprefix(UPLOAD)].append(row)
+        return [
+            StoredFile(
+                name=name,
+                documents=len({row.id for row in rows}),
+                changed_at=from_seconds(max(row.added_at for row in rows)),
+            )
+            for name, rows in sorted(stated.items())
+        ]
+
+    def revise(self, id: str, version: str, text: str, **fields: Any) -> None:
+        """Store a version again, with this text and these fields changed. One that starts later leaves it in force."""
+        from cerne.knowledge.revising import revise
+
+        revise(self._shelf, self._finder.writer, self._calendar, id, version, text, fields)
+        self.phrase_soon()
+
+    def withdraw(self, id: str, *, version: str | int | None = None) -> int:
+        """Take a document or one version out of use, keep its history, and count the versions that went."""
+        chosen = [] if version is None else [documents.c.version == str(version)]
+        if not (withdrawn := self._shelf.withdraw(documents.c.id == id, *chosen)):
+            raise NotFoundError("There is no document '{id}' in use.", id=id)
+        return withdrawn
+
+    def withdraw_file(self, name: str) -> int:
+        """Take all that came from a file out of use, and count the versions that went."""
+        if not (withdrawn := self._shelf.withdraw(documents.c.origin.in_([name, UPLOAD + name]))):
+            raise NotFoundError("There is no file '{name}'.", name=name)
+        return withdrawn
 
     def remove(self, id: str, *, version: str | int | None = None) -> int:
         """Delete a document with its history, or one version of it, and count the versions that went."""
@@ -179,12 +223,17 @@ class Knowledge:
         self, query: str, *, scope: Mapping[str, str] | None = None, as_of: date | str | None = None
     ) -> SearchReport:
         """What a message would retrieve on its own, what it would not, and why."""
-        from cerne.knowledge.finder import explained
+        from cerne.knowledge.finder import retriever
+        from cerne.knowledge.trial import explained
 
         if not isinstance(query, str):
             raise InputError("A search takes a text.")
         at, snapshot = self._seconds(as_of), self._snapshot()
-        return explained(self._finder, self._phrasings, snapshot, query, scope or {}, at)
+        if snapshot is None:
+            asks = bool(query.strip()) and not is_small_talk(query)
+            return SearchReport(asks=asks, threshold=self._settings.threshold, passages=[], variants=[], notices=[])
+        question = Question(query, moment() if at is None else from_seconds(at), self._room, scope=scope or {})
+        return explained(self._finder, self._phrasings, retriever(snapshot, question.scope, at), question)
 
     def phrasings(self, id: str) -> list[PhrasedPassage]:
         """A document's passages, each with the ways of asking under which it is found."""
@@ -205,10 +254,15 @@ class Knowledge:
             raise InputError("A phrasing needs some text.")
         self._phrasings.add(key, texts[0], passage, later)
 
-    def set_phrasings(self, id: str, texts: Sequence[str] | str, *, passage: int = 0) -> None:
-        """Replace the team's and the model's phrasings of one passage. Those that the document states stay."""
+    def set_phrasings(
+        self, id: str, texts: Sequence[str] | str, *, passage: int = 0, seen: Sequence[str] | None = None
+    ) -> None:
+        """Replace the team's and the model's phrasings of one passage. Those that the document states stay.
+
+        With those that the editor had `seen`, whatever another person added or removed meanwhile stays so.
+        """
         key, later = self._editable(id, passage)
-        self._phrasings.replace(key, passage, _phrasings_from(texts), later)
+        self._phrasings.replace(key, passage, _phrasings_from(texts), later, seen)
 
     def synonyms(self) -> list[list[str]]:
         """List the groups of words that mean the same."""
@@ -252,20 +306,33 @@ class Knowledge:
 
     def lint_report(self, *, prompt: str = "", use_model: bool = True) -> LintReport:
         """Find duplicates, expired documents and, with a model, contradictions, and say what was checked."""
-        from cerne.background.llm import ChatModel
-        from cerne.knowledge.lint import lint
+        from cerne.knowledge.choices import choices_of
+        from cerne.knowledge.lint import key_of, lint
 
         snapshot = self._snapshot()
         status = snapshot.standing(time.time()).status if snapshot else {}
-        report = lint(
-            status,
-            self._settings.intents,
-            prompt,
-            ChatModel.configured(self._model) if self._model and use_model else None,
-        )
+        report = lint(status, self._settings.intents, prompt, self.judge() if use_model else None)
+        accepted = set(choices_of(self._shelf).accepted)
+        report.findings[:] = [each for each in report.findings if key_of(each) not in accepted]
         notices = self._finder.missing_vectors(snapshot.embedders) if snapshot else []
         report.findings.extend(Finding(kind="unembedded", documents=(), message=notice) for notice in notices)
         return report
+
+    def judge(self) -> "Judge | None":
+        """The model that reads for contradictions: the configured one, or else the one that a call has lent."""
+        from cerne.background.llm import ChatModel
+        from cerne.knowledge.lint import Borrowed
+
+        if self._model:
+            return ChatModel.configured(self._model)
+        return Borrowed(lent) if (lent := self._bases.models.of(self._shelf.tenant)) else None
+
+    def accept(self, key: str) -> None:
+        """For the inspector: the finding with this key is no fault, and is not listed again."""
+        from cerne.knowledge.choices import choosing
+
+        with choosing(self._shelf) as choices:
+            choices.accepted.append(key)
 
     def reindex(self, *, everything: bool = False, progress: Progress | None = None) -> int:
         """Embed the chunks that have no vector or another embedder's, or all of them. Returns how many."""
@@ -319,10 +386,10 @@ class Knowledge:
         book = self.rulebook(question.scope, question.now)
         return book.gather(self._embeddings, question, matter) if book else Retrieval()
 
-    def is_answered(self, text: str) -> bool:
-        """Whether some unscoped document clearly fits it."""
+    def is_answered(self, text: str, scope: Mapping[str, str]) -> bool:
+        """Whether some document in that scope fits it."""
         snapshot = self._snapshot()
-        return snapshot is not None and self._finder.is_answered(snapshot, text)
+        return snapshot is not None and self._finder.is_answered(snapshot, text, scope)
 
     def look_up(self, question: Question) -> Retrieval:
         """For the model's own search."""

@@ -69,11 +69,11 @@ def is_fitted(embeddings: Embeddings) -> bool:
 def form_of(text: str) -> list[float]:
     """What the vector says little of: length, a question mark, asking words and figures."""
     text = text[:LONGEST]
-    signs = (math.log1p(min(len(set(terms(text))), 6)) / 2, "?" in text, _wants(text), any(map(str.isdigit, text)))
+    signs = (math.log1p(min(len(set(terms(text))), 6)) / 2, "?" in text, wants(text), any(map(str.isdigit, text)))
     return [FORM_SCALE * each for each in signs]
 
 
-def _wants(text: str) -> bool:
+def wants(text: str) -> bool:
     return bool(SEARCH.wants.whole.search(fold(spelled_out(text))))
 
 
@@ -83,7 +83,7 @@ def _continues(text: str) -> bool:
 
 def _is_a_value(text: str) -> bool:
     rest = SEARCH.beside_a_value.whole.sub(" ", _VALUE.sub(" ", fold(spelled_out(text))))
-    return "?" not in text and not terms(rest) and not _wants(text)
+    return "?" not in text and not terms(rest) and not wants(text)
 
 
 @cache

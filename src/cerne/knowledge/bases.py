@@ -22,7 +22,7 @@ class Bases:
     def __init__(self, embeddings: Embeddings, models: Models, worker: Worker) -> None:
         self.registered: dict[str, dict[str, LiveSource]] = {}
         """By tenant. The caller's own functions are in no store, so they are never dropped."""
-        self._embeddings, self._models, self._worker = embeddings, models, worker
+        self._embeddings, self.models, self._worker = embeddings, models, worker
         self._loaded: Lru[str, Finder] = Lru(LOADED_TENANTS)
         self._lock = threading.Lock()
         worker.handlers["phrasings"] = lambda job: self.of(job.subject).phraser.step()
@@ -33,6 +33,6 @@ class Bases:
 
         with self._lock:
             if (finder := self._loaded.get(tenant)) is None:
-                shelf = DocumentStore(self._models.store, tenant)
-                finder = self._loaded.put(tenant, Finder(shelf, self._embeddings, self._models, self._worker))
+                shelf = DocumentStore(self.models.store, tenant)
+                finder = self._loaded.put(tenant, Finder(shelf, self._embeddings, self.models, self._worker))
             return finder

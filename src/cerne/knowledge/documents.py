@@ -1,6 +1,7 @@
 """One tenant's documents in the store."""
 
 import secrets
+import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
@@ -45,7 +46,7 @@ class DocumentStore:
 
     def from_files(self) -> Sequence[Row]:
         stated = documents.c.origin.is_not(None) & documents.c.withdrawn_at.is_(None)
-        return self._all(sa.select(documents.c.id, documents.c.origin).where(self._mine, stated))
+        return self._all(sa.select(*documents.c["id", "origin", "added_at"]).where(self._mine, stated))
 
     def changed_since(self, revision: int) -> Iterator[tuple[Sequence[Row], Sequence[Row]]]:
         """Batches of versions, each with its chunks in order."""
@@ -103,6 +104,11 @@ class DocumentStore:
     def set_synonyms(self, groups: list[list[str]]) -> None:
         with self.writing() as (connection, _):
             connection.execute(bases.update().where(bases.c.tenant == self.tenant).values(synonyms=wire.dump(groups)))
+
+    def withdraw(self, *which: sa.ColumnElement[bool]) -> int:
+        chosen = documents.update().where(self._mine, documents.c.withdrawn_at.is_(None), *which)
+        with self.writing() as (connection, revision):
+            return connection.execute(chosen.values(withdrawn_at=time.time(), revision=revision)).rowcount
 
     def remove(self, id: str, version: str | None) -> int:
         chosen = documents.delete().where(self._mine, documents.c.id == id)

@@ -72,6 +72,7 @@ class Calendar:
 
 MAX_CHARACTERS = 20_000_000
 MAX_RULE = 30_000
+UPLOAD = "upload:"
 MAX_NAME = 300
 MAX_PHRASINGS = 100
 
@@ -120,6 +121,8 @@ class Details:
     """When it applies, in plain words. It makes the document a rule."""
     row: bool = False
     """Whether it is a row of a table."""
+    came_ahead: bool = False
+    """Whether its file held no version for today beside it, so that a file for today does not cancel it."""
 
     @property
     def is_item(self) -> bool:
@@ -136,7 +139,9 @@ class Draft:
     valid_from: float | None = None
     valid_until: float | None = None
     origin: str | None = None
-    """The file's full path."""
+    """The file's full path, or `UPLOAD` and its name."""
+    is_named_by_row: bool = False
+    """Whether its id was made from a row's name, for want of one of its own."""
 
 
 @lru_cache(maxsize=1024)

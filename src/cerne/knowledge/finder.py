@@ -1,9 +1,8 @@
 """One tenant's knowledge, loaded: searches, their explanation, and the flow for each user message."""
 
 import logging
-import re
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -13,18 +12,17 @@ from cerne.config.sections import IntentSettings
 from cerne.knowledge import live
 from cerne.knowledge.asking import Asking, Guess, Intents, asking, context_of
 from cerne.knowledge.documents import DocumentStore
+from cerne.knowledge.gaps import is_gap
 from cerne.knowledge.governance import situation
 from cerne.knowledge.offers import Selection, changes_in, verdicts
-from cerne.knowledge.phrasings import Phraser, PhrasingStore, StoredPhrasing
-from cerne.knowledge.records import Considered, Hit, LiveQuery, SearchReport
+from cerne.knowledge.phrasings import Phraser
+from cerne.knowledge.records import Hit, LiveQuery
 from cerne.knowledge.retrieval import Candidate, Retriever
 from cerne.knowledge.snapshot import Mirror, Snapshot
 from cerne.knowledge.writer import EMBED_BATCH, Writer
 from cerne.lang.reasons import reason
 from cerne.log.offers import Question, Retrieval
-from cerne.search.analyser import terms
-from cerne.search.embeddings import MAX_CHARACTERS, Embeddings
-from cerne.search.index import Vector, unpack
+from cerne.search.embeddings import Embeddings
 from cerne.speech import is_small_talk
 
 _ANY_INTENT = IntentSettings(examples=("",))
@@ -78,25 +76,31 @@ class Finder:
         self._logged = notices
         return list(hits.values())[:limit]
 
-    def is_answered(self, snapshot: Snapshot, text: str) -> bool:
-        retrieval, threshold = retriever(snapshot, {}, None), self.settings.threshold
+    def is_answered(self, snapshot: Snapshot, text: str, scope: Mapping[str, str]) -> bool:
+        retrieval, threshold = retriever(snapshot, scope, None), self.settings.threshold
         return bool(retrieval.find(self.embeddings, text, (), Asking(), threshold=threshold, limit=1))
 
     def gather(
         self, snapshot: Snapshot | None, question: Question, sources: Mapping[str, live.LiveSource]
     ) -> Retrieval:
+        now, here = question.now.timestamp(), situation(question.scope)
+        return self.select(snapshot and Retriever(snapshot, snapshot.standing(now), here), question, sources).gathered
+
+    def select(
+        self, retrieval: Retriever | None, question: Question, sources: Mapping[str, live.LiveSource] | None
+    ) -> Selection:
+        """With no `sources`, as when a message is only tried, no live data is read."""
+        snapshot = retrieval.snapshot if retrieval else None
         small_talk = is_small_talk(question.text) or not question.text.strip()
         guess = self._intents.of(question) if self._intents and not small_talk else Guess()
         intent = self.settings.intents[guess.name] if guess.name else _ANY_INTENT
         gathered = Retrieval(intent=guess.name, tools=intent.tools, needs_customer=intent.customer)
         corrections = [change.correction for change in changes_in(snapshot, question) if change.correction]
         selection = Selection(question, gathered, corrections)
-        retrieval = None
-        if snapshot:
-            standing = snapshot.standing(question.now.timestamp())
-            retrieval = Retriever(snapshot, standing, situation(question.scope), intent.collections)
+        if retrieval:
+            retrieval.collections = intent.collections
             selection.add_unasked(retrieval, small_talk)
-        if guess.name and intent.live:
+        if guess.name and intent.live and sources is not None:
             selection.add_readings(
                 live.read({**self._sources, **sources}, intent.live, _live_query(question, guess.name))
             )
@@ -105,12 +109,13 @@ class Finder:
             asked = asking(self.embeddings, question.text, answers=question.answers)
             found = self._find(retrieval, question.text, context, asked, guess, gathered)
             selection.add_relevant(found, self.settings.passages, follow_up=bool(context))
-            gathered.unanswered = asked.asks and not (found or context or intent.tools or intent.live)
+            is_served = found or context or intent.tools or intent.live
+            gathered.unanswered = asked.asks and not is_served and is_gap(question)
             gathered.notices += self.after_search(retrieval)
         elif self._intents and not small_talk and self.embeddings.notice:
             gathered.notices.append(self.embeddings.notice)
         gathered.rejected += retrieval.rejected if retrieval else []
-        return gathered
+        return selection
 
     def look_up(self, snapshot: Snapshot, question: Question) -> Retrieval:
         """The model asked on purpose and can judge what it gets, so the bar is lower. No ineligible one is named."""
@@ -201,62 +206,3 @@ def _live_query(question: Question, intent: str) -> LiveQuery:
         topics=question.topics,
         earlier=question.earlier,
     )
-
-
-NEAR_MISSES = 10
-
-
-def explained(
-    finder: Finder,
-    stored: PhrasingStore,
-    snapshot: Snapshot | None,
-    query: str,
-    scope: Mapping[str, str],
-    as_of: float | None,
-) -> SearchReport:
-    settings, has_words = finder.settings, bool(query.strip()) and not is_small_talk(query)
-    if not snapshot or not has_words:
-        return SearchReport(asks=has_words, threshold=settings.threshold, passages=[], variants=[], notices=[])
-    retrieval = retriever(snapshot, scope, as_of)
-    retrieval.reported = NEAR_MISSES
-    reading = asking(finder.embeddings, query)
-    found = retrieval.find(finder.embeddings, query, (), reading, threshold=settings.threshold, limit=settings.passages)
-    judged = [*verdicts(found, settings.passages), *((each, False, why) for each, why in retrieval.left_out)]
-    variants, vector = snapshot.synonyms.variants(query, snapshot.indexes.words), finder.embeddings.query(query)
-    asked, passages = " ".join([query[:MAX_CHARACTERS], *variants]), dict[object, Considered]()
-    for each, is_taken, why in sorted(judged, key=lambda each: (not each[1], -each[0].evidence)):
-        number = each.version.passages.index(each.passage)
-        phrasings = [one for _, own in stored.read(each.version.key)[number : number + 1] for one in own]
-        considered = Considered(
-            hit=hit_of(each),
-            passage=number,
-            retrieved=is_taken,
-            reason=why,
-            words=_shared_words(asked, each, phrasings),
-            phrasing=_closest(phrasings, vector, snapshot, snapshot.placed[each.version.key].first + number),
-        )
-        passages.setdefault((each.version, number), considered)
-    return SearchReport(
-        asks=reading.asks or bool(found),
-        threshold=settings.threshold,
-        passages=list(passages.values()),
-        variants=variants,
-        notices=finder.after_search(retrieval),
-    )
-
-
-def _shared_words(query: str, candidate: Candidate, phrasings: Sequence[StoredPhrasing]) -> tuple[str, ...]:
-    held = set(terms(" ".join([candidate.passage.heading, candidate.passage.text, *(each.text for each in phrasings)])))
-    return tuple(word for word in dict.fromkeys(re.findall(r"\w+", query.lower())) if held.intersection(terms(word)))
-
-
-def _closest(
-    phrasings: Sequence[StoredPhrasing], vector: Vector | None, snapshot: Snapshot, position: int
-) -> str | None:
-    if vector is None:
-        return None
-    vectors = ((unpack(each.vector), each.text) for each in phrasings)
-    cosines = [(float(own @ vector), text) for own, text in vectors if own is not None and len(own) == len(vector)]
-    parts = snapshot.indexes.meanings.vectors_at(snapshot.own_chunks(position))
-    own_text = max((float(each @ vector) for each in parts if len(each) == len(vector)), default=0)
-    return max(cosines)[1] if cosines and max(cosines)[0] > own_text else None

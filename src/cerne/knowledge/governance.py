@@ -1,6 +1,7 @@
 """Which version is in force, and where it applies. Pure."""
 
 import hashlib
+import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -55,12 +56,18 @@ class Ordered(Protocol):
     @property
     def valid_from(self) -> float | None: ...
 
+    @property
+    def added_at(self) -> float: ...
+
 
 V = TypeVar("V", bound=Ordered)
 
 
 def newest(versions: Sequence[V]) -> V:
-    """The highest numbered, or else the last added. Among the dated ones at the top, the one that starts last."""
+    """The highest numbered, or else the last added. Among the dated ones at the top, the one that starts last.
+
+    One that was still waiting for its date when that was added comes after it: a correction cancels no rise.
+    """
     ordered = sorted(versions, key=lambda each: each.number, reverse=True)
     if all(NUMBERED.fullmatch(each.version) for each in ordered):
         ordered.sort(key=lambda each: [int(part) for part in re.findall(r"\d+", each.version)], reverse=True)
@@ -70,7 +77,8 @@ def newest(versions: Sequence[V]) -> V:
             break
         if each.valid_from > top.valid_from:
             top = each
-    return top
+    waiting = [each for each in ordered if (each.valid_from or 0) > max(top.added_at, top.valid_from or 0)]
+    return max(waiting, key=lambda each: each.valid_from or 0, default=top)
 
 
 def statuses(versions: Sequence[Version], at: float, *, looking_back: bool = False) -> dict[Version, Status]:
@@ -93,7 +101,8 @@ def statuses(versions: Sequence[Version], at: float, *, looking_back: bool = Fal
         return found
     top = started[0] if len(started) == 1 else newest(started)
     for each in versions:
-        if each not in found or (found[each] == "withdrawn" and each.number < top.number):
+        is_cancelled = (each.valid_from or 0) > (each.withdrawn_at or math.inf)
+        if each not in found or (found[each] == "withdrawn" and each.number < top.number and not is_cancelled):
             found[each] = "replaced"
     found[top] = "expired" if top.valid_until is not None and at > top.valid_until else "in_force"
     return found

@@ -10,12 +10,14 @@ from typing import Any
 from pydantic import ValidationError
 
 from cerne.config.sections import KnowledgeSettings, TableSettings
-from cerne.errors import ConfigError, InputError
-from cerne.knowledge.documents import DocumentStore
-from cerne.knowledge.drafts import FIELDS, Calendar, Draft
+from cerne.errors import ConfigError, InputError, NotFoundError
+from cerne.knowledge.choices import choices_of, choosing
+from cerne.knowledge.documents import DocumentStore, version_of
+from cerne.knowledge.drafts import FIELDS, UPLOAD, Calendar, Draft
 from cerne.knowledge.readers import SUFFIXES, File, read
-from cerne.knowledge.readers.file import Layout, Layouts, applies, column_key, layout, listed
+from cerne.knowledge.readers.file import EXCLUDED, Layout, Layouts, applies, column_key, layout, listed
 from cerne.knowledge.records import Ingested, Progress, Sheet
+from cerne.knowledge.twins import with_old_ids
 from cerne.knowledge.writer import Writer
 from cerne.lang.texts import say
 from cerne.text.wire import well_formed
@@ -36,6 +38,8 @@ class Ingest:
         self._calendar = calendar
         self._max_bytes = settings.max_file_megabytes * 1_000_000
         self._layouts = Layouts(given, {pattern: layout(each) for pattern, each in settings.tables.items()})
+        self._given = given
+        self._replaced: str | None = None
         self._fields = {name: value for name, value in fields.items() if value is not None}
         self._found: dict[Path, str] = {}
         self._contents: dict[Path, bytes] = {}
@@ -54,9 +58,15 @@ class Ingest:
         if "id" in self._fields and len(self._found) > 1:
             raise InputError("An id names one document, and {n} files were given.", n=len(self._found))
 
-    def include_content(self, name: str, content: bytes) -> None:
+    def include_content(self, name: str, content: bytes, shelf: DocumentStore, replaces: str | None) -> None:
+        """It takes the name of the file that it replaces, so that its documents keep their ids."""
         if not isinstance(content, bytes) or not isinstance(name, str) or not PurePosixPath(name).suffix:
             raise InputError("A file takes a name with its extension, such as faq.xlsx, and its content as bytes.")
+        if replaces:
+            self._replaced, old_name = _stored_file(shelf, replaces)
+            name = str(PurePosixPath(old_name).with_suffix(PurePosixPath(name).suffix))
+        earlier = choices_of(shelf).layouts.get(_stem(name), Layout())
+        self._layouts = replace(self._layouts, given=self._given.over(earlier))
         self._found[Path(name)], self._contents[Path(name)] = name, content
 
     def run(
@@ -69,18 +79,26 @@ class Ingest:
                 progress("Reading", done, len(self._found))
         self._check_columns()
         stated = shelf.from_files()
+        if self._replaced and self._read:
+            self._read.add(self._replaced)
         if mirrored:
             within = _origin(mirrored).rstrip(os.sep) + os.sep
             known = {row.origin for row in stated if row.origin.startswith(within)} - set(map(_origin, self._found))
             self._read |= set(filter(_is_gone, known))
         dropped: dict[str, list[Draft]] = {row.id: [] for row in stated if row.origin in self._read}
-        drafts = dropped | self._drafts
+        drafts = dropped | with_old_ids(shelf, self._drafts, dropped)
+        if self._contents and self._read and self._given != Layout() and not dry_run:
+            with choosing(shelf) as choices:
+                choices.layouts |= {_stem(name): self._layouts.given for name in self._found.values()}
         outcome = writer.preview(drafts, self._read) if dry_run else writer.save(drafts, self._read, progress)
-        return replace(outcome, errors=self._errors, notices=self._notices, sheets=self._sheets)
+        return replace(outcome, errors=self._errors, notices=self._notices + outcome.notices, sheets=self._sheets)
 
     def _check_columns(self) -> None:
         """A slip in a name would send the very column that was to be kept back."""
-        if missing := _missing(self._layouts.given.roles, self._sheets):
+        left_out = [name for name, role in self._layouts.given.roles.items() if role == EXCLUDED]
+        if self._sheets and (missing := _missing(left_out, self._sheets)):
+            self._notices.append(say("A column was left out before, but {missing}.", missing=missing))
+        if missing := _missing(self._given.roles, self._sheets):
             message = say("Nothing was loaded: {missing}.", missing=missing)
             for error in self._errors[:3]:
                 message = say("{message} {error}", message=message, error=error)
@@ -101,7 +119,7 @@ class Ingest:
     def _take(self, path: Path, name: str) -> None:
         content = self._contents.get(path)
         file = File(path, well_formed(name), self._fields, self._calendar, self._max_bytes, self._layouts, content)
-        origin = _origin(path) if content is None else f"upload:{file.name}"
+        origin = _origin(path) if content is None else UPLOAD + file.name
         try:
             drafts = [replace(each, origin=origin) for each in read(file)]
             self._check_unique(path, drafts)
@@ -159,6 +177,19 @@ def _missing(names: Iterable[str], sheets: list[Sheet]) -> str:
         known = listed(present.values(), 30) or say("none")
         return say("no table has the column {absent}. There are: {known}", absent=listed(absent), known=known)
     return ""
+
+
+def _stem(name: str) -> str:
+    return well_formed(str(PurePosixPath(name).with_suffix("")))
+
+
+def _stored_file(shelf: DocumentStore, name: str) -> tuple[str, str]:
+    """Its origin, and the name that its ids were made from, which has its folders."""
+    found = next((row for row in shelf.from_files() if row.origin in (name, UPLOAD + name)), None)
+    if found is None:
+        raise NotFoundError("There is no file '{name}'.", name=name)
+    source = version_of(shelf.rows([found.id])[-1]).details.source
+    return found.origin, name if found.origin != name else source if name.endswith(source) else Path(name).name
 
 
 def _origin(path: Path) -> str:

@@ -2,17 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import Any, Literal, Protocol
 
 import numpy as np
 
-from cerne.background.llm import ChatModel, MalformedError
+from cerne.background.llm import Answer, MalformedError
+from cerne.background.models import BackgroundModel
 from cerne.config.sections import IntentSettings
 from cerne.errors import UpstreamError
 from cerne.knowledge.chunks import passages_of
+from cerne.knowledge.clashes import Excerpt, clashes
 from cerne.knowledge.drafts import Details
-from cerne.knowledge.governance import Version, comparable
+from cerne.knowledge.governance import Version, comparable, short_hash
 from cerne.knowledge.records import Finding, LintReport, Status
 from cerne.lang.reasons import reason
 from cerne.lang.texts import say
@@ -25,6 +28,8 @@ PROMPT = "system prompt"
 MIN_TERMS = 3
 MAX_TIED = 100
 """How many members of a conflict group are compared with each other."""
+MAX_JUDGED = 60
+"""How many clashes the model is shown, in one more call."""
 MAX_CALLS, CALL_CHARACTERS = 10, 24_000
 
 INSTRUCTIONS = """You check a customer-service knowledge base. You get a JSON list of numbered passages. They are \
@@ -36,14 +41,34 @@ Answer with JSON alone, and copy each sentence exactly. The list is empty when n
 {"contradictions": [[{"passage": 1, "sentence": "…"}, {"passage": 4, "sentence": "…"}]]}"""
 
 
-class Excerpt(NamedTuple):
-    version: Version
-    heading: str
-    text: str
+class Judge(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def ask(self, system: str, prompt: str) -> Answer: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Borrowed:
+    """A call's own model, whose tokens count towards the daily cap."""
+
+    model: BackgroundModel
+
+    @property
+    def name(self) -> str:
+        return self.model.name
+
+    def ask(self, system: str, prompt: str) -> Answer:
+        return self.model.ask(system, prompt, purpose="lint")
+
+
+def key_of(finding: Finding) -> str:
+    """A clash quotes both sides, so it is a new finding when either changes."""
+    return short_hash(finding.message)
 
 
 def lint(
-    status: Mapping[Version, Status], intents: Mapping[str, IntentSettings], prompt: str, model: ChatModel | None
+    status: Mapping[Version, Status], intents: Mapping[str, IntentSettings], prompt: str, model: Judge | None
 ) -> LintReport:
     current = sorted((each for each, state in status.items() if state == "in_force"), key=lambda each: each.id)
     expired = sorted((each for each, state in status.items() if state == "expired"), key=lambda each: each.id)
@@ -59,9 +84,13 @@ def lint(
     if prompt.strip():
         current.insert(0, Version("", PROMPT, 1, "", Details(), None, None, 0, None, tuple(passages_of(prompt))))
     findings += [*_duplicates(current), *_tied_groups(current)]
+    suspects = _suspects(current, {frozenset(each.documents) for each in findings if each.kind == "contradiction"})
     if model is None:
-        return LintReport(findings=findings, checked=reason("linted_without_model", n=len(current)))
-    found, checked = _contradictions(current, model)
+        return LintReport(
+            findings=findings + [_finding("clash", *pair) for pair in suspects],
+            checked=reason("linted_without_model", n=len(current)),
+        )
+    found, checked = _contradictions(current, suspects, model)
     return LintReport(findings=findings + found, checked=checked)
 
 
@@ -132,7 +161,19 @@ def _meet(one: Version, other: Version) -> bool:
     )
 
 
-def _contradictions(current: list[Version], model: ChatModel) -> tuple[list[Finding], str]:
+def _suspects(current: list[Version], reported: set[frozenset[str]]) -> list[tuple[Excerpt, Excerpt]]:
+    """A difference in priority or scope is meant."""
+    return [
+        (one, other)
+        for one, other in dict.fromkeys(clashes([each for each in current if each.id != PROMPT]))
+        if one.version.rank == other.version.rank and _meet(one.version, other.version)
+        if {one.version.id, other.version.id} not in reported
+    ]
+
+
+def _contradictions(
+    current: list[Version], suspects: list[tuple[Excerpt, Excerpt]], model: Judge
+) -> tuple[list[Finding], str]:
     """The findings, and what was checked. The system prompt goes in every call, since it is sent beside any passage."""
     rules = (version for version in current if not version.details.is_item)
     passages = [Excerpt(version, each.heading, each.text) for version in rules for each in version.passages]
@@ -140,11 +181,15 @@ def _contradictions(current: list[Version], model: ChatModel) -> tuple[list[Find
     found: list[Finding] = []
     read, failure = 0, ""
     try:
+        if judged := [each for pair in suspects[:MAX_JUDGED] for each in pair]:
+            found += _ask(model, list(dict.fromkeys(judged)))
+            suspects = suspects[MAX_JUDGED:]
         for batch in _batches(passages[len(prompt) :]) if passages else ():
             found += _ask(model, prompt + batch)
             read = (read or len(prompt)) + len(batch)
     except UpstreamError as error:
         failure = error.text
+    found += [_finding("clash", *pair) for pair in suspects]
     checked = reason("linted_by_model", name=model.name, n=read, m=len(passages))
     return list(dict.fromkeys(found)), reason("lint_stopped", checked=checked, why=failure) if failure else checked
 
@@ -166,7 +211,7 @@ def _batches(passages: Sequence[Excerpt]) -> Iterator[list[Excerpt]]:
             return
 
 
-def _ask(model: ChatModel, batch: Sequence[Excerpt]) -> Iterator[Finding]:
+def _ask(model: Judge, batch: Sequence[Excerpt]) -> Iterator[Finding]:
     """A pair counts only if both sentences stand where the model says, and one call could get both."""
     numbered = dict(enumerate(batch, start=1))
     shown = [
@@ -180,11 +225,13 @@ def _ask(model: ChatModel, batch: Sequence[Excerpt]) -> Iterator[Finding]:
         raise MalformedError("The model {name} answered in an unexpected shape.", name=model.name) from None
     for one, other in pairs:
         if one and other and one != other and _meet(one.version, other.version):
-            message = reason(
-                "lint_contradiction", one=one.version.id, this=one.text, other=other.version.id, that=other.text
-            )
-            ids = tuple(dict.fromkeys([one.version.id, other.version.id]))
-            yield Finding(kind="contradiction", documents=ids, message=message)
+            yield _finding("contradiction", one, other)
+
+
+def _finding(kind: Literal["contradiction", "clash"], one: Excerpt, other: Excerpt) -> Finding:
+    this, that = ("; ".join(each.text.split("\n")) for each in (one, other))
+    message = reason("lint_contradiction", one=one.version.id, this=this, other=other.version.id, that=that)
+    return Finding(kind=kind, documents=tuple(dict.fromkeys([one.version.id, other.version.id])), message=message)
 
 
 def _quoted(claim: Any, numbered: Mapping[int, Excerpt]) -> Excerpt | None:

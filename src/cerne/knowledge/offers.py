@@ -125,7 +125,9 @@ class Selection:
 
     def __init__(self, question: Question, gathered: Retrieval, corrections: Sequence[Offer]) -> None:
         self._question = question
-        self._gathered = gathered
+        self.gathered = gathered
+        self.judged: list[tuple[Candidate, bool, str]] = []
+        """Each passage that was weighed, whether it is offered, and why."""
         self._room = question.room
         self._seen = standing_keys(question.in_view) | {offer.key.partition("~")[0] for offer in corrections}
         self._taken: set[str] = set()
@@ -133,7 +135,7 @@ class Selection:
 
     def add_unasked(self, retrieval: Retriever, small_talk: bool) -> None:
         """Required documents, and those whose `when` is met."""
-        intent = self._gathered.intent
+        intent = self.gathered.intent
         here = {**retrieval.here, **({"intent": comparable("intent", intent)} if intent else {})}
         due = [
             Candidate(version, passage)
@@ -147,7 +149,7 @@ class Selection:
             why = reason("sent_at", names=" and ".join(details.when)) if details.when else reason("document_required")
             self._add_passage(each, passage_offer(each, why, details.need))
         if self._room < 0:
-            self._gathered.notices.append(reason("required_documents_exceed", n=-self._room))
+            self.gathered.notices.append(reason("required_documents_exceed", n=-self._room))
 
     def add_readings(self, readings: Sequence[Reading]) -> None:
         now = self._question.now
@@ -161,13 +163,13 @@ class Selection:
         for left, reading in zip(range(len(readings), 0, -1), readings, strict=True):
             label = reason("live_source", name=reading.source)
             if reading.failure:
-                self._gathered.notices.append(reason("live_notice", name=reading.source, failure=reading.failure))
+                self.gathered.notices.append(reason("live_notice", name=reading.source, failure=reading.failure))
             if not (reading.text or reading.failure):
                 self._reject(label, reason("returned_nothing"))
             elif last.get(reading.source) == short_hash(reading.text):
                 self._reject(label, reason("same_reading_already"))
             else:
-                self._add(live_offer(reading, now, str(self._gathered.intent), self._room // left))
+                self._add(live_offer(reading, now, str(self.gathered.intent), self._room // left))
 
     def add_relevant(self, found: Sequence[Candidate], limit: int, follow_up: bool) -> None:
         """A passage in view keeps its place in the ranking, so that asking again does not bring in the runners-up."""
@@ -176,6 +178,7 @@ class Selection:
                 self._add_passage(each, passage_offer(each, why))
             else:
                 self._reject(each.label, why)
+                self.judged.append((each, False, why))
 
     def add_looked_up(self, found: Sequence[Candidate]) -> None:
         for each in found:
@@ -185,6 +188,7 @@ class Selection:
         text = " ".join(candidate.passage.text.split())
         if offer.key in self._taken:
             return
+        offered = len(self.gathered.offers)
         if offer.key in self._seen:
             self._reject(offer.label, reason("already_in_view"))
         elif len(text) > 30 and text in self._visible:
@@ -195,6 +199,8 @@ class Selection:
             self._taken.add(same)
             self._add(offered_again(offer, self._question.in_view))
         self._taken.add(offer.key)
+        is_taken = len(self.gathered.offers) > offered
+        self.judged.append((candidate, is_taken, offer.reason if is_taken else self.gathered.rejected[-1].reason))
 
     def _add(self, offer: Offer) -> None:
         size = tokens.count(offer.text)
@@ -202,10 +208,10 @@ class Selection:
             self._reject(offer.label, reason("too_large", n=size, m=max(self._room, 0)))
         else:
             self._room -= size
-            self._gathered.offers.append(offer)
+            self.gathered.offers.append(offer)
 
     def _reject(self, label: str, why: str) -> None:
-        self._gathered.rejected.append(Rejection("knowledge", label, why))
+        self.gathered.rejected.append(Rejection("knowledge", label, why))
 
 
 REMOVED = "the document was removed"

@@ -121,10 +121,16 @@ class PhrasingStore:
             new = new if passage is not None else beside_closest(connection, key, new)
             self._write(connection, revision, key, new, later)
 
-    def replace(self, key: str, passage: int, texts: Sequence[str], later: Sequence[str]) -> None:
+    def replace(
+        self, key: str, passage: int, texts: Sequence[str], later: Sequence[str], seen: Sequence[str] | None
+    ) -> None:
         """Those that stay keep their author. The document's own are changed where it states them."""
-        new = embedded(self._embeddings, [StoredPhrasing(passage, text, "team") for text in texts])
+        new = embedded(
+            self._embeddings, [StoredPhrasing(passage, text, "team") for text in texts if text not in (seen or ())]
+        )
         editable = (chunks.c.document == key) & (chunks.c.passage == passage) & chunks.c.author.in_(("team", "model"))
+        if seen is not None:
+            editable &= chunks.c.text.in_(seen)
         with self._shelf.writing() as (connection, revision):
             connection.execute(chunks.delete().where(editable, chunks.c.text.not_in(texts)))
             self._write(connection, revision, key, new, later)

@@ -88,6 +88,8 @@ class Considered:
     """The question's words that it or its phrasings have."""
     phrasing: str | None
     """The one that is closest to the question, if it is closer than the passage's own text."""
+    is_scored: bool = True
+    """False for a rule, or a document that is sent whatever its relevance. Its hit's score then means nothing."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -104,7 +106,7 @@ class SearchReport:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Finding:
-    kind: Literal["duplicate", "expired", "contradiction", "unembedded", "setting"]
+    kind: Literal["duplicate", "expired", "contradiction", "clash", "unembedded", "setting"]
     documents: tuple[str, ...]
     """The ids concerned. A prompt that was checked is called "system prompt"."""
     message: str
@@ -132,6 +134,14 @@ class Sheet:
     documents: int
     example: str
     """Its first document, as the model would read it."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class StoredFile:
+    name: str
+    """An upload's, or else the file's full path."""
+    documents: int
+    changed_at: datetime
 
 
 @dataclass(slots=True, kw_only=True)

@@ -4,7 +4,7 @@ import re
 import time
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import sqlalchemy as sa
@@ -12,10 +12,11 @@ import sqlalchemy as sa
 from cerne.knowledge import phrasings
 from cerne.knowledge.chunks import Passage, chunks_of, passages_of
 from cerne.knowledge.documents import BATCH, DocumentStore, Row, stated, version_of
-from cerne.knowledge.drafts import Draft
+from cerne.knowledge.drafts import UPLOAD, Draft
 from cerne.knowledge.governance import NUMBERED, newest, short_hash
 from cerne.knowledge.phrasings import StoredPhrasing
 from cerne.knowledge.records import Ingested, Progress
+from cerne.lang.texts import say
 from cerne.search.analyser import spelled_out
 from cerne.search.embeddings import Embeddings
 from cerne.search.index import pack
@@ -36,6 +37,8 @@ class Plan:
     new: list[Draft] = field(default_factory=list)
     withdrawn: list[Row] = field(default_factory=list)
     moved: list[tuple[Row, Draft]] = field(default_factory=list)
+    waiting: list[Row] = field(default_factory=list)
+    """Scheduled versions that the file does not state."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -160,12 +163,23 @@ def _tell(plans: Mapping[str, Plan], outcome: Ingested) -> None:
             (outcome.updated if plan.stored else outcome.added).append(id)
         else:
             (outcome.withdrawn if plan.withdrawn else outcome.unchanged).append(id)
+        for row in plan.waiting:
+            if row in plan.withdrawn:
+                what = say("{id}: the scheduled version {version} is cancelled.", id=id, version=row.version)
+            else:
+                what = say(
+                    "{id}: version {version} is not in this file, and stays scheduled.", id=id, version=row.version
+                )
+            outcome.notices.append(what)
 
 
 def _plan(drafts: Sequence[Draft], stored: Sequence[Row], files: Collection[str]) -> Plan:
     plan, now = Plan(stored), time.time()
     live = [row for row in stored if row.withdrawn_at is None]
     kept = set()
+    # A file that holds only next month's version leaves today's in force until then.
+    if all_ahead := bool(drafts) and all(draft.valid_from and draft.valid_from > now for draft in drafts):
+        drafts = [replace(each, details=replace(each.details, came_ahead=bool(each.origin))) for each in drafts]
     for draft in drafts:
         if same := _already_stored(draft, live):
             kept.add(same.key)
@@ -173,14 +187,22 @@ def _plan(drafts: Sequence[Draft], stored: Sequence[Row], files: Collection[str]
                 plan.moved.append((same, draft))
         else:
             plan.new.append(draft)
-    # A file that holds only next month's version leaves today's in force until then.
-    all_ahead = bool(drafts) and all(draft.valid_from and draft.valid_from > now for draft in drafts)
+    has_started = any((row.valid_from or 0) <= now for row in live)  # or else the file only moves its date
     for row in live:
         dropped = row.origin in files and not (all_ahead and (row.valid_from or 0) <= now)
+        if dropped and row.key not in kept and (row.valid_from or 0) > now:
+            plan.waiting.append(row)
+            dropped = not (has_started and _outlasts(row, drafts, now))
         amended = not all_ahead or (row.valid_from or 0) > now
         if row.key not in kept and (dropped or (amended and any(row.version == new.version for new in plan.new))):
             plan.withdrawn.append(row)
     return plan
+
+
+def _outlasts(scheduled: Row, drafts: Sequence[Draft], now: float) -> bool:
+    """A file for today alone cancels no rise. Only one on disk that stated both, and has dropped it, does."""
+    is_for_today = bool(drafts) and all((draft.valid_from or 0) <= now for draft in drafts)
+    return is_for_today and (scheduled.origin.startswith(UPLOAD) or version_of(scheduled).details.came_ahead)
 
 
 def _already_stored(draft: Draft, live: Sequence[Row]) -> Row | None:
@@ -233,7 +255,7 @@ def _cut(draft: Draft) -> Cut:
 
 def _digest(draft: Draft) -> str:
     """A file's name is no part of it, so renaming the file makes no new version."""
-    details = stated(draft.details) | ({"source": None} if draft.origin else {})
+    details = stated(replace(draft.details, came_ahead=False)) | ({"source": None} if draft.origin else {})
     return short_hash(draft.text, wire.text([draft.version, draft.valid_from, draft.valid_until, details]))
 
 

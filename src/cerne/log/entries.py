@@ -76,6 +76,8 @@ class SentAs:
     has_retrieved: bool = False
     """Whether the sources were asked about it, even if they offered nothing."""
     intent: str | None = None
+    scope: dict[str, str] = field(default_factory=dict)
+    """The call's, for a question that found no knowledge in it."""
     tools: list[str] = field(default_factory=list)
     """Tools that this search result loaded."""
     loaded_tokens: int = 0

@@ -9,6 +9,10 @@ from cerne.lang.reasons import Worded
 
 Need = Literal["required", "conditional", "discardable"]
 
+CHAT_ROOM = 4200
+"""Tokens, of which each source takes a share, unless the history's target or the budget says otherwise."""
+KNOWLEDGE_SHARE = 0.33
+
 RULE_LIFE = 3
 """A rule's matter is over at this many requests for other things, or at one that clearly calls for another rule."""
 GUESS_LIFE, WHILE_DUE = 2, 0

@@ -151,6 +151,7 @@ def _attach(plan: Plan, offers: list[Offer], changes: list[Change]) -> Plan:
     inputs, epoch, question = plan.inputs, plan.view.epoch, plan.inputs.question
     if question and not question.form.has_retrieved:
         question.form.has_retrieved, question.form.intent = True, plan.retrieval.intent
+        question.form.scope = dict(inputs.options.scope) if plan.retrieval.unanswered else {}
     if plan.retrieval.rules is not None:
         inputs.path[-1].form.rules = plan.retrieval.rules
     if offers and plan.cause and question:

@@ -5,16 +5,14 @@ from dataclasses import replace
 from itertools import islice
 
 from cerne.log.entries import Entry
-from cerne.log.offers import Change, Question
+from cerne.log.offers import CHAT_ROOM, KNOWLEDGE_SHARE, Change, Question
 from cerne.plan.input import CallInput
 from cerne.plan.requests import FindChanges, Planning, Retrieve
 from cerne.plan.view import View
 from cerne.speech import asks_for_work, is_small_talk
 from cerne.text.folding import fold
 
-CHAT_ROOM = 4200
-"""Tokens, of which the shares below are taken, unless the history's target or the budget says otherwise."""
-KNOWLEDGE_SHARE, RECALL_SHARE, ROWS_SHARE = 0.33, 0.235, 0.07
+RECALL_SHARE, ROWS_SHARE = 0.235, 0.07
 LEAST_RECALL_SHARE, BESIDE_CASE_SHARE = 0.085, 0.14
 OPENING_TOKENS = 300
 EARLIER_MESSAGES = 3

@@ -11,8 +11,8 @@ import rich.progress
 import typer
 from rich.table import Table
 
-from cerne.call.archive import Unanswered
 from cerne.call.rule_use import RuleUse
+from cerne.call.unanswered import Unanswered
 from cerne.doors.cli import commands, common
 from cerne.doors.cli.commands import show, table
 from cerne.doors.cli.common import JsonOption, printable

@@ -1,14 +1,16 @@
-"""Documents with their versions, phrasings and conflicts, how a file is read, and what a question finds."""
+"""Documents with their versions, phrasings and conflicts, and what a question finds."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import TYPE_CHECKING, NamedTuple
 
 from fastapi import Response
 
 from cerne.doors.ui.diff import changes
-from cerne.doors.ui.visit import Form, PageNumber, Uploaded, Visit, Visiting, fetch_page, new_router, page_of
+from cerne.doors.ui.impersonal import IDENTIFIER, impersonal
+from cerne.doors.ui.visit import SIZE, Form, PageNumber, Visit, Visiting, fetch_page, new_router, page_of
 from cerne.errors import InputError
 from cerne.text.folding import fold
 
@@ -19,7 +21,7 @@ if TYPE_CHECKING:
 router = new_router()
 
 VERSIONS, PASSAGES = 5, 20
-_URGENCY = ("contradiction", "expired", "setting", "duplicate")
+_URGENCY = ("contradiction", "clash", "expired", "setting", "duplicate")
 MAX_SUGGESTED = 500
 _PAIR = re.compile(r"([^=:]+)[=:](.+)")
 
@@ -28,6 +30,7 @@ class _Loaded(NamedTuple):
     number: int
     version: str
     valid_from: float | None
+    added_at: float
 
 
 @router.get("/knowledge")
@@ -40,17 +43,43 @@ def documents(visit: Visiting, q: str = "", page: PageNumber = 1) -> Response:
 
 @router.get("/knowledge/conflicts")
 def conflicts(visit: Visiting, page: PageNumber = 1) -> Response:
-    report = visit.engine.knowledge.lint_report(use_model=False)  # opening a page must cost nothing
+    return _conflicts(visit, page, is_judged=False)  # opening a page must cost nothing
+
+
+@router.post("/knowledge/conflicts")
+def judge(visit: Visiting, form: Form) -> Response:
+    """The judgement is not stored, so this answers with the page instead of a redirect."""
+    return _conflicts(visit, 1, is_judged=True)
+
+
+@router.post("/knowledge/conflicts/accept")
+def accept(visit: Visiting, form: Form) -> Response:
+    visit.engine.knowledge.accept(form["id"])
+    return visit.done("saved", "/knowledge/conflicts")
+
+
+def _conflicts(visit: Visit, page: int, is_judged: bool) -> Response:
+    from cerne.knowledge.lint import key_of
+
+    report, model = visit.engine.knowledge.lint_report(use_model=is_judged), visit.engine.knowledge.judge()
     found = sorted(report.findings, key=lambda each: _URGENCY.index(each.kind) if each.kind in _URGENCY else 99)
-    return visit.page("conflicts", page=page_of(found, page), checked=report.checked)
+    rows = page_of([(each, key_of(each)) for each in found], page, max(len(found), 1) if is_judged else SIZE)
+    return visit.page("conflicts", page=rows, checked=report.checked, model=model and model.name)
 
 
 @router.get("/knowledge/document")
 def versions(visit: Visiting, id: str, page: PageNumber = 1) -> Response:
     history = by_validity(visit.engine.knowledge.history(id))
-    found = page_of(list(zip(history, [None, *history], strict=False))[::-1], page, VERSIONS)
+    # A version that was cancelled before its date never held, so no other is compared with it.
+    held = accumulate(history, lambda last, each: last if _is_cancelled(each) else each)
+    found = page_of(list(zip(history, [None, *held], strict=False))[::-1], page, VERSIONS)
+    is_in_use = any(each.status in ("in_force", "scheduled", "expired") for each in history)
     rows = [(new, old, changes(old.text, new.text) if old else []) for new, old in found.rows]
-    return visit.page("versions", newest=history[-1], count=len(history), page=found, rows=rows)
+    return visit.page("versions", newest=history[-1], count=len(history), page=found, rows=rows, is_in_use=is_in_use)
+
+
+def _is_cancelled(document: "Document") -> bool:
+    return document.status == "withdrawn" and (document.valid_from or document.added_at) > document.added_at
 
 
 @router.get("/knowledge/phrasings")
@@ -61,25 +90,8 @@ def phrasings(visit: Visiting, id: str, page: PageNumber = 1) -> Response:
 @router.post("/knowledge/phrasings")
 def set_phrasings(visit: Visiting, form: Form) -> Response:
     passage, texts = number_in(form["passage"]) or 0, form["texts"].splitlines()
-    visit.engine.knowledge.set_phrasings(form["id"], texts, passage=passage)
+    visit.engine.knowledge.set_phrasings(form["id"], texts, passage=passage, seen=form["seen"].splitlines())
     return visit.done("saved", "/knowledge/phrasings", id=form["id"], page=passage // PASSAGES + 1)
-
-
-@router.get("/knowledge/file")
-def choose_file(visit: Visiting) -> Response:
-    return visit.page("file", ingested=None, form={})
-
-
-@router.post("/knowledge/file")
-def read_file(visit: Visiting, upload: Uploaded) -> Response:
-    if not upload.name:
-        raise InputError("Choose a file.")
-    form = upload.fields
-    exclude = [name.strip() for name in form["exclude"].split(",") if name.strip()] or None
-    outcome = visit.engine.knowledge.upload(
-        upload.name, upload.content, header_row=number_in(form["header_row"]), dry_run=not form["load"], exclude=exclude
-    )
-    return visit.page("file", ingested=outcome, form=form)
 
 
 def by_validity(history: Sequence["Document"]) -> list["Document"]:
@@ -87,7 +99,9 @@ def by_validity(history: Sequence["Document"]) -> list["Document"]:
     from cerne.knowledge.governance import newest
 
     starts = [each.valid_from.timestamp() if each.valid_from else None for each in history]
-    left = [_Loaded(number, each.version, starts[number]) for number, each in enumerate(history)]
+    left = [
+        _Loaded(number, each.version, starts[number], each.added_at.timestamp()) for number, each in enumerate(history)
+    ]
     ordered: list[Document] = []
     while left:
         left.remove(last := newest(left))
@@ -113,18 +127,24 @@ class Remembered:
 @router.get("/knowledge/try")
 def trial(visit: Visiting, q: str = "", scope: str = "", user: str = "") -> Response:
     knowledge, q, user = visit.engine.knowledge, q.strip(), user.strip()
+    documents = knowledge.documents() if q else []
+    facts = visit.engine.memory.facts(user=user) if q and user else []
+    names = [fact.value for fact in facts if "name" in fact.attribute]
     return visit.page(
         "trial",
         asked={"q": q, "scope": scope, "user": user},
         report=knowledge.explain(q, scope=_scope_in(scope)) if q else None,
         memory=_remembered(visit, q, user) if q and user else None,
-        documents=knowledge.documents()[:MAX_SUGGESTED] if q else [],
+        documents=documents[:MAX_SUGGESTED],
+        draft=impersonal(q[:2000], names, " ".join(f"{each.title} {each.text}" for each in documents[:MAX_SUGGESTED])),
     )
 
 
 @router.post("/knowledge/try")
 def add_phrasing(visit: Visiting, form: Form) -> Response:
-    visit.engine.knowledge.add_phrasing(form["id"], form["text"] or form["q"], passage=number_in(form["passage"]))
+    if IDENTIFIER.search(form["text"]):
+        raise InputError("A phrasing outlives its user's erasure. Take the CPF, phone or e-mail address out of it.")
+    visit.engine.knowledge.add_phrasing(form["id"], form["text"], passage=number_in(form["passage"]))
     return visit.done("phrased", "/knowledge/try", q=form["q"], scope=form["scope"], user=form["user"])
 
 

@@ -1,6 +1,7 @@
 """What a route takes: `visit: Visiting` for who is looking, `form: Form` if it writes, and `page` for a long list."""
 
 import hmac
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass
@@ -112,7 +113,7 @@ class Upload:
 async def _upload(visit: Visiting) -> Upload:
     """The server's own limit on a body applies."""
     try:
-        async with visit.request.form(max_files=1) as form:
+        async with visit.request.form(max_files=1, max_part_size=sys.maxsize) as form:
             fields = defaultdict(str, {name: value for name, value in form.items() if isinstance(value, str)})
             visit.check(fields)
             file = next((value for value in form.values() if not isinstance(value, str)), None)

@@ -30,7 +30,7 @@ _PARENT = re.compile("parent(_id)?|ascendente|(codigo_)?pai")
 
 
 def is_unpublished(column: str, value: object) -> bool:
-    return bool((values := _unpublished_values(column)) and re.fullmatch(values, fold(str(value))))
+    return bool((values := _unpublished_values(column)) and re.fullmatch(values, fold(str(value)).rstrip(".")))
 
 
 def _unpublished_values(column: str) -> str | None:
@@ -63,7 +63,8 @@ def with_products(records: list[Record], roles: Mapping[str, str]) -> Iterator[R
     """Only a product's first row has its name, and says whether it is published. Its variants get both."""
     handle = next(iter(_named(_HANDLE, roles)), None)
     names = [column for column, role in roles.items() if role == "name"]
-    if not handle and names != list(roles)[:1]:  # with no handle, only a blank at the start means "as above"
+    is_coded = not {"code", "id"}.isdisjoint(roles.values()) and names != list(roles)[:1]
+    if not names or (is_coded and not handle):  # a row that opens with its own code needs no name
         yield from records
         return
     shared = [*names, *_named(_OPTION_NAME, roles), *filter(_unpublished_values, roles)]

@@ -28,6 +28,14 @@ class Layout:
     """By the column's name, as the user wrote it."""
     header_row: int | None = None
 
+    def over(self, earlier: "Layout") -> "Layout":
+        """With what an earlier one says of the other columns, unless it gives one of them a role that is taken."""
+        named, taken = set(map(column_key, self.roles)), set(self.roles.values()) - {CONTENT, EXCLUDED}
+        kept = {
+            name: role for name, role in earlier.roles.items() if column_key(name) not in named and role not in taken
+        }
+        return Layout({**kept, **self.roles}, earlier.header_row if self.header_row is None else self.header_row)
+
 
 @dataclass(frozen=True, slots=True)
 class Layouts:

@@ -83,6 +83,7 @@ def _drafts(file: File, table: Table, roles: dict[str, str], prefix: str) -> Ite
         }
         text = _text(written, values, roles)
         key = _key(values, roles)
+        is_named_by_row = "id" not in fields and "code" not in map(roles.get, values)
         if "id" not in fields and keys[key] > 1 and not fields.keys() & {"version", "valid_from"}:
             key += f"-{short_hash(text, str(fields.get('scope')))[:6]}"
         if "id" not in fields or str(fields["id"]).isdigit():  # row numbers repeat from one file to the next
@@ -92,6 +93,7 @@ def _drafts(file: File, table: Table, roles: dict[str, str], prefix: str) -> Ite
         elif (identity := wire.text([fields, text])) not in seen:
             seen.add(identity)
             made = file.draft(f"{text}\n({table.name})" if table.name else text, fields, calendar, place)
+            made = replace(made, is_named_by_row=is_named_by_row or keys[key] > 1)
             yield _outlined(made, values, roles) if table.typed and nested.needs_headings(values) else made
 
 
