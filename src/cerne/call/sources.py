@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import TypeVar
 
 from cerne.call.left_out import LeftOut, Visible
@@ -107,8 +108,8 @@ class Sources:
 
     def _with_current_figures(self, request: Retrieve, found: Retrieval) -> Retrieval:
         """Last of all, since recall may have brought an old figure back."""
-        recalled = [offer for offer in found.offers if offer.category != "knowledge"]
-        visible = (each.text for each in (*request.view.messages, *recalled))
+        recalled = (offer.text for offer in found.offers if offer.category != "knowledge")
+        visible = chain((message.text for message in request.view.messages), recalled)
         current = self._knowledge.outdated(request.knowledge, self.inputs.drawn, visible)
         said = {offer.key.partition("~")[0] for offer in current}
         return replace(found, offers=[*(offer for offer in found.offers if offer.key not in said), *current])

@@ -84,7 +84,8 @@ class Finder:
         self, snapshot: Snapshot | None, question: Question, sources: Mapping[str, live.LiveSource]
     ) -> Retrieval:
         now, here = question.now.timestamp(), situation(question.scope)
-        return self.select(snapshot and Retriever(snapshot, snapshot.standing(now), here), question, sources).gathered
+        retrieval = Retriever(snapshot, snapshot.standing(now), here) if snapshot else None
+        return self.select(retrieval, question, sources).gathered
 
     def select(
         self, retrieval: Retriever | None, question: Question, sources: Mapping[str, live.LiveSource] | None

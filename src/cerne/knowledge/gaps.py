@@ -5,7 +5,7 @@ from cerne.lang.phrases import SEARCH
 from cerne.log.offers import Question
 from cerne.search.analyser import terms
 from cerne.text.folding import fold
-from cerne.text.values import is_code
+from cerne.text.values import IDENTIFIER, is_code
 
 LONGEST = 1000
 
@@ -13,7 +13,7 @@ LONGEST = 1000
 def is_gap(question: Question) -> bool:
     """A document could answer it: it is a question, about nobody's own record, and the prompt does not cover it."""
     text = question.text[:LONGEST]
-    words, plain = set(terms(text)), fold(text)
+    words, plain = set(terms(IDENTIFIER.sub(" ", text))), fold(text)  # people sign a question with their number
     if question.answers or not words or not ("?" in text or wants(text)):
         return False
     if any(is_code(word, short_numbers=True) for word in words) or SEARCH.own_matter.whole.search(plain):

@@ -66,7 +66,7 @@ class Scorer:
             # "Cobra a mais?" fits every fee. Read with what it follows, it decides which passages pass.
             together = np.max([self._own(f"{each.rstrip('?!. ')} {text}") for each in context], axis=0)
             together = np.where(np.max(leads, axis=0) > 0, together, np.minimum(together, UNRELATED))
-            return np.where(together >= 0, np.maximum(evidence, together), np.minimum(evidence, together))
+            evidence = np.where(together >= 0, np.maximum(evidence, together), np.minimum(evidence, together))
         return evidence
 
     def named_by(self, text: str, asking: Asking) -> Mask:

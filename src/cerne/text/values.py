@@ -10,6 +10,8 @@ from cerne.text.folding import fold
 
 MAX_LENGTH = 120
 
+IDENTIFIER = re.compile(r"(?<![^\s@])[^\s@]++@\S+|\+?\(?\d(?:[ .()/-]{0,2}\d){8,}")
+"""An e-mail address, or as many digits as a CPF, a phone or a card has."""
 _WORD = re.compile(r"\w+(?:[./@:-]\w+)*")
 _EXACT = re.compile(r"\d|\w[_./@]\w|[a-z][A-Z]")
 _ESCAPED_SPACE = re.compile(r"\\[nrt]")

@@ -6,9 +6,8 @@ from collections.abc import Iterable
 from cerne.lang.phrases import SEARCH
 from cerne.speech import mask_secrets
 from cerne.text.folding import fold
+from cerne.text.values import IDENTIFIER
 
-IDENTIFIER = re.compile(r"[^\s@]++@\S+|\+?\(?\d(?:[ .()/-]{0,2}\d){7,}")
-"""An e-mail address, or as many digits as a CPF, a phone or a card has."""
 _WORD = re.compile(r"[^\W\d]+")
 _WITHIN_A_SENTENCE = re.compile(r"(?<=[\w,] )[^\W\d]+")
 

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, NamedTuple
 from fastapi import Response
 
 from cerne.doors.ui.diff import changes
-from cerne.doors.ui.impersonal import IDENTIFIER, impersonal
+from cerne.doors.ui.impersonal import impersonal
 from cerne.doors.ui.visit import SIZE, Form, PageNumber, Visit, Visiting, fetch_page, new_router, page_of
 from cerne.errors import InputError
 from cerne.text.folding import fold
+from cerne.text.values import IDENTIFIER
 
 if TYPE_CHECKING:
     from cerne.case.results import Fact, Recall
@@ -71,15 +72,16 @@ def _conflicts(visit: Visit, page: int, is_judged: bool) -> Response:
 def versions(visit: Visiting, id: str, page: PageNumber = 1) -> Response:
     history = by_validity(visit.engine.knowledge.history(id))
     # A version that was cancelled before its date never held, so no other is compared with it.
-    held = accumulate(history, lambda last, each: last if _is_cancelled(each) else each)
+    held = accumulate(history, _later_that_held)
     found = page_of(list(zip(history, [None, *held], strict=False))[::-1], page, VERSIONS)
     is_in_use = any(each.status in ("in_force", "scheduled", "expired") for each in history)
     rows = [(new, old, changes(old.text, new.text) if old else []) for new, old in found.rows]
     return visit.page("versions", newest=history[-1], count=len(history), page=found, rows=rows, is_in_use=is_in_use)
 
 
-def _is_cancelled(document: "Document") -> bool:
-    return document.status == "withdrawn" and (document.valid_from or document.added_at) > document.added_at
+def _later_that_held(earlier: "Document", later: "Document") -> "Document":
+    is_cancelled = later.status == "withdrawn" and (later.valid_from or later.added_at) > later.added_at
+    return earlier if is_cancelled else later
 
 
 @router.get("/knowledge/phrasings")
