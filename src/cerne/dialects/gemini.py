@@ -89,7 +89,7 @@ class Gemini(Dialect):
         return [value for key, value in _camel(_field(body, "generationConfig")).items() if key.endswith("Schema")]
 
     def forces_json(self, body: Json) -> bool:
-        return _field(_field(body, "generationConfig"), "responseMimeType") == "application/json"
+        return as_text(_field(_field(body, "generationConfig"), "responseMimeType")) == "application/json"
 
     def is_remote(self, body: Json) -> bool:
         """An explicit cache holds the start of the history, and forbids other instructions and tools."""

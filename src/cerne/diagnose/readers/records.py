@@ -15,7 +15,7 @@ from cerne.text import dates, wire
 from cerne.text.dates import DateOrder, written_date
 
 _SPACE = re.compile(r"\s*")
-_CONVERSATION_KEYS = ("messages", "input", "content", "tools", "output")
+_CONVERSATION_KEYS = ("messages", "input", "contents", "content", "tools", "output")
 
 
 @dataclass(frozen=True, slots=True)

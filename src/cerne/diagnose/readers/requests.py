@@ -15,6 +15,7 @@ from cerne.log.messages import Message
 from cerne.text.dates import DateOrder
 from cerne.text.wire import Json
 
+_REPLY_KEYS = ("choices", "output", "content", "candidates")
 _SESSION_KEYS = ("session_id", "sessionId", "session", "conversation_id", "conversationId", "thread_id")
 _SESSION_HEADERS = ("x-cerne-session", "x-conversation-id", "x-session-id", "x-claude-code-session-id")
 _ITEM_TYPES = ("function_call", "function_call_output", "reasoning")
@@ -32,7 +33,7 @@ def body_in(value: Any) -> Json | None:
         return {_bare_key(value): value} if value and is_message(value[0]) else None
     if not isinstance(value, dict):
         return None
-    if "messages" in value or "input" in value:
+    if any(key in value for key in ("messages", "input", "contents")):
         return value
     return body_in(value.get("body") or value.get("request"))
 
@@ -156,7 +157,7 @@ def _mark(message: Message) -> Mark:
 
 def _reply(record: Record, request: Request) -> TimedMessage | None:
     response = record.value.get("response") if isinstance(record.value, dict) else None
-    if not isinstance(response, dict) or not any(response.get(key) for key in ("choices", "output", "content")):
+    if not isinstance(response, dict) or not any(response.get(key) for key in _REPLY_KEYS):
         return None
     usage = request.dialect.usage(response)
     return TimedMessage(request.dialect.reply(response), None, usage if usage.input else None)
