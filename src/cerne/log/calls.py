@@ -47,12 +47,8 @@ class Sides(NamedTuple):
 
 
 def repeated_by(call: StoredCall, previous: Any, caching: Caching) -> int:
-    report, repeats = call.report, call.basis.repeats
-    if (
-        previous is None
-        or previous.model != report.model
-        or report.at.timestamp() - previous.at >= caching.cache_seconds
-    ):
+    report, repeats, lifetime = call.report, call.basis.repeats, call.basis.cache_seconds or caching.cache_seconds
+    if previous is None or previous.model != report.model or report.at.timestamp() - previous.at >= lifetime:
         return 0
     repeated = int(previous.everything_input) if repeats is None else repeats
     return repeated if repeated >= caching.cache_minimum else 0

@@ -138,6 +138,8 @@ class Basis:
     """How much of the client's request starts as its previous one did. None if it only appends."""
     cacheable: int | None = None
     """How much of the client's request it asks to have cached, where that has to be asked. None for all."""
+    cache_seconds: float = 0
+    """How long its own marks ask the cache to last."""
     is_unchanged: bool = False
 
 

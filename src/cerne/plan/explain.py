@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from cerne.dialects.base import Dialect
-from cerne.dialects.content import controls_in
 from cerne.lang.reasons import reason
 from cerne.lang.texts import say
 from cerne.log.entries import Entry
@@ -93,15 +92,13 @@ def _held(inputs: CallInput) -> tuple[int, int]:
 
 def _with_caching(basis: Basis, inputs: CallInput) -> Basis:
     """What the provider's cache would make of the client's own request. A sliding window repeats only its prompt."""
-    request, last = inputs.request, inputs.last_call
+    request, last, caching = inputs.request, inputs.last_call, inputs.caching
     opening = int((request.system_tokens + request.toolset.tokens) * inputs.ratio)
-    first = [entry.fingerprint for entry in inputs.path[:1]]
-    appends = request.remote or (not basis.continues and first == [each.fingerprint for each in request.messages[:1]])
+    appends = request.remote or not (basis.continues or inputs.sent_from)
     repeats = 0 if last and last.fixed != inputs.fixed.id else None if appends else opening
-    if request.cache_mark or not request.dialect.lacks_breakpoints(request.body):
-        return replace(basis, repeats=repeats)
-    is_marked = any(each.marks for each in request.preamble) or controls_in(request.body.get("tools") or [])
-    return replace(basis, repeats=repeats, cacheable=opening if is_marked else 0)
+    cacheable = 0 if caching.uncached is None else int((request.tokens - caching.uncached) * inputs.ratio)
+    cached = None if caching.uncached == 0 else cacheable
+    return replace(basis, repeats=repeats, cacheable=cached, cache_seconds=caching.seconds)
 
 
 def _scaled(sizes: Mapping[str, int], ratio: float) -> dict[str, int]:

@@ -43,8 +43,18 @@ def call(visit: Visiting, id: str, page: PageNumber = 1) -> Response:
         raise NotFoundError("This call has just been erased.")
     info, rows = visit.engine.log.conversation(report.conversation), list(_folded(_arranged(report.items)))
     exchange = {"prompt": thread.prompt_of(line), "reply": thread.reply_to(line)}
+    stored_as = next(
+        (number for number, maker in thread.makers(thread.main, bill.lines).items() if maker is line), None
+    )
     return visit.page(
-        "call", info=info, bill=bill, line=line, report=report, page=page_of(rows, page, ROWS), **exchange
+        "call",
+        info=info,
+        bill=bill,
+        line=line,
+        report=report,
+        page=page_of(rows, page, ROWS),
+        stored_as=stored_as,
+        **exchange,
     )
 
 
