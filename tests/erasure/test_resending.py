@@ -117,5 +117,5 @@ def test_a_secret_that_a_reply_or_a_call_repeats_stays_out_of_memory_and_the_cas
     client.use("gato2026", "reset_password", {"id": "gato2026"}, "ok", "Troquei gato2026 por outra.")
     engine.memory.flush()
     held = {name for name, rows in by_table(engine).items() if "gato2026" in rows}
-    assert held == {"cerne_messages"}  # as the client sent it
+    assert held == {"cerne_messages", "cerne_calls"}  # as the client sent it, in the log and in its requests
     assert "Troquei" in (turns := " ".join(remembered(engine))) and "gato2026" not in turns
