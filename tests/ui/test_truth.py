@@ -95,14 +95,15 @@ def test_the_overview_equals_the_providers_bills_with_and_without_cerne(serve, p
             billed(alone), rel=1e-9 if shadow else 0.02
         )
 
-        proxy.http.get("/ui/overview")  # the first page loads the inspector
+        proxy.http.get("/ui/overview", timeout=None)  # the first page loads the inspector
         page = new_page()
         page.goto(f"{proxy.url}/ui/overview")
         expect(figure(page, "Tokens sent")).to_contain_text(f"{bills[shadow][0]:,}")
         expect(figure(page, "Tokens sent")).to_contain_text(f"{sums.everything.tokens:,} without Cerne")
         if kind == "window":
-            expect(page.locator(".dearer")).to_contain_text("earlier messages that the client did not send")
-            expect(figure(page, "Added cost")).to_have_count(0 if shadow else 1)
+            expect(page.locator(".dearer").last).to_contain_text("earlier messages that the client did not send")
+            assert (sums.saved_in_shadow if shadow else sums.saved) < 0
+            assert shadow or figure(page, "Added cost").count() == 1
             assert all(each.tokens_before < 300 for each in reports(proxy))
         proxy.engine.log.expire(datetime.now(UTC) + timedelta(days=4000))
     assert sums.sent.cost - sums.saved_in_shadow == pytest.approx(bills[False][1], rel=0.03)

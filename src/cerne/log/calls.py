@@ -94,7 +94,7 @@ def _sides_of(call: StoredCall, caching: Caching) -> Sides:
         return Sides(same, same, usage)
     # Without Cerne there would be no hidden rounds: the client's own call would have given the last round's reply.
     client = estimate(0 if report.hidden_round else as_billed(own), repeated, basis.cacheable)
-    cerne = estimate(as_billed(ours), cached and as_billed(cached))
+    cerne = estimate(as_billed(ours), cached and as_billed(cached), None if basis.adds_marks else basis.cacheable)
     if not usage.input:
         return Sides(client, cerne, usage)
     return Sides(usage, cerne, usage) if report.shadow else Sides(client, usage, usage)

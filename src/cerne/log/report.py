@@ -140,6 +140,8 @@ class Basis:
     """How much of the client's request it asks to have cached, where that has to be asked. None for all."""
     cache_seconds: float = 0
     """How long its own marks ask the cache to last."""
+    adds_marks: bool = True
+    """Whether Cerne asks to have all of its request cached, whatever the client asked."""
     is_unchanged: bool = False
 
 

@@ -37,7 +37,7 @@ def describe(plan: Plan, conversation: str, hidden_round: int, continues: bool) 
     held = inputs.held_before if request.remote else None
     basis = Basis(head, epoch.id, fixed.id, inputs.ratio, mine, tuple(plan.retrieval.rejected), held)
     basis = replace(basis, asked=request_id(request.messages), continues=continues, tokens=plan.tokens)
-    basis = _with_caching(replace(basis, held=_held(inputs)), inputs)
+    basis = _with_caching(replace(basis, held=_held(inputs), adds_marks=plan.quote.adds_marks), inputs)
     report = Report(
         id=inputs.id,
         conversation=conversation,
@@ -109,6 +109,8 @@ def _cached_tokens(plan: Plan, basis: Basis) -> int:
     inputs, tools = plan.inputs, plan.view.epoch.tools
     if inputs.is_cold or inputs.last_call is None or tools != inputs.previous.tools:
         return 0
+    if inputs.caching.uncached != 0 and inputs.last_call.account and not inputs.last_call.account.cached:
+        return 0  # nobody asked for the last call to be cached
     cached = inputs.fixed.tokens + selection_tokens(inputs, tools) if plan.cause else inputs.last_call.tokens
     if inputs.request.remote:
         reply = inputs.path[inputs.held_before - 1].message.tokens if inputs.held_before else 0
