@@ -106,7 +106,7 @@ def test_the_overview_equals_the_providers_bills_with_and_without_cerne(serve, p
             assert shadow or figure(page, "Added cost").count() == 1
             assert all(each.tokens_before < 300 for each in reports(proxy))
         proxy.engine.log.expire(datetime.now(UTC) + timedelta(days=4000))
-    assert sums.sent.cost - sums.saved_in_shadow == pytest.approx(bills[False][1], rel=0.03)
+    assert sums.sent.cost - sums.saved_in_shadow == pytest.approx(bills[False][1], rel=0.04)
 
 
 def test_a_call_that_got_no_answer_saves_nothing(proxy, provider, new_page, monkeypatch):

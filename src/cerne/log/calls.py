@@ -73,7 +73,8 @@ def _sides_of(call: StoredCall, caching: Caching) -> Sides:
     if usage.input and not usage.cache_read and expected:
         # The provider missed a cache that should have been warm, so it would have missed the other one too.
         repeated, cached, writes = 0, 0, usage.cache_write > 0
-    step = CACHE_STEP if usage.input and not (usage.cache_write or usage.cache_read % CACHE_STEP) else 1
+    is_automatic = basis.cacheable is None and usage.input and not usage.cache_write
+    step = CACHE_STEP if is_automatic and usage.cache_read % CACHE_STEP == 0 else 1
 
     def as_billed(size: int) -> int:
         """What the provider counts beyond Cerne, such as history that Cerne never saw, both requests would have."""
