@@ -65,6 +65,9 @@ def test_a_form_needs_its_tenants_token_and_sound_values(start):
     for path in (
         each.path.removeprefix("/ui") for each in iter_route_contexts(router.routes) if "POST" in each.methods
     ):
+        assert site.http.post(f"/ui{path}", headers={"origin": "https://page.example"}).status_code == 403, path
+        if path in ("/sign-in", "/sign-out"):  # these have no tenant to give a token
+            continue
         assert {status(path, token=token) for token in ("", "é", site.token(**OTHER))} == {403}, path
     for path in ("/memory/edit", "/memory/forget", "/memory/forget-user", "/queue/retry"):
         assert site.get(path, params=good, **SHOP).status_code == 404
