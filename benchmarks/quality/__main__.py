@@ -20,6 +20,7 @@ MEASURES = {
     "thread": threads.measure,
     "memory": retrieval.memory,
     "knowledge": retrieval.knowledge,
+    "rules": retrieval.rules,
     "tools": retrieval.tools,
     "facts": retrieval.facts,
 }

@@ -62,6 +62,23 @@ class Cerne(Contender):
             base.add(document["text"], id=document["id"])
         return lambda question, limit: [hit.id for hit in base.search(question, limit=limit)]
 
+    def rules(self, rules):
+        engine = self.restart()
+        for rule in rules:
+            engine.knowledge.add(rule["text"], id=rule["id"], condition=rule["condition"])
+        tool = {"type": "function", "function": {"name": "look_up", "parameters": {"type": "object"}}}
+
+        def converse(session, dialogue):
+            messages = [{"role": each["role"], "content": each["content"]} for each in dialogue]
+            for at, reply in enumerate(dialogue):
+                if reply["role"] == "assistant":
+                    request = {"model": "gpt-5.6", "tools": [tool], "messages": messages[:at]}
+                    turn = engine.prepare(request, session=session, serve_tools=True)
+                    turn.record({"choices": [{"message": messages[at]}]})
+                    yield reply, "\n".join(each["content"] for each in turn.request["messages"])
+
+        return converse
+
     def tools(self, definitions):
         index = self.restart().tools
         index.add(definitions)

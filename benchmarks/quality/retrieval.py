@@ -1,4 +1,4 @@
-"""Memory, knowledge, tools and facts against labelled answers."""
+"""Memory, knowledge, rules, tools and facts against labelled answers."""
 
 import re
 from collections import defaultdict
@@ -42,6 +42,18 @@ def knowledge(name, bases, load):
         found += [query["wanted"] in search(query["text"], 3) for query in base["queries"]]
         silent += [not search(message, 3) for message in base["off_topic"]]
     return {"in top 3": percent(found), "silent": percent(silent)}
+
+
+def rules(name, rows, load):
+    (row,) = rows
+    converse, hits, counts = load(row["rules"]), [], []
+    for number, dialogue in enumerate(row["dialogues"]):
+        for reply, sent in converse(str(number), dialogue):
+            in_view = [rule["id"] for rule in row["rules"] if rule["text"].strip() in sent]
+            counts.append(len(in_view))
+            if "wanted" in reply:
+                hits.append(reply["wanted"] in in_view)
+    return {"rule in view": percent(hits), "rules sent": fmean(counts)}
 
 
 def tools(name, rows, load):

@@ -65,6 +65,7 @@ def test_every_condition_is_listed_and_only_the_rule_that_applies_is_sent_beside
     assert (chat.turn.request["tools"], chat.turn.request["messages"][0]) == (tools, system)
     assert [chat.why(id)[0][0] for id in RULES] == ["added", "rejected", "rejected"]
     assert "fits its condition too little" in chat.why("refund")[0][1]
+    assert [each.id for each in engine.knowledge.explain(BOOK).rules if each.sent] == ["booking"]
     assert engine.knowledge.search("dentist appointment") == engine.log.unanswered() == []
 
 
@@ -119,6 +120,13 @@ def test_a_short_rule_is_always_sent_and_so_are_few_rules_where_there_is_no_tool
     assert toolless.say("Hello") == set(RULES)
     engine.knowledge.add("FILLER" + STEPS * 30, id="long", condition="A supplier writes.")
     assert Chat(engine, "u", tools=None).say(REFUND) == {"refund"}
+
+
+def test_a_long_system_prompt_pays_for_guesses_which_count_as_no_use(engine):
+    short, long, asked = Chat(engine), Chat(engine, "long"), f"{BOOK} for a dentist appointment, and I come by car"
+    long.request["messages"][0]["content"] *= 60
+    assert (short.say(asked), long.say(asked)) == ({"booking"}, {"booking", "parking"})
+    assert {each.id: each.conversations for each in engine.log.rules()}["parking"] == 0
 
 
 def test_a_tool_a_stage_and_a_phrasing_each_trigger_one(engine):

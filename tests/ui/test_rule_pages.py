@@ -27,6 +27,7 @@ def test_from_a_pasted_prompt_to_the_use_of_its_rules(start, provider, new_page)
 
     page.get_by_role("link", name="Rules", exact=True).click()
     assert "unused" in page.locator("tbody").inner_text()
+    assert "fits its condition" in site.get("/knowledge/try", params={"q": "a puncture repair"}).text
     converse(site.engine, "I need a puncture repair", at=site.engine.knowledge.documents()[0].added_at)
     page.goto(f"{page.url}?lang=pt")
     assert page.locator("tbody td").nth(1).inner_text() == "1" and "Regra" in page.locator("thead").text_content()

@@ -233,7 +233,10 @@ class Knowledge:
             asks = bool(query.strip()) and not is_small_talk(query)
             return SearchReport(asks=asks, threshold=self._settings.threshold, passages=[], variants=[], notices=[])
         question = Question(query, moment() if at is None else from_seconds(at), self._room, scope=scope or {})
-        return explained(self._finder, self._phrasings, retriever(snapshot, question.scope, at), question)
+        report = explained(self._finder, self._phrasings, retriever(snapshot, question.scope, at), question)
+        if book := self.rulebook(question.scope, question.now):
+            report.rules.extend(book.explain(self._embeddings, question))
+        return report
 
     def phrasings(self, id: str) -> list[PhrasedPassage]:
         """A document's passages, each with the ways of asking under which it is found."""

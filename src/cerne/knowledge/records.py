@@ -93,6 +93,14 @@ class Considered:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class ConsideredRule:
+    id: str
+    condition: str
+    sent: bool
+    reason: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class SearchReport:
     asks: bool
     """Whether the message was taken to ask for something."""
@@ -102,6 +110,8 @@ class SearchReport:
     variants: list[str]
     """What was also searched for, with synonyms in place."""
     notices: list[str]
+    rules: list[ConsideredRule] = field(default_factory=list)
+    """Those in force and in scope, the sent first, for a model that can load the others."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

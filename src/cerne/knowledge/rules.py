@@ -10,6 +10,7 @@ from cerne.errors import NotFoundError
 from cerne.knowledge.asking import asking, is_follow_up, small_talk_vector
 from cerne.knowledge.governance import Version, comparable, unmet
 from cerne.knowledge.offers import offered_again, passage_offer, standing_keys
+from cerne.knowledge.records import ConsideredRule
 from cerne.knowledge.relevance import UNSEEN
 from cerne.knowledge.retrieval import Candidate, Retriever
 from cerne.lang.reasons import reason
@@ -34,14 +35,13 @@ SHORT = 2
 """A rule of up to this many times the size of its line in the list is always sent."""
 FEW_TOKENS = 1500
 """A model that cannot load a rule gets them all, if together they take no more than this."""
-BEST, BEST_WITHOUT_TOOL = 3, 5
-"""How many rules one message may bring."""
-POSSIBLE, LIKELY, CLEAR, SURE = 0.15, 0.3, 0.4, 0.55
+BEST, MOST = 3, 5
+"""How many rules one message may bring: those that fit it, and with the guesses."""
+POSSIBLE, LIKELY, CLEAR, SURE = 0.15, 0.25, 0.4, 0.55
 """How well a rule must fit: the best for a request, a runner-up, one for a mere answer, and a change of subject."""
-OWN = 0.55
 MARGIN = 0.15
-"""How far behind the best a runner-up may be."""
-WORDS = 0.5
+"""How far behind the best a runner-up may be, unless it clearly fits."""
+WORDS = 0.25
 """What shared words count for, beside meaning."""
 SMALL_TALK = 0.8
 """The share of what any chat message says that is taken out of its vector."""
@@ -128,9 +128,22 @@ class Rulebook:
                 found.offers.append(offered_again(offer, question.in_view))
                 seen.add(offer.key)
                 continue
-            if matter.is_new and winner.version.id == id:
+            if matter.is_new and winner.version.id == id and offer.key not in (each.key for each in found.offers):
                 found.rejected.append(Rejection("knowledge", offer.label, why_not))
         return found
+
+    def explain(self, embeddings: Embeddings, question: Question) -> list[ConsideredRule]:
+        """For a message on its own."""
+        found = self.gather(embeddings, question, Matter({}, True, "", (), None, can_load=True))
+        sent = {each.label for each in (*found.offers, *self.always_sent(can_load=True))}
+        why = {each.label: each.reason for each in found.offers} | {each.label: each.reason for each in found.rejected}
+        considered = (
+            ConsideredRule(
+                id=rule.id, condition=rule.details.condition, sent=rule.label in sent, reason=why[rule.label]
+            )
+            for rule in self.rules
+        )
+        return sorted(considered, key=lambda each: not each.sent)
 
     def _out_of_force(self) -> Iterator[Rejection]:
         """One customer's report names nothing of another's."""
@@ -173,6 +186,8 @@ class _Choice:
         if stands_alone := is_request and not answers and not is_follow_up(text):
             is_new_subject = max(fits.values()) >= SURE and self.held.keys().isdisjoint(chosen)
             self.held = {id: life - 1 for id, life in self.held.items() if life > 1 and not is_new_subject}
+        if stands_alone or not (self.held or is_small_talk(text)):
+            chosen += list(self._guesses(fits, chosen))
         for rule, value in fits.items():
             self.why_not[rule.id] = reason("rule_does_not_fit", score=min(max(value, 0), 1))
             if rule.id in chosen:
@@ -200,25 +215,34 @@ class _Choice:
         self.held[id], self.why[id] = max(life, self.held.get(id, 0)), why
 
     def _fits(self, text: str) -> dict[Version, float]:
-        """By meaning, to the condition and to the closest phrasing or part of the rule, and by shared words."""
+        """The best first. Meaning counts for the condition and phrasings as a whole, and for the closest part."""
         snapshot, text = self._book.retriever.snapshot, text[:MAX_CHARACTERS]
         vector, indexes, among = self._embeddings.query(text), snapshot.indexes, snapshot.mask(self._rules)
-        if vector is not None and (idle := small_talk_vector(self._embeddings)) is not None:
+        if vector is not None and not is_small_talk(text) and (idle := small_talk_vector(self._embeddings)) is not None:
             vector = vector - np.float32(SMALL_TALK) * idle
         cosine, embedded = indexes.meanings.cosines(vector, snapshot.chunk_count)
         stated = snapshot.is_phrasing.copy()
         stated[snapshot.first_chunks] = True
-        meaning = (snapshot.by_passage(np.maximum, cosine * stated) + snapshot.by_passage(np.maximum, cosine)) / 2
+        usual = snapshot.by_passage(np.add, cosine * stated) / (snapshot.phrasing_counts + 1)
+        meaning = (usual + snapshot.by_passage(np.maximum, cosine)) / 2
         matches = (each.match(text, among=among, unseen=UNSEEN) for each in (indexes.words, indexes.asked))
         words = np.maximum(*(each.coverage for each in matches))
         fits = np.where(embedded[snapshot.first_chunks], meaning + WORDS * words, np.sqrt(words))
-        return {rule: float(fits[snapshot.placed[rule.key].first]) for rule in self._rules}
+        by_rule = {rule: float(fits[snapshot.placed[rule.key].first]) for rule in self._rules}
+        return dict(sorted(by_rule.items(), key=lambda each: -each[1]))
 
     def _best(self, fits: Mapping[Version, float], bar: float) -> list[str]:
         """A rule that is always sent takes no other's place. It is named when it leads, so that its use is counted."""
-        ranked = sorted((rule for rule in fits if fits[rule] >= bar), key=lambda rule: -fits[rule])
+        ranked = [rule for rule in fits if fits[rule] >= bar]
         sent = [rule for rule in ranked if rule not in self._always]
-        if self._matter.can_load:
-            close = max(LIKELY, min(fits[sent[0]] - MARGIN, OWN)) if sent else 0
-            sent = sent[:1] + [rule for rule in sent[1:BEST] if fits[rule] >= close]
-        return list(dict.fromkeys(rule.id for rule in (*ranked[:1], *sent[:BEST_WITHOUT_TOOL])))
+        close = (rule for rule in sent[1:BEST] if fits[rule] >= max(LIKELY, min(fits[sent[0]] - MARGIN, CLEAR)))
+        return [rule.id for rule in (*ranked[:1], *sent[:1], *close)]
+
+    def _guesses(self, fits: Mapping[Version, float], chosen: list[str]) -> Iterator[str]:
+        """The next best, while there are tokens to spare. A model that cannot load a rule gets them regardless."""
+        spare = self._matter.spare_tokens
+        spare -= sum(size_of(rule) for rule in self._rules if 0 < self.held.get(rule.id, 0) < RULE_LIFE)
+        for rule in [rule for rule in fits if fits[rule] > 0 and rule not in self._always][:MOST]:
+            if rule.id not in chosen and (size_of(rule) <= spare or not self._matter.can_load):
+                spare -= size_of(rule)
+                yield rule.id

@@ -99,6 +99,8 @@ class Matter:
     intent: str | None
     can_load: bool
     """Whether the model has a tool that loads a rule."""
+    spare_tokens: int = 0
+    """For rules that only might apply."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,6 +9,9 @@ from cerne.plan.questions import question_of
 from cerne.plan.requests import FindRules, Planning
 from cerne.plan.result import Plan
 
+SPARE_SHARE = 0.5
+"""Of the system prompt. To load a missed rule takes a round that reads it all again, so a long one pays for guesses."""
+
 
 def with_rules(plan: Plan, found: Retrieval) -> Planning[Retrieval]:
     """For each user message, after each tool call, and when an epoch has cleared them. They take their room first."""
@@ -27,6 +30,7 @@ def with_rules(plan: Plan, found: Retrieval) -> Planning[Retrieval]:
         called=called,
         intent=found.intent or question.form.intent,
         can_load=inputs.serves_tools,
+        spare_tokens=int(SPARE_SHARE * inputs.request.system_tokens),
     )
     in_view = frozenset(offer.key for offer in (*plan.view.offers, *found.offers))
     rules: Retrieval = yield FindRules(question_of(inputs, in_view), matter)

@@ -55,6 +55,7 @@ def add(
     priority: int | None = None,
     scope: list[str] | None = None,
     need: str | None = None,
+    condition: str | None = None,
     collection: str | None = None,
     column: list[str] | None = None,
     exclude: list[str] | None = None,
@@ -74,6 +75,7 @@ def add(
             priority=priority,
             scope=",".join(scope) if scope else None,
             need=need,
+            condition=condition,
             collection=collection,
             columns=_columns(column),
             exclude=exclude,
@@ -195,6 +197,7 @@ def _explained(report: SearchReport, _: Engine) -> str:
     for notice in report.notices:
         common.warn(notice)
     lines = [*(f"Also searched: {each}" for each in report.variants), *map(_considered, report.passages)]
+    lines += [f"rule {each.id}: {'sent' if each.sent else 'not sent'}; {each.reason}" for each in report.rules]
     return "\n".join(lines) or ("No documents." if report.asks else "It does not ask for anything.")
 
 

@@ -9,6 +9,7 @@ from typing import Annotated
 
 from fastapi import Query, Response
 
+from cerne.case import audit
 from cerne.diagnose.split import outcome
 from cerne.diagnose.split.asking import TIMEOUT, sorting_of
 from cerne.diagnose.split.sorting import Split
@@ -43,6 +44,8 @@ def split_prompt(visit: Visiting, upload: Uploaded) -> Response:
     if form["action"] == "download" and not split.open:
         return _zipped(outcome.files_of(split))
     earlier = outcome.load(visit.engine, split) if is_loaded else []
+    if is_loaded:
+        audit.changed(visit.engine.store, visit.engine.tenant, visit.request.url.path, visit.about)
     shown = {"places": outcome.places(split), "notices": outcome.notices(split), "sorting": wire.text(sorting)}
     return visit.page("split", split=split, sizes=sizes, is_loaded=is_loaded, earlier=earlier, **shown)
 
