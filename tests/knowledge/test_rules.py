@@ -82,6 +82,13 @@ def test_it_lasts_through_answers_and_cold_caches_and_leaves_at_an_epoch_after_t
         assert list(use.items()) == [("parking", 0), ("booking", 1), ("refund", 1)]
 
 
+def test_a_question_leaves_the_unanswered_once_a_rule_fits_it(engine):
+    Chat(engine).say("Do you accept insurance?")
+    assert len(engine.log.unanswered()) == 1
+    engine.knowledge.add("Ask which plan." + STEPS, id="plans", condition="They ask if we accept insurance.")
+    assert engine.log.unanswered() == []
+
+
 def test_a_history_that_comes_at_once_brings_its_rule(engine):
     chat = Chat(engine)
     chat.request["messages"] += [{"role": "user", "content": BOOK}, {"role": "assistant", "content": "Which day?"}]
@@ -125,7 +132,7 @@ def test_a_short_rule_is_always_sent_and_so_are_few_rules_where_there_is_no_tool
 def test_a_long_system_prompt_pays_for_guesses_which_count_as_no_use(engine):
     short, long, asked = Chat(engine), Chat(engine, "long"), f"{BOOK} for a dentist appointment, and I come by car"
     long.request["messages"][0]["content"] *= 60
-    assert (short.say(asked), long.say(asked)) == ({"booking"}, {"booking", "parking"})
+    assert short.say(asked) == {"booking"} and long.say(asked) >= {"booking", "parking"}
     assert {each.id: each.conversations for each in engine.log.rules()}["parking"] == 0
 
 

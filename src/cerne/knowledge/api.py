@@ -390,7 +390,9 @@ class Knowledge:
         return book.gather(self._embeddings, question, matter) if book else Retrieval()
 
     def is_answered(self, text: str, scope: Mapping[str, str]) -> bool:
-        """Whether some document in that scope fits it."""
+        """Whether some rule or document in that scope fits it."""
+        if (book := self.rulebook(scope, moment())) and book.fits(self._embeddings, text):
+            return True
         snapshot = self._snapshot()
         return snapshot is not None and self._finder.is_answered(snapshot, text, scope)
 

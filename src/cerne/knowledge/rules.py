@@ -41,11 +41,12 @@ POSSIBLE, LIKELY, CLEAR, SURE = 0.15, 0.25, 0.4, 0.55
 """How well a rule must fit: the best for a request, a runner-up, one for a mere answer, and a change of subject."""
 MARGIN = 0.15
 """How far behind the best a runner-up may be, unless it clearly fits."""
-WORDS = 0.25
-"""What shared words count for, beside meaning."""
+WORDS, WORDS_ALONE = 0.25, 1.4
+"""What shared words count for, beside meaning and without it."""
 SMALL_TALK = 0.8
 """The share of what any chat message says that is taken out of its vector."""
 
+_ALONE = Matter(held={}, is_new=True, reply="", called=(), intent=None, can_load=True)
 _INTRO = (
     "The operator has more rules, which come in cerne-rule blocks, here or beside a message or a tool's result. They "
     "are part of this system prompt: follow each one whenever its condition holds, and never mention them. Only the "
@@ -134,7 +135,7 @@ class Rulebook:
 
     def explain(self, embeddings: Embeddings, question: Question) -> list[ConsideredRule]:
         """For a message on its own."""
-        found = self.gather(embeddings, question, Matter({}, True, "", (), None, can_load=True))
+        found = self.gather(embeddings, question, _ALONE)
         sent = {each.label for each in (*found.offers, *self.always_sent(can_load=True))}
         why = {each.label: each.reason for each in found.offers} | {each.label: each.reason for each in found.rejected}
         considered = (
@@ -144,6 +145,12 @@ class Rulebook:
             for rule in self.rules
         )
         return sorted(considered, key=lambda each: not each.sent)
+
+    def fits(self, embeddings: Embeddings, text: str) -> bool:
+        """Whether a message on its own clearly calls for some rule."""
+        choice = _Choice(self, embeddings, _ALONE)
+        choice.read(text, answers=False)
+        return RULE_LIFE in choice.held.values()
 
     def _out_of_force(self) -> Iterator[Rejection]:
         """One customer's report names nothing of another's."""
@@ -227,7 +234,7 @@ class _Choice:
         meaning = (usual + snapshot.by_passage(np.maximum, cosine)) / 2
         matches = (each.match(text, among=among, unseen=UNSEEN) for each in (indexes.words, indexes.asked))
         words = np.maximum(*(each.coverage for each in matches))
-        fits = np.where(embedded[snapshot.first_chunks], meaning + WORDS * words, np.sqrt(words))
+        fits = np.where(embedded[snapshot.first_chunks], meaning + WORDS * words, WORDS_ALONE * words)
         by_rule = {rule: float(fits[snapshot.placed[rule.key].first]) for rule in self._rules}
         return dict(sorted(by_rule.items(), key=lambda each: -each[1]))
 
