@@ -206,8 +206,8 @@ def test_a_slow_request_misses_its_deadline_and_stalls_no_other(serve, provider,
         return prepare(engine, request, **options)
 
     monkeypatch.setattr(cerne.Engine, "prepare", slowly)
-    assert proxy.post(user="slow").headers["x-cerne-fallback"] == "deadline"
-    assert "x-cerne-fallback" not in proxy.post(user="quick").headers
+    assert proxy.post(headers={"X-Cerne-User": "slow"}).headers["x-cerne-fallback"] == "deadline"
+    assert "x-cerne-fallback" not in proxy.post(headers={"X-Cerne-User": "quick"}).headers
     release.set()
 
 
