@@ -2,11 +2,14 @@
 
 import random
 from dataclasses import replace
+from itertools import accumulate
 
 import pytest
 
 from benchmarks.money import DAY, HOUR, MINUTE, Chat, play
 from cerne.case.schedule import LARGE_TOKENS
+from tests.context.client import Client, filler
+from tests.fake_provider import FakeProvider, cost_of
 
 PROVIDERS = [
     {"model": "gpt-5.6"},
@@ -76,3 +79,14 @@ def test_a_thread_of_months_gets_its_updates_and_they_repay_themselves(provider)
 def test_a_first_chat_is_not_given_a_search_that_could_find_nothing(provider):
     play(Chat(turns=3, system=2700, looked_up=60), provider)
     assert {name for request in provider.requests for name in request.tools} == {"get_order"}
+
+
+def test_a_long_run_is_digested_with_no_budget_once_the_account_can_pay(engine):
+    client, alone = Client(engine, model="gpt-5.6", tools=["read_file"], coding_client=True), FakeProvider()
+    client.say(
+        "Review every module.", "Done.", [[("read_file", {"path": f"m{n}.py"}, filler(n, 520))] for n in range(100)]
+    )
+    for turn in client.turns:
+        alone.respond("chat", turn._inputs.request.body)
+    own, paid = (list(accumulate(map(cost_of, side.requests))) for side in (alone, client.provider))
+    assert paid[-1] < 0.9 * own[-1] and all(ours <= 1.05 * theirs for ours, theirs in zip(paid, own, strict=True))

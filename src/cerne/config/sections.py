@@ -172,7 +172,7 @@ class ContextSettings(Section):
     digest: bool = True
     """False leaves history exactly as it was sent, unless the budget forces a digest."""
     history_target: PositiveInt | None = None
-    """The soft limit for history. By default 40% of the window; a chat gets about 12,000 tokens from the log."""
+    """The soft limit for history. By default 40% of the window, or for an agent what its prices favour."""
     keep_turns: PositiveInt = 3
     """The last turns, which stay whole where they fit."""
     schedule: Literal["critical", "routine", "aggressive"] | PositiveInt | None = None

@@ -16,6 +16,7 @@ from cerne.diagnose.transcript import Transcript, Use, is_in_view, uses_in
 from cerne.dialects.request import Request
 from cerne.log.messages import Call, Message, Usage
 from cerne.log.report import Report
+from cerne.plan.caching import caching_of
 from cerne.plan.profiles import Profile, profile_of
 from cerne.text import tokens, wire
 from cerne.tools.use.reads import holds_plan, strings_in, tools_called
@@ -105,14 +106,14 @@ class Meter:
 
     def measure(self, request: Request, at: datetime, reply: Message | None) -> Usage:
         profile = self._profile
-        if self._last_at and (at - self._last_at).total_seconds() >= profile.cache_seconds:
+        if self._last_at and (at - self._last_at).total_seconds() >= caching_of(request, profile).seconds:
             self._cached.clear()
         prefixes, self._last_at = self._prefixes(request), at
         total = self._scaled(prefixes[-1].tokens) + self._unseen
         read = max(
             (self._scaled(each.tokens) + self._unseen for each in prefixes if each.key in self._cached), default=0
         )
-        self._cached.update(each.key for each in prefixes)
+        self._cached.update(each.key for each in (prefixes[-1:] if profile.cache_at == "breakpoints" else prefixes))
         output = self._scaled(reply.tokens) if reply else 0
         if not profile.cache_seconds or total < profile.cache_minimum:
             return Usage(total, output)
