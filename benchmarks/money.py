@@ -1,4 +1,4 @@
-"""A chat's bill through `wrap` on defaults, updates included, beside the client's own. The tests' provider bills both.
+"""A chat's bill on defaults, updates included, beside the client's own. The tests' provider bills both.
 
 python -m benchmarks.money
 """
@@ -8,13 +8,8 @@ import random
 import re
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from unittest.mock import patch
-
-import anthropic
-import openai
 
 import cerne
-from cerne.text.dates import moment
 from tests.fake_provider import FakeProvider, Reply, ToolCall, cost_of
 from tests.fake_provider.cache import count
 
@@ -104,10 +99,6 @@ def _marked(content, mark):
     return [*first, {**last, "cache_control": mark}]
 
 
-def is_update(request):
-    return "<cerne-new>" in request.last_text
-
-
 def _update(request):
     """Stands in for the model that keeps the case: a line for each of the user's turns."""
     said = re.findall(r"^\[(\d+)\] user[^:\n]*: (.*)", request.last_text.partition("<cerne-new>")[2], re.MULTILINE)
@@ -124,40 +115,34 @@ class Bills:
 
 
 def play(chat, provider):
-    alone, bills, own = FakeProvider(), Bills(), 0
-    first, settings = len(provider.requests), {"search": {"embedder": "none"}, "memory": {"worker": False}}
-    clock = patch("cerne.engine.moment", lambda given: moment(given or datetime.fromtimestamp(provider.now, UTC)))
-    with clock, cerne.Engine(":memory:", settings=settings) as engine, _client(chat, provider) as client:
-        wrapped = engine.wrap(client, user=chat.user, session="s")
-        create = wrapped.messages.create if chat.dialect == "anthropic" else wrapped.chat.completions.create
+    """`provider` must be serving. The chat's own model keeps the case, as it does behind the proxy."""
+    alone, bills, own, calls, updates = FakeProvider(), Bills(), 0, 0, 0
+    model = {"name": chat.model if chat.dialect == "chat" else f"anthropic/{chat.model}", "url": provider.openai_url}
+    settings = {"search": {"embedder": "none"}, "memory": {"worker": False}, "model": model}
+    options, provider.model = {"user": chat.user, "session": "s", "dialect": chat.dialect}, _update
+    with cerne.Engine(":memory:", settings=settings) as engine:
         for gap, body, reply in calls_of(chat):
             alone.now = provider.now = provider.now + gap
-            provider.model = lambda request, reply=reply: _update(request) if is_update(request) else reply
             alone.respond(chat.dialect, body)
-            create(**body)
-            engine.memory.work(once=True)
-            sent = provider.requests[first:]
+            turn = engine.prepare(body, now=datetime.fromtimestamp(provider.now, UTC), serve_tools=True, **options)
+            turn.record(provider.script(reply).respond(chat.dialect, turn.request))
             bills.own.append(own := own + cost_of(alone.requests[-1]))
-            bills.calls.append(sum(cost_of(each) for each in sent if not is_update(each)))
-            updates = filter(is_update, sent)
-            bills.updates.append(sum(cost_of(each) + OUTPUT_PRICE * count(_update(each)) for each in updates))
+            bills.calls.append(calls := calls + cost_of(provider.requests[-1]))
+            made = len(provider.requests)
+            engine.memory.work(once=True)
+            updates += sum(cost_of(each) + OUTPUT_PRICE * count(_update(each)) for each in provider.requests[made:])
+            bills.updates.append(updates)
     return bills
-
-
-def _client(chat, provider):
-    if chat.dialect == "anthropic":
-        return anthropic.Anthropic(base_url=provider.url, api_key="k")
-    return openai.OpenAI(base_url=provider.openai_url, api_key="k")
 
 
 CHATS = {
     "Short": Chat(turns=3, looked_up=100),
-    "Long": Chat(turns=100, looked_up=400),
-    "Long, over months": Chat(turns=100, looked_up=400, gaps=(40, 40, 40, 40, 5 * DAY)),
+    "Long": Chat(turns=80, looked_up=400),
+    "Long, over months": Chat(turns=80, looked_up=400, gaps=(40, 40, 40, 40, 5 * DAY)),
     "Wordy": Chat(turns=30, answered=1000),
     "Wordy, with no user": Chat(turns=30, answered=1000, user=None),
-    "Windowed": Chat(turns=100, looked_up=400, window=5),
-    "Windowed, over months": Chat(turns=100, looked_up=400, window=5, gaps=(40, 40, 40, 40, 5 * DAY)),
+    "Windowed": Chat(turns=80, looked_up=400, window=5),
+    "Windowed, over months": Chat(turns=80, looked_up=400, window=5, gaps=(40, 40, 40, 40, 5 * DAY)),
 }
 MODELS = ({"model": "gpt-5.6"}, {"model": "claude-sonnet-4-6", "marks": "automatic"}, {"model": "claude-sonnet-4-6"})
 
