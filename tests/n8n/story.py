@@ -53,7 +53,7 @@ def long_for(run):
 def on_gemini(run):
     """The long conversation, with two calls at once in one turn, and another customer in the middle of it."""
     turns = long_for(run)
-    both = Reply("Um momento.", [ToolCall("Calculator", {"input": f"{boxes}*13"}) for boxes in (2, 5)])
+    both = Reply("Um momento.", [ToolCall("Calculator", {"input": f"{n}*13"}, f"call_{n}_boxes") for n in (2, 5)])
     turns[17] = replace(turns[17], text="E 2 caixas, ou 5?", answer="Custam 26 e 65 reais.", call=both)
     turns.insert(20, replace(SHORT[1], user=f"{run}/João"))
     return turns

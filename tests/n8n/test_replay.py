@@ -35,7 +35,7 @@ def replay(http, name):
     return request["body"], response
 
 
-@pytest.mark.parametrize("name", ["agent-responses", "agent-chat", "whatsapp"])
+@pytest.mark.parametrize("name", ["agent-responses", "agent-chat", "agent-gemini", "whatsapp"])
 def test_the_last_turn_knows_the_first_and_nothing_is_logged_twice(http, engine, provider, name):
     turns = {"whatsapp": story.SHORT, "agent-gemini": story.on_gemini(name)}.get(name) or story.long_for(name)
     story.script(provider, turns)
@@ -44,6 +44,8 @@ def test_the_last_turn_knows_the_first_and_nothing_is_logged_twice(http, engine,
     story.assert_knows_the_opening(story.calls(provider)[-1].text)
     assert int(response.headers["x-cerne-tokens-after"]) <= story.BUDGET
     story.assert_logged_once(http, turns)
+    if name == "agent-gemini":
+        story.assert_signed(provider)
     with engine.store.read() as connection:  # nor on another branch
         assert connection.scalar(sa.select(sa.func.count()).select_from(entries)) == sum(
             turn.messages for turn in turns

@@ -21,12 +21,10 @@ def signatures(message: Message) -> set[bytes]:
 
 
 def lost_signature(logged: Message, message: Message) -> bool:
-    """LangChain drops one, or puts one of its own in its place."""
-    return (
-        logged.role == "assistant"
-        and logged.dialect == message.dialect
-        and bool(signatures(logged) - signatures(message))
-    )
+    """LangChain drops one, or puts one of its own on each call that has none."""
+    if logged.role != "assistant" or logged.dialect != message.dialect:
+        return False
+    return bool(given := signatures(logged)) and given != signatures(message)
 
 
 def as_logged(
