@@ -11,6 +11,7 @@ from cerne.diagnose.split import outcome
 from cerne.diagnose.split.sorting import Split
 from cerne.diagnose.split.source import prompt_in
 from cerne.errors import InputError
+from tests.diagnose.talks import said
 
 PROMPT = """You are Rui, of a bike shop. Never ask for a password.
 Today is {{ $now }}.
@@ -80,8 +81,9 @@ def test_it_overwrites_no_edit_and_takes_no_blind_choice(split):
 
 
 def test_it_replays_a_conversation(split):
-    said = ["hello", "my tyre is flat", "29"]
-    turns = [m for text in said for m in ({"role": "user", "content": text}, {"role": "assistant", "content": "Yes?"})]
+    call = {"id": "c", "type": "function", "function": {"name": "book_slot", "arguments": "{}"}}
+    work = [{"role": "assistant", "tool_calls": [call]}, {"role": "tool", "tool_call_id": "c", "content": "ok"}]
+    turns = [*said("hello", "Yes?", "Friday"), *work, {"role": "assistant", "content": "Wheel size?"}, *said("29")]
     Path("chat.json").write_text(json.dumps({"model": "gpt-5.6", "messages": turns}))
     Path("cerne.toml").write_text('[search]\nembedder = "none"')
     rows = [line for line in split("--replay", "chat.json")[1].splitlines() if line.startswith("chat")]

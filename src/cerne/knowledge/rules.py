@@ -120,7 +120,7 @@ class Rulebook:
         for id, winner in sorted(self.winners.items(), key=lambda each: -choice.held.get(each[0], 0)):
             offer = passage_offer(winner, choice.why.get(id, reason("rule_matter_lasts")))
             if winner.version in always:
-                why_not = reason("rule_always_sent")
+                why_not: str = reason("rule_always_sent")
             elif offer.key in seen:
                 why_not = reason("already_in_view")
             elif id not in choice.held:
@@ -136,7 +136,7 @@ class Rulebook:
     def explain(self, embeddings: Embeddings, question: Question) -> list[ConsideredRule]:
         """For a message on its own."""
         found = self.gather(embeddings, question, _ALONE)
-        sent = {each.label for each in (*found.offers, *self.always_sent(can_load=True))}
+        sent = {each.label for each in found.offers} | {rule.label for rule in self.always_sent(can_load=True)}
         why = {each.label: each.reason for each in found.offers} | {each.label: each.reason for each in found.rejected}
         considered = (
             ConsideredRule(

@@ -10,6 +10,7 @@ import yaml
 from cerne.config import Settings
 from cerne.diagnose.split.sorting import Part, Split
 from cerne.diagnose.transcript import Transcript
+from cerne.dialects import CHAT
 from cerne.engine import Engine
 from cerne.errors import InputError
 from cerne.lang.texts import say
@@ -44,7 +45,8 @@ def files_of(split: Split) -> dict[str, str]:
 
 def places(split: Split) -> list[tuple[str, str, str]]:
     """Each place, its lines and what it is."""
-    rows = [(say("core"), split.core - split.variables, ""), (say("end of the core"), split.variables, "")]
+    rows: list[tuple[str, set[int], str]] = [(say("core"), split.core - split.variables, "")]
+    rows += [(say("end of the core"), split.variables, "")]
     rows += [(part.name, set(part.lines), part.condition or part.title) for part in split.parts]
     rows += [(say("duplicate"), {n}, say("of line {n}", n=of)) for n, of in sorted(split.duplicates.items())]
     rows += [(say("change note"), {n}, split.lines[n].strip()) for n in sorted(split.notes)]
@@ -89,20 +91,22 @@ def proven(split: Split) -> Sizes:
 
 
 def replay(split: Split, transcripts: Iterable[Transcript], settings: Settings) -> Iterator[tuple[str, str, list[str]]]:
-    """For each user's message: its conversation, its words, and the rules that would have been in view."""
+    """For each user's message: its conversation, its words, and the rules in view by the end of its turn."""
     with _trial(split, {"search": settings.search, "tools": {"add_to_toolless": True}}) as engine:
         for number, transcript in enumerate(transcripts):
-            messages = [{"role": "system", "content": split.core_text}]
-            for message in transcript.messages:
-                if message.role not in ("user", "assistant") or not message.speech:
+            said = [CHAT.translate(message) for message in transcript.messages if message.role != "system"]
+            turns: list[tuple[str, list[str]]] = []
+            for end, message in enumerate(said, 1):
+                if message.role == "assistant" or (end < len(said) and said[end].role == "tool"):
                     continue
-                messages.append({"role": message.role, "content": message.speech})
-                if message.role == "user":
-                    request = {"model": transcript.whole.model or "model", "messages": list(messages)}
-                    turn = engine.prepare(request, session=str(number), serve_tools=True, strict=False)
-                    sent = "\n".join(item.sent for item in turn.report.items if item.fate == "added")
-                    names = [part.name for part in split.parts if f'<cerne-rule name="{PREFIX}{part.name}"' in sent]
-                    yield transcript.name, message.speech, names
+                messages = [{"role": "system", "content": split.core_text}, *CHAT.join(said[:end])]
+                request = {"model": transcript.whole.model or "model", "messages": messages}
+                report = engine.prepare(request, session=str(number), serve_tools=True, strict=False, side=False).report
+                sent = "\n".join(item.sent for item in report.items if item.fate == "added")
+                names = [part.name for part in split.parts if f'<cerne-rule name="{PREFIX}{part.name}"' in sent]
+                asked = turns.pop()[0] if message.role == "tool" and turns else message.speech
+                turns.append((asked, names))
+            yield from ((transcript.name, asked, names) for asked, names in turns)
 
 
 def _counted(texts: Iterable[str]) -> Counter[str]:

@@ -37,9 +37,7 @@ def run(
     out: Annotated[Path | None, typer.Option(metavar="FOLDER", help="By default, FILE's name with -split.")] = None,
     node: Annotated[str | None, typer.Option(help="The workflow's node, if several have a prompt.")] = None,
     wins: Annotated[list[str] | None, typer.Option(metavar="N=a|b|both", help="Settle a contradiction.")] = None,
-    replay: Annotated[
-        list[Path] | None, typer.Option(metavar="FILE", help="A store or a recording: show each turn's rules.")
-    ] = None,
+    replay: Annotated[str | None, typer.Option(help="A store or a recording: show each turn's rules.")] = None,
     config: common.ConfigOption = None,
     tenant: common.TenantOption = "default",
     model: Annotated[str | None, with_model(help="The model that sorts. By default, that of the settings.")] = None,
@@ -51,7 +49,7 @@ def run(
     Example: cerne prompt split prompt.txt --model gpt-5.6 --replay cerne.db
     """
     prompt, settings = prompt_in(str(file), files.read_bytes(file, MAX_BYTES), node), common.settings_from(config)
-    transcripts = recordings.load(replay, None, config, tenant, None, None) if replay else []
+    transcripts = recordings.load(None, replay, config, tenant, None, None) if replay else []
     out = out or Path(f"{file.stem}-split")
     state = _state_in(out)
     if state.get("prompt") != _digest(prompt):
