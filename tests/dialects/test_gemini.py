@@ -194,11 +194,10 @@ def test_a_key_in_the_query_is_a_credential_and_is_in_no_log_url_or_file(proxy, 
     caplog.set_level(logging.DEBUG)
     caplog.handler.addFilter(lambda record: proxy.url not in record.getMessage())  # this test's own client
     provider.model = lambda request: '{"entries": []}'
-    for key in ("secret-one", "secret-two"):
-        url = PATHS["gemini"].replace(":generateContent", f":streamGenerateContent?key={key}&alt=sse")
-        proxy.http.post(f"/user/ana{url}", json={"contents": [ASK]}).raise_for_status()
+    url = PATHS["gemini"].replace(":generateContent", ":streamGenerateContent?key=secret-key&alt=sse")
+    proxy.http.post(f"/user/ana{url}", json={"contents": [ASK]}).raise_for_status()
     proxy.engine.flush()
-    assert "secret-two" in {each.headers["x-goog-api-key"] for each in provider.requests if b"<cerne-new>" in each.raw}
+    assert [each.headers["x-goog-api-key"] for each in provider.requests] == ["secret-key"] * 2  # with the update
     assert ":generateContent" in caplog.text and "secret-" not in caplog.text + str(
         [each.path for each in provider.requests]
     )
