@@ -20,7 +20,8 @@ class Address:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         try:
-            scope = _with_key(_with_ids(scope))
+            # In place, so that a server which logs its requests has no key or id to log.
+            scope.update(_with_key(_with_ids(scope)))
         except InputError as error:
             return await error_response(scope, error)(scope, receive, send)
         return await self._app(scope, receive, send)
