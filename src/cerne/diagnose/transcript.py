@@ -62,6 +62,8 @@ class Transcript:
     """False when the format leaves out the system prompt and the tools."""
     notices: Sequence[str] = ()
     """What the reader assumed or left out."""
+    carried: int = 0
+    """How many of the first messages a client's compaction carried over. No call was made here for those."""
 
     @classmethod
     def of_request(cls, name: str, body: Json, *, times: Sequence[datetime | None] = ()) -> Self:
@@ -92,6 +94,15 @@ class Transcript:
         merged = len(whole.messages) != len(rest)
         kept = [entry for index, entry in enumerate(rest) if not (merged and _continues_reply(rest, index))]
         return cls(name, whole, [entry.at for entry in kept], [entry.usage for entry in kept], is_complete=start > 0)
+
+    @classmethod
+    def of_window(
+        cls, name: str, dialect: Dialect, carried: Sequence[TimedMessage], own: Sequence[TimedMessage], fields: Json
+    ) -> Self:
+        """A part of a client's session file, from one compaction to the next. Such a file holds no tools."""
+        entries = [*(TimedMessage(entry.message) for entry in carried), *own]
+        whole = cls.of_entries(name, dialect, entries, fields)
+        return replace(whole, is_complete=False, carried=max(0, len(whole.messages) - len(own)))
 
     @property
     def messages(self) -> list[Message]:
@@ -141,13 +152,16 @@ class Transcript:
         system = [TimedMessage(dialect.message([{"role": "system", "content": whole.system}]))] if whole.system else []
         entries = [TimedMessage(carried(message), at) for message, at in zip(self.messages, self.times, strict=True)]
         fields: Json = {"model": model, **({"tools": tools} if tools else {})}
-        return replace(self.of_entries(self.name, dialect, [*system, *entries], fields), notices=self.notices)
+        return replace(
+            self.of_entries(self.name, dialect, [*system, *entries], fields), notices=self.notices, carried=self.carried
+        )
 
     @cached_property
     def call_positions(self) -> list[int]:
         """Where the model spoke, and the end if it is about to."""
         roles = [*(message.role for message in self.messages), "assistant"]
-        return [at for at in range(1, len(roles)) if roles[at] == "assistant" and roles[at - 1] != "assistant"]
+        places = range(max(1, self.carried), len(roles))
+        return [at for at in places if roles[at] == "assistant" and roles[at - 1] != "assistant"]
 
 
 def _continues_reply(entries: Sequence[TimedMessage], index: int) -> bool:

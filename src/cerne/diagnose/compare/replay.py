@@ -225,7 +225,8 @@ def _unseen(transcript: Transcript, ratio: float) -> int:
     if transcript.is_complete or not first:
         return 0
     position, usage = first
-    return max(usage.input - round(ratio * sum(each.tokens for each in transcript.messages[:position])), 0)
+    recorded = tokens.count(transcript.whole.system) + sum(each.tokens for each in transcript.messages[:position])
+    return max(usage.input - round(ratio * recorded), 0)
 
 
 def _summary(reports: list[Report], summarised: set[str]) -> Usage:

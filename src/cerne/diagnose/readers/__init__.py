@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cerne.diagnose.readers import claude_code, n8n, requests, whatsapp
+from cerne.diagnose.readers import claude_code, codex, n8n, pi, requests, whatsapp
 from cerne.diagnose.readers.records import Record, records_in
 from cerne.diagnose.readers.stored import read_stored
 from cerne.diagnose.transcript import RecordedCall, Transcript
@@ -24,8 +24,8 @@ __all__ = ["DateOrder", "RecordedCall", "Transcript", "read", "read_log", "read_
 MAX_BYTES = 256_000_000
 _SQLITE = b"SQLite format 3\0"
 _FORMATS = (
-    "a request body, a list of messages, JSONL of either, a Claude Code transcript, an n8n_chat_histories export, "
-    "a WhatsApp export or a Cerne store"
+    "a request body, a list of messages, JSONL of either, a session file of Claude Code, Codex or pi, "
+    "an n8n_chat_histories export, a WhatsApp export or a Cerne store"
 )
 
 
@@ -69,6 +69,10 @@ def _read_records(records: list[Record], dates: DateOrder | None) -> list[Transc
         return []
     if any(claude_code.is_line(record.value) for record in records):
         return claude_code.read(records)
+    if codex.is_line(records[0].value):
+        return codex.read(records)
+    if pi.is_header(records[0].value):
+        return pi.read(records)
     if n8n.is_row(records[0].value):
         return n8n.read(records, dates)
     if requests.is_message(records[0].value):

@@ -26,6 +26,21 @@ class Record:
     def error(self, problem: str) -> InputError:
         return InputError(f"{self.place}: {problem}" if self.place else problem)
 
+    def field(self, *keys: str) -> Any:
+        """What lies under these keys, one inside the other, or None."""
+        value = self.value
+        for key in keys:
+            value = value.get(key) if isinstance(value, dict) else None
+        return value
+
+    def object(self, key: str) -> wire.Json:
+        if not isinstance(value := self.field(key), dict):
+            raise self.error(f"{key!r} must be an object.")
+        return value
+
+    def count(self, *keys: str) -> int:
+        return value if isinstance(value := self.field(*keys), int) and value > 0 else 0
+
     @contextmanager
     def blamed(self) -> Iterator[None]:
         try:

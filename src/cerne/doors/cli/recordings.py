@@ -20,7 +20,7 @@ FilesArgument = Annotated[
     list[Path] | None,
     typer.Argument(
         metavar="FILE...",
-        help="Request bodies, message lists, JSONL of either, Claude Code transcripts, n8n or WhatsApp exports.",
+        help="Requests, message lists, JSONL of either, Claude Code, Codex or pi sessions, n8n or WhatsApp exports.",
         show_default=False,
     ),
 ]
