@@ -2,7 +2,6 @@
 
 import copy
 import importlib
-import threading
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
@@ -252,7 +251,7 @@ class Engine:
         self._worker.start()
         self._services.eraser.loaded.load()
         self._retention.run_soon()
-        threading.Thread(target=self._embeddings.warm, name="cerne-embedder", daemon=True).start()
+        self._embeddings.warm_soon()
         self.digest([{"role": "user", "content": "Hi, I am Ana. Meu pedido é o 1234, e nunca me ligue."}])
         importlib.import_module("cerne.case.recall.ranking")  # and numpy, which recall needs
         self.knowledge.warm()

@@ -1,10 +1,12 @@
 """The real clients: installing them, and setting each up in a fresh home with telemetry and updates off."""
 
+import base64
 import json
 import os
 import shutil
 import subprocess
 import sys
+import time
 
 PACKAGES = (
     "@anthropic-ai/claude-code@2.1.358",
@@ -60,6 +62,15 @@ class RealClient:
             **self.set_up(),
         }
 
+    def beside(self, other):
+        """On the same machine as that client, and so with the same store."""
+        self.environment["XDG_CONFIG_HOME"] = str(other.home / ".config")
+        self.move_to(other.repo)
+
+    def move_to(self, repo):
+        subprocess.run(["git", "init", "-q", repo], check=True)
+        self.repo, self.environment["PWD"] = repo, str(repo)
+
     def write(self, name, text):
         path = self.home / name
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -101,6 +112,10 @@ class ClaudeCode(RealClient):
             "CLAUDE_CODE_AUTO_COMPACT_WINDOW": str(self.window),
         }
 
+    def log_in(self):
+        del self.environment["ANTHROPIC_API_KEY"]
+        self.environment["CLAUDE_CODE_OAUTH_TOKEN"] = "sk-ant-oat01-dummy"
+
     def start(self, task):
         return ["-p", task]
 
@@ -115,6 +130,7 @@ class Codex(RealClient):
         lines = [
             f'model = "{self.model}"',
             f'openai_base_url = "{self.url}/v1"',
+            f'chatgpt_base_url = "{self.url}/backend-api/"',
             f"model_context_window = {self.window}",
             'approval_policy = "never"',
             'sandbox_mode = "danger-full-access"',  # the commands are scripted, and the repository is a scratch one
@@ -129,6 +145,16 @@ class Codex(RealClient):
         ]
         self.write(".codex/config.toml", "\n".join(lines))
         return {"CODEX_API_KEY": "dummy"}
+
+    def log_in(self):
+        del self.environment["CODEX_API_KEY"], self.environment["OPENAI_API_KEY"]
+        account = {"chatgpt_plan_type": "plus", "chatgpt_account_id": "dummy"}
+        claims = {"exp": int(time.time()) + 86_400, "https://api.openai.com/auth": account}
+        parts = (base64.urlsafe_b64encode(json.dumps(part).encode()) for part in ({"alg": "none"}, claims, "dummy"))
+        token = ".".join(part.decode().rstrip("=") for part in parts)
+        tokens = {"id_token": token, "access_token": token, "refresh_token": "dummy", "account_id": "dummy"}
+        now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+        self.write(".codex/auth.json", {"auth_mode": "chatgpt", "tokens": tokens, "last_refresh": now})
 
     def start(self, task):
         return ["exec", task]

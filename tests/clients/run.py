@@ -1,6 +1,6 @@
 """`make test-clients`: each real client through a long job, behind `cerne run`, against the scripted provider.
 
-    python -m tests.clients.run [claude codex opencode pi bill]
+    python -m tests.clients.run [claude codex opencode pi bill key login]
 
 It needs Linux on x86-64 and npm. Once they are installed, the clients run in a network namespace with only loopback.
 """
@@ -14,6 +14,7 @@ import zlib
 from itertools import pairwise
 from pathlib import Path
 
+from tests.clients.carry import say_it_once
 from tests.clients.habits import HABITS
 from tests.clients.job import FOLLOW_UP, STEPS, TASK, Job, file_name, source
 from tests.clients.real import CLIENTS, install
@@ -114,7 +115,7 @@ def _fill(repo, steps):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=[*CLIENTS, "bill"])
+    parser.add_argument("names", nargs="*", default=[*CLIENTS, "bill", "key", "login"])
     parser.add_argument("--installed", type=Path, default=Path(".cache/clients"), help="where npm puts the clients")
     parser.add_argument(
         "--steps", type=int, choices=range(21, 101), metavar="21..100", default=STEPS, help="of the bill's job"
@@ -127,7 +128,12 @@ def main():
         again = [sys.executable, "-m", __spec__.name, "--isolated", *sys.argv[1:]]
         os.execvp("unshare", [*unshare, "sh", "-c", 'ip link set lo up && exec "$@"', "sh", *again])
     modules = options.installed.resolve() / "node_modules"
-    results = [bill(modules, options.steps) if name == "bill" else check(name, modules) for name in options.names]
+    others = {
+        "bill": lambda: bill(modules, options.steps),
+        "key": lambda: _told("said once, on an API key", say_it_once(modules, _fill, is_login=False)),
+        "login": lambda: _told("said once, on a subscription's login", say_it_once(modules, _fill, is_login=True)),
+    }
+    results = [others[name]() if name in others else check(name, modules) for name in options.names]
     sys.exit(not all(results))
 
 

@@ -79,13 +79,17 @@ class Messages:
             "content": content,
             "stop_reason": "max_tokens" if reply.truncated else "tool_use" if reply.calls else "end_turn",
             "stop_sequence": None,
-            "usage": {
-                "input_tokens": bill.input - bill.cache_read - bill.cache_write,
-                "cache_read_input_tokens": bill.cache_read,
-                "cache_creation_input_tokens": bill.cache_write,
-                "output_tokens": 1 + sum(count(_text(block)) for block in content),
-            },
+            "usage": _with_iterations(
+                input_tokens=bill.input - bill.cache_read - bill.cache_write,
+                cache_read_input_tokens=bill.cache_read,
+                cache_creation_input_tokens=bill.cache_write,
+                output_tokens=1 + sum(count(_text(block)) for block in content),
+            ),
         }
+
+
+def _with_iterations(**usage):
+    return {**usage, "iterations": [{"type": "message", **usage}]}
 
 
 class SignedPrompt(Prompt):

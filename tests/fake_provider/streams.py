@@ -88,6 +88,7 @@ def _item_events(item):
 def _anthropic(response):
     usage = response["usage"]
     begun = {**response, "content": [], "stop_reason": None, "usage": {**usage, "output_tokens": 1}}
+    last = {"output_tokens": usage["output_tokens"], "iterations": begun["usage"].pop("iterations")}
     yield {"type": "message_start", "message": begun}
     yield {"type": "ping"}
     for index, block in enumerate(response["content"]):
@@ -96,7 +97,7 @@ def _anthropic(response):
         yield from ({"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas)
         yield {"type": "content_block_stop", "index": index}
     delta = {"stop_reason": response["stop_reason"], "stop_sequence": None}
-    yield {"type": "message_delta", "delta": delta, "usage": {"output_tokens": usage["output_tokens"]}}
+    yield {"type": "message_delta", "delta": delta, "usage": last}
     yield {"type": "message_stop"}
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from itertools import islice
 
+from cerne.call import coding
 from cerne.call.archive import expanded
 from cerne.call.left_out import LeftOut
 from cerne.call.services import Services
@@ -24,7 +25,6 @@ from cerne.tools.skills import skill_text
 ANSWER_SHARE, MIN_ANSWER, MAX_ANSWER = 0.3, 100, 6000
 FOUND_TOOLS = 5
 RECENT_MESSAGES = 60
-BORNE_OUT = 0.6
 PASSAGES_FOUND = "See the cerne-knowledge blocks, which stay in view for a while."
 RULE_LOADED = "Follow its cerne-rule block."
 NO_PASSAGE = "No document in force matches. Try other words once, or say that you do not know."
@@ -58,7 +58,7 @@ class OwnTools:
                 return self._search_knowledge(call, _need(arguments, "query"))
             if call.name == own.SKILL:
                 return self._skill(call, arguments)
-            text = self._recall(arguments) if call.name == own.RECALL else self._remember(_need(arguments, "text"))
+            text = self._recall(arguments) if call.name == own.RECALL else self._remember(arguments)
         except (InputError, NotFoundError) as error:
             return OwnToolResult(dialect.result(call, str(error), failed=True))
         return OwnToolResult(dialect.result(call, text))
@@ -132,11 +132,11 @@ class OwnTools:
             raise InputError(f"Only the user can start the skill {skill.name}.")
         return OwnToolResult(dialect.result(call, skill_text(skill)), SentAs(settled=True, skills=[skill.name]))
 
-    def _remember(self, text: str) -> str:
+    def _remember(self, arguments: dict[str, str]) -> str:
         """A page or a file can talk a model into this call, and tool output must never become an instruction."""
         if self.is_delegated:
             raise InputError("Not saved: only what the user said can be remembered, not another agent's brief.")
-        inputs, wanted = self.inputs, set(terms(text))
+        inputs, wanted = self.inputs, set(terms(text := _need(arguments, "text")))
         recent = [entry.message for entry in islice(reversed(inputs.path), RECENT_MESSAGES)]
 
         def share_in(said: str) -> float:
@@ -146,8 +146,11 @@ class OwnTools:
         read = share_in(" ".join([*(m.text for m in recent if m.role == "tool"), *(n.text for n in self.epoch.offers)]))
         if read > spoken:
             raise InputError("Not saved: only what the user said can be remembered, not what a tool returned.")
+        if inputs.options.is_in_repository and inputs.remembers and self.case:
+            everywhere = arguments.get("everywhere", "").lower() == "true"
+            return coding.remember(self.services.keeper, self.case.file.subject, inputs, text, everywhere=everywhere)
         if inputs.remembers and self.case:
-            authority: Authority = "user" if spoken >= BORNE_OUT else "inferred"
+            authority: Authority = "user" if spoken >= corrections.BORNE_OUT else "inferred"
             note = corrections.stated(corrections.checked(text), None, authority, inputs.options.now, (), {})
             corrections.add(self.services.keeper, self.case.file.subject, note, is_news=False)  # this call knows it
         else:

@@ -9,6 +9,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from cerne.call import coding
 from cerne.call.drawn import with_newest
 from cerne.case import file as files
 from cerne.case import notes, schedule, turns
@@ -18,7 +19,7 @@ from cerne.case.note import Note
 from cerne.case.text import Limits, for_prompt
 from cerne.case.view import CaseView
 from cerne.lang.reasons import reason
-from cerne.log.entries import Conversation, Entry
+from cerne.log.entries import EVERYWHERE, Conversation, Entry
 from cerne.log.episode import LOOKUP, Episode, local
 from cerne.plan.case import CaseInput, CaseText, said_from, times_of
 from cerne.plan.input import CallInput, Options
@@ -54,13 +55,13 @@ class CaseForCall:
     view: CaseView
     conversation: str
     path: list[Entry]
-    now: datetime
-    team: str | None = None
-    """The session that a coding client's agent shares with its subagents. The client decides what each of them sees."""
+    options: Options
+    summarised: Sequence[Entry] = ()
+    """The entries of this conversation from before a coding client's summary."""
 
     def as_input(self) -> CaseInput:
         view, state = self.view, self.view.file.state
-        knows_more = bool(view.newest_outside(self.conversation) or view.has_unsaid_notes)
+        knows_more = bool(view.newest_outside(self.conversation) or view.has_unsaid_notes or self.summarised)
         return CaseInput(
             cache(self._write),
             self._outside,
@@ -69,16 +70,33 @@ class CaseForCall:
             view.numbers,
             state.version.number,
             state.edition,
-            knows_more,
+            knows_more or self.options.is_in_repository,  # what holds everywhere is read only when an epoch begins
             self._notices,
             state.spent,
+            self._ended,
         )
 
     @cached_property
     def _notes(self) -> list[Note]:
-        today = local(self.now, self.keeper.zone).date()
-        with self.view.lock:
-            return notes.in_order(note for note in self.view.current.values() if note.holds_on(today))
+        today, found = local(self.options.now, self.keeper.zone).date(), list[Note]()
+        for view in self._views:
+            with view.lock:
+                found += notes.in_order(note for note in view.current.values() if note.holds_on(today))
+        return found
+
+    @cached_property
+    def _views(self) -> list[CaseView]:
+        if not self.options.is_in_repository:
+            return [self.view]
+        everywhere = Subject.of_user(self.keeper.store, self.view.file.subject.tenant, EVERYWHERE)
+        return [self.keeper.views.of(everywhere), self.view]
+
+    def _ended(self, turn: Episode) -> list[str]:
+        found = []
+        for view in self._views:
+            with view.lock:
+                found += [note.text for note in view.outdated_in(turn) if note.is_fact]
+        return found
 
     def _write(self, language: str, room: int, dated_from: float | None) -> CaseText:
         settings = self.keeper.settings
@@ -89,12 +107,15 @@ class CaseForCall:
 
     def _outside(self, after: int) -> list[Episode]:
         """Less what the client has carried over into this conversation by itself."""
-        if self.view.newest_outside(self.conversation) <= after:
+        if self.view.newest_outside(self.conversation) <= after and not self.summarised:
             return []
         later = self.view.turns[bisect_right(self.view.turns, after, key=lambda turn: turn.turn) :]
         ids, said = {entry.id for entry in self.path}, {entry.message.speech for entry in self.path[:-1]}
-        found = [turn for turn in later if turn.conversation != self.conversation and turn.id not in ids and turn.text]
-        found = [turn for turn in found if turn.session.partition("/")[0] != self.team]
+        lost = {entry.id for entry in self.summarised}
+        found = [turn for turn in later if turn.conversation != self.conversation or turn.id in lost]
+        found = [turn for turn in found if turn.id not in ids and turn.text]
+        if self.options.coding_client:
+            return [turn for turn in found if turn.role != "user" or turn.text not in said]
         repeats = [False, *(turn.text in said for turn in found), False]
         return [turn for at, turn in enumerate(found, 1) if not (repeats[at] and (repeats[at - 1] or repeats[at + 1]))]
 
@@ -111,10 +132,13 @@ def open_case(keeper: Keeper, conversation: Conversation, inputs: CallInput, new
     """The entries to add to the case. A conversation with no user gets its own, once it is more than one request."""
     if not new or inputs.is_side_call:
         return ()
-    state, subject = conversation.state, subject_of(keeper, conversation)
+    state, subject, options = conversation.state, subject_of(keeper, conversation), inputs.options
+    if options.coding_client and not (new := coding.said_anew(conversation, new)):
+        return ()
     if subject and subject.is_personal:
         return () if state.is_delegated else new
-    can_open = not inputs.stands_alone and has_model(keeper, inputs.options) and not inputs.options.shadow
+    may_be_summarised = options.coding_client and options.session is not None and not state.is_delegated
+    can_open = not inputs.stands_alone and (has_model(keeper, options) or may_be_summarised) and not options.shadow
     if not (subject or can_open) or is_strangers(conversation, inputs.path):
         return ()
     if not (conversation.owner.session or conversation.owner.user) and inputs.question:
@@ -160,7 +184,7 @@ def feed(
 
 def _vector_of(keeper: Keeper, subject: Subject, turn: Episode) -> dict[str, Any]:
     """Retrieval has usually just embedded the message. One with a masked secret is another text, and is not found."""
-    vector = keeper.embeddings.known(turn.text) if subject.is_personal else None
+    vector = keeper.embeddings.known(turn.text) if subject.has_vectors else None
     return {"embedder": keeper.embeddings.identity if vector else None, "vector": vector}
 
 

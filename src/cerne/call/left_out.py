@@ -88,6 +88,9 @@ class LeftOut:
     def search(self, inputs: CallInput, query: str, room: int, case: CaseView | None) -> str:
         """What the model asks for, where one shared word will do."""
         style = Style(inputs.language, inputs.options.now, is_memory=False)
+        if case and any(entry.form.is_summary for entry in inputs.path):  # only the case has what came before it
+            with case.lock:
+                return Search(case, None, query, style, Seen()).choose(ANY_RELEVANCE, room).text
         with self._lock:
             return Search(self._caught_up(inputs, case), None, query, style, Seen()).choose(ANY_RELEVANCE, room).text
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from cerne.call import casework, keeping, side, takeover
+from cerne.call import casework, coding, keeping, side, takeover
 from cerne.call.drawn import note_drawn
 from cerne.call.intake import Intake, take_in
 from cerne.call.left_out import LeftOut
@@ -93,7 +93,10 @@ def prepare(services: Services, body: Any, dialect: str | None, options: Options
         taken = place_request(conversation, said, taken, whole=whole, at=at)
         if options.speaker and taken.new and taken.new[-1].message.role == "user":
             taken.new[-1].set_speaker(options.speaker)
-        taken = taken if options.coding_client else side.take_over(conversation, logged, taken)
+        if options.coding_client:
+            coding.mark_summary(conversation, taken)
+        else:
+            taken = side.take_over(conversation, logged, taken)
         return unwrap(replace(taken, is_delegated=standing.is_delegated), options)
 
     return run(services, conversation, request, options, intake)
@@ -101,6 +104,8 @@ def prepare(services: Services, body: Any, dialect: str | None, options: Options
 
 def _standing(services: Services, conversation: Conversation, request: Request, options: Options) -> Intake:
     """Whether a person is speaking. A coding client says so by its headers and its tools."""
+    if options.is_in_repository and not (options.side or options.delegated):
+        return Intake(None, is_delegated=coding.is_started_by_model(services.log, conversation, request, options))
     if options.side is not None or options.coding_client or options.delegated or not request.messages:
         return Intake(None, is_side=bool(options.side), is_delegated=options.delegated)
     at = options.now.timestamp()
@@ -263,8 +268,8 @@ def _load(services: Services, conversation: Conversation, request: Request, opti
     is_side_call = options.coding_client and not request.toolset.tools
     is_apart = is_side_call or casework.is_strangers(conversation, path)
     view = keeper.views.of(subject) if subject and not is_apart else None
-    team = options.session.partition("/")[0] if options.coding_client and options.session else None
-    case = casework.CaseForCall(keeper, view, conversation.id, path, options.now, team) if view else None
+    summarised = coding.summarised(conversation, path) if options.coding_client else ()
+    case = casework.CaseForCall(keeper, view, conversation.id, path, options, summarised) if view else None
     inputs = CallInput(
         id=secrets.token_hex(12),
         request=request,

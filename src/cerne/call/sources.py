@@ -117,9 +117,8 @@ class Sources:
     def _recall(self, case: CaseView, question: Question) -> Retrieval:
         style = Style(question.language, question.now.astimezone(self.inputs.zone), is_beside_case=question.has_case)
         with case.lock:
-            return Offering(
-                case, question, style, self.services.keeper.embeddings, self.inputs.settings.memory.threshold
-            ).gather()
+            embeddings = self.services.keeper.embeddings_for(case.file.subject)
+            return Offering(case, question, style, embeddings, self.inputs.settings.memory.threshold).gather()
 
     def _rows(self, request: Retrieve, found: Retrieval) -> list[Offer]:
         seen = Visible(request.view, found.offers)

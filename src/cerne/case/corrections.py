@@ -21,6 +21,8 @@ from cerne.text.dates import moment
 from cerne.text.folding import fold
 
 MAX_CHARACTERS = 2000
+BORNE_OUT = 0.6
+"""What a model saves is the user's own if they said this share of its words."""
 STALE = "Nothing was saved: this has changed since it was read. Look at what holds now."
 
 

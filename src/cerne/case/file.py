@@ -12,6 +12,7 @@ from cerne.case import audit
 from cerne.config.sections import Pace
 from cerne.errors import InputError
 from cerne.lang.reasons import Worded
+from cerne.log.entries import REPOSITORY
 from cerne.store import Store
 from cerne.store.records import restore
 from cerne.store.tables import cases, entries, notes
@@ -50,6 +51,11 @@ class Subject:
     user: str | None = None
     session: str | None = None
     is_personal: bool = False
+
+    @property
+    def has_vectors(self) -> bool:
+        """A conversation's own case and a repository's are searched by words alone, so they need no embedder."""
+        return self.is_personal and not (self.user or "").startswith(REPOSITORY)
 
     @classmethod
     def of_user(cls, store: Store, tenant: str, user: str) -> "Subject":

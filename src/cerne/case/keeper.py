@@ -93,9 +93,11 @@ class Keeper:
             files.save(connection, file)
             files.drop_if_empty(connection, subject.id)
 
+    def embeddings_for(self, subject: Subject) -> Embeddings | None:
+        return self.embeddings if subject.has_vectors else None
+
     def embed_soon(self, subject: Subject) -> None:
-        """A conversation's own case is searched by words alone."""
-        if self.embeddings.identity and subject.is_personal:
+        if self.embeddings.identity and subject.has_vectors:
             self.worker.put("embed", subject.id, subject.tenant)
 
     def can_update(self, file: CaseFile) -> bool:

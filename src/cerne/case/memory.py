@@ -256,7 +256,7 @@ class Memory:
         if not (view.episodes or view.current) or not query.strip():
             return None
         style = Style(language_of(query), local(now, self._keeper.zone))
-        return Search(view, self._keeper.embeddings, query, style, Seen())
+        return Search(view, self._keeper.embeddings_for(view.file.subject), query, style, Seen())
 
 
 def _recalled(line: Line) -> Recalled:

@@ -101,7 +101,7 @@ class CaseView(Past):
             self.bytes += ITEM_BYTES + 3 * len(turn.text)
             if turn.role != LOOKUP and turn.text:
                 self.add(turn)
-        if (position := self.positions.get(turn.id)) is not None and self._embedder and self.file.subject.is_personal:
+        if (position := self.positions.get(turn.id)) is not None and self._embedder and self.file.subject.has_vectors:
             self._take_vector(position, turn, embedder, vector)
 
     def _take_vector(self, position: int, turn: Episode, embedder: str | None, vector: bytes | None) -> None:

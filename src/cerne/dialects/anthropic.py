@@ -240,6 +240,10 @@ class _Message(Collector):
         return {**self._message, "content": content}
 
 
+def _is_reply(iteration: object) -> bool:
+    return isinstance(iteration, dict) and iteration.get("type") in ("message", "fallback_message")
+
+
 class AnthropicSplicer(Splicer):
     collector = _Message
     _started = False
@@ -264,7 +268,11 @@ class AnthropicSplicer(Splicer):
             yield event.with_data({**event.data, "message": self.with_usage(event.data["message"])})
 
     def with_unsent(self, usage: Json) -> Json:
-        return {**usage, "cache_read_input_tokens": number(usage, "cache_read_input_tokens") + self.unsent}
+        """Claude Code sizes its history by the last of the iterations that is the reply's own."""
+        counted = {**usage, "cache_read_input_tokens": number(usage, "cache_read_input_tokens") + self.unsent}
+        if isinstance(iterations := usage.get("iterations"), list):
+            counted["iterations"] = [self.with_unsent(each) if _is_reply(each) else each for each in iterations]
+        return counted
 
     def close(self) -> Iterable[Event]:
         for event in self.ending:

@@ -18,6 +18,8 @@ class Wording:
     replies_left_out: str
     today: str
     meanwhile: str
+    earlier: str
+    stopped: str
     files: str
     files_read: str
     dialogue: str

@@ -36,6 +36,14 @@ class Client:
     """How a line starts that alone is the client's."""
     prompts: tuple[str, ...] = ()
     """How a line starts from which the rest of the text part is the client's."""
+    side_prompts: tuple[str, ...] = ()
+    """Those of its prompts whose answer is no part of the conversation."""
+    summaries: tuple[str, ...] = ()
+    """Those that open the summary with which it has replaced its history."""
+    summary_question: str = ""
+    """What it asks in the user's role, for its summary to answer. A person may type it too."""
+    summary_item: str = ""
+    """The type of the item that holds the provider's summary."""
     compaction_prompts: tuple[str, ...] = ()
     """Those of its prompts that ask for a summary to replace its history."""
     compaction_item: str = ""
@@ -77,12 +85,9 @@ CLIENTS = (
             r"\[Image: ",
             r"Continue from where you left off\.$",
         ),
-        prompts=(
-            r"Base directory for this skill:",
-            r"This session is being continued",
-            r"\[SUGGESTION MODE",
-            r"\w+ hook feedback:",
-        ),
+        prompts=(r"Base directory for this skill:", r"\w+ hook feedback:"),
+        side_prompts=(r"\[SUGGESTION MODE", r"Perform a web search for the query:"),
+        summaries=(r"This session is being continued",),
         compaction_prompts=(r"Your task is to create a detailed summary", r"CRITICAL: Respond with TEXT ONLY"),
     ),
     Client(
@@ -98,7 +103,8 @@ CLIENTS = (
         instruction_tags="environment_context user_instructions INSTRUCTIONS",
         report_tags="turn_aborted user_shell_command subagent_notification skill",
         notes=(r"# AGENTS\.md instructions for ",),
-        prompts=(r"Another language model started to solve",),
+        summaries=(r"Another language model started to solve",),
+        summary_item="compaction",
         compaction_prompts=(r"You are performing a CONTEXT CHECKPOINT",),
         compaction_item="compaction_trigger",
     ),
@@ -110,10 +116,18 @@ CLIENTS = (
         core_tools="bash read edit write apply_patch glob grep list task skill webfetch",
         plan_tools="todowrite",
         question_tools="question",
+        notes=(r"Continue if you have next steps, or stop",),
+        summary_question="What did we do so far?",
         compaction_prompts=(r"Provide a detailed (?:prompt|summary) for continuing",),
         results=(r"Called the \w+ tool with the following input",),
     ),
-    Client("pi", user_agent=r"pi(/|$)", core_tools="bash read edit write grep find ls"),
+    Client(
+        "pi",
+        user_agent=r"pi(/|$)",
+        core_tools="bash read edit write grep find ls",
+        prompts=(r"The following is a summary of a branch",),
+        summaries=(r"The conversation history before this point was compacted",),
+    ),
     Client(
         "Cline",
         question_tools="ask_followup_question",
@@ -134,6 +148,7 @@ CLIENTS = (
 PLAN_TOOLS = frozenset(name for client in CLIENTS for name in client.plan_tools.split())
 SCRIPT_TOOLS = frozenset(name for client in CLIENTS for name in client.script_tools.split())
 QUESTION_TOOLS = frozenset(name for client in CLIENTS for name in client.question_tools.split())
+SUMMARY_QUESTIONS = frozenset(client.summary_question for client in CLIENTS if client.summary_question)
 
 
 def client_of(headers: Mapping[str, str]) -> Client | None:
@@ -169,7 +184,9 @@ def _line(starts: Iterable[str]) -> re.Pattern[str]:
 INSTRUCTIONS = _tagged(" ".join(client.instruction_tags for client in CLIENTS))
 _WRAPPED = _tagged(" ".join(f"{client.instruction_tags} {client.report_tags}" for client in CLIENTS))
 _NOTE = _line(start for client in CLIENTS for start in client.notes)
-_PROMPT = _line(start for client in CLIENTS for start in (*client.prompts, *client.compaction_prompts))
+_PROMPT = _line(start for c in CLIENTS for start in (*c.prompts, *c.side_prompts, *c.summaries, *c.compaction_prompts))
+_HOUSEKEEPING = _line(start for client in CLIENTS for start in (*client.side_prompts, *client.compaction_prompts))
+_SUMMARY = _line(start for client in CLIENTS for start in client.summaries)
 _COMPACTION = _line(start for client in CLIENTS for start in client.compaction_prompts)
 _RESULT = _line(start for client in CLIENTS for start in client.results)
 _COMMAND_ENDS = ("</command-name>", "</command-args>")
@@ -185,6 +202,16 @@ def asks_to_compact(text: str, items: Iterable[Mapping[str, object]]) -> bool:
     """Whether the last message of a request, by its text or its wire items, asks for the client's own summary."""
     triggers = [client.compaction_item for client in CLIENTS if client.compaction_item]
     return any(item.get("type") in triggers for item in items) or bool(_COMPACTION.search(text))
+
+
+def is_summary(text: str, items: Iterable[Mapping[str, object]]) -> bool:
+    """Whether a message, by its text or its wire items, stands for the history that the client has compacted."""
+    kinds = [client.summary_item for client in CLIENTS if client.summary_item]
+    return any(item.get("type") in kinds for item in items) or text in SUMMARY_QUESTIONS or bool(_SUMMARY.search(text))
+
+
+def is_housekeeping(text: str) -> bool:
+    return bool(_HOUSEKEEPING.search(text))
 
 
 def needs_parts(text: str) -> bool:

@@ -15,6 +15,10 @@ HANDLE_LENGTH = 10
 RECENT = 8
 RUNNING_SESSION = "default"
 """The session of a user whose caller names none."""
+REPOSITORY = "repo:"
+"""A repository's case is that of a user whose id is this and its path."""
+EVERYWHERE = f"{REPOSITORY}*"
+"""Its case has what the person said holds in every repository."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,6 +112,8 @@ class SentAs:
     """Who said it, where the message itself has no name."""
     is_aside: bool = False
     """It was said with no model, as during a takeover, so a client's history may lack it."""
+    is_summary: bool = False
+    """A coding client put it in place of the conversation so far."""
 
     def dump(self) -> bytes:
         values = {each.name: getattr(self, each.name) for each in fields(self)}

@@ -30,6 +30,8 @@ class ToolSelection:
     kinds: str = ""
     subjects: str = ""
     """Of the knowledge, as its tool lists them."""
+    is_in_repository: bool = False
+    """Whether a correction may be saved for every repository."""
 
     def has(self, name: str) -> bool:
         return self.loaded is None or name in self.loaded

@@ -41,6 +41,8 @@ class CaseInput:
     notices: Callable[[], Sequence[str]]
     spent: int = 0
     """What its updates have cost, of those that a conversation pays for."""
+    ended: Callable[[Episode], Sequence[str]] = lambda turn: ()
+    """What a turn stated that no longer holds."""
 
     def covers(self, entry: Entry, *, can_recall: bool) -> bool:
         """A call is covered with its result. Long pasted text stays until the model can ask for it."""

@@ -16,7 +16,7 @@ from cerne.config.sections import Pace
 from cerne.dialects.request import Request
 from cerne.lang.wording import Wording, wording_for
 from cerne.log.clients import core_tools
-from cerne.log.entries import Entry, Sent
+from cerne.log.entries import REPOSITORY, Entry, Sent
 from cerne.log.epoch import Epoch, Fixed
 from cerne.log.messages import Message
 from cerne.plan.cache import PathTotals, PlanCache, lasting_in
@@ -66,6 +66,10 @@ class Options:
     """Whether another agent wrote its user's messages."""
     fallback: str | None = None
     """Why the original was sent. Then the call is only logged."""
+
+    @property
+    def is_in_repository(self) -> bool:
+        return self.coding_client and (self.user or "").startswith(REPOSITORY)
 
 
 @dataclass(frozen=True)

@@ -62,6 +62,8 @@ def retrieval_for(inputs: CallInput, view: View, question: Entry, offered: set[s
 def _recall_room(inputs: CallInput, view: View) -> int:
     """Recall stands in for what was shed. A case says most of what it would, and an agent or a budget has no room."""
     room, is_tight = _room(inputs), inputs.workload == "agent" or inputs.room < inputs.limit
+    if inputs.options.is_in_repository:  # the model can ask for more
+        return int(BESIDE_CASE_SHARE * min(room, CHAT_ROOM))
     if view.epoch.notes_shown and inputs.workload == "chat":
         return int(BESIDE_CASE_SHARE * room)
     return int(max(RECALL_SHARE * room - view.total * is_tight, LEAST_RECALL_SHARE * room))

@@ -8,6 +8,7 @@ from cerne.lang.reasons import reason
 from cerne.log.episode import Episode
 from cerne.log.epoch import Epoch, ToolSelection
 from cerne.log.offers import Offer
+from cerne.plan import earlier as sessions
 from cerne.plan.case import PREFIX, CaseInput, CaseText
 from cerne.plan.causes import Cause
 from cerne.plan.cut import CutPlan, Cutter
@@ -16,6 +17,7 @@ from cerne.plan.digest.transcript import Spoken
 from cerne.plan.input import LOG_TOKENS, CallInput
 from cerne.plan.tools import RECALL, selection_tokens
 from cerne.plan.view import View
+from cerne.text import tokens
 from cerne.text.blocks import block
 
 NEWEST_TURNS = 2000  # no digest holds more
@@ -29,8 +31,7 @@ def said_before(inputs: CallInput, cut: int, *, trusts_case: bool) -> list[Spoke
     case, own = inputs.case, inputs.story() if cut else []
     if case is None:
         return own
-    first = case.first_turn_in(inputs.path[cut:])
-    earlier = [turn for turn in case.outside(0) if first is None or turn.turn < first]
+    earlier = [] if inputs.options.coding_client else _said_elsewhere(inputs, case, cut)
     if trusts_case:
         earlier = [turn for turn in earlier if not case.covers_turn(turn, can_recall=inputs.serves_tools)]
     if trusts_case and inputs.workload == "chat":  # an agent goes on from exact edits and results, which no case holds
@@ -39,6 +40,19 @@ def said_before(inputs: CallInput, cut: int, *, trusts_case: bool) -> list[Spoke
     arrived = {each.position: inputs.path[each.position].at for each in before}
     merged = merge(_spoken(inputs, earlier), before, key=lambda each: arrived.get(each.position, each.at or 0))
     return [*merged, *after]
+
+
+def _said_elsewhere(inputs: CallInput, case: CaseInput, cut: int) -> list[Episode]:
+    first = case.first_turn_in(inputs.path[cut:])
+    return [turn for turn in case.outside(0) if first is None or turn.turn < first]
+
+
+def _earlier_sessions(inputs: CallInput, cut: int, room: int) -> sessions.Earlier:
+    """Where the last one stopped is of no more use once this one has a past of its own."""
+    if not (inputs.case and inputs.options.coding_client):
+        return sessions.Earlier()
+    opens = not (cut or any(entry.form.is_summary for entry in inputs.path))
+    return sessions.quoted(inputs, inputs.case, _said_elsewhere(inputs, inputs.case, cut), room, opens=opens)
 
 
 def news(inputs: CallInput, view: View) -> Offer | None:
@@ -63,6 +77,10 @@ def news(inputs: CallInput, view: View) -> Offer | None:
 def _news_text(inputs: CallInput, case: CaseInput, turns: Sequence[Episode], needs_case: bool) -> str:
     room = int(min(LOG_TOKENS, inputs.limit, NEWS_SHARE * inputs.room))
     written = case.write(inputs.language, room // 2, 0) if needs_case else CaseText()
+    if inputs.options.coding_client:
+        quoted = sessions.quoted(inputs, case, turns, room // 2, opens=False)
+        text = "\n".join(filter(None, [written.text, quoted.text]))
+        return block("case", text) if text else ""
     shape = DigestOptions(room, room, room // 8, inputs.wording, 0, zone=inputs.zone, now=inputs.options.now)
     said = inputs.digester.transcript(_spoken(inputs, turns), replace(shape, case=written.text))
     text = "\n".join(filter(None, [written.text, *([inputs.wording.meanwhile, *said] if said else [])]))
@@ -105,6 +123,8 @@ def _with_digest(inputs: CallInput, plan: CutPlan) -> Epoch:
     if not (epoch.cut or (case and case.knows_more)):
         return epoch.without_digest()
     story, written = _story_and_case(inputs, plan)
+    share = CASE_SHARE["agent"] if epoch.cut else CASE_SHARE["chat"]  # with no cut, nothing else needs the room
+    earlier = _earlier_sessions(inputs, epoch.cut, int(share * (plan.most_room - tokens.count(written.text))))
     shape = DigestOptions(
         room=plan.digest_room,
         most_room=plan.most_room,
@@ -117,7 +137,7 @@ def _with_digest(inputs: CallInput, plan: CutPlan) -> Epoch:
         now=inputs.options.now,
         handle=EARLIER + inputs.path[epoch.cut - 1].handle if epoch.cut else None,
         recall_tool=RECALL if RECALL in epoch.tools.own else None,
-        case=written.text,
+        case="\n".join(filter(None, [written.text, earlier.text])),
     )
     made = inputs.digester.write(story, shape)
     notices = [*(case.notices() if case else ()), *made.digest.notices]
@@ -127,10 +147,10 @@ def _with_digest(inputs: CallInput, plan: CutPlan) -> Epoch:
         epoch,
         digest=made.digest.text,
         quoted=made.quoted,
-        quoted_turns=made.quoted_turns,
+        quoted_turns=(*made.quoted_turns, *earlier.turns),
         lacks_replies=made.lacks_replies,
         notes_shown=written.shown,
-        memory_tokens=made.memory_tokens if epoch.cut else made.digest.tokens,
+        memory_tokens=made.memory_tokens + tokens.count(earlier.text) if epoch.cut else made.digest.tokens,
         language=inputs.language,
         notices=tuple(notices),
     )
@@ -143,6 +163,7 @@ def _story_and_case(inputs: CallInput, plan: CutPlan) -> tuple[list[Spoken], Cas
         return inputs.story(), CaseText()
     story = said_before(inputs, cut, trusts_case=True)
     quoted = (each.at or 0 for each in story if each.position < cut and not each.is_covered)
-    written = case.write(inputs.language, int(CASE_SHARE[inputs.workload] * plan.most_room), min(quoted, default=None))
+    dated_from = 0 if inputs.options.coding_client else min(quoted, default=None)  # other sessions are quoted apart
+    written = case.write(inputs.language, int(CASE_SHARE[inputs.workload] * plan.most_room), dated_from)
     is_missing = written.left_out and not written.text
     return said_before(inputs, cut, trusts_case=False) if is_missing else story, written

@@ -46,11 +46,21 @@ _TOOLS: dict[str, tuple[str, dict[str, str], list[str]]] = {
         ["text"],
     ),
 }
+_REMEMBER_IN_REPOSITORY = (
+    "Save a correction or lasting rule as soon as the user states it, in their words, for later sessions in this "
+    "repository. Set `everywhere` only if they said that it holds in all their projects.",
+    {"text": "string", "everywhere": "boolean"},
+    ["text"],
+)
 
 
-def describe(name: str, *, kinds: str, skills: str, subjects: str = "") -> tuple[str, Json]:
+def describe(
+    name: str, *, kinds: str, skills: str, subjects: str = "", is_in_repository: bool = False
+) -> tuple[str, Json]:
     """A tool's description and the schema of its arguments."""
-    description, arguments, required = _TOOLS[name]
+    description, arguments, required = (
+        _REMEMBER_IN_REPOSITORY if is_in_repository and name == REMEMBER else _TOOLS[name]
+    )
     schema = {"type": "object", "properties": {argument: {"type": kind} for argument, kind in arguments.items()}}
     kinds = f"There are tools for: {kinds}" if kinds else ""
     text = description.format(kinds=kinds, skills=skills, subjects=subjects).strip()
@@ -66,6 +76,7 @@ QUERY_LENGTH = 2000
 def select_tools(inputs: CallInput, asked_for: tuple[str, ...]) -> Planning[ToolSelection]:
     """For a new epoch, with the tools that the intent `asked_for`. Those with a call in view are added later."""
     selection, subjects = (yield from _select(inputs, asked_for)), (yield from _subjects(inputs))
+    selection = replace(selection, is_in_repository=inputs.options.is_in_repository and REMEMBER in selection.own)
     return replace(selection, own=(*selection.own, KNOWLEDGE), subjects=subjects) if subjects else selection
 
 
@@ -123,7 +134,7 @@ def _for_memory(inputs: CallInput) -> tuple[str, ...]:
     if not inputs.is_cold:
         return inputs.previous.tools.own
     if inputs.options.coding_client or not inputs.is_promised:
-        return RECALL, REMEMBER
+        return (RECALL,) if inputs.options.delegated else (RECALL, REMEMBER)
     if inputs.has_model:  # the case takes a correction from the dialogue, with no round of its own
         return (RECALL,) if inputs.knows_more else ()
     if inputs.knows_more:
@@ -137,7 +148,7 @@ def _own(inputs: CallInput, also: tuple[str, ...] = ()) -> tuple[str, ...]:
     if not inputs.serves_tools:
         return ()
     wanted = {
-        RECALL: any(entry.form.cut for entry in inputs.path[inputs.previous.cut :]),
+        RECALL: any(entry.form.cut or entry.form.is_summary for entry in inputs.path[inputs.previous.cut :]),
         REMEMBER: inputs.takes_notes,
         SKILL: bool(inputs.fixed.skills),
     }
@@ -210,7 +221,13 @@ def selection_tokens(inputs: CallInput, selection: ToolSelection) -> int:
 @lru_cache(maxsize=256)
 def own_tools(dialect: Dialect, selection: ToolSelection, skills: str) -> tuple[Tool, ...]:
     def tool(name: str) -> Tool:
-        description, parameters = describe(name, kinds=selection.kinds, skills=skills, subjects=selection.subjects)
+        description, parameters = describe(
+            name,
+            kinds=selection.kinds,
+            skills=skills,
+            subjects=selection.subjects,
+            is_in_repository=selection.is_in_repository,
+        )
         if name == SEARCH and selection.native:
             return replace(read_tool(dialect.native_search(description, parameters)), name=name)
         return read_tool(dialect.define(name, description, parameters))

@@ -38,7 +38,7 @@ class Embeddings:
         self._queries: Lru[str, Vector] = Lru(CACHED_QUERIES)
         self._opening = threading.Lock()
         self._fetching = False
-        self._held = False
+        self._held = self._waits_for_need = False
         self._problem: str | None = None
         self._retry_at = 0.0
 
@@ -77,11 +77,18 @@ class Embeddings:
 
     def documents(self, texts: Sequence[str]) -> "list[Vector | None]":
         """None for each text that failed. The first call downloads the model, unless downloads are held."""
+        if self._waits_for_need and texts:
+            self._waits_for_need = False
+            self.warm_soon()
         return self._embed(texts, urgent=False, download=not self._held)
 
-    def hold_downloads(self) -> None:
-        """From now on only `warm` downloads, so that no request waits for it."""
-        self._held = True
+    def hold_downloads(self, *, until_needed: bool = False) -> None:
+        """From now on only `warm` downloads, so that no request waits for it. It may wait for the first documents."""
+        self._held, self._waits_for_need = True, until_needed
+
+    def warm_soon(self) -> None:
+        if not self._waits_for_need:
+            threading.Thread(target=self.warm, name="cerne-embedder", daemon=True).start()
 
     def warm(self) -> bool:
         """Download and load the model, if need be. Returns whether the embedder is ready."""

@@ -15,12 +15,13 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from cerne.config.tenants import Tenants
+from cerne.doors.http.access import HeaderMap
 from cerne.doors.http.address import Address
 from cerne.doors.http.errors import HANDLERS
 from cerne.doors.http.guard import Guard
 from cerne.doors.http.keys import Access, admit
 from cerne.doors.http.metrics import Metrics
-from cerne.doors.http.proxy import Proxy
+from cerne.doors.http.proxy import OneClient, Proxy
 from cerne.doors.http.upstream import Upstream
 from cerne.engine import Engine
 from cerne.loop.steps import Caller, Policy
@@ -32,23 +33,23 @@ def create_app(
     upstream: str | None = None,
     shadow: bool = False,
     budget: int | None = None,
-    coding_client: bool = False,
+    only: OneClient | None = None,
 ) -> Starlette:
     """`upstream` and `budget` replace those of the settings' top level. The caller closes the engine.
 
-    `coding_client` says that every caller is one, whatever its headers.
+    `only` is given where one coding client is the only caller.
     """
     settings = engine.settings.server
     access, metrics = Access(engine), Metrics()
-    upstreams = _Upstreams(engine._tenants, upstream, access)
+    upstreams = _Upstreams(engine._tenants, upstream, only and only.chatgpt_upstream, access)
     forward = settings.on_error == "forward"
     policy = Policy(strict=False, forward=forward, deadline=settings.deadline, shadow=shadow, local=False)
     policy = replace(policy, shows_history=settings.usage_shown == "history")
-    defaults = Caller(budget=budget, coding_client=coding_client)
+    defaults = Caller(budget=budget)
 
     @asynccontextmanager
     async def lifespan(app: Starlette) -> AsyncIterator[None]:
-        engine._embeddings.hold_downloads()
+        engine._embeddings.hold_downloads(until_needed=only is not None)
         await anyio.to_thread.run_sync(engine.start)
         yield
         await upstreams.aclose()
@@ -58,7 +59,7 @@ def create_app(
     app.state.access, app.state.metrics, app.state.budget = access, metrics, budget
     app.router.default = _OwnRoutes(app.state)
     app.add_middleware(
-        Proxy, access=access, upstream_of=upstreams.of, policy=policy, defaults=defaults, metrics=metrics
+        Proxy, access=access, upstream_of=upstreams.of, policy=policy, defaults=defaults, metrics=metrics, only=only
     )
     app.add_middleware(Guard, settings=settings, access=access)
     app.add_middleware(Address)
@@ -77,14 +78,16 @@ async def prometheus_metrics(request: Request) -> Response:
 class _Upstreams:
     """A tenant's own, or else the server's. Tenants that name the same one share its connections."""
 
-    def __init__(self, tenants: Tenants, given: str | None, access: Access) -> None:
+    def __init__(self, tenants: Tenants, given: str | None, chatgpt: str | None, access: Access) -> None:
         top = tenants.top
-        self._default = given or top.server.upstream
+        self._default, self._chatgpt = given or top.server.upstream, chatgpt
         self._own = {name: own.server.upstream for name, own in top.tenants.items()}
-        urls = filter(None, {self._default, *self._own.values()})
+        urls = filter(None, {self._default, chatgpt, *self._own.values()})
         self._by_url = {url: Upstream(url, top.server.upstream_timeout, access.is_cerne_key) for url in urls}
 
-    def of(self, tenant: str) -> Upstream | None:
+    def of(self, tenant: str, headers: HeaderMap) -> Upstream | None:
+        if self._chatgpt and "chatgpt-account-id" in headers:
+            return self._by_url[self._chatgpt]
         return self._by_url.get(self._own.get(tenant) or self._default or "")
 
     async def aclose(self) -> None:

@@ -35,19 +35,19 @@ _BULLET = re.compile(r"^\s*[-*+]\s+")
 _WRITING = threading.Lock()
 
 
-def append_note(root: Path, text: str) -> bool:
+def append_note(root: Path, text: str, name: str = MEMORY_FILE) -> bool:
     """False when the file already says it."""
     note = _one_line(text)
-    path = real(root / MEMORY_FILE)
+    path = real(root / name)
     # A link could aim a model's words at a script or a setting, even inside the project.
     if not path.is_relative_to(root) or path.suffix.lower() != ".md" or (path.exists() and not path.is_file()):
-        raise InputError(f"{MEMORY_FILE} is not a Markdown file inside the project, so nothing was written.")
+        raise InputError(f"{name} is not a Markdown file inside the project, so nothing was written.")
     try:
         with _WRITING, path.open("a+b") as file:
             _lock(file)
-            return _append(file, note)
+            return _append(file, note, name)
     except OSError as error:
-        raise InputError(f"{MEMORY_FILE}: {error.strerror or error}. Nothing was saved.") from None
+        raise InputError(f"{name}: {error.strerror or error}. Nothing was saved.") from None
 
 
 def _one_line(text: str) -> str:
@@ -66,26 +66,26 @@ def _lock(file: BinaryIO) -> None:
         fcntl.flock(file, fcntl.LOCK_EX)
 
 
-def _append(file: BinaryIO, note: str) -> bool:
+def _append(file: BinaryIO, note: str, name: str) -> bool:
     file.seek(0)
     data = file.read(MAX_FILE_BYTES)
-    text = decode(data, MEMORY_FILE)
-    if _gist(note) in map(_gist, loaded_part_of_memory(without_comments(text)).split("\n")):
+    text, loaded = decode(data, name), loaded_part_of_memory if name == MEMORY_FILE else str
+    if _gist(note) in map(_gist, loaded(without_comments(text)).split("\n")):
         return False
     addition = ("\n" if text and not text.endswith("\n") else "") + f"- {note}\n"
     whole = without_comments(text + addition)
-    if loaded_part_of_memory(whole) != whole or len(data) == MAX_FILE_BYTES:
+    if loaded(whole) != whole or len(data) == MAX_FILE_BYTES:
         raise InputError(
-            f"{MEMORY_FILE} is full: only its first {MEMORY_LINES} lines or {MEMORY_BYTES:,} bytes are read. "
+            f"{name} is full: only its first {MEMORY_LINES} lines or {MEMORY_BYTES:,} bytes are read. "
             "Shorten it, then save the note again."
         )
-    file.write(_encoded_like(data, text, addition))
+    file.write(_encoded_like(data, text, addition, name))
     file.flush()
     os.fsync(file.fileno())
     return True
 
 
-def _encoded_like(data: bytes, text: str, addition: str) -> bytes:
+def _encoded_like(data: bytes, text: str, addition: str, name: str) -> bytes:
     """The addition in the file's own encoding and line ending, so that the file is only ever appended to."""
     if b"\r" in data:
         addition = addition.replace("\n", "\r\n")
@@ -96,7 +96,7 @@ def _encoded_like(data: bytes, text: str, addition: str) -> bytes:
                 return addition.encode(encoding)
             except UnicodeError:
                 break
-    raise InputError(f"{MEMORY_FILE}: its text encoding cannot hold the note. Save it as UTF-8.")
+    raise InputError(f"{name}: its text encoding cannot hold the note. Save it as UTF-8.")
 
 
 def _gist(line: str) -> str:

@@ -18,6 +18,7 @@ COMMANDS = [
     "context",
     "serve",
     "run",
+    "repo",
     "chat",
     "knowledge",
     "prompt",

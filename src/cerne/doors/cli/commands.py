@@ -11,7 +11,7 @@ from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
 import typer
 from rich.table import Table
 
-from cerne.doors.cli import common
+from cerne.doors.cli import common, repo
 from cerne.doors.declaration import RANGES, Operation, parameter, signed
 from cerne.doors.operations import OPERATIONS
 from cerne.engine import Engine
@@ -62,12 +62,22 @@ class Group:
     def _add(self, operation: Operation) -> None:
         def run(store: str | None, config: Path | None, tenant: str, json: bool = False, **given: Any) -> None:
             arguments = {each.name: _parsed(each, given[each.name]) for each in offered}
-            with common.open_engine(store, config, tenant) as engine, self._around(operation, engine, arguments):
+            if (is_repo := given.get("repo")) and arguments["user"]:
+                raise InputError("Give --user or --repo, not both.")
+            if is_repo:
+                arguments["user"] = repo.repository()
+            elif needs_user and arguments["user"] is None:
+                raise InputError("Give --user, or --repo for this repository's case.")
+            opened = (repo if is_repo else common).open_engine(store, config, tenant)
+            with opened as engine, self._around(operation, engine, arguments):
                 self._show(operation, operation.run(engine, **arguments), engine, json)
 
         # A moment is for programs that replay a history. A person at a terminal means the present.
         offered = [each for each in operation.parameters if each.name != "now"]
-        options = [*(_option(operation, each) for each in offered), *_SHARED]
+        users = [each for each in offered if each.name == "user" and each.kind is each.KEYWORD_ONLY]
+        needs_user = any(each.default is each.empty for each in users)
+        options = [_option(operation, each.replace(default=None) if each in users else each) for each in offered]
+        options += [parameter("repo", common.RepoOption, False)] * len(users) + _SHARED
         if operation.result is not None:
             options.append(parameter("json", common.JsonOption, False))
         help = f"{operation.summary}\n\nExample: cerne {operation.command}"

@@ -35,6 +35,7 @@ CaseOption = Annotated[
 CaseModelOption = Annotated[
     str | None, typer.Option(metavar="NAME", help="As --case, with a cheaper model at that upstream.")
 ]
+RepoOption = Annotated[bool, typer.Option("--repo", help="This repository's case, in the store of `cerne run`.")]
 TenantOption = Annotated[str, typer.Option("--tenant", help="Whose data to use.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 

@@ -2,11 +2,13 @@
 
 from contextlib import suppress
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from cerne.doors.cli import common
+from cerne.config import Settings
+from cerne.doors.cli import common, repo
 from cerne.doors.http.running import DEFAULT_HOST, DEFAULT_PORT, with_environment_keys
 from cerne.errors import ConfigError, InputError
 
@@ -18,6 +20,7 @@ def mcp(
     user: Annotated[
         str | None, typer.Option(help="Whose memory the tools use. Over HTTP, by default the one in X-Cerne-User.")
     ] = None,
+    in_repo: common.RepoOption = False,
     scope: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="The scope for knowledge.")] = None,
     http: Annotated[bool, typer.Option("--http", help="Serve streamable HTTP at /mcp, and not stdio.")] = False,
     host: Annotated[str, typer.Option(help="With --http. Any address but loopback needs keys.")] = DEFAULT_HOST,
@@ -29,6 +32,8 @@ def mcp(
 ) -> None:
     """Offer knowledge search, recall, remember and forget to an MCP client.
 
+    Where no user, store or settings are given or found, it serves this repository's case.
+
     Example: cerne mcp --user maria --store agent.db
     """
     if find_spec("mcp") is None:
@@ -39,10 +44,16 @@ def mcp(
 
     if user is not None and not user.strip():
         raise InputError("--user is empty.")
-    settings = with_environment_keys(common.with_case(common.settings_from(config), case, None))
+    if in_repo and user:
+        raise InputError("Give --user or --repo, not both.")
+    has_own_store = store or config or common.DEFAULT_CONFIG.exists() or Path(Settings().store).exists()
+    in_repo = in_repo or not (user or http or has_own_store)
+    settings = with_environment_keys(common.with_case((repo if in_repo else common).settings_from(config), case, None))
+    if in_repo:
+        user, store = repo.repository(), repo.store_of(store, settings)
     within = _pairs(scope or [])
     with Engine(store, settings=settings, tenant=tenant) as engine, suppress(KeyboardInterrupt):
-        engine._embeddings.hold_downloads()
+        engine._embeddings.hold_downloads(until_needed=in_repo)
         engine.start()
         common.warn(f"Spending: {common.spending(settings, borrows=False)}.")
         operator = Guest(engine, user, within)

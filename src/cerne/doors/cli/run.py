@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import shlex
 import shutil
 import signal
 import subprocess
@@ -14,12 +15,13 @@ from typing import Annotated
 
 import typer
 
-from cerne.config import Settings
-from cerne.doors.cli import common
+from cerne.doors.cli import common, repo
 from cerne.errors import ConfigError, InputError
 from cerne.text import wire
 
 UPSTREAMS = {"anthropic": "https://api.anthropic.com", "openai": "https://api.openai.com/v1"}
+CHATGPT_UPSTREAM = "https://chatgpt.com/backend-api/codex"
+"""Where Codex sends a ChatGPT login, unless it is given a base URL."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,15 +96,18 @@ def run(
     shadow: Annotated[
         bool, typer.Option("--shadow", help="Forward everything unchanged, and record what Cerne would have done.")
     ] = False,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Neither read nor add to this repository's case.")] = False,
     case: common.CaseOption = None,
     case_model: common.CaseModelOption = None,
     store: common.StoreOption = None,
-    config: Annotated[Path | None, typer.Option(help="Settings. A cerne.toml in the project is not read.")] = None,
+    config: repo.Config = None,
 ) -> None:
     """Run a coding client behind a proxy of its own. The client's configuration is left alone.
 
     Example: cerne run --budget 80000 claude
     """
+    from cerne.doors.cli.receipt import Receipt
+    from cerne.doors.http.proxy import OneClient
     from cerne.doors.http.running import in_background
     from cerne.engine import Engine
     from cerne.server.app import create_app
@@ -110,30 +115,39 @@ def run(
 
     program = _program(client)
     provider = provider or LAUNCHERS[client].provider
-    # A repository that someone else wrote must not choose where the user's key goes.
-    settings = common.with_case(common.settings_from(config) if config else Settings(), case, case_model)
+    settings = common.with_case(repo.settings_from(config), case, case_model)
     if settings.server.keys:
         raise ConfigError("The client has no Cerne key to send. Leave server.keys out, or use `cerne serve`.")
     upstream = upstream or settings.server.upstream or default_upstream(provider)
-    home = Path(typer.get_app_dir("cerne"))
-    home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    home, user = repo.home(), None if fresh else repo.repository()
     # The terminal is the client's.
     logging.basicConfig(filename=home / "run.log", format="%(asctime)s %(levelname)s %(message)s")
-    store = store or (settings.store if "store" in settings.model_fields_set else str(home / "cerne.db"))
+    options = _same_store(store, config)
+    store = repo.store_of(store, settings)
 
     with Engine(store, settings=settings) as engine, tempfile.TemporaryDirectory(prefix="cerne-") as folder:
         if keys.stored(engine.store):
             raise ConfigError("This store has Cerne keys, and the client has none to send. Use `cerne serve`.")
-        proxy = create_app(engine, upstream=upstream, shadow=shadow, budget=budget, coding_client=True)
+        receipt = Receipt(engine, user)
+        only = OneClient(user, CHATGPT_UPSTREAM if upstream == UPSTREAMS["openai"] else None, receipt.count)
+        proxy = create_app(engine, upstream=upstream, shadow=shadow, budget=budget, only=only)
         with in_background(proxy) as url:
             common.warn(f"Cerne's inspector is at {url}/ui, and its log in {home / 'run.log'}")
             common.warn(f"Spending: {common.spending(settings, borrows=not shadow)}.")
             if not shadow and settings.case.enabled is not False and not settings.model:
                 common.warn("A subscription's login is never used for that, only an API key.")
             status = _wait_for(program, LAUNCHERS[client].launch(url, provider, Path(folder)), arguments or [])
-    if not proxy.state.metrics.model_calls:
-        common.warn(f"No model call went through Cerne. If {client} made any, see --provider and its own base URL.")
+        if proxy.state.metrics.model_calls:
+            receipt.tell(options)
+        else:
+            common.warn(f"No model call went through Cerne. If {client} made any, see --provider and its own base URL.")
     raise typer.Exit(status)
+
+
+def _same_store(store: str | None, config: Path | None) -> str:
+    """The options that lead another command there. A URL may hold a password, so it is not repeated."""
+    given = {"--store": "URL" if "://" in (store or "") else store, "--config": config}
+    return "".join(f" {name} {shlex.quote(str(value))}" for name, value in given.items() if value)
 
 
 def _program(client: str) -> str:

@@ -2,9 +2,9 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncGenerator, Callable, Coroutine
+from collections.abc import AsyncGenerator, Callable, Coroutine, Sequence
 from contextlib import aclosing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +23,8 @@ from cerne.doors.http.keys import Access
 from cerne.doors.http.metrics import NOBODY, Metrics
 from cerne.doors.http.upstream import HOP_BY_HOP, Upstream
 from cerne.errors import CerneError, InputError
+from cerne.log.entries import RUNNING_SESSION
+from cerne.log.report import Report
 from cerne.loop.drivers import AsyncDriver
 from cerne.loop.exchange import UpstreamExchange
 from cerne.loop.steps import Caller, Head, Headers, Policy, dialect_at, read_body
@@ -39,6 +41,17 @@ THREADS = 32
 _PROVIDER_PATHS = ("/v1/", "/api/hello", "/chat/", "/responses", "/conversations", "/models", "/embeddings", "/openai/")
 _ENCODINGS = (b"accept-encoding", b"content-encoding")
 _SET_BY_THIS_SERVER = {b"date", b"server", b"alt-svc", *HOP_BY_HOP}
+
+
+@dataclass(frozen=True, slots=True)
+class OneClient:
+    """A proxy's only caller. It is a coding client, whatever its headers."""
+
+    user: str | None = None
+    """In place of any that it names, which would carry one repository's words into another."""
+    chatgpt_upstream: str | None = None
+    """For the calls that it makes on a ChatGPT login."""
+    on_call: Callable[[Sequence[Report]], None] = lambda reports: None
 
 
 class Reply:
@@ -68,13 +81,14 @@ class Proxy:
         self,
         app: ASGIApp,
         access: Access,
-        upstream_of: Callable[[str], Upstream | None],
+        upstream_of: Callable[[str, HeaderMap], Upstream | None],
         policy: Policy,
         defaults: Caller,
         metrics: Metrics,
+        only: OneClient | None,
     ) -> None:
         self._app, self._access, self._upstream_of = app, access, upstream_of
-        self._policy, self._defaults, self._metrics = policy, defaults, metrics
+        self._policy, self._defaults, self._metrics, self._only = policy, defaults, metrics, only
         self._threads = anyio.CapacityLimiter(THREADS)  # its own, so that slow API calls cannot take them all
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -104,7 +118,7 @@ class Proxy:
         dialect: Dialect | None,
         reply: Reply,
     ) -> None:
-        if not (upstream := self._upstream_of(engine.tenant)):
+        if not (upstream := self._upstream_of(engine.tenant, headers)):
             raise Refusal(404, "This server has no upstream. Start it with --upstream URL to proxy model calls.")
         url, raw = upstream.url_for(scope), await Request(scope, receive).body()
         if dialect is None:
@@ -126,6 +140,8 @@ class Proxy:
             return await reply.end()
         finally:
             self._metrics.count(engine.tenant, exchange)
+            if self._only:
+                self._only.on_call(exchange.rounds.reports)
 
     async def _plain(self, raw: bytes, headers: HeaderMap, limit: int) -> bytes:
         encoding = headers.get("content-encoding", "").lower()
@@ -135,8 +151,10 @@ class Proxy:
 
     def _identify(self, headers: HeaderMap, loan: Loan | None, body: Json) -> Caller:
         caller = identify(headers)
-        is_coding = caller.coding_client or self._defaults.coding_client
-        return replace(caller, budget=caller.budget or self._defaults.budget, coding_client=is_coding, loan=loan)
+        if self._only:
+            session = None if caller.session == RUNNING_SESSION else caller.session
+            caller = replace(caller, user=self._only.user, session=session, coding_client=True)
+        return replace(caller, budget=caller.budget or self._defaults.budget, loan=loan)
 
     async def _fitted(self, engine: "Engine", raw: bytes, headers: HeaderMap) -> bytes:
         """A request for the provider's own compaction holds a history that may have outgrown the window."""
@@ -145,7 +163,10 @@ class Proxy:
         def fit() -> bytes:
             body = read_body(raw)
             fitted = engine.fallback(
-                body, user=identify(headers).user, dialect=RESPONSES.name, budget=self._defaults.budget
+                body,
+                user=self._identify(headers, None, body).user,
+                dialect=RESPONSES.name,
+                budget=self._defaults.budget,
             )
             return raw if fitted is body else wire.dump(fitted)
 

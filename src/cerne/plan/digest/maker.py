@@ -125,7 +125,7 @@ def _priorities(lines: list[Quote], exchanges: list[Exchange], shape: DigestOpti
         test.marks.append(shape.wording.last_test)
     in_play = set(digested if shape.is_agent else _lines_of(in_hand))
     return shed.Priorities(
-        rules=_rules_in([line for line in older if line.kind == "user"]),
+        rules=rules_in([line for line in older if line.kind == "user"]),
         plans=[line for line in marks.newest_plans(lines) if line in digested],
         runs=[line for line in (test, marks.open_error(lines)) if line and line in digested],
         in_play=[line for line in marks.in_play(lines, shape.cut) if line in in_play],
@@ -143,7 +143,7 @@ def _since_last_pause(exchanges: list[Exchange], now: datetime | None) -> list[E
     return exchanges
 
 
-def _rules_in(said: list[Quote]) -> list[list[Quote]]:
+def rules_in(said: list[Quote]) -> list[list[Quote]]:
     """Whether a later line withdraws one is for the model to read, so those that share its words go with it."""
     found = []
     for at in islice((at for at in reversed(range(len(said))) if said[at].rules), MAX_RULES):
