@@ -3,6 +3,7 @@
 import time
 
 import anthropic
+import httpx2
 import openai
 import pytest
 
@@ -143,3 +144,18 @@ def test_a_429_pauses_the_tenant_for_as_long_as_the_provider_asks(engine, provid
             engine._background_model().ask("Be brief.", "Hi", purpose="trial")
         assert raised.value.until > time.time() + 500
     assert len(provider.requests) == 2
+
+
+def test_an_update_takes_the_wrapped_clients_own_proxy(engine, provider):
+    passed = []
+
+    class Proxy(httpx2.HTTPTransport):
+        def handle_request(self, request):
+            passed.append(request)
+            return super().handle_request(request)
+
+    http = httpx2.Client(mounts={"all://": Proxy()})
+    client = engine.wrap(openai.OpenAI(base_url=provider.openai_url, api_key=KEY, http_client=http), user="maria")
+    client.chat.completions.create(model="large", messages=[user("Moro em Recife.")])
+    engine.flush()
+    assert values(engine.memory) == ["Recife"] and len(passed) == len(provider.requests) == 2

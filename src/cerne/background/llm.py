@@ -89,7 +89,8 @@ class ChatModel:
         dialect = dialect_named(self.route.dialect)
         url, body = dialect.addressed(self.route.url, {**self.route.options, **body, "model": self.name})
         try:
-            response = httpx2.post(url, content=wire.dump(body), headers=headers, timeout=self.timeout)
+            post = self.route.post or httpx2.post
+            response = post(url, content=wire.dump(body), headers=headers, timeout=self.timeout)
             if response.status_code >= 400:
                 wait = _seconds(response.headers.get("retry-after", ""))
                 raise StatusError(self.name, response.status_code, wait, _cause_in(response.content))

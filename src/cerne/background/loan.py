@@ -1,7 +1,7 @@
 """A call's own way to its model, lent to the background work. It lives in memory and is never stored."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 from urllib.parse import quote, unquote_to_bytes
@@ -26,6 +26,8 @@ class Loan:
     dialect: str
     model: str = ""
     options: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    post: Callable[..., Any] | None = field(default=None, repr=False, compare=False)
+    """That of a wrapped client with a proxy, which the user's words must not go around."""
 
     def for_call(self, body: Mapping[str, Any], model: str | None) -> "Loan":
         """With the call's privacy options, and its model unless another is named."""

@@ -15,8 +15,9 @@ from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any, TypeVar, cast
+from urllib.request import getproxies
 
-from cerne.background.loan import loan_of
+from cerne.background.loan import Loan, loan_of
 from cerne.errors import CerneError, ConfigError, InputError
 from cerne.loop.drivers import AsyncDriver, Driver
 from cerne.loop.exchange import UpstreamExchange
@@ -111,9 +112,18 @@ class _Door:
             raise ConfigError(_NO_CLOUD)
         if dialect is None:
             return None
-        caller = replace(self._caller, loan=loan_of(request.url, request.headers.raw, dialect.name))
+        caller = replace(self._caller, loan=self._loan(request, dialect.name))
         exchange = UpstreamExchange(self._engine, dialect, lambda body: caller, Policy(), self.stats)
         return exchange.run(request.content, request.url.path)
+
+    def _loan(self, request: Any, dialect: str) -> Loan | None:
+        """Background work takes a client's own proxy too. No thread can use an async client, so that lends nothing."""
+        loan = loan_of(request.url, request.headers.raw, dialect)
+        if loan is None or not any(self.http._mounts.values()):
+            return loan
+        if isinstance(self, _SyncDoor):
+            return replace(loan, post=self.http.post)
+        return loan if getproxies() else None
 
     def send(self, request: Any, options: dict[str, Any], step: Send) -> Any:
         headers = step.headers(request.headers.raw)
