@@ -175,7 +175,7 @@ def test_knowledge_versions_and_conflicts(site, new_page):
     page.goto(f"{site.url}/ui/knowledge")
     page.get_by_role("link", name="Conflitos").click()
     expect(page.locator(".finding")).to_contain_text(re.compile("contradição.*faq e .* empatam", re.S))
-    page.get_by_role("link", name="políticas/devolução").click()
+    page.get_by_role("link", name="políticas/devolução", exact=True).click()
     expect(page.locator(".timeline .tag")).to_have_text(["em vigor", "substituído"])
     expect(page.locator("del, ins")).to_have_text(["7", "30"])
 

@@ -62,6 +62,7 @@ class Operator:
 
 @pytest.fixture
 def operator(site, new_page):
+    site.get("/knowledge/file", timeout=120)  # a process's first page imports much, which a busy machine is slow at
     return Operator(site, new_page())
 
 
@@ -113,6 +114,14 @@ def test_columns_are_mapped(operator):
     operator.load()
     (document,) = operator.knowledge.documents()
     assert (document.title, document.text) == ("Entregam no domingo?", "Somente com agendamento")
+
+
+def test_unpublished_rows_are_sent_only_when_asked_for(operator):
+    operator.preview("loja.csv", "Nome;Publicado\nQuindim;sim\nPudim;não\n".encode())
+    expect(operator.page.locator(".would-add")).to_have_count(1)
+    operator.page.get_by_label("Publicado").select_option("content")
+    operator.press("Preview again")
+    expect(operator.page.locator(".would-add")).to_have_count(2)
 
 
 def test_an_old_page_brings_no_old_price_back(operator, new_page):

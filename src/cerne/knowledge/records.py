@@ -144,6 +144,8 @@ class Sheet:
     documents: int
     example: str
     """Its first document, as the model would read it."""
+    unpublished_by: tuple[str, ...] = ()
+    """The columns that kept rows out."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -37,13 +37,15 @@ def _unpublished_values(column: str) -> str | None:
     return next((values for name, values in _UNPUBLISHED.items() if re.fullmatch(name, canonical(column))), None)
 
 
-def published(file: File, records: list[Record], roles: Mapping[str, str], layout: Layout, place: str) -> list[Record]:
-    """Without the drafts and their variants. A column that the user maps to `content` is only content."""
+def published(
+    file: File, records: list[Record], roles: Mapping[str, str], layout: Layout, place: str
+) -> tuple[list[Record], tuple[str, ...]]:
+    """Without the drafts and their variants, and the columns that marked them. One mapped to `content` marks none."""
     stated = {column_key(name) for name, role in layout.roles.items() if role == CONTENT}
     flags = [column for column in roles if _unpublished_values(column) and column_key(column) not in stated]
     marked = {at: name for at, values in records for name in flags if is_unpublished(name, values.get(name, ""))}
-    if not marked:
-        return records
+    if not (names := tuple(dict.fromkeys(marked.values()))):
+        return records, ()
     keys = [column for column, role in roles.items() if role in ("id", "code")]
     parents = {str(values[key]) for at, values in records if at in marked for key in keys if key in values}
     links = _named(_PARENT, roles)
@@ -53,10 +55,10 @@ def published(file: File, records: list[Record], roles: Mapping[str, str], layou
     file.notice(
         "left out as not published, by the column {names}: {rows}. To send them, map it to `content`",
         place,
-        names=listed(map(repr, dict.fromkeys(marked.values()))),
+        names=listed(map(repr, names)),
         rows=listed(out),
     )
-    return [record for record in records if record[0] not in out]
+    return [record for record in records if record[0] not in out], names
 
 
 def with_products(records: list[Record], roles: Mapping[str, str]) -> Iterator[Record]:

@@ -28,7 +28,7 @@ def items(file: File, table: Table, is_first: bool) -> list[Draft]:
     roles, records = roles_of(file, columns, table.hidden, layout, place), table.records
     if not (table.typed or "text" in roles.values()):
         records = list(with_products(list(with_sections(records)), roles))
-    records = published(file, records, roles, layout, place)
+    records, unpublished_by = published(file, records, roles, layout, place)
     every_role = roles | {SECTION: SECTION}
     records = [(at, kept) for at, values in records if (kept := _readable(file, values, every_role))]
     prefix = "/".join(filter(None, (file.overrides.get("id") or file.stem, "" if is_first else table.name)))
@@ -44,6 +44,7 @@ def items(file: File, table: Table, is_first: bool) -> list[Draft]:
             columns=dict.fromkeys(named, "empty") | roles,
             documents=len(drafts),
             example="\n".join(filter(None, (drafts[0].details.title, drafts[0].text))) if drafts else "",
+            unpublished_by=unpublished_by,
         )
     )
     return drafts
