@@ -46,6 +46,13 @@ def test_only_a_file_that_held_both_cancels_a_rise_and_says_so(knowledge, tmp_pa
     assert texts(knowledge, as_of=LATER) == [f"Item: Pão\nValor: {later}"] and notice in outcome.notices[-1]
 
 
+def test_a_dated_row_is_a_version_of_its_undated_one_unless_it_is_another_size(knowledge):
+    for old in (10, 11):
+        sheet = f"Item;Peso;Valor;Válido de\nPão;50;{old};\nPão;50;15;2020-01-01\nBolo;1;20;\nBolo;2;35;2020-01-01\n"
+        knowledge.upload("a.csv", sheet.encode())
+        assert sorted(each[-2:] for each in texts(knowledge)) == ["15", "20", "35"]
+
+
 @pytest.mark.parametrize(
     ("one", "other", "clashes"),
     [

@@ -119,7 +119,7 @@ def test_columns_are_mapped(operator):
 def test_unpublished_rows_are_sent_only_when_asked_for(operator):
     operator.preview("loja.csv", "Nome;Publicado\nQuindim;sim\nPudim;não\n".encode())
     expect(operator.page.locator(".would-add")).to_have_count(1)
-    operator.page.get_by_label("Publicado").select_option("content")
+    operator.page.get_by_label("Publicado").select_option(label="content, and send the unpublished rows too")
     operator.press("Preview again")
     expect(operator.page.locator(".would-add")).to_have_count(2)
 

@@ -185,7 +185,7 @@ def _plan(drafts: Sequence[Draft], stored: Sequence[Row], files: Collection[str]
             kept.add(same.key)
             if draft.origin and (same.origin, same.details) != (draft.origin, wire.dump(stated(draft.details))):
                 plan.moved.append((same, draft))
-        else:
+        elif not (stored and _is_overtaken(draft, drafts, now)):
             plan.new.append(draft)
     has_started = any((row.valid_from or 0) <= now for row in live)  # or else the file only moves its date
     for row in live:
@@ -197,6 +197,11 @@ def _plan(drafts: Sequence[Draft], stored: Sequence[Row], files: Collection[str]
         if row.key not in kept and (dropped or (amended and any(row.version == new.version for new in plan.new))):
             plan.withdrawn.append(row)
     return plan
+
+
+def _is_overtaken(draft: Draft, drafts: Sequence[Draft], now: float) -> bool:
+    """An undated row, beside one that has started since. As the newest version, it would bring the old price back."""
+    return not (draft.valid_from or draft.version) and any(0 < (each.valid_from or 0) <= now for each in drafts)
 
 
 def _outlasts(scheduled: Row, drafts: Sequence[Draft], now: float) -> bool:

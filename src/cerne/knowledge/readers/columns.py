@@ -44,7 +44,11 @@ _PRICE = re.compile(r"\b(?:prec(?:o|io)|price|valor|venda|mensalidade)\b")
 def costs_among(columns: Mapping[str, object]) -> list[str]:
     """A plain "cost" is what the customer pays, unless another column has the price."""
     costs = _matching(_COST, columns)
-    return costs + _matching(_BARE_COST, columns) if set(_matching(_PRICE, columns)).difference(costs) else costs
+    return costs + _matching(_BARE_COST, columns) if set(prices_among(columns)).difference(costs) else costs
+
+
+def prices_among(columns: Mapping[str, object]) -> list[str]:
+    return _matching(_PRICE, columns)
 
 
 def is_known(column: str) -> bool:

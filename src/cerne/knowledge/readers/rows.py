@@ -1,7 +1,7 @@
 """A table's rows as documents: an entry of a FAQ, or an item of a catalogue."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 from cerne.knowledge.drafts import FIELDS, Draft
 from cerne.knowledge.governance import short_hash
 from cerne.knowledge.readers import nested, web
-from cerne.knowledge.readers.columns import roles_of
+from cerne.knowledge.readers.columns import prices_among, roles_of
 from cerne.knowledge.readers.exports import SECTION, published, with_products, with_sections
 from cerne.knowledge.readers.file import EXCLUDED, File
 from cerne.knowledge.readers.header import Record, Table
@@ -75,7 +75,7 @@ def _drafts(file: File, table: Table, roles: dict[str, str], prefix: str) -> Ite
         (value for values in columns.values() for value in values), sample, _in_portuguese(columns)
     )
     marks = {} if table.typed else {name: decimal_mark(values) for name, values in columns.items()}
-    keys = Counter(_key(values, roles) for _, values in table.records)
+    twins = _twins(table.records, roles)
     seen = set()
     for place, values in table.records:
         fields = _fields(values, roles)
@@ -85,7 +85,7 @@ def _drafts(file: File, table: Table, roles: dict[str, str], prefix: str) -> Ite
         text = _text(written, values, roles)
         key = _key(values, roles)
         is_named_by_row = "id" not in fields and "code" not in map(roles.get, values)
-        if "id" not in fields and keys[key] > 1 and not fields.keys() & {"version", "valid_from"}:
+        if "id" not in fields and key in twins and not fields.keys() & {"version", "valid_from"}:
             key += f"-{short_hash(text, str(fields.get('scope')))[:6]}"
         if "id" not in fields or str(fields["id"]).isdigit():  # row numbers repeat from one file to the next
             fields["id"] = f"{prefix}/{fields.get('id', key)}"
@@ -94,7 +94,7 @@ def _drafts(file: File, table: Table, roles: dict[str, str], prefix: str) -> Ite
         elif (identity := wire.text([fields, text])) not in seen:
             seen.add(identity)
             made = file.draft(f"{text}\n({table.name})" if table.name else text, fields, calendar, place)
-            made = replace(made, is_named_by_row=is_named_by_row or keys[key] > 1)
+            made = replace(made, is_named_by_row=is_named_by_row or _key(values, roles) in twins)
             yield _outlined(made, values, roles) if table.typed and nested.needs_headings(values) else made
 
 
@@ -104,6 +104,17 @@ def _outlined(made: Draft, values: dict[str, Any], roles: dict[str, str]) -> Dra
     named = (str(each) for role in ("name", "id") for name, each in values.items() if roles[name] == role)
     details = replace(made.details, row=False, title=made.details.title or next(named, "")[:200])
     return replace(made, text="\n".join(nested.outline(content)).replace("\0", "\ufffd"), details=details)
+
+
+def _twins(records: list[Record], roles: dict[str, str]) -> set[str]:
+    """The keys that name several things. A row that only gives another's price or answer from a date is its version."""
+    dated = {column for column, role in roles.items() if role in ("valid_from", "version")}
+    changing = {*dated, *prices_among(roles), *(c for c, role in roles.items() if role in ("text", "valid_until"))}
+    undated, kinds = Counter[str](), defaultdict(set)
+    for _, values in records:
+        undated[key := _key(values, roles)] += dated.isdisjoint(values)
+        kinds[key].add(repr([each for each in values.items() if each[0] not in changing]))
+    return {key for key in kinds if undated[key] > 1 or len(kinds[key]) > 1}
 
 
 def _in_portuguese(columns: dict[str, list[Any]]) -> bool:
