@@ -8,7 +8,8 @@ import sys
 import pytest
 
 from cerne.doors.cli import main
-from cerne.doors.cli.run import LAUNCHERS, default_upstream
+from cerne.doors.cli.run import LAUNCHERS, default_upstream, refuse_unnamed_gateway
+from cerne.errors import ConfigError
 
 STAND_IN = """#!{python}
 import json, os, signal, sys, urllib.request
@@ -54,3 +55,26 @@ def test_the_users_own_settings_are_kept(monkeypatch, tmp_path):
     monkeypatch.setenv("OPENCODE_CONFIG_CONTENT", '{"provider": {"openai": {"options": {"timeout": 5}}}}')
     (config,) = LAUNCHERS["opencode"].launch("http://proxy", "openai", tmp_path).environment.values()
     assert json.loads(config)["provider"]["openai"]["options"] == {"timeout": 5, "baseURL": "http://proxy/v1"}
+
+
+@pytest.mark.parametrize(
+    ("client", "variable", "name", "text"),
+    [
+        ("codex", "CODEX_HOME", "config.toml", 'openai_base_url = "https://gateway.example/v1"'),
+        (
+            "pi",
+            "PI_CODING_AGENT_DIR",
+            "models.json",
+            '{"providers": {"openai": {"baseUrl": "https://gateway.example"}}}',
+        ),
+        ("opencode", "OTHER", "opencode.jsonc", '{"provider": {"openai": {"options": {"baseURL": "https://g.example"'),
+    ],
+)
+def test_a_gateways_key_is_not_sent_to_the_provider(client, variable, name, text, monkeypatch, tmp_path):
+    monkeypatch.setenv(variable, str(tmp_path))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    refuse_unnamed_gateway(client, "openai")
+    (tmp_path / name).write_text(text)
+    with pytest.raises(ConfigError, match="--upstream"):
+        refuse_unnamed_gateway(client, "openai")

@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -22,6 +23,7 @@ from cerne.text import wire
 UPSTREAMS = {"anthropic": "https://api.anthropic.com", "openai": "https://api.openai.com/v1"}
 CHATGPT_UPSTREAM = "https://chatgpt.com/backend-api/codex"
 """Where Codex sends a ChatGPT login, unless it is given a base URL."""
+_BASE_URL = re.compile(r'^\s*openai_base_url\s*=|"baseU(?:RL|rl)"\s*:', re.MULTILINE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +45,27 @@ def default_upstream(provider: str) -> str:
     if provider not in UPSTREAMS:
         raise ConfigError(f"Give the base URL of {provider} with --upstream.")
     return os.environ.get(f"{provider.upper()}_BASE_URL") or UPSTREAMS[provider]
+
+
+def refuse_unnamed_gateway(client: str, provider: str) -> None:
+    """The proxy replaces a base URL in the client's own files, and would send that gateway's key to the provider."""
+    for path in _settings_files(client):
+        text = path.read_text("utf-8", errors="replace") if path.is_file() else ""
+        if _BASE_URL.search(text) and (client == "codex" or f'"{provider}"' in text):
+            raise ConfigError(f"{path} names a base URL. Give the one that {client} uses for {provider} as --upstream.")
+
+
+def _settings_files(client: str) -> list[Path]:
+    def named(variable: str, default: str) -> Path:
+        return Path(os.environ.get(variable) or default).expanduser()
+
+    if client == "opencode":
+        folders = [named("XDG_CONFIG_HOME", "~/.config") / "opencode", Path.cwd(), *Path.cwd().parents]
+        found = [folder / name for folder in folders for name in ("opencode.json", "opencode.jsonc")]
+        return [named("OPENCODE_CONFIG", "opencode.json"), *found]
+    if client == "pi":
+        return [named("PI_CODING_AGENT_DIR", "~/.pi/agent") / "models.json"]
+    return [named("CODEX_HOME", "~/.codex") / "config.toml"] if client == "codex" else []
 
 
 def _claude(url: str, provider: str, folder: Path) -> Launch:
@@ -118,7 +141,9 @@ def run(
     settings = common.with_case(repo.settings_from(config), case, case_model)
     if settings.server.keys:
         raise ConfigError("The client has no Cerne key to send. Leave server.keys out, or use `cerne serve`.")
-    upstream = upstream or settings.server.upstream or default_upstream(provider)
+    if not (upstream := upstream or settings.server.upstream):
+        refuse_unnamed_gateway(client, provider)
+        upstream = default_upstream(provider)
     home, user = repo.home(), None if fresh else repo.repository()
     # The terminal is the client's.
     logging.basicConfig(filename=home / "run.log", format="%(asctime)s %(levelname)s %(message)s")
