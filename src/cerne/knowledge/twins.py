@@ -17,7 +17,8 @@ def with_old_ids(
     shelf: DocumentStore, drafts: Mapping[str, list[Draft]], stated: Collection[str]
 ) -> dict[str, list[Draft]]:
     """`stated` has the ids that these files gave when they were last loaded."""
-    gone, new = defaultdict(list), defaultdict(dict[str, Draft])
+    gone: dict[str, list[str]] = defaultdict(list)
+    new: dict[str, dict[str, Draft]] = defaultdict(dict)
     for id in sorted(set(stated).difference(drafts)):
         gone[_HASH.sub("", id)].append(id)
     for id, (first, *_) in drafts.items():
