@@ -3,18 +3,20 @@
 import json
 import shlex
 import subprocess
+import sys
 from contextlib import contextmanager
 
 import httpx2
 import pytest
 
-from cerne.doors.cli import main, repo
+from cerne.doors.cli import main, repo, run
 from cerne.doors.cli.receipt import Receipt
 from cerne.doors.http.proxy import OneClient
 from cerne.server.app import create_app
 from cerne.text import tokens
-from tests.clients.job import source
-from tests.clients.test_replay import STAND_INS, ClaudeCode, Codex
+from tests.clients.habits import HABITS
+from tests.clients.job import PLAN, source
+from tests.clients.test_replay import STAND_INS, ClaudeCode
 from tests.fake_provider import FakeProvider, Reply, ToolCall
 from tests.server.conftest import listening
 
@@ -37,7 +39,7 @@ class Desk:
         self.monkeypatch.chdir(self.folder / name)
 
     @contextmanager
-    def session(self, kind=ClaudeCode, *, headers=LOGIN, fresh=False, chatgpt=None, budget=None):
+    def session(self, kind=ClaudeCode, *, headers=LOGIN, fresh=False, budget=None):
         self.count += 1
         user, name = None if fresh else repo.repository(), f"session-{self.count}"
 
@@ -47,7 +49,7 @@ class Desk:
 
         with repo.open_engine(None, self.config) as engine:
             receipt, upstream = Receipt(engine, user), self.provider.openai_url
-            app = create_app(engine, upstream=upstream, budget=budget, only=OneClient(user, chatgpt, receipt.count))
+            app = create_app(engine, upstream=upstream, budget=budget, only=OneClient(user, on_call=receipt.count))
             with listening(app) as url, httpx2.Client(base_url=url, timeout=60, trust_env=False) as http:
                 yield Named(http)
             receipt.tell("")
@@ -142,6 +144,15 @@ def test_the_opening_is_brief_and_keeps_an_old_rule_with_its_change(desk):
         assert tokens.count(sent[sent.index("<cerne-digest") : sent.index("</cerne-digest")]) < 2600
 
 
+@pytest.mark.parametrize("name", ["claude", "codex", "opencode"])
+def test_an_unfinished_session_leaves_its_plan(desk, name):
+    steps = [HABITS[name].plan(PLAN), *(HABITS[name].shell(f"cat module_1{number}.py") for number in range(7))]
+    with desk.session(STAND_INS[name]) as client:
+        desk.say(client, "Audit the ledger.", *(Reply(calls=[step]) for step in steps), "I stopped at the tax table.")
+    sent = desk.opening()
+    assert all(each in sent for each in (*PLAN, "Audit the ledger.", "I stopped at the tax table."))
+
+
 def test_only_the_person_teaches(desk, provider):
     brief, nested = "Find the login code. Never modify any files.", "Review the diff. Never run the tests, it's slow."
     with desk.session() as client:
@@ -214,15 +225,28 @@ def test_the_receipt_counts_the_calls_and_digests_that_the_provider_saw(desk, pr
     assert digests and f"Calls: 21. Digests: {len(digests)}." in line
 
 
-def test_a_chatgpt_login_goes_where_codex_would_send_it(desk, provider):
-    with FakeProvider().serving() as chatgpt:
-        desk.opening(Codex, headers={"authorization": "Bearer sk-dummy"}, chatgpt=chatgpt.openai_url)
-        with desk.session(Codex, headers={"chatgpt-account-id": "1"}, chatgpt=chatgpt.openai_url) as client:
-            client.work(client.opening("Hello."))
-        assert [[r.headers.get("chatgpt-account-id") for r in each.requests] for each in (provider, chatgpt)] == [
-            [None],
-            ["1"],
-        ]
+CODEX = """#!{python}
+import json, sys, urllib.request
+body = json.dumps({{"model": "gpt-5.5", "input": "Hello."}}).encode()
+for headers in {{}}, {{"chatgpt-account-id": "1"}}:
+    urllib.request.urlopen(urllib.request.Request(sys.argv[2].split('"')[1] + "/responses", body, headers))
+"""
+
+
+def test_a_chatgpt_login_goes_where_codex_would_send_it(desk, provider, monkeypatch):
+    (desk.folder / "codex").write_text(CODEX.format(python=sys.executable))
+    (desk.folder / "codex").chmod(0o755)
+    monkeypatch.setenv("PATH", str(desk.folder))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(desk.folder))
+    monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
+    with FakeProvider().serving() as chatgpt, FakeProvider().serving() as gateway:
+        monkeypatch.setitem(run.UPSTREAMS, "openai", provider.openai_url)
+        monkeypatch.setattr(run, "CHATGPT_UPSTREAM", chatgpt.openai_url)
+        for options in [], ["--upstream", gateway.openai_url]:
+            with pytest.raises(SystemExit, match="0"):
+                main(["run", "--config", str(desk.config), *options, "codex"])
+    accounts = [[r.headers.get("chatgpt-account-id") for r in each.requests] for each in (provider, chatgpt, gateway)]
+    assert accounts == [[None], ["1"], [None, "1"]]
 
 
 @pytest.mark.parametrize("stream", [False, True])

@@ -1,5 +1,6 @@
 """The official client, against `cerne mcp` over stdio and over HTTP."""
 
+import os
 import re
 import subprocess
 import sys
@@ -94,6 +95,17 @@ async def test_stdio_serves_one_users_memory(folder):
 async def test_stdio_without_a_user_offers_no_memory(folder):
     async with over_stdio(folder) as client:
         assert [tool.name for tool in (await client.list_tools()).tools] == ["search_knowledge"]
+
+
+async def test_with_nothing_named_it_serves_the_repositorys_case(tmp_path):
+    (project := tmp_path / "project").mkdir()
+    environment = {"HOME": str(tmp_path), "HF_HUB_OFFLINE": "1", "PYTHONPATH": os.environ.get("PYTHONPATH", "")}
+    adding = [sys.executable, "-m", "cerne", "repo", "add", "Never push to main."]
+    subprocess.run(adding, cwd=project, env=environment, check=True, capture_output=True)
+    server = StdioServerParameters(command=sys.executable, args=COMMAND, cwd=project, env=environment)
+    async with Client(server) as client:
+        assert "Never push to main." in await call(client, "read_case")
+    assert not list(project.iterdir())
 
 
 async def test_the_http_command_takes_the_user_from_the_header(folder):

@@ -2,6 +2,7 @@ import os
 import socket
 import subprocess
 import sys
+import threading
 
 import numpy as np
 import pytest
@@ -74,6 +75,15 @@ def test_neither_a_query_nor_held_documents_download(tmp_path):
     assert [embeddings.query("oi"), *embeddings.documents(["oi"])] == [None, None]
     assert "not been downloaded" in embeddings.notice
     assert not list(tmp_path.iterdir())
+
+
+def test_a_download_that_waits_for_need_begins_with_the_first_documents(tmp_path, monkeypatch):
+    embeddings, began = Embeddings(SearchSettings(cache=tmp_path / "models")), threading.Event()
+    monkeypatch.setattr(embeddings, "warm", began.set)
+    embeddings.hold_downloads(until_needed=True)
+    embeddings.warm_soon()
+    assert embeddings.query("oi") is None and not began.is_set()
+    assert embeddings.documents(["oi"]) == [None] and began.wait(30)
 
 
 def test_without_a_network_search_is_lexical_and_says_so(tmp_path):

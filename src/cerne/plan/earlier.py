@@ -3,6 +3,7 @@
 Nothing is stated: these are dated quotes. The rest of what was said is found by search.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from typing import NamedTuple
@@ -24,6 +25,7 @@ SAID_TOKENS, TASK_TOKENS, REPLY_TOKENS, PLAN_TOKENS, STEP_TOKENS = 80, 200, 300,
 LAST_STEPS = 5
 NEWEST_SAID = 2000
 MIN_ROOM = 200
+_PLAN = re.compile(rf"^.{{0,80}}\b(?:{'|'.join(sorted(PLAN_TOOLS))})\(")  # Codex calls its own from a script
 
 
 class Earlier(NamedTuple):
@@ -45,7 +47,8 @@ def quoted(inputs: CallInput, case: CaseInput, turns: Sequence[Episode], room: i
     kept.take(([(line, SAID_TOKENS) for line in rule] for rule in reversed(rules_in(said))), RULE_SHARE * room)
     texts = _by_turn(stop)
     if is_main:  # a sub-agent has its brief, and needs only the rules
-        kept.take([(line, SAID_TOKENS)] for line in reversed(said) if line.told.turn not in texts)
+        for limit in (SAID_TOKENS, TASK_TOKENS):
+            kept.take([(line, limit)] for line in reversed(said) if line.told.turn not in texts)
     if not (texts := _by_turn(kept) | texts):
         return Earlier()
     rows = [inputs.wording.earlier, *_dated(inputs, case, texts, last)]
@@ -71,14 +74,14 @@ def _where_work_stopped(session: Sequence[Episode]) -> Iterator[Group]:
     said = [turn for turn in newest if turn.role == "user"]
     tasks = [turn for turn in said if asks_for_work(turn.text)]
     replies = [turn for turn in newest if turn.role == "assistant"]
-    plans = [turn for turn in newest if turn.role == LOOKUP and turn.text.partition("(")[0] in PLAN_TOOLS]
+    plans = [turn for turn in newest if turn.role == LOOKUP and _PLAN.search(turn.text)]
     proposals = [turn for turn in replies if said and turn.turn < said[0].turn]
     steps = list(takewhile(lambda turn: turn.role in (TOOL, LOOKUP), newest[:LAST_STEPS]))
     wanted = [
         (tasks[:1], TASK_TOKENS),
         (replies[:1], REPLY_TOKENS),
         (plans[:1], PLAN_TOKENS),
-        (said[:1], SAID_TOKENS),
+        (said[:1], TASK_TOKENS),
         (tasks[-1:], TASK_TOKENS),
         (proposals[:1], TASK_TOKENS),  # "do the second one" means nothing without it
         (steps, STEP_TOKENS),

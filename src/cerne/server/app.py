@@ -41,7 +41,7 @@ def create_app(
     """
     settings = engine.settings.server
     access, metrics = Access(engine), Metrics()
-    upstreams = _Upstreams(engine._tenants, upstream, only and only.chatgpt_upstream, access)
+    upstreams = _Upstreams(engine._tenants, upstream, only.chatgpt_upstream if only else None, access)
     forward = settings.on_error == "forward"
     policy = Policy(strict=False, forward=forward, deadline=settings.deadline, shadow=shadow, local=False)
     policy = replace(policy, shows_history=settings.usage_shown == "history")
