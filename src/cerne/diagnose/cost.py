@@ -122,6 +122,12 @@ class Estimate:
         dollars = sum_dollars(price.dollars(usage) for price, usage in calls)
         return cls(len(calls), sum(usage.input for _, usage in calls), dollars, resumed)
 
+    @classmethod
+    def total(cls, parts: Iterable["Estimate"]) -> "Estimate":
+        parts = list(parts)
+        calls, tokens = sum(each.calls for each in parts), sum(each.tokens for each in parts)
+        return cls(calls, tokens, sum_dollars(each.dollars for each in parts), sum(each.resumed for each in parts))
+
     def __str__(self) -> str:
         cost = "at an unknown price" if self.dollars is None else f"about {format_dollars(self.dollars)}"
         resumed = f" {self.resumed:,} more are already answered." if self.resumed else ""

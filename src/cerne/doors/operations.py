@@ -13,6 +13,7 @@ from cerne.call.desk import Desk
 from cerne.case.api import Cases
 from cerne.case.memory import Memory
 from cerne.case.results import Erasure, Fact
+from cerne.diagnose.flags.shelf import export_test, flag_reply, list_tests, remove_test
 from cerne.doors.declaration import Operation
 from cerne.doors.histories import from_n8n
 from cerne.engine import Engine
@@ -218,5 +219,14 @@ OPERATIONS = {each.function: each for each in [
     Operation(Archive.conversations, "read", "GET /conversations", key="conversations"),
     Operation(list_messages, "read", "GET /conversations/{id}/messages", key="messages", page=1000),
     Operation(Archive.request, "read", "GET /calls/{id}/request", key="request"),
+
+    Operation(flag_reply, "correct", "POST /calls/{id}/flag",
+              'flags add 3f9a1c0b7d2e "Dizer que o prazo é de 30 dias" --must-say "30 dias"',
+              notes={"id": "The call's id.", "should": "What the reply should have done, in plain words.",
+                     "must_say": "Words that a right reply has.", "must_not_say": "Words that it lacks.",
+                     "tool": "A tool that it calls."}),
+    Operation(list_tests, "read", "GET /tests", "flags list", key="tests", page=100),
+    Operation(export_test, "read", "GET /tests/{id}", without=("mask",)),
+    Operation(remove_test, "correct", "DELETE /tests/{id}", "flags remove 3f9a1c0b7d2e"),
 ]}
 # fmt: on

@@ -143,6 +143,8 @@ class Basis:
     adds_marks: bool = True
     """Whether Cerne asks to have all of its request cached, whatever the client asked."""
     is_unchanged: bool = False
+    options: dict[str, Any] = field(default_factory=dict)
+    """Those of the call's options that a test needs to make it again."""
 
 
 @dataclass(slots=True)

@@ -38,6 +38,8 @@ def describe(plan: Plan, conversation: str, hidden_round: int, continues: bool) 
     basis = Basis(head, epoch.id, fixed.id, inputs.ratio, mine, tuple(plan.retrieval.rejected), held)
     basis = replace(basis, asked=request_id(request.messages), continues=continues, tokens=plan.tokens)
     basis = _with_caching(replace(basis, held=_held(inputs), adds_marks=plan.quote.adds_marks), inputs)
+    given = {name: getattr(inputs.options, name) for name in ("scope", "budget", "serve_tools", "coding_client")}
+    basis = replace(basis, options={name: value for name, value in given.items() if value})
     report = Report(
         id=inputs.id,
         conversation=conversation,

@@ -215,15 +215,18 @@ class Bench:
                 yield Step(recorded, at, [self.decoder.decode(body, dialect.name)], [], [], 0)
                 continue
             started = time.perf_counter()
-            turn = self._engines[setup].prepare(body, now=at, dialect=dialect.name, **options)
+            turn = self._prepare(setup, transcript, recorded, body, options | {"now": at, "dialect": dialect.name})
             seconds = time.perf_counter() - started
             step = Step(recorded, at, [self._sent(turn)], [], [turn], seconds)
             if recorded.position == until:
                 yield step
                 return
-            if setup == "digested" and serves and SEARCH_TOOL not in turn.own_tools:
+            if setup == "digested" and serves and until is None and SEARCH_TOOL not in turn.own_tools:
                 self._notice(_KEEPS_TOOLS)
             yield self._answered(step, transcript)
+
+    def _prepare(self, setup: str, transcript: Transcript, recorded: RecordedCall, body: Json, options: Json) -> Turn:
+        return self._engines[setup].prepare(body, **options)
 
     def _answered(self, step: Step, transcript: Transcript) -> Step:
         """When the recorded reply calls a tool that was deferred, the model would have had to search for it first."""

@@ -88,6 +88,7 @@ class Exam:
     """Where answers are kept as they arrive. A later run with the same file does not ask for them again."""
     approve: Callable[[Estimate], None] = lambda estimate: None
     """Called before the first call to a model. It may raise to stop the run."""
+    connect: Callable[[ModelSettings], ChatModel] = ChatModel.configured
 
     def __post_init__(self) -> None:
         if self.repeats < 1 or self.sample < 1:
@@ -104,7 +105,7 @@ class Exam:
 
 
 @dataclass(frozen=True, slots=True)
-class _Trial:
+class Trial:
     case: int
     probe: Probe
     arm: str
@@ -120,7 +121,7 @@ def sit(
     progress: Progress,
 ) -> Scores:
     probes = expected(transcripts, exam.expectations) if exam.expectations else sampled(transcripts, exam.sample)
-    sitting = _Sitting(exam, bench)
+    sitting = Sitting(exam, bench)
     by_name = {(run.conversation, run.setup): run for run in runs}
     trials = [trial for case, probe in enumerate(probes, 1) for trial in sitting.plan(case, probe, by_name)]
     exam.approve(sitting.estimate(trials))
@@ -131,13 +132,13 @@ def sit(
     return Scores(exam.model.name, exam.judge.name if exam.judge else None, attempts)
 
 
-class _Sitting:
+class Sitting:
     def __init__(self, exam: Exam, bench: Bench) -> None:
         self._exam, self._bench, self._journal = exam, bench, Journal(exam.journal)
         self._price = price_of(exam.model.name, bench.settings.profiles)
         self._judge_price = price_of(exam.judge.name if exam.judge else "", bench.settings.profiles)
 
-    def plan(self, case: int, probe: Probe, runs: Mapping[tuple[str, str], Run]) -> list[_Trial]:
+    def plan(self, case: int, probe: Probe, runs: Mapping[tuple[str, str], Run]) -> list[Trial]:
         """A key covers all that shapes a request, so that a journal never answers another question."""
         exam, bench, trials = self._exam, self._bench, []
         shape = bench.settings.model_dump(mode="json", exclude={"store", "server"})
@@ -145,10 +146,10 @@ class _Sitting:
         for arm in (*SETUPS, "fresh", *(POSITIONS if probe.expectation.rule else ())):
             size = self._size(probe, arm, runs)
             rule = probe.expectation.rule if arm in POSITIONS else None
-            trials += [_Trial(case, probe, arm, key_of(asked, arm, rule, n), size) for n in range(exam.repeats)]
+            trials += [Trial(case, probe, arm, key_of(asked, arm, rule, n), size) for n in range(exam.repeats)]
         return trials
 
-    def estimate(self, trials: Sequence[_Trial]) -> Estimate:
+    def estimate(self, trials: Sequence[Trial]) -> Estimate:
         unique = {trial.key: trial for trial in trials}.values()
         pending = [trial for trial in unique if trial.key not in self._journal]
         calls = [(self._price, Usage(trial.size, TYPICAL_REPLY)) for trial in pending]
@@ -158,14 +159,14 @@ class _Sitting:
             calls += [(self._judge_price, Usage(briefs[t.case] + TYPICAL_REPLY, VERDICT_TOKENS)) for t in pending]
         return Estimate.of(calls, resumed=len(unique) - len(pending))
 
-    def attempt(self, trial: _Trial) -> Attempt:
+    def attempt(self, trial: Trial) -> Attempt:
         probe, exam = trial.probe, self._exam
         answer = self._journal.answer(trial.key, lambda: self._generate(trial))
         reply = exam.dialect.message(answer["items"])
         failures = [answer["error"]] if answer["error"] else probe.expectation.failures(reply)
         amounts = [self._price.dollars(Usage(*usage)) for usage in answer["usages"]]
         if (settings := exam.judge) and not failures:
-            key = key_of(trial.key, settings.name, probe.expectation.rule)
+            key = key_of(trial.key, settings.name, probe.expectation.rule, probe.expectation.should)
             verdict = self._journal.answer(key, lambda: self._judge(settings, probe, reply.full_text))
             failures = [verdict["reason"]] if verdict["reason"] else []
             amounts.append(self._judge_price.dollars(Usage(*verdict["usage"])))
@@ -179,7 +180,7 @@ class _Sitting:
         request = self._bench.decoder.decode(self._control(probe, arm), self._exam.dialect.name)
         return round(request.tokens * profile_of(request.model, self._bench.settings.profiles).token_ratio)
 
-    def _generate(self, trial: _Trial) -> Json:
+    def _generate(self, trial: Trial) -> Json:
         """Cerne's own tools are answered here as the proxy would, so the time and the usage cover every round."""
         probe, exam, dialect = trial.probe, self._exam, self._exam.dialect
         turn, seconds, usages = None, 0.0, []
@@ -189,7 +190,7 @@ class _Sitting:
         body = turn.request if turn else self._control(probe, trial.arm)
         started, error = time.perf_counter(), None
         while True:
-            response = ChatModel.configured(exam.model).post(body)
+            response = exam.connect(exam.model).post(body)
             try:
                 reply = dialect.reply(response)
             except InputError:
@@ -207,7 +208,7 @@ class _Sitting:
         return {"items": wire.load(reply.body), "usages": usages, "seconds": round(seconds, 3), "error": error}
 
     def _judge(self, settings: ModelSettings, probe: Probe, reply: str) -> Json:
-        reason, usage = judge(ChatModel.configured(settings), self._brief(probe), reply)
+        reason, usage = judge(self._exam.connect(settings), self._brief(probe), reply)
         return {"reason": reason, "usage": astuple(usage)}
 
     def _brief(self, probe: Probe) -> str:

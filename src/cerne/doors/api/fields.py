@@ -64,6 +64,7 @@ _TEXTS = {
     "text": _Text,
     "query": Query,
     "prompt": Query,
+    "should": _Text,
     "expected": Query,
     "content": str,
 }

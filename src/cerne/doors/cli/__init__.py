@@ -27,6 +27,8 @@ COMMANDS = [
     "calibrate",
     "doctor",
     "compare",
+    "flags",
+    "test",
     "mcp",
     "keys",
     "store",

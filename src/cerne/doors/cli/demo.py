@@ -16,7 +16,7 @@ from cerne.diagnose.transcript import Transcript
 from cerne.doors.cli import common
 from cerne.doors.cli.bars import show_report
 from cerne.doors.cli.prompt import show_contradiction, show_split
-from cerne.doors.demo import RETENTION, USER, Demo, play, prompt
+from cerne.doors.demo import RETENTION, USER, Demo, play, prompt, slip
 from cerne.doors.demo.script import COMING_BACK, MODEL, RETURNS_QUESTION
 from cerne.engine import Engine
 from cerne.log.report import Report
@@ -50,6 +50,7 @@ def demo(
             common.print_json(shown | {"tokens": totals, "case": engine.cases.get(user=USER).to_dict()})
         else:
             _tell(common.console(), played, totals)
+            _tell_slip(common.console(), engine)
         if ui:
             _serve(engine, port)
 
@@ -98,6 +99,17 @@ def _tell_split(console: Console) -> None:
     turns = outcome.replay(split, [chat], as_settings({"search": {"embedder": "none"}}))
     console.print()
     _quote(console, [f"“{text}” has the rule: {', '.join(rules)}" for _, text, rules in turns])
+
+
+def _tell_slip(console: Console, engine: Engine) -> None:
+    played = slip.play_slip(engine)
+    _heading(console, "7. Another customer gets a bad reply, and the team flags it:")
+    _quote(console, [f"user: {slip.QUESTION}", f"assistant: {played.before.flagged}", f"should: {slip.SHOULD}"])
+    console.print(f"\n`cerne flags blame` says: {played.blame.verdict} The team adds a document. `cerne test`:\n")
+    runs = (("before", played.before), ("after", played.after))
+    _quote(
+        console, [f"{when}: {run.passes} of {len(run.attempts)} pass: {run.attempts[0].reply}" for when, run in runs]
+    )
 
 
 def _table(played: Demo, totals: dict[str, int]) -> Table:

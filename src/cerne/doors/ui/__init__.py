@@ -2,7 +2,19 @@
 
 from fastapi import APIRouter, Response
 
-from cerne.doors.ui import calls, cases, conversations, doctor, editor, knowledge, overview, rules, signing, uploads
+from cerne.doors.ui import (
+    calls,
+    cases,
+    conversations,
+    doctor,
+    editor,
+    flags,
+    knowledge,
+    overview,
+    rules,
+    signing,
+    uploads,
+)
 from cerne.doors.ui.rendering import HEADERS, asset
 from cerne.doors.ui.visit import new_router
 from cerne.errors import NotFoundError
@@ -23,6 +35,6 @@ def static(name: str) -> Response:
 
 
 router = APIRouter(include_in_schema=False)
-for _view in (overview, conversations, calls, doctor, cases, knowledge, editor, uploads, rules, signing):
+for _view in (overview, conversations, calls, doctor, flags, cases, knowledge, editor, uploads, rules, signing):
     router.include_router(_view.router)
 router.include_router(_assets)  # last, since it takes any other path
