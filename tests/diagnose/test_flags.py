@@ -127,8 +127,11 @@ def test_a_long_thread_is_replayed_with_its_case_in_place_of_the_old_turns(provi
     with Engine(":memory:", settings=SETTINGS | {"context": RETENTION}) as engine:
         last = play(engine).reports[-1]
         flag_reply(engine, last.id, "Dar o prazo.", must_say="30 dias")
-        test = FrozenCall.model_validate(export_test(engine, last.id))
+        test = FrozenCall.model_validate(export_test(engine, last.id) | {"id": "file"})
         run_tests(engine, [stored_test(engine, last.id).test, test], examiner(provider, model="gpt-5.6"))
+        real = engine.log.request(last.id)
+    assert provider.requests[0].tools == [each["function"]["name"] for each in real["tools"]]
+    assert provider.requests[0].body["messages"][-3:] == real["messages"][-3:]
     kept, masked = (each.text for each in provider.requests)
     assert "cidade: Joinville" in kept and "Londrina" not in kept and "30 dias" in kept
     assert "Plano Profissional" in masked or "plano: Profissional" in masked

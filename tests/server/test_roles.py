@@ -22,7 +22,8 @@ ROLES = ("agent", "operator", "admin")
 LEAST = {"call": "agent", "read": "operator", "correct": "operator", "administer": "admin"}
 OPEN = {"/healthz", "/openapi.json", "/ui/sign-in", "/ui/sign-out", "/ui/{name:path}"}
 FOR_ADMINS = re.compile(
-    r".*(forget|erasure|retry|/tests/.*/run).*|(PUT|DELETE) .*/knowledge/.*|DELETE .*/memory/.*|POST /ui/knowledge/(?!unanswered).*"
+    r".*(forget|erasure|retry|/tests/.*/run).*|"
+    r"(PUT|DELETE) .*/knowledge/.*|DELETE .*/memory/.*|POST /ui/knowledge/(?!unanswered).*"
 )
 
 

@@ -9,10 +9,9 @@ from tests.ui.conftest import converse
 
 
 def test_a_reply_is_flagged_traced_and_fixed(start, provider, new_page):
-    site, page = (
-        start(model={"name": "gpt-4o", "url": provider.openai_url}, knowledge={"phrased_passages": 0}),
-        new_page(),
-    )
+    site = start(model={"name": "gpt-4o", "url": provider.openai_url}, knowledge={"phrased_passages": 0})
+    assert "No tests yet" in site.get("/tests", timeout=120).text
+    page = new_page()
     report = converse(site.engine, (ASKED, SLIP), case=False)[0]
     provider.requests.clear()
     provider.model = lambda request: '{"needs_fact": true}' if INSTRUCTIONS in request.text else obeys(request)

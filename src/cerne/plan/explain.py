@@ -39,6 +39,7 @@ def describe(plan: Plan, conversation: str, hidden_round: int, continues: bool) 
     basis = replace(basis, asked=request_id(request.messages), continues=continues, tokens=plan.tokens)
     basis = _with_caching(replace(basis, held=_held(inputs), adds_marks=plan.quote.adds_marks), inputs)
     given = {name: getattr(inputs.options, name) for name in ("scope", "budget", "serve_tools", "coding_client")}
+    given["has_model"] = inputs.has_model
     basis = replace(basis, options={name: value for name, value in given.items() if value})
     report = Report(
         id=inputs.id,

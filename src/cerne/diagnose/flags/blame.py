@@ -69,7 +69,8 @@ def blame(engine: Engine, id: str, examiner: Examiner) -> Blame:
     profile = profile_of(exam.model.name, engine.settings.profiles)
     knowledge = _knowledge_then(engine, stored, int(0.4 * profile.window / profile.token_ratio), notices)
     history, sent = test.history, test.sent or test.history
-    case = "\n".join(" ".join(filter(None, map(note.get, ("about", "label", "value")))) for note in test.notes)
+    holding = (note for note in test.notes if "fate" not in note)
+    case = "\n".join(" ".join(filter(None, map(note.get, ("about", "label", "value")))) for note in holding)
     past = [block(kind, text) for kind, text in (("case", case), ("earlier", _lines(test.earlier))) if text]
     standing = "\n\n".join(filter(None, [history.system, knowledge]))
     asked_at = max((at for at, each in enumerate(history.messages) if each.type == "user"), default=0)

@@ -1,6 +1,6 @@
 """A flagged call, in no provider's dialect, as the store and a test's file hold it.
 
-Erasure leaves alone the keys that it knows as Cerne's own, such as `type`, `id` and `at`. No user's text is under those.
+Erasure leaves alone the keys of Cerne's own records, such as `type`, `id` and `at`, so those hold no user's text.
 """
 
 from collections.abc import Iterable, Sequence
@@ -96,7 +96,7 @@ class FrozenCall(_Record):
     sent: FrozenContext | None = None
     """What the provider got. A file leaves it out."""
     notes: list[Json] = []
-    """The case's entries."""
+    """The case's entries. One with a `fate` had ended."""
     earlier: list[FrozenMessage] = []
     """The turns of the user's other conversations."""
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from cerne.background.llm import ChatModel, dialect_of
+from cerne.background.loan import Loan
 from cerne.call.turn import Turn
 from cerne.case import export, turns
 from cerne.case.file import Subject
@@ -32,6 +33,8 @@ from cerne.text.redaction import ERASED
 from cerne.text.wire import Json
 
 _OPTIONS = {"scope": None, "serve_tools": False, "coding_client": False}
+_UNASKED = ChatModel(Loan("", (), "chat"), 0)
+"""Having a model changes what a call is sent. No case is updated here, so nothing asks this one."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -128,6 +131,7 @@ class FrozenBench(Bench):
     def stock(self, source: Engine, changes: Changes) -> None:
         """A copy of the knowledge with the changes, in which what holds today also held at any test's time."""
         engine = self._engines["digested"]
+        engine._worker.stop()
         owned = documents.c.tenant == source.tenant
         copied = (
             (bases, bases.select().where(bases.c.tenant == source.tenant)),
@@ -181,9 +185,12 @@ class FrozenBench(Bench):
         last = max((at for at, each in enumerate(test.history.messages) if each.is_covered), default=-1)
         if not self._has_case[user] and recorded.position > last:
             self._has_case[user] = True
-            _restore(engine, user, {"notes": _notes(test)})
+            _restore(engine, user, {"notes": _notes(engine, user, test)})
             if last >= 0:
                 _cover(engine, user)
+        if recorded.position == len(transcript.messages):  # so that recall finds turns by their meaning
+            engine._worker.drain(["embed"], sa.true())
+        engine._models.stand_in = _UNASKED if test.options.get("has_model") else None
         own = {name: test.options.get(name, default) for name, default in _OPTIONS.items()}
         own |= {"user": user, "budget": self.budget or test.options.get("budget")}
         return super()._prepare(setup, transcript, recorded, body, options | own)
@@ -203,9 +210,18 @@ def _earlier(test: FrozenCall) -> Json:
     return {"episodes": spoken, "actions": done}
 
 
-def _notes(test: FrozenCall) -> list[Json]:
+def _notes(engine: Engine, user: str, test: FrozenCall) -> list[Json]:
+    """Each cites the turns of this replay that stand where its own did."""
+    path = [entry for each in engine.log.conversations(user=user) for entry in engine.log.tree(each.id)[1]]
+    ids = {f"message-{at}": entry.id for at, entry in enumerate(path)}
     left = [{key: value for key, value in note.items() if value != ERASED} for note in test.notes]
-    return [note | {"entry": f"e{number}", "added_in": 1} for number, note in enumerate(left, 1) if "value" in note]
+    return [
+        {"entry": f"e{number}", "added_in": 1, "ended_in": 1 if "fate" in note else None}
+        | note
+        | {"sources": [ids.get(each, each) for each in note.get("sources", [])]}
+        for number, note in enumerate(left, 1)
+        if "value" in note
+    ]
 
 
 def _cover(engine: Engine, user: str) -> None:

@@ -31,7 +31,10 @@ _PARAMETERS = (
     *("temperature", "top_p", "max_tokens", "max_completion_tokens", "reasoning_effort", "reasoning"),
     *("response_format", "text", "output_config", "generationConfig"),
 )
-_OF_A_NOTE = ("kind", "value", "label", "attribute", "about", "status", "due", "until", "at", "by", "authority")
+_OF_A_NOTE = (
+    *("id", "entry", "kind", "value", "label", "attribute", "about", "is_single", "is_speakers", "status", "due"),
+    *("until", "at", "by", "authority", "is_doubted"),
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -140,7 +143,7 @@ def _frozen(engine: Engine, conversation: str, id: str) -> StoredTest:
     sent = Decoder().decode(engine.log.request(id), report.dialect)
     with engine.store.read() as connection:
         made_at = connection.execute(sa.select(calls.c.touched_at).where(calls.c.id == id)).scalar_one()
-    held, covered, earlier = _case_then(engine, conversation, made_at)
+    held, covered, earlier = _case_then(engine, conversation, made_at, path)
     said = [FrozenMessage.of(each.message, at=from_seconds(each.at), is_covered=each.id in covered) for each in path]
     unsent = said[: -len(client.messages)]
     at_provider = [FrozenMessage(type=m.type, text=m.text, calls=m.calls, id=m.id) for m in unsent if sent.remote]
@@ -157,7 +160,7 @@ def _frozen(engine: Engine, conversation: str, id: str) -> StoredTest:
         window=len(client.messages) if unsent and not client.remote else None,
         history=_context(client, said, client),
         sent=_context(sent, [*at_provider, *map(FrozenMessage.of, sent.messages)], client),
-        notes=[wire.load(wire.dump({key: getattr(n, key) for key in _OF_A_NOTE if getattr(n, key)})) for n in held],
+        notes=held,
         earlier=earlier,
     )
     return StoredTest(test, made_at, conversation)
@@ -178,8 +181,10 @@ def _context(request: Request, messages: list[FrozenMessage], client: Request) -
     return FrozenContext(system=request.system, messages=messages, tools=defined)
 
 
-def _case_then(engine: Engine, conversation: str, made_at: float) -> tuple[list[Note], set[str], list[FrozenMessage]]:
-    """The entries that held, the ids of the turns that they stood in for, and the turns of other conversations."""
+def _case_then(
+    engine: Engine, conversation: str, made_at: float, path: Sequence[Entry]
+) -> tuple[list[Json], set[str], list[FrozenMessage]]:
+    """Its notes, the ids of the turns that they stood in for, and the turns of other conversations."""
     user = engine.log.conversation(conversation).user
     is_personal = user and engine.settings.memory.enabled
     case = Subject.of_user(engine.store, engine.tenant, user).id if user and is_personal else conversation
@@ -191,9 +196,19 @@ def _case_then(engine: Engine, conversation: str, made_at: float) -> tuple[list[
         elsewhere = entries.c.conversation.is_distinct_from(conversation), entries.c.stored_at <= made_at
         said = turns.load(connection, case, *elsewhere, entries.c.role != LOOKUP, entries.c.text != "")
     version = max((note.added_in for note in known), default=0)
-    held = [note for note in notes.in_order(known) if version < (note.ended_in or version + 1)]
+    places = {turn.id: f"earlier-{at}" for at, turn in enumerate(said)}
+    places |= {entry.id: f"message-{at}" for at, entry in enumerate(path)}
+    held = [_note_then(note, version, places) for note in notes.in_order(known)]
     earlier = [
         FrozenMessage(type=turn.role, text=turn.text, at=from_seconds(turn.at), is_covered=turn.id in covered)
         for turn in said
     ]
     return held, covered, earlier
+
+
+def _note_then(note: Note, version: int, places: dict[str, str]) -> Json:
+    """Those that had ended are kept too, since recall leaves out the turns that stated them."""
+    ending = ("fate", "ended_at", "replaced_by") if note.ended_in and note.ended_in <= version else ()
+    values = {key: getattr(note, key) for key in (*_OF_A_NOTE, *ending) if getattr(note, key)}
+    plain: Json = wire.load(wire.dump(values | {"sources": [places[id] for id in note.sources if id in places]}))
+    return plain

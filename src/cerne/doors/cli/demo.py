@@ -107,9 +107,7 @@ def _tell_slip(console: Console, engine: Engine) -> None:
     _quote(console, [f"user: {slip.QUESTION}", f"assistant: {played.before.flagged}", f"should: {slip.SHOULD}"])
     console.print(f"\n`cerne flags blame` says: {played.blame.verdict} The team adds a document. `cerne test`:\n")
     runs = (("before", played.before), ("after", played.after))
-    _quote(
-        console, [f"{when}: {run.passes} of {len(run.attempts)} pass: {run.attempts[0].reply}" for when, run in runs]
-    )
+    _quote(console, [f"{when}: {r.passes} of {len(r.attempts)} pass: {r.attempts[0].reply}" for when, r in runs])
 
 
 def _table(played: Demo, totals: dict[str, int]) -> Table:
