@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from cerne.call.gateways import events_in, tagged
 from cerne.call.intake import Intake
 from cerne.errors import InputError
 from cerne.lang.phrases import Phrase
@@ -20,7 +21,7 @@ MAX_LENGTH = 200_000
 MAX_STEPS_BACK = 200
 MIN_PASTED = 20  # characters
 
-# Where WhatsApp's Cloud API, Baileys, Telegram, Twilio and n8n's chat put the text.
+# Where Telegram, Twilio and n8n's chat put the text, and where it is in a piece cut from a WhatsApp body.
 _GATEWAY_PATHS = (
     *(".text.body", ".message.conversation", ".extendedTextMessage.text"),
     *(".message.text", ".Body", ".chatInput"),
@@ -61,6 +62,8 @@ def _in_gateway_body(text: str) -> str:
         wire.check_depth(body)
     except InputError:
         return ""
+    if said := [each for each in events_in(body) if each.text]:
+        return "\n".join(each.marked() if each.side == "customer" else tagged("shop", each.text) for each in said)
     return "\n".join(dict.fromkeys(value for path, value in _strings_in(body, "") if path.endswith(_GATEWAY_PATHS)))
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from cerne.call.archive import Archive
 from cerne.call.desk import Desk
+from cerne.call.inbox import Inbox
 from cerne.case.api import Cases
 from cerne.case.memory import Memory
 from cerne.case.results import Erasure, Fact
@@ -49,6 +50,11 @@ def add_messages(
     """Store messages that did not pass through `/prepare`. With `at`, repeating the call adds nothing."""
     wire.check_depth(messages)
     return engine.memory.add(from_n8n(messages), user=user, session=session, at=at)
+
+
+def reply_parts(engine: Engine, *, text: str, user: str, session: str | None = None) -> list[str]:
+    """Cut the agent's reply into messages that WhatsApp takes. There are none if a person took over meanwhile."""
+    return Inbox(engine._services, user, session).parts_of(text)
 
 
 def list_facts(engine: Engine, *, user: str, history: bool = False) -> list[Fact]:
@@ -146,6 +152,7 @@ def list_messages(engine: Engine, id: str) -> list[LoggedMessage]:
 OPERATIONS = {each.function: each for each in [
     Operation(digest, "call", "POST /digest"),
     Operation(Engine.expand, "call", "POST /expand", key="text"),
+    Operation(reply_parts, "call", "POST /gateway/reply", key="parts"),
 
     Operation(Cases.get, "read", "GET /case"),
     Operation(Cases.versions, "read", "GET /case/versions", key="versions"),

@@ -7,7 +7,7 @@ from fastapi import Query
 from pydantic import BaseModel, Field, create_model
 
 from cerne.case import audit
-from cerne.doors.api import context
+from cerne.doors.api import context, gateway
 from cerne.doors.api.fields import Model, Name, checked
 from cerne.doors.api.routing import Exact, Tenant, add_route, new_router
 from cerne.doors.declaration import Operation, parameter, signed
@@ -76,6 +76,7 @@ def _output(operation: Operation, title: str) -> Any:
 
 router = new_router()
 context.add_routes(router)
+add_route(router, "POST /gateway/receive", "call", gateway.receive, response_model=gateway.Steps)
 for _operation in OPERATIONS.values():
     if _operation.route:
         _add(_operation)
