@@ -13,7 +13,11 @@ PROMISE, AGREED = "O frete fica por nossa conta.", "Combinado, obrigada!"
 
 
 def mocks():
-    return {"chatwoot": Chatwoot("5541999990003"), "evolution": Evolution("5541999990004"), "cloud": Cloud("5541999990005")}
+    return {
+        "chatwoot": Chatwoot("5541999990003"),
+        "evolution": Evolution("5541999990004"),
+        "cloud": Cloud("5541999990005"),
+    }
 
 
 class Day:

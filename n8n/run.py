@@ -22,11 +22,12 @@ import httpx2
 from anyio.to_thread import run_sync
 from fastapi import FastAPI, Request, Response
 
-from n8n import gemini
+from n8n import gateways, gemini
 from n8n.install import environment
 from tests.fake_provider import FakeProvider
 from tests.llama.run import serving
 from tests.n8n import story, tape
+from tests.n8n.gateways import TOKEN
 from tests.server.conftest import listening
 
 HERE = Path(__file__).parent
@@ -38,6 +39,7 @@ HOOKS = {
     "agent-gemini": gemini.HOOK,
     "whatsapp": "cerne-whatsapp",
     "context-digest": "cerne-digest",
+    **gateways.HOOKS,
 }
 
 
@@ -61,26 +63,37 @@ class Bystander:
             return Response(response.content, response.status_code, media_type="application/json")
 
 
-def configured(cerne, provider, gateway):
+def configured(cerne, provider, gateway, mocks):
     """The shipped credentials and workflows, with every address on loopback, and the agent once more on Chat."""
 
     def read(name, *replacements):
         text = (HERE / f"{name}.json").read_text(encoding="utf-8")
         addresses = [("http://127.0.0.1:8686", cerne), ("https://api.openai.com", provider)]
-        for old, new in [*addresses, ("https://gateway.example", gateway), *replacements]:
+        for old, new in [*addresses, *replacements, ("https://gateway.example", gateway)]:
             text = text.replace(old, new)
         assert "https://" not in text
         return json.loads(text)
 
     secrets = {"apiKey": PROVIDER_KEY, "user": LOGIN[0], "password": LOGIN[1]}
     credentials = read("credentials", *((f'"{name}": ""', f'"{name}": "{value}"') for name, value in secrets.items()))
+    for each in credentials:
+        if each["name"] in ("Evolution API", "Chatwoot bot"):
+            each["data"]["value"] = TOKEN
     on_chat = [('"responsesApiEnabled": true', '"responsesApiEnabled": false'), ("cerne-agent", "cerne-agent-chat")]
     twin = read("agent", *on_chat) | {"id": "cerneAgent000002", "name": "On Chat"}
-    return credentials, [read("agent"), twin, read("agent-gemini"), read("whatsapp"), read("context-digest")]
+    on_mock = [("https://gateway.example", mocks["cloud"]), ("cerne-whatsapp", gateways.HOOKS["cloud"])]
+    return credentials, {
+        "agent-responses": read("agent"),
+        "agent-chat": twin,
+        **{name: read(name) for name in ("agent-gemini", "whatsapp", "context-digest")},
+        **{name: read(name, (f"https://{name}.example", mocks[name])) for name in ("chatwoot", "evolution")},
+        "cloud": read("whatsapp", *on_mock) | {"id": "cerneWhatsApp002", "name": "On the Cloud API's mock"},
+    }
 
 
 @contextmanager
-def running_n8n(folder, credentials, workflows):
+def running_n8n(folder, credentials, named):
+    workflows = list(named.values())
     env, log = environment(folder), folder / "n8n.log"
     (folder / "credentials.json").write_text(json.dumps(credentials))
     (folder / "workflows.json").write_text(json.dumps(workflows))
@@ -94,19 +107,19 @@ def running_n8n(folder, credentials, workflows):
             stack.callback(process.terminate)
             url = f"http://127.0.0.1:{env['N8N_PORT']}/webhook"
             http = stack.enter_context(httpx2.Client(base_url=url, auth=LOGIN, timeout=PATIENCE, trust_env=False))
-            await_hooks(http, process)
+            await_hooks(http, process, [HOOKS[name] for name in named])
             yield http
         except Exception:
             print(log.read_text()[-6000:], file=sys.stderr)
             raise
 
 
-def await_hooks(http, process):
+def await_hooks(http, process, hooks):
     """n8n reports that it is ready before its webhooks are. One that is there refuses a caller with no login."""
     deadline = time.monotonic() + PATIENCE
     while time.monotonic() < deadline and process.poll() is None:
         with suppress(httpx2.TransportError):
-            if all(http.post(hook, json={}, auth=None).status_code == 401 for hook in HOOKS.values()):
+            if all(http.post(hook, json={}, auth=None).status_code == 401 for hook in hooks):
                 return
         time.sleep(1)
     raise TimeoutError("n8n did not register its webhooks.")
@@ -177,9 +190,9 @@ RUNS = {
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--record", action="store_true", help="save what n8n sends, in tests/n8n/recorded")
-    parser.add_argument("--only", action="append", choices=RUNS, help="run this workflow alone; may be repeated")
+    parser.add_argument("--only", action="append", choices=HOOKS, help="run this workflow alone; may be repeated")
     arguments = parser.parse_args()
-    record, names = arguments.record, arguments.only or RUNS
+    record, names = arguments.record, arguments.only or HOOKS
     with tempfile.TemporaryDirectory() as folder, FakeProvider().serving() as provider, ExitStack() as stack:
         Path(folder, "cerne.toml").write_text('[search]\nembedder = "none"')
         options = ["--upstream", provider.openai_url, "--budget", story.BUDGET, "--store", "cerne.db"]
@@ -187,17 +200,22 @@ def main():
         cerne = stack.enter_context(httpx2.Client(base_url=url, timeout=PATIENCE, trust_env=False))
         bystander = Bystander(cerne)
         beside = stack.enter_context(listening(bystander.app))
-        n8n = stack.enter_context(
-            running_n8n(Path(folder), *configured(beside if record else url, provider.url, beside))
-        )
+        mocks = gateways.mocks()
+        addresses = {name: stack.enter_context(listening(mock.app)) for name, mock in mocks.items()}
+        credentials, workflows = configured(beside if record else url, provider.url, beside, addresses)
+        n8n = stack.enter_context(running_n8n(Path(folder), credentials, {name: workflows[name] for name in names}))
         for name in names:
+            if name in mocks:
+                gateways.run_gateway(name, mocks[name], n8n, cerne, provider)
+                print(f"{name}: passed, with a takeover and a give-back.", flush=True)
+                continue
             bystander.requests.clear()
             RUNS[name](name, n8n, cerne, provider, bystander.outbox)
             last = story.calls(provider)[-1]
             story.assert_knows_the_opening(last.text)
             print(f"{name}: passed. The last call took {last.bill.input} tokens.", flush=True)
             if record:
-                tape.save(name, [each for each in bystander.requests if not each["path"].endswith("/wait")])
+                tape.save(name, [each for each in bystander.requests if "/gateway/" not in each["path"]])
         if "whatsapp" in names:
             run_burst("whatsapp", n8n, provider, bystander.outbox)
 

@@ -1,4 +1,4 @@
-"""Stand-ins for WhatsApp's Cloud API, Evolution API 2 and Chatwoot 4: what they post to a webhook, and what they accept.
+"""Stand-ins for WhatsApp's Cloud API, Evolution API 2 and Chatwoot 4: what they post, and what they accept.
 
 Evolution's follows its Baileys service and webhook controller; Chatwoot's, its agent-bot listener, its message and
 conversation presenters, and the endpoints that a bot's token may call; the Cloud API's, Meta's webhook reference.
@@ -108,7 +108,13 @@ class Evolution(Gateway):
             return data
 
     def body(self, event, data):
-        return {"event": event, "instance": "Loja Sul", "data": data, "sender": f"{SHOP}@s.whatsapp.net", "apikey": TOKEN}
+        return {
+            "event": event,
+            "instance": "Loja Sul",
+            "data": data,
+            "sender": f"{SHOP}@s.whatsapp.net",
+            "apikey": TOKEN,
+        }
 
     def data(self, message, *, is_mine=False, context=None, **key):
         number = next(_numbers)

@@ -68,7 +68,9 @@ def chatwoot(flow):
 
 @pytest.fixture
 def http(flow, provider):
-    with TestClient(create_app(flow.engine, upstream=provider.openai_url), base_url="http://127.0.0.1/cerne/v1") as http:
+    with TestClient(
+        create_app(flow.engine, upstream=provider.openai_url), base_url="http://127.0.0.1/cerne/v1"
+    ) as http:
         yield http
 
 
@@ -172,7 +174,9 @@ def test_chatwoot_is_opened_for_a_person_and_briefed_once(flow, chatwoot):
 def test_a_number_typed_into_chatwoots_widget_names_nobody(flow, chatwoot):
     chatwoot.channel = "Channel::WebWidget"
     tapped = {"submitted_values": [{"title": "Trocar", "value": "2"}]}
-    flow.deliver(chatwoot.message("Escolha", "outgoing", chatwoot.BOT, event="message_updated", content_attributes=tapped))
+    flow.deliver(
+        chatwoot.message("Escolha", "outgoing", chatwoot.BOT, event="message_updated", content_attributes=tapped)
+    )
     (step,) = flow.waiting[0].collect()
     assert (step.user, step.session, step.text) == ("chatwoot-41", "chatwoot-7", "Trocar")
 

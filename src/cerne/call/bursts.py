@@ -39,7 +39,9 @@ class Bursts:
     def __init__(self, services: Services) -> None:
         self._services = services
 
-    def join(self, text: str, *, user: str, session: str, id: str | None = None, at: float | None = None, replaces: str = "") -> str | None:
+    def join(
+        self, text: str, *, user: str, session: str, id: str | None = None, at: float | None = None, replaces: str = ""
+    ) -> str | None:
         """A ticket for `take`. None if a message with this `id` was already handed over. `at` orders the messages.
 
         An edit `replaces` the message with that id, if it is still held.
@@ -77,7 +79,9 @@ class Bursts:
         return self._change(user, session, hand_over)
 
     def _change(self, user: str, session: str, change: Callable[[Burst], T]) -> T:
-        return change_record(self._services, ConversationOwner(self._services.tenant, user, session), _BLOB, Burst, change)
+        return change_record(
+            self._services, ConversationOwner(self._services.tenant, user, session), _BLOB, Burst, change
+        )
 
 
 def change_record(services: Services, owner: ConversationOwner, key: str, kind: type[R], change: Callable[[R], T]) -> T:

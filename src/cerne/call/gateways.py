@@ -49,29 +49,24 @@ def tagged(tag: str, text: str) -> str:
     return f"<{tag}>{text.replace('</', '< /')}</{tag}>" if text else ""
 
 
-def events_in(value: Any, key: str = "") -> Iterator[Event]:
+def events_in(value: Any, key: str = "") -> list[Event]:
     """At any depth, since workflows wrap a body in their own. Receipts, groups and synced histories give none."""
     match value:
         case {"event": str(), "conversation": dict(conversation), "message_type": _}:
-            yield _chatwoot_message(value, _chatwoot_conversation(conversation))
+            return [_chatwoot_message(value, _chatwoot_conversation(conversation))]
         case {"event": str(), "meta": dict(), "status": str()}:
-            yield _chatwoot_conversation(value)
+            return [_chatwoot_conversation(value)]
         case {"event": str(event), "data": data}:
-            if event in ("messages.upsert", "messages.edited"):
-                yield from events_in(data)
+            return events_in(data) if event in ("messages.upsert", "messages.edited") else []
         case {"key": dict(), "editedMessage": dict()}:
-            yield _baileys_edit(value)
+            return [_baileys_edit(value)]
         case {"key": dict(), "message": dict()}:
-            yield from _baileys(value)
+            return list(_baileys(value))
         case {"type": str(kind)} if key in ("messages", "message_echoes"):
-            if kind not in ("reaction", "revoke"):
-                yield _cloud(value, is_echo=key == "message_echoes")
+            return [] if kind in ("reaction", "revoke") else [_cloud(value, is_echo=key == "message_echoes")]
         case dict():
-            for name, each in value.items():
-                yield from events_in(each, name)
-        case list():
-            for each in value:
-                yield from events_in(each, key)
+            return [event for name, each in value.items() for event in events_in(each, name)]
+    return [event for each in value for event in events_in(each, key)] if isinstance(value, list) else []
 
 
 def _cloud(message: Any, *, is_echo: bool) -> Event:
