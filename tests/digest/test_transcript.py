@@ -128,7 +128,7 @@ def test_an_agent_keeps_its_requests_newest_plan_answers_files_and_last_test_run
     assert all(f"B the parser, part {n}" in made.text for n in range(6)) and "A the parser, part 3" not in made.text
     assert "trailing commas" in made.text and "error messages" in made.text and "only in lists" in made.text
     assert made.sections["Files written"] == ["src/lex.py (Edit)"]
-    assert "3 failed, 9 passed [the last test run]" in made.text
+    assert made.sections["Last test run"][0].endswith("3 failed, 9 passed")
 
 
 def test_a_plan_that_the_user_approved_keeps_every_step(digest):

@@ -20,8 +20,16 @@ class Wording:
     meanwhile: str
     earlier: str
     stopped: str
+    brief: str
+    task: str
+    then: str
+    plan: str
+    test_run: str
+    failing: str
     files: str
+    files_deleted: str
     files_read: str
+    files_found: str
     dialogue: str
     # Recall
     recalled: str
@@ -38,6 +46,8 @@ class Wording:
     outdated: str
     file_changed: str
     last_test: str
+    before_request: str
+    before_edits: str
     # Notes on a message in view
     newer: str
     repeated: str

@@ -9,6 +9,7 @@ from cerne.lang.reasons import reason
 from cerne.lang.wording import HOUR, Wording
 from cerne.plan.digest import marks, shed
 from cerne.plan.digest.marks import drop_repeated_sentences, fold_repeats, mark_stale
+from cerne.plan.digest.standing import Standing, standing_of
 from cerne.plan.digest.transcript import Exchange, Quote, Spoken, exchanges_of, stems_of
 from cerne.text import tokens
 from cerne.text.blocks import block, indented
@@ -80,9 +81,12 @@ class Digester:
             drop_repeated_sentences(lines)
         for line in older:
             line.is_in_view = line.told.position in shape.kept
+        written, deleted = marks.files_changed(older)
         headed = {
-            shape.wording.files: _newest(marks.files_changed(older), shape.room),
+            shape.wording.files: _newest(written, shape.room),
+            shape.wording.files_deleted: _newest(deleted, shape.room // 3),
             shape.wording.files_read: _newest(marks.files_read(older), shape.room // 3),
+            shape.wording.files_found: _newest(marks.files_found(older), shape.room // 3),
         }
         digest, texts = _fitted(exchanges, _priorities(lines, exchanges, shape), headed, shape)
         whole = [line.told for exchange in exchanges if _is_whole(exchange, texts) for line in exchange.lines]
@@ -118,16 +122,16 @@ def _lacks_replies(lines: list[Quote], texts: dict[Quote, str]) -> bool:
 
 
 def _priorities(lines: list[Quote], exchanges: list[Exchange], shape: DigestOptions) -> shed.Priorities:
-    """The newest plan or test run is judged over all the lines: if it is in view, an older one is of no use."""
     older, test = _lines_of(exchanges), marks.last_test(lines)
     digested, in_hand = set(older), _since_last_pause(exchanges, shape.now)
-    if test:
+    standing = standing_of(lines, older, shape.wording) if shape.is_agent else {}
+    if test and test not in standing:
         test.marks.append(shape.wording.last_test)
     in_play = set(digested if shape.is_agent else _lines_of(in_hand))
     return shed.Priorities(
         rules=rules_in([line for line in older if line.kind == "user"]),
-        plans=[line for line in marks.newest_plans(lines) if line in digested],
-        runs=[line for line in (test, marks.open_error(lines)) if line and line in digested],
+        plans=[line for line in marks.newest_plans(lines) if line in digested and line not in standing],
+        standing=standing,
         in_play=[line for line in marks.in_play(lines, shape.cut) if line in in_play],
         in_hand=in_hand,
     )
@@ -162,7 +166,7 @@ def _fitted(
 ) -> tuple[Digest, dict[Quote, str]]:
     """Dates and gaps are known only after the choice, so one that proves too large is made again."""
     lines, spare = _lines_of(exchanges), shape.most_room - shape.room
-    most = int(0.97 * (shape.most_room - _digest(headed, [], {}, shape).tokens))
+    most = int(0.97 * (shape.most_room - _digest(headed, {}, [], {}, shape).tokens))
     while True:
         if most <= 0:
             texts = {}
@@ -170,20 +174,26 @@ def _fitted(
             texts = shed.for_agent(exchanges, first, most, shape.rule_room)
         else:
             texts = shed.for_chat(exchanges, first, max(most - spare, 0), most, shape.rule_room)
-        digest = _digest(headed, lines, texts, shape)
+        digest = _digest(headed, first.standing, lines, texts, shape)
         if digest.tokens <= shape.most_room or not texts:
             return digest, texts
         most -= digest.tokens - shape.most_room + 10
 
 
-def _digest(headed: dict[str, list[str]], lines: list[Quote], texts: dict[Quote, str], shape: DigestOptions) -> Digest:
-    sections, transcript = {title: each for title, each in headed.items() if each}, list(_quoted(lines, texts, shape))
+def _digest(
+    headed: dict[str, list[str]], standing: Standing, lines: list[Quote], texts: dict[Quote, str], shape: DigestOptions
+) -> Digest:
+    sections: dict[str, list[str]] = {}
+    for line in filter(texts.__contains__, standing):
+        sections.setdefault(standing[line], []).append(_spoken(line, texts[line], shape))
+    sections |= {title: each for title, each in headed.items() if each}
+    transcript = list(_quoted(lines, {line: text for line, text in texts.items() if line not in standing}, shape))
     if not (sections or texts or shape.case or (shape.cut and shape.most_room >= MIN_ROOM)):
         return Digest("", {}, 0)
     rows = list(filter(None, [shape.case, _intro(lines, texts, shape)]))
     for title, entries in sections.items():
         rows += [f"{title}:", *(f"- {indented(entry)}" for entry in entries)]
-    if texts:
+    if transcript:
         rows += [f"{shape.wording.dialogue}:", *transcript] if sections else transcript
         sections[shape.wording.dialogue] = transcript
     text = block("digest", "\n".join(rows), handle=shape.handle)
@@ -219,12 +229,16 @@ def _quoted(lines: list[Quote], texts: dict[Quote, str], shape: DigestOptions) -
             if last is None or now.date() != last.date() or (now - last).total_seconds() >= PAUSE_SECONDS:
                 yield f"[{shape.wording.stamp(now)}]"
             last = now
-        name = line.told.message.name if line.kind in ("user", "reply") else None
-        who = " ".join([shape.wording.roles[line.role], *(name or "").split()])
-        yield f"{who}: {indented(texts[line] + ''.join(f' [{mark}]' for mark in line.marks))}"
+        yield indented(_spoken(line, texts[line], shape))
         has_gap = False
     if has_gap and texts:
         yield GAP
+
+
+def _spoken(line: Quote, text: str, shape: DigestOptions) -> str:
+    name = line.told.message.name if line.kind in ("user", "reply") else None
+    who = " ".join([shape.wording.roles[line.role], *(name or "").split()])
+    return f"{who}: {text}{''.join(f' [{mark}]' for mark in line.marks)}"
 
 
 def _newest(entries: list[str], room: int) -> list[str]:

@@ -3,14 +3,17 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import PurePosixPath
+from posixpath import dirname
 
 from cerne.lang.wording import Wording
 from cerne.plan.digest.transcript import Exchange, Quote
 from cerne.speech import asks_for_work
 from cerne.text.folding import fold
 from cerne.text.sentences import without_repeats
-from cerne.text.values import exact_values
+from cerne.text.values import clip, exact_values, is_file
 from cerne.tools.use.reads import command_of, files_shown, is_same_file, is_unchanged, runs_tests, shows_file
+from cerne.tools.use.records import ToolUse
 
 COMPARED = 200  # exchanges; older ones will not fit anyway
 STOCK_QUESTION = 3  # times that it is asked
@@ -80,12 +83,14 @@ def _repeat_key(exchange: Exchange) -> tuple[str, ...]:
 
 
 MAX_FILES = 40
+LISTING_LENGTH, ROW_LENGTH = 20_000, 80  # characters
 OPEN_ERROR_CALLS = 8  # an error older than this many calls was worked around
 MIN_STEPS = 3
 TALK_LINES, PLAY_LINES = 4, 40
 LOOKUP_LENGTH = 1500  # characters; most rows of a longer listing will never matter
 
 _WRITER = re.compile(r"\b(?:cat|echo|printf|tee|sed|perl|apply_patch)\b")
+_LISTED = re.compile(r"^(?:\./)?([\w./-]+)(?::.*|$)", re.MULTILINE)
 _STEP = re.compile(r"^\W{0,6}(?:\w+ )?\d{1,2}[.):]\W|^\s*[-*] \[[ x]\]", re.MULTILINE)
 
 
@@ -129,15 +134,29 @@ def _is_about(line: Quote, talk: frozenset[str]) -> bool:
     return bool(exact_values(line.words)) and not talk.isdisjoint(exact_values(f"{line.words} {result}"))
 
 
-def files_changed(lines: Sequence[Quote]) -> list[str]:
-    """The most recently written last, each with what wrote it, which tells a new file from an edited one."""
+def files_changed(lines: Sequence[Quote]) -> tuple[list[str], list[str]]:
+    """Those written, each with what wrote it, which tells a new file from an edited one, and those deleted."""
     writers: dict[str, set[str]] = {}
-    for record in (line.record for line in reversed(lines) if line.record):
+    deleted: list[str] = []
+    for record in (line.record for line in lines if line.record):
         for path in record.written:
             command = (command_of(record.call) or "").partition("\n")[0]
-            writer = next(reversed(_WRITER.findall(command)), record.call.name)
-            writers.setdefault(path, set()).add(writer)
-    return [f"{path} ({', '.join(sorted(names))})" for path, names in writers.items()][:MAX_FILES][::-1]
+            writers[path] = {*writers.pop(path, ()), next(reversed(_WRITER.findall(command)), record.call.name)}
+            deleted = [each for each in deleted if not is_same_file(each, path)]
+        for name in record.removed:
+            writers = {path: names for path, names in writers.items() if not _is_named(path, name)}
+            deleted.append(name)
+    return [f"{path} ({', '.join(sorted(names))})" for path, names in writers.items()][-MAX_FILES:], deleted[
+        -MAX_FILES:
+    ]
+
+
+def _is_named(path: str, name: str) -> bool:
+    """By itself, a folder of its or a pattern. Where the agent stands is unknown, so a relative name is any ending."""
+    file, pattern = PurePosixPath(path), PurePosixPath(name)
+    if file.is_absolute() == pattern.is_absolute():
+        return any(len(each.parts) == len(pattern.parts) > 0 and each.match(name) for each in (file, *file.parents))
+    return is_same_file(path, name) or ("*" not in name and f"/{pattern}/" in path)
 
 
 def files_read(lines: Sequence[Quote]) -> list[str]:
@@ -145,7 +164,24 @@ def files_read(lines: Sequence[Quote]) -> list[str]:
     records = [line.record for line in reversed(lines) if line.record]
     written = {path for record in records for path in record.written}
     shown = (path for record in records if record.read and not record.failed for path in files_shown(record.call))
-    return [path for path in dict.fromkeys(shown) if path not in written][:MAX_FILES][::-1]
+    return _not_removed([path for path in dict.fromkeys(shown) if path not in written][:MAX_FILES][::-1], records)
+
+
+def files_found(lines: Sequence[Quote]) -> list[str]:
+    """What searches said of files that lie beside those in hand, a row for each. Else the agent would search again."""
+    records = [line.record for line in lines if line.record][-COMPARED:]
+    known = {path for record in records for path in (*record.written, *files_shown(record.call))}
+    folders = {dirname(path).lstrip("/") for path in known} - {""}
+    searches = (record for record in records if record.read and not shows_file(record.call))
+    rows = (row for record in searches for row in _LISTED.finditer(record.result.text[:LISTING_LENGTH]))
+    near = {row[1]: row[0] for row in rows if dirname(row[1]).lstrip("/") in folders and is_file(row[1])}
+    others = [path for path in list(near)[-MAX_FILES:] if not any(is_same_file(path, each) for each in known)]
+    return [clip(near[path], len(path) + ROW_LENGTH) for path in _not_removed(others, records)]
+
+
+def _not_removed(paths: list[str], records: Sequence[ToolUse]) -> list[str]:
+    removed = [name for record in records for name in record.removed][:MAX_FILES]
+    return [path for path in paths if not any(_is_named(path, name) for name in removed)]
 
 
 def _goes_ahead(words: str) -> bool:

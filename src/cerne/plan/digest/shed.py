@@ -3,8 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from cerne.plan.digest.standing import Standing
 from cerne.plan.digest.transcript import Exchange, Kind, Quote
 from cerne.text import tokens
+from cerne.text.values import GAP
+from cerne.tools.use.reads import command_of, shows_file
 
 Group = list[tuple[Quote, int]]
 """Lines that stay or go together, each with the tokens that it may take."""
@@ -16,12 +19,13 @@ SHORT: dict[Kind, int] = {
 }  # fmt: skip
 REPLY_TOKENS, LOOKUP_TOKENS = 200, 100
 IN_PLAY_TOKENS, RUN_TOKENS, REPORT_TOKENS = 450, 250, 120
+TASK_TOKENS, COMMAND_TOKENS = 300, 100
 LINE_OVERHEAD = 4  # its speaker and its line break
 RECENT_REQUESTS = 30
 BARE_ANSWER_WORDS = 4
 TYPED_LENGTH = 1000  # characters
 REQUEST_SHARE, ACTION_SHARE, RECENT_SHARE = 0.5, 0.3, 0.3  # of the room
-IN_PLAY_SHARE, REPORT_SHARE = 0.6, 0.3  # of what is left of it
+IN_PLAY_SHARE, REPORT_SHARE, PLAN_SHARE, COMMAND_SHARE = 0.6, 0.3, 0.7, 0.3  # of what is left of it
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +35,7 @@ class Priorities:
     rules: Sequence[Sequence[Quote]] = ()
     """Each with the later lines that touch it."""
     plans: Sequence[Quote] = ()
-    runs: Sequence[Quote] = ()
+    standing: Standing = field(default_factory=dict)
     in_play: Sequence[Quote] = ()
     in_hand: Sequence[Exchange] = ()
     """The exchanges since the conversation last paused."""
@@ -86,27 +90,32 @@ def for_chat(
 
 
 def for_agent(exchanges: Sequence[Exchange], first: Priorities, room: int, rule_room: int) -> dict[Quote, str]:
-    """An agent goes on from its requests, its plan, its last run and its edits."""
+    """An agent goes on from where its work stands, its requests, the commands that it ran and its edits."""
     kept, newest = Kept(room), exchanges[::-1]
     actions = [_short([line]) for line in _each(newest, "action")]
     kept.take((_short(lines) for lines in reversed(first.rules)), min(rule_room, ACTION_SHARE * room))
-    kept.take(map(_with_question, _each(newest, "user", "answer")[:RECENT_REQUESTS]), REQUEST_SHARE * room)
+    kept.take([[(line, min(TASK_TOKENS, room // 8)) for line in first.standing if not line.record]])
+    kept.take(map(_with_reply, _each(newest, "user", "answer")[:RECENT_REQUESTS]), REQUEST_SHARE * room)
+    kept.take([(line, min(RUN_TOKENS, room // 6))] for line in first.standing if line.record and line.kind != "plan")
+    for line in reversed([line for line in first.standing if line.kind == "plan"]):
+        kept.take([[(line, min(LONG, int(PLAN_SHARE * kept.room)))]])
     for line in reversed(first.plans):
-        kept.take([[*_with_question(line), (line, min(LONG, int(0.9 * kept.room)))]])
-    kept.take([(line, min(RUN_TOKENS, room // 6))] for line in first.runs)
+        kept.take([[*_with_reply(line), (line, min(LONG, int(0.9 * kept.room)))]])
     kept.take(actions, ACTION_SHARE * room)
+    kept.take(([(line, REPLY_TOKENS)] for line in _each(newest, "user") if kept.has(line)), REPORT_SHARE * kept.room)
     kept.take(([(line, REPORT_TOKENS)] for line in _each(newest, "reply")), REPORT_SHARE * kept.room)
+    kept.take(([(line, COMMAND_TOKENS)] for line in _last_commands(newest)), COMMAND_SHARE * kept.room)
     kept.take(([(line, IN_PLAY_TOKENS)] for line in _last_edits(newest)), IN_PLAY_SHARE * kept.room)
     for line in reversed(first.in_play):
         kept.take([[(line, IN_PLAY_TOKENS)]], IN_PLAY_SHARE * kept.room)
     kept.take(actions)
     kept.take(_in_hand(newest), RECENT_SHARE * room)
-    kept.take(map(_with_question, _each(newest, "user", "answer")))
-    kept.take(_short([line]) for line in _each(newest, "edit", "lookup", "remark", "reply"))
+    kept.take(map(_with_reply, _each(newest, "user", "answer")))
+    kept.take(_short([line]) for line in _each(newest, "lookup", "remark", "reply") if not _is_listed(line))
+    for line in _last_edits(newest):
+        kept.take([[(line, IN_PLAY_TOKENS)]])
     for limit in (REPLY_TOKENS, LONG):
-        kept.take(
-            [(line, limit)] for line in _each(newest, "user", "reply", "remark", "action", "edit") if kept.has(line)
-        )
+        kept.take([(line, limit)] for line in _each(newest, "user", "reply", "remark", "action") if kept.has(line))
     for line in _each(newest, "lookup"):
         kept.take([[(line, IN_PLAY_TOKENS)]])
     return kept.texts
@@ -127,13 +136,27 @@ def _in_hand(newest: Sequence[Exchange]) -> Iterator[Group]:
 
 
 def _last_edits(newest: Sequence[Exchange]) -> Iterator[Quote]:
-    """The newest edit of each file, and then the others."""
+    """The newest edit of each file, and then the others that need no cut: pieces of those would tell nothing."""
     edits, files = _each(newest, "edit"), set[str]()
     for line in edits:
         if line.record and not files.issuperset(line.record.written):
             files.update(line.record.written)
             yield line
-    yield from edits
+    yield from (line for line in edits if line.record and GAP not in line.record.called(IN_PLAY_TOKENS))
+
+
+def _last_commands(newest: Sequence[Exchange]) -> Iterator[Quote]:
+    """The last run of each command that does more than read. They show what was done, and how it is done here."""
+    seen: set[str | None] = {None}
+    for line in _each(newest, "lookup"):
+        if line.record and not line.record.read and (command := command_of(line.record.call)) not in seen:
+            seen.add(command)
+            yield line
+
+
+def _is_listed(line: Quote) -> bool:
+    """The read of a file is quoted without its text, so it adds little to the list of files."""
+    return bool(line.record and line.record.read and shows_file(line.record.call))
 
 
 def _is_bare_answer(line: Quote) -> bool:
@@ -141,7 +164,10 @@ def _is_bare_answer(line: Quote) -> bool:
     return bool(line.asked and line.asked.question) and len(line.words.split(maxsplit=9)) <= BARE_ANSWER_WORDS
 
 
-def _with_question(line: Quote) -> Group:
+def _with_reply(line: Quote) -> Group:
+    """Without the reply that it answered, a "do it all" would seem to answer whatever is quoted before it."""
+    if line.asked and line.is_answer:
+        return [(line.asked, REPORT_TOKENS), *_short([line])]
     return [(line.asked, 0), *_short([line])] if line.asked and line.asked.question else _short([line])
 
 

@@ -22,6 +22,7 @@ QUESTION_TOKENS = 40
 QUESTION_LENGTH = 400  # characters from a reply's end
 STEMMED_LENGTH, RULE_LENGTH, MAX_RULES = 2000, 400, 10
 SHORTEST_STEM = 3  # letters
+ANSWER_WORDS = 5
 USED_WITHIN = 10  # lines
 
 _KINDS: dict[str, Kind] = {"user": "user", "assistant": "reply", TOOL: "action", LOOKUP: "lookup"}
@@ -97,6 +98,11 @@ class Quote:
         end = end if end == self.words else end.partition(" ")[2]
         asked = [sentence for sentence in sentences(end) if "?" in sentence] if "?" in end else []
         return both_ends(" ".join(asked), QUESTION_TOKENS) if asked else ""
+
+    @property
+    def is_answer(self) -> bool:
+        """So few words after a reply may mean nothing without it."""
+        return self.asked is not None and len(self.words.split(maxsplit=ANSWER_WORDS)) <= ANSWER_WORDS
 
     def text(self, limit: int) -> str:
         """In about `limit` tokens. At 0, a reply is only what it asked."""

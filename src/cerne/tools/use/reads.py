@@ -121,7 +121,10 @@ def _only_reads(call: Call) -> bool:
 
 NOTE_LENGTH = 600  # characters; an error or an "unchanged" note in JSON is no longer than this
 
-_PATCHED = re.compile(r"^\*\*\* (?:Update|Add|Delete) File: (.+)$", re.MULTILINE)
+_PATCHED = re.compile(r"^\*\*\* (?:(?:Update|Add|Delete) File|Move to): (.+)$", re.MULTILINE)
+_PATCH_REMOVED = re.compile(r"^\*\*\* (?:Delete|Update(?=.*\n\*\*\* Move to)) File: (.+)$", re.MULTILINE)
+_REMOVAL = re.compile(r"(?:^|&&|[;(])[ \t]*(?:git )?(rm|mv) ((?:(?!\d?>)[^|;&)#\n])*)", re.MULTILINE)
+_PATH = re.compile(r"[\w./-]{1,200}\.[a-z]{1,8}")
 _HEREDOC = re.compile(r"(<<-?\s*['\"]?(\w+)['\"]?[^\n]*)\n.*?(?:\n\2\b|\Z)", re.DOTALL)
 
 
@@ -147,10 +150,35 @@ def files_written(call: Call) -> list[str]:
         return [path.strip() for path in patched]
     if (command := command_of(call)) is None:
         return [path] if writes(call) and (path := path_of(call)) else []
-    bare = _QUOTED.sub("", _HEREDOC.sub(r"\1", command))
+    return _written_by(_bare(command))
+
+
+def files_removed(call: Call) -> list[str]:
+    """As the call names them, so one may be a folder or a pattern. A file that was moved is gone from its place."""
+    if "*** " in call.arguments and _PATCHED.search(patch := call.arguments.replace("\\n", "\n")):
+        return [path.strip() for path in _PATCH_REMOVED.findall(patch)]
+    if (command := command_of(call)) is None:
+        return files_written(call) if {"delete", "remove"} & {*name_words(call.name)} else []
+    bare, removed = _bare(command), list[str]()
+    for found in _REMOVAL.finditer(bare):
+        paths = [word for word in found[2].split() if not word.startswith("-")] if "--cached" not in found[2] else []
+        again = _written_by(bare[found.end() :])
+        removed += [path for path in (paths if found[1] == "rm" else paths[:-1]) if path not in again]
+    return removed
+
+
+def _bare(command: str) -> str:
+    """Without the text that it only passes on."""
+    return _QUOTED.sub(
+        lambda found: found[0][1:-1] * bool(_PATH.fullmatch(found[0][1:-1])), _HEREDOC.sub(r"\1", command)
+    )
+
+
+def _written_by(bare: str) -> list[str]:
     named = [
         *TOOLS.redirected.regex.findall(bare),
         *(word for rest in TOOLS.in_place.regex.findall(bare) for word in rest.split()),
+        *(found[2].split()[-1] for found in _REMOVAL.finditer(bare) if found[1] == "mv" and found[2].strip()),
     ]
     return [path for path in named if is_file(path)]
 

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence, Set
 from functools import cached_property
-from itertools import islice, takewhile
+from itertools import accumulate, islice, takewhile
 from typing import Any
 
 from cerne.lang.phrases import TOOLS
@@ -18,11 +18,13 @@ from cerne.tools.use.reads import (
     Rules,
     asks_user,
     command_of,
+    files_removed,
     files_written,
     has_failed,
     holds_plan,
     read_key,
     rule_for,
+    runs_tests,
     shows_file,
     writes,
 )
@@ -80,6 +82,8 @@ OUTCOME_LENGTH = 700  # characters; a tool of unknown kind that returns more is 
 CONTEXT_LENGTH = 30  # characters that stay around what an edit changed
 
 _TAG = re.compile(r"^</?\w+>$|^<(\w+)>([^<]*)</\1>$")
+_FENCED = re.compile(r"```.*?```", re.DOTALL)
+_STEP_KEYS = ("content", "step")
 _SUCCESS = {("status", "200"), ("status", "ok"), ("ok", "True"), ("success", "True"), ("error", "None")}
 
 
@@ -104,6 +108,11 @@ class ToolUse:
             return []
         is_refused = command_of(self.call) is None and TOOLS.refusal.any_case.search(self._headline)
         return [] if is_refused else files
+
+    @cached_property
+    def removed(self) -> list[str]:
+        worked = self.written or (command_of(self.call) and not self.read and not self.failed)
+        return files_removed(self.call) if worked else []
 
     @cached_property
     def _headline(self) -> str:
@@ -143,8 +152,9 @@ class ToolUse:
     def called(self, limit: int) -> str:
         share = max(int(limit * CALL_SHARE), MIN_PART)
         if (command := command_of(self.call)) is not None:
-            return f"`{both_ends(command.strip(), share)}`"
+            return f"`{both_ends(command.strip(), share)}`{_settings_of(self.call)}"
         arguments = arguments_of(self.call)
+        arguments = _as_plan(arguments, share) if holds_plan(self.call) else arguments
         rows = [[self.call.arguments]] if arguments is None else list(fields_of(_changes_only(arguments)))
         parts = [part for row in rows for part in row if arguments != {}]
         return f"{self.call.name}({both_ends(', '.join(_fitted(parts, share)), 2 * share)})"
@@ -158,6 +168,8 @@ class ToolUse:
         whole = "\n".join(self.rows)
         if len(whole) < 8 * limit and tokens.count(whole) <= limit:
             return whole
+        if runs_tests(self.call) and not self.read and (end := _last_rows(self.rows[1:], limit - MIN_PART)):
+            return "\n".join([f"{both_ends(self.rows[0].strip('= '), MIN_PART)} {GAP}", *end])  # the verdict is last
         if self.is_action and len(self.rows) > 1 and self.result.text.lstrip().startswith(("{", "[")):
             first = both_ends(self.rows[0], limit)  # a cut across rows would put values under the wrong keys
             return "\n".join([first, *self.used_rows(used, limit - tokens.count(first), skip=1), rest])
@@ -187,6 +199,32 @@ def with_calls(messages: Iterable[Message], rules: Rules) -> Iterator[Message | 
         calls |= {call.id: call for call in message.calls}
         call = calls.pop(message.answers, None)
         yield ToolUse(call, message, rules) if call else message
+
+
+def _last_rows(rows: list[str], limit: int) -> list[str]:
+    totals = accumulate(tokens.count(row) + 1 for row in reversed(rows))
+    return rows[len(rows) - sum(1 for _ in takewhile(lambda total: total <= limit, totals)) :]
+
+
+def _as_plan(value: Any, limit: int) -> Any:
+    """Of a finished step, only its words. A text that is too long loses its longest code before any step."""
+    if isinstance(value, dict) and value.get("status") == "completed":
+        return {"completed": next((value[key] for key in _STEP_KEYS if key in value), value)}
+    if isinstance(value, dict):
+        return {key: _as_plan(each, limit) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_as_plan(each, limit) for each in value]
+    if isinstance(value, str) and (excess := tokens.count(value) + MIN_PART - limit) > 0:
+        for code in sorted(_FENCED.findall(value), key=len, reverse=True):
+            if excess > 0:
+                value, excess = value.replace(code, GAP), excess - tokens.count(code) + tokens.count(GAP)
+    return value
+
+
+def _settings_of(call: Call) -> str:
+    """How a command was run, such as in the background or with a longer timeout."""
+    given = (arguments_of(call) or {}).items()
+    return "".join(f" {key}={_bare(value)}" for key, value in given if value and isinstance(value, int))
 
 
 def _untagged(found: re.Match[str]) -> str:
