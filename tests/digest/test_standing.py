@@ -9,8 +9,7 @@ from tests.digest.test_transcript import used, work
 
 @pytest.fixture(scope="module")
 def digest():
-    settings = {"search": {"embedder": "none"}, "context": {"workload": "agent"}}
-    with cerne.Engine(":memory:", settings=settings) as engine:
+    with cerne.Engine(":memory:", settings={"search": {"embedder": "none"}}) as engine:
         yield lambda *messages, budget=1200: engine.digest(chat(*messages)["messages"], budget=budget)
 
 
@@ -47,7 +46,8 @@ def test_the_request_plan_runs_and_files_come_first_and_each_run_only_once(diges
 
 
 def test_a_plan_from_before_the_request_says_so(digest):
-    made = digest("Fix the parser.", *used("p", "TodoWrite", "ok", todos=TODOS), "Done.", "Now write a page about it.")
+    planned = used("p", "TodoWrite", "ok", todos=TODOS)
+    made = digest("Fix the parser.", *planned, *work(30), "Done.", "Now write a page about it.")
     assert made.sections["Plan"][0].endswith("[from before that request]")
 
 
@@ -70,7 +70,7 @@ def test_a_short_answer_comes_with_the_reply_that_it_answered(digest, answer, bu
 
 
 def test_a_short_request_is_the_request_if_it_is_the_first(digest):
-    assert digest("Fix it", *work(3)).sections["Last request up to here"] == ["user: Fix it"]
+    assert digest("Fix it", *work(30)).sections["Last request up to here"] == ["user: Fix it"]
 
 
 def test_older_edits_are_quoted_whole_or_not_at_all(digest):
@@ -111,3 +111,13 @@ def test_what_a_search_found_beside_the_files_in_hand_stays(digest):
     rows = "src/load.py:9: read_flags()\ndocs/old.md:2: read_flags\nsrc/part1.py:4: read_flags()"
     made = digest("Go.", *used("g", "Bash", rows, command="grep -rn read_flags ."), *work(30))
     assert made.sections["Found by searches, in the same folders"] == ["src/load.py:9: read_flags()"]
+
+
+def test_an_agent_with_a_coding_clients_tools_opens_its_next_session_briefly():
+    names = ("Bash", "Edit", "Glob", "Grep", "Read", "TodoWrite", "Write")
+    tools = [{"type": "function", "function": {"name": name, "parameters": {"type": "object"}}} for name in names]
+    said = chat("Make the parser accept trailing commas.", *work(30), "Lists are done. Tuples come next.", "Thanks")
+    with cerne.Engine(":memory:", settings={"search": {"embedder": "none"}}) as engine:
+        engine.prepare({**said, "tools": tools}, user="ana", session="first")
+        sent = str(engine.prepare({**chat("Where were we?"), "tools": tools}, user="ana", session="next").request)
+    assert "trailing commas" in sent and "Tuples come next" in sent and "src/part3.py" not in sent

@@ -133,6 +133,11 @@ class CallInput:
         return "agent" if self.options.coding_client or is_busy(self.totals.calls, self.totals.turns) else "chat"
 
     @cached_property
+    def writes_code(self) -> bool:
+        """A new session has made no calls yet, but a coding client's tools show what its earlier ones were."""
+        return self.options.coding_client or bool(core_tools(self.request.toolset.by_name, is_coding=False))
+
+    @cached_property
     def target(self) -> int:
         """The size past which even what the client sent is cut."""
         context = self.settings.context

@@ -31,7 +31,7 @@ def said_before(inputs: CallInput, cut: int, *, trusts_case: bool) -> list[Spoke
     case, own = inputs.case, inputs.story() if cut else []
     if case is None:
         return own
-    earlier = [] if inputs.options.coding_client else _said_elsewhere(inputs, case, cut)
+    earlier = [] if inputs.writes_code else _said_elsewhere(inputs, case, cut)
     if trusts_case:
         earlier = [turn for turn in earlier if not case.covers_turn(turn, can_recall=inputs.serves_tools)]
     if trusts_case and inputs.workload == "chat":  # an agent goes on from exact edits and results, which no case holds
@@ -49,7 +49,7 @@ def _said_elsewhere(inputs: CallInput, case: CaseInput, cut: int) -> list[Episod
 
 def _earlier_sessions(inputs: CallInput, cut: int, room: int) -> sessions.Earlier:
     """Where the last one stopped is of no more use once this one has a past of its own."""
-    if not (inputs.case and inputs.options.coding_client):
+    if not (inputs.case and inputs.writes_code):
         return sessions.Earlier()
     opens = not (cut or any(entry.form.is_summary for entry in inputs.path))
     return sessions.quoted(inputs, inputs.case, _said_elsewhere(inputs, inputs.case, cut), room, opens=opens)
@@ -77,7 +77,7 @@ def news(inputs: CallInput, view: View) -> Offer | None:
 def _news_text(inputs: CallInput, case: CaseInput, turns: Sequence[Episode], needs_case: bool) -> str:
     room = int(min(LOG_TOKENS, inputs.limit, NEWS_SHARE * inputs.room))
     written = case.write(inputs.language, room // 2, 0) if needs_case else CaseText()
-    if inputs.options.coding_client:
+    if inputs.writes_code:
         quoted = sessions.quoted(inputs, case, turns, room // 2, opens=False)
         text = "\n".join(filter(None, [written.text, quoted.text]))
         return block("case", text) if text else ""
@@ -163,7 +163,7 @@ def _story_and_case(inputs: CallInput, plan: CutPlan) -> tuple[list[Spoken], Cas
         return inputs.story(), CaseText()
     story = said_before(inputs, cut, trusts_case=True)
     quoted = (each.at or 0 for each in story if each.position < cut and not each.is_covered)
-    dated_from = 0 if inputs.options.coding_client else min(quoted, default=None)  # other sessions are quoted apart
+    dated_from = 0 if inputs.writes_code else min(quoted, default=None)  # other sessions are quoted apart
     written = case.write(inputs.language, int(CASE_SHARE[inputs.workload] * plan.most_room), dated_from)
     is_missing = written.left_out and not written.text
     return said_before(inputs, cut, trusts_case=False) if is_missing else story, written

@@ -41,4 +41,4 @@ def _last_request(older: Sequence[Quote]) -> list[Quote]:
     if task is None or task is said[-1]:
         return said[-1:]
     answer = next((line for line in reversed(said[said.index(task) + 1 :]) if line.is_answer), None)
-    return [task, answer.asked, answer] if answer and answer.asked in older and answer.asked else [task]
+    return [task, answer.asked, answer] if answer and answer.asked and answer.asked in older else [task]

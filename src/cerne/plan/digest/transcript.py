@@ -102,7 +102,8 @@ class Quote:
     @property
     def is_answer(self) -> bool:
         """So few words after a reply may mean nothing without it."""
-        return self.asked is not None and len(self.words.split(maxsplit=ANSWER_WORDS)) <= ANSWER_WORDS
+        is_short = len(self.words.split(maxsplit=ANSWER_WORDS)) <= ANSWER_WORDS
+        return self.asked is not None and is_short and "?" not in self.words
 
     def text(self, limit: int) -> str:
         """In about `limit` tokens. At 0, a reply is only what it asked."""
