@@ -81,6 +81,12 @@ def test_a_compaction_in_codex_starts_a_transcript_with_what_replaced_the_histor
     assert second.call_positions == [3]
 
 
+def test_a_reply_right_after_an_encrypted_summary_is_a_call(session):
+    history = [spoke("user", "Count the files.")["payload"], {"type": "compaction", "encrypted_content": "AAAA"}]
+    _, second = session(*CODEX, codex("compacted", message="", replacement_history=history), spoke("assistant", "One."))
+    assert second.call_positions == [2]
+
+
 def entry(id, parent, role, content, **more):
     return {"type": "message", "id": id, "parentId": parent, "message": {"role": role, "content": content, **more}}
 

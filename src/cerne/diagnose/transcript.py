@@ -161,7 +161,9 @@ class Transcript:
         """Where the model spoke, and the end if it is about to."""
         roles = [*(message.role for message in self.messages), "assistant"]
         places = range(max(1, self.carried), len(roles))
-        return [at for at in places if roles[at] == "assistant" and roles[at - 1] != "assistant"]
+        return [
+            at for at in places if roles[at] == "assistant" and (roles[at - 1] != "assistant" or at == self.carried)
+        ]
 
 
 def _continues_reply(entries: Sequence[TimedMessage], index: int) -> bool:

@@ -80,7 +80,7 @@ def _message(said: dict[str, Any], dialect: Dialect) -> Message | None:
     text = "\n".join(as_text(part.get("text")) for part in parts if part.get("type") == "text")
     if said.get("role") == "assistant":
         made = [part for part in parts if part.get("type") == "toolCall"]
-        calls = [Call(*(as_text(part.get(key)) for key in ("id", "name", "arguments"))) for part in made]
+        calls = [Call(as_text(c.get("id")), as_text(c.get("name")), as_text(c.get("arguments"))) for c in made]
         return dialect.assistant(text, calls) if text or calls else None
     if said.get("role") == "toolResult":
         return dialect.result(Call(as_text(said.get("toolCallId")), "", ""), text, bool(said.get("isError")))
