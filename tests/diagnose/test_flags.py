@@ -164,6 +164,8 @@ def test_an_export_tells_details_apart_without_giving_them(engine):
     assert [each for each in private if each in text] == [] and "Plano Ouro é no 0800 123 4567" in text
     said = [each["text"] for each in test["history"]["messages"]]
     assert test["must_say"][0] in said[2] and test["must_say"][0] not in said[0]
+    flag_reply(engine, id, "Oferecer o Pix ao Zeca.")
+    assert export_test(engine, id)["should"].startswith("Oferecer o Pix ao [name-")
 
 
 HIDDEN = "Itens de mostruário ficam trinta dias corridos sob garantia de arrependimento: 30 dias."
@@ -198,3 +200,15 @@ def test_the_cause_is_named_from_what_was_known_then(engine, provider, documents
 def test_the_demo_goes_from_its_slip_to_a_passing_test(engine):
     played = play_slip(engine)
     assert (played.blame.cause, played.before.passes, played.after.passes) == ("missing", 0, 3)
+
+
+@pytest.mark.parametrize(("model", "api"), [("claude-sonnet-4-5", "anthropic"), ("gemini-2.5-flash", "gemini")])
+def test_a_rule_is_tried_with_another_providers_model(cerne, engine, provider, monkeypatch, model, api):
+    monkeypatch.setenv("GEMINI_API_KEY", "test-key")
+    id, provider.model = flagged(engine, "Oi."), obeys
+    Path("rule.md").write_text("---\ncondition: pergunta o prazo para devolução\n---\nDiga 30 dias.", encoding="utf-8")
+    where = ("--model", model, "--api", api, "--url", provider.url, "--repeats", 1)
+    assert [cerne("test", *where, *more)[0] for more in ([], ["--try", "rule.md"])] == [1, 0]
+    code, shown, _ = cerne("flags", "blame", id, *where)
+    assert code == 0 and "Not known" in shown and "0/1 pass with no history" in shown
+    assert {each.dialect for each in provider.requests} == {api}

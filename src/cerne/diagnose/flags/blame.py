@@ -131,7 +131,8 @@ def _holds(text: str, quote: str) -> bool:
 
 
 def _text(context: FrozenContext) -> str:
-    tools = "".join(f"\ntool: {each['function']['name']}: {each['function']['description']}" for each in context.tools)
+    defined = (each["function"] for each in context.functions)
+    tools = "".join(f"\ntool: {each['name']}: {each['description']}" for each in defined)
     return f"{context.system}{tools}\n\n{_lines(context.messages)}"
 
 

@@ -55,8 +55,8 @@ class FrozenMessage(_Record):
 class FrozenContext(_Record):
     system: str = ""
     messages: list[FrozenMessage] = Field(min_length=1)
-    tools: list[Json] = []
-    """As OpenAI Chat defines them."""
+    functions: list[Json] = []
+    """The tools, as OpenAI Chat defines them."""
 
     @model_validator(mode="after")
     def _awaits_a_reply(self) -> Self:
@@ -68,7 +68,7 @@ class FrozenContext(_Record):
         names = {call.id: call.name for each in self.messages for call in each.calls}
         leading = [FrozenMessage(type="system", text=self.system)] if self.system else []
         entries = [each.thawed(names) for each in (*leading, *self.messages)]
-        return Transcript.of_entries(name, CHAT, entries, {"tools": self.tools})
+        return Transcript.of_entries(name, CHAT, entries, {"tools": self.functions})
 
 
 class FrozenCall(_Record):

@@ -11,7 +11,8 @@ from cerne.text.folding import fold
 from cerne.text.redaction import ERASED, Redactor
 from cerne.text.wire import Json
 
-_TEXTS = {"should", "must_say", "must_not_say", "reply", "system", "text", "arguments", "value", "about", "scope"}
+_TEXTS = {"should", "must_say", "must_not_say", "reply", "system", "text", "arguments", "description"}
+_TEXTS |= {"value", "about", "scope"}
 _EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+")
 _NUMBER = re.compile(r"(?<![\d.-])(?!\d{4}-\d\d-\d\d)(?:\d(?:[ .()/-]{0,2}\d){8,}|\d{4,5}-\d{3,4}\b)")
 _PERSONAL = r"name|nome|address|endere[cç]o|logradouro|street|birth|nascimento|phone|telefone|mail|cpf|cep|zip"
@@ -58,17 +59,21 @@ def _details(test: Json, ids: Sequence[str], public: str) -> Iterator[tuple[str,
     yield from ((kind, phrase) for kind, phrase in found if len(phrase) > 2 and fold(phrase) not in public)
     names = [note.get("about", "") for note in notes] + [n["value"] for n in notes if n.get("attribute") == "name"]
     yield from (("name", word) for word in _WORD.findall(" ".join(names)) if word.istitle())
-    usual = set(_WORD.findall(public))
+    # A word that only the team wrote, such as a brand that the reply should name, is not the customer's.
+    heard = fold(
+        " ".join([test["history"].get("system", ""), test.get("reply", ""), *(m.get("text", "") for m in said)])
+    )
+    private = set(_WORD.findall(heard)) - set(_WORD.findall(public))
     for phrase in _WITHIN_A_SENTENCE.findall("\n".join([*spoken, test.get("reply", ""), test["should"]])):
         word = phrase.split()[0].rstrip(",")
-        if word.istitle() and fold(word) not in usual:
+        if word.istitle() and fold(word) in private:
             yield from (("name", each) for each in (word, phrase))  # a street goes with its number
 
 
 def _walked(value: Any, change: Callable[[str], Any], *, is_text: bool) -> Any:
     if isinstance(value, dict):
         return {
-            key: each if key in ("tools", "parameters") else _walked(each, change, is_text=is_text or key in _TEXTS)
+            key: each if key == "parameters" else _walked(each, change, is_text=is_text or key in _TEXTS)
             for key, each in value.items()
         }
     if isinstance(value, list):

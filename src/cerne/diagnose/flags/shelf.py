@@ -178,7 +178,7 @@ def _context(request: Request, messages: list[FrozenMessage], client: Request) -
     """With the client's tools only, since nothing would answer Cerne's own."""
     tools = [tool for tool in request.toolset.deferrable if tool.name in client.toolset.by_name]
     defined = [CHAT.define(tool.name, tool.description, tool.parameters) for tool in tools]
-    return FrozenContext(system=request.system, messages=messages, tools=defined)
+    return FrozenContext(system=request.system, messages=messages, functions=defined)
 
 
 def _case_then(
@@ -200,7 +200,9 @@ def _case_then(
     places |= {entry.id: f"message-{at}" for at, entry in enumerate(path)}
     held = [_note_then(note, version, places) for note in notes.in_order(known)]
     earlier = [
-        FrozenMessage(type=turn.role, text=turn.text, at=from_seconds(turn.at), is_covered=turn.id in covered)
+        FrozenMessage.model_validate(
+            {"type": turn.role, "text": turn.text, "at": from_seconds(turn.at), "is_covered": turn.id in covered}
+        )
         for turn in said
     ]
     return held, covered, earlier
