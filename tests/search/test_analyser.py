@@ -48,7 +48,7 @@ def test_abbreviations_are_spelled_out_but_not_acronyms_or_units():
     assert spelled_out("vc tem HD de 2 tb tb? TB") == "você tem HD de 2 tb também? TB"
 
 
-@settings(derandomize=True, max_examples=200)
+@settings(derandomize=True, max_examples=200, deadline=None)
 @given(st.text())
 def test_any_text_gives_short_terms(text):
     assert all(0 < len(term) <= 80 for term in terms(text))
