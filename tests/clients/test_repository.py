@@ -9,9 +9,11 @@ from contextlib import contextmanager
 import httpx2
 import pytest
 
+from cerne.diagnose.cost import format_dollars, price_of
 from cerne.doors.cli import main, repo, run
 from cerne.doors.cli.receipt import Receipt
 from cerne.doors.http.proxy import OneClient
+from cerne.log.messages import Usage
 from cerne.server.app import create_app
 from cerne.text import tokens
 from tests.clients.habits import HABITS
@@ -105,6 +107,8 @@ def test_corrections_reach_every_client_and_worktree_and_no_other_repository(des
 @pytest.mark.parametrize("fresh", [False, True])
 @pytest.mark.parametrize("name", ["claude", "opencode", "codex"])
 def test_what_the_clients_summary_left_out_is_put_back(desk, provider, name, fresh):
+    with desk.session() as client:
+        desk.say(client, "Keep the amounts in cents.")
     with desk.session(STAND_INS[name], fresh=fresh) as client:
         desk.say(client, f"Check the ledger. {RULE}", "The batch size of the importer is 512.")
         desk.say(client, CORRECTION)
@@ -118,11 +122,20 @@ def test_what_the_clients_summary_left_out_is_put_back(desk, provider, name, fre
             client.history = [asked, {"role": "assistant", "content": SUMMARY}]
         sent = desk.say(client, "Add an email column.")
         assert (sent.count(RULE), sent.count(CORRECTION)) == (1, 1)
-        assert "where it stopped" not in sent
+        assert ("amounts in cents" in sent) != fresh and "where it stopped" not in sent
         desk.say(client, "And now?", Reply(calls=[ToolCall("cerne_recall", {"query": "importer batch size"})]))
         assert "512" in provider.requests[-1].last_text
     sent = desk.opening()
     assert (RULE in sent) != fresh and "What did we do" not in sent and SUMMARY not in sent
+
+
+def test_a_correction_reaches_a_session_that_is_under_way_once(desk):
+    with desk.session() as one, desk.session(STAND_INS["codex"]) as other:
+        desk.say(one, "Check the ledger.")
+        desk.say(other, CORRECTION, "I will rewrite the importer.")
+        desk.say(one, "Check the invoices.")
+        sent = desk.say(one, "Check the refunds.")
+    assert sent.count(CORRECTION) == 1 and "rewrite the importer" not in sent
 
 
 def test_a_rewind_is_no_compaction(desk):
@@ -216,13 +229,16 @@ def test_on_an_api_key_a_long_session_is_read_into_the_case_at_exit(desk, provid
     assert (matter["text"] in sent) != is_lazy and RULE in sent and "number 5" in sent
 
 
-def test_the_receipt_counts_the_calls_and_digests_that_the_provider_saw(desk, provider, capsys):
+def test_the_receipt_has_the_bill_and_the_digests_that_the_provider_saw(desk, provider, capsys):
     reads = [Reply(calls=[ToolCall("Bash", {"command": f"cat module_{number:02}.py"})]) for number in range(6, 26)]
     with desk.session(budget=8000) as client:
         desk.say(client, "Read the modules.", *reads)
     digests = {r.text.partition("<cerne-digest")[2].partition("</cerne-digest")[0] for r in provider.requests} - {""}
     line = capsys.readouterr().err.splitlines()[0]
     assert digests and f"Calls: 21. Digests: {len(digests)}." in line
+    bills = [(each.bill, each.response["usage"]["output_tokens"]) for each in provider.requests]
+    usages = [Usage(bill.input, output, bill.cache_read, bill.cache_write) for bill, output in bills]
+    assert f": {format_dollars(sum(map(price_of('claude-sonnet-5-5').dollars, usages)))} against" in line
 
 
 CODEX = """#!{python}
