@@ -10,13 +10,13 @@ from typing import Any, Self, TypeVar
 from cerne.background.loan import Loan
 from cerne.background.models import BackgroundModel, Models
 from cerne.background.worker import Worker
-from cerne.call import run
+from cerne.call import run, takeover
 from cerne.call.archive import Archive
 from cerne.call.backlog import Backlog
 from cerne.call.bursts import Bursts
 from cerne.call.desk import Desk
 from cerne.call.left_out import WarmConversations
-from cerne.call.refusals import fallback
+from cerne.call.refusals import fallback, without_erased
 from cerne.call.services import FixedLayers, Services, ToolIndexes
 from cerne.call.standalone import digest_of
 from cerne.call.turn import Turn
@@ -32,7 +32,7 @@ from cerne.config.tenants import Tenants
 from cerne.dialects import dialect_named
 from cerne.dialects.decoder import Decoder
 from cerne.dialects.redaction import redacted, redacted_piece
-from cerne.errors import InputError, NotFoundError
+from cerne.errors import InputError, NotFoundError, TakenOverError
 from cerne.knowledge import Knowledge
 from cerne.knowledge.bases import Bases
 from cerne.log.calls import CallStore
@@ -212,9 +212,11 @@ class Engine:
         """What to send when `prepare` fails: the same object, unless it is too long, or holds what must not go.
 
         That is erased text and stale thinking. `budget` stands in for a window that is only a guess. Does no I/O.
+        If a person had the conversation when this process last saw it, a TakenOverError is raised.
         """
-        owner = ConversationOwner(self.tenant, _name("user", user), _name("session", session))
-        return fallback(self._services, request, dialect, owner, _budget(budget))
+        if self._would_interrupt(request, user, session, dialect):
+            raise TakenOverError
+        return self._made_safe(request, user, session, dialect, budget)
 
     def digest(self, messages: Sequence[Any], *, budget: int = 1000, case: bool = False) -> Digest:
         """Messages of any dialect, or any other JSON items, in at most `budget` tokens. Nothing is stored.
@@ -227,7 +229,7 @@ class Engine:
     def compact(self, *, session: str, user: str | None = None) -> None:
         """Make the conversation's next call digest all but its last turns."""
         log = self._services.log
-        conversation = log.of_session(ConversationOwner(self.tenant, _name("user", user), _name("session", session)))
+        conversation = log.of_session(self._owner(user, session))
 
         def ask() -> None:
             if not conversation.entries:
@@ -293,6 +295,20 @@ class Engine:
         options = Options(moment(None), *who, scope=scope or {}, local=False, pace=pace, side=side)
         prepared = run.resume(self._services, request, dialect, options, report)
         return Turn(self._services, prepared) if prepared else None
+
+    def _would_interrupt(self, request: wire.Json, user: str | None, session: str | None, dialect: str | None) -> bool:
+        return takeover.would_interrupt(self._services, request, dialect, self._owner(user, session))
+
+    def _made_safe(
+        self, request: wire.Json, user: str | None, session: str | None, dialect: str | None, budget: int | None
+    ) -> wire.Json:
+        return fallback(self._services, request, dialect, self._owner(user, session), _budget(budget))
+
+    def _without_erased(self, request: wire.Json, user: str | None, dialect: str, *, is_speech: bool) -> wire.Json:
+        return without_erased(self._services, request, dialect, self._owner(user, None), is_speech=is_speech)
+
+    def _owner(self, user: str | None, session: str | None) -> ConversationOwner:
+        return ConversationOwner(self.tenant, _name("user", user), _name("session", session))
 
     def _postpone(self, user: str | None, session: str | None, size: int, write: Callable[[], object]) -> None:
         """Log a turn once the store is back."""

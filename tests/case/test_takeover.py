@@ -2,14 +2,17 @@
 
 import json
 import random
+import threading
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
 import cerne
+from cerne.log.conversations import Log
 from tests.case.conftest import SYSTEM, assistant, user
 from tests.loop.speakers import client_for
 from tests.server import conftest as server
+from tests.server.test_outcomes import eventually
 
 serve, proxy = server.serve, server.proxy
 JEF = {"user": "jef", "session": "default"}
@@ -52,7 +55,7 @@ def test_what_was_said_meanwhile_stands_once_and_in_order_whatever_the_client_kn
     assert [turn["speaker"] for turn in engine.memory.export(user="jef")["episodes"]].count("Diego") == 2
 
 
-@pytest.mark.parametrize("dialect", ["chat", "responses", "anthropic"])
+@pytest.mark.parametrize("dialect", ["chat", "responses", "anthropic", "gemini"])
 def test_the_proxy_says_so_once_and_a_campaign_reaches_the_model_later(proxy, provider, dialect):
     http, headers = proxy.http, {"x-cerne-user": "jef;speaker=Jos%C3%A9"}
     campaign = {"user": "jef", "text": "Fibra por R$ 79 até sexta.", "speaker": "Campanha"}
@@ -148,3 +151,30 @@ def test_the_log_is_what_happened_for_any_window_and_any_replica(open_engine, se
         happened += [message["content"] for message in said]
         history += said if keeps_asides or len(said) == 2 else []
     assert [text for _, text in logged(engine)] == happened
+
+
+@pytest.mark.parametrize("fault", ["store", "deadline"])
+def test_a_fallback_does_not_answer_over_the_person_and_the_messages_are_logged_later(
+    serve, provider, monkeypatch, fault
+):
+    def refresh(log, conversation):
+        if fault == "store" and not is_over.is_set():
+            raise cerne.StoreError("The store is unreachable.") from OSError()
+        is_over.wait()
+        working(log, conversation)
+
+    proxy, headers = serve(deadline=0.2 if fault == "deadline" else 30), {"x-cerne-user": "jef"}
+    is_over, working = threading.Event(), Log._refresh
+    proxy.engine.cases.take_over(user="jef")
+    monkeypatch.setattr(Log, "_refresh", refresh)
+    try:
+        assert [proxy.post("chat", text, headers).status_code for text in ("alô?", "tem alguém?")] == [409, 409]
+        assert not provider.requests
+        with pytest.raises(cerne.TakenOverError):
+            proxy.engine.fallback({"model": "gpt-5.6", "messages": [user("oi")]}, user="jef")
+        assert proxy.post("chat", "oi", {"x-cerne-user": "ana"}).headers["x-cerne-fallback"] == fault
+    finally:
+        is_over.set()
+    assert eventually(lambda: sorted(logged(proxy.engine)) == [(None, "alô?"), (None, "tem alguém?")])
+    proxy.engine.cases.give_back(user="jef")
+    assert proxy.engine.fallback(body := {"model": "gpt-5.6", "messages": [user("oi")]}, user="jef") is body

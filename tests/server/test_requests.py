@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 import cerne
 from cerne.call import run
+from cerne.dialects import DIALECTS
 from cerne.store.tables import calls
 from tests.erasure.planting import by_table
 from tests.fake_provider import Reply
@@ -86,3 +87,15 @@ def test_credentials_and_erased_text_are_not_kept(serve, shadow):
     proxy.post("responses", [*said, {"role": "user", "content": "E o frete?"}], MARIA)
     assert "Xapuri" not in str(by_table(proxy.engine)) and "k3y" not in str(by_table(proxy.engine))
     assert [both(proxy.engine, each)[0]["input"][0]["content"] for each in reports(proxy)] == ["Moro em [erased]."] * 2
+
+
+def test_shadow_mode_sends_no_erased_text_and_changes_nothing_else(serve, provider, dialect):
+    proxy = serve(shadow=True)
+    said = [{"role": "user", "content": "Moro em Xapuri."}, {"role": "assistant", "content": "ok"}]
+    later = [*said, {"role": "user", "content": "E o frete?"}]
+    proxy.post(dialect, said[:1], MARIA)
+    proxy.engine.memory.forget_text("Xapuri", user="maria")
+    assert proxy.post(dialect, later, MARIA).status_code == 200
+    sent, key = provider.requests[-1].body, DIALECTS[dialect].history_key
+    assert json.dumps(sent[key]) == json.dumps(body_for(dialect, later)[key]).replace("Xapuri", "[erased]")
+    assert both(proxy.engine, reports(proxy)[-1])[1][key][::2] == sent[key][::2]

@@ -166,11 +166,7 @@ def fallback(
     """
     request = services.decoder.decode(body, dialect)
     profile = profile_of(request.model, services.settings.profiles)
-    messages = request.messages
-    if marks := services.eraser.loaded.of(owner):
-        services.log.fingerprint(messages)
-        messages = without_known_erased(messages, request.dialect, marks, is_speech=is_speech)
-    messages = [inert(message, request.dialect) for message in messages]
+    messages = [inert(message, request.dialect) for message in _unerased(services, request, owner, is_speech)]
     fit = Fit(messages, request.dialect)
     if not request.remote:
         fit.shed(_room(request, profile, budget or services.settings.context.budget))
@@ -180,7 +176,29 @@ def fallback(
     strips = profile.binds_thinking and not is_untouched and any(message.thinking for message in request.messages)
     if not (is_edited or strips):
         return body
-    edited = request.encode(_without_thinking(request, fit.fitted()) if strips else fit.fitted())
+    return _encoded(request, _without_thinking(request, fit.fitted()) if strips else fit.fitted())
+
+
+def without_erased(services: Services, body: Json, dialect: str, owner: ConversationOwner, *, is_speech: bool) -> Json:
+    """For shadow mode, which changes nothing else. The same object if it holds nothing that was erased."""
+    if services.eraser.loaded.of(owner) is None:
+        return body
+    request = services.decoder.decode(body, dialect)
+    if (messages := _unerased(services, request, owner, is_speech)) == request.messages:
+        return body
+    is_bound = profile_of(request.model, services.settings.profiles).binds_thinking
+    return _encoded(request, _without_thinking(request, messages) if is_bound else messages)
+
+
+def _unerased(services: Services, request: Request, owner: ConversationOwner, is_speech: bool) -> list[Message]:
+    if (marks := services.eraser.loaded.of(owner)) is None:
+        return request.messages
+    services.log.fingerprint(request.messages)
+    return without_known_erased(request.messages, request.dialect, marks, is_speech=is_speech)
+
+
+def _encoded(request: Request, messages: list[Message]) -> Json:
+    edited = request.encode(messages)
     return request.dialect.with_breakpoints(edited, request.cache_mark) if request.cache_mark else edited
 
 

@@ -200,9 +200,7 @@ def run(
 
 
 def _would_answer(request: Request, options: Options) -> bool:
-    """A turn that is under way may end, so that an agent can say that it has handed off."""
-    is_live = not (options.shadow or options.fallback)
-    return is_live and bool(request.messages) and request.messages[-1].role != "tool"
+    return not (options.shadow or options.fallback) and takeover.begins_turn(request)
 
 
 def _log_unanswered(services: Services, loaded: Loaded) -> None:

@@ -1,10 +1,15 @@
 """A person in the agent's place. It is a state of the conversation, which every call reads anyway."""
 
+import time
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import takewhile
 
+from cerne.call.services import Services
 from cerne.case.keeper import Keeper
-from cerne.log.entries import Conversation, Entry, TakenOver
+from cerne.dialects.request import Request
+from cerne.log.entries import RUNNING_SESSION, Conversation, ConversationOwner, Entry, TakenOver
+from cerne.text.wire import Json
 from cerne.tools.use.reads import has_failed
 
 
@@ -15,6 +20,17 @@ def begin(keeper: Keeper, conversation: Conversation, at: float, by: str = "", m
     conversation.state.takeover = TakenOver(held.since if held else at, at, by or (held.by if held else ""), minutes)
     if not held:
         keeper.webhooks.after_takeover(conversation, at)
+
+
+def begins_turn(request: Request) -> bool:
+    """A turn that is under way may end, so that an agent can say that it has handed off."""
+    return bool(request.messages) and request.messages[-1].role != "tool"
+
+
+def would_interrupt(services: Services, body: Json, dialect: str | None, owner: ConversationOwner) -> bool:
+    """Whether a reply would go over a person's head, by what this process last saw. It uses no store."""
+    is_held = services.log.was_taken_over(replace(owner, session=owner.session or RUNNING_SESSION), time.time())
+    return is_held and begins_turn(services.decoder.decode(body, dialect))
 
 
 def follow_agent(keeper: Keeper, conversation: Conversation, said: Sequence[Entry], at: float) -> None:

@@ -1,5 +1,6 @@
 """The log in the store. Conversations are cached, and every write checks that no other replica wrote first."""
 
+import math
 import secrets
 import threading
 import time
@@ -28,6 +29,7 @@ Link = Callable[[sa.Connection], Mapping[int, Mapping[str, Any]]]
 """Gives entries, by their numbers, the columns that make them turns of a case."""
 
 CACHED_BYTES = 48_000_000
+KNOWN_TAKEOVERS = 100_000
 ATTEMPTS = 4
 PREFIXES_TRIED = 64
 
@@ -74,6 +76,7 @@ class Log:
         self.store = store
         self._revive = revive
         self._cache: Lru[str, Conversation] = Lru(CACHED_BYTES)
+        self._taken_until: Lru[str, float] = Lru(KNOWN_TAKEOVERS)  # apart from the cache, which a failure clears
         self._opening = threading.Lock()
         insert = store.insert(entries)
         changes = {name: insert.excluded[name] for name in _CONTENT}
@@ -108,6 +111,10 @@ class Log:
             conversation = self._cache.get(id) or self._cache.put(id, Conversation(id, owner, int(id, 16)), 1000)
         conversation.root = root or conversation.root
         return conversation
+
+    def was_taken_over(self, owner: ConversationOwner, at: float) -> bool:
+        """Whether a person had this session when this process last saw it. Does no I/O."""
+        return at < (self._taken_until.get(session_id(self.store, owner)) or 0)
 
     def forget_cached(self) -> None:
         self._cache.clear()
@@ -166,6 +173,13 @@ class Log:
                 conversation.clear()  # it may hold changes that were never saved
                 raise
             self._cache.put(conversation.id, conversation, conversation.weight + 1000)
+            self._note_takeover(conversation)
+
+    def _note_takeover(self, conversation: Conversation) -> None:
+        if held := conversation.state.takeover:
+            self._taken_until.put(conversation.id, held.until or math.inf)
+        else:
+            self._taken_until.discard(conversation.id)
 
     def _continued(self, lengths: dict[str, int], total: int) -> str | None:
         with self.store.read() as connection:
@@ -199,6 +213,7 @@ class Log:
         conversation.generation, conversation.version, conversation.last_whole = row.generation, row.latest, None
         conversation.knows_bases = False
         conversation.state, conversation.saved = restore(ConversationState, row.state), len(conversation.entries)
+        self._note_takeover(conversation)
 
     def _load(self, conversation: Conversation, row: sa.Row[Any]) -> None:
         message, form = self._revive(row.dialect, row.body), restore(SentAs, row.form or b"{}")

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -115,7 +116,7 @@ class Rounds:
     @property
     def unsent(self) -> int:
         """Tokens to add to the usage, since a coding client compacts by it and keeps its whole history meanwhile."""
-        if not (self._policy.shows_history and self._caller.coding_client and self.changed):
+        if not (self._policy.shows_history and self._caller.coding_client and self.changed) or self._policy.shadow:
             return 0
         if self._turn is None:
             return max(0, len(self._raw) - len(self.outgoing)) // BYTES_PER_TOKEN
@@ -212,7 +213,7 @@ class Rounds:
         self._engine._catch_up(self._caller.user, self._caller.session)
         return self._prepare(fallback)
 
-    def _prepare(self, fallback: str | None = None) -> Turn:
+    def _prepare(self, fallback: str | None = None, *, is_late: bool = False) -> Turn:
         body, caller = self.body, self._caller
         # Nobody would be there to answer a background reply, and several choices cannot share one hidden round.
         can_answer = not body.get("background") and number(body, "n") <= 1
@@ -235,7 +236,7 @@ class Rounds:
             side=caller.side,
             delegated=caller.delegated,
             fallback=fallback,
-            now=self._began if fallback else None,
+            now=self._began if fallback or is_late else None,
         )
 
     def _advance(self, job: Callable[[], Turn | None], not_ours: tuple[type[Exception], ...]) -> Steps[None]:
@@ -246,6 +247,10 @@ class Rounds:
         except not_ours:
             raise
         except Exception as error:  # noqa: BLE001 - raised again, or disclosed
+            if self._would_interrupt():
+                self._carry_on(error, "nothing was forwarded, since a person has the conversation")
+                self._log_unanswered(work.outcome)
+                raise TakenOverError from None
             self._carry_on(error, "the original request was forwarded")
             self._turn, self.own_tools, cause = None, frozenset(), self.fallback or "error"
             self._late = LateRecord(work.outcome, cause, partial(self._prepare_in_order, cause), self._postpone)
@@ -261,16 +266,41 @@ class Rounds:
     def _encoded(self, turn: Turn | None) -> tuple[Turn, bytes] | None:
         if turn is None:
             return None
-        return turn, self._dumped(turn.request) if turn.changed and not self._policy.shadow else self._raw
+        if not self._policy.shadow:
+            return turn, self._dumped(turn.request) if turn.changed else self._raw
+        if (sent := self._original(is_speech=turn.report.fallback != "side")) is not self._raw:
+            turn.sent_instead(wire.load(sent))
+        return turn, sent
 
-    def _original(self) -> bytes:
-        if self._policy.shadow:
-            return self._raw
+    def _would_interrupt(self) -> bool:
         who = self._caller
+        if self._turn or who.side or self._policy.shadow:
+            return False
+        return self._engine._would_interrupt(self.body, who.user, who.session, self._dialect.name)
+
+    def _log_unanswered(self, job: Future[Any]) -> None:
+        """The person must still get the message. `job` is the one that was given up, and may yet log it."""
+
+        def log() -> None:
+            with suppress(TakenOverError):
+                self._prepare(is_late=True).discard()  # the conversation was given back meanwhile
+
+        def settle() -> None:
+            if not (job.cancelled() or job.exception()):
+                _discard(job.result())
+            elif job.cancelled() or not isinstance(job.exception(), TakenOverError):
+                self._engine._postpone(self._caller.user, self._caller.session, len(self._raw), log)
+
+        job.cancel()
+        job.add_done_callback(lambda _: _aside(settle))
+
+    def _original(self, *, is_speech: bool = True) -> bytes:
+        who, dialect = self._caller, self._dialect.name
         try:
-            body = self._engine.fallback(
-                self.body, user=who.user, session=who.session, dialect=self._dialect.name, budget=who.budget
-            )
+            if self._policy.shadow:
+                body = self._engine._without_erased(self.body, who.user, dialect, is_speech=is_speech)
+            else:
+                body = self._engine._made_safe(self.body, who.user, who.session, dialect, who.budget)
         except Exception:
             logger.exception("Could not make the original request safe to send.")
             return self._raw

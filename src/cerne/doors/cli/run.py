@@ -117,7 +117,7 @@ def run(
     ] = None,
     budget: Annotated[int | None, typer.Option(min=1, help="The most tokens that a request may take.")] = None,
     shadow: Annotated[
-        bool, typer.Option("--shadow", help="Forward everything unchanged, and record what Cerne would have done.")
+        bool, typer.Option("--shadow", help="Change nothing but erased text, and record what Cerne would have done.")
     ] = False,
     fresh: Annotated[bool, typer.Option("--fresh", help="Neither read nor add to this repository's case.")] = False,
     case: common.CaseOption = None,

@@ -22,7 +22,7 @@ def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = DEFAULT_PORT,
     budget: Annotated[int | None, typer.Option(min=1, help="The most tokens that a request may take.")] = None,
     shadow: Annotated[
-        bool, typer.Option("--shadow", help="Forward everything unchanged, and record what Cerne would have done.")
+        bool, typer.Option("--shadow", help="Change nothing but erased text, and record what Cerne would have done.")
     ] = False,
     case: common.CaseOption = None,
     case_model: common.CaseModelOption = None,

@@ -162,16 +162,15 @@ class Proxy:
 
         def fit() -> bytes:
             body = read_body(raw)
-            fitted = engine.fallback(
-                body,
-                user=self._identify(headers, None, body).user,
-                dialect=RESPONSES.name,
-                budget=self._defaults.budget,
-            )
+            user = self._identify(headers, None, body).user
+            if self._policy.shadow:
+                fitted = engine._without_erased(body, user, RESPONSES.name, is_speech=True)
+            else:
+                fitted = engine._made_safe(body, user, None, RESPONSES.name, self._defaults.budget)
             return raw if fitted is body else wire.dump(fitted)
 
         try:
-            return raw if self._policy.shadow else await anyio.to_thread.run_sync(fit, limiter=self._threads)
+            return await anyio.to_thread.run_sync(fit, limiter=self._threads)
         except InputError:
             return raw  # the provider will say what is wrong with it
 
