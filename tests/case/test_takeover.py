@@ -178,3 +178,14 @@ def test_a_fallback_does_not_answer_over_the_person_and_the_messages_are_logged_
     assert eventually(lambda: sorted(logged(proxy.engine)) == [(None, "alô?"), (None, "tem alguém?")])
     proxy.engine.cases.give_back(user="jef")
     assert proxy.engine.fallback(body := {"model": "gpt-5.6", "messages": [user("oi")]}, user="jef") is body
+
+
+def test_export_and_erasure_reach_the_names_even_with_no_memory(open_engine):
+    engine = open_engine(memory={"enabled": False})
+    call(engine, [user("oi")], speaker="Zuleica")
+    engine.cases.take_over(speaker="Diógenes", **JEF)
+    [exported] = engine.memory.export(user="jef")["conversations"]
+    assert (exported["messages"][0]["speaker"], exported["takeover"]["by"]) == ("Zuleica", "Diógenes")
+    for name in ("Zuleica", "Diógenes"):
+        engine.memory.forget_text(name, user="jef")
+        assert name not in str(engine.memory.export(user="jef"))

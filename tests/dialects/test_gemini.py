@@ -227,3 +227,23 @@ def test_a_path_that_names_nobody_or_another_is_refused(proxy, provider, ids, he
 def test_other_routes_pass_through_to_the_compatible_endpoints_host(serve, provider):
     client = client_for("gemini", serve(upstream=f"{provider.url}/v1beta/openai/").url + "/user/ana")
     assert [model.name for model in client.models.list()] == ["models/gemini-3.8-flash"]
+
+
+def test_rules_side_calls_and_kept_requests_work_in_it_too(proxy, provider):
+    def post(text, prompt, **fields):
+        system = {"parts": [{"text": prompt}]}
+        headers = {"x-cerne-user": "ana", "x-cerne-session": "s"}
+        proxy.post("gemini", text, headers, systemInstruction=system, **fields).raise_for_status()
+        return provider.requests[-1].body
+
+    rule = "Ask for the car's plate, and say that the garage closes at six. " * 8
+    proxy.engine.knowledge.add(rule, id="parking", condition="The customer asks about parking.")
+    sent = post("Is there parking at the clinic?", "You answer the patients of a dental clinic.")
+    as_json = {"responseMimeType": "application/json"}
+    beside = post("Name this chat.", "Write short titles, in JSON.", generationConfig=as_json)
+    assert (
+        "garage closes" in json.dumps(sent) and beside["contents"] == body_for("gemini", "Name this chat.")["contents"]
+    )
+    [conversation] = proxy.conversations()
+    [report] = proxy.engine.log.reports(conversation.id)
+    assert proxy.engine.log.request(report.id)["contents"] == sent["contents"]

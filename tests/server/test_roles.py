@@ -1,6 +1,7 @@
 """Named keys: their commands, every role on every route, the inspector's sign-in, and the audit trail."""
 
 import re
+from functools import partial
 
 import pytest
 from fastapi.routing import iter_route_contexts
@@ -10,6 +11,7 @@ from typer.testing import CliRunner
 from cerne.doors.cli import app
 from cerne.doors.http import keys as access
 from cerne.doors.mcp import tools, transports
+from cerne.doors.ui import signing
 from cerne.errors import InputError, NotFoundError, StoreError
 from cerne.server.app import _create_routes, create_app
 from cerne.store import keys
@@ -23,7 +25,7 @@ LEAST = {"call": "agent", "read": "operator", "correct": "operator", "administer
 OPEN = {"/healthz", "/openapi.json", "/ui/sign-in", "/ui/sign-out", "/ui/{name:path}"}
 FOR_ADMINS = re.compile(
     r".*(forget|erasure|retry|/tests/.*/run).*|"
-    r"(PUT|DELETE) .*/knowledge/.*|DELETE .*/memory/.*|POST /ui/knowledge/(?!unanswered).*"
+    r"DELETE .*/(knowledge|memory)/.*"
 )
 
 
@@ -163,3 +165,32 @@ def test_an_operator_signs_in_corrects_and_signs_out(keyed, new_page):
     expect(page.locator("h1")).to_have_text("Conversations")
     keys.revoke(site.engine.store, "default", "the operator")
     assert page.reload().status == 401
+
+
+def test_a_takeover_with_no_user_and_an_operators_upload_are_audited_under_their_keys(keyed):
+    site, held = keyed
+    site.http.post("/cerne/v1/case/takeover", json={"session": "t1"}, headers=held["agent"]).raise_for_status()
+    site.http.post("/cerne/v1/case/replies", json={"session": "t1", "text": "Oi."}, headers=held["agent"])
+    site.http.delete("/cerne/v1/case/takeover?session=t1", headers=held["agent"]).raise_for_status()
+    form = {"token": site.token(headers=held["operator"]), "load": "1"}
+    upload = partial(
+        site.http.post, "/ui/knowledge/file", files={"file": ("trocas.md", b"Em 7 dias.")}, headers=held["operator"]
+    )
+    upload(data=form | {"shown": re.search(r'name="shown" value="(\w+)"', upload(data=form).text)[1]})
+    assert [(each.key, each.action) for each in site.engine.memory.audit()[3::-1]] == [
+        *(("the agent", action) for action in ("take_over", "record", "give_back")),
+        ("the operator", "change"),
+    ]
+
+
+def test_a_copy_of_the_cookie_ends_with_it(keyed, monkeypatch):
+    def cookie_lasting(seconds):
+        monkeypatch.setattr(signing, "SESSION_SECONDS", seconds)
+        answer = site.http.post("/ui/sign-in", data={"key": held["operator"]["x-cerne-key"]}, follow_redirects=False)
+        site.http.cookies.clear()
+        return answer.headers["set-cookie"].partition(";")[0]
+
+    site, held = keyed
+    fresh, ended = cookie_lasting(600), cookie_lasting(-1)
+    cookies = fresh, ended, re.sub(r"\.\d+\.", ".9999999999.", ended), ended.partition(".")[0]
+    assert [site.http.get("/ui", headers={"cookie": each}).status_code for each in cookies] == [200, 401, 401, 401]

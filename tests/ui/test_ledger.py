@@ -78,3 +78,16 @@ def test_a_periods_sums_keep_each_calls_own_rate_and_shadow_saves_nothing(site, 
     savings = [line.everything.cost - line.cerne.cost for line in bill.lines]
     assert (totals.everything, totals.reported) == (pytest.approx(bill.everything), pytest.approx(bill.reported))
     assert (totals.saved, totals.saved_in_shadow) == pytest.approx((sum(savings[:2]), savings[2]))
+
+
+def test_a_write_that_lasts_an_hour_costs_twice_the_input_on_every_page(site):
+    usage = {"input_tokens": 0, "cache_creation_input_tokens": 4000, "output_tokens": 0}
+    for ttl in ("5m", "1h"):
+        body = {"model": MODEL, "max_tokens": 9, "messages": [{"role": "user", "content": "Oi"}]}
+        body["cache_control"] = {"type": "ephemeral", "ttl": ttl}
+        turn = site.engine.prepare(body, session=ttl, now=START, dialect="anthropic")
+        turn.record({"role": "assistant", "content": [{"type": "text", "text": "Olá"}], "usage": usage})
+    period = Period(site.engine, START.date() - timedelta(days=1), START.date() + timedelta(days=1))
+    assert Bill(site.engine.log.calls(turn.report.conversation), {}).reported.cost == dollars(8000)
+    assert [tally.reported.cost for _, tally in period.each_call()] == [dollars(5000), dollars(8000)]
+    assert period.totals.reported.cost == dollars(13_000)

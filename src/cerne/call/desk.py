@@ -12,8 +12,8 @@ import sqlalchemy as sa
 from cerne.call import casework, takeover
 from cerne.call.overlap import RETRY_SECONDS
 from cerne.call.services import Services
+from cerne.case import audit, turns
 from cerne.case import file as files
-from cerne.case import turns
 from cerne.case.api import Cases, checked_text, one_of
 from cerne.case.note import MAX_NAME
 from cerne.dialects import dialect_named
@@ -101,7 +101,7 @@ class Desk(Cases):
                 if role == "assistant" and (held := conversation.taken_over(now)):
                     conversation.state.takeover = replace(held, active_at=now)
                 with self._log.saving(conversation, now, partial(self._link, conversation, entry)):
-                    pass
+                    self._audit(conversation, "record", entry.id)
 
         self._log.change(conversation, work)
 
@@ -127,11 +127,16 @@ class Desk(Cases):
             with self._store.write():
                 change()
                 with self._log.saving(conversation):
-                    if subject := casework.subject_of(self._keeper, conversation):
-                        files.add_to_audit(self._store, subject, action, "operator", [conversation.id])
+                    self._audit(conversation, action, conversation.id)
                     return Takeover.of(conversation)
 
         return self._log.change(conversation, work)
+
+    def _audit(self, conversation: Conversation, action: files.Action, id: str) -> None:
+        """Also where there is no user, or no memory."""
+        user = conversation.owner.user
+        owner = files.Subject.of_user(self._store, self.tenant, user).id if user else ""
+        audit.write(self._store, [audit.row(self.tenant, owner, action, "operator", [id], 1)])
 
     def _conversations(self, user: str | None, session: str | None, key: str | None = None) -> list[Conversation]:
         """The last active first. A new contact gets one."""

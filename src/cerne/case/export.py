@@ -83,22 +83,26 @@ def _conversations(connection: sa.Connection, subject: Subject) -> Iterator[wire
         conversations.c.tenant == subject.tenant, conversations.c.user_id == subject.user
     )
     for each in connection.execute(theirs.order_by(conversations.c.started_at)).all():
-        said = connection.execute(entries.select().where(entries.c.conversation == each.id).order_by(entries.c.number))
-        messages = [
-            {"number": row.number, "parent": row.parent, "at": from_seconds(row.at), "items": _loaded(row.body)}
-            for row in said
-        ]
+        its_own = entries.select().where(entries.c.conversation == each.id)
+        said = connection.execute(its_own.order_by(entries.c.number)).all()
         kept = connection.scalars(sa.select(blobs.c.body).where(blobs.c.conversation == each.id))
         reports = sa.select(calls.c.body).where(calls.c.conversation == each.id).order_by(calls.c.number)
         yield {
             "id": each.id,
             "session": each.session,
             "started_at": from_seconds(each.started_at),
-            "messages": messages,
+            "messages": [_message(row) for row in said],
+            "takeover": _loaded(each.state).get("takeover"),
             "kept_with_it": [_loaded(body) for body in kept],
             "reports": [_loaded(body)["report"] for body in connection.scalars(reports)],
             "new_in_requests": {id: made.new_pieces() for id, made in kept_in(connection, each.id).items()},
         }
+
+
+def _message(row: sa.Row[Any]) -> wire.Json:
+    """The speaker and the person's own words came beside the message, so its items lack them."""
+    place, form = {"number": row.number, "parent": row.parent, "at": from_seconds(row.at)}, _loaded(row.form or b"{}")
+    return place | {"items": _loaded(row.body)} | {name: form[name] for name in ("speaker", "words") if form.get(name)}
 
 
 FIRST_FORMAT = "cerne-memory/1"

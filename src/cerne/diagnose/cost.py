@@ -5,7 +5,7 @@ Prices come from the list that ships with genai-prices. Nothing is fetched.
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from functools import cache, lru_cache
@@ -15,6 +15,7 @@ from cerne.config.sections import ProfileSettings
 from cerne.log.calls import Sides
 from cerne.log.messages import Usage
 from cerne.log.report import Report, StoredCall
+from cerne.plan.caching import write_price
 from cerne.plan.profiles import profile_of
 
 MILLION = 1_000_000
@@ -39,6 +40,10 @@ class Price:
     def notice(self) -> str | None:
         """Why there is no amount of money to show."""
         return None if self.known else f"The price of {self.model or 'an unnamed model'} is not known."
+
+    def lasting(self, seconds: float) -> "Price":
+        """For a call that asks for its cache to last this long."""
+        return replace(self, cache_write=write_price(self.cache_write, seconds))
 
     def billed(self, usage: Usage) -> float:
         """The input, in tokens at the full price. It needs no price list."""
@@ -167,9 +172,9 @@ class Tariff:
     def covers(self, model: str) -> bool:
         return self._price_of(model).known or not self.in_dollars
 
-    def charge(self, model: str, usage: Usage, prompt: int | None = None) -> Charge:
-        """For several calls together, `prompt` is a size that has the rate of them all."""
-        price = self._price_of(model)
+    def charge(self, model: str, usage: Usage, prompt: int | None = None, seconds: float | None = None) -> Charge:
+        """For several calls together, `prompt` is a size that has the rate of them all. `seconds` is the cache's."""
+        price = self._price_of(model).lasting(seconds or 0)
         cost = price.dollars(usage, prompt) if self.in_dollars else price.billed(usage)
         return Charge(usage.input, usage.cache_read, cost or 0, usage.output, usage.cache_write)
 
@@ -213,7 +218,8 @@ class Bill:
         self.in_dollars = tariff.in_dollars
         self.lines: list[BillLine] = []
         for number, (call, sides) in enumerate(calls, 1):
-            everything, cerne, reported = (tariff.charge(call.report.model, usage) for usage in sides)
+            model, seconds = call.report.model, call.basis.cache_seconds
+            everything, cerne, reported = (tariff.charge(model, usage, seconds=seconds) for usage in sides)
             is_digest = call.report.epoch_reason is not None and call.report.epoch in digesting
             self.lines.append(BillLine(number, call, everything, cerne, reported, is_digest))
         self.everything = total(line.everything for line in self.lines)

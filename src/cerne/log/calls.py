@@ -59,6 +59,7 @@ def columns_of(call: StoredCall, caching: Caching) -> dict[str, Any]:
     figures = (getattr(usage, count) for usage in _sides_of(call, caching) for count in COUNTS)
     counts = {name: max(0, min(figure, MAX_COUNT)) for name, figure in zip(FIGURES, figures, strict=True)}
     what = {"at": report.at.timestamp(), "model": report.model[:MAX_MODEL], "outcome": report.outcome}
+    what["cache_seconds"] = int(call.basis.cache_seconds)
     return what | {"status": report.status, "hidden_round": report.hidden_round} | counts
 
 

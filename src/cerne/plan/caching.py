@@ -36,11 +36,14 @@ def caching_of(request: Request, profile: Profile) -> Caching:
     marks = (request.cache_mark, body.get("cache_control"), options, *fixed[-1:])
     stated = next((mark.get("ttl") for mark in marks if isinstance(mark, dict)), body.get("prompt_cache_retention"))
     seconds = max(profile.cache_seconds, _seconds(stated)) if profile.cache_seconds else 0
-    write = (
-        max(profile.cache_write, LONG_WRITES.get(int(seconds), 0)) if profile.cache_write > 1 else profile.cache_write
-    )
     uncached = _after_last_mark(request, bool(fixed)) if needs_marks and not body.get("cache_control") else 0
-    return Caching(profile.cache_read, write, seconds, uncached if seconds else None)
+    return Caching(
+        profile.cache_read, write_price(profile.cache_write, seconds), seconds, uncached if seconds else None
+    )
+
+
+def write_price(usual: float, seconds: float) -> float:
+    return max(usual, LONG_WRITES.get(int(seconds), 0)) if usual > 1 else usual
 
 
 def _seconds(lifetime: object) -> int:

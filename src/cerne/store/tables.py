@@ -185,11 +185,14 @@ calls = sa.Table(
     sa.Column("at", sa.Double),
     *(sa.Column(name, Text) for name in ("model", "outcome")),
     *(sa.Column(name, sa.Integer) for name in ("status", "hidden_round")),
+    sa.Column("cache_seconds", sa.Integer),  # how long it asked its cache to last, which sets the price of a write
     *(sa.Column(name, sa.BigInteger) for name in FIGURES),
     sa.Column("requests", sa.LargeBinary),  # the client's and Cerne's, as far as they differ from an earlier call's
     sa.Index("cerne_calls_by_conversation", "conversation", "number"),
     # It holds all that a period's sums need, so that they read no report.
-    sa.Index("cerne_calls_by_time", "at", "model", "outcome", "conversation", "hidden_round", *FIGURES),
+    sa.Index(
+        "cerne_calls_by_time", "at", "model", "outcome", "conversation", "hidden_round", "cache_seconds", *FIGURES
+    ),
 )
 
 unanswered = sa.Table(  # the users' messages that asked for something, and found no knowledge

@@ -170,7 +170,7 @@ class Replay:
             whole, history = step.rounds[0], cut(self._transcript.messages[: step.recorded.position])
             if history.summarised:  # by the same model, so it reads what the last call left in the cache
                 asked = replace(whole, messages=list(history.summarised))
-                self._charge(run, meter.measure(asked, step.at, history.messages[0]))
+                self._charge(run, asked, meter.measure(asked, step.at, history.messages[0]))
                 run.summaries += 1
             self._count(replace(step, rounds=[replace(whole, messages=list(history.messages))]), meter, run)
         return run
@@ -178,8 +178,8 @@ class Replay:
     def _count(self, step: Step, meter: Meter, run: Run) -> None:
         position, written = step.recorded.position, [*step.searches, step.recorded.reply]
         usages = [meter.measure(sent, step.at, reply) for sent, reply in zip(step.rounds, written, strict=True)]
-        for usage in usages:
-            self._charge(run, usage)
+        for sent, usage in zip(step.rounds, usages, strict=True):
+            self._charge(run, sent, usage)
         largest, visible = max(usage.input for usage in usages), _visible(step.rounds[-1])
         requests = self._aims.requests_in_view(position, visible)
         run.calls.append(
@@ -198,8 +198,9 @@ class Replay:
         )
         self._tick()
 
-    def _charge(self, run: Run, usage: Usage) -> None:
-        run.charge(usage, self._price.billed(usage), self._price.dollars(usage))
+    def _charge(self, run: Run, sent: Request, usage: Usage) -> None:
+        price = self._price.lasting(caching_of(sent, self._profile).seconds)
+        run.charge(usage, price.billed(usage), price.dollars(usage))
 
 
 def _visible(sent: Request) -> list[Message]:

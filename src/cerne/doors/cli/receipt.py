@@ -62,12 +62,14 @@ class Receipt:
 
     def _money(self) -> str:
         figures = (calls.c[name] for name in FIGURES)
-        rows = self._rows(sa.select(*calls.c["id", "model", "outcome", "hidden_round"], *figures), calls)
+        rows = self._rows(
+            sa.select(*calls.c["id", "model", "outcome", "hidden_round", "cache_seconds"], *figures), calls
+        )
         rows = [row for row in rows if row.id in self._reports]
         spent = {model: usage for model, usage in self._spent().items() if usage != self._spent_before.get(model)}
         tariff = Tariff({row.model for row in rows}.union(spent), self._engine.settings.profiles)
-        alone = sum(tariff.charge(row.model, Sides.of(row).everything).cost for row in rows)
-        ours = sum(tariff.charge(row.model, Sides.of(row).cerne).cost for row in rows)
+        alone = sum(tariff.charge(row.model, Sides.of(row).everything, seconds=row.cache_seconds).cost for row in rows)
+        ours = sum(tariff.charge(row.model, Sides.of(row).cerne, seconds=row.cache_seconds).cost for row in rows)
         for model, usage in spent.items():  # at the rate of a short prompt, as an update's is
             before = self._spent_before.get(model, Usage())
             ours += tariff.charge(model, usage, 0).cost - tariff.charge(model, before, 0).cost

@@ -19,7 +19,7 @@ from cerne.doors.http.errors import Refusal
 from cerne.engine import Engine
 from cerne.errors import ConfigError, StoreError
 from cerne.lang.texts import say
-from cerne.store import keys
+from cerne.store import Store, keys
 from cerne.store.keys import FROM_SETTINGS, Key, Role, hash_of, ticket_of
 
 FRESH_SECONDS = 1.0
@@ -63,6 +63,10 @@ class Access:
                 except (StoreError, TimeoutError) as error:
                     logger.warning("The keys could not be read, so those last read still serve. %s", error)
                 self._read_at = time.monotonic()
+
+    @property
+    def store(self) -> Store:
+        return self._engine.store
 
     def is_cerne_key(self, credential: str) -> bool:
         """A revoked one too, which is no more for the provider to see."""

@@ -102,7 +102,7 @@ class Period:
         """Calls on each side of a step in some price are added up apart, so that each sum has one rate."""
         models = self._rows(sa.select(calls.c.model).where(self._during).distinct())  # any tenant's, which is quicker
         steps = Tariff((row.model for row in models), self._engine.settings.profiles).steps
-        keys = [calls.c.model, calls.c.outcome, *(_band(side, steps) for side in SIDES if steps)]
+        keys = [*calls.c["model", "outcome", "cache_seconds"], *(_band(side, steps) for side in SIDES if steps)]
         query = self._calls(
             self._during,
             *keys,
@@ -197,7 +197,9 @@ class Period:
     def _listing(self, which: sa.ColumnElement[bool]) -> sa.Select[Any]:
         return self._calls(
             which,
-            *calls.c["number", "id", "conversation", "at", "model", "outcome", "status", "hidden_round"],
+            *calls.c[
+                "number", "id", "conversation", "at", "model", "outcome", "status", "hidden_round", "cache_seconds"
+            ],
             *conversations.c["tenant", "user_id", "session"],
             sa.literal(1).label("calls"),
             (calls.c.hidden_round > 0).label("rounds"),
@@ -207,7 +209,7 @@ class Period:
 
     def _tally(self, row: Any, prompts: Sequence[int | None]) -> Tally:
         sides = zip(Sides.of(row), prompts, strict=True)
-        charges = (self.tariff.charge(row.model, usage, prompt) for usage, prompt in sides)
+        charges = (self.tariff.charge(row.model, usage, prompt, row.cache_seconds) for usage, prompt in sides)
         return Tally(row.model, row.outcome, row.calls, int(row.rounds), int(row.with_usage), *charges)
 
     def _rows(self, query: sa.Select[Any]) -> Sequence[Any]:

@@ -1,5 +1,6 @@
 """Signing in and out. The cookie stands for the key in the inspector alone, and ends with it."""
 
+import time
 from urllib.parse import parse_qsl
 
 from fastapi import Request, Response
@@ -8,7 +9,7 @@ from fastapi.responses import RedirectResponse
 from cerne.doors.http.errors import Refusal
 from cerne.doors.http.keys import require
 from cerne.doors.ui.rendering import HEADERS, PREFIX
-from cerne.doors.ui.visit import COOKIE, MAX_FORM_BYTES, new_router, sign_in_page
+from cerne.doors.ui.visit import COOKIE, MAX_FORM_BYTES, cookie_for, new_router, sign_in_page
 from cerne.lang.texts import say
 from cerne.store.keys import ticket_of
 
@@ -32,7 +33,8 @@ async def sign_in(request: Request) -> Response:
         return sign_in_page(request, refusal.detail, back)
     response = RedirectResponse(back, 303, HEADERS)
     is_tls = request.headers.get("origin", "").startswith("https:")  # as the browser sees it, past a reverse proxy
-    response.set_cookie(COOKIE, ticket, SESSION_SECONDS, path=PREFIX, secure=is_tls, httponly=True, samesite="lax")
+    cookie = cookie_for(request.app.state.access.store, ticket, int(time.time()) + SESSION_SECONDS)
+    response.set_cookie(COOKIE, cookie, SESSION_SECONDS, path=PREFIX, secure=is_tls, httponly=True, samesite="lax")
     return response
 
 

@@ -7,6 +7,7 @@ import base64
 import re
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextvars import copy_context
 from functools import partial
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
@@ -111,7 +112,7 @@ def _load(visit: Visit, name: str, read: Callable[..., "Ingested"]) -> Response:
         return visit.done("loaded", "/knowledge/file")
 
     pool = ThreadPoolExecutor(1, "cerne-load")
-    loading = pool.submit(load)
+    loading = pool.submit(copy_context().run, load)  # which names the key, for the audit trail
     pool.shutdown(wait=False)
     if wait([loading], BEAT_SECONDS).done:
         return loading.result()

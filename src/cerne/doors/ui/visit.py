@@ -1,7 +1,9 @@
 """What a route takes: `visit: Visiting` for who is looking, `form: Form` if it writes, and `page` for a long list."""
 
 import hmac
+import re
 import sys
+import time
 from collections import defaultdict
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass
@@ -24,6 +26,7 @@ from cerne.doors.ui import lookups
 from cerne.doors.ui.rendering import HEADERS, PREFIX, render, url
 from cerne.errors import CerneError, InputError
 from cerne.lang.texts import say
+from cerne.store import Store
 from cerne.store.keys import Role
 from cerne.text.dates import moment
 
@@ -34,13 +37,14 @@ SIZE = 50
 LAST_PAGE = 1_000_000
 PageNumber = Annotated[int, Query(ge=1, le=LAST_PAGE)]
 COOKIE = "cerne_session"
+_COOKIE = re.compile(r"(\w+)\.(\d{1,12})\.\w+", re.ASCII)
 _CORRECTIONS = (
     "/cases/",
     "/conversations/",
     "/memory/edit",
     "/memory/release",
     "/memory/withdraw",
-    "/knowledge/unanswered",
+    "/knowledge/",
 )
 
 
@@ -49,6 +53,20 @@ def role_for(method: str, path: str) -> Role:
     if method == "GET":
         return "administer" if path == "/memory/erasure" else "read"
     return "correct" if path.startswith(_CORRECTIONS) else "administer"
+
+
+def cookie_for(store: Store, ticket: str, until: int) -> str:
+    """Signed, so that a copy ends when the browser's own does."""
+    return f"{ticket}.{until}.{store.keyed_hash('inspector cookie', ticket, str(until))}"
+
+
+def _ticket_in(request: Request) -> str:
+    """Empty unless the cookie is this store's, and has not ended."""
+    if not (parts := _COOKIE.fullmatch(request.cookies.get(COOKIE, ""))):
+        return ""
+    ticket, until = parts[1], int(parts[2])
+    is_signed = hmac.compare_digest(parts[0], cookie_for(request.app.state.access.store, ticket, until))
+    return ticket if is_signed and time.time() < until else ""
 
 
 class Visit:
@@ -149,7 +167,7 @@ class _PageRoute(APIRoute):
                     raise InputError(_BAD_ADDRESS)
                 if self.needs_key:
                     role = role_for(request.method, request.scope["path"].removeprefix(PREFIX))
-                    admit(request, role, request.cookies.get(COOKIE, ""))
+                    admit(request, role, _ticket_in(request))
                 return await handle(request)
             except (CerneError, Refusal, RequestValidationError) as error:
                 return await anyio.to_thread.run_sync(_error_page, request, error)
