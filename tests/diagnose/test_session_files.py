@@ -65,6 +65,11 @@ def test_codex_gives_its_messages_once_with_their_times_and_usage(session):
     assert found.model == "gpt-5.6" and "You edit code." in found.whole.system and not found.is_complete
 
 
+def test_instructions_that_codex_also_wrote_as_a_message_count_once(session):
+    (found,) = session(CODEX[0], spoke("developer", "You edit code."), *CODEX[1:])
+    assert found.whole.system.count("You edit code.") == 1
+
+
 def test_turns_that_were_undone_in_codex_are_left_out(session):
     undone = [spoke("user", "Delete it."), spoke("assistant", "Gone."), counted(700)]
     undo = codex("event_msg", type="thread_rolled_back", num_turns=1)

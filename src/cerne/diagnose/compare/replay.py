@@ -226,7 +226,8 @@ def _unseen(transcript: Transcript, ratio: float) -> int:
     if transcript.is_complete or not first:
         return 0
     position, usage = first
-    recorded = tokens.count(transcript.whole.system) + sum(each.tokens for each in transcript.messages[:position])
+    sent = (*transcript.whole.toolset.tools, *transcript.messages[:position])
+    recorded = tokens.count(transcript.whole.system) + sum(each.tokens for each in sent)
     return max(usage.input - round(ratio * recorded), 0)
 
 

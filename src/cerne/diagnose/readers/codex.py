@@ -9,7 +9,7 @@ from cerne.diagnose.readers.records import Record, read_times
 from cerne.diagnose.transcript import TimedMessage, Transcript
 from cerne.dialects import RESPONSES
 from cerne.dialects.content import as_text, objects
-from cerne.log.messages import Usage, spoken_text
+from cerne.log.messages import Message, Usage, spoken_text
 from cerne.text.wire import Json
 
 _NEVER_SENT = "ghost_snapshot"  # an item that serves the client's undo
@@ -26,11 +26,12 @@ class _Window:
     turns: list[int] = field(default_factory=list)
     """The items at which the user's turns begin."""
 
-    def add(self, item: Json, at: datetime | None) -> None:
+    def add(self, item: Json, at: datetime | None) -> Message:
         message = RESPONSES.message([item])
         if message.role == "user" and spoken_text(message):
             self.turns.append(len(self.items))
         self.items.append((item, at))
+        return message
 
     def undo(self, turns: int) -> None:
         if turns and self.turns:
@@ -61,11 +62,12 @@ def read(records: list[Record]) -> list[Transcript]:
         kind, payload, window = record.field("type"), record.object("payload"), windows[-1]
         with record.blamed():
             if kind == "session_meta" and (instructions := record.field("payload", "base_instructions", "text")):
-                fields["instructions"] = as_text(instructions)
+                fields["instructions"] = as_text(instructions).strip()
             elif kind == "turn_context" and payload.get("model"):
                 fields["model"] = as_text(payload["model"])
             elif kind == "response_item" and payload.get("type") != _NEVER_SENT:
-                window.add(payload, at)
+                if window.add(payload, at).text.strip() == fields.get("instructions"):  # some models take them so
+                    del fields["instructions"]
             elif kind == "compacted":
                 windows.append(_Window(_carried(payload)))
             elif payload.get("type") == "thread_rolled_back":

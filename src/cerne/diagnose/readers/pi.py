@@ -64,9 +64,10 @@ def _kept(compaction: Record, before: list[Record]) -> list[Record]:
 
 
 def _entries(line: Record, dialect: Dialect, at: datetime | None) -> Iterator[TimedMessage]:
-    if line.field("type") not in ("message", "custom_message", "branch_summary"):
+    is_message = line.field("type") == "message" or line.field("message", "role")
+    if not is_message and line.field("type") not in ("custom_message", "branch_summary"):
         return
-    said = line.object("message") if line.field("type") == "message" else line.value
+    said = line.object("message") if is_message else line.value
     with line.blamed():
         message = _message(said, dialect)
     if message:
