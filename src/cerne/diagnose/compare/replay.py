@@ -226,8 +226,8 @@ def _unseen(transcript: Transcript, ratio: float) -> int:
     if transcript.is_complete or not first:
         return 0
     position, usage = first
-    sent = (*transcript.whole.toolset.tools, *transcript.messages[:position])
-    recorded = tokens.count(transcript.whole.system) + sum(each.tokens for each in sent)
+    recorded = tokens.count(transcript.whole.system) + sum(tool.tokens for tool in transcript.whole.toolset.tools)
+    recorded += sum(each.tokens for each in transcript.messages[:position])
     return max(usage.input - round(ratio * recorded), 0)
 
 
