@@ -14,6 +14,7 @@ from tests.faults.clients import Server
 from tests.store.chats import answer_to, noting
 
 ROOT = Path(__file__).parents[2]
+PATH = os.pathsep.join([str(ROOT / "src"), str(ROOT)])  # this checkout, whichever one is installed
 DISK_BYTES = 8_000_000
 
 
@@ -25,7 +26,7 @@ def run(tmp_path):
         def run(*arguments, settings="", search='embedder = "none"', die_at=""):
             (tmp_path / "cerne.toml").write_text(f"{settings}\n[search]\n{search}\n")
             command = [sys.executable, "-m", "tests.faults.mortal", *map(str, arguments)]
-            environment = {**os.environ, "PYTHONPATH": str(ROOT), "DIE_AT": die_at, "CERNE_KEYS": "default=key"}
+            environment = {**os.environ, "PYTHONPATH": PATH, "DIE_AT": die_at, "CERNE_KEYS": "default=key"}
             options = {"cwd": tmp_path, "env": environment, "text": True, "stdout": subprocess.PIPE}
             process = stack.enter_context(subprocess.Popen(command, **options))
             stack.callback(process.kill)
