@@ -118,5 +118,6 @@ def test_an_item_is_plain_history_or_outlives_a_digest(engine, dialect, kind, wr
 )
 def test_every_tool_passes_through_beside_cernes_own(engine, dialect, union):
     tools = [example(kind, f"tool{number}") for number, kind in enumerate(members(union))]
+    engine.memory.remember("I live in Leeds.", user="u")  # so that Cerne's tools have something to find
     turn = engine.prepare(body_of(dialect, [user("Hi")], tools=tools), dialect=dialect, user="u", serve_tools=True)
     assert turn.own_tools and json.dumps(turn.request["tools"][: len(tools)]) == json.dumps(tools)
