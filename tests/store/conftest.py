@@ -5,7 +5,7 @@ from contextlib import ExitStack
 import pytest
 
 import cerne
-from cerne.store import backends, backup
+from cerne.store import backends, backup, keys
 from tests.fake_provider import FakeProvider
 from tests.store import make_fixture, replica
 from tests.store.chats import Chat
@@ -20,13 +20,14 @@ def sample(tmp_path_factory):
         cerne.Engine(folder / "live.db", settings=make_fixture.settings_for(provider)) as engine,
     ):
         make_fixture.fill(engine, provider)
+        keys.add(engine.store, "default", "n8n", "agent")
         with cerne.Engine(
             folder / "live.db",
             settings=make_fixture.settings_for(provider) | {"model": {"name": "m", "url": provider.openai_url}},
         ) as modelled:
+            Chat().say(modelled, "Vocês consertam bicicletas?", user="bia")
             provider.script('{"1": ["posso mandar de volta?"]}')
             modelled.knowledge.phrase()
-            Chat().say(modelled, "Vocês consertam bicicletas?", user="bia")
             provider.script('{"entries": [{"kind": "matter", "text": "Conserto de bicicleta", "turns": [1]}]}')
             modelled.cases.flush(user="bia")
     backup(folder / "live.db", folder / "backup.db")

@@ -17,9 +17,10 @@ from cerne.case.keeper import Keeper
 from cerne.case.note import MAX_NAME, Authority, Note
 from cerne.case.results import Counts, Fact
 from cerne.errors import InputError
+from cerne.log.entries import ConversationState, SentAs
 from cerne.log.episode import LOOKUP, TOOL, YEARS, Episode, masked
 from cerne.log.requests import kept_in
-from cerne.store import Store
+from cerne.store import Store, records
 from cerne.store.migrations.old_memory import notes_from
 from cerne.store.records import decoding, plain
 from cerne.store.tables import blobs, calls, cases, conversations, entries
@@ -92,7 +93,7 @@ def _conversations(connection: sa.Connection, subject: Subject) -> Iterator[wire
             "session": each.session,
             "started_at": from_seconds(each.started_at),
             "messages": [_message(row) for row in said],
-            "takeover": _loaded(each.state).get("takeover"),
+            "takeover": records.restore(ConversationState, each.state).takeover,
             "kept_with_it": [_loaded(body) for body in kept],
             "reports": [_loaded(body)["report"] for body in connection.scalars(reports)],
             "new_in_requests": {id: made.new_pieces() for id, made in kept_in(connection, each.id).items()},
@@ -101,8 +102,9 @@ def _conversations(connection: sa.Connection, subject: Subject) -> Iterator[wire
 
 def _message(row: sa.Row[Any]) -> wire.Json:
     """The speaker and the person's own words came beside the message, so its items lack them."""
-    place, form = {"number": row.number, "parent": row.parent, "at": from_seconds(row.at)}, _loaded(row.form or b"{}")
-    return place | {"items": _loaded(row.body)} | {name: form[name] for name in ("speaker", "words") if form.get(name)}
+    form = records.restore(SentAs, row.form or b"{}")
+    beside = {name: value for name in ("speaker", "words") if (value := getattr(form, name))}
+    return {"number": row.number, "parent": row.parent, "at": from_seconds(row.at), "items": _loaded(row.body)} | beside
 
 
 FIRST_FORMAT = "cerne-memory/1"
