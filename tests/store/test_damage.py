@@ -40,6 +40,7 @@ def uses(engine):
     yield lambda: engine.knowledge.search("prazo para devoluções")
     yield engine.log.unanswered
     yield engine.knowledge.documents
+    yield lambda: engine.knowledge.upload("frete.md", b"Frete gratis.", dry_run=True)
     yield lambda: engine.knowledge.phrasings("devolucoes")
     yield lambda: engine.knowledge.add("O prazo para devoluções é de 30 dias.\n\nGuarde a nota.", id="devolucoes")
     yield lambda: engine.memory.recall("cupom", user="maria")
