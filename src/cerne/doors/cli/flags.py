@@ -19,7 +19,7 @@ from cerne.errors import InputError
 from cerne.text.values import clip
 from cerne.text.wire import well_formed
 
-group = Group("flags", "Flag bad replies, find their cause, and export them as tests.")
+group = Group("flags", "Flag bad replies, find their cause, and export them as tests.\n\nExample: cerne flags list")
 app = group.app
 
 _ARMS = {"sent": "as sent", "everything": "with everything", "fresh": "with no history"}

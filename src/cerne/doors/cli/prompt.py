@@ -28,7 +28,10 @@ STATE = ".split.json"
 
 @app.callback()
 def _prompt() -> None:
-    """Work on a system prompt."""
+    """Work on a system prompt.
+
+    Example: cerne prompt split prompt.txt --model gpt-5.6
+    """
 
 
 @app.command("split")
