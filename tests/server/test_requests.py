@@ -13,7 +13,7 @@ from cerne.dialects import DIALECTS
 from cerne.store.tables import calls
 from tests.erasure.planting import by_table
 from tests.fake_provider import Reply
-from tests.loop.speakers import LOOK_UP, SEARCH, body_for
+from tests.loop.speakers import LOOK_UP, MODELS, SEARCH, body_for
 from tests.server.test_outcomes import MARIA, eventually, reports
 
 LEXICAL = {"search": {"embedder": "none"}}
@@ -36,7 +36,9 @@ def test_each_round_is_given_back_as_the_provider_got_it(proxy, provider, dialec
     speaker.answer(speaker.say("Where is order 7?"), '{"status": "shipped", "note": null}')
     speaker.say("Thanks.")
     log, made = proxy.engine.log, reports(proxy)
-    assert [log.request(each.id) for each in made] == [each.body for each in provider.requests]
+    in_url = {"model": MODELS[dialect], "stream": stream} if dialect == "gemini" else {}  # kept with the body
+    sent = [body | in_url for body in sent]
+    assert [log.request(each.id) for each in made] == [each.body | in_url for each in provider.requests]
     assert [log.request(each.id, side="client") for each in made if not each.hidden_round] == sent
     proxy.http.event_hooks["request"].clear()
     assert proxy.http.get(f"/cerne/v1/calls/{made[0].id}/request?side=client").json() == {"request": sent[0]}
