@@ -90,3 +90,8 @@ def test_a_long_run_is_digested_with_no_budget_once_the_account_can_pay(engine):
         alone.respond("chat", turn._inputs.request.body)
     own, paid = (list(accumulate(map(cost_of, side.requests))) for side in (alone, client.provider))
     assert paid[-1] < 0.9 * own[-1] and all(ours <= 1.05 * theirs for ours, theirs in zip(paid, own, strict=True))
+
+
+def test_however_small_a_chat_is_the_model_is_told_that_days_have_passed(provider):
+    play(Chat(turns=2, system=20, asked=12, answered=12, gaps=(3 * DAY,)), provider)
+    assert "<cerne-note>" in provider.requests[-1].last_text

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterator
 
 from cerne.lang.reasons import reason
+from cerne.lang.wording import DAY
 from cerne.log.entries import Entry
 from cerne.log.messages import Call, canonical_arguments
 from cerne.log.offers import Offer
@@ -119,7 +120,7 @@ def _announce_pause(inputs: CallInput, fresh: list[Entry]) -> None:
     is_only_news = said and not any(entry.message.role == "assistant" for entry in inputs.path[said[0].position :])
     if last and is_only_news and inputs.settings.context.digest and (seconds := inputs.at - last.at) >= PAUSE_SECONDS:
         note = block("note", inputs.wording.after(seconds, inputs.options.now.astimezone(inputs.zone)))
-        if has_room_for(inputs, tokens.count(note)):
+        if seconds >= DAY or has_room_for(inputs, tokens.count(note)):  # another day changes what words mean
             said[0].form.pause = note
 
 
