@@ -13,6 +13,7 @@ from cerne.case import view
 from cerne.dialects import decoder
 from cerne.errors import NotFoundError
 from cerne.log import conversations as log
+from cerne.log.entries import ConversationOwner
 from cerne.log.messages import Message
 from cerne.store import backup, check
 from cerne.store.backends import CONNECTIONS
@@ -140,6 +141,15 @@ def test_erasures_amid_turns_fail_no_call(location):
             time.sleep(0.02)
         assert [each.result() for each in talking] == [None, None]
     assert check(location) == []
+
+
+def test_a_new_session_does_not_wait_for_the_users_busy_one(location):
+    """Its call reads that one while holding locks which that one's own call may be waiting for."""
+    with quiet_engine(location) as engine, ThreadPoolExecutor() as pool:
+        Chat("newest").say(engine, "Bom dia.", session="a")
+        log = engine._services.log
+        with log.reading(log.of_session(ConversationOwner("default", "maria", "a"))):
+            assert "Boa tarde." in str(pool.submit(Chat("newest").say, engine, "Boa tarde.", session="b").result(30))
 
 
 def test_an_erasure_between_two_reads_of_one_call_does_not_fail_it(location):

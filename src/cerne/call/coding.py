@@ -45,7 +45,7 @@ def is_started_by_model(log: Log, conversation: Conversation, request: Request, 
     other = log.latest(conversation.owner, options.now.timestamp() - BESIDE_SECONDS)
     if other is None or other.id == conversation.id or len(brief) < MIN_QUOTED:
         return False
-    with log.reading(other):
+    with log.glancing(other) as other:
         calls = [call for entry in other.entries[-1:] for call in entry.message.calls]
     return any(brief in _letters(call.arguments) for call in calls)
 

@@ -114,7 +114,7 @@ def _standing(services: Services, conversation: Conversation, request: Request, 
     other = services.log.latest(conversation.owner, at - side.BESIDE_SECONDS) if options.user else None
     if other is None or other.id == conversation.id:
         return Intake(None)
-    with services.log.reading(other):
+    with services.log.glancing(other) as other:
         is_side = side.is_about(other, request, has_session=options.session is not None)
         return Intake(None, is_side=is_side, is_delegated=side.is_brief(other, request))
 

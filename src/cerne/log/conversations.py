@@ -126,6 +126,20 @@ class Log:
             self._refresh(conversation)
             yield
 
+    @contextmanager
+    def glancing(self, conversation: Conversation) -> Iterator[Conversation]:
+        """As `reading`, for a caller that holds another conversation, and perhaps the turn to write.
+
+        Whoever has this one may be waiting for either, so a busy one is read afresh and never waited for.
+        """
+        if conversation.lock.acquire(blocking=False):
+            with self._releasing(conversation):
+                self._refresh(conversation)
+                yield conversation
+        else:
+            self._refresh(copy := Conversation(conversation.id, conversation.owner, conversation.root))
+            yield copy
+
     def change(
         self, conversation: Conversation, work: Callable[[], T], was_just_read: Callable[[], bool] = lambda: False
     ) -> T:
@@ -166,14 +180,22 @@ class Log:
 
     @contextmanager
     def _holding(self, conversation: Conversation) -> Iterator[None]:
-        with conversation.lock:
-            try:
-                yield
-            except BaseException:
-                conversation.clear()  # it may hold changes that were never saved
-                raise
+        conversation.lock.acquire()
+        with self._releasing(conversation):
+            yield
+
+    @contextmanager
+    def _releasing(self, conversation: Conversation) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            conversation.clear()  # it may hold changes that were never saved
+            raise
+        else:
             self._cache.put(conversation.id, conversation, conversation.weight + 1000)
             self._note_takeover(conversation)
+        finally:
+            conversation.lock.release()
 
     def _note_takeover(self, conversation: Conversation) -> None:
         if held := conversation.state.takeover:
