@@ -15,6 +15,9 @@ from cerne.doors.operations import OPERATIONS
 from cerne.engine import Engine
 from cerne.text import wire
 
+# Pydantic would spend seconds on the stack, looking for the docstrings of a class that has no source.
+_NO_SOURCE = {"use_attribute_docstrings": False}
+
 
 def _add(operation: Operation) -> None:
     def endpoint(engine: Engine, given: BaseModel | None = None, **in_path: str) -> Any:
@@ -61,7 +64,7 @@ def _inputs(operation: Operation, title: str) -> list[Parameter]:
             described = Field(default, description=operation.meaning(each.name))
             fields[each.name] = (checked(each.name, each.annotation, in_body=in_body), described)
     if fields:
-        model = create_model(title, __base__=Model, **fields)
+        model = create_model(title, __base__=Model, __cls_kwargs__=_NO_SOURCE, **fields)
         inputs.append(parameter("given", model if in_body else Annotated[model, Query()]))
     return inputs
 
