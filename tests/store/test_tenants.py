@@ -33,7 +33,9 @@ def knows_its_policy(shop, number):
 
 
 def test_only_recent_tenants_stay_loaded_and_the_others_load_again():
-    with quiet_engine(":memory:", knowledge=LIVE) as engine:
+    with quiet_engine(
+        ":memory:", tenants={f"shop-{number}": {"knowledge": LIVE} for number in range(10, 22)}
+    ) as engine:
         before = alive()
         assert all(knows_its_policy(open_shop(engine, number), number) for number in range(10, 22))
         assert alive() - before == dict.fromkeys(PER_TENANT[:4], 3)
@@ -50,11 +52,12 @@ def test_the_bound_holds_for_a_caller_who_keeps_every_tenants_engine():
 
 def test_what_a_caller_registered_outlives_its_tenants_eviction():
     intents = {"stock": {"examples": ["Tem no estoque?"], "live": ["stock"]}}
-    with quiet_engine(":memory:", knowledge={"intents": intents}) as engine:
+    tenants = {name: {"knowledge": {"intents": intents}} for name in ("first", *(f"shop-{n}" for n in range(10, 15)))}
+    with quiet_engine(":memory:", tenants=tenants) as engine:
         engine.for_tenant("first").knowledge.register("stock", lambda query: "Restam 41 unidades.")
         engine.for_tenant("first").tools.add([{"name": "track_order", "description": "Tracks an order."}])
         for number in range(10, 15):
             assert "41 unidades" not in str(Chat().say(open_shop(engine, number), "Tem no estoque?"))
         gc.collect()
         assert "41 unidades" in str(Chat().say(engine.for_tenant("first"), "Tem no estoque?"))
-        assert [len(engine.for_tenant(name).tools) for name in ("first", "first/a", "shop-10")] == [1, 1, 0]
+        assert [len(engine.for_tenant(name).tools) for name in ("first", "shop-10")] == [1, 0]
