@@ -41,7 +41,7 @@ MAX_LENGTH = 20_000  # characters
 
 def without_repeats(reply: str, later: set[str]) -> str:
     """The reply less the sentences and paragraphs in `later`, which gains its own. Its opening, the answer, stays."""
-    if "```" in reply or len(reply) > MAX_LENGTH:  # a line of code is no sentence
+    if not _is_splittable(reply):
         return reply
     opening, *paragraphs = reply.split("\n\n")
     fresh = "\n\n".join([opening, *(each for each in paragraphs if each not in later)])
@@ -58,9 +58,14 @@ def without_repeats(reply: str, later: set[str]) -> str:
 
 def stock_candidates(reply: str) -> set[str]:
     """The sentences of a reply that has no code."""
-    if "```" in reply or len(reply) > MAX_LENGTH:
+    if not _is_splittable(reply):
         return set()
     return {sentence for _, sentences in _split(reply) for sentence in sentences}
+
+
+def _is_splittable(reply: str) -> bool:
+    """A line of code is no sentence."""
+    return "```" not in reply and len(reply) <= MAX_LENGTH
 
 
 @lru_cache(maxsize=512)

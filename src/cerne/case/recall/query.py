@@ -29,6 +29,10 @@ class RecallQuery:
     """Whether its very form asks about the past: "when did I…", "você disse…"."""
 
     @property
+    def is_about_past(self) -> bool:
+        return self.looks_back or self.is_past
+
+    @property
     def asks_only_when(self) -> bool:
         """As in "o que conversamos ontem?", where everything from that time is the answer."""
         return self.terms <= set(terms(" ".join(SEARCH.words.about_talk)))

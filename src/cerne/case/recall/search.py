@@ -8,6 +8,7 @@ from cerne.case.recall import exchanges, lines
 from cerne.case.recall.exchanges import LONG_REPLY, exchange_of, is_brief_reply, next_booking
 from cerne.case.recall.lines import Line, Style
 from cerne.case.recall.past import Past
+from cerne.case.recall.query import read
 from cerne.log.episode import TOOL, Episode
 from cerne.search.analyser import terms
 from cerne.search.embeddings import Embeddings
@@ -61,8 +62,6 @@ class Search:
     """One query against a user's memory, or against one conversation. With no embeddings it goes by words alone."""
 
     def __init__(self, past: Past, embeddings: Embeddings | None, query: str, style: Style, seen: Seen) -> None:
-        from cerne.case.recall.query import read  # it loads numpy, which opening an engine must not
-
         self._past, self._style, self._seen = past, style, seen
         self._reading = read(query[:MAX_QUERY], style.now.date(), past.ranker().speakers)
         # The message as it came is the text that knowledge and tools embed too, so one vector serves all three.
@@ -106,7 +105,7 @@ class Search:
 
     def _asks_for_old_words(self) -> bool:
         """Beside the case, an old quote is the last resort, unless the query is about the past or names a code."""
-        return self._reading.looks_back or self._reading.is_past or any(map(is_code, self._reading.terms))
+        return self._reading.is_about_past or any(map(is_code, self._reading.terms))
 
     def _notes(self, threshold: float) -> Iterator[Line]:
         for note, relevance in self._ranked.notes:
@@ -176,9 +175,7 @@ class Search:
 
     def _is_obsolete(self, exchange: list[int]) -> bool:
         """A value that no longer holds is not offered on the off chance: the query must be about the past."""
-        is_unasked = (self._seen.is_opening or self._style.is_beside_case) and not (
-            self._reading.looks_back or self._reading.is_past
-        )
+        is_unasked = (self._seen.is_opening or self._style.is_beside_case) and not self._reading.is_about_past
         return is_unasked and any(self._past.outdated_in(self._past.episodes[at]) for at in exchange)
 
     def _is_quoted(self, turn: Episode) -> bool:

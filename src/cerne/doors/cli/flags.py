@@ -1,7 +1,6 @@
 """`cerne flags`."""
 
 import json
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -9,11 +8,10 @@ import typer
 from rich.table import Table
 
 from cerne.diagnose.flags.blame import Blame, blame
-from cerne.diagnose.flags.rerun import Examiner
 from cerne.diagnose.flags.shelf import Flag, export_test, list_tests
 from cerne.doors.cli.commands import Group, table
-from cerne.doors.cli.recordings import ApiOption, MaxCostOption, UrlOption, YesOption, approve, endpoint_of
-from cerne.doors.cli.test import JudgeOption, ModelOption, RepeatsOption, worst_of
+from cerne.doors.cli.recordings import ApiOption, MaxCostOption, UrlOption, YesOption
+from cerne.doors.cli.test import JudgeOption, ModelOption, RepeatsOption, examiner_for, worst_of
 from cerne.engine import Engine
 from cerne.errors import InputError
 from cerne.text.values import clip
@@ -60,14 +58,7 @@ def name_cause(
     yes: YesOption = False,
 ) -> Blame:
     """Say whose fault a flagged reply was: Cerne's, the knowledge's, a conflict's or the model's."""
-    examiner = Examiner(
-        endpoint=lambda name: endpoint_of(name, url, api, engine.settings),
-        model=model,
-        judge=judge,
-        repeats=repeats,
-        approve=partial(approve, limit=max_cost, yes=yes),
-    )
-    return blame(engine, id, examiner)
+    return blame(engine, id, examiner_for(engine.settings, model, url, api, judge, repeats, max_cost, yes))
 
 
 @group.view(Flag)

@@ -7,13 +7,23 @@ from typing import Annotated
 
 import typer
 
+from cerne.config import Settings
 from cerne.diagnose.compare.result import Attempt
 from cerne.diagnose.flags.frozen import read_tests
 from cerne.diagnose.flags.rerun import Changes, Examiner, Reruns, run_tests
 from cerne.diagnose.flags.shelf import stored_test, stored_tests
 from cerne.doors.cli import common
 from cerne.doors.cli.commands import table
-from cerne.doors.cli.recordings import ApiOption, MaxCostOption, UrlOption, YesOption, approve, endpoint_of, with_model
+from cerne.doors.cli.recordings import (
+    Api,
+    ApiOption,
+    MaxCostOption,
+    UrlOption,
+    YesOption,
+    approve,
+    endpoint_of,
+    with_model,
+)
 from cerne.errors import InputError
 from cerne.text import files
 
@@ -70,13 +80,7 @@ def run(
             tests += [each.test for each in ([stored_test(engine, id)] if id else stored_tests(engine))]
         if not tests:
             raise InputError("There are no tests. Flag a reply in the inspector, or name files.")
-        examiner = Examiner(
-            endpoint=lambda name: endpoint_of(name, url, api, engine.settings),
-            model=model,
-            judge=judge,
-            repeats=repeats,
-            approve=partial(approve, limit=max_cost, yes=yes),
-        )
+        examiner = examiner_for(engine.settings, model, url, api, judge, repeats, max_cost, yes)
         done = run_tests(engine, tests, examiner, changes)
     failed = [each.id for each in done.tests if 100 * each.passes < min_pass * repeats]
     if as_json:
@@ -84,6 +88,26 @@ def run(
     else:
         show_reruns(done, failed)
     raise typer.Exit(int(bool(failed)))
+
+
+def examiner_for(
+    settings: Settings,
+    model: str | None,
+    url: str | None,
+    api: Api | None,
+    judge: str | None,
+    repeats: int,
+    max_cost: float | None,
+    yes: bool,
+) -> Examiner:
+    """From the options that this command shares with `cerne flags blame`."""
+    return Examiner(
+        endpoint=lambda name: endpoint_of(name, url, api, settings),
+        model=model,
+        judge=judge,
+        repeats=repeats,
+        approve=partial(approve, limit=max_cost, yes=yes),
+    )
 
 
 def show_reruns(done: Reruns, failed: list[str]) -> None:
